@@ -1,0 +1,2 @@
+# The experiment that `snakemake all` and `dvc repro` run: a file in config/experiments/.
+experiment: laptop

@@ -1,0 +1,8 @@
+# Proves the wiring. It trains too briefly for its results to mean anything.
+extends: laptop
+model: HuggingFaceTB/SmolLM2-135M-Instruct
+
+studies:
+  say_select:
+    seeds: 3
+    episodes: 2000

@@ -1,0 +1,1 @@
+"""Does guidance from a language model help? `guiderail.study` is the only public module."""

@@ -1,0 +1,3 @@
+from guiderail.cli import main
+
+main()

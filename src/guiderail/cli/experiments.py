@@ -1,0 +1,111 @@
+"""Commands on an experiment and its stages."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from guiderail.cli.printing import counted, plain
+from guiderail.errors import GuiderailError
+
+if TYPE_CHECKING:
+    from guiderail.pipeline.config import Experiment
+    from guiderail.pipeline.plan import Plan
+
+ExperimentName = Annotated[
+    str | None, Argument(help="Default: the one that config/config.yaml names.", show_default=False)
+]
+PlanFile = Annotated[
+    Path | None, Option("--plan", help="A frozen plan to use in place of config as it is now.")
+]
+
+
+def load(name: str | None) -> "Experiment":
+    from guiderail.pipeline import config, layout
+
+    layout.enter_project()
+    return config.load_experiment(name or config.chosen_experiment())
+
+
+def load_plan(name: str | None, file: Path | None = None) -> "Plan":
+    from guiderail.pipeline import layout
+    from guiderail.pipeline.plan import Plan
+    from guiderail.pipeline.planner import make_plan
+
+    if file is None:
+        return make_plan(load(name))
+    frozen = Plan.read(file)
+    if name not in (None, frozen.experiment):
+        raise GuiderailError(f"{file} is a plan of '{frozen.experiment}', not of '{name}'")
+    layout.enter_project()
+    return frozen
+
+
+def check(experiment: ExperimentName = None) -> None:
+    """Validate config, prompts and keys. List what is stale and why, and the calls to expect."""
+    from guiderail.pipeline.outlook import look_ahead
+    from guiderail.pipeline.planner import make_plan
+    from guiderail.pipeline.receipts import survey
+
+    loaded = load(experiment)
+    status = survey(make_plan(loaded))
+    todo = {id: s.reason for id, s in status.items() if s.reason}
+    print(f"{loaded.name}: config is valid; {len(todo)} of {counted(len(status), 'stage')} to run")
+    for id, reason in todo.items():
+        print(plain(f"  {id:{max(map(len, todo))}}  {reason}"))
+    outlook = look_ahead(loaded, status)
+    for calls in outlook.calls:
+        more = f", and those that {counted(len(calls.unforeseen), 'stage')} will make as they go"
+        print(
+            f"{calls.model.name}: {counted(len(calls.new), 'call')} to make "
+            f"({len(calls.stored):,} stored), about {calls.input_tokens:,} tokens and "
+            f"${calls.usd:.4f}{more if calls.unforeseen else ''}"
+        )
+    if not outlook.calls:
+        print("no model calls to make")
+    if loaded.asking.budget_usd is not None:
+        print(f"budget: ${outlook.spent_usd:.4f} of ${loaded.asking.budget_usd:g} spent")
+    for kind, lines in (("note", outlook.notes), ("problem", outlook.problems)):
+        for line in lines:
+            print(plain(f"{kind}: {line}"))
+    raise Exit(bool(outlook.problems))
+
+
+def plan(
+    experiment: ExperimentName = None,
+    record: Annotated[
+        bool, Option("--record", help="Also put finished stages in dvc.lock.")
+    ] = False,
+    stop_if_changed: Annotated[bool, Option("--stop-if-changed", hidden=True)] = False,
+) -> None:
+    """Write an experiment's dvc.yaml."""
+    from guiderail.pipeline import dvc_file, dvc_lock
+
+    made = load_plan(experiment)
+    if record:
+        dvc_lock.record(made)
+        return
+    changed, path = dvc_file.refresh(made), dvc_file.dvc_path(made.experiment)
+    if changed and stop_if_changed:
+        raise GuiderailError(f"the stages changed, so {path} was rewritten; run `dvc repro` again")
+    print(f"{path} is up to date, with {counted(len(made.nodes), 'stage')}")
+
+
+def stage(
+    experiment: str,
+    id: Annotated[str, Argument(help="As `guiderail check` lists it: say_select/train/model.")],
+    plan: PlanFile = None,
+    as_found: Annotated[
+        bool, Option("--as-found", help="Take the inputs on disk, even if they are stale.")
+    ] = False,
+    refusals: Annotated[Path | None, Option(hidden=True)] = None,
+) -> None:
+    """Run one stage, and no other. Snakemake and DVC call this."""
+    from guiderail.pipeline.runner import refusing_again, run_stage
+
+    made = load_plan(experiment, plan)
+    node = made.node(id)
+    logging.basicConfig(format=f"{node.id}: %(message)s", force=True)
+    with refusing_again(node, refusals):
+        run_stage(made, node, as_found=as_found)

@@ -1,0 +1,1 @@
+"""Asking a model: embedded or through LiteLLM, with a transcript, a store and a budget."""

@@ -1,0 +1,196 @@
+"""Which model answers, how to reach it, and the rules that an experiment asks under."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    ValidationInfo,
+    model_validator,
+)
+
+from guiderail.errors import suggest
+from guiderail.settings import AnyCase, Count, KeyFaultError, Name, Settings
+
+EMBEDDED = "embedded/"
+FOLDERS = ("/", "./", "../", "~/")
+KEY_VARIABLES = {
+    "openai": "OPENAI_API_KEY",
+    "gemini": "GOOGLE_API_KEY",
+    "anthropic": "ANTHROPIC_API_KEY",
+}
+# Options that guiderail sets itself, or that would swap the model or put a key in a result.
+RESERVED_OPTION = re.compile(
+    r"model|messages|stream|n|temperature|max_(completion_)?tokens|response_format|"
+    r"(top_)?logprobs|drop_params|mock_.*|api_base|base_url|.*(fallback|retries|headers).*|"
+    r".*(key|token|secret|password|credentials)",
+    re.IGNORECASE,
+)
+
+
+class Price(Settings):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+    def of(self, input_tokens: int, output_tokens: int) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
+
+FREE = Price(input=0, output=0)
+
+
+class Identity(Settings):
+    """All about a model that can change its answers. Its address, key and price cannot."""
+
+    id: str = Field(min_length=1)
+    revision: str = ""
+    dtype: Annotated[Literal["float32", "bfloat16", "float16"], AnyCase] = "float32"
+    temperature: float | None = Field(0.0, ge=0, le=2)
+    thinking_tokens: int = Field(0, ge=0)
+    logprobs: bool = True
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+
+    @property
+    def embedded(self) -> bool:
+        return self.id.startswith((EMBEDDED, *FOLDERS))
+
+    @property
+    def provider(self) -> str:
+        return self.id.partition("/")[0]
+
+
+def _plain_address(address: str) -> str:
+    parts = urlsplit(address)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("should look like http://127.0.0.1:8000/v1")
+    if parts.username or parts.password or parts.query:
+        raise ValueError("must hold no password or query; name a key's variable in `key_variable`")
+    return address.rstrip("/")
+
+
+def _variable_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+        raise ValueError("should name an environment variable, in capitals, and not be the key")
+    return name
+
+
+class ModelConfig(Identity):
+    name: str
+    label: Name | None = None  # in the names of arms, when there are several models
+    api_base: Annotated[str, AfterValidator(_plain_address)] | None = None
+    key_variable: Annotated[str, AfterValidator(_variable_name)] | None = None
+    price: Price | None = None
+    context_tokens: Count | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_catalog(cls, data: Any, info: ValidationInfo) -> Any:
+        if isinstance(data, str):
+            data = {"name": data}
+        if not isinstance(data, Mapping):
+            return data
+        data = {key.lower(): value for key, value in data.items()}
+        if not isinstance(name := data.get("name"), str):
+            raise KeyFaultError("name", message="is missing; say which model")
+        if name.startswith(EMBEDDED) and "@" in name:
+            name, data["revision"] = name.rsplit("@", 1)
+        catalog = (info.context or {}).get("catalog", {})
+        known = {key.lower(): key for key in catalog}
+        listed = known.get(name.removeprefix(EMBEDDED).lower())
+        listed = listed or next((key for key in catalog if catalog[key].get("id") == name), None)
+        if listed:
+            return {"id": listed, **catalog[listed], **data, "name": listed}
+        if "/" not in data.get("id", name):
+            raise ValueError(
+                f"'{name}' is not in config/models.yaml ({suggest(name, catalog)}); give any "
+                "other as PROVIDER/MODEL for LiteLLM, embedded/HUGGING_FACE_ID or ./FOLDER"
+            )
+        return {"id": name, **data, "name": name}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for option in filter(RESERVED_OPTION.fullmatch, self.options):
+            raise KeyFaultError("options", option, message="cannot be set as an option")
+        if self.embedded:
+            for key in ("api_base", "options", "temperature"):
+                if getattr(self, key):
+                    raise KeyFaultError(key, message="is not for a model that runs in the job")
+        return self
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """Defaults are left out, so that a setting added later leaves old answers valid."""
+        fields = self.model_dump(include=set(Identity.model_fields), exclude_defaults=True)
+        # A server of one's own may call anything "gpt-4o". Its answers are not the provider's.
+        return fields | ({"own_server": True} if self.api_base else {})
+
+    @property
+    def short_name(self) -> str:
+        last = self.name.rstrip("/").rpartition("/")[2]
+        return self.label or re.sub(r"[^A-Za-z0-9_.-]+", "-", last).strip("-.")
+
+    @property
+    def list_price(self) -> Price | None:
+        """None for a model that may cost money, when nobody has said how much."""
+        if self.api_base:
+            local = urlsplit(self.api_base).hostname in ("localhost", "127.0.0.1", "::1")
+        else:
+            local = self.embedded or self.provider.startswith("ollama")
+        return self.price or (FREE if local else None)
+
+
+def _as_list(models: Any) -> Any:
+    return models if isinstance(models, list | tuple) else [models]
+
+
+def _distinct(models: tuple[ModelConfig, ...]) -> tuple[ModelConfig, ...]:
+    names = [model.short_name.lower() for model in models]
+    for at, name in enumerate(names):
+        if name in names[:at]:
+            raise KeyFaultError(at, message=f"two models are called '{name}'; give one a `label`")
+    return models
+
+
+Models = Annotated[
+    tuple[ModelConfig, ...],
+    BeforeValidator(_as_list),
+    AfterValidator(_distinct),
+    Field(min_length=1, max_length=100),
+]
+
+
+class Asking(Settings):
+    """How an experiment asks. None of it can change an answer, so none of it reruns a stage."""
+
+    offline: bool = False
+    budget_usd: float | None = Field(None, gt=0)
+    relay: bool = False
+    concurrency: int = Field(4, ge=1, le=256)
+    retries: int = Field(5, ge=0, le=100)
+    timeout_seconds: float = Field(120, gt=0)
+
+
+def refusal(model: ModelConfig, asking: Asking) -> tuple[str, str] | None:
+    """Why an experiment may not use this model, after the key that is at fault."""
+    if model.id.startswith(EMBEDDED) and not model.revision:
+        return "model", (
+            f"'{model.name}' needs a `revision`, or its answers could change unseen; "
+            f"`guiderail fetch --model {model.id}` prints the newest"
+        )
+    if asking.offline:
+        return None
+    if model.list_price is None:
+        return "model", (
+            f"'{model.name}' has no price; give it `price: {{input: X, output: Y}}` in US dollars "
+            f"a million tokens (0 if free), or write {EMBEDDED}{model.name} to run it in the job"
+        )
+    if model.list_price != FREE and asking.budget_usd is None:
+        return "budget_usd", f"is missing; '{model.name}' costs money, so set a limit in US dollars"
+    return None

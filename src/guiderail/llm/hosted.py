@@ -1,0 +1,159 @@
+"""A model behind an API, through LiteLLM."""
+
+import logging
+import math
+import os
+from typing import Any
+
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
+
+from guiderail.errors import GuiderailError
+from guiderail.llm import failures, wording
+from guiderail.llm.config import FREE, Asking, ModelConfig
+from guiderail.llm.keys import without_keys
+from guiderail.llm.record import Reply, Request
+
+# Left alone, LiteLLM fetches tables from the web and loads a .env file as it is imported.
+os.environ.update(
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+    LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
+    LITELLM_MODE="PRODUCTION",
+)
+import litellm
+
+litellm.disable_hf_tokenizer_download = True
+litellm.suppress_debug_info = True
+logging.getLogger("LiteLLM").disabled = True  # it logs providers' errors, which can quote a key
+
+TOP_LOGPROBS = 20  # the most that providers give
+FINISHES = {"length": "truncated", "content_filter": "refused"}
+
+log = logging.getLogger(__name__)
+
+
+class Hosted:
+    def __init__(self, model: ModelConfig, asking: Asking, key: str | None) -> None:
+        self._model, self._asking, self._key = model, asking, key
+        try:
+            name, provider, _, _ = litellm.get_llm_provider(model.id)
+        except litellm.exceptions.BadRequestError:
+            raise GuiderailError(
+                f"`model`: LiteLLM knows no provider '{model.provider}'; to run a Hugging Face "
+                f"model in the job, write embedded/{model.id}"
+            ) from None
+        supported = litellm.get_supported_openai_params(name, provider) or []  # type: ignore[attr-defined]
+        self._logprobs = model.logprobs and "logprobs" in supported
+        self._takes_schema = "response_format" in supported
+        listed = litellm.model_cost.get(model.id) or litellm.model_cost.get(name, {})
+        self._context = model.context_tokens or listed.get("max_input_tokens")
+        self._options = dict(model.options)
+        if provider.startswith("ollama"):
+            if not model.context_tokens:
+                raise GuiderailError(
+                    f"`model`: give '{model.name}' its `context_tokens`; Ollama cuts a prompt "
+                    "that is too long without saying so"
+                )
+            self._options["num_ctx"] = model.context_tokens
+
+    def answer(self, request: Request) -> Reply:
+        messages: list[dict[str, Any]] = list(wording.messages(request, list_choices=True))
+        if request.images:
+            turn = messages[bool(request.system)]
+            images = [{"type": "image_url", "image_url": {"url": url}} for url in request.images]
+            turn["content"] = [*images, {"type": "text", "text": turn["content"]}]
+        limit = wording.answer_tokens(request) + self._model.thinking_tokens
+        tokens = litellm.token_counter(messages=messages, use_default_image_token_count=True)  # type: ignore[attr-defined]
+        if self._context and tokens + limit > self._context:
+            raise failures.too_long(self._model, request, f"about {tokens + limit:,} tokens")
+        retrying = Retrying(
+            retry=retry_if_exception_type(failures.PassingError),
+            stop=stop_after_attempt(self._asking.retries + 1),
+            wait=self._pause,
+            before_sleep=self._announce,
+            reraise=True,
+        )
+        try:
+            response = retrying(self._call, request, messages, limit)
+        except failures.PassingError as error:
+            raise GuiderailError(
+                f"'{self._model.name}' failed {self._asking.retries + 1} times ({error}). Answers "
+                "so far are kept: check `api_base`, raise `retries` or `timeout_seconds`, or "
+                "lower `concurrency`, and run again"
+            ) from None
+        return self._reply(request, response, tokens)
+
+    def _call(self, request: Request, messages: list[dict[str, Any]], limit: int) -> Any:
+        form: dict[str, Any] = {}
+        if scoring := bool(request.choices and self._logprobs):
+            form = {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
+            form["allowed_openai_params"] = ["top_logprobs"]
+        if request.json_schema and self._takes_schema:
+            schema = {"name": "answer", "schema": request.json_schema}
+            form["response_format"] = {"type": "json_schema", "json_schema": schema}
+        try:
+            return litellm.completion(
+                model=self._model.id,
+                messages=messages,
+                api_base=self._model.api_base,
+                api_key=self._key,
+                temperature=self._model.temperature,
+                max_tokens=limit,
+                timeout=self._asking.timeout_seconds,
+                num_retries=0,  # LiteLLM's own retries ignore Retry-After, and repeat a 401
+                max_retries=0,
+                **form,
+                **self._options,
+            )
+        except Exception as error:
+            if not (scoring and failures.lacks_logprobs(error)):
+                raise failures.explain(error, self._model, request) from None
+        log.warning("%s gives no log-probabilities, so it states its choice", self._model.name)
+        self._logprobs = False
+        return self._call(request, messages, limit)
+
+    @staticmethod
+    def _pause(state: RetryCallState) -> float:
+        error = state.outcome and state.outcome.exception()
+        assert isinstance(error, failures.PassingError)
+        return error.pause(state.attempt_number)
+
+    def _announce(self, state: RetryCallState) -> None:
+        error = state.outcome and state.outcome.exception()
+        log.warning("%s: %s; again in %.1f s", self._model.name, error, state.upcoming_sleep)
+
+    def _reply(self, request: Request, response: Any, input_estimate: int) -> Reply:
+        choice = response.choices[0] if response.choices else litellm.Choices()  # type: ignore[attr-defined]
+        refusal = (choice.message.get("provider_specific_fields") or {}).get("refusal")
+        text = without_keys(choice.message.content or refusal or "", self._model)
+        finish = "refused" if refusal else FINISHES.get(choice.finish_reason, "complete")
+        scored = request.choices and finish != "refused"
+        probabilities = _probabilities(choice, request.choices) if scored else ()
+        # A server that reports no usage must not make the budget stand still.
+        input_tokens = response.usage.prompt_tokens or input_estimate
+        output_tokens = response.usage.completion_tokens or litellm.token_counter(text=text)  # type: ignore[attr-defined]
+        return Reply(
+            method="logprobs" if probabilities else "stated" if request.choices else "text",
+            answered_by=without_keys(response.model or self._model.id, self._model),
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
+            usd=(self._model.list_price or FREE).of(input_tokens, output_tokens),
+            text=text.encode(errors="replace").decode(),  # JSON can carry half a character
+            finish=finish,
+            probabilities=probabilities,
+        )
+
+
+def _probabilities(choice: Any, choices: tuple[str, ...]) -> tuple[float, ...]:
+    """From the first token with any substance, if the answer is that token and names a choice."""
+    logprobs = choice.model_dump(warnings=False).get("logprobs") or {}
+    tokens = logprobs.get("content") or []
+    first = next((token for token in tokens if token["token"].strip(wording.DECORATION)), None)
+    named = wording.named_choice(choice.message.content or "", choices)
+    if not first or named is None or wording.named_choice(first["token"], choices) != named:
+        return ()
+    weights = [0.0] * len(choices)
+    for rival in first.get("top_logprobs") or []:
+        if (at := wording.named_choice(rival["token"], choices)) is not None:
+            weights[at] += math.exp(min(rival["logprob"], 0))
+    total = sum(weights)
+    return tuple(weight / total for weight in weights) if total > 0 else ()

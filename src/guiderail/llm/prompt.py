@@ -1,0 +1,37 @@
+"""Prompt files: Jinja templates, whose last line may give the first words of the answer."""
+
+import re
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import StrictUndefined, Template, TemplateSyntaxError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from guiderail.errors import GuiderailError
+from guiderail.llm.question import Question
+from guiderail.text import read_text
+
+MAX_BYTES = 1_000_000
+LEAD = re.compile(r"\n[ \t]*answer:(.*)\Z", re.IGNORECASE)
+
+
+@lru_cache(maxsize=64)
+def _template(source: str) -> Template:
+    return ImmutableSandboxedEnvironment(undefined=StrictUndefined).from_string(source)
+
+
+def read_prompt(path: Path, choices: tuple[str, ...] = (), **values: Any) -> Question:
+    """Values are filled in as text. They are never read as a template, or as the lead."""
+    source = "\n".join(line.rstrip() for line in read_text(path, MAX_BYTES).split("\n")).strip()
+    lead = LEAD.search(source)
+    parts = (source[: lead.start()], lead[1]) if lead else (source, "")
+    try:
+        text, opening = (_template(part).render(values).strip() for part in parts)
+    except TemplateSyntaxError as error:
+        raise GuiderailError(f"{path}, line {error.lineno}: {error.message}") from None
+    except Exception as error:  # a template can raise whatever its expressions do
+        raise GuiderailError(f"{path}: {error}; this prompt can use {', '.join(values)}") from None
+    if not text:
+        raise GuiderailError(f"{path}: the prompt is empty")
+    return Question(text, choices, opening)

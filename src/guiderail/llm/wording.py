@@ -1,0 +1,99 @@
+"""The words that guiderail adds to a question, and how it reads what comes back."""
+
+import json
+import re
+from string import ascii_lowercase, ascii_uppercase, digits
+from typing import Any
+
+from pydantic import ValidationError
+
+from guiderail.llm.question import T
+from guiderail.llm.record import Reply, Request
+
+CHOICE_TOKENS = 16  # room for a label, and a few words that a model puts before it
+DECORATION = " \t\r\n.,:;!*_`'\"()[]{}"
+
+
+class UnusableError(Exception):
+    """Says what is wrong with an answer, in words that the model is then shown."""
+
+
+def labels(choices: tuple[str, ...]) -> list[str]:
+    """A name for each choice, one token long where possible, so that it has a log-probability."""
+    if all(len(choice) == 1 and choice in ascii_lowercase + digits for choice in choices):
+        return list(choices)
+    if len(choices) <= len(ascii_uppercase):
+        return list(ascii_uppercase[: len(choices)])
+    return [str(number) for number in range(1, len(choices) + 1)]
+
+
+def messages(request: Request, *, list_choices: bool) -> list[dict[str, str]]:
+    """The conversation, without its images. They belong to the first message of the user."""
+    parts = [request.text]
+    if request.choices and list_choices:
+        names = labels(request.choices)
+        if request.lead:
+            parts.append(f'Complete the sentence "{request.lead} ...".')
+        if names != list(request.choices):
+            parts.append("\n".join(map("{}) {}".format, names, request.choices)))
+        parts.append(f"Reply with exactly one of {', '.join(names)}, and nothing else.")
+    if request.json_schema:
+        schema = json.dumps(request.json_schema)
+        parts.append(f"Reply with one JSON object, and nothing else. Its schema is: {schema}")
+    turns = [("system", request.system)] if request.system else []
+    turns.append(("user", "\n\n".join(parts)))
+    if request.earlier:
+        answer, fault = request.earlier
+        turns.append(("assistant", answer.strip() or "(nothing)"))
+        turns.append(("user", f"That reply cannot be used: {fault}. Please reply again."))
+    return [{"role": role, "content": text} for role, text in turns]
+
+
+def answer_tokens(request: Request) -> int:
+    return request.max_tokens or CHOICE_TOKENS
+
+
+def named_choice(text: str, choices: tuple[str, ...]) -> int | None:
+    """The choice that `text` is, by its label or in full."""
+    word = text.strip(DECORATION).casefold()
+    names = labels(choices)
+    for spellings in (names, choices, map("{}) {}".format, names, choices)):
+        plain = [spelling.strip(DECORATION).casefold() for spelling in spellings]
+        if word and plain.count(word) == 1:
+            return plain.index(word)
+    return None
+
+
+def read_text(reply: Reply) -> str:
+    if reply.finish == "refused":
+        raise UnusableError("it was a refusal")
+    if reply.finish == "truncated":
+        raise UnusableError("it was too long, and was cut off")
+    if not reply.text.strip():
+        raise UnusableError("it was empty")
+    return reply.text.strip()
+
+
+def read_choice(request: Request, reply: Reply) -> tuple[float, ...]:
+    if reply.probabilities:
+        return reply.probabilities
+    text = read_text(reply).casefold().strip(DECORATION).removeprefix(request.lead.casefold())
+    chosen = named_choice(text, request.choices)
+    if chosen is None:
+        raise UnusableError(f"it was not just one of {', '.join(labels(request.choices))}")
+    return tuple(float(at == chosen) for at in range(len(request.choices)))
+
+
+def read_object(reply: Reply, schema: type[T]) -> T:
+    braces = re.match(r"[^{]*(\{.*\})", read_text(reply), re.DOTALL)  # past a fence or a preamble
+    if not braces:
+        raise UnusableError("it held no JSON object")
+    try:
+        return schema.model_validate_json(braces[1])
+    except ValidationError as error:
+        raise UnusableError("; ".join(map(_fault, error.errors()[:5]))) from None
+
+
+def _fault(error: Any) -> str:
+    place = ".".join(map(str, error["loc"]))
+    return f"{place}: {error['msg']}" if place else str(error["msg"])

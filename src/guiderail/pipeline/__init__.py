@@ -1,0 +1,1 @@
+"""From config to stages, and from stages to Snakemake and DVC."""

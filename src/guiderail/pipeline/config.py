@@ -1,0 +1,162 @@
+"""An experiment's config: its file, laid over those that it extends and its studies' own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from guiderail.errors import GuiderailError, suggest
+from guiderail.llm.config import Asking, ModelConfig, Models
+from guiderail.pipeline import layout
+from guiderail.pipeline.registry import load_study, study_names
+from guiderail.pipeline.yaml_file import Documents, Keys
+from guiderail.settings import NAME, Count, Name, Settings, without_removed
+from guiderail.study import Study, StudyConfig
+
+REMOVABLE = ("studies", "arms", "figures")  # whose entries `null` takes out
+
+
+class Resources(Settings):
+    threads: int = Field(1, ge=1, le=1024)
+    memory_mb: Count = 2000
+    minutes: Count = 60
+    gpus: int = Field(0, ge=0, le=64)
+    partition: Annotated[str, Field(pattern=r"^[\w.,-]+$")] | None = None
+
+
+class _Choice(Settings):
+    experiment: Name
+
+
+class _Top(Asking):
+    extends: Name | None = None
+    model: Models | None = None
+    studies: Annotated[
+        dict[str, dict[str, Any]], Field(min_length=1), BeforeValidator(without_removed)
+    ]
+    resources: dict[str, Resources] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    asking: Asking
+    resources: dict[str, Resources]
+    studies: dict[str, tuple[Study[Any], StudyConfig[Any]]]
+    documents: Documents
+
+    def model_keys(self, study: str, model: ModelConfig) -> Keys:
+        """Where the config names this model."""
+        config = self.studies[study][1]
+        arms = [name for name, arm in config.arms.items() if model in (arm.model or ())]
+        places: list[Keys] = [("studies", study, "arms", arm, "model") for arm in arms]
+        places.append(("studies", study, "model"))
+        return next(filter(self.documents.times_written, places), ("model",))
+
+
+def chosen_experiment() -> str:
+    documents = Documents()
+    name = documents.validate(_Choice, documents.read(layout.CHOICE)).experiment
+    if fault := _unknown_experiment(name):
+        raise documents.fault(("experiment",), fault)
+    return name
+
+
+def load_catalog() -> dict[str, dict[str, Any]]:
+    if not layout.CATALOG.exists():
+        return {}
+    documents = Documents()
+    entries = documents.read(layout.CATALOG)
+    catalog = {}
+    for name, entry in entries.items():
+        named = {**entry, "name": name} if isinstance(entry, dict) else [entry]
+        model = documents.validate(ModelConfig, named, (name,))
+        catalog[name] = model.model_dump(exclude_unset=True)
+    return catalog
+
+
+def load_experiment(name: str) -> Experiment:
+    if fault := _unknown_experiment(name):
+        raise GuiderailError(fault)
+    documents, catalog = Documents(), load_catalog()
+    layers = list(_layers(documents, name))
+    data = reduce(_merge, reversed(layers))
+    top = documents.validate(_Top, data, catalog=catalog)
+    known = study_names()
+    studies = {}
+    for written, own in top.studies.items():
+        study_name, keys = written.lower(), ("studies", written)
+        if study_name not in known:
+            raise documents.fault(keys, f"unknown study; {suggest(study_name, known)}")
+        path = layout.STUDIES / f"{study_name}.yaml"
+        base = documents.read(path, keys, rank=-len(layers)) if path.exists() else {}
+        inherited = {key: value for key, value in data.items() if key.lower() == "model"}
+        merged = _merge(inherited, _merge(base, own))
+        _require_removals_to_bite(documents, merged, keys)
+        study = load_study(study_name)
+        studies[study_name] = study, documents.validate(study.config, merged, keys, catalog=catalog)
+    _require_removals_to_bite(documents, data, ())
+    asking = Asking(**top.model_dump(include=set(Asking.model_fields)))
+    return Experiment(name, asking, top.resources, studies, documents)
+
+
+def _unknown_experiment(name: str) -> str | None:
+    known = {path.stem for path in layout.EXPERIMENTS.glob("*.yaml") if NAME.fullmatch(path.stem)}
+    if name in known:
+        return None
+    return f"there is no experiment {layout.EXPERIMENTS / name}.yaml; {suggest(name, known)}"
+
+
+def _layers(documents: Documents, name: str) -> Iterator[dict[str, Any]]:
+    """The experiment's own file first, and then those that it extends."""
+    chain = [name]
+    while True:
+        path = layout.EXPERIMENTS / f"{chain[-1]}.yaml"
+        layer = documents.read(path, rank=1 - len(chain))
+        yield layer
+        parent = next((value for key, value in layer.items() if key.lower() == "extends"), None)
+        if parent is None:
+            return
+        if not isinstance(parent, str | int):
+            fault: str | None = "should be the name of one experiment"
+        elif (parent := str(parent)) in chain:
+            fault = f"goes round in a loop: {' -> '.join([*chain, parent])}"
+        else:
+            fault = _unknown_experiment(parent)
+        if fault:
+            raise GuiderailError(f"{path}: extends: {fault}")
+        chain.append(parent)
+
+
+def _merge(base: Any, over: Any, key: str = "") -> Any:
+    """Keys are merged at every depth, whatever their letter case. Lists are replaced whole."""
+    if key == "model" and isinstance(over, dict):
+        if "name" in map(str.lower, over):
+            return over  # another model takes nothing from the one before, least of all its price
+        base = {"name": base} if isinstance(base, str) else base
+    if not (isinstance(base, dict) and isinstance(over, dict)):
+        return over
+    if "guide" in map(str.lower, over) and _guide(over) != _guide(base):
+        return over  # nor does an arm keep the settings of another guide
+    spelling = {name.lower(): name for name in base}
+    merged = dict(base)
+    for name, value in over.items():
+        at = spelling.get(name.lower(), name)
+        merged[at] = _merge(base.get(at), value, name.lower())
+    return merged
+
+
+def _guide(arm: dict[str, Any]) -> str:
+    return next((str(value).lower() for key, value in arm.items() if key.lower() == "guide"), "")
+
+
+def _require_removals_to_bite(documents: Documents, data: dict[str, Any], under: Keys) -> None:
+    """A mistyped name before `null` would otherwise leave the real one running."""
+    for key, entries in data.items():
+        if key.lower() in REMOVABLE and isinstance(entries, dict):
+            for name, entry in entries.items():
+                if entry is None and documents.times_written((*under, key, name)) == 1:
+                    hint = suggest(name, without_removed(entries))
+                    raise documents.fault((*under, key, name), f"there is none to remove; {hint}")

@@ -1,0 +1,141 @@
+"""One call of Snakemake: what the Snakefile asks of the plan."""
+
+import atexit
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from filelock import FileLock, Timeout
+
+from guiderail.errors import GuiderailError
+from guiderail.files import write_atomic
+from guiderail.pipeline import layout, slurm
+from guiderail.pipeline.config import chosen_experiment, load_experiment
+from guiderail.pipeline.plan import KINDS, Node, Plan
+from guiderail.pipeline.planner import FIGURE_ENDINGS, SUMMARY_FILES, make_plan
+from guiderail.pipeline.receipts import Status, survey
+
+# Jobs on a cluster parse the Snakefile again. This leads them to the plan that they were
+# submitted under, whatever has become of config since.
+VARIABLE = "GUIDERAIL_LAUNCH"
+GUIDERAIL = [sys.executable, "-m", "guiderail"]
+
+
+class Launch:
+    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        self._workflow = workflow
+        self._status: dict[str, Status] = {}
+        if not workflow.is_main_process:
+            self.folder = Path(os.environ[VARIABLE])
+            self.plan = Plan.read(self.folder / "plan.json")
+            return
+        try:
+            self.plan = make_plan(load_experiment(_experiment(config)))
+            self._status = survey(self.plan)
+        except GuiderailError as error:
+            sys.exit(f"error: {error}")
+        self.folder = Path(".snakemake", "guiderail", uuid4().hex)
+        write_atomic(self.folder / "plan.json", self.plan.model_dump_json())
+        write_atomic(self.folder / "stale", "")
+        os.environ[VARIABLE] = str(self.folder)
+        self._lock = FileLock(layout.STORE / "locks" / "launch" / self.plan.experiment)
+        self._answerer: subprocess.Popen[bytes] | None = None
+        # Snakemake calls no handler when it has nothing to do, though config may have changed.
+        atexit.register(self._finish)
+
+    def outputs(self) -> dict[str, list[str]]:
+        """For each kind of stage, the files that Snakemake can be asked for."""
+        paths = {kind: [f"{{study}}/{kind}/{{name}}/{layout.RECEIPT}"] for kind in KINDS}
+        paths["figure"] += [f"figures/{{study}}/{{name}}.{ending}" for ending in FIGURE_ENDINGS]
+        paths["summary"] = [f"{{study}}/{f}" for f in (f"summary/{layout.RECEIPT}", *SUMMARY_FILES)]
+        paths["leaderboard"] = [f"leaderboard/{layout.RECEIPT}", "leaderboard/leaderboard.csv"]
+        paths["report"] = [f"report/{layout.RECEIPT}", "report.html"]
+        return {kind: [f"{self.plan.results}/{path}" for path in paths[kind]] for kind in KINDS}
+
+    def asker(self, kind: str) -> Callable[[Callable[[Node], Any]], Callable[[Any], Any]]:
+        """Turns a function of a stage into a function of a rule's wildcards."""
+        return lambda function: lambda wildcards: function(self._node(kind, wildcards))
+
+    def _node(self, kind: str, wildcards: Any) -> Node:
+        parts = (wildcards.get("study"), kind, wildcards.get("name"))
+        try:
+            return self.plan.node("/".join(filter(None, parts)))
+        except GuiderailError as error:
+            sys.exit(f"error: {error}")
+
+    def partition(self, node: Node) -> str | None:
+        """A rule's resource hides the profile's default, so the default is passed on by hand."""
+        defaults = self._workflow.resource_settings.default_resources
+        usual = defaults.get("slurm_partition").value if defaults else None
+        return node.resources.partition or usual
+
+    def inputs(self, node: Node) -> tuple[list[str], list[str]]:
+        """Inputs whose time Snakemake must ignore, and those that it must heed.
+
+        Receipts decide, and Snakemake is told the answer: a stale stage gets a file made just now.
+        """
+        receipts = {n: str(self.plan.receipt(self.plan.nodes[n])) for n in node.needs.values()}
+        if not self._workflow.is_main_process:
+            return [], list(receipts.values())
+        ignored = [path for id, path in receipts.items() if self._status[id].done]
+        heeded = [path for id, path in receipts.items() if not self._status[id].done]
+        # A stage with no output at all runs only if something that is wanted needs it.
+        outputs = [self.plan.receipt(node), *self.plan.public_files(node)]
+        if self._status[node.id].stale and any(path.exists() for path in outputs):
+            heeded.append(str(self.folder / "stale"))
+        return ignored, heeded
+
+    def receipts(self, target: str) -> list[str]:
+        """Of `all`, of a study, or of every stage of a kind."""
+        return [
+            str(self.plan.receipt(node))
+            for node in self.plan.nodes.values()
+            if target in ("all", node.kind, node.id.partition("/")[0])
+        ]
+
+    @property
+    def targets(self) -> list[str]:
+        return [*KINDS, *(node.home for node in self.plan.nodes.values() if node.kind == "summary")]
+
+    def why(self, node: Node) -> str:
+        reason = self._status[node.id].reason if self._status else None
+        return f"{node.id} ({reason})" if reason else node.id
+
+    def command(self, node: Node) -> list[str]:
+        stage = ["stage", self.plan.experiment, node.id, "--plan", str(self.folder / "plan.json")]
+        return [*GUIDERAIL, *stage, "--refusals", str(self.folder / "refusals")]
+
+    def start(self) -> None:
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            atexit.unregister(self._finish)
+            shutil.rmtree(self.folder)
+            sys.exit(f"error: another Snakemake is running '{self.plan.experiment}' in this folder")
+        if self._workflow.local_exec:
+            self._workflow.register_resource("embedded_model", 1)
+        else:
+            slurm.count_preemption_as_failure()
+        if self.plan.asking.relay:
+            answer = ["answer", self.plan.experiment, "--plan", str(self.folder / "plan.json")]
+            command = [*GUIDERAIL, *answer, "--until-input-ends"]
+            self._answerer = subprocess.Popen(command, stdin=subprocess.PIPE)
+
+    def _finish(self) -> None:
+        if self._answerer:
+            self._answerer.communicate()
+        shutil.rmtree(self.folder, ignore_errors=True)
+        if self._workflow.executor_plugin and not self._workflow.dryrun:
+            # In a process of its own: DVC needs threads, which an exiting Python refuses.
+            subprocess.run([*GUIDERAIL, "plan", self.plan.experiment, "--record"], check=False)
+
+
+def _experiment(config: dict[str, Any]) -> str:
+    for key in config.keys() - {"experiment"}:
+        raise GuiderailError(f"--config takes only experiment=NAME; put '{key}' in that experiment")
+    return str(config["experiment"]) if config else chosen_experiment()

@@ -1,0 +1,27 @@
+"""Where things lie in a project. All paths start at its root, where every command works."""
+
+import os
+from pathlib import Path
+
+from guiderail.errors import GuiderailError
+
+CHOICE = Path("config/config.yaml")
+EXPERIMENTS = Path("config/experiments")
+STUDIES = Path("config/studies")
+CATALOG = Path("config/models.yaml")
+RESULTS = Path("results")
+STORE = Path("store")
+LOGS = Path("logs")
+
+RECEIPT = "receipt.json"
+PROVENANCE = "provenance.json"
+
+
+def enter_project() -> None:
+    """Go to the project that holds this folder, or else to the one that `./run` belongs to."""
+    here = Path.cwd()
+    for folder in (here, *here.parents, Path(os.environ.get("GUIDERAIL_PROJECT", here))):
+        if (folder / CHOICE).is_file():
+            os.chdir(folder)
+            return
+    raise GuiderailError(f"this is not in a guiderail project: there is no {CHOICE} here or above")

@@ -1,0 +1,83 @@
+"""A plan: every stage of an experiment, frozen as data. Jobs run from it, never from config."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from guiderail.errors import GuiderailError, suggest
+from guiderail.files import digest
+from guiderail.llm.config import Asking, ModelConfig
+from guiderail.pipeline import layout
+from guiderail.pipeline.config import Resources
+
+KINDS = ("dataset", "guidance", "train", "evaluate", "summary", "figure", "leaderboard", "report")
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Recipe(Frozen):
+    """All that can change a stage's result, apart from its inputs."""
+
+    run: str
+    settings_class: str
+    settings: dict[str, Any]
+    model: dict[str, Any] | None
+    threads: int  # sums come out differently on one thread and on two
+    gpu: bool
+    files: dict[str, str]  # digests
+    code: dict[str, str]
+    packages: dict[str, str]  # versions
+
+    def lineage(self, parents: dict[str, str]) -> str:
+        """A digest of this recipe and, through its parents' lineages, of all that came before."""
+        return digest([self.model_dump(), parents])
+
+
+class Node(Frozen):
+    id: str  # also its folder in the experiment's results
+    kind: str
+    recipe: Recipe
+    needs: dict[str, str]  # ids
+    lineage: str
+    resources: Resources
+    model: ModelConfig | None
+    home: str  # the folder that other stages read
+    public: dict[str, str]  # files that are moved there, from the name that the job gave them
+
+
+class Plan(Frozen):
+    format: Literal[1] = 1
+    experiment: str
+    asking: Asking
+    config_files: list[str]
+    nodes: dict[str, Node]  # parents first
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except (OSError, ValueError):
+            raise GuiderailError(f"{path}: the plan is missing or damaged; run again") from None
+
+    def node(self, id: str) -> Node:
+        if id not in self.nodes:
+            raise GuiderailError(
+                f"'{self.experiment}' has no stage '{id}'; {suggest(id, self.nodes)}"
+            )
+        return self.nodes[id]
+
+    @property
+    def results(self) -> Path:
+        return layout.RESULTS / self.experiment
+
+    def folder(self, node: Node) -> Path:
+        return self.results / node.id
+
+    def receipt(self, node: Node) -> Path:
+        return self.folder(node) / layout.RECEIPT
+
+    def public_files(self, node: Node) -> list[Path]:
+        return [self.results / node.home / name for name in node.public.values()]

@@ -1,0 +1,244 @@
+"""The one list of stages: each study's own, and then summaries, the leaderboard and the report."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from guiderail.errors import GuiderailError, suggest
+from guiderail.files import file_digest
+from guiderail.llm.config import ModelConfig, refusal
+from guiderail.llm.record import ASKING_VERSION
+from guiderail.pipeline import layout, sources
+from guiderail.pipeline.config import Experiment, Resources
+from guiderail.pipeline.plan import KINDS, Node, Plan, Recipe
+from guiderail.pipeline.registry import study_names
+from guiderail.report.specs import ArmSpec, LeaderboardSpec, ReportSpec, SectionSpec, SummarySpec
+from guiderail.settings import NAME, NAME_RULE
+from guiderail.study import FigureSettings, Stage
+
+MAX_STAGES = 20_000
+SUMMARY_FILES = (
+    *("episodes.csv", "summary.csv", "verdicts.csv", "guidance.csv"),
+    *("summary.tex", "verdicts.tex", "summary.json"),
+)
+FIGURE_ENDINGS = ("png", "pdf", "csv")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Draft:
+    id: str
+    kind: str
+    run: str
+    settings: BaseModel
+    needs: dict[str, str]
+    files: tuple[Path, ...] = ()
+    model: ModelConfig | None = None
+    home: str | None = None
+    public: dict[str, str] = field(default_factory=dict)
+
+
+def stage_id(study: str, stage: Stage) -> str:
+    return f"{study}/{stage.kind}/{stage.name}"
+
+
+def study_stages(experiment: Experiment, study: str) -> dict[str, Stage]:
+    definition, config = experiment.studies[study]
+    keys = ("studies", study)
+    if len(config.arms_to_run) * len(config.seed_groups("")) > MAX_STAGES:
+        raise _too_many(experiment, study)
+    stages = definition.stages(config)
+    if len(stages) > MAX_STAGES:
+        raise _too_many(experiment, study)
+    seen = set()
+    for stage in stages:
+        id = stage_id(study, stage)
+        if id.lower() in seen or not NAME.fullmatch(stage.name):
+            fault = "two stages would have this name" if id.lower() in seen else NAME_RULE
+            raise experiment.documents.fault((*keys, "arms"), f"stage {id}: {fault}")
+        seen.add(id.lower())
+        if stage.model and (refused := refusal(stage.model, experiment.asking)):
+            key, message = refused
+            at = experiment.model_keys(study, stage.model) if key == "model" else (key,)
+            raise experiment.documents.fault(at, message)
+        if isinstance(stage.settings, FigureSettings) and (font := stage.settings.font):
+            _require_font(experiment, (*keys, "figures", stage.name, "font"), font)
+    return {stage_id(study, stage): stage for stage in stages}
+
+
+def _too_many(experiment: Experiment, study: str) -> GuiderailError:
+    message = f"gives over {MAX_STAGES:,} stages; raise `seeds_per_job`"
+    return experiment.documents.fault(("studies", study, "seeds"), message)
+
+
+def _require_font(experiment: Experiment, keys: tuple[str, ...], font: str) -> None:
+    """Matplotlib would quietly draw with another."""
+    from matplotlib import font_manager
+
+    known = {*font_manager.get_font_names(), "serif", "sans-serif", "monospace"}
+    if font.lower() not in map(str.lower, known):
+        raise experiment.documents.fault(
+            keys, f"no font '{font}' is installed; {suggest(font, known)}"
+        )
+
+
+def make_plan(experiment: Experiment) -> Plan:
+    drafts = {draft.id: draft for draft in _drafts(experiment)}
+    _require_known_resource_keys(experiment, drafts)
+    for draft in drafts.values():
+        for need in set(draft.needs.values()) - drafts.keys():
+            raise GuiderailError(f"stage {draft.id} needs {need}, which its study does not list")
+    digest_of = cache(file_digest)
+    nodes: dict[str, Node] = {}
+    for id in TopologicalSorter({d.id: d.needs.values() for d in drafts.values()}).static_order():
+        draft = drafts[id]
+        resources = _resources(experiment, draft)
+        kind = type(draft.settings)
+        code, packages = sources.used_by((draft.run.partition(":")[0], kind.__module__))
+        recipe = Recipe(
+            run=draft.run,
+            settings_class=f"{kind.__module__}:{kind.__qualname__}",
+            settings=draft.settings.model_dump(mode="json"),
+            model=draft.model.identity | {"asking": ASKING_VERSION} if draft.model else None,
+            threads=resources.threads,
+            gpu=resources.gpus > 0,
+            files={path.as_posix(): digest_of(path) for path in draft.files},
+            code=code,
+            packages=packages,
+        )
+        nodes[id] = Node(
+            id=id,
+            kind=draft.kind,
+            recipe=recipe,
+            needs=draft.needs,
+            lineage=recipe.lineage({name: nodes[n].lineage for name, n in draft.needs.items()}),
+            resources=resources,
+            model=draft.model,
+            home=draft.home or id,
+            public=draft.public,
+        )
+    files = [*experiment.documents.files, *filter(Path.exists, [layout.CATALOG])]
+    return Plan(
+        experiment=experiment.name,
+        asking=experiment.asking,
+        config_files=sorted(path.as_posix() for path in files),
+        nodes=nodes,
+    )
+
+
+def _drafts(experiment: Experiment) -> list[_Draft]:
+    drafts, sections = [], []
+    for name, (study, config) in experiment.studies.items():
+        stages = study_stages(experiment, name)
+        summary = _summary_spec(experiment, name, stages)
+        drafts += _study_drafts(summary, stages)
+        captions = {
+            stage.name: stage.caption for stage in stages.values() if stage.kind == "figure"
+        }
+        notes = tuple(study.notes(config))
+        sections.append(
+            SectionSpec(title=study.title, summary=summary, notes=notes, captions=captions)
+        )
+    ids = tuple(draft.id for draft in drafts)
+    primary = {s.summary.study: m for s in sections for m in s.summary.metrics if m.primary}
+    leaderboard = _Draft(
+        id="leaderboard",
+        kind="leaderboard",
+        run="guiderail.report.leaderboard:run",
+        settings=LeaderboardSpec(metrics=primary),
+        needs={f"{study}/summary": f"{study}/summary" for study in primary},
+    )
+    report = _Draft(
+        id="report",
+        kind="report",
+        run="guiderail.report.page:run",
+        settings=ReportSpec(experiment=experiment.name, sections=tuple(sections), stages=ids),
+        needs={id: id for id in ids},
+        home=".",
+        public={"report.html": "report.html"},
+    )
+    return [*drafts, leaderboard, report]
+
+
+def _summary_spec(experiment: Experiment, name: str, stages: dict[str, Stage]) -> SummarySpec:
+    study, config = experiment.studies[name]
+    arms = []
+    for arm_name, arm in config.arms_to_run.items():
+        model = arm.answered_by
+        arms.append(
+            ArmSpec(
+                name=arm_name,
+                guide=arm.guide,
+                model=model.name if model else "",
+                revision=model.revision if model else "",
+                server=bool(model and model.api_base),
+                stages=tuple(id for id, stage in stages.items() if stage.arm == arm_name),
+            )
+        )
+    return SummarySpec(
+        study=name,
+        arms=tuple(arms),
+        metrics=study.metrics,
+        comparisons=tuple(study.comparisons(config)),
+        tables=study.tables,
+        evaluations=tuple(id for id, stage in stages.items() if stage.kind == "evaluate"),
+    )
+
+
+def _study_drafts(summary: SummarySpec, stages: dict[str, Stage]) -> Iterator[_Draft]:
+    study = summary.study
+    for id, stage in stages.items():
+        needs = {name: stage_id(study, need) for name, need in stage.needs.items()}
+        placed: dict[str, Any] = {}
+        if stage.kind == "figure":
+            needs["tables"] = f"{study}/summary"
+            public = {f"figure.{ending}": f"{stage.name}.{ending}" for ending in FIGURE_ENDINGS}
+            placed = {"home": f"figures/{study}", "public": public}
+        yield _Draft(
+            id=id,
+            kind=stage.kind,
+            run=stage.run,
+            settings=stage.settings,
+            needs=needs,
+            files=stage.files,
+            model=stage.model,
+            **placed,
+        )
+    needed = [*summary.evaluations, *(id for arm in summary.arms for id in arm.stages)]
+    yield _Draft(
+        id=f"{study}/summary",
+        kind="summary",
+        run="guiderail.report.summary:run",
+        settings=summary,
+        needs={id: id for id in needed},
+        home=study,
+        public={file: file for file in (*SUMMARY_FILES, *(f"{t}.csv" for t in summary.tables))},
+    )
+
+
+def _resource_keys(draft: _Draft) -> list[str]:
+    """From the most general to the most particular."""
+    study = draft.id.partition("/")[0]
+    embedded = ["embedded_model"] if draft.model and draft.model.embedded else []
+    all_seeds = draft.id.rpartition(".seed")[0] or draft.id
+    return ["default", draft.kind, study, f"{study}/{draft.kind}", *embedded, all_seeds, draft.id]
+
+
+def _resources(experiment: Experiment, draft: _Draft) -> Resources:
+    given = {key.lower(): resources for key, resources in experiment.resources.items()}
+    layers = (given[key.lower()] for key in _resource_keys(draft) if key.lower() in given)
+    return Resources(**{k: v for r in layers for k, v in r.model_dump(exclude_unset=True).items()})
+
+
+def _require_known_resource_keys(experiment: Experiment, drafts: dict[str, _Draft]) -> None:
+    known = {key.lower() for draft in drafts.values() for key in _resource_keys(draft)}
+    known |= {*KINDS, "embedded_model"}
+    absent = study_names() - experiment.studies.keys()  # an extended file may provide for them
+    for key in experiment.resources:
+        if key.lower() not in known and key.lower().partition("/")[0] not in absent:
+            message = f"is no kind, study or stage; {suggest(key, known)}"
+            raise experiment.documents.fault(("resources", key), message)

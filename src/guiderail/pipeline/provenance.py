@@ -1,0 +1,70 @@
+"""provenance.json: how, where and for how long something ran. No receipt hashes it."""
+
+import platform
+import re
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from guiderail.pipeline.plan import Node
+
+FORMAT = 1
+MODEL_PACKAGES = ("torch", "transformers", "litellm")
+
+
+def processor() -> str:
+    with suppress(OSError):
+        if name := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text("utf-8")):
+            return name[1]
+    return platform.processor() or platform.machine()
+
+
+def _accelerators() -> list[str]:
+    names = []
+    if jax := sys.modules.get("jax"):
+        names += [device.device_kind for device in jax.devices() if device.platform != "cpu"]
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        names.append(torch.cuda.get_device_name())
+    return sorted(set(names))
+
+
+@cache
+def _code_version() -> str:
+    version = f"guiderail {metadata.version('guiderail')}"
+    with suppress(OSError, subprocess.CalledProcessError):
+        describe = ["git", "--no-optional-locks", "describe", "--always", "--abbrev=12", "--dirty"]
+        commit = subprocess.run(describe, capture_output=True, text=True, check=True).stdout
+        version += f", project at {commit.strip()}"
+    return version
+
+
+class Stopwatch:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._date = datetime.now(UTC).isoformat(timespec="seconds")
+        self._wall, self._cpu = time.monotonic(), time.process_time()
+
+    def provenance(self, **more: Any) -> dict[str, Any]:
+        recipe, model = self._node.recipe, self._node.model
+        loaded = {name: metadata.version(name) for name in MODEL_PACKAGES if name in sys.modules}
+        return {
+            "format": FORMAT,
+            "run": recipe.run,
+            "settings": recipe.settings,
+            "model": model and {"id": model.id, "revision": model.revision},
+            "code_version": _code_version(),
+            "python": platform.python_version(),
+            "packages": recipe.packages | loaded,
+            "hardware": ", ".join([processor(), *_accelerators(), platform.system()]),
+            "threads": recipe.threads,
+            "started": self._date,
+            "seconds": round(time.monotonic() - self._wall, 2),
+            "cpu_seconds": round(time.process_time() - self._cpu, 2),
+            **more,
+        }

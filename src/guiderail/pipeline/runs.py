@@ -1,0 +1,103 @@
+"""Finished runs are kept in the store, so more seeds, or a renamed arm, train nothing twice."""
+
+import logging
+import re
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from guiderail.files import (
+    digest,
+    empty_folder,
+    file_digest,
+    files_under,
+    json_text,
+    read_json,
+    write_atomic,
+)
+from guiderail.llm.client import Client
+from guiderail.llm.transcript import TRANSCRIPT
+from guiderail.locks import in_turn
+from guiderail.pipeline import layout
+from guiderail.pipeline.plan import Node, Plan
+from guiderail.pipeline.provenance import Stopwatch
+from guiderail.pipeline.receipts import Receipt
+from guiderail.study import Run, seed_folder
+
+FORMAT = 1
+SEED_FOLDER = re.compile(r"seed_\d+")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Runs:
+    plan: Plan
+    node: Node
+    parents: dict[str, Receipt]
+    out: Path
+    client: Callable[[Path], Client]  # given a journal
+    provenance: dict[int, dict[str, Any]] = field(default_factory=dict)
+
+    def each_seed(self, train: Callable[[Run], None]) -> None:
+        inputs = self._inputs_by_owner()
+        for seed in self.node.recipe.settings["seeds"]:
+            recipe = self.node.recipe.model_dump()
+            recipe["settings"]["seeds"] = [seed]
+            key = digest([recipe, inputs.get(""), inputs.get(seed_folder(seed))])
+            folder = layout.STORE / "runs" / key[:32]
+            with in_turn(folder / "lock", f"another job that is training the same seed {seed}"):
+                finished = _finished(folder)
+                if finished:
+                    log.info("seed %d: finished earlier, in %s", seed, folder)
+                provenance = finished or self._train(seed, folder, train)
+                shutil.copytree(folder / "out", self.out / seed_folder(seed))
+            self.provenance[seed] = provenance | {"from_store": bool(finished)}
+
+    def _inputs_by_owner(self) -> dict[str, list[tuple[str, str, str]]]:
+        """Input files under the seed folder that holds them, or "" if all seeds share them."""
+        owned: dict[str, list[tuple[str, str, str]]] = {}
+        for name, receipt in self.parents.items():
+            for path, content in receipt.outputs.items():
+                inner = path.removeprefix(f"{self.node.needs[name]}/")
+                top = inner.partition("/")[0]
+                owner = top if SEED_FOLDER.fullmatch(top) else ""
+                owned.setdefault(owner, []).append((name, inner, content))
+        return owned
+
+    def _train(self, seed: int, folder: Path, train: Callable[[Run], None]) -> dict[str, Any]:
+        out, checkpoints = empty_folder(folder / "out"), folder / "checkpoints"
+        checkpoints.mkdir(exist_ok=True)
+        resumed = bool(files_under(checkpoints))
+        events = (
+            layout.LOGS / self.plan.experiment / "tensorboard" / self.node.id / seed_folder(seed)
+        )
+        model, watch = self.client(folder / "journal.jsonl"), Stopwatch(self.node)
+        train(Run(seed=seed, out=out, checkpoints=checkpoints, events=events, model=model))
+        model.save_transcript(out / TRANSCRIPT)
+        settings = self.node.recipe.settings | {"seeds": [seed]}
+        provenance = watch.provenance(settings=settings, resumed=resumed)
+        record = {"format": FORMAT, "outputs": _digests(out), "provenance": provenance}
+        write_atomic(folder / "finished.json", json_text(record))
+        shutil.rmtree(checkpoints)
+        return provenance
+
+
+def _digests(folder: Path) -> dict[str, str]:
+    return {name: file_digest(folder / name) for name in files_under(folder)}
+
+
+def _finished(folder: Path) -> dict[str, Any] | None:
+    """The provenance of a run that is finished and whole."""
+    try:
+        record = read_json(folder / "finished.json")
+        if record["outputs"] == _digests(folder / "out"):
+            return dict(record["provenance"])
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError):
+        pass
+    log.warning("the finished run in %s is damaged, so it is trained again", folder)
+    return None

@@ -1,0 +1,22 @@
+"""What Snakemake's Slurm executor leaves undone."""
+
+from typing import Any
+
+
+def count_preemption_as_failure() -> None:
+    """Make a pre-empted job count against `retries`, and be resubmitted.
+
+    The executor leaves such a job to Slurm, and waits for ever where Slurm cancels instead of
+    requeuing. It has no setting for this, so its reading of job states is wrapped.
+    """
+    import snakemake_executor_plugin_slurm as executor
+
+    query = executor.query_job_status
+
+    async def preempted_as_cancelled(command: str, logger: Any) -> Any:
+        states, seconds = await query(command, logger)
+        if states:
+            states = {job: "CANCELLED" if s == "PREEMPTED" else s for job, s in states.items()}
+        return states, seconds
+
+    executor.query_job_status = preempted_as_cancelled

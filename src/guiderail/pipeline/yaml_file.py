@@ -1,0 +1,165 @@
+"""YAML as plain data, with the line that each key came from.
+
+It is YAML 1.2, where `3e-4` is a number and `off` is a word. Keys are always text.
+"""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML, MappingNode, Node, SequenceNode, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
+
+from guiderail.errors import GuiderailError
+from guiderail.settings import KeyFaultError
+from guiderail.text import read_text
+
+MAX_BYTES = 200_000
+MAX_DEPTH = 20
+MAX_VALUES = 100_000  # with every alias expanded
+
+Keys = tuple[str | int, ...]
+M = TypeVar("M", bound=BaseModel)
+
+
+def _folded(keys: Keys) -> Keys:
+    return tuple(key.lower() if isinstance(key, str) else key for key in keys)
+
+
+class Documents:
+    """Reads files, and remembers where keys were written, to blame the right file later."""
+
+    def __init__(self) -> None:
+        self.files: list[Path] = []
+        self._places: dict[Keys, list[tuple[int, str, int]]] = defaultdict(list)
+
+    def read(self, path: Path, under: Keys = (), rank: int = 0) -> dict[str, Any]:
+        """The file's keys stand `under` others, and override those of a lower `rank`."""
+        self.files.append(path)
+        reader = _Reader(path)
+        data = reader.read()
+        for keys, line in reader.lines.items():
+            self._places[_folded((*under, *keys))].append((rank, str(path), line))
+        return data
+
+    def times_written(self, keys: Keys) -> int:
+        return len(self._places.get(_folded(keys), []))
+
+    def fault(self, keys: Keys, message: str) -> GuiderailError:
+        known: Keys = ()
+        shown: list[str | int] = []
+        for key in keys:
+            if len(known) == len(shown) and _folded((*known, key)) in self._places:
+                known = (*known, key)
+            elif isinstance(key, int) or key == "[key]":
+                continue  # pydantic's own steps, such as the list around a single model
+            shown.append(key)
+        places = self._places.get(_folded(known)) or [(0, str(self.files[0]), 1)]
+        _, path, line = max(places, key=lambda place: place[0])
+        name = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in shown)[1:]
+        return GuiderailError(f"{path}, line {line}: {name}{': ' * bool(name)}{message}")
+
+    def validate(self, model: type[M], data: Any, under: Keys = (), **context: Any) -> M:
+        try:
+            return model.model_validate(data, context=context)
+        except ValidationError as errors:
+            error = errors.errors()[0]
+            keys, cause = (*under, *error["loc"]), error.get("ctx", {}).get("error")
+            if isinstance(cause, KeyFaultError):
+                keys += cause.keys
+            raise self.fault(keys, str(cause) if cause else _plain_words(error)) from None
+
+
+def _plain_words(error: Any) -> str:
+    if error["type"] == "missing":
+        return "is missing, or lacks a value"
+    wanted = error["msg"].removeprefix("Input ").replace("a valid ", "a ")
+    wanted = wanted.partition(", unable to")[0].partition(", got a")[0]
+    if error["type"] in ("model_type", "dict_type"):
+        wanted = "should be keys with values"
+    elif error["type"] in ("tuple_type", "path_type"):
+        wanted = f"should be a {'list' if error['type'] == 'tuple_type' else 'path'}"
+    elif error["type"] == "too_short":
+        return f"needs at least {error['ctx']['min_length']}"
+    elif error["type"] == "too_long":
+        return f"takes at most {error['ctx']['max_length']:,}"
+    found = "empty" if error["input"] in ({}, None) else repr(error["input"])[:60]
+    return f"{wanted.replace('a integer', 'a whole number')}, but is {found}"
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._yaml = YAML(typ="safe", pure=True)
+        self._values = 0
+        self.lines: dict[Keys, int] = {}
+
+    def read(self) -> dict[str, Any]:
+        try:
+            root = self._yaml.compose(read_text(self._path, MAX_BYTES))
+            data = self._value(root, ()) if root else {}
+        except MarkedYAMLError as error:
+            tabs = "; indent with spaces" * ("'\\t'" in str(error.problem))
+            raise self._fault(error.problem_mark, (), f"{error.problem}{tabs}") from None
+        except YAMLError as error:
+            raise GuiderailError(f"{self._path}: {str(error).splitlines()[0]}") from None
+        except RecursionError:
+            raise GuiderailError(
+                f"{self._path}: is nested deeper than {MAX_DEPTH} levels"
+            ) from None
+        if not isinstance(data, dict):
+            raise GuiderailError(f"{self._path}: should hold `key: value` lines")
+        return data
+
+    def _fault(self, mark: Any, keys: Keys, message: str) -> GuiderailError:
+        name = ".".join(map(str, keys)) + ": " * bool(keys)
+        return GuiderailError(f"{self._path}, line {mark.line + 1}: {name}{message}")
+
+    def _count(self, node: Node, depth: int) -> None:
+        self._values += 1
+        if depth > MAX_DEPTH:
+            raise self._fault(node.start_mark, (), f"is nested deeper than {MAX_DEPTH} levels")
+        if self._values > MAX_VALUES:
+            raise self._fault(node.start_mark, (), f"expands to over {MAX_VALUES:,} values")
+
+    def _value(self, node: Node, keys: Keys) -> Any:
+        self._count(node, len(keys))
+        if isinstance(node, MappingNode):
+            return self._mapping(node, keys)
+        if isinstance(node, SequenceNode):
+            self.lines |= {
+                (*keys, i): item.start_mark.line + 1 for i, item in enumerate(node.value)
+            }
+            return [self._value(item, (*keys, i)) for i, item in enumerate(node.value)]
+        kind = str(node.tag).removeprefix("tag:yaml.org,2002:")
+        if kind == "null" and not node.value:
+            return {}  # a key with nothing under it changes nothing; only `null` removes
+        if kind in ("str", "timestamp") or str(keys and keys[-1]).lower() == "revision":
+            return node.value  # a commit can look like a number, and a label like a date
+        if kind not in ("null", "bool", "int", "float"):
+            raise self._fault(node.start_mark, keys, f"the tag {kind} is not allowed")
+        try:
+            return self._yaml.constructor.construct_object(node)
+        except (ValueError, KeyError):
+            raise self._fault(node.start_mark, keys, f"is no {kind}") from None
+
+    def _mapping(self, node: MappingNode, keys: Keys) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        shared: dict[str, Any] = {}
+        seen: dict[str, int] = {}
+        for key, value in node.value:
+            if not isinstance(key.value, str):
+                raise self._fault(key.start_mark, keys, "a key should be a word")
+            below, line = (*keys, key.value), key.start_mark.line + 1
+            if first := seen.get(key.value.lower()):
+                raise self._fault(key.start_mark, below, f"is repeated (first on line {first})")
+            seen[key.value.lower()] = self.lines[below] = line
+            if key.value != "<<":
+                own[key.value] = self._value(value, below)
+                continue
+            for part in value.value if isinstance(value, SequenceNode) else [value]:
+                if not isinstance(part, MappingNode):
+                    raise self._fault(key.start_mark, below, "should be keys with values")
+                shared = self._value(part, keys) | shared
+        return shared | own

@@ -1,0 +1,1 @@
+"""Statistics, tables, plot style and the HTML report."""

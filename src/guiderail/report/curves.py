@@ -1,0 +1,57 @@
+"""Learning curves, for any study: a mean over seeds, with its interval as a band."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import EngFormatter
+
+from guiderail.report import style
+from guiderail.report.specs import Work
+from guiderail.report.statistics import estimate
+from guiderail.report.terms import FigureSettings
+
+POINTS = 50  # on a line at most; more only draw the noise of single tests
+
+
+def draw_curves(
+    job: Work[FigureSettings],
+    curves: pd.DataFrame,
+    steps: str,
+    panels: Mapping[str, str],
+    limits: tuple[float, float] | None = None,
+) -> None:
+    """`curves` has `arm`, `seed`, `step` and a column for each of `panels`, which gives titles."""
+    steps_tested = np.sort(curves["step"].unique())
+    window = -(-len(steps_tested) // POINTS)
+    last = np.searchsorted(steps_tested, curves["step"]) // window * window + window - 1
+    curves = curves.assign(step=steps_tested[np.minimum(last, len(steps_tested) - 1)])
+    curves = curves.groupby(["arm", "seed", "step"], as_index=False)[list(panels)].mean()
+    rows = [
+        (arm.name, metric, step, len(seeds), *estimate(seeds[metric].to_numpy(float)))
+        for arm in job.settings.arms
+        for step, seeds in curves[curves["arm"] == arm.name].groupby("step")
+        for metric in panels
+    ]
+    numbers = pd.DataFrame(rows, columns=["arm", "metric", "step", "seeds", "mean", "low", "high"])
+    smoothed = f", and over windows of {window} tests" if window > 1 else ""
+    note = f"Lines are means over {style.seeds_in_words(curves)}{smoothed}. " + (
+        "Bands are 95% confidence intervals of the mean (Student's t)."
+        if numbers["seeds"].max() > 1
+        else "One seed gives no band."
+    )
+    with style.drawing(job.settings, job.out, (3.6 * len(panels), 3.2), numbers, note) as figure:
+        axes = figure.subplots(1, len(panels), squeeze=False)[0]
+        for ax, (metric, title) in zip(axes, panels.items(), strict=True):
+            for arm in job.settings.arms:
+                curve = numbers[(numbers["arm"] == arm.name) & (numbers["metric"] == metric)]
+                low, high = curve["low"].astype(float), curve["high"].astype(float)
+                ax.fill_between(curve["step"], low, high, color=style.colour(arm), alpha=0.18, lw=0)
+                ax.plot(curve["step"], curve["mean"], linewidth=1.4, **style.line(arm))
+            ax.set(xlabel=steps, ylabel=title, xlim=(0, None), ylim=limits)
+            ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+            ax.grid(axis="y", color="#e5e5e5", linewidth=0.6)
+        labels = [style.label(arm) for arm in job.settings.arms]
+        points = figure.get_figwidth() * 72 / axes[0].xaxis.label.get_fontsize()
+        columns = max(1, min(len(labels), int(points / (0.6 * max(map(len, labels)) + 5))))
+        figure.legend(axes[0].lines, labels, loc="outside upper center", ncols=columns)

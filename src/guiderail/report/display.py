@@ -1,0 +1,53 @@
+"""Numbers and tables as a reader wants them, for the report and for LaTeX."""
+
+import pandas as pd
+
+SETTING = ["task", "backend", "condition"]
+
+
+def number(value: float) -> str:
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.3g}"
+
+
+def p_value(p: float) -> str:
+    return f"{p:.2g}"
+
+
+def dollars(usd: float) -> str:
+    return f"${usd:,.2f}" if usd >= 0.1 or usd == 0 else f"${usd:.{max(2, 1 - _exponent(usd))}f}"
+
+
+def _exponent(value: float) -> int:
+    return int(f"{value:e}".partition("e")[2])
+
+
+def _with_interval(table: pd.DataFrame, column: str) -> list[str]:
+    return [
+        number(value) + ("" if pd.isna(low) else f" [{number(low)}, {number(high)}]")
+        for value, low, high in table[[column, "low", "high"]].to_numpy()
+    ]
+
+
+def _varying(table: pd.DataFrame) -> list[str]:
+    return [column for column in SETTING if table[column].nunique() > 1]
+
+
+def summary_view(summary: pd.DataFrame) -> pd.DataFrame:
+    """A row an arm, and a column a metric."""
+    rows = [*_varying(summary), "arm", "seeds"]
+    cells = summary.assign(cell=_with_interval(summary, "mean")).astype({"seeds": str})
+    wide = cells.pivot_table("cell", rows, "metric", aggfunc="first", sort=False, fill_value="")
+    return wide.reset_index().rename_axis(columns=None)
+
+
+def verdicts_view(verdicts: pd.DataFrame) -> pd.DataFrame:
+    ordered = verdicts.sort_values("primary", ascending=False, kind="stable")
+    return ordered[[*_varying(ordered), "arm", "baseline", "metric"]].assign(
+        difference=_with_interval(ordered, "difference"),
+        test=ordered["test"].str.capitalize(),
+        p=ordered["p_adjusted"].map(p_value),
+        verdict=ordered["verdict"],
+        role=ordered["primary"].map({True: "primary", False: "exploratory"}),
+    )

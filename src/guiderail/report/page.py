@@ -1,0 +1,103 @@
+"""The report stage: one HTML file that opens offline. Its template is page.html."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, StrictUndefined
+
+from guiderail.files import read_json
+from guiderail.llm.record import Record
+from guiderail.llm.transcript import answer_in_words, records_under
+from guiderail.report import display, findings
+from guiderail.report.specs import ReportSpec, SectionSpec, SummarySpec, Work
+from guiderail.report.tables import read_table
+
+EXAMPLES = 3  # questions shown for each arm
+
+
+def run(job: Work[ReportSpec]) -> None:
+    pages = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    template = pages.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
+    results = job.inputs[f"{job.settings.sections[0].summary.study}/summary"].parent
+    stages = {id: read_json(results / id / "provenance.json") for id in job.settings.stages}
+    page = template.render(
+        experiment=job.settings.experiment,
+        sections=[_section(job, section) for section in job.settings.sections],
+        provenance=_provenance(list(stages.values())),
+        times=_times(stages),
+    )
+    (job.out / "report.html").write_text(page, "utf-8")
+
+
+def _section(job: Work[ReportSpec], section: SectionSpec) -> dict[str, Any]:
+    spec = section.summary
+    folder = job.inputs[f"{spec.study}/summary"]
+    names = ("episodes", "summary", "verdicts", "guidance")
+    tables = {name: read_table(folder / f"{name}.csv") for name in names}
+    figures = []
+    for name, caption in section.captions.items():
+        png = (job.inputs[f"{spec.study}/figure/{name}"] / f"{name}.png").read_bytes()
+        figures.append({"name": name, "caption": caption, "png": base64.b64encode(png).decode()})
+    records = {arm.name: records_under(job.inputs[s] for s in arm.stages) for arm in spec.arms}
+    return {
+        "id": spec.study,
+        "title": section.title,
+        "headlines": findings.headlines(spec, tables),
+        "remarks": list(findings.remarks(spec, tables)),
+        "notes": section.notes,
+        "metrics": spec.metrics,
+        "backends": ", ".join(tables["summary"]["backend"].unique()),
+        "figures": figures,
+        "summary": display.summary_view(tables["summary"]),
+        "verdicts": display.verdicts_view(tables["verdicts"]),
+        "guidance": _guidance(spec, tables["guidance"]),
+        "examples": {arm: _examples(found) for arm, found in records.items() if found},
+    }
+
+
+def _guidance(spec: SummarySpec, table: pd.DataFrame) -> pd.DataFrame:
+    fidelity = [
+        "" if pd.isna(share) else f"{share:.0%} ({cases.replace('_', '-')})"
+        for share, cases in zip(table["fidelity"], table["fidelity_cases"], strict=True)
+    ]
+    return table[["arm", "guide"]].assign(
+        model=[findings.model_in_words(arm) for arm in spec.arms],
+        fidelity=fidelity,
+        calls=table["calls"].map("{:,}".format),
+        tokens=(table["input_tokens"] + table["output_tokens"]).map("{:,}".format),
+        cost=table["list_price_usd"].map(display.dollars),
+        unusable=table["unusable_share"].map("{:.0%}".format),
+        repaired=table["repaired_share"].map("{:.0%}".format),
+    )
+
+
+def _examples(records: list[Record]) -> list[dict[str, Any]]:
+    """Evenly spaced through the transcript, so that nobody picks the flattering ones."""
+    places = sorted({i * (len(records) - 1) // (EXAMPLES - 1) for i in range(EXAMPLES)})
+    return [{"record": records[at], "answer": answer_in_words(records[at])} for at in places]
+
+
+def _provenance(stages: list[dict[str, Any]]) -> dict[str, list[str]]:
+    runs = [*stages, *(run for stage in stages for run in stage["runs"].values())]
+    found = {
+        "Code": [run["code_version"] for run in runs],
+        "Python": [run["python"] for run in runs],
+        "Hardware": [run["hardware"] for run in runs],
+        "Models": [" ".join(filter(None, run["model"].values())) for run in runs if run["model"]],
+        "Packages": [f"{name} {v}" for run in runs for name, v in run["packages"].items()],
+    }
+    return {title: sorted(set(values)) for title, values in found.items() if values}
+
+
+def _times(stages: dict[str, dict[str, Any]]) -> pd.DataFrame:
+    rows = []
+    for name, stage in stages.items():
+        runs = stage["runs"].values()
+        earlier = sum(run["cpu_seconds"] for run in runs if run["from_store"])
+        resumed = sum(run["resumed"] for run in runs)
+        rows.append(
+            (name, f"{stage['cpu_seconds'] + earlier:,.1f}", len(runs) or "", resumed or "")
+        )
+    return pd.DataFrame(rows, columns=["stage", "CPU-seconds", "runs", "resumed runs"])

@@ -1,0 +1,58 @@
+"""The settings of the stages that the pipeline adds: summary, leaderboard and report."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from guiderail.report.terms import Comparison, Guide, Metric
+from guiderail.settings import Settings
+
+S_co = TypeVar("S_co", covariant=True)
+
+TABLES_FORMAT = 1
+
+
+class Work(Protocol[S_co]):
+    """The part of a `Job` that these stages use. Their inputs go by the ids of stages."""
+
+    @property
+    def settings(self) -> S_co: ...
+    @property
+    def inputs(self) -> Mapping[str, Path]: ...
+    @property
+    def out(self) -> Path: ...
+
+
+class ArmSpec(Settings):
+    name: str
+    guide: Guide
+    model: str
+    revision: str
+    server: bool  # the model's name is what a server of the user's choice calls it
+    stages: tuple[str, ...]  # where its fidelity and transcripts lie
+
+
+class SummarySpec(Settings):
+    study: str
+    arms: tuple[ArmSpec, ...]
+    metrics: tuple[Metric, ...]
+    comparisons: tuple[Comparison, ...]
+    tables: tuple[str, ...]
+    evaluations: tuple[str, ...]
+
+
+class LeaderboardSpec(Settings):
+    metrics: dict[str, Metric]  # each study's primary one
+
+
+class SectionSpec(Settings):
+    title: str
+    summary: SummarySpec
+    notes: tuple[str, ...]
+    captions: dict[str, str]  # by the figure's name
+
+
+class ReportSpec(Settings):
+    experiment: str
+    sections: tuple[SectionSpec, ...]
+    stages: tuple[str, ...]  # whose provenance is shown

@@ -1,0 +1,142 @@
+"""Intervals and tests across seeds. Every sample here is one number a seed."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+ALPHA = 0.05
+POWER = 0.8
+MIN_SEEDS = 3
+TIE = 1e-9  # values this close are the same
+
+Sample = NDArray[np.float64]
+
+
+class Estimate(NamedTuple):
+    mean: float
+    low: float | None  # one seed gives no interval
+    high: float | None
+
+
+class Contrast(NamedTuple):
+    difference: float
+    low: float | None
+    high: float | None
+    test: str
+    p: float
+
+
+def is_yes_or_no(*samples: Sample) -> bool:
+    return all(((sample == 0) | (sample == 1)).all() for sample in samples)
+
+
+def estimate(sample: Sample, yes_or_no: bool = False) -> Estimate:
+    """The mean with its 95% interval: Wilson's for yes or no, and otherwise Student's."""
+    n, mean = len(sample), float(sample.mean())
+    if yes_or_no and is_yes_or_no(sample):
+        return Estimate(mean, *_wilson(mean, n))
+    if n < 2:
+        return Estimate(mean, None, None)
+    reach = special.stdtrit(n - 1, 1 - ALPHA / 2) * math.sqrt(_variance(sample) / n)
+    return Estimate(mean, float(mean - reach), float(mean + reach))
+
+
+def contrast(arm: Sample, baseline: Sample, yes_or_no: bool = False) -> Contrast:
+    """The arm's mean less the baseline's, with its 95% interval and a two-sided test."""
+    n, m = len(arm), len(baseline)
+    difference = float(arm.mean() - baseline.mean())
+    if _all_same(np.append(arm, baseline)) or _all_same(np.array([arm.mean(), baseline.mean()])):
+        difference = 0.0
+    if min(n, m) < MIN_SEEDS:
+        return Contrast(difference, None, None, "none", 1.0)
+    if yes_or_no and is_yes_or_no(arm, baseline):
+        p = _fisher(int(arm.sum()), n, int(baseline.sum()), m)
+        return Contrast(difference, *_newcombe(arm, baseline), "fisher", p)
+    if _all_same(arm) and _all_same(baseline):
+        # With no spread, t is infinite. Each seed's outcome is "the higher value": yes or no.
+        p = _fisher(n, n, 0, m) if difference else 1.0
+        return Contrast(difference, difference, difference, "fisher" if difference else "none", p)
+    welch = _t_test("welch", difference, *_welch_error(arm, baseline))
+    # Welch's test trusts a small arm's own spread. Where scores have two modes, three seeds often
+    # share one, and seem to differ from ten that do not. Student's test agrees if n equals m.
+    pooled = ((n - 1) * _variance(arm) + (m - 1) * _variance(baseline)) / (n + m - 2)
+    student = _t_test("student", difference, math.sqrt(pooled * (1 / n + 1 / m)), n + m - 2)
+    return student if welch.p < ALPHA <= student.p else welch
+
+
+def holm(ps: Sequence[float]) -> list[float]:
+    order = np.argsort(ps, kind="stable")
+    adjusted = np.empty(len(ps))
+    adjusted[order] = np.maximum.accumulate(np.array(ps)[order] * np.arange(len(ps), 0, -1))
+    return [min(1.0, float(p)) for p in adjusted]
+
+
+def smallest_gain(
+    arm: Sample, baseline: Sample, yes_or_no: bool, lower_is_better: bool, alpha: float
+) -> float | None:
+    """The least improvement that these seeds could have shown, or None if they could show none.
+
+    For yes or no, it is the least that the test would accept over this baseline. Otherwise it is
+    the one that would be found four times in five, at this spread.
+    """
+    n, m = len(arm), len(baseline)
+    if min(n, m) < MIN_SEEDS:
+        return None
+    if yes_or_no and is_yes_or_no(arm, baseline):
+        good = int(m - baseline.sum() if lower_is_better else baseline.sum())
+        counts = (k for k in range(n + 1) if k / n > good / m and _fisher(k, n, good, m) < alpha)
+        return next((k / n - good / m for k in counts), None)
+    if _all_same(arm) and _all_same(baseline):
+        return 0.0 if _fisher(n, n, 0, m) < alpha else None
+    error, freedom = _welch_error(arm, baseline)
+    return float(error * special.stdtrit(freedom, [1 - alpha / 2, POWER]).sum())
+
+
+def _all_same(sample: Sample) -> bool:
+    # Large values carry rounding error beyond TIE, hence the part that grows with them.
+    return bool(np.ptp(sample) <= TIE + 1e-12 * max(1.0, np.abs(sample).max()))
+
+
+def _variance(sample: Sample) -> float:
+    return 0.0 if _all_same(sample) else float(sample.var(ddof=1))
+
+
+def _welch_error(arm: Sample, baseline: Sample) -> tuple[float, float]:
+    """The standard error of the difference, and its degrees of freedom."""
+    a, b = _variance(arm) / len(arm), _variance(baseline) / len(baseline)
+    share = a / (a + b)
+    return math.sqrt(a + b), 1 / (
+        share**2 / (len(arm) - 1) + (1 - share) ** 2 / (len(baseline) - 1)
+    )
+
+
+def _t_test(name: str, difference: float, error: float, freedom: float) -> Contrast:
+    reach = float(special.stdtrit(freedom, 1 - ALPHA / 2)) * error
+    p = 2 * float(special.stdtr(freedom, -abs(difference) / error))
+    return Contrast(difference, difference - reach, difference + reach, name, p)
+
+
+@cache
+def _fisher(yes: int, of: int, baseline_yes: int, baseline_of: int) -> float:
+    from scipy.stats import fisher_exact  # half a second to import, and figures never need it
+
+    table = [[yes, of - yes], [baseline_yes, baseline_of - baseline_yes]]
+    return float(fisher_exact(table).pvalue)
+
+
+def _wilson(share: float, n: int) -> tuple[float, float]:
+    weight = float(special.ndtri(1 - ALPHA / 2)) ** 2 / n
+    centre = (share + weight / 2) / (1 + weight)
+    reach = math.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
+    return (centre - reach if share > 0 else 0.0), (centre + reach if share < 1 else 1.0)
+
+
+def _newcombe(arm: Sample, baseline: Sample) -> tuple[float, float]:
+    a, b = float(arm.mean()), float(baseline.mean())
+    (a_low, a_high), (b_low, b_high) = _wilson(a, len(arm)), _wilson(b, len(baseline))
+    return a - b - math.hypot(a - a_low, b_high - b), a - b + math.hypot(a_high - a, b - b_low)

@@ -1,0 +1,75 @@
+"""One look for every figure, and the same bytes each time that it is drawn."""
+
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import pandas as pd
+from matplotlib.figure import Figure
+
+from guiderail.report.tables import write_table
+from guiderail.report.terms import DrawnArm, FigureSettings
+
+FONT, FONT_SIZE = "DejaVu Sans", 9.0
+DOTS_PER_INCH = 200
+# From the palettes of Okabe and Ito, and of Tol, which stay apart under colour blindness.
+COLOURS = {
+    "none": ["#555555", "#000000", "#999999"],
+    "scripted": ["#0072B2", "#56B4E9", "#332288"],
+    "model": ["#D55E00", "#E69F00", "#882255", "#CC79A7"],
+    "scrambled": ["#009E73", "#999933", "#117733", "#44AA99"],
+    "file": ["#AA4499", "#DDCC77"],
+    "human": ["#CC6677", "#661100"],
+}
+DASHES = {"none": (0, (1, 1)), "scripted": (0, (6, 2)), "scrambled": (0, (4, 1.5, 1, 1.5))}
+STAND_INS = {"scripted": "scripted", "file": "imported"}
+
+
+def label(arm: DrawnArm) -> str:
+    """Unless config says otherwise, a guide that is no model is named as such."""
+    kind = STAND_INS.get(arm.guide, "")
+    return arm.label or (arm.name if kind in arm.name else f"{arm.name} ({kind})")
+
+
+def colour(arm: DrawnArm) -> str:
+    return COLOURS[arm.guide][arm.nth % len(COLOURS[arm.guide])]
+
+
+def line(arm: DrawnArm) -> dict[str, Any]:
+    return {"color": colour(arm), "linestyle": DASHES.get(arm.guide, "-"), "label": label(arm)}
+
+
+def seeds_in_words(table: pd.DataFrame) -> str:
+    count = table["seed"].nunique()
+    return "1 seed" if count == 1 else f"{count} seeds"
+
+
+@contextmanager
+def drawing(
+    settings: FigureSettings, out: Path, size: tuple[float, float], numbers: pd.DataFrame, note: str
+) -> Iterator[Figure]:
+    """A figure to draw on. It is saved with `note` beneath it, and with the `numbers` drawn."""
+    points = settings.font_size or FONT_SIZE
+    look = {
+        "font.family": settings.font or FONT,
+        "font.size": points,
+        "axes.titlesize": "medium",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "legend.frameon": False,
+        "pdf.fonttype": 42,  # embedded TrueType, which publishers accept
+        "text.parse_math": False,  # a label is text, dollar signs and all
+    }
+    with mpl.rc_context():
+        mpl.rcdefaults()  # a personal matplotlibrc must not change a result
+        mpl.rcParams.update(look)  # type: ignore[arg-type]
+        figure = Figure(figsize=settings.size or size, layout="constrained")
+        yield figure
+        letters = int(figure.get_figwidth() * 72 / (0.5 * points))
+        figure.supxlabel(textwrap.fill(note, letters), fontsize=0.85 * points, color="#444444")
+        figure.savefig(out / "figure.png", dpi=DOTS_PER_INCH)
+        figure.savefig(out / "figure.pdf", metadata={"CreationDate": None})
+    write_table(out / "figure.csv", numbers)

@@ -1,0 +1,61 @@
+"""The summary stage: a study's tables, joined across arms, with statistics and verdicts."""
+
+from dataclasses import asdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import pandas as pd
+
+from guiderail.files import json_text
+from guiderail.llm.transcript import records_under, usage
+from guiderail.report import latex, verdicts
+from guiderail.report.specs import TABLES_FORMAT, ArmSpec, SummarySpec, Work
+from guiderail.report.tables import read_table, write_table
+from guiderail.report.terms import Fidelity
+
+
+def run(job: Work[SummarySpec]) -> None:
+    spec = job.settings
+    tables = {name: _joined(job, name) for name in ("episodes", *spec.tables)}
+    samples = verdicts.seed_means(tables["episodes"], spec.metrics)
+    tables["summary"] = verdicts.summarise(samples, spec.metrics)
+    tables["verdicts"] = verdicts.judge(samples, spec.metrics, spec.comparisons)
+    guidance = [_guidance(arm, [job.inputs[stage] for stage in arm.stages]) for arm in spec.arms]
+    tables["guidance"] = pd.DataFrame([{"study": spec.study} | row for row in guidance])
+    for name, table in tables.items():
+        write_table(job.out / f"{name}.csv", table)
+    (job.out / "summary.tex").write_text(latex.summary_latex(tables["summary"]), "utf-8")
+    (job.out / "verdicts.tex").write_text(latex.verdicts_latex(tables["verdicts"]), "utf-8")
+    (job.out / "summary.json").write_text(json_text(_dvc_metrics(tables["summary"])), "utf-8")
+
+
+def _joined(job: Work[SummarySpec], name: str) -> pd.DataFrame:
+    paths = (job.inputs[stage] / f"{name}.csv" for stage in job.settings.evaluations)
+    table = pd.concat([read_table(path) for path in paths if path.exists()], ignore_index=True)
+    table = table.assign(study=job.settings.study, condition=table.get("condition", ""))
+    first = [*verdicts.Setting._fields, "arm"]
+    return table[[*first, *table.columns.drop(first)]].fillna({"condition": ""})
+
+
+def _guidance(arm: ArmSpec, folders: list[Path]) -> dict[str, Any]:
+    paths = (path for folder in folders for path in sorted(folder.rglob(Fidelity.FILE)))
+    found = [Fidelity.model_validate_json(path.read_bytes()) for path in paths]
+    cases = "in_sample" if any(fidelity.in_sample for fidelity in found) else "held_out"
+    return {
+        "arm": arm.name,
+        "guide": arm.guide,
+        "model": arm.model,
+        "revision": arm.revision,
+        "fidelity": fmean(fidelity.share for fidelity in found) if found else None,
+        "fidelity_cases": cases if found else "",
+        "alike": bool(found) and all(fidelity.alike for fidelity in found),
+        **asdict(usage(records_under(folders))),
+    }
+
+
+def _dvc_metrics(summary: pd.DataFrame) -> dict[str, Any]:
+    """DVC shows and compares metrics only from JSON, YAML or TOML."""
+    names = summary[["task", "backend", "condition", "arm", "metric"]].to_numpy()
+    means = zip(("/".join(filter(None, row)) for row in names), summary["mean"], strict=True)
+    return {"format": TABLES_FORMAT} | {name: float(f"{mean:.12g}") for name, mean in means}

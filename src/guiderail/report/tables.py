@@ -1,0 +1,30 @@
+"""The CSV files that guiderail writes, and reads back."""
+
+from pathlib import Path
+
+import pandas as pd
+
+NAMES = ("study", "task", "backend", "condition", "arm", "baseline", "metric", "model", "revision")
+FORMULA = r"^(?=[=+\-@\t\r])"  # how a cell starts that a spreadsheet would run
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    texts = table.select_dtypes(["str", "object"]).replace(FORMULA, "'", regex=True)
+    return table.assign(**texts).to_csv(index=False, lineterminator="\n", float_format="%.12g")  # type: ignore[arg-type]
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(csv_text(table), "utf-8", newline="")
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """Names stay text, even `NA`, `007` or nothing at all."""
+    numeric = pd.read_csv(path, nrows=0).columns.difference(list(NAMES))
+    return pd.read_csv(
+        path,
+        dtype=dict.fromkeys(NAMES, str),
+        keep_default_na=False,
+        na_values={column: [""] for column in numeric},
+        float_precision="round_trip",
+    )

@@ -1,0 +1,104 @@
+"""The base of all config and settings, and the types of value that they share."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from guiderail.errors import GuiderailError, suggest
+
+NAME = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,98}[A-Za-z0-9_])?")
+NAME_RULE = "use up to 100 letters, digits, '_', '-' and '.', starting with a letter or digit"
+
+
+class KeyFaultError(ValueError):
+    """Raised by a validator to blame a key below the one that it validates."""
+
+    def __init__(self, *keys: str | int, message: str) -> None:
+        super().__init__(message)
+        self.keys = keys
+
+
+class Settings(BaseModel):
+    """Frozen data that refuses unknown keys and NaN, and takes keys in any letter case."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        coerce_numbers_to_str=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_keys(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        keys = {(f.alias or name).lower(): f.alias or name for name, f in cls.model_fields.items()}
+        for key in data:
+            if key.lower() not in keys and key not in cls.model_fields:
+                raise KeyFaultError(key, message=f"unknown key; {suggest(key, keys.values())}")
+        return {keys.get(key.lower(), key): value for key, value in data.items()}
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_stray_booleans(cls, value: Any, info: ValidationInfo) -> Any:
+        """Python counts `true` as the number 1."""
+        wanted = cls.model_fields[info.field_name or ""].annotation
+        if isinstance(value, bool) and bool not in (wanted, *get_args(wanted)):
+            raise ValueError("true and false make no sense here")
+        return value
+
+
+def _safe_name(name: str) -> str:
+    if not NAME.fullmatch(name):
+        raise ValueError(f"{name!r} is not safe as a file name: {NAME_RULE}")
+    return name
+
+
+def _existing_file(path: Path, info: ValidationInfo) -> Path:
+    # Only config is validated with a context. Settings that a job reads back are not.
+    if info.context is not None and not path.is_file():
+        raise ValueError(f"there is no file {str(path)!r} (paths start at the project's root)")
+    return path
+
+
+def checked_by(read: Any) -> AfterValidator:
+    """Open a file while config is validated, so that its faults stop the run before any job."""
+
+    def check(path: Path, info: ValidationInfo) -> Path:
+        if info.context is not None:
+            try:
+                read(path)
+            except GuiderailError as error:
+                raise ValueError(str(error)) from None
+        return path
+
+    return AfterValidator(check)
+
+
+def without_removed(entries: Any) -> Any:
+    """`name: null` takes an inherited entry out."""
+    if isinstance(entries, Mapping):
+        return {name: entry for name, entry in entries.items() if entry is not None}
+    return entries
+
+
+Name = Annotated[str, AfterValidator(_safe_name)]
+ProjectFile = Annotated[Path, AfterValidator(_existing_file)]
+Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)

@@ -1,0 +1,61 @@
+"""The keys of config/studies/say_select.yaml."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from guiderail.errors import suggest
+from guiderail.settings import Count, KeyFaultError, ProjectFile, checked_by
+from guiderail.studies.say_select.prior_file import read_prior
+from guiderail.studies.say_select.questions import questions
+from guiderail.studies.say_select.settings import Learner, Shaping
+from guiderail.study import Arm, StudyConfig
+
+FIGURES = {
+    "learning_curves": "Greedy play with the current tables, as training goes on.",
+    "listener_policy": "What the trained listener does in each of its 30 situations.",
+}
+MAX_TESTS = 100_000  # of one run; each is a row of its learning curve
+
+Prompt = Annotated[ProjectFile, checked_by(questions)]
+Strength = Annotated[float, Field(ge=0, le=1000)]
+
+
+class SaySelectArm(Arm):
+    strength: Strength | None = Field(None, alias="lambda")
+    prompt: Prompt | None = None
+    file: Annotated[ProjectFile, checked_by(read_prior)] | None = None
+
+    @model_validator(mode="after")
+    def _has_what_its_guide_needs(self) -> Self:
+        if self.guide == "human":
+            raise KeyFaultError("guide", message="Say-Select has no human guide")
+        if (self.guide == "file") != bool(self.file):
+            raise KeyFaultError("file", message="`guide: file` and `file` go together")
+        if self.prompt and self.guide != "model":
+            raise KeyFaultError("prompt", message="is only for `guide: model`")
+        if self.strength and self.guide == "none":
+            raise KeyFaultError("lambda", message="an unguided arm has no prior to be pulled to")
+        return self
+
+
+class SaySelectConfig(StudyConfig[SaySelectArm]):
+    episodes: Count
+    test_every: int = Field(ge=1, le=10_000)
+    learner: Learner
+    strength: Strength = Field(alias="lambda")
+    prior: Shaping
+    scripted_weight: float = Field(gt=0, le=1e6)
+    prompt: Prompt
+
+    @model_validator(mode="after")
+    def _can_be_run(self) -> Self:
+        if self.episodes > MAX_TESTS * self.test_every:
+            raise KeyFaultError(
+                "episodes", message=f"needs over {MAX_TESTS:,} tests; raise `test_every`"
+            )
+        for name in self.figures.keys() - FIGURES.keys():
+            raise KeyFaultError(
+                "figures", name, message=f"unknown figure; {suggest(name, FIGURES)}"
+            )
+        return self

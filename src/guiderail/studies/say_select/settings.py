@@ -1,0 +1,57 @@
+"""What can change the result of each Say-Select stage."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from guiderail.settings import Count, KeyFaultError, Share
+from guiderail.study import Settings
+
+
+class Learner(Settings):
+    lr: float = Field(gt=0, le=10)
+    epsilon: Share
+    buffer: int = Field(ge=1, le=1_000_000)  # episodes
+    batch: int = Field(ge=1, le=4096)  # episodes
+
+    @model_validator(mode="after")
+    def _can_start(self) -> Self:
+        if self.buffer <= self.batch:
+            raise KeyFaultError("buffer", message="should hold more episodes than `batch`")
+        return self
+
+
+class Shaping(Settings):
+    """Applied alike to every guide's prior."""
+
+    temperature: float = Field(ge=0.01, le=100)
+    floor: float = Field(gt=0, le=1)  # the least weight of a choice, as a share of the greatest
+
+
+class Scripted(Settings):
+    weight: float
+
+
+class FromFile(Settings):
+    """A prompt for the model, or a prior of the user's."""
+
+    path: Path
+
+
+class Scrambled(Settings):
+    seeds: tuple[int, ...]
+
+
+class Training(Settings):
+    seeds: tuple[int, ...]
+    episodes: Count
+    test_every: Count
+    learner: Learner
+    strength: float  # the paper's lambda
+    shaping: Shaping | None  # with no prior, there is nothing to shape
+
+
+class Evaluation(Settings):
+    arm: str
+    seeds: tuple[int, ...]

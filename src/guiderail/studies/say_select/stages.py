@@ -1,0 +1,122 @@
+"""The study: its metrics, its stages, and what the report says of its method."""
+
+from functools import partial
+
+from guiderail.studies.say_select import settings
+from guiderail.studies.say_select.config import FIGURES, SaySelectArm, SaySelectConfig
+from guiderail.studies.say_select.questions import questions
+from guiderail.study import Metric, Stage, Study, against_controls
+
+HERE = "guiderail.studies.say_select"
+METRICS = (
+    Metric(name="score", meaning="reward as a share of the most possible", top=1.0),
+    Metric(
+        name="intuitive",
+        meaning="the listener always follows the instruction",
+        primary=True,
+        yes_or_no=True,
+    ),
+)
+PAPER_EPISODES, PAPER_SEEDS = 50_000, 10
+PAPER_SETTINGS = {
+    "lambda": 0.25,
+    "lr": 0.02,
+    "epsilon": 0.15,
+    "buffer": 1000,
+    "batch": 64,
+    "test_every": 100,
+}
+
+
+def stages(config: SaySelectConfig) -> list[Stage]:
+    listed = []
+    for name, arm in config.arms_to_run.items():
+        prior = {} if arm.guide == "none" else {"prior": _guidance(config, name, arm)}
+        listed.extend(prior.values())
+        strength = config.strength if arm.strength is None else arm.strength
+        for group, seeds in config.seed_groups(name).items():
+            training = settings.Training(
+                seeds=seeds,
+                episodes=config.episodes,
+                test_every=config.test_every,
+                learner=config.learner,
+                strength=strength if prior else 0.0,
+                shaping=config.prior if prior else None,
+            )
+            train = Stage(
+                kind="train", name=group, run=f"{HERE}.training:run", settings=training, needs=prior
+            )
+            evaluate = Stage(
+                kind="evaluate",
+                name=group,
+                run=f"{HERE}.evaluation:run",
+                settings=settings.Evaluation(arm=name, seeds=seeds),
+                needs={"train": train},
+            )
+            listed += [train, evaluate]
+    return listed + [
+        Stage(
+            kind="figure",
+            name=name,
+            run=f"{HERE}.figures:{name}",
+            settings=config.figure_settings(name),
+            caption=FIGURES[name],
+        )
+        for name in config.figures
+    ]
+
+
+def _guidance(config: SaySelectConfig, name: str, arm: SaySelectArm) -> Stage:
+    stage = partial(Stage, kind="guidance", name=name, arm=name, run=f"{HERE}.guides:{arm.guide}")
+    if arm.guide == "scripted":
+        return stage(settings=settings.Scripted(weight=config.scripted_weight))
+    if arm.of:
+        source = _guidance(config, arm.of, config.arms_to_run[arm.of])
+        return stage(settings=settings.Scrambled(seeds=config.seeds), needs={"model": source})
+    path = arm.file or arm.prompt or config.prompt
+    return stage(
+        settings=settings.FromFile(path=path),
+        files=(path,),
+        model=arm.answered_by,
+        questions=None if arm.file else partial(questions, path),
+    )
+
+
+def notes(config: SaySelectConfig) -> list[str]:
+    ours = config.model_dump(include={"strength", "test_every"}) | config.learner.model_dump()
+    changed = [f"{k} {ours[k]:g} (paper: {v:g})" for k, v in PAPER_SETTINGS.items() if ours[k] != v]
+    changed += [
+        f"lambda {arm.strength:g} in arm {name}"
+        for name, arm in config.arms_to_run.items()
+        if arm.guide != "none" and arm.strength not in (None, config.strength)
+    ]
+    budget = f"{config.episodes:,} episodes for each of {len(config.seeds)} seeds in every arm"
+    if (config.episodes, len(config.seeds)) == (PAPER_EPISODES, PAPER_SEEDS):
+        budget += ", the same as the paper's"
+    else:
+        budget += f", where the paper has {PAPER_EPISODES:,} for each of {PAPER_SEEDS}"
+    return [
+        "After Hu and Sadigh, Language Instructed Reinforcement Learning for Human-AI Coordination "
+        "(ICML 2023). A speaker sees which of five balls pay, and says a number; a listener picks "
+        "a ball or quits. Many codes win, and the instruction asks for the natural one.",
+        f"Budget: {budget}.",
+        f"Learner: {', '.join(changed) or 'the settings of the paper'}.",
+        "The paper's model is GPT-J-6B, with a prompt of its own. Here every guide's prior has a "
+        f"temperature of {config.prior.temperature:g} and a floor of {config.prior.floor:g} times "
+        "its top weight, which the paper's has not.",
+        "All seeds of a model arm share one set of five answers, so intervals cover the chance in "
+        "training, and not the choice of prompt or model. Scrambling is redrawn for each seed.",
+        "As in the paper, the prior is part of the listener's policy at evaluation too, and a run "
+        "keeps its best-scoring tables, tested on all 25 layouts.",
+    ]
+
+
+STUDY = Study(
+    title="Say-Select",
+    config=SaySelectConfig,
+    metrics=METRICS,
+    stages=stages,
+    comparisons=partial(against_controls, metrics=METRICS),
+    tables=("curves", "policy"),
+    notes=notes,
+)

@@ -1,0 +1,78 @@
+"""A study, the stages that it lists, and what a stage is handed when it runs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel
+
+from guiderail.llm.config import ModelConfig
+from guiderail.llm.question import Model, Question
+from guiderail.report.terms import Comparison, Metric
+from guiderail.study.config import StudyConfig
+
+Kind = Literal["dataset", "guidance", "train", "evaluate", "figure"]
+S = TypeVar("S", bound=BaseModel)
+C = TypeVar("C", bound=StudyConfig[Any])
+
+
+def seed_folder(seed: int) -> str:
+    """What a stage writes in this subfolder belongs to that seed, and is no input to another."""
+    return f"seed_{seed}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    """One job. Its id is `<study>/<kind>/<name>`.
+
+    An evaluate stage writes `episodes.csv` and the study's other `tables`. A figure stage finds
+    these, joined for all arms, in `inputs["tables"]`, and writes `figure.png`, `.pdf` and `.csv`.
+    """
+
+    kind: Kind
+    name: str
+    run: str  # "module:function", taking a Job; imported only to run
+    settings: BaseModel  # all that can change the result, and nothing else
+    needs: Mapping[str, "Stage"] = field(default_factory=dict)
+    files: tuple[Path, ...] = ()  # prompts and data that it reads
+    arm: str = ""  # whose fidelity and cost it adds to
+    model: ModelConfig | None = None  # the one that `Job.model` asks
+    questions: Callable[[], Sequence[Question]] | None = None  # if known before it runs
+    caption: str = ""  # of a figure, in the report
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """One seed's share of a job."""
+
+    seed: int
+    out: Path
+    checkpoints: Path  # kept when the job is killed
+    events: Path  # for TensorBoard
+    model: Model
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(Generic[S]):
+    settings: S
+    inputs: Mapping[str, Path]  # the folders of `needs`
+    files: Mapping[Path, Path]  # a copy of each of `files`, which no edit can reach
+    out: Path
+    model: Model
+    # Calls a function for each of `settings.seeds` that has no finished run in the store. Each
+    # run's output, new or stored, then lies in `out / seed_folder(seed)`.
+    each_seed: Callable[[Callable[[Run], None]], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study(Generic[C]):
+    title: str
+    config: type[C]
+    metrics: tuple[Metric, ...]
+    stages: Callable[[C], list[Stage]]  # pure, and the same on every machine
+    comparisons: Callable[[C], list[Comparison]]
+    tables: tuple[str, ...] = ()  # CSV files that evaluate stages write beside episodes.csv
+    notes: Callable[[C], list[str]] = lambda _: []  # for the report: method, budget, caveats
+    check: Callable[[C], list[str]] = lambda _: []  # what this machine lacks
+    commands: str | None = None  # "module:app", a Typer app that is loaded on use

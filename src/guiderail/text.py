@@ -1,0 +1,19 @@
+"""Reading the text files that users write."""
+
+from pathlib import Path
+
+from guiderail.errors import GuiderailError
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            too_large = path.stat().st_size > max_bytes
+            text = "" if too_large else file.read(max_bytes + 1)  # a pipe has no size
+    except OSError as error:
+        raise GuiderailError(f"{path}: cannot be read ({error.strerror})") from None
+    except UnicodeDecodeError:
+        raise GuiderailError(f"{path}: is not UTF-8 text; save it again as UTF-8") from None
+    if too_large or len(text) > max_bytes:
+        raise GuiderailError(f"{path}: is larger than the limit of {max_bytes:,} bytes")
+    return text
