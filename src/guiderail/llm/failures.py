@@ -16,6 +16,7 @@ LONGEST_BACKOFF = 60.0  # seconds
 LONGEST_RETRY_AFTER = 900.0  # past this, a job would only burn its time on the cluster
 SPENT = re.compile(r"insufficient_quota|PerDay|credit balance|usage limits", re.IGNORECASE)
 BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid")
+GARBLED = "Error converting to valid response"  # which LiteLLM calls a bad request, for Gemini
 TOO_LONG = re.compile(r"ContextWindowExceeded|context[ _](length|size|window)|token count.*exceeds")
 
 
@@ -59,7 +60,7 @@ def explain(error: Exception, model: ModelConfig, request: Request) -> Exception
         return GuiderailError(f"the quota for {name} is spent; {fix} ({said})")
     if status in (400, 413, 422) and TOO_LONG.search(whole):
         return too_long(model, request, said)
-    if status not in (200, 408, 409, 429) and status < 500:
+    if status not in (200, 408, 409, 429) and status < 500 and GARBLED not in whole:
         return GuiderailError(
             f"{name} rejected the request; check the settings of `model` ({said})"
         )

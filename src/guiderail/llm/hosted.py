@@ -41,7 +41,7 @@ class Hosted:
                 f"`model`: LiteLLM knows no provider '{model.provider}'; to run a Hugging Face "
                 f"model in the job, write embedded/{model.id}"
             ) from None
-        supported = litellm.get_supported_openai_params(name, provider) or []  # type: ignore[attr-defined]
+        supported = litellm.get_supported_openai_params(name, provider) or []
         self._logprobs = model.logprobs and "logprobs" in supported
         self._takes_schema = "response_format" in supported
         listed = litellm.model_cost.get(model.id) or litellm.model_cost.get(name, {})
@@ -62,7 +62,7 @@ class Hosted:
             images = [{"type": "image_url", "image_url": {"url": url}} for url in request.images]
             turn["content"] = [*images, {"type": "text", "text": turn["content"]}]
         limit = wording.answer_tokens(request) + self._model.thinking_tokens
-        tokens = litellm.token_counter(messages=messages, use_default_image_token_count=True)  # type: ignore[attr-defined]
+        tokens = litellm.token_counter(messages=messages, use_default_image_token_count=True)
         if self._context and tokens + limit > self._context:
             raise failures.too_long(self._model, request, f"about {tokens + limit:,} tokens")
         retrying = Retrying(
@@ -122,15 +122,15 @@ class Hosted:
         log.warning("%s: %s; again in %.1f s", self._model.name, error, state.upcoming_sleep)
 
     def _reply(self, request: Request, response: Any, input_estimate: int) -> Reply:
-        choice = response.choices[0] if response.choices else litellm.Choices()  # type: ignore[attr-defined]
-        refusal = (choice.message.get("provider_specific_fields") or {}).get("refusal")
+        choice = response.choices[0] if response.choices else litellm.Choices()
+        refusal = choice.message.get("refusal")
         text = without_keys(choice.message.content or refusal or "", self._model)
         finish = "refused" if refusal else FINISHES.get(choice.finish_reason, "complete")
         scored = request.choices and finish != "refused"
         probabilities = _probabilities(choice, request.choices) if scored else ()
         # A server that reports no usage must not make the budget stand still.
         input_tokens = response.usage.prompt_tokens or input_estimate
-        output_tokens = response.usage.completion_tokens or litellm.token_counter(text=text)  # type: ignore[attr-defined]
+        output_tokens = response.usage.completion_tokens or litellm.token_counter(text=text)
         return Reply(
             method="logprobs" if probabilities else "stated" if request.choices else "text",
             answered_by=without_keys(response.model or self._model.id, self._model),

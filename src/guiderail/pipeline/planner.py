@@ -131,7 +131,8 @@ def make_plan(experiment: Experiment) -> Plan:
 
 
 def _drafts(experiment: Experiment) -> list[_Draft]:
-    drafts, sections = [], []
+    drafts: list[_Draft] = []
+    sections = []
     for name, (study, config) in experiment.studies.items():
         stages = study_stages(experiment, name)
         summary = _summary_spec(experiment, name, stages)

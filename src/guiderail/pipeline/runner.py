@@ -56,7 +56,7 @@ def run_stage(plan: Plan, node: Node, *, as_found: bool = False) -> None:
         # The old transcript may be the only copy of its answers, and is about to be replaced.
         Store(layout.STORE).refill(transcripts_under(plan.folder(node)))
         with ExitStack() as stack:
-            source = node.model and stack.enter_context(source_for(plan, node))
+            source = stack.enter_context(source_for(plan, node)) if node.model else None
             model = Client(source, work / "journal.jsonl")
             runs = Runs(plan, node, parents, out, lambda journal: Client(source, journal))
             inputs = {name: plan.results / plan.nodes[n].home for name, n in node.needs.items()}

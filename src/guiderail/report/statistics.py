@@ -126,7 +126,7 @@ def _fisher(yes: int, of: int, baseline_yes: int, baseline_of: int) -> float:
     from scipy.stats import fisher_exact  # half a second to import, and figures never need it
 
     table = [[yes, of - yes], [baseline_yes, baseline_of - baseline_yes]]
-    return float(fisher_exact(table).pvalue)
+    return float(fisher_exact(np.array(table)).pvalue)
 
 
 def _wilson(share: float, n: int) -> tuple[float, float]:

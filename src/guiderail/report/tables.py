@@ -10,7 +10,7 @@ FORMULA = r"^(?=[=+\-@\t\r])"  # how a cell starts that a spreadsheet would run
 
 def csv_text(table: pd.DataFrame) -> str:
     texts = table.select_dtypes(["str", "object"]).replace(FORMULA, "'", regex=True)
-    return table.assign(**texts).to_csv(index=False, lineterminator="\n", float_format="%.12g")  # type: ignore[arg-type]
+    return table.assign(**texts).to_csv(index=False, lineterminator="\n", float_format="%.12g")
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:

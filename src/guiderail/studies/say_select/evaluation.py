@@ -31,6 +31,6 @@ def run(job: Job[Evaluation]) -> None:
         }
         run = {"task": "say_select", "backend": "jax", "arm": job.settings.arm, "seed": seed}
         for name, table in columns.items():
-            tables[name].append(pd.DataFrame(run | table))  # type: ignore[operator]
+            tables[name].append(pd.DataFrame(run | table))
     for name, parts in tables.items():
         write_table(job.out / f"{name}.csv", pd.concat(parts))

@@ -30,6 +30,9 @@ class Adam(NamedTuple):
     square_decay: Table
 
 
+Learning = tuple[Table, Adam, Array]  # the first three fields of Progress
+
+
 class Progress(NamedTuple):
     table: Table
     adam: Adam
@@ -115,7 +118,7 @@ def train_round(
     )
     idle = jnp.array([ENTRIES, ENTRIES, END, END, 0])
 
-    def episode(carry: tuple[Table, Adam, Array], draw: tuple[Array, ...]) -> tuple[tuple, None]:
+    def episode(carry: Learning, draw: tuple[Array, ...]) -> tuple[Learning, None]:
         table, adam, replay = carry
         number, layout, random, sample = draw
         policy, values = qtable.greedy(table, bonus)

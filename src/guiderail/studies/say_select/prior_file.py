@@ -14,8 +14,8 @@ Prior = Sequence[Sequence[float]]
 
 
 def write_prior(path: Path, prior: Prior) -> None:
-    rows = [[said, *map(float, row)] for said, row in zip(NUMBERS, prior, strict=True)]
-    write_atomic(path, "".join(",".join(map(str, r)) + "\n" for r in [["said", *COLUMNS], *rows]))
+    rows = [[str(said), *map(str, row)] for said, row in zip(NUMBERS, prior, strict=True)]
+    write_atomic(path, "".join(",".join(row) + "\n" for row in [["said", *COLUMNS], *rows]))
 
 
 def read_prior(path: Path) -> Prior:

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from guiderail.settings import Count, KeyFaultError, Share
+from guiderail.settings import Count, Share
 from guiderail.study import Settings
 
 
@@ -18,7 +18,7 @@ class Learner(Settings):
     @model_validator(mode="after")
     def _can_start(self) -> Self:
         if self.buffer <= self.batch:
-            raise KeyFaultError("buffer", message="should hold more episodes than `batch`")
+            raise ValueError("`buffer` should hold more episodes than `batch`")
         return self
 
 

@@ -29,7 +29,7 @@ PAPER_SETTINGS = {
 
 
 def stages(config: SaySelectConfig) -> list[Stage]:
-    listed = []
+    listed: list[Stage] = []
     for name, arm in config.arms_to_run.items():
         prior = {} if arm.guide == "none" else {"prior": _guidance(config, name, arm)}
         listed.extend(prior.values())

@@ -1,0 +1,94 @@
+import os
+import runpy
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+from support.project import ROOT, SMALL, SUPPORT, Project, lacking
+from support.providers import KEYS, Providers
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def stray_connections(tmp_path_factory):
+    """No test sees a real key, or reaches a host beyond loopback."""
+    folder = tmp_path_factory.mktemp("shared")
+    for name in list(os.environ):
+        if name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL")) or name == "GUIDERAIL_PROJECT":
+            del os.environ[name]
+    os.environ.update(
+        STRAY_CONNECTIONS=str(folder / "stray"),
+        DVC_NO_ANALYTICS="1",
+        DVC_SITE_CACHE_DIR=str(folder / "dvc"),
+        JAX_COMPILATION_CACHE_DIR=str(folder / "jax"),
+        JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
+        NO_PROXY="127.0.0.1,localhost",
+    )
+    runpy.run_path(SUPPORT / "site" / "sitecustomize.py")
+    return folder / "stray"
+
+
+@pytest.fixture(autouse=True)
+def _only_own_servers(stray_connections):
+    yield
+    hosts = stray_connections.read_text() if stray_connections.exists() else ""
+    stray_connections.unlink(missing_ok=True)
+    assert not hosts
+
+
+@pytest.fixture(scope="session")
+def fetch():
+    """Downloads a model of config/models.yaml: the one use of the network."""
+
+    def folder_of(name):
+        env = {key: value for key, value in os.environ.items() if key != "STRAY_CONNECTIONS"}
+        command = [sys.executable, "-m", "guiderail", "fetch", "--model", name]
+        done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+        if done.returncode:
+            lacking(done.stderr)
+        return done.stdout.strip().partition(": ")[2]
+
+    return folder_of
+
+
+@pytest.fixture(scope="session")
+def small_model(fetch):
+    return fetch("HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project.create(tmp_path / "project")
+
+
+@pytest.fixture
+def here(project, monkeypatch):
+    """A project that this process works in."""
+    monkeypatch.chdir(project.root)
+    return project
+
+
+@pytest.fixture(scope="session")
+def finished_once(tmp_path_factory, small_model):
+    project = Project.create(tmp_path_factory.mktemp("finished") / "project")
+    project.experiment(SMALL)
+    project.run("snakemake", "all")
+    return project
+
+
+@pytest.fixture
+def finished(finished_once, tmp_path):
+    """The small experiment, as `snakemake all` left it."""
+    return finished_once.copy(tmp_path / "finished")
+
+
+@pytest.fixture
+def server(monkeypatch):
+    for variable, key in KEYS.items():
+        monkeypatch.setenv(variable, key)
+    with Providers() as providers:
+        yield providers

@@ -1,0 +1,32 @@
+import sys
+
+import pytest
+
+from guiderail.pipeline.config import chosen_experiment, load_experiment
+from guiderail.pipeline.dvc_file import render
+from guiderail.pipeline.planner import make_plan
+from support.project import ROOT
+
+
+@pytest.fixture(autouse=True)
+def _in_the_repository(monkeypatch):
+    monkeypatch.chdir(ROOT)
+
+
+def test_the_committed_dvc_yaml_is_the_generated_one():
+    plan = make_plan(load_experiment(chosen_experiment()))
+    assert (ROOT / "dvc.yaml").read_text() == render(plan, at_root=True), "run `guiderail plan`"
+
+
+@pytest.mark.parametrize(("name", "trainings"), [("smoke", 4), ("laptop", 4), ("paper", 40)])
+def test_every_shipped_experiment_plans(name, trainings):
+    nodes = make_plan(load_experiment(name)).nodes.values()
+    assert sum(node.kind == "train" for node in nodes) == trainings
+
+
+@pytest.mark.parametrize("command", [("guiderail", "--help"), ("snakemake", "-n")])
+def test_planning_and_help_import_nothing_heavy(project, command):
+    output = project.run(sys.executable, "-X", "importtime", "-m", *command)
+    imported = {line.rpartition("|")[2].strip() for line in output.splitlines()}
+    assert "guiderail.errors" in imported
+    assert not imported & {"jax", "torch", "litellm", "transformers", "matplotlib"}

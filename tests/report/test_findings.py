@@ -1,0 +1,101 @@
+import pandas as pd
+import pytest
+
+from guiderail.errors import GuiderailError
+from guiderail.report import findings, latex, verdicts
+from guiderail.report.specs import ArmSpec, SummarySpec
+from guiderail.report.terms import Comparison, Metric
+
+METRICS = (Metric(name="win_rate", meaning="it wins", primary=True, yes_or_no=True, top=1),)
+GUIDES = {"unguided": "none", "model": "model", "scrambled": "scrambled"}
+
+
+def study(alike=False, **wins):
+    place = {"study": "s", "task": "t", "backend": "jax", "condition": ""}
+    episodes = pd.DataFrame(
+        place | {"arm": arm, "seed": seed, "win_rate": float(seed < count)}
+        for arm, count in wins.items()
+        for seed in range(10)
+    )
+    spec = SummarySpec(
+        study="s",
+        arms=[
+            ArmSpec(name=a, guide=GUIDES[a], model="M", revision="", server=False, stages=())
+            for a in wins
+        ],
+        metrics=METRICS,
+        comparisons=[
+            Comparison(arm="model", baseline=b, metric="win_rate", primary=True)
+            for b in wins
+            if b != "model"
+        ],
+        tables=(),
+        evaluations=(),
+    )
+    cost = {"calls": 5, "input_tokens": 90, "output_tokens": 10, "list_price_usd": 0.0004}
+    samples = verdicts.seed_means(episodes, METRICS)
+    return spec, {
+        "episodes": episodes,
+        "summary": verdicts.summarise(samples, METRICS),
+        "verdicts": verdicts.judge(samples, METRICS, spec.comparisons),
+        "guidance": pd.DataFrame(
+            [cost | {"arm": "model", "guide": "model", "unusable_share": 0, "alike": alike}]
+        ),
+    }
+
+
+@pytest.mark.parametrize(
+    ("wins", "answer", "detail"),
+    [
+        (
+            {"unguided": 0, "model": 10, "scrambled": 0},
+            "Yes, the model helped.",
+            "5 calls, 100 tokens and $0.00040",
+        ),
+        (
+            {"unguided": 0, "model": 10, "scrambled": 9},
+            "It is not shown that the model helped.",
+            "found no gain",
+        ),
+        (
+            {"unguided": 0, "model": 2, "scrambled": 0},
+            "It is not shown that the model helped.",
+            "a gain of 0.6 or more",
+        ),
+        (
+            {"unguided": 0, "model": 10},
+            "It is not shown that the model helped.",
+            "no scrambled control",
+        ),
+        (
+            {"unguided": 10, "model": 0, "scrambled": 0},
+            "No, the model did worse than a control.",
+            "in 0 of 10 seeds",
+        ),
+        ({"unguided": 3}, "No verdict on a model.", "needs a model arm"),
+    ],
+)
+def test_the_model_helped_only_if_it_beats_both_controls(wins, answer, detail):
+    ((headline, details),) = findings.headlines(*study(**wins))
+    assert headline == answer
+    assert detail in details
+
+
+def test_remarks_follow_the_numbers():
+    assert "Every arm reaches the top" in next(findings.remarks(*study(unguided=10, model=10)))
+    short, alike = findings.remarks(*study(alike=True, unguided=9, model=10))
+    assert short == "Short of the top win_rate of 1: unguided."
+    assert "scrambling them changes nothing" in alike
+
+
+def test_latex_is_escaped():
+    text = latex.summary_latex(study(unguided=5)[1]["summary"])
+    assert "arm & seeds & win\\_rate \\\\" in text
+    assert "unguided & 10 & 0.5 [0.237, 0.763] \\\\" in text
+
+
+def test_a_diverged_run_is_not_averaged_in():
+    episodes = study(unguided=5)[1]["episodes"]
+    episodes.loc[3, "win_rate"] = float("nan")
+    with pytest.raises(GuiderailError, match="arm 'unguided', seed 3: 'win_rate' diverged"):
+        verdicts.seed_means(episodes, METRICS)

@@ -1,0 +1,56 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.util.tensor_util import make_ndarray
+
+from guiderail.rl import checkpoint, loop
+
+
+class CrashError(Exception):
+    pass
+
+
+@pytest.fixture
+def train(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "MIN_SAVE_SECONDS", 0)
+    monkeypatch.setattr(loop, "SAVE_SHARE", float("inf"))
+    place = SimpleNamespace(
+        seed=0, checkpoints=tmp_path / "checkpoints", events=tmp_path / "events"
+    )
+
+    def run(crash_at=None):
+        run.chunks = []
+
+        def chunk(state, index):
+            if index == crash_at:
+                raise CrashError
+            run.chunks.append(index)
+            total = state["total"] + index
+            return {"total": total}, [{"step": index, "total": float(total)}]
+
+        return loop.train(place, {"total": np.float32(0)}, chunk, 6)
+
+    run.place = place
+    with pytest.raises(CrashError):
+        run(crash_at=4)
+    return run
+
+
+def test_it_resumes_with_its_history_and_whole_curves(train):
+    state, history = train()
+    assert (state["total"], state["total"].shape, train.chunks) == (15, (), [4, 5])
+    assert [row["total"] for row in history] == [0, 1, 3, 6, 10, 15]
+    events = EventAccumulator(str(train.place.events)).Reload().Tensors("total")
+    assert [make_ndarray(event.tensor_proto) for event in events] == [0, 1, 3, 6, 10, 15]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-9], lambda b: b[:-40] + b"\x01" * 40, lambda b: b""]
+)
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(train, caplog, damage):
+    latest = train.place.checkpoints / checkpoint.LATEST
+    latest.write_bytes(damage(latest.read_bytes()))
+    assert (train()[0]["total"], train.chunks) == (15, [3, 4, 5])
+    assert "is damaged" in caplog.text

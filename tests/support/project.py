@@ -1,0 +1,146 @@
+"""A copy of this repository in a scratch folder, driven as a user would drive it."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SUPPORT = Path(__file__).parent
+PARTS = ("Snakefile", "config", "prompts", "profiles", "workflow", "src", "constraints.txt")
+DOTFILES = (".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "results/README.md")
+# Eleven stages, for the schedulers.
+SMALL = """
+    extends: smoke
+    studies:
+      say_select:
+        arms: {unguided: null, scripted: null}
+        figures: {learning_curves: null}
+"""
+
+
+def lacking(reason):
+    """A user's machine may lack a program. CI may not."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+class Project:
+    def __init__(self, root):
+        self.root = root
+        self.env = {}
+
+    @classmethod
+    def create(cls, root):
+        for part in (*PARTS, *DOTFILES):
+            (root / part).parent.mkdir(parents=True, exist_ok=True)
+            if (ROOT / part).is_dir():
+                shutil.copytree(ROOT / part, root / part)
+            else:
+                shutil.copy(ROOT / part, root / part)
+        (root / "slurm").symlink_to((ROOT / "slurm").readlink())
+        project = cls(root)
+        project.run("git", "init", "-q")
+        project.write("config/config.yaml", "experiment: smoke")
+        return project
+
+    def copy(self, root):
+        shutil.copytree(self.root, root, symlinks=True)
+        return Project(root)
+
+    def clone(self, root):
+        """Through git and a DVC remote, as a colleague gets it."""
+        self.run("dvc", "remote", "add", "-df", "shared", str(root.with_name("remote")))
+        self.run("git", "add", "-A")
+        self.run(
+            "git", "-c", "user.name=t", "-c", "user.email=t@example.org", "commit", "-qm", "run"
+        )
+        self.run("dvc", "push")
+        self.run("git", "clone", "-q", ".", str(root))
+        return Project(root)
+
+    def __truediv__(self, path):
+        return self.root / path
+
+    def write(self, path, text):
+        (self / path).parent.mkdir(parents=True, exist_ok=True)
+        (self / path).write_text(textwrap.dedent(text), "utf-8")
+
+    def append(self, path, text):
+        (self / path).write_text((self / path).read_text() + text)
+
+    def replace(self, path, old, new):
+        text = (self / path).read_text()
+        assert old in text
+        (self / path).write_text(text.replace(old, new))
+
+    def experiment(self, text, name="mine"):
+        self.write(f"config/experiments/{name}.yaml", text)
+        self.write("config/config.yaml", f"experiment: {name}")
+
+    def start(self, *command):
+        paths = (self / "site", self / "src", SUPPORT / "plugin", SUPPORT / "site")
+        env = os.environ | {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "PYTHONPATH": os.pathsep.join(map(str, paths)),
+            "PWD": str(self.root),
+        }
+        return subprocess.Popen(
+            command,
+            cwd=self.root,
+            env=env | self.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def run(self, *command, fails=False):
+        process = self.start(*map(str, command))
+        output = process.communicate(timeout=900)[0]
+        assert bool(process.returncode) == fails, output
+        return output
+
+    def stage(self, id, *options, fails=False):
+        name = (self / "config/config.yaml").read_text().split()[-1]
+        return self.run("guiderail", "stage", name, id, *options, fails=fails)
+
+    def snakemake(self, *arguments):
+        """The stages that ran or, with -n, would."""
+        output = self.run("snakemake", *arguments)
+        return short(re.findall(r"^Job \d+: (\S+/\S+|report|leaderboard)\b", output, re.MULTILINE))
+
+    def dvc_repro(self, *arguments):
+        output = self.run("dvc", "repro", *arguments)
+        return short(re.findall(r"^> guiderail stage \S+ (\S+)", output, re.MULTILINE))
+
+    def assert_idle(self, experiment=None):
+        chosen = ("--config", f"experiment={experiment}") if experiment else ()
+        assert "Nothing to be done" in self.run("snakemake", "all", "-n", *chosen)
+        assert "up to date" in self.run("dvc", "status")
+
+    def tables(self, experiment):
+        folder = self / "results" / experiment
+        found = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*.csv")}
+        assert found
+        return found
+
+    def trained_runs(self):
+        return len(list((self / "store/runs").glob("*/finished.json")))
+
+
+def short(ids):
+    return {id.removeprefix("say_select/") for id in ids}

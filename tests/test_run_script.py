@@ -1,0 +1,71 @@
+"""./run, with stand-ins for Python and uv that note how they were called."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from support.project import ROOT
+
+PYTHON = """#!/bin/sh
+case "$*" in
+    "-m venv "*) mkdir -p "$3/bin" && cp "$0" "$3/bin/python" && cp "$0" "$3/bin/uv" ;;
+    *--editable*) echo installed >>"$NOTES"; exit "${UV_STATUS:-0}" ;;
+esac
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    root, tools = tmp_path / "a project", tmp_path / "tools"
+    root.mkdir()
+    tools.mkdir()
+    for name in ("run", "constraints.txt", "pyproject.toml"):
+        shutil.copy(ROOT / name, root)
+    for name in ("python3.11", "python3.12", "python3", "python"):
+        (tools / name).write_text(PYTHON if name == "python3.12" else "#!/bin/sh\nexit 1\n")
+        (tools / name).chmod(0o755)
+
+    def call(*command, **more):
+        env = {"PATH": f"{tools}{os.pathsep}{os.defpath}", "NOTES": tmp_path / "notes"} | more
+        return subprocess.run(
+            [root / "run", *command], cwd=tools, env=env, capture_output=True, text=True
+        )
+
+    call.root, call.tools, call.notes = root, tools, tmp_path / "notes"
+    return call
+
+
+def test_it_finds_a_python_installs_once_and_keeps_the_folder(run):
+    assert run("pwd").stdout == f"{run.tools.resolve()}\n"
+    assert run("sh", "-c", "command -v uv").stdout == f"{run.root.resolve()}/.venv/bin/uv\n"
+    assert run.notes.read_text() == "installed\n"
+    (run.root / "constraints.txt").write_text("jax==1")
+    assert run("sh", "-c", "exit 7").returncode == 7
+    assert run.notes.read_text() == "installed\n" * 2
+
+
+def test_a_failed_download_names_the_fix_and_is_tried_again(run):
+    failed = run("true", UV_STATUS="1")
+    assert failed.returncode == 1
+    assert "Check the network" in failed.stderr
+    assert run("true").returncode == 0
+    assert run.notes.read_text() == "installed\n" * 2
+
+
+def test_no_suitable_python_names_the_fix(run):
+    (run.tools / "python3.12").write_text("#!/bin/sh\nexit 1\n")
+    assert "found no Python 3.11 or 3.12" in run("true").stderr
+
+
+def test_a_package_changed_by_hand_makes_dvc_plan_again(run):
+    plan = run.root / "results/laptop/plan/plan.json"
+    plan.parent.mkdir(parents=True)
+    plan.touch()
+    run("true")
+    run("true")
+    assert plan.exists()
+    (run.root / ".venv/lib/python3.12/site-packages/jax-9.dist-info").mkdir(parents=True)
+    run("true")
+    assert not plan.exists()
