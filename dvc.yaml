@@ -19,7 +19,6 @@ stages:
     - results/laptop/plan/say_select/train/unguided.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
-    - src/guiderail/report/tables.py
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
@@ -35,6 +34,7 @@ stages:
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
     - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
     - src/guiderail/text.py
     - src/guiderail/user_table.py
     outs:
@@ -92,7 +92,6 @@ stages:
     - results/laptop/say_select/train/unguided/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
-    - src/guiderail/report/tables.py
     - src/guiderail/report/terms.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
@@ -105,6 +104,7 @@ stages:
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
     - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
     outs:
     - results/laptop/say_select/evaluate/unguided:
         persist: true
@@ -115,7 +115,6 @@ stages:
     - results/laptop/say_select/guidance/scripted/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
-    - src/guiderail/report/tables.py
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
@@ -131,6 +130,7 @@ stages:
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
     - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
     - src/guiderail/text.py
     - src/guiderail/user_table.py
     outs:
@@ -143,7 +143,6 @@ stages:
     - results/laptop/say_select/guidance/model/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
-    - src/guiderail/report/tables.py
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
@@ -159,6 +158,7 @@ stages:
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
     - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
     - src/guiderail/text.py
     - src/guiderail/user_table.py
     outs:
@@ -194,7 +194,6 @@ stages:
     - results/laptop/say_select/train/scripted/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
-    - src/guiderail/report/tables.py
     - src/guiderail/report/terms.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
@@ -207,6 +206,7 @@ stages:
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
     - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
     outs:
     - results/laptop/say_select/evaluate/scripted:
         persist: true
@@ -217,7 +217,6 @@ stages:
     - results/laptop/say_select/train/model/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
-    - src/guiderail/report/tables.py
     - src/guiderail/report/terms.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
@@ -230,6 +229,7 @@ stages:
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
     - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
     outs:
     - results/laptop/say_select/evaluate/model:
         persist: true
@@ -240,7 +240,6 @@ stages:
     - results/laptop/say_select/guidance/scrambled/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
-    - src/guiderail/report/tables.py
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
@@ -256,6 +255,7 @@ stages:
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
     - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
     - src/guiderail/text.py
     - src/guiderail/user_table.py
     outs:
@@ -268,7 +268,6 @@ stages:
     - results/laptop/say_select/train/scrambled/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
-    - src/guiderail/report/tables.py
     - src/guiderail/report/terms.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
@@ -281,6 +280,7 @@ stages:
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
     - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
     outs:
     - results/laptop/say_select/evaluate/scrambled:
         persist: true
@@ -302,10 +302,10 @@ stages:
     - src/guiderail/report/specs.py
     - src/guiderail/report/statistics.py
     - src/guiderail/report/summary.py
-    - src/guiderail/report/tables.py
     - src/guiderail/report/terms.py
     - src/guiderail/report/verdicts.py
     - src/guiderail/settings.py
+    - src/guiderail/tables.py
     outs:
     - results/laptop/say_select/summary:
         persist: true
@@ -339,7 +339,6 @@ stages:
     - src/guiderail/report/specs.py
     - src/guiderail/report/statistics.py
     - src/guiderail/report/style.py
-    - src/guiderail/report/tables.py
     - src/guiderail/report/terms.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
@@ -348,6 +347,7 @@ stages:
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
     - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
     outs:
     - results/laptop/say_select/figure/learning_curves:
         persist: true
@@ -368,7 +368,6 @@ stages:
     - src/guiderail/report/specs.py
     - src/guiderail/report/statistics.py
     - src/guiderail/report/style.py
-    - src/guiderail/report/tables.py
     - src/guiderail/report/terms.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
@@ -377,6 +376,7 @@ stages:
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
     - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
     outs:
     - results/laptop/say_select/figure/listener_policy:
         persist: true
@@ -396,10 +396,10 @@ stages:
     - src/guiderail/report/leaderboard.py
     - src/guiderail/report/specs.py
     - src/guiderail/report/statistics.py
-    - src/guiderail/report/tables.py
     - src/guiderail/report/terms.py
     - src/guiderail/report/verdicts.py
     - src/guiderail/settings.py
+    - src/guiderail/tables.py
     outs:
     - results/laptop/leaderboard:
         persist: true
@@ -429,10 +429,10 @@ stages:
     - src/guiderail/report/page.py
     - src/guiderail/report/specs.py
     - src/guiderail/report/statistics.py
-    - src/guiderail/report/tables.py
     - src/guiderail/report/terms.py
     - src/guiderail/report/verdicts.py
     - src/guiderail/settings.py
+    - src/guiderail/tables.py
     outs:
     - results/laptop/report:
         persist: true

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def in_turn(path: Path, waiting_for: str) -> Iterator[None]:
-    lock = FileLock(path)
+    lock = FileLock(path, is_singleton=True)
     try:
         lock.acquire(blocking=False)
     except Timeout:

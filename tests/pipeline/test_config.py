@@ -215,7 +215,8 @@ def test_resources_go_from_the_general_to_the_particular(here):
 
 def test_how_a_model_is_reached_is_no_stages_setting(here):
     def lineages(port, more):
-        model = f"model: {{name: gpt-4o, api_base: 'http://127.0.0.1:{port}', price: {{input: {port}, output: 1}}}}"
+        price = f"price: {{input: {port}, output: 1}}"
+        model = f"model: {{name: gpt-4o, api_base: 'http://127.0.0.1:{port}', {price}}}"
         return [node.lineage for node in plan(here, top(f"{model}\n{more}")).nodes.values()]
 
     assert lineages(1, "budget_usd: 1") == lineages(2, "offline: true\nconcurrency: 9\nrelay: true")

@@ -2,7 +2,7 @@ import pytest
 
 from guiderail.errors import GuiderailError
 from guiderail.report.compare import compare
-from guiderail.report.tables import csv_text
+from guiderail.tables import csv_text
 
 CLEAN = "arm,seed,score\n" + "".join(
     f"{arm},{seed},{base + seed / 4}\n" for arm, base in (("NA", 1), ("b", 5)) for seed in range(4)

@@ -16,6 +16,6 @@ def compare(
 ) -> None:
     """Print verdicts, as CSV, for any table of results."""
     from guiderail.report.compare import compare
-    from guiderail.report.tables import csv_text
+    from guiderail.tables import csv_text
 
     print(plain(csv_text(compare(file, metric, baseline, lower_is_better))), end="")

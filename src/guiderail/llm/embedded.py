@@ -103,10 +103,11 @@ class Embedded:
         return prompt + (" " if lead and not prompt[-1].isspace() else "") + lead
 
     def _inputs(self, request: Request) -> Any:
+        prompt = self._prompt(request)
         files = (base64.b64decode(image.partition(",")[2]) for image in request.images)
         images = [Image.open(io.BytesIO(file)).convert("RGB") for file in files]
         inputs = self._processor(
-            text=self._prompt(request),
+            text=prompt,
             add_special_tokens=not self._chats,
             return_tensors="pt",
             **({"images": images} if images else {}),

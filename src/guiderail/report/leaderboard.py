@@ -3,8 +3,8 @@
 import pandas as pd
 
 from guiderail.report.specs import LeaderboardSpec, Work
-from guiderail.report.tables import read_table, write_table
 from guiderail.report.verdicts import Setting
+from guiderail.tables import read_table, write_table
 
 
 def run(job: Work[LeaderboardSpec]) -> None:

@@ -12,7 +12,7 @@ from guiderail.llm.record import Record
 from guiderail.llm.transcript import answer_in_words, records_under
 from guiderail.report import display, findings
 from guiderail.report.specs import ReportSpec, SectionSpec, SummarySpec, Work
-from guiderail.report.tables import read_table
+from guiderail.tables import read_table
 
 EXAMPLES = 3  # questions shown for each arm
 

@@ -10,8 +10,8 @@ import matplotlib as mpl
 import pandas as pd
 from matplotlib.figure import Figure
 
-from guiderail.report.tables import write_table
 from guiderail.report.terms import DrawnArm, FigureSettings
+from guiderail.tables import write_table
 
 FONT, FONT_SIZE = "DejaVu Sans", 9.0
 DOTS_PER_INCH = 200

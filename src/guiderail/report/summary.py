@@ -11,8 +11,8 @@ from guiderail.files import json_text
 from guiderail.llm.transcript import records_under, usage
 from guiderail.report import latex, verdicts
 from guiderail.report.specs import TABLES_FORMAT, ArmSpec, SummarySpec, Work
-from guiderail.report.tables import read_table, write_table
 from guiderail.report.terms import Fidelity
+from guiderail.tables import read_table, write_table
 
 
 def run(job: Work[SummarySpec]) -> None:

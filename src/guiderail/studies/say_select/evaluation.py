@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
-from guiderail.report.tables import read_table, write_table
 from guiderail.studies.say_select import learner, rules
 from guiderail.studies.say_select.convention import INTUITIVE, SITUATIONS
 from guiderail.studies.say_select.settings import Evaluation
 from guiderail.study import Job, seed_folder
+from guiderail.tables import read_table, write_table
 
 
 def run(job: Job[Evaluation]) -> None:

@@ -9,9 +9,9 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from guiderail.report import style
 from guiderail.report.curves import draw_curves
-from guiderail.report.tables import read_table
 from guiderail.studies.say_select.convention import BALLS, CHOICES, NUMBERS, QUIT
 from guiderail.study import FigureSettings, Job
+from guiderail.tables import read_table
 
 ARMS_IN_A_ROW = 4
 

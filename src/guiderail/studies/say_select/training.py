@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
-from guiderail.report.tables import write_table
 from guiderail.rl import loop
 from guiderail.rl.checkpoint import Scalars
 from guiderail.studies.say_select import learner
@@ -16,6 +15,7 @@ from guiderail.studies.say_select.learner import Progress
 from guiderail.studies.say_select.prior_file import Prior, read_prior
 from guiderail.studies.say_select.settings import Shaping, Training
 from guiderail.study import Job, Run, seed_folder
+from guiderail.tables import write_table
 
 CHUNK_EPISODES = 2000  # between chances to save
 WEIGHTS_FORMAT = "1"
