@@ -64,6 +64,10 @@ def test_shared_prefix_scores_match_plain_calls(embedded, model):
     assert found[requests[2].key][0] > 0.9
 
 
+def test_no_code_is_fetched_to_run_the_model(embedded):
+    assert not embedded.network.use_kernels
+
+
 def test_the_shared_prefix_is_read_once(embedded, model):
     read = []
     hook = embedded.network.get_input_embeddings().register_forward_hook(

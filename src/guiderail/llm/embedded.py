@@ -39,7 +39,10 @@ class Embedded:
             if self._sees:
                 kind, reader = transformers.AutoModelForImageTextToText, transformers.AutoProcessor
             self._processor = reader.from_pretrained(folder, **safe)
-            network = kind.from_pretrained(folder, dtype=model.dtype, use_safetensors=True, **safe)
+            # Left alone, transformers downloads compiled kernels from the hub, and runs them.
+            network = kind.from_pretrained(
+                folder, dtype=model.dtype, use_safetensors=True, use_kernels=False, **safe
+            )
         except (OSError, ValueError, ImportError, SafetensorError) as error:
             raise GuiderailError(f"`model`: cannot load '{model.name}': {error}") from None
         self.network = network.to(device).eval()

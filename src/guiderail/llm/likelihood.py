@@ -67,7 +67,7 @@ def choice_probabilities(
     cache = None
     if prefix:
         tokens = torch.tensor([prefix], device=network.device)
-        cache = network(input_ids=tokens, use_cache=True, logits_to_keep=1).past_key_values
+        cache = network(input_ids=tokens, use_cache=True, logits_to_keep=1).cache
     for batch in _batches(items):
         if not wanted.isdisjoint(batch):
             scores = _score_batch(network, cache, len(prefix), [items[at] for at in batch])
@@ -86,7 +86,7 @@ def _score_batch(network: Any, cache: Any, known: int, items: list[Item]) -> lis
     first = min(len(item.stem) for item in items) - 1  # the first position that predicts a choice
     logits = network(
         input_ids=torch.tensor(padded, device=network.device),
-        past_key_values=cache,
+        cache=cache,
         logits_to_keep=width - first,
     ).logits[:, first - width :]
     scores = []
@@ -111,7 +111,7 @@ def continuation_logprob(network: Any, output: Any, tokens: Tokens) -> float:
     if len(tokens) > 1:
         more = network(
             input_ids=torch.tensor([tokens[:-1]], device=network.device),
-            past_key_values=copy.deepcopy(output.past_key_values),
+            cache=copy.deepcopy(output.cache),
         )
         logits = torch.cat([logits, more.logits[0]])
     return _logprob(logits, tokens)

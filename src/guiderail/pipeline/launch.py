@@ -71,11 +71,8 @@ class Launch:
     def partition(self, node: Node) -> str | None:
         """A rule's resource hides the profile's default, so the default is passed on by hand."""
         defaults = self._workflow.resource_settings.default_resources
-        if node.resources.partition or not defaults:
-            return node.resources.partition
-        about = {"input": [], "attempt": 1, "threads": node.resources.threads, "rulename": ""}
-        usual: str | None = defaults.get("slurm_partition").evaluate(None, **about).value
-        return usual
+        usual = defaults.get("slurm_partition").raw if defaults else None
+        return node.resources.partition or (str(usual).strip("'\"") if usual else None)
 
     def inputs(self, node: Node) -> tuple[list[str], list[str]]:
         """Inputs whose time Snakemake must ignore, and those that it must heed.
