@@ -6,6 +6,7 @@ stages:
     - config/config.yaml
     - config/experiments/laptop.yaml
     - config/models.yaml
+    - config/studies/hanabi.yaml
     - config/studies/say_select.yaml
     - src
     - prompts
@@ -84,6 +85,108 @@ stages:
     - src/guiderail/user_table.py
     outs:
     - results/laptop/say_select/guidance/model:
+        persist: true
+  hanabi/dataset/descriptions:
+    cmd: guiderail stage laptop hanabi/dataset/descriptions --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/dataset/descriptions.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/descriptions.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    outs:
+    - results/laptop/hanabi/dataset/descriptions:
+        persist: true
+  hanabi/train/warm_start_ppo:
+    cmd: guiderail stage laptop hanabi/train/warm_start_ppo --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/train/warm_start_ppo.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/instruct_ppo.py
+    - src/guiderail/studies/hanabi/instruct_q.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/learning.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/training.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/train/warm_start_ppo:
+        persist: true
+  hanabi/guidance/scripted_colour:
+    cmd: guiderail stage laptop hanabi/guidance/scripted_colour --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/guidance/scripted_colour.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/descriptions.py
+    - src/guiderail/studies/hanabi/guide_settings.py
+    - src/guiderail/studies/hanabi/guides.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/questions.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/guidance/scripted_colour:
+        persist: true
+  hanabi/guidance/scripted_rank:
+    cmd: guiderail stage laptop hanabi/guidance/scripted_rank --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/guidance/scripted_rank.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/descriptions.py
+    - src/guiderail/studies/hanabi/guide_settings.py
+    - src/guiderail/studies/hanabi/guides.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/questions.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/guidance/scripted_rank:
         persist: true
   say_select/evaluate/unguided:
     cmd: guiderail stage laptop say_select/evaluate/unguided --plan results/laptop/plan/plan.json
@@ -187,6 +290,180 @@ stages:
     outs:
     - results/laptop/say_select/guidance/scrambled:
         persist: true
+  hanabi/guidance/model_colour:
+    cmd: guiderail stage laptop hanabi/guidance/model_colour --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/guidance/model_colour.json
+    - results/laptop/hanabi/dataset/descriptions/receipt.json
+    - prompts/hanabi/compact.txt
+    - prompts/hanabi/colour.txt
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/descriptions.py
+    - src/guiderail/studies/hanabi/guide_settings.py
+    - src/guiderail/studies/hanabi/guides.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/questions.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/guidance/model_colour:
+        persist: true
+  hanabi/guidance/model_rank:
+    cmd: guiderail stage laptop hanabi/guidance/model_rank --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/guidance/model_rank.json
+    - results/laptop/hanabi/dataset/descriptions/receipt.json
+    - prompts/hanabi/compact.txt
+    - prompts/hanabi/rank.txt
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/descriptions.py
+    - src/guiderail/studies/hanabi/guide_settings.py
+    - src/guiderail/studies/hanabi/guides.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/questions.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/guidance/model_rank:
+        persist: true
+  hanabi/train/unguided:
+    cmd: guiderail stage laptop hanabi/train/unguided --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/train/unguided.json
+    - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/instruct_ppo.py
+    - src/guiderail/studies/hanabi/instruct_q.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/learning.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/training.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/train/unguided:
+        persist: true
+  hanabi/train/scripted_colour:
+    cmd: guiderail stage laptop hanabi/train/scripted_colour --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/train/scripted_colour.json
+    - results/laptop/hanabi/guidance/scripted_colour/receipt.json
+    - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/instruct_ppo.py
+    - src/guiderail/studies/hanabi/instruct_q.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/learning.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/training.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/train/scripted_colour:
+        persist: true
+  hanabi/train/scripted_rank:
+    cmd: guiderail stage laptop hanabi/train/scripted_rank --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/train/scripted_rank.json
+    - results/laptop/hanabi/guidance/scripted_rank/receipt.json
+    - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/instruct_ppo.py
+    - src/guiderail/studies/hanabi/instruct_q.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/learning.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/training.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/train/scripted_rank:
+        persist: true
   say_select/evaluate/scripted:
     cmd: guiderail stage laptop say_select/evaluate/scripted --plan results/laptop/plan/plan.json
     deps:
@@ -261,6 +538,226 @@ stages:
     outs:
     - results/laptop/say_select/train/scrambled:
         persist: true
+  hanabi/train/model_colour:
+    cmd: guiderail stage laptop hanabi/train/model_colour --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/train/model_colour.json
+    - results/laptop/hanabi/guidance/model_colour/receipt.json
+    - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/instruct_ppo.py
+    - src/guiderail/studies/hanabi/instruct_q.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/learning.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/training.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/train/model_colour:
+        persist: true
+  hanabi/guidance/scrambled_colour:
+    cmd: guiderail stage laptop hanabi/guidance/scrambled_colour --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/guidance/scrambled_colour.json
+    - results/laptop/hanabi/guidance/model_colour/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/descriptions.py
+    - src/guiderail/studies/hanabi/guide_settings.py
+    - src/guiderail/studies/hanabi/guides.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/questions.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/guidance/scrambled_colour:
+        persist: true
+  hanabi/train/model_rank:
+    cmd: guiderail stage laptop hanabi/train/model_rank --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/train/model_rank.json
+    - results/laptop/hanabi/guidance/model_rank/receipt.json
+    - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/instruct_ppo.py
+    - src/guiderail/studies/hanabi/instruct_q.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/learning.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/training.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/train/model_rank:
+        persist: true
+  hanabi/guidance/scrambled_rank:
+    cmd: guiderail stage laptop hanabi/guidance/scrambled_rank --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/guidance/scrambled_rank.json
+    - results/laptop/hanabi/guidance/model_rank/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/descriptions.py
+    - src/guiderail/studies/hanabi/guide_settings.py
+    - src/guiderail/studies/hanabi/guides.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/questions.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/guidance/scrambled_rank:
+        persist: true
+  hanabi/evaluate/unguided:
+    cmd: guiderail stage laptop hanabi/evaluate/unguided --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/evaluate/unguided.json
+    - results/laptop/hanabi/train/unguided/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/evaluation.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/partner.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/hanabi/evaluate/unguided:
+        persist: true
+  hanabi/evaluate/scripted_colour:
+    cmd: guiderail stage laptop hanabi/evaluate/scripted_colour --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/evaluate/scripted_colour.json
+    - results/laptop/hanabi/train/scripted_colour/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/evaluation.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/partner.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/hanabi/evaluate/scripted_colour:
+        persist: true
+  hanabi/evaluate/scripted_rank:
+    cmd: guiderail stage laptop hanabi/evaluate/scripted_rank --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/evaluate/scripted_rank.json
+    - results/laptop/hanabi/train/scripted_rank/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/evaluation.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/partner.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/hanabi/evaluate/scripted_rank:
+        persist: true
   say_select/evaluate/scrambled:
     cmd: guiderail stage laptop say_select/evaluate/scrambled --plan results/laptop/plan/plan.json
     deps:
@@ -283,6 +780,148 @@ stages:
     - src/guiderail/tables.py
     outs:
     - results/laptop/say_select/evaluate/scrambled:
+        persist: true
+  hanabi/evaluate/model_colour:
+    cmd: guiderail stage laptop hanabi/evaluate/model_colour --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/evaluate/model_colour.json
+    - results/laptop/hanabi/train/model_colour/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/evaluation.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/partner.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/hanabi/evaluate/model_colour:
+        persist: true
+  hanabi/train/scrambled_colour:
+    cmd: guiderail stage laptop hanabi/train/scrambled_colour --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/train/scrambled_colour.json
+    - results/laptop/hanabi/guidance/scrambled_colour/receipt.json
+    - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/instruct_ppo.py
+    - src/guiderail/studies/hanabi/instruct_q.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/learning.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/training.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/train/scrambled_colour:
+        persist: true
+  hanabi/evaluate/model_rank:
+    cmd: guiderail stage laptop hanabi/evaluate/model_rank --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/evaluate/model_rank.json
+    - results/laptop/hanabi/train/model_rank/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/evaluation.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/partner.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/hanabi/evaluate/model_rank:
+        persist: true
+  hanabi/train/scrambled_rank:
+    cmd: guiderail stage laptop hanabi/train/scrambled_rank --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/train/scrambled_rank.json
+    - results/laptop/hanabi/guidance/scrambled_rank/receipt.json
+    - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/instruct_ppo.py
+    - src/guiderail/studies/hanabi/instruct_q.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/learning.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/training.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/train/scrambled_rank:
         persist: true
   say_select/summary:
     cmd: guiderail stage laptop say_select/summary --plan results/laptop/plan/plan.json
@@ -327,6 +966,102 @@ stages:
         persist: true
     metrics:
     - results/laptop/say_select/summary.json:
+        persist: true
+  hanabi/evaluate/scrambled_colour:
+    cmd: guiderail stage laptop hanabi/evaluate/scrambled_colour --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/evaluate/scrambled_colour.json
+    - results/laptop/hanabi/train/scrambled_colour/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/evaluation.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/partner.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/hanabi/evaluate/scrambled_colour:
+        persist: true
+  hanabi/evaluate/scrambled_rank:
+    cmd: guiderail stage laptop hanabi/evaluate/scrambled_rank --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/evaluate/scrambled_rank.json
+    - results/laptop/hanabi/train/scrambled_rank/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/evaluation.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/partner.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/hanabi/evaluate/scrambled_rank:
+        persist: true
+  hanabi/evaluate/between_arms:
+    cmd: guiderail stage laptop hanabi/evaluate/between_arms --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/evaluate/between_arms.json
+    - results/laptop/hanabi/train/unguided/receipt.json
+    - results/laptop/hanabi/train/scripted_colour/receipt.json
+    - results/laptop/hanabi/train/model_colour/receipt.json
+    - results/laptop/hanabi/train/scrambled_colour/receipt.json
+    - results/laptop/hanabi/train/scripted_rank/receipt.json
+    - results/laptop/hanabi/train/model_rank/receipt.json
+    - results/laptop/hanabi/train/scrambled_rank/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/evaluation.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/partner.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/hanabi/evaluate/between_arms:
         persist: true
   say_select/figure/learning_curves:
     cmd: guiderail stage laptop say_select/figure/learning_curves --plan results/laptop/plan/plan.json
@@ -386,11 +1121,179 @@ stages:
         persist: true
     - results/laptop/figures/say_select/listener_policy.csv:
         persist: true
+  hanabi/summary:
+    cmd: guiderail stage laptop hanabi/summary --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/summary.json
+    - results/laptop/hanabi/evaluate/unguided/receipt.json
+    - results/laptop/hanabi/evaluate/scripted_colour/receipt.json
+    - results/laptop/hanabi/evaluate/model_colour/receipt.json
+    - results/laptop/hanabi/evaluate/scrambled_colour/receipt.json
+    - results/laptop/hanabi/evaluate/scripted_rank/receipt.json
+    - results/laptop/hanabi/evaluate/model_rank/receipt.json
+    - results/laptop/hanabi/evaluate/scrambled_rank/receipt.json
+    - results/laptop/hanabi/evaluate/between_arms/receipt.json
+    - results/laptop/hanabi/guidance/scripted_colour/receipt.json
+    - results/laptop/hanabi/guidance/model_colour/receipt.json
+    - results/laptop/hanabi/guidance/scrambled_colour/receipt.json
+    - results/laptop/hanabi/guidance/scripted_rank/receipt.json
+    - results/laptop/hanabi/guidance/model_rank/receipt.json
+    - results/laptop/hanabi/guidance/scrambled_rank/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/display.py
+    - src/guiderail/report/latex.py
+    - src/guiderail/report/specs.py
+    - src/guiderail/report/statistics.py
+    - src/guiderail/report/summary.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/report/verdicts.py
+    - src/guiderail/settings.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/hanabi/summary:
+        persist: true
+    - results/laptop/hanabi/episodes.csv:
+        persist: true
+    - results/laptop/hanabi/summary.csv:
+        persist: true
+    - results/laptop/hanabi/verdicts.csv:
+        persist: true
+    - results/laptop/hanabi/guidance.csv:
+        persist: true
+    - results/laptop/hanabi/summary.tex:
+        persist: true
+    - results/laptop/hanabi/verdicts.tex:
+        persist: true
+    - results/laptop/hanabi/curves.csv:
+        persist: true
+    - results/laptop/hanabi/habits.csv:
+        persist: true
+    - results/laptop/hanabi/action_counts.csv:
+        persist: true
+    - results/laptop/hanabi/cross_play.csv:
+        persist: true
+    metrics:
+    - results/laptop/hanabi/summary.json:
+        persist: true
+  hanabi/figure/learning_curves:
+    cmd: guiderail stage laptop hanabi/figure/learning_curves --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/figure/learning_curves.json
+    - results/laptop/hanabi/summary/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/curves.py
+    - src/guiderail/report/specs.py
+    - src/guiderail/report/statistics.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/figures.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/hanabi/figure/learning_curves:
+        persist: true
+    - results/laptop/figures/hanabi/learning_curves.png:
+        persist: true
+    - results/laptop/figures/hanabi/learning_curves.pdf:
+        persist: true
+    - results/laptop/figures/hanabi/learning_curves.csv:
+        persist: true
+  hanabi/figure/action_matrix:
+    cmd: guiderail stage laptop hanabi/figure/action_matrix --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/figure/action_matrix.json
+    - results/laptop/hanabi/summary/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/curves.py
+    - src/guiderail/report/specs.py
+    - src/guiderail/report/statistics.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/figures.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/hanabi/figure/action_matrix:
+        persist: true
+    - results/laptop/figures/hanabi/action_matrix.png:
+        persist: true
+    - results/laptop/figures/hanabi/action_matrix.pdf:
+        persist: true
+    - results/laptop/figures/hanabi/action_matrix.csv:
+        persist: true
+  hanabi/figure/action_matrix_overall:
+    cmd: guiderail stage laptop hanabi/figure/action_matrix_overall --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/figure/action_matrix_overall.json
+    - results/laptop/hanabi/summary/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/curves.py
+    - src/guiderail/report/specs.py
+    - src/guiderail/report/statistics.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/figures.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/hanabi/figure/action_matrix_overall:
+        persist: true
+    - results/laptop/figures/hanabi/action_matrix_overall.png:
+        persist: true
+    - results/laptop/figures/hanabi/action_matrix_overall.pdf:
+        persist: true
+    - results/laptop/figures/hanabi/action_matrix_overall.csv:
+        persist: true
+  hanabi/figure/cross_play:
+    cmd: guiderail stage laptop hanabi/figure/cross_play --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/figure/cross_play.json
+    - results/laptop/hanabi/summary/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/curves.py
+    - src/guiderail/report/specs.py
+    - src/guiderail/report/statistics.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/figures.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/hanabi/figure/cross_play:
+        persist: true
+    - results/laptop/figures/hanabi/cross_play.png:
+        persist: true
+    - results/laptop/figures/hanabi/cross_play.pdf:
+        persist: true
+    - results/laptop/figures/hanabi/cross_play.csv:
+        persist: true
   leaderboard:
     cmd: guiderail stage laptop leaderboard --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/leaderboard.json
     - results/laptop/say_select/summary/receipt.json
+    - results/laptop/hanabi/summary/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/leaderboard.py
@@ -421,6 +1324,34 @@ stages:
     - results/laptop/say_select/figure/learning_curves/receipt.json
     - results/laptop/say_select/figure/listener_policy/receipt.json
     - results/laptop/say_select/summary/receipt.json
+    - results/laptop/hanabi/dataset/descriptions/receipt.json
+    - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    - results/laptop/hanabi/train/unguided/receipt.json
+    - results/laptop/hanabi/evaluate/unguided/receipt.json
+    - results/laptop/hanabi/guidance/scripted_colour/receipt.json
+    - results/laptop/hanabi/train/scripted_colour/receipt.json
+    - results/laptop/hanabi/evaluate/scripted_colour/receipt.json
+    - results/laptop/hanabi/guidance/model_colour/receipt.json
+    - results/laptop/hanabi/train/model_colour/receipt.json
+    - results/laptop/hanabi/evaluate/model_colour/receipt.json
+    - results/laptop/hanabi/guidance/scrambled_colour/receipt.json
+    - results/laptop/hanabi/train/scrambled_colour/receipt.json
+    - results/laptop/hanabi/evaluate/scrambled_colour/receipt.json
+    - results/laptop/hanabi/guidance/scripted_rank/receipt.json
+    - results/laptop/hanabi/train/scripted_rank/receipt.json
+    - results/laptop/hanabi/evaluate/scripted_rank/receipt.json
+    - results/laptop/hanabi/guidance/model_rank/receipt.json
+    - results/laptop/hanabi/train/model_rank/receipt.json
+    - results/laptop/hanabi/evaluate/model_rank/receipt.json
+    - results/laptop/hanabi/guidance/scrambled_rank/receipt.json
+    - results/laptop/hanabi/train/scrambled_rank/receipt.json
+    - results/laptop/hanabi/evaluate/scrambled_rank/receipt.json
+    - results/laptop/hanabi/evaluate/between_arms/receipt.json
+    - results/laptop/hanabi/figure/learning_curves/receipt.json
+    - results/laptop/hanabi/figure/action_matrix/receipt.json
+    - results/laptop/hanabi/figure/action_matrix_overall/receipt.json
+    - results/laptop/hanabi/figure/cross_play/receipt.json
+    - results/laptop/hanabi/summary/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/display.py

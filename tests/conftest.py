@@ -2,6 +2,7 @@ import os
 import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -58,6 +59,13 @@ def fetch():
 @pytest.fixture(scope="session")
 def small_model(fetch):
     return fetch("HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """Finds the files that match a pattern among the original systems' outputs."""
+    folder = Path(os.environ.get("GUIDERAIL_REFERENCE", ROOT.parent / "shared/reference"))
+    return lambda pattern: sorted(folder.glob(pattern)) or lacking(f"needs {folder / pattern}")
 
 
 @pytest.fixture

@@ -1,11 +1,68 @@
 # Each paper's own settings, with a job for each run, for a cluster.
-# The paper's Say-Select model is GPT-J-6B; the largest SmolLM2 takes its place.
+# The papers' models, GPT-J-6B and text-davinci-003, give way to the largest SmolLM2.
 model: HuggingFaceTB/SmolLM2-1.7B-Instruct
 
 studies:
   say_select:
     seeds_per_job: 1
 
+  hanabi:
+    seeds: 5
+    seeds_per_job: 1
+    network: {observation: obl, width: 512, layers: 3, memory_layers: 2}
+    # In place of the paper's Off-Belief Learning network, which `start` could name.
+    warm_start: {seed: 1000, rounds: 10000, bomb_ramp: 0.5}
+    arms:
+      model_colour: {questions: yes_no}
+      model_rank: {questions: yes_no}
+      q_unguided: {guide: none, learner: q}
+      q_scripted_colour: {guide: scripted, instruction: colour, learner: q}
+      q_model_colour: {guide: model, instruction: colour, learner: q, questions: yes_no}
+      q_scrambled_colour: {guide: scrambled, of: q_model_colour}
+      q_scripted_rank: {guide: scripted, instruction: rank, learner: q}
+      q_model_rank: {guide: model, instruction: rank, learner: q, questions: yes_no}
+      q_scrambled_rank: {guide: scrambled, of: q_model_rank}
+    # A round is ten updates of 128 players' games, which uses each about twice.
+    ppo:
+      <<: &both
+        games: 320
+        gamma: 0.999
+        lr: 6.25e-5
+        lr_decay: 0
+        bomb_ramp: 0
+        max_gradient_norm: 5
+        adam_epsilon: 1.5e-5
+      rounds: 75000
+      moves: null
+      epochs: 2
+      minibatches: 5
+      gae: 0
+      clip: 0.05
+      value_weight: 1
+      normalise: false
+      beta: 2
+      lambda: [0.05, 0.042, 0.034, 0.026, 0.018, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01]
+      entropy: 0.01
+    q:
+      <<: *both
+      rounds: 25000
+      updates: 10
+      batch: 128
+      buffer: 50000
+      burn_in: 10000
+      target_every: 2500
+      steps: 1
+      epsilon: 0.1
+      epsilon_spread: 7
+      beta: 1
+      lambda: [0.15, 0.075, 0.0375, 0.01875, 0.009375]
+    tests: 150
+    test_games: 1000
+    games: 5000
+    cross_games: 1000
+
 resources:
   default: {threads: 1, memory_mb: 2000, minutes: 30, gpus: 0}
-  embedded_model: {threads: 4, memory_mb: 12000}
+  embedded_model: {threads: 4, memory_mb: 12000, minutes: 240}
+  hanabi/train: {gpus: 1, memory_mb: 16000, minutes: 1440}
+  hanabi/evaluate: {gpus: 1, memory_mb: 16000, minutes: 240}

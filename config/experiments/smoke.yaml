@@ -6,3 +6,10 @@ studies:
   say_select:
     seeds: 3
     episodes: 2000
+  hanabi:
+    variant: small
+    warm_start: {rounds: 4}
+    ppo: {rounds: 4}
+    tests: 2
+    games: 100
+    cross_games: 100

@@ -4,7 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-NAMES = ("study", "task", "backend", "condition", "arm", "baseline", "metric", "model", "revision")
+NAMES = (
+    *("study", "task", "backend", "condition", "arm", "baseline", "partner_arm"),
+    *("metric", "model", "revision"),
+)
 FORMULA = r"^(?=[=+\-@\t\r])"  # how a cell starts that a spreadsheet would run
 
 

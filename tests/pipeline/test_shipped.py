@@ -18,7 +18,7 @@ def test_the_committed_dvc_yaml_is_the_generated_one():
     assert (ROOT / "dvc.yaml").read_text() == render(plan, at_root=True), "run `guiderail plan`"
 
 
-@pytest.mark.parametrize(("name", "trainings"), [("smoke", 4), ("laptop", 4), ("paper", 40)])
+@pytest.mark.parametrize(("name", "trainings"), [("smoke", 12), ("laptop", 12), ("paper", 112)])
 def test_every_shipped_experiment_plans(name, trainings):
     nodes = make_plan(load_experiment(name)).nodes.values()
     assert sum(node.kind == "train" for node in nodes) == trainings
@@ -26,6 +26,7 @@ def test_every_shipped_experiment_plans(name, trainings):
 
 @pytest.mark.parametrize("command", [("guiderail", "--help"), ("snakemake", "-n")])
 def test_planning_and_help_import_nothing_heavy(project, command):
+    project.experiment("{extends: smoke, studies: {hanabi: {}}}")
     output = project.run(sys.executable, "-X", "importtime", "-m", *command)
     imported = {line.rpartition("|")[2].strip() for line in output.splitlines()}
     assert "guiderail.errors" in imported

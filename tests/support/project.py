@@ -1,5 +1,6 @@
 """A copy of this repository in a scratch folder, driven as a user would drive it."""
 
+import json
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 
 ROOT = Path(__file__).parents[2]
 SUPPORT = Path(__file__).parent
@@ -43,7 +45,8 @@ class Project:
         self.env = {}
 
     @classmethod
-    def create(cls, root):
+    def create(cls, root, study="say_select"):
+        """Its experiments keep only one of the studies."""
         for part in (*PARTS, *DOTFILES):
             (root / part).parent.mkdir(parents=True, exist_ok=True)
             if (ROOT / part).is_dir():
@@ -51,6 +54,14 @@ class Project:
             else:
                 shutil.copy(ROOT / part, root / part)
         (root / "slurm").symlink_to((ROOT / "slurm").readlink())
+        yaml = YAML(typ="safe")
+        for path in (root / "config/experiments").iterdir():
+            experiment = yaml.load(path)
+            studies = experiment["studies"]
+            experiment["studies"] = (
+                {study: studies[study]} if studies.get(study) is not None else {}
+            )
+            path.write_text(json.dumps(experiment))
         project = cls(root)
         project.run("git", "init", "-q")
         project.write("config/config.yaml", "experiment: smoke")
@@ -143,4 +154,4 @@ class Project:
 
 
 def short(ids):
-    return {id.removeprefix("say_select/") for id in ids}
+    return {id.partition("/")[2] or id for id in ids}

@@ -29,20 +29,20 @@ for command in (
     app.command()(command)
 
 
-def _add_study_commands(word: str) -> None:
-    """A study's own tools are loaded only when it is named, since they may import anything."""
+def _add_study_commands() -> None:
     from guiderail.pipeline.registry import load_study, study_names
 
-    if word in study_names() and (commands := load_study(word).commands):
-        app.add_typer(resolve_name(commands), name=word)
+    for name in sorted(study_names()):
+        if commands := load_study(name).commands:
+            app.add_typer(resolve_name(commands), name=name)
 
 
 def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("guiderail").setLevel(logging.INFO)
     builtin = {getattr(info.callback, "__name__", "") for info in app.registered_commands}
-    if sys.argv[1:] and sys.argv[1] not in builtin | {"--help"}:
-        _add_study_commands(sys.argv[1])
+    if builtin.isdisjoint(sys.argv[1:2]):  # jobs need not load every study
+        _add_study_commands()
     try:
         app(prog_name="guiderail")
     except (GuiderailError, OSError) as error:

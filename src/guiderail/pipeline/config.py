@@ -15,7 +15,7 @@ from guiderail.pipeline.yaml_file import Documents, Keys
 from guiderail.settings import NAME, Count, Name, Settings, without_removed
 from guiderail.study import Study, StudyConfig
 
-REMOVABLE = ("studies", "arms", "figures")  # whose entries `null` takes out
+REMOVABLE = ("studies", "arms", "figures", "instructions")  # whose entries `null` takes out
 
 
 class Resources(Settings):

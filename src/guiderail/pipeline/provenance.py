@@ -18,11 +18,21 @@ FORMAT = 1
 MODEL_PACKAGES = ("torch", "transformers", "litellm")
 
 
-def processor() -> str:
+def _cpu_info(field: str) -> str:
     with suppress(OSError):
-        if name := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text("utf-8")):
-            return name[1]
+        if found := re.search(
+            rf"^(?:{field})\s*: (.+)", Path("/proc/cpuinfo").read_text("utf-8"), re.M
+        ):
+            return found[1]
     return platform.processor() or platform.machine()
+
+
+def processor() -> str:
+    return _cpu_info("model name")
+
+
+def processor_features() -> str:
+    return _cpu_info("flags|Features")
 
 
 def _accelerators() -> list[str]:

@@ -18,7 +18,7 @@ from guiderail.llm.transcript import TRANSCRIPT, transcripts_under
 from guiderail.locks import in_turn
 from guiderail.pipeline import layout, sources
 from guiderail.pipeline.plan import Node, Plan
-from guiderail.pipeline.provenance import Stopwatch
+from guiderail.pipeline.provenance import Stopwatch, processor_features
 from guiderail.pipeline.receipts import Receipt, what_changed
 from guiderail.pipeline.runs import Runs
 from guiderail.study import Job
@@ -40,6 +40,9 @@ def fix_arithmetic(threads: int, gpu: bool = False) -> None:
 def run_stage(plan: Plan, node: Node, *, as_found: bool = False) -> None:
     """With `as_found`, inputs from other settings are taken, and the stage then stays stale."""
     fix_arithmetic(node.recipe.threads, node.recipe.gpu)
+    # Arms share their compiled programs. These suit only the kind of processor that made them.
+    compiled = layout.STORE / "compiled" / digest(processor_features())[:16]
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(compiled))
     work = layout.STORE / "work" / plan.experiment / node.id
     lock = layout.STORE / "locks" / "stages" / plan.experiment / f"{node.id}.lock"
     with _logged(plan, node), in_turn(lock, "another job that is running this stage"):

@@ -30,13 +30,13 @@ def _with_interval(table: pd.DataFrame, column: str) -> list[str]:
     ]
 
 
-def _varying(table: pd.DataFrame) -> list[str]:
+def varying(table: pd.DataFrame) -> list[str]:
     return [column for column in SETTING if table[column].nunique() > 1]
 
 
 def summary_view(summary: pd.DataFrame) -> pd.DataFrame:
     """A row an arm, and a column a metric."""
-    rows = [*_varying(summary), "arm", "seeds"]
+    rows = [*varying(summary), "arm", "seeds"]
     cells = summary.assign(cell=_with_interval(summary, "mean")).astype({"seeds": str})
     wide = cells.pivot_table("cell", rows, "metric", aggfunc="first", sort=False, fill_value="")
     return wide.reset_index().rename_axis(columns=None)
@@ -44,7 +44,7 @@ def summary_view(summary: pd.DataFrame) -> pd.DataFrame:
 
 def verdicts_view(verdicts: pd.DataFrame) -> pd.DataFrame:
     ordered = verdicts.sort_values("primary", ascending=False, kind="stable")
-    return ordered[[*_varying(ordered), "arm", "baseline", "metric"]].assign(
+    return ordered[[*varying(ordered), "arm", "baseline", "metric"]].assign(
         difference=_with_interval(ordered, "difference"),
         test=ordered["test"].str.capitalize(),
         p=ordered["p_adjusted"].map(p_value),

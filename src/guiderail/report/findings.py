@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from guiderail.report import statistics
-from guiderail.report.display import SETTING, dollars, number, p_value
+from guiderail.report.display import SETTING, dollars, number, p_value, varying
 from guiderail.report.specs import ArmSpec, SummarySpec
 from guiderail.report.statistics import ALPHA, MIN_SEEDS, Sample
 from guiderail.report.terms import Metric
@@ -38,7 +38,7 @@ def headlines(spec: SummarySpec, tables: Tables) -> list[tuple[str, str]]:
             for row in rows
         ]
         verdicts = {arms[row["baseline"]].guide: row["verdict"] for row in rows}
-        where = f" in {', '.join(filter(None, setting[1:]))}" if len(samples) > 1 else ""
+        where = ", ".join(f"{f} {getattr(setting, f)}" for f in varying(tables["summary"]))
         details = [
             f"With {model_in_words(arm)}, {metric.meaning} ({metric.name}) "
             f"{'in' if _counts(own, metric) else 'is'} {_level(own, metric)}, "
@@ -48,7 +48,9 @@ def headlines(spec: SummarySpec, tables: Tables) -> list[tuple[str, str]]:
         ]
         several = sum(other.guide == "model" for other in spec.arms) > 1
         who = f"the model of arm {arm.name}" if several else "the model"
-        found.append((f"{_answer(verdicts, who)}{where}.", " ".join(details)))
+        found.append(
+            (f"{_answer(verdicts, who)}{f' ({where})' if where else ''}.", " ".join(details))
+        )
     return found or [("No verdict on a model.", "That needs a model arm and its controls.")]
 
 

@@ -12,7 +12,7 @@ def run(job: Work[LeaderboardSpec]) -> None:
     for study, metric in job.settings.metrics.items():
         summary = read_table(job.inputs[f"{study}/summary"] / "summary.csv")
         rows = summary[summary["metric"] == metric.name]
-        for _, arms in rows.groupby(list(Setting._fields), sort=False):
-            rank = arms["mean"].rank(method="min", ascending=metric.lower_is_better).astype(int)
-            ranked.append(arms.assign(rank=rank).sort_values("rank", kind="stable"))
+        means = rows.groupby(list(Setting._fields))["mean"]
+        rank = means.rank(method="min", ascending=metric.lower_is_better).astype(int)
+        ranked.append(rows.assign(rank=rank).sort_values([*Setting._fields, "rank"]))
     write_table(job.out / "leaderboard.csv", pd.concat(ranked))

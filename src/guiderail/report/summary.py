@@ -40,15 +40,16 @@ def _joined(job: Work[SummarySpec], name: str) -> pd.DataFrame:
 
 def _guidance(arm: ArmSpec, folders: list[Path]) -> dict[str, Any]:
     paths = (path for folder in folders for path in sorted(folder.rglob(Fidelity.FILE)))
-    found = [Fidelity.model_validate_json(path.read_bytes()) for path in paths]
+    found = [Fidelity.read(path.parent) for path in paths]
+    shares = [fidelity.share for fidelity in found if fidelity.share is not None]
     cases = "in_sample" if any(fidelity.in_sample for fidelity in found) else "held_out"
     return {
         "arm": arm.name,
         "guide": arm.guide,
         "model": arm.model,
         "revision": arm.revision,
-        "fidelity": fmean(fidelity.share for fidelity in found) if found else None,
-        "fidelity_cases": cases if found else "",
+        "fidelity": fmean(shares) if shares else None,
+        "fidelity_cases": cases if shares else "",
         "alike": bool(found) and all(fidelity.alike for fidelity in found),
         **asdict(usage(records_under(folders))),
     }

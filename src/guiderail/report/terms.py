@@ -1,7 +1,7 @@
 """The terms in which a study tells the report what it measures and draws."""
 
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
@@ -22,6 +22,7 @@ class Metric(Settings):
     primary: bool = False
     lower_is_better: bool = False
     yes_or_no: bool = False  # a seed's outcome is 0 or 1
+    optional: bool = False  # some runs have no value, and leave its column empty
     top: float | None = None  # the best value possible
 
 
@@ -39,9 +40,13 @@ class Fidelity(Settings):
     FILE: ClassVar[str] = "fidelity.json"
 
     format: Literal[1] = 1
-    share: float
+    share: float | None  # None where the right answers are not known
     in_sample: bool  # the cases were seen while the prompt was written
     alike: bool = False  # the answers are so alike that scrambling them changes nothing
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls.model_validate_json((folder / cls.FILE).read_bytes())
 
     def save(self, folder: Path) -> None:
         write_atomic(folder / self.FILE, json_text(self.model_dump()))

@@ -38,8 +38,9 @@ def seed_means(episodes: pd.DataFrame, metrics: Sequence[Metric]) -> Samples:
     """The seed is the unit of evidence, so episodes are averaged within it first."""
     names = [metric.name for metric in metrics]
     run = [episodes[column] for column in (*Setting._fields, "arm", "seed")]
-    values = episodes[names].astype(float)
-    for row, column in np.argwhere(~(values.abs() <= LARGEST).to_numpy())[:1]:
+    values = episodes.reindex(columns=names).astype(float)
+    absent = values.isna().groupby(run).transform("all") & [metric.optional for metric in metrics]
+    for row, column in np.argwhere(~((values.abs() <= LARGEST) | absent).to_numpy())[:1]:
         arm, seed = episodes["arm"].iloc[row], episodes["seed"].iloc[row]
         value = values.iloc[row, column]
         raise GuiderailError(f"arm '{arm}', seed {seed}: '{names[column]}' diverged to {value}")
@@ -49,7 +50,8 @@ def seed_means(episodes: pd.DataFrame, metrics: Sequence[Metric]) -> Samples:
     )
     for (*setting, arm, _), row in zip(means.index, means.to_numpy(), strict=True):
         for name, mean in zip(names, row, strict=True):
-            found[Setting(*setting)][arm, name].append(mean)
+            if not np.isnan(mean):
+                found[Setting(*setting)][arm, name].append(mean)
     return {s: {key: np.array(v) for key, v in arms.items()} for s, arms in found.items()}
 
 

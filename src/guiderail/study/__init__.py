@@ -8,7 +8,7 @@ from guiderail.report.terms import Comparison, Fidelity, FigureSettings, Metric
 from guiderail.settings import Settings
 from guiderail.study.config import Arm, FigureConfig, StudyConfig
 from guiderail.study.controls import against_controls
-from guiderail.study.stages import Job, Run, Stage, Study, seed_folder
+from guiderail.study.stages import Job, Run, Stage, Study, figure_stages, seed_folder
 
 __all__ = [
     "Arm",
@@ -29,6 +29,7 @@ __all__ = [
     "Study",
     "StudyConfig",
     "against_controls",
+    "figure_stages",
     "read_prompt",
     "seed_folder",
 ]

@@ -1,7 +1,7 @@
 """The config that every study shares: seeds, arms, models and figures."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Annotated, Any, Generic, Self, TypeVar
 
@@ -128,6 +128,13 @@ class StudyConfig(Settings, Generic[A]):
             fix = suggest(source, sources) if sources else f"add one, or write `{name}: null`"
             raise KeyFaultError("arms", name, "of", message=f"needs a model arm to scramble; {fix}")
         return source
+
+    def require_figures_among(self, known: Collection[str]) -> None:
+        for name in self.figures:
+            if name not in known:
+                raise KeyFaultError(
+                    "figures", name, message=f"unknown figure; {suggest(name, known)}"
+                )
 
     def seed_groups(self, name: str) -> dict[str, tuple[int, ...]]:
         """The seeds of each job, by the name of its stage."""

@@ -1,19 +1,21 @@
 """The comparisons that decide whether a model helped."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from guiderail.report.terms import Comparison, Metric
-from guiderail.study.config import StudyConfig
+from guiderail.study.config import A, StudyConfig
 
 
-def against_controls(config: StudyConfig[Any], metrics: Sequence[Metric]) -> list[Comparison]:
+def against_controls(
+    config: StudyConfig[A], metrics: Sequence[Metric], like: Callable[[A], object] = lambda _: None
+) -> list[Comparison]:
     """Every arm against the first unguided one, and each model arm against its scrambled twin.
 
     A model arm's comparisons on the primary metric are primary. The rest are exploratory.
+    An unguided arm is a control only for arms on which `like` gives the same value.
     """
     arms = config.arms_to_run
-    unguided = [name for name, arm in arms.items() if arm.guide == "none"][:1]
+    unguided = {like(arm): [name] for name, arm in reversed(arms.items()) if arm.guide == "none"}
     return [
         Comparison(
             arm=name,
@@ -23,6 +25,7 @@ def against_controls(config: StudyConfig[Any], metrics: Sequence[Metric]) -> lis
         )
         for metric in metrics
         for name, arm in arms.items()
-        for baseline in unguided + [twin for twin in arms if arms[twin].of == name]
+        for baseline in unguided.get(like(arm), [])
+        + [twin for twin in arms if arms[twin].of == name]
         if baseline != name
     ]

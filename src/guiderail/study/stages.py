@@ -17,6 +17,22 @@ S = TypeVar("S", bound=BaseModel)
 C = TypeVar("C", bound=StudyConfig[Any])
 
 
+def figure_stages(
+    config: StudyConfig[Any], module: str, captions: Mapping[str, str]
+) -> list["Stage"]:
+    """A stage for each figure in config, drawn by the function of its name in `module`."""
+    return [
+        Stage(
+            kind="figure",
+            name=name,
+            run=f"{module}:{name}",
+            settings=config.figure_settings(name),
+            caption=captions[name],
+        )
+        for name in config.figures
+    ]
+
+
 def seed_folder(seed: int) -> str:
     """What a stage writes in this subfolder belongs to that seed, and is no input to another."""
     return f"seed_{seed}"
@@ -75,4 +91,4 @@ class Study(Generic[C]):
     tables: tuple[str, ...] = ()  # CSV files that evaluate stages write beside episodes.csv
     notes: Callable[[C], list[str]] = lambda _: []  # for the report: method, budget, caveats
     check: Callable[[C], list[str]] = lambda _: []  # what this machine lacks
-    commands: str | None = None  # "module:app", a Typer app that is loaded on use
+    commands: str | None = None  # "module:app", a Typer app; `--help` imports it

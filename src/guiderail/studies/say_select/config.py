@@ -4,7 +4,6 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.errors import suggest
 from guiderail.settings import Count, KeyFaultError, ProjectFile, checked_by
 from guiderail.studies.say_select.prior_file import read_prior
 from guiderail.studies.say_select.questions import questions
@@ -54,8 +53,5 @@ class SaySelectConfig(StudyConfig[SaySelectArm]):
             raise KeyFaultError(
                 "episodes", message=f"needs over {MAX_TESTS:,} tests; raise `test_every`"
             )
-        for name in self.figures.keys() - FIGURES.keys():
-            raise KeyFaultError(
-                "figures", name, message=f"unknown figure; {suggest(name, FIGURES)}"
-            )
+        self.require_figures_among(FIGURES)
         return self

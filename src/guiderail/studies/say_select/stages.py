@@ -5,7 +5,7 @@ from functools import partial
 from guiderail.studies.say_select import settings
 from guiderail.studies.say_select.config import FIGURES, SaySelectArm, SaySelectConfig
 from guiderail.studies.say_select.questions import questions
-from guiderail.study import Metric, Stage, Study, against_controls
+from guiderail.study import Metric, Stage, Study, against_controls, figure_stages
 
 HERE = "guiderail.studies.say_select"
 METRICS = (
@@ -54,16 +54,7 @@ def stages(config: SaySelectConfig) -> list[Stage]:
                 needs={"train": train},
             )
             listed += [train, evaluate]
-    return listed + [
-        Stage(
-            kind="figure",
-            name=name,
-            run=f"{HERE}.figures:{name}",
-            settings=config.figure_settings(name),
-            caption=FIGURES[name],
-        )
-        for name in config.figures
-    ]
+    return listed + figure_stages(config, f"{HERE}.figures", FIGURES)
 
 
 def _guidance(config: SaySelectConfig, name: str, arm: SaySelectArm) -> Stage:

@@ -1,0 +1,136 @@
+"""The keys of config/studies/hanabi.yaml."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from guiderail.errors import suggest
+from guiderail.settings import (
+    AnyCase,
+    Count,
+    KeyFaultError,
+    Name,
+    ProjectFile,
+    Share,
+    checked_by,
+    without_removed,
+)
+from guiderail.studies.hanabi import questions
+from guiderail.studies.hanabi.descriptions import describe
+from guiderail.studies.hanabi.header import read_header
+from guiderail.studies.hanabi.prior_file import read_prior
+from guiderail.studies.hanabi.questions import Form
+from guiderail.studies.hanabi.settings import Network, Ppo, Q, Rate, Schedule
+from guiderail.studies.hanabi.variants import VARIANTS, Hint, VariantName
+from guiderail.study import Arm, GuiderailError, Settings, StudyConfig
+
+FIGURES = {
+    "learning_curves": "Greedy self-play as training goes on, from the start that all arms share.",
+    "action_matrix": "What each move is answered with.",
+    "action_matrix_overall": "How often each move and reply occur.",
+    "cross_play": "How well agents play with others that they never trained with.",
+}
+MAX_GAMES = 1_000_000
+
+LearnerName = Annotated[Literal["ppo", "q"], AnyCase]
+Games = Annotated[int, Field(ge=1, le=MAX_GAMES)]
+
+
+def _prompt(form: Form) -> Any:
+    words = describe(VARIANTS["small"])
+    return checked_by(lambda path: questions.questions(form, path, "(the instruction)", words))
+
+
+class Prompts(Settings):
+    yes_no: Annotated[ProjectFile, _prompt("yes_no")]
+    compact: Annotated[ProjectFile, _prompt("compact")]
+
+
+class Instruction(Settings):
+    text: Annotated[ProjectFile, checked_by(questions.read_instruction)]
+    rule: Annotated[Hint, AnyCase] | None = None  # gives it a fidelity, and a scripted partner
+
+
+class WarmStart(Settings):
+    """One unguided run, with these keys in place of the learner's."""
+
+    seed: int = Field(ge=0, lt=2**31)
+    rounds: Count
+    lr: Rate | None = None
+    lr_decay: Share | None = None
+    bomb_ramp: Share | None = None
+    entropy: Schedule | None = None
+
+
+class HanabiArm(Arm):
+    instruction: str | None = None
+    learner: LearnerName | None = None
+    strength: Schedule | None = Field(None, alias="lambda")
+    noise: Share = 0.0
+    questions: Annotated[Form, AnyCase] | None = None  # by default, compact for an embedded model
+    file: ProjectFile | None = None
+
+    @model_validator(mode="after")
+    def _has_what_its_guide_needs(self) -> Self:
+        if self.guide == "human":
+            raise KeyFaultError("guide", message="Hanabi has no human guide")
+        if (self.guide == "file") != bool(self.file):
+            raise KeyFaultError("file", message="`guide: file` and `file` go together")
+        if self.questions and self.guide != "model":
+            raise KeyFaultError("questions", message="is only for `guide: model`")
+        if self.guide == "none" and (self.instruction or self.strength or self.noise):
+            raise ValueError("an unguided arm has no `instruction`, `lambda` or `noise`")
+        return self
+
+
+class HanabiConfig(StudyConfig[HanabiArm]):
+    variant: Annotated[VariantName, AnyCase]
+    instructions: Annotated[dict[Name, Instruction], BeforeValidator(without_removed)]
+    prompts: Prompts
+    learner: LearnerName
+    network: Network
+    ppo: Ppo
+    q: Q
+    warm_start: WarmStart | None = None
+    start: ProjectFile | None = None  # a checkpoint, in place of the warm start
+    tests: int = Field(ge=1, le=10_000)
+    test_games: Games
+    games: Games
+    cross_games: Games
+
+    @model_validator(mode="after")
+    def _can_be_run(self) -> Self:
+        self.require_figures_among(FIGURES)
+        for name, arm in self.arms.items():
+            self._check_arm(name, arm)
+        uses_ppo = any((arm.learner or self.learner) == "ppo" for arm in self.arms_to_run.values())
+        if uses_ppo and self.ppo.moves and self.network.memory_layers:
+            raise KeyFaultError("ppo", "moves", message="should be null for a network with memory")
+        if self.start:
+            _blame(("start",), self._check_start, self.start)
+        return self
+
+    def _check_arm(self, name: str, arm: HanabiArm) -> None:
+        if arm.guide in ("none", "scrambled"):
+            return
+        keys = ("arms", name, "instruction")
+        if arm.instruction not in self.instructions:
+            hint = suggest(arm.instruction or "", self.instructions)
+            raise KeyFaultError(*keys, message=f"should be one of `instructions`; {hint}")
+        if arm.guide == "scripted" and not self.instructions[arm.instruction].rule:
+            raise KeyFaultError(*keys, message="has no `rule` for a scripted guide to follow")
+        if arm.file:
+            _blame(("arms", name, "file"), read_prior, arm.file, VARIANTS[self.variant])
+
+    def _check_start(self, path: Path) -> None:
+        if (network := read_header(path, self.variant).network) != self.network:
+            raise GuiderailError(f"{path}: has another `network`: {network.model_dump_json()}")
+
+
+def _blame(keys: tuple[str, ...], check: Callable[..., object], *arguments: Any) -> None:
+    try:
+        check(*arguments)
+    except GuiderailError as error:
+        raise KeyFaultError(*keys, message=str(error)) from None

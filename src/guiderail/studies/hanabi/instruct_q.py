@@ -1,0 +1,106 @@
+"""instructQ: recurrent double Q-learning with replay, whose every argmax is tilted by the prior."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from guiderail.rl import optimiser
+from guiderail.rl.optimiser import Learning
+from guiderail.studies.hanabi import games
+from guiderail.studies.hanabi.agents import Agent, Liking
+from guiderail.studies.hanabi.games import Games, Sequences
+from guiderail.studies.hanabi.settings import Q
+
+EPSILON_LEVELS = 80
+
+
+class Progress(NamedTuple):
+    learning: Learning
+    target: Any
+    replay: Games  # a byte a card or move
+    played: Int[Array, ""]  # games
+    updates: Int[Array, ""]
+
+
+def begin(agent: Agent, settings: Q, key: Array) -> Progress:
+    lengths = agent.variant.cards, agent.variant.max_moves
+    replay = Games(*(jnp.zeros((settings.buffer, length), jnp.int8) for length in lengths))
+    learning = optimiser.begin(agent.params, settings)
+    return Progress(learning, agent.params, replay, jnp.int32(0), jnp.int32(0))
+
+
+def targets(
+    lived: Sequences, online: Array, target: Array, bonus: Array, settings: Q
+) -> Float[Array, "games moves"]:
+    """The prior helps to choose the next action, but is no part of its value."""
+    tilted = online + jnp.pad(bonus, ((0, 0), (0, 1)))[lived.prior_rows]
+    best = jnp.argmax(jnp.where(lived.legal, tilted, -jnp.inf), axis=-1)
+    returns = jnp.take_along_axis(target, best[..., None], axis=-1)[..., 0]
+    for _ in range(settings.steps):
+        later = jnp.pad(returns[:, 1:], ((0, 0), (0, 1)))
+        returns = lived.rewards + settings.gamma * ~lived.ends * later
+    return returns
+
+
+def _explore(agent: Agent, settings: Q, key: Array) -> Games:
+    dealing, levels, choosing = jax.random.split(key, 3)
+    level = jax.random.randint(levels, (2, settings.games), 0, EPSILON_LEVELS)
+    epsilon = settings.epsilon ** (1 + settings.epsilon_spread * level / (EPSILON_LEVELS - 1))
+
+    def choose(key: Array, liking: Liking, seat: int) -> Array:
+        whether, which = jax.random.split(key)
+        random = jax.random.categorical(which, jnp.where(liking > -jnp.inf, 0.0, -jnp.inf))
+        explores = jax.random.uniform(whether, random.shape) < epsilon[seat]
+        return jnp.where(explores, random, jnp.argmax(liking, axis=-1))
+
+    decks = games.deal(agent.variant, dealing, settings.games)
+    return games.play(agent.variant, (agent, agent), decks, choose, choosing)[0]
+
+
+@partial(jax.jit, static_argnames="settings")
+def train_round(
+    progress: Progress, agent: Agent, settings: Q, lr: float, bomb_cost: float, key: Array
+) -> Progress:
+    """`agent.bonus` is the prior's pull in this round."""
+    playing, sampling = jax.random.split(key)
+    new = _explore(replace(agent, params=progress.learning.params), settings, playing)
+    places = (progress.played + jnp.arange(settings.games)) % settings.buffer
+    replay = jax.tree.map(
+        lambda all, new: all.at[places].set(new.astype(jnp.int8)), progress.replay, new
+    )
+    progress = progress._replace(replay=replay, played=progress.played + settings.games)
+
+    def values(params: Any, lived: Sequences) -> Array:
+        advantages, value = agent.think(params, lived.seen)
+        return advantages + value[..., None]
+
+    def loss(params: Any, target: Any, lived: Sequences) -> Array:
+        online = values(params, lived)
+        wanted = targets(
+            lived, lax.stop_gradient(online), values(target, lived), agent.bonus, settings
+        )
+        taken = jnp.where(jax.nn.one_hot(lived.actions, online.shape[-1]), online, 0).sum(axis=-1)
+        total: Array = (optax.huber_loss(taken, wanted) * lived.live).sum()
+        return total / settings.batch
+
+    def update(progress: Progress, key: Array) -> tuple[Progress, None]:
+        stored = jnp.minimum(progress.played, settings.buffer)
+        item, seats = jnp.divmod(jax.random.randint(key, (settings.batch,), 0, 2 * stored), 2)
+        sample = Games(*(part[item].astype(jnp.int32) for part in progress.replay))
+        lived = games.sequences(agent, sample, seats, bomb_cost=bomb_cost)
+        slope = jax.grad(loss)(progress.learning.params, progress.target, lived)
+        learning = optimiser.descend(progress.learning, slope, lr, settings)
+        updates = progress.updates + 1
+        target = games.where(updates % settings.target_every == 0, learning.params, progress.target)
+        return progress._replace(learning=learning, target=target, updates=updates), None
+
+    def learn(progress: Progress) -> Progress:
+        return lax.scan(update, progress, jax.random.split(sampling, settings.updates))[0]
+
+    return lax.cond(progress.played >= settings.burn_in, learn, lambda same: same, progress)  # type: ignore[no-any-return]

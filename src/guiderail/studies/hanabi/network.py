@@ -1,0 +1,55 @@
+"""One network plays both seats: an MLP on what a player sees, times an LSTM on what both do."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+Memory = tuple[tuple[Array, Array], ...]  # a cell and an output for each layer
+
+HEAD_SCALE = 0.01  # so that a new policy is close to uniform
+
+
+class Net(nn.Module):
+    """With no memory layers it is a plain MLP. The paper's has 3 and 2 layers, 512 wide."""
+
+    width: int
+    layers: int
+    memory_layers: int
+    actions: int
+
+    @nn.nowrap
+    def blank_memory(self, games: int) -> Memory:
+        return ((jnp.zeros((games, self.width)),) * 2,) * self.memory_layers
+
+    @nn.compact
+    def __call__(
+        self,
+        memory: Memory,
+        private: Float[Array, "games time private"],
+        public: Float[Array, "games time public"] | None,
+    ) -> tuple[Memory, Float[Array, "games time actions"], Float[Array, "games time"]]:
+        """The memory afterwards, each action's logit or advantage, and the value."""
+        # XLA's CPU backend is much slower with a product of three dimensions than of two.
+        shape = private.shape[:-1]
+        x = private.reshape(-1, private.shape[-1])
+        for layer in range(self.layers):
+            x = nn.relu(self._dense(self.width, 2.0, f"private_{layer}")(x))
+        after = []
+        if public is not None:
+            y = nn.relu(self._dense(self.width, 2.0, "public")(public.reshape(len(x), -1)))
+            y = y.reshape(*shape, self.width)
+            for layer, carry in enumerate(memory):
+                cell = nn.OptimizedLSTMCell(self.width, name=f"memory_{layer}")
+                carry, y = nn.RNN(cell, return_carry=True)(y, initial_carry=carry)
+                after.append(carry)
+            x *= y.reshape(x.shape)
+        choices = self._dense(self.actions, HEAD_SCALE, "choices")(x)
+        value = self._dense(1, 1.0, "value")(x)
+        return tuple(after), choices.reshape(*shape, self.actions), value.reshape(shape)
+
+    @staticmethod
+    def _dense(width: int, scale: float, name: str) -> Any:
+        start = nn.initializers.variance_scaling(scale, "fan_in", "uniform")
+        return nn.Dense(width, kernel_init=start, name=name)

@@ -1,0 +1,52 @@
+"""What the report says of Hanabi's method and budget."""
+
+from collections.abc import Iterator
+
+from guiderail.studies.hanabi.config import HanabiConfig
+from guiderail.studies.hanabi.settings import Ppo, Q
+
+PAPER_UPDATES = {"ppo": 750_000, "q": 250_000}
+NAMES = {"ppo": "instructPPO", "q": "instructQ"}
+
+
+def notes(config: HanabiConfig) -> list[str]:
+    shape = config.network
+    memory = f"{shape.memory_layers} LSTM layers" if shape.memory_layers else "no memory"
+    return [
+        "After Hu and Sadigh, Language Instructed Reinforcement Learning for Human-AI Coordination "
+        f"(ICML 2023), on the {config.variant} two-player game. A task is an instruction. The "
+        "partner in partner_score is a scripted set of rules that follows it, and no person.",
+        *_budgets(config),
+        f"Network: {shape.layers} layers of {shape.width} on the {shape.observation} observation, "
+        f"with {memory}. The paper has 3 layers of 512 and 2 LSTM layers, on the obl observation.",
+        _start(config),
+        "All seeds of a model arm share one set of answers. An embedded model is by default asked "
+        "five compact questions for an instruction, where the paper asks text-davinci-003 3,852.",
+        "instructPPO is evaluated without the prior. instructQ keeps it in its choices, as in the "
+        f"paper. Every pair plays the same {config.games:,} deals, which training never saw.",
+        "A seed's cross_play is shared with the seeds that it played with, so that metric's "
+        "intervals are too narrow.",
+    ]
+
+
+def _budgets(config: HanabiConfig) -> Iterator[str]:
+    for name in dict.fromkeys(arm.learner or config.learner for arm in config.arms_to_run.values()):
+        learner: Ppo | Q = getattr(config, name)
+        games = learner.rounds * learner.games
+        streamed = learner.moves if isinstance(learner, Ppo) else None
+        played = f"{games * streamed:,} moves" if streamed else f"{games:,} games"
+        yield (
+            f"Budget of {NAMES[name]}: {played} and {learner.rounds * learner.updates:,} updates "
+            f"for each of {len(config.seeds)} seeds in every arm. The paper has "
+            f"{PAPER_UPDATES[name]:,} updates of 128 games each, some billion moves."
+        )
+
+
+def _start(config: HanabiConfig) -> str:
+    paper = "The paper starts from a pretrained Off-Belief Learning network."
+    if not (config.start or config.warm_start):
+        return f"Every run starts from random weights. {paper}"
+    source = f"the checkpoint {config.start}"
+    if config.warm_start and not config.start:
+        source = f"one unguided warm start of {config.warm_start.rounds:,} rounds"
+    return f"All arms and seeds share {source}, so intervals do not cover the chance in it. {paper}"

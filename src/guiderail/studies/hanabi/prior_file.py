@@ -1,0 +1,123 @@
+"""A prior on disk: a row for each last move, and a logit from 0 to 1 for each action."""
+
+import io
+import pickle
+import pickletools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from guiderail.files import write_atomic
+from guiderail.studies.hanabi.variants import COLOUR_LETTERS, Move, Variant
+from guiderail.study import GuiderailError, seed_folder
+from guiderail.user_table import read_user_table
+
+FILE = "prior.csv"
+MAX_PICKLE_BYTES = 20_000_000
+# The instructions of a pickle that build plain data. None of them imports or calls anything.
+PLAIN_DATA = {
+    *(
+        "PROTO",
+        "FRAME",
+        "STOP",
+        "MARK",
+        "MEMOIZE",
+        "BINPUT",
+        "LONG_BINPUT",
+        "BINGET",
+        "LONG_BINGET",
+    ),
+    *("EMPTY_DICT", "SETITEM", "SETITEMS", "EMPTY_LIST", "APPEND", "APPENDS", "TUPLE2"),
+    *("SHORT_BINUNICODE", "BINUNICODE", "BINFLOAT", "BININT", "BININT1", "BININT2"),
+}
+
+Prior = Sequence[Sequence[float]]
+
+
+def _column(action: Move) -> str:
+    if action.kind == "colour":
+        return f"color_{COLOUR_LETTERS[action.value]}"  # as the paper's authors spell it
+    return f"{action.kind}_{action.value + (action.kind == 'rank')}"
+
+
+def write_prior(folder: Path, variant: Variant, prior: Prior) -> None:
+    lines = [",".join(["row", "last_action", "touched_mask", *map(_column, variant.actions)])]
+    for row, (last, logits) in enumerate(zip(variant.last_moves, prior, strict=True)):
+        action = variant.actions.index(last._replace(touched=())) if row else -1
+        mask = sum(1 << slot for slot in last.touched)
+        lines.append(",".join(f"{value:g}" for value in (row, action, mask, *logits)))
+    write_atomic(folder / FILE, "\n".join(lines) + "\n")
+
+
+def folder_for(guidance: Path, seed: int) -> Path:
+    """Where a guidance stage put this seed's prior: with those of all seeds, or on its own."""
+    return guidance if (guidance / FILE).exists() else guidance / seed_folder(seed)
+
+
+def read_prior(path: Path, variant: Variant) -> Prior:
+    """From CSV, or from the `prior.pkl` of the paper's authors."""
+    prior = (_from_pickle if path.suffix.lower() == ".pkl" else _from_csv)(path, variant)
+    for row, logits in enumerate(prior):
+        if not all(isinstance(logit, int | float) and 0 <= logit <= 1 for logit in logits):
+            raise GuiderailError(f"{path}: row {row} has a logit that is not from 0 to 1")
+    return prior
+
+
+def _require_rows(path: Path, variant: Variant, found: int) -> None:
+    if found != len(variant.last_moves):
+        raise GuiderailError(
+            f"{path}: has {found:,} rows, but a prior for the {variant.name} game has "
+            f"{len(variant.last_moves)}, one for each last move"
+        )
+
+
+def _from_csv(path: Path, variant: Variant) -> Prior:
+    columns = [_column(action) for action in variant.actions]
+    table = read_user_table(path, columns)
+    _require_rows(path, variant, len(table.rows))
+    rows = list(zip(*map(table.numbers, columns), strict=True))
+    numbers = table.numbers("row") if "row" in table else range(len(rows))
+    if sorted(numbers) != list(range(len(rows))):
+        raise GuiderailError(f"{path}: 'row' should hold each of 0 to {len(rows) - 1} once")
+    return [row for _, row in sorted(zip(numbers, rows, strict=True))]
+
+
+def _their_name(move: Move) -> str:
+    if move.kind in ("play", "discard"):
+        return f"({move.kind.title()} {move.value})"
+    what = (
+        f"color {COLOUR_LETTERS[move.value]}" if move.kind == "colour" else f"rank {move.value + 1}"
+    )
+    return f"(Reveal player +1 {what})"
+
+
+def _their_key(last: Move) -> str:
+    reveal = f" reveal {','.join(map(str, last.touched))}" if last.touched else ""
+    return "[null]" if last.kind == "none" else f"<{_their_name(last)} by player 1{reveal}>"
+
+
+def _from_pickle(path: Path, variant: Variant) -> Prior:
+    """Each last move maps each action to the question that was asked, and its logit."""
+    if path.stat().st_size > MAX_PICKLE_BYTES:
+        raise GuiderailError(f"{path}: is larger than the limit of {MAX_PICKLE_BYTES:,} bytes")
+    try:
+        answers = _plain_data(path)
+        _require_rows(path, variant, len(answers))
+        rows = (answers[_their_key(last)] for last in variant.last_moves)
+        return [[row[_their_name(action)][1] for action in variant.actions] for row in rows]
+    except (pickle.UnpicklingError, ValueError, TypeError, LookupError, AttributeError) as error:
+        raise GuiderailError(
+            f"{path}: is no prior for the {variant.name} game ({error!r})"
+        ) from None
+
+
+def _plain_data(path: Path) -> Any:
+    content = path.read_bytes()
+    for code, argument, _ in pickletools.genops(content):
+        # A memo's index, or a frame's length, is memory that the unpickler sets aside.
+        oversized = code.name in ("LONG_BINPUT", "FRAME") and int(argument or 0) > len(content)
+        if code.name not in PLAIN_DATA or oversized:
+            raise GuiderailError(
+                f"{path}: holds more than plain data ({code.name}), so it stays shut"
+            )
+    return pickle.Unpickler(io.BytesIO(content)).load()

@@ -1,0 +1,32 @@
+"""The train stage, for an arm or for the warm start that arms share."""
+
+import numpy as np
+import pandas as pd
+
+from guiderail.studies.hanabi import header, prior_file
+from guiderail.studies.hanabi.learning import learn
+from guiderail.studies.hanabi.settings import Training
+from guiderail.studies.hanabi.variants import VARIANTS
+from guiderail.studies.hanabi.weights import load_agent, save_agent
+from guiderail.study import Job, Run
+from guiderail.tables import write_table
+
+
+def run(job: Job[Training]) -> None:
+    settings, start = job.settings, None
+    if settings.start:
+        start = load_agent(job.files[settings.start], settings.variant)
+    elif "start" in job.inputs:
+        (path,) = job.inputs["start"].rglob(header.FILE)
+        start = load_agent(path)
+
+    def train_seed(run: Run) -> None:
+        prior = None
+        if "prior" in job.inputs:
+            path = prior_file.folder_for(job.inputs["prior"], run.seed) / prior_file.FILE
+            prior = np.array(prior_file.read_prior(path, VARIANTS[settings.variant]))
+        agent, history = learn(run, settings, start, prior)
+        save_agent(run.out / header.FILE, agent)
+        write_table(run.out / "curve.csv", pd.DataFrame(history))
+
+    job.each_seed(train_seed)

@@ -1,0 +1,129 @@
+import json
+import os
+import pickle
+import re
+
+import numpy as np
+import pytest
+
+from guiderail.errors import GuiderailError
+from guiderail.llm.question import Scores
+from guiderail.studies.hanabi import guides, questions
+from guiderail.studies.hanabi.descriptions import describe
+from guiderail.studies.hanabi.prior_file import read_prior, write_prior
+from guiderail.studies.hanabi.variants import KINDS, VARIANTS
+from support.project import ROOT
+
+FULL, SMALL = VARIANTS["full"], VARIANTS["small"]
+COLOUR = guides.exact_rule(FULL, "colour")
+WORDS = describe(FULL)
+
+
+@pytest.mark.reference
+def test_hanabi_reference_priors_import_and_match_the_exact_rule(reference, tmp_path):
+    for path in reference("hanabi/prior_*.csv"):
+        hint = "colour" if "color" in path.stem else "rank"
+        prior = np.array(read_prior(path, FULL))
+        accuracy = guides.balanced_accuracy(FULL, prior, hint)
+        assert (
+            (accuracy == 1)
+            == ("variant" not in path.stem)
+            == (prior == guides.exact_rule(FULL, hint)).all()
+        )
+        write_prior(tmp_path, FULL, prior.tolist())
+        assert (tmp_path / "prior.csv").read_text() == path.read_text()
+
+
+def test_there_are_the_papers_3852_questions():
+    assert (len(set(WORDS.last_moves)), len(set(WORDS.actions))) == (321, 12)
+    assert (
+        "My partner told me that the rank of my cards at positions A, C and E is 2."
+        in WORDS.last_moves
+    )
+    asked = questions.questions("yes_no", ROOT / "prompts/hanabi/yes_no.txt", "Be good.", WORDS)
+    assert len(asked) == 3852
+
+    def by_the_rule(text):
+        told = re.search(r"the colour of my cards? at positions? (.*) is", text)
+        play = re.search(r"now play my card at position (.)", text)
+        return bool(play and play[1] in told[1]) if told else "a colour hint?" in text
+
+    answers = [
+        Scores((0.6, 0.4) if by_the_rule(question.text) else (0.4, 0.6)) for question in asked
+    ]
+    assert (questions.table("yes_no", answers, FULL, WORDS) == COLOUR).all()
+
+
+def test_right_compact_answers_give_the_exact_rule_and_ties_give_nothing():
+    right = [Scores(tuple(np.eye(5)[0 if kind == "colour" else 3])) for kind in KINDS]
+    assert (questions.table("compact", right, FULL, WORDS) == COLOUR).all()
+    assert not np.any(questions.table("compact", [Scores((0.2,) * 5)] * 5, FULL, WORDS))
+
+
+def test_a_model_that_always_says_no_is_at_chance():
+    assert guides.balanced_accuracy(FULL, 0 * COLOUR, "colour") == 0.5
+
+
+def test_noise_flips_whole_questions_at_its_rate():
+    flipped = guides.with_noise(FULL, COLOUR, 0.2, seed=0) != COLOUR
+    assert flipped[:, [*range(10), 10, 15]].mean() == pytest.approx(0.2, abs=0.02)
+    assert (flipped[:, 10:15] == flipped[:, [10]]).all()
+
+
+def test_scrambling_answers_each_kind_of_move_with_anothers_rows():
+    kinds = np.array([KINDS.index(last.kind) for last in FULL.last_moves])
+    drawn = set()
+    for seed in range(10):
+        pairs = set(zip(kinds, guides.scramble(FULL, kinds, seed), strict=True))
+        assert len(pairs) == len({donor for _, donor in pairs}) == 5
+        assert all(kind != donor for kind, donor in pairs)
+        drawn.add(frozenset(pairs))
+    assert len(drawn) > 5
+
+
+def test_the_authors_pickle_is_imported(tmp_path):
+    moves = [f"({kind} {slot})" for kind in ("Discard", "Play") for slot in (0, 1)]
+    hints = [
+        f"(Reveal player +1 {h})"
+        for h in ("color R", "color Y", *(f"rank {n}" for n in range(1, 6)))
+    ]
+    keys = ["[null]", *(f"<{move} by player 1>" for move in moves)]
+    keys += [
+        f"<{hint} by player 1 reveal {slots}>" for hint in hints for slots in ("0", "1", "0,1")
+    ]
+    rule = guides.exact_rule(SMALL, "rank").tolist()
+    answers = {
+        key: {
+            action: ("a question", logit) for action, logit in zip(moves + hints, row, strict=True)
+        }
+        for key, row in zip(keys, rule, strict=True)
+    }
+    (tmp_path / "prior.pkl").write_bytes(pickle.dumps(answers, 4))
+    assert read_prior(tmp_path / "prior.pkl", SMALL) == rule
+    with pytest.raises(GuiderailError, match="has 26 rows, but a prior for the full game has 321"):
+        read_prior(tmp_path / "prior.pkl", FULL)
+
+
+def test_a_pickle_that_would_call_something_stays_shut(tmp_path):
+    class Maker:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    (tmp_path / "prior.pkl").write_bytes(pickle.dumps({"[null]": Maker()}))
+    with pytest.raises(GuiderailError, match="holds more than plain data"):
+        read_prior(tmp_path / "prior.pkl", FULL)
+    assert not (tmp_path / "made").exists()
+    (tmp_path / "prior.pkl").write_text(json.dumps({}))
+    with pytest.raises(GuiderailError, match=r"prior\.pkl"):
+        read_prior(tmp_path / "prior.pkl", FULL)
+
+
+def test_a_sorted_sheet_is_put_back_in_order_and_a_large_logit_is_refused(tmp_path):
+    write_prior(tmp_path, FULL, COLOUR.tolist())
+    path = tmp_path / "prior.csv"
+    header, *rows = path.read_text().splitlines()
+    path.write_text("\r\n".join([header.upper(), *reversed(rows)]).replace(",", ";"))
+    assert (np.array(read_prior(path, FULL)) == COLOUR).all()
+    write_prior(tmp_path, FULL, (9 * COLOUR).tolist())
+    with pytest.raises(GuiderailError, match="row 0 has a logit that is not from 0 to 1"):
+        read_prior(path, FULL)

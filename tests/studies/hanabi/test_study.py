@@ -1,0 +1,160 @@
+import io
+
+import jax
+import pandas as pd
+import pytest
+
+from guiderail.errors import GuiderailError
+from guiderail.pipeline.config import load_experiment
+from guiderail.pipeline.planner import make_plan
+from guiderail.studies.hanabi import guides, prior_file
+from guiderail.studies.hanabi.agents import Agent
+from guiderail.studies.hanabi.settings import Network
+from guiderail.studies.hanabi.variants import VARIANTS
+from guiderail.studies.hanabi.weights import load_agent, save_agent
+from support.project import Project
+from support.providers import Say
+
+FULL, SMALL = VARIANTS["full"], VARIANTS["small"]
+NETWORK = Network(observation="derived", width=128, layers=2, memory_layers=0)
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project.create(tmp_path / "project", "hanabi")
+    for variant in (FULL, SMALL):
+        save_agent(
+            project / f"{variant.name}.safetensors", Agent.new(variant, NETWORK, jax.random.key(0))
+        )
+        prior_file.write_prior(
+            project / variant.name, variant, guides.exact_rule(variant, "rank").tolist()
+        )
+    project.write("empty.txt", " \n")
+    return project
+
+
+def plan(project, keys, base="smoke"):
+    project.experiment(f"extends: {base}\nstudies:\n  hanabi:\n    {keys}\n")
+    return make_plan(load_experiment("mine"))
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        (
+            "instructions: {rank: {text: empty.txt}}",
+            "instructions.rank.text: empty.txt: the instruction is empty",
+        ),
+        (
+            "arms: {x: {guide: file, instruction: rank, file: full/prior.csv}}",
+            "arms.x.file: full/prior.csv: has 321 rows, but a prior for the small game has 26",
+        ),
+        (
+            "start: full.safetensors",
+            "start: full.safetensors: plays the full game, and not the small",
+        ),
+        ("start: empty.txt", "start: empty.txt: is not a Hanabi checkpoint"),
+        (
+            "{start: small.safetensors, network: {width: 9}}",
+            "start: small.safetensors: has another",
+        ),
+        ("arms: {x: {guide: model, instruction: color}}", "arms.x.instruction: should be one of"),
+        (
+            "prompts: {yes_no: prompts/hanabi/compact.txt}",
+            "prompts.yes_no: prompts/hanabi/compact.txt: should use",
+        ),
+        ("ppo: {minibatches: 7}", "ppo: `minibatches` should divide"),
+    ],
+)
+def test_a_fault_stops_the_plan(here, keys, message):
+    with pytest.raises(GuiderailError) as raised:
+        plan(here, keys)
+    assert f"mine.yaml, line 4: studies.hanabi.{message}" in str(raised.value)
+
+
+def test_all_arms_share_a_start_and_a_budget_and_have_controls_of_their_own_learner(here):
+    nodes = plan(here, "seeds: 1", base="paper").nodes
+    runs = [node for node in nodes.values() if node.kind == "train" and "warm" not in node.id]
+    budgets = {(node.needs["start"], node.recipe.settings["learner"]["rounds"]) for node in runs}
+    assert budgets == {
+        ("hanabi/train/warm_start_ppo", 75_000),
+        ("hanabi/train/warm_start_q", 25_000),
+    }
+    comparisons = nodes["hanabi/summary"].recipe.settings["comparisons"]
+    baselines = [c["baseline"] for c in comparisons if c["primary"] and c["arm"] == "q_model_rank"]
+    assert baselines == ["q_unguided", "q_scrambled_rank"]
+
+
+def test_weights_come_back_as_they_were_saved(project):
+    agent = load_agent(project / "small.safetensors")
+    first = Agent.new(SMALL, NETWORK, jax.random.key(0))
+    assert jax.tree.all(jax.tree.map(lambda a, b: (a == b).all(), agent, first))
+
+
+@pytest.mark.slow
+def test_the_commands_take_any_checkpoint(project):
+    def table(*arguments):
+        return pd.read_csv(
+            io.StringIO(project.run("guiderail", "hanabi", *arguments, "--games", 50))
+        )
+
+    (row,) = table("evaluate", "small.safetensors", "scripted:rank").to_dict("records")
+    assert (row["variant"], row["games"]) == ("small", 50)
+    assert row["score"] <= row["lenient_score"]
+    matrix = table("action-matrix", "scripted:colour").set_index("move")
+    assert matrix.loc["C1", "P1":"P5"].sum() == pytest.approx(1, abs=1e-3)
+    mixed = project.run(
+        "guiderail", "hanabi", "evaluate", "full.safetensors", "small.safetensors", fails=True
+    )
+    assert mixed == "error: small.safetensors: plays the small game, and not the full one\n"
+
+
+@pytest.mark.slow
+def test_the_whole_study_with_an_embedded_and_a_hosted_model(project, server, small_model):
+    project.write("mine.txt", "I discard whenever I can.")
+    server.answer = lambda seen: Say("A" if "now discard" in seen.text else "B")
+    project.experiment(
+        f"""
+        extends: smoke
+        studies:
+          hanabi:
+            seeds: 2
+            start: small.safetensors
+            instructions: {{thrift: {{text: mine.txt}}}}
+            arms:
+              scripted_colour: null
+              scripted_rank: null
+              model_rank: null
+              scrambled_rank: null
+              noisy: {{guide: file, instruction: rank, file: small/prior.csv, noise: 0.2}}
+              model_thrift:
+                guide: model
+                instruction: thrift
+                model: {{name: openai/mine, api_base: "{server.address()}"}}
+        """
+    )
+    project.run("snakemake", "all")
+    assert len(server.seen) == 26 * 6
+    folder = project / "results/mine/hanabi"
+    thrift = pd.read_csv(folder / "guidance/model_thrift/prior.csv").iloc[:, 3:]
+    assert (
+        list(thrift.columns[thrift.all()])
+        == list(thrift.columns[thrift.any()])
+        == ["discard_0", "discard_1"]
+    )
+    guidance = pd.read_csv(folder / "guidance.csv").set_index("arm")
+    assert guidance["questions"].tolist() == [0, 5, 0, 0, 156]
+    assert 0.65 < guidance.loc["noisy", "fidelity"] < 0.95
+    assert guidance.loc["model_thrift", "alike"]
+    summary = pd.read_csv(folder / "summary.csv")
+    scored = summary[summary["metric"] == "partner_score"].groupby("task")["arm"].agg(list)
+    assert scored.to_dict() == {
+        "colour": ["unguided", "model_colour", "scrambled_colour"],
+        "rank": ["unguided", "noisy"],
+    }
+    assert len(pd.read_csv(folder / "cross_play.csv")) == 10 * 11 // 2
+    assert len(list((project / "results/mine/figures/hanabi").iterdir())) == 4 * 3
+    assert "scripted partner" in (project / "results/mine/report.html").read_text()
+    project.append("mine.txt", " Always.")
+    rerun = {id for id in project.snakemake("evaluate", "-n") if "thrift" not in id}
+    assert rerun == {"evaluate/between_arms"}
