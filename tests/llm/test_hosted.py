@@ -63,6 +63,11 @@ def test_choices_use_log_probabilities_where_the_provider_has_them(
     assert scores.probabilities == pytest.approx(expected[1])
 
 
+def test_log_probabilities_are_read_past_a_repeated_lead(client, gpt, server):
+    server.script = [Say("I pick 2.", chances={"2": 0.6, "1": 0.2})]
+    assert client(gpt).choose([PICK])[0].probabilities == pytest.approx((0, 0.25, 0.75))
+
+
 def test_a_model_that_rejects_log_probabilities_states_its_choice(client, named, server):
     server.script = [Fail(400, "Logprobs is not enabled for this model")]
     model = client(named("gemini-2.5-pro", api_base=server.address("gemini")))
@@ -129,12 +134,12 @@ def test_unusable_answers_are_counted_and_paid_for_once(client, hosted, server, 
 
 @pytest.mark.parametrize(
     "trouble",
-    [Fail(500), Fail(529), Fail(429), Raw(None), Raw(b"<html>"), Raw(b""), Say("late", delay=1.5)],
+    [Fail(500), Fail(529), Fail(429), Raw(None), Raw(b"<html>"), Raw(b""), Say("late", delay=3)],
     ids=["500", "529", "429", "dropped", "not JSON", "no body", "time-out"],
 )
 def test_passing_trouble_is_tried_again(client, hosted, server, trouble):
     server.script = [trouble]
-    assert client(hosted, timeout_seconds=1).write([ASK]) == ["1"]
+    assert client(hosted, timeout_seconds=2).write([ASK]) == ["1"]
     assert len(server.seen) == 2
 
 

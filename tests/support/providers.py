@@ -24,7 +24,9 @@ INPUT_TOKENS, OUTPUT_TOKENS = 1000, 10
 class Say:
     text: str
     finish: str = "complete"
-    chances: dict = field(default_factory=dict)  # of the first token's rivals
+    chances: dict = field(
+        default_factory=dict
+    )  # of the token that names the choice, and its rivals
     delay: float = 0
 
 
@@ -127,7 +129,9 @@ def openai_reply(say, body):
     choice = {"index": 0, "message": message, "finish_reason": finish}
     if say.chances and body.get("logprobs"):
         top = [{"token": t, "logprob": math.log(p), "bytes": None} for t, p in say.chances.items()]
-        choice["logprobs"] = {"content": [top[0] | {"top_logprobs": top}]}
+        before = say.text.partition(top[0]["token"])[0]
+        certain = {"token": before, "logprob": 0, "bytes": None, "top_logprobs": []}
+        choice["logprobs"] = {"content": [certain, top[0] | {"top_logprobs": top}]}
     usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
     return {
         "id": "1",

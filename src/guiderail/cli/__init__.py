@@ -1,5 +1,6 @@
 """The `guiderail` command: argument parsing and printing. Commands import their work on use."""
 
+import io
 import logging
 import sys
 from pkgutil import resolve_name
@@ -38,6 +39,8 @@ def _add_study_commands() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a model's letters
     logging.basicConfig(format="%(message)s")
     logging.getLogger("guiderail").setLevel(logging.INFO)
     builtin = {getattr(info.callback, "__name__", "") for info in app.registered_commands}

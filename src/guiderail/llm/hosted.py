@@ -127,7 +127,7 @@ class Hosted:
         text = without_keys(choice.message.content or refusal or "", self._model)
         finish = "refused" if refusal else FINISHES.get(choice.finish_reason, "complete")
         scored = request.choices and finish != "refused"
-        probabilities = _probabilities(choice, request.choices) if scored else ()
+        probabilities = _probabilities(choice, request) if scored else ()
         # A server that reports no usage must not make the budget stand still.
         input_tokens = response.usage.prompt_tokens or input_estimate
         output_tokens = response.usage.completion_tokens or litellm.token_counter(text=text)
@@ -143,13 +143,18 @@ class Hosted:
         )
 
 
-def _probabilities(choice: Any, choices: tuple[str, ...]) -> tuple[float, ...]:
-    """From the first token with any substance, if the answer is that token and names a choice."""
+def _probabilities(choice: Any, request: Request) -> tuple[float, ...]:
+    """From the token that names the choice, if the answer is no more than that and the lead."""
+    choices = request.choices
+    named = wording.stated_choice(choice.message.content or "", request)
     logprobs = choice.model_dump(warnings=False).get("logprobs") or {}
-    tokens = logprobs.get("content") or []
-    first = next((token for token in tokens if token["token"].strip(wording.DECORATION)), None)
-    named = wording.named_choice(choice.message.content or "", choices)
-    if not first or named is None or wording.named_choice(first["token"], choices) != named:
+    first, so_far = None, ""
+    for token in logprobs.get("content") or []:
+        so_far += token["token"]
+        if named is not None and wording.stated_choice(so_far, request) == named:
+            first = token
+            break
+    if first is None or wording.named_choice(first["token"], choices) != named:
         return ()
     weights = [0.0] * len(choices)
     for rival in first.get("top_logprobs") or []:

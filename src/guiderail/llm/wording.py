@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from guiderail.llm.question import T
 from guiderail.llm.record import Reply, Request
 
-CHOICE_TOKENS = 16  # room for a label, and a few words that a model puts before it
+CHOICE_TOKENS = 16  # room for a label, or for a short choice in full
 DECORATION = " \t\r\n.,:;!*_`'\"()[]{}"
 
 
@@ -50,7 +50,7 @@ def messages(request: Request, *, list_choices: bool) -> list[dict[str, str]]:
 
 
 def answer_tokens(request: Request) -> int:
-    return request.max_tokens or CHOICE_TOKENS
+    return request.max_tokens or CHOICE_TOKENS + len(request.lead) // 2
 
 
 def named_choice(text: str, choices: tuple[str, ...]) -> int | None:
@@ -62,6 +62,12 @@ def named_choice(text: str, choices: tuple[str, ...]) -> int | None:
         if word and plain.count(word) == 1:
             return plain.index(word)
     return None
+
+
+def stated_choice(text: str, request: Request) -> int | None:
+    """A model that is asked to complete the lead may well repeat it first."""
+    rest = text.casefold().strip(DECORATION).removeprefix(request.lead.casefold())
+    return named_choice(rest, request.choices)
 
 
 def read_text(reply: Reply) -> str:
@@ -77,8 +83,7 @@ def read_text(reply: Reply) -> str:
 def read_choice(request: Request, reply: Reply) -> tuple[float, ...]:
     if reply.probabilities:
         return reply.probabilities
-    text = read_text(reply).casefold().strip(DECORATION).removeprefix(request.lead.casefold())
-    chosen = named_choice(text, request.choices)
+    chosen = stated_choice(read_text(reply), request)
     if chosen is None:
         raise UnusableError(f"it was not just one of {', '.join(labels(request.choices))}")
     return tuple(float(at == chosen) for at in range(len(request.choices)))

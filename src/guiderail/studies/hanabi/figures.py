@@ -17,7 +17,7 @@ GROUPS = {"D": "discard", "P": "play", "C": "colour", "R": "rank"}
 
 
 def learning_curves(job: Job[FigureSettings]) -> None:
-    panels = {"self_play": "self-play score", "colour_hints": "share of hints that give a colour"}
+    panels = {"self_play": "self-play score", "colour_hints": "colour share of hints"}
     draw_curves(job, read_table(job.inputs["tables"] / "curves.csv"), "updates", panels)
 
 

@@ -27,7 +27,7 @@ def _thermometer(value: Array, count: int) -> Bool[Array, " count"]:
 
 def _last_kind(variant: Variant, state: State) -> Bool[Array, "4"]:
     """Play, discard, colour, rank: the order of the canonical form."""
-    starts = np.array([1, 0, 2, 2]) * variant.hand + [0, 0, 0, variant.colours]
+    starts = jnp.array([variant.hand, 0, 2 * variant.hand, 2 * variant.hand + variant.colours])
     ends = starts + jnp.array([variant.hand, variant.hand, variant.colours, RANKS])
     return (state.last.action >= starts) & (state.last.action < ends)
 
