@@ -17,15 +17,16 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def stray_connections(tmp_path_factory):
     """No test sees a real key, or reaches a host beyond loopback."""
-    folder = tmp_path_factory.mktemp("shared")
+    folder = tmp_path_factory.mktemp("shared")  # two levels up, the test workers meet
     for name in list(os.environ):
         if name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL")) or name == "GUIDERAIL_PROJECT":
             del os.environ[name]
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of processes would each compile
     os.environ.update(
         STRAY_CONNECTIONS=str(folder / "stray"),
         DVC_NO_ANALYTICS="1",
         DVC_SITE_CACHE_DIR=str(folder / "dvc"),
-        JAX_COMPILATION_CACHE_DIR=str(folder / "jax"),
+        JAX_COMPILATION_CACHE_DIR=str(folder.parents[1] / "jax"),
         JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
         NO_PROXY="127.0.0.1,localhost",
     )

@@ -1,8 +1,16 @@
-"""Reading the text files that users write."""
+"""Text from users and models: read from their files, and shown on a terminal."""
 
+import re
 from pathlib import Path
 
 from guiderail.errors import GuiderailError
+
+CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def plain(text: str) -> str:
+    """Escape codes are shown, and not obeyed."""
+    return CONTROLS.sub(lambda control: f"\\x{ord(control[0]):02x}", text)
 
 
 def read_text(path: Path, max_bytes: int) -> str:

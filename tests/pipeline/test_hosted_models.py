@@ -45,7 +45,7 @@ def test_three_providers_that_are_right_and_certain_give_the_intuitive_listener(
     assert (summary.loc["score", "mean"] >= 0.99).all()
     report = (project / "results/mine/report.html").read_text()
     assert "gpt-4o (as served at the configured address)" in report
-    assert "It cost 5 calls, 5,050 tokens and $0.013 at list price" in report
+    assert "<td>5</td><td>5,050</td><td>$0.013</td><td>0%</td>" in report
     for path in filter(os.path.isfile, project.root.rglob("*")):
         assert not any(key.encode() in path.read_bytes() for key in KEYS.values()), path
 

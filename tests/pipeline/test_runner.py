@@ -41,17 +41,12 @@ def checkpoints(project):
     return [run for run in runs if (run / "checkpoints/latest.safetensors").exists()]
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_weights_and_scores_are_the_same_on_one_core_as_on_two(project, small_model, threads):
+def test_weights_and_scores_are_the_same_on_one_core_as_on_two(project, small_model):
     cores = sorted(os.sched_getaffinity(0)) if shutil.which("taskset") else []
     if len(cores) < 2:
         lacking("needs taskset and two cores")
     project.experiment(
-        f"""
-        extends: smoke
-        studies: {{toy: {{seeds: 1, arms: {{unguided: {{guide: none}}}}}}}}
-        resources: {{default: {{threads: {threads}}}}}
-        """
+        "{extends: smoke, studies: {toy: {seeds: 1, arms: {unguided: {guide: none}}}}}"
     )
     ids = ("toy/train/sine.unguided", "say_select/guidance/model")
     seen = []

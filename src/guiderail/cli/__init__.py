@@ -8,8 +8,8 @@ from pkgutil import resolve_name
 import typer
 
 from guiderail.cli import experiments, models, tables
-from guiderail.cli.printing import plain
 from guiderail.errors import GuiderailError
+from guiderail.text import plain
 
 app = typer.Typer(
     help="Did a language model's guidance help? `snakemake all` and `dvc repro` find out.",

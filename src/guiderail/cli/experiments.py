@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from guiderail.cli.printing import counted, plain
+from guiderail.cli.printing import counted
 from guiderail.errors import GuiderailError
+from guiderail.text import plain
 
 if TYPE_CHECKING:
     from guiderail.pipeline.config import Experiment

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from guiderail.cli.experiments import ExperimentName, PlanFile, load_plan
-from guiderail.cli.printing import counted, plain
+from guiderail.cli.printing import counted
 from guiderail.errors import GuiderailError
+from guiderail.text import plain
 
 if TYPE_CHECKING:
     from guiderail.llm.record import Record

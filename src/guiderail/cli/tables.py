@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from guiderail.cli.printing import plain
+from guiderail.text import plain
 
 
 def compare(

@@ -19,6 +19,7 @@ from guiderail.pipeline.config import chosen_experiment, load_experiment
 from guiderail.pipeline.plan import KINDS, Node, Plan
 from guiderail.pipeline.planner import FIGURE_ENDINGS, SUMMARY_FILES, make_plan
 from guiderail.pipeline.receipts import Status, survey
+from guiderail.text import plain
 
 # Jobs on a cluster parse the Snakefile again. This leads them to the plan that they were
 # submitted under, whatever has become of config since.
@@ -129,6 +130,9 @@ class Launch:
     def _finish(self) -> None:
         if self._answerer:
             self._answerer.communicate()
+        # On a cluster, these would otherwise lie only in the jobs' own logs.
+        for refusal in sorted(self.folder.glob("refusals/*")):
+            print(f"error: {plain(refusal.read_text('utf-8'))}", file=sys.stderr)
         shutil.rmtree(self.folder, ignore_errors=True)
         if self._workflow.executor_plugin and not self._workflow.dryrun:
             # In a process of its own: DVC needs threads, which an exiting Python refuses.

@@ -65,8 +65,10 @@ def train(
             if stop:
                 log.info("seed %d: told to stop; saved chunk %d of %d", place.seed, done, chunks)
                 raise SystemExit(128 + signal.SIGTERM)
-            if done == chunks or now - shown >= PROGRESS_SECONDS:
-                left = (now - started) / (done - first) * (chunks - done)
+            if done == first + 1:
+                started = now  # the first chunk compiles, and says nothing of the pace
+            if done == chunks or (now > started and now - shown >= PROGRESS_SECONDS):
+                left = (now - started) / max(done - first - 1, 1) * (chunks - done)
                 _show(place.seed, done / chunks, left, history[-1] if history else {})
                 shown = now
     return state, history
