@@ -66,21 +66,23 @@ def moves_a_second(side) -> float:
 
     new, legal, step = side()
 
-    @jax.jit
-    def move(key, states):
+    # Each move writes over the last one's arrays, so that neither side times the allocator.
+    @partial(jax.jit, donate_argnums=(1, 2), keep_unused=True)
+    def move(key, states, _):
         key, choosing, stepping = jax.random.split(key, 3)
         ranks = jnp.cumsum(legal(states), axis=1)
         draw = jax.random.uniform(choosing, (GAMES, 1)) * ranks[:, -1:]
         return key, *step(stepping, states, jnp.argmax(ranks > draw, axis=1))
 
     # Observations are results of the compiled function, so that none can be optimised away.
-    key, states, seen = move(jax.random.key(0), jax.jit(new)(jax.random.key(1)))
+    blank = [jnp.zeros((GAMES, 658)) for _ in range(2)]
+    key, states, seen = move(jax.random.key(0), jax.jit(new)(jax.random.key(1)), blank)
     assert [(view.shape, view.dtype) for view in seen] == [((GAMES, 658), jnp.float32)] * 2
     seconds = []
     for _ in range(REPEATS):
         started = time.process_time()
         for _ in range(MOVES):
-            key, states, seen = jax.block_until_ready(move(key, states))
+            key, states, seen = jax.block_until_ready(move(key, states, seen))
         seconds.append(time.process_time() - started)
     return GAMES * MOVES / sorted(seconds)[REPEATS // 2]
 

@@ -16,7 +16,7 @@ from ruamel.yaml.error import YAMLError
 from guiderail.files import files_under, json_text, write_atomic, write_if_changed
 from guiderail.pipeline import layout
 from guiderail.pipeline.config import chosen_experiment, load_experiment
-from guiderail.pipeline.plan import Node, Plan
+from guiderail.pipeline.plan import Plan
 from guiderail.pipeline.planner import make_plan
 from guiderail.pipeline.sources import source_path
 
@@ -51,7 +51,12 @@ def refresh(plan: Plan) -> bool:
 
 
 def render(plan: Plan, *, at_root: bool) -> str:
-    used = {file for node in plan.nodes.values() for file in _files(node)}
+    own = _own_sources({name for node in plan.nodes.values() for name in node.recipe.code})
+    files = {
+        id: [*node.recipe.files, *(own[name] for name in node.recipe.code if name in own)]
+        for id, node in plan.nodes.items()
+    }
+    used = {file for listed in files.values() for file in listed}
     watched = [path for path in WATCHED if path.exists()]
     others = (file for file in used if not any(map(Path(file).is_relative_to, watched)))
     stages = {
@@ -67,7 +72,7 @@ def render(plan: Plan, *, at_root: bool) -> str:
         metrics = [path for path in outputs if node.kind == "summary" and path.suffix == ".json"]
         stages[id] = {
             "cmd": f"guiderail stage {plan.experiment} {id} --plan {plan.results}/plan/plan.json",
-            "deps": _paths([plan.results / "plan" / f"{id}.json", *receipts, *_files(node)]),
+            "deps": _paths([plan.results / "plan" / f"{id}.json", *receipts, *files[id]]),
             "outs": _kept(path for path in outputs if path not in metrics),
         } | ({"metrics": _kept(metrics)} if metrics else {})
     return _dump(plan.experiment, stages, at_root)
@@ -93,18 +98,23 @@ def _kept(paths: Iterable[Path]) -> list[dict[str, Any]]:
     return [{path: {"persist": True}} for path in _paths(paths)]
 
 
-def _files(node: Node) -> list[str]:
-    """The user's files, and the source that lies in this project."""
+def _own_sources(names: Iterable[str]) -> dict[str, str]:
+    """The paths of those source files that lie in this project."""
     root = Path.cwd().resolve()
-    code = (source_path(name).resolve() for name in node.recipe.code)
-    inside = (p for p in code if p.is_relative_to(root) and "site-packages" not in p.parts)
-    return [*node.recipe.files, *(path.relative_to(root).as_posix() for path in inside)]
+    paths = {name: source_path(name).resolve() for name in names}
+    return {
+        name: path.relative_to(root).as_posix()
+        for name, path in paths.items()
+        if path.is_relative_to(root) and "site-packages" not in path.parts
+    }
 
 
 def _hand_over_root() -> bool:
     """When config.yaml names another experiment, each keeps its own lock."""
     chosen = chosen_experiment()
     try:
+        if ROOT_FILE.read_bytes().startswith(HEADER.format(chosen).encode()):
+            return False
         stages = YAML(typ="safe").load(ROOT_FILE)["stages"]
         owner = stages["plan"]["cmd"].split()[2]
     except (FileNotFoundError, YAMLError, LookupError, TypeError):

@@ -65,11 +65,16 @@ def used_by(modules: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
                 todo.append(module)
     counted = (m for m in seen - external if not f"{m}.".startswith(UNCOUNTED))
     files = sorted(name for module in counted for name in _files(module))
-    providers = (d for m in external - sys.stdlib_module_names for d in _providers().get(m, ()))
+    providers = (d for m in external - sys.stdlib_module_names for d in _providers(m))
     return {name: file_digest(source_path(name)) for name in files}, versions(providers)
 
 
-_providers = cache(metadata.packages_distributions)
+_all_providers = cache(metadata.packages_distributions)
+
+
+def _providers(module: str) -> list[str]:
+    """Most packages are named after their module, and listing all the others takes a second."""
+    return [module] if _installed(module) else _all_providers().get(module, [])
 
 
 def versions(packages: Iterable[str]) -> dict[str, str]:
