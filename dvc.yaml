@@ -8,6 +8,7 @@ stages:
     - config/models.yaml
     - config/studies/hanabi.yaml
     - config/studies/say_select.yaml
+    - config/studies/wildfire.yaml
     - src
     - prompts
     - constraints.txt
@@ -115,6 +116,7 @@ stages:
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
     - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/games.py
@@ -187,6 +189,66 @@ stages:
     - src/guiderail/user_table.py
     outs:
     - results/laptop/hanabi/guidance/scripted_rank:
+        persist: true
+  wildfire/dataset/level1:
+    cmd: guiderail stage laptop wildfire/dataset/level1 --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/dataset/level1.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    outs:
+    - results/laptop/wildfire/dataset/level1:
+        persist: true
+  wildfire/guidance/model:
+    cmd: guiderail stage laptop wildfire/guidance/model --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/guidance/model.json
+    - prompts/wildfire/strategy_choice.txt
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/guidance/model:
         persist: true
   say_select/evaluate/unguided:
     cmd: guiderail stage laptop say_select/evaluate/unguided --plan results/laptop/plan/plan.json
@@ -355,6 +417,7 @@ stages:
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
     - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/games.py
@@ -396,6 +459,7 @@ stages:
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
     - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/games.py
@@ -437,6 +501,7 @@ stages:
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
     - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/games.py
@@ -463,6 +528,576 @@ stages:
     - src/guiderail/user_table.py
     outs:
     - results/laptop/hanabi/train/scripted_rank:
+        persist: true
+  wildfire/train/unguided:
+    cmd: guiderail stage laptop wildfire/train/unguided --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/train/unguided.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/learning.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/training.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/train/unguided:
+        persist: true
+  wildfire/train/scripted:
+    cmd: guiderail stage laptop wildfire/train/scripted --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/train/scripted.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/learning.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/training.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/train/scripted:
+        persist: true
+  wildfire/train/model:
+    cmd: guiderail stage laptop wildfire/train/model --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/train/model.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - prompts/wildfire/strategy_choice.txt
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/learning.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/training.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/train/model:
+        persist: true
+  wildfire/train/scrambled:
+    cmd: guiderail stage laptop wildfire/train/scrambled --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/train/scrambled.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - prompts/wildfire/strategy_choice.txt
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/learning.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/training.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/train/scrambled:
+        persist: true
+  wildfire/train/scripted_upstream:
+    cmd: guiderail stage laptop wildfire/train/scripted_upstream --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/train/scripted_upstream.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/learning.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/training.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/train/scripted_upstream:
+        persist: true
+  wildfire/train/unguided_plain:
+    cmd: guiderail stage laptop wildfire/train/unguided_plain --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/train/unguided_plain.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/learning.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/training.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/train/unguided_plain:
+        persist: true
+  wildfire/train/unguided_document:
+    cmd: guiderail stage laptop wildfire/train/unguided_document --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/train/unguided_document.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/learning.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/training.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/train/unguided_document:
+        persist: true
+  wildfire/evaluate/pilots.shaped:
+    cmd: guiderail stage laptop wildfire/evaluate/pilots.shaped --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/evaluate/pilots.shaped.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/evaluation.py
+    - src/guiderail/studies/wildfire/film.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/picture.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/evaluate/pilots.shaped:
+        persist: true
+  wildfire/evaluate/pilots.document:
+    cmd: guiderail stage laptop wildfire/evaluate/pilots.document --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/evaluate/pilots.document.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/evaluation.py
+    - src/guiderail/studies/wildfire/film.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/picture.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/evaluate/pilots.document:
         persist: true
   say_select/evaluate/scripted:
     cmd: guiderail stage laptop say_select/evaluate/scripted --plan results/laptop/plan/plan.json
@@ -552,6 +1187,7 @@ stages:
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
     - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/games.py
@@ -617,6 +1253,7 @@ stages:
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
     - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/games.py
@@ -676,6 +1313,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/evaluation.py
@@ -706,6 +1344,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/evaluation.py
@@ -736,6 +1375,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/evaluation.py
@@ -757,6 +1397,435 @@ stages:
     - src/guiderail/tables.py
     outs:
     - results/laptop/hanabi/evaluate/scripted_rank:
+        persist: true
+  wildfire/evaluate/unguided:
+    cmd: guiderail stage laptop wildfire/evaluate/unguided --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/evaluate/unguided.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/train/unguided/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/evaluation.py
+    - src/guiderail/studies/wildfire/film.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/picture.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/evaluate/unguided:
+        persist: true
+  wildfire/evaluate/scripted:
+    cmd: guiderail stage laptop wildfire/evaluate/scripted --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/evaluate/scripted.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/train/scripted/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/evaluation.py
+    - src/guiderail/studies/wildfire/film.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/picture.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/evaluate/scripted:
+        persist: true
+  wildfire/evaluate/model:
+    cmd: guiderail stage laptop wildfire/evaluate/model --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/evaluate/model.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/train/model/receipt.json
+    - prompts/wildfire/strategy_choice.txt
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/evaluation.py
+    - src/guiderail/studies/wildfire/film.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/picture.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/evaluate/model:
+        persist: true
+  wildfire/evaluate/scrambled:
+    cmd: guiderail stage laptop wildfire/evaluate/scrambled --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/evaluate/scrambled.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/train/scrambled/receipt.json
+    - prompts/wildfire/strategy_choice.txt
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/evaluation.py
+    - src/guiderail/studies/wildfire/film.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/picture.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/evaluate/scrambled:
+        persist: true
+  wildfire/evaluate/scripted_upstream:
+    cmd: guiderail stage laptop wildfire/evaluate/scripted_upstream --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/evaluate/scripted_upstream.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/train/scripted_upstream/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/evaluation.py
+    - src/guiderail/studies/wildfire/film.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/picture.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/evaluate/scripted_upstream:
+        persist: true
+  wildfire/evaluate/unguided_plain:
+    cmd: guiderail stage laptop wildfire/evaluate/unguided_plain --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/evaluate/unguided_plain.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/train/unguided_plain/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/evaluation.py
+    - src/guiderail/studies/wildfire/film.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/picture.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/evaluate/unguided_plain:
+        persist: true
+  wildfire/evaluate/unguided_document:
+    cmd: guiderail stage laptop wildfire/evaluate/unguided_document --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/evaluate/unguided_document.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/train/unguided_document/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/autopilot.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/backends.py
+    - src/guiderail/studies/wildfire/controllers.py
+    - src/guiderail/studies/wildfire/evaluation.py
+    - src/guiderail/studies/wildfire/film.py
+    - src/guiderail/studies/wildfire/flight.py
+    - src/guiderail/studies/wildfire/guides.py
+    - src/guiderail/studies/wildfire/intervention.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/luck.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/orders/clauses.py
+    - src/guiderail/studies/wildfire/orders/grammar.py
+    - src/guiderail/studies/wildfire/orders/json_lines.py
+    - src/guiderail/studies/wildfire/orders/log.py
+    - src/guiderail/studies/wildfire/orders/mediator.py
+    - src/guiderail/studies/wildfire/orders/phrases.py
+    - src/guiderail/studies/wildfire/orders/scene.py
+    - src/guiderail/studies/wildfire/orders/task_lines.py
+    - src/guiderail/studies/wildfire/orders/words.py
+    - src/guiderail/studies/wildfire/person.py
+    - src/guiderail/studies/wildfire/picture.py
+    - src/guiderail/studies/wildfire/pilots.py
+    - src/guiderail/studies/wildfire/policy.py
+    - src/guiderail/studies/wildfire/prompts.py
+    - src/guiderail/studies/wildfire/reports.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/batch.py
+    - src/guiderail/studies/wildfire/simulator/camera.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/fire.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/simulator/rules.py
+    - src/guiderail/studies/wildfire/simulator/sight.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/studies/wildfire/unity/bridge.py
+    - src/guiderail/studies/wildfire/unity/build.py
+    - src/guiderail/studies/wildfire/unity/client.py
+    - src/guiderail/studies/wildfire/unity/messages.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/wildfire/evaluate/unguided_document:
         persist: true
   say_select/evaluate/scrambled:
     cmd: guiderail stage laptop say_select/evaluate/scrambled --plan results/laptop/plan/plan.json
@@ -789,6 +1858,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/evaluation.py
@@ -825,6 +1895,7 @@ stages:
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
     - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/games.py
@@ -860,6 +1931,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/evaluation.py
@@ -896,6 +1968,7 @@ stages:
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
     - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/games.py
@@ -922,6 +1995,132 @@ stages:
     - src/guiderail/user_table.py
     outs:
     - results/laptop/hanabi/train/scrambled_rank:
+        persist: true
+  wildfire/animation/episode:
+    cmd: guiderail stage laptop wildfire/animation/episode --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/animation/episode.json
+    - results/laptop/wildfire/evaluate/unguided/receipt.json
+    - results/laptop/wildfire/evaluate/scripted/receipt.json
+    - results/laptop/wildfire/evaluate/model/receipt.json
+    - results/laptop/wildfire/evaluate/scrambled/receipt.json
+    - results/laptop/wildfire/evaluate/scripted_upstream/receipt.json
+    - results/laptop/wildfire/evaluate/unguided_plain/receipt.json
+    - results/laptop/wildfire/evaluate/unguided_document/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/animation.py
+    - src/guiderail/studies/wildfire/backend.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/picture.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/wildfire/animation/episode:
+        persist: true
+    - results/laptop/figures/wildfire/episode.gif:
+        persist: true
+  leaderboard/wildfire:
+    cmd: guiderail stage laptop leaderboard/wildfire --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/leaderboard/wildfire.json
+    - results/laptop/wildfire/train/unguided/receipt.json
+    - results/laptop/wildfire/evaluate/unguided/receipt.json
+    - results/laptop/wildfire/train/scripted/receipt.json
+    - results/laptop/wildfire/evaluate/scripted/receipt.json
+    - results/laptop/wildfire/train/model/receipt.json
+    - results/laptop/wildfire/evaluate/model/receipt.json
+    - results/laptop/wildfire/train/scrambled/receipt.json
+    - results/laptop/wildfire/evaluate/scrambled/receipt.json
+    - results/laptop/wildfire/train/scripted_upstream/receipt.json
+    - results/laptop/wildfire/evaluate/scripted_upstream/receipt.json
+    - results/laptop/wildfire/train/unguided_plain/receipt.json
+    - results/laptop/wildfire/evaluate/unguided_plain/receipt.json
+    - results/laptop/wildfire/train/unguided_document/receipt.json
+    - results/laptop/wildfire/evaluate/unguided_document/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/hivex/best.py
+    - src/guiderail/studies/wildfire/hivex/cards.py
+    - src/guiderail/studies/wildfire/hivex/export.py
+    - src/guiderail/studies/wildfire/hivex/runs.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/leaderboard/wildfire:
+        persist: true
+    - results/laptop/leaderboard/wildfire.csv:
+        persist: true
+  wildfire/summary:
+    cmd: guiderail stage laptop wildfire/summary --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/summary.json
+    - results/laptop/wildfire/evaluate/unguided/receipt.json
+    - results/laptop/wildfire/evaluate/scripted/receipt.json
+    - results/laptop/wildfire/evaluate/model/receipt.json
+    - results/laptop/wildfire/evaluate/scrambled/receipt.json
+    - results/laptop/wildfire/evaluate/scripted_upstream/receipt.json
+    - results/laptop/wildfire/evaluate/unguided_plain/receipt.json
+    - results/laptop/wildfire/evaluate/unguided_document/receipt.json
+    - results/laptop/wildfire/evaluate/pilots.shaped/receipt.json
+    - results/laptop/wildfire/evaluate/pilots.document/receipt.json
+    - results/laptop/wildfire/train/unguided/receipt.json
+    - results/laptop/wildfire/train/scripted/receipt.json
+    - results/laptop/wildfire/guidance/model/receipt.json
+    - results/laptop/wildfire/train/model/receipt.json
+    - results/laptop/wildfire/train/scrambled/receipt.json
+    - results/laptop/wildfire/train/scripted_upstream/receipt.json
+    - results/laptop/wildfire/train/unguided_plain/receipt.json
+    - results/laptop/wildfire/train/unguided_document/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/display.py
+    - src/guiderail/report/latex.py
+    - src/guiderail/report/specs.py
+    - src/guiderail/report/statistics.py
+    - src/guiderail/report/summary.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/report/verdicts.py
+    - src/guiderail/settings.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/wildfire/summary:
+        persist: true
+    - results/laptop/wildfire/episodes.csv:
+        persist: true
+    - results/laptop/wildfire/summary.csv:
+        persist: true
+    - results/laptop/wildfire/verdicts.csv:
+        persist: true
+    - results/laptop/wildfire/guidance.csv:
+        persist: true
+    - results/laptop/wildfire/summary.tex:
+        persist: true
+    - results/laptop/wildfire/verdicts.tex:
+        persist: true
+    - results/laptop/wildfire/curves.csv:
+        persist: true
+    metrics:
+    - results/laptop/wildfire/summary.json:
         persist: true
   say_select/summary:
     cmd: guiderail stage laptop say_select/summary --plan results/laptop/plan/plan.json
@@ -975,6 +2174,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/evaluation.py
@@ -1005,6 +2205,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/evaluation.py
@@ -1041,6 +2242,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
     - src/guiderail/studies/hanabi/evaluation.py
@@ -1062,6 +2264,64 @@ stages:
     - src/guiderail/tables.py
     outs:
     - results/laptop/hanabi/evaluate/between_arms:
+        persist: true
+  wildfire/figure/learning_curves:
+    cmd: guiderail stage laptop wildfire/figure/learning_curves --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/figure/learning_curves.json
+    - results/laptop/wildfire/summary/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/curves.py
+    - src/guiderail/report/specs.py
+    - src/guiderail/report/statistics.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/figures.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/wildfire/figure/learning_curves:
+        persist: true
+    - results/laptop/figures/wildfire/learning_curves.png:
+        persist: true
+    - results/laptop/figures/wildfire/learning_curves.pdf:
+        persist: true
+    - results/laptop/figures/wildfire/learning_curves.csv:
+        persist: true
+  wildfire/figure/help_on_off:
+    cmd: guiderail stage laptop wildfire/figure/help_on_off --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/figure/help_on_off.json
+    - results/laptop/wildfire/summary/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/curves.py
+    - src/guiderail/report/specs.py
+    - src/guiderail/report/statistics.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/figures.py
+    - src/guiderail/studies/wildfire/metrics.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/wildfire/figure/help_on_off:
+        persist: true
+    - results/laptop/figures/wildfire/help_on_off.png:
+        persist: true
+    - results/laptop/figures/wildfire/help_on_off.pdf:
+        persist: true
+    - results/laptop/figures/wildfire/help_on_off.csv:
         persist: true
   say_select/figure/learning_curves:
     cmd: guiderail stage laptop say_select/figure/learning_curves --plan results/laptop/plan/plan.json
@@ -1288,12 +2548,13 @@ stages:
         persist: true
     - results/laptop/figures/hanabi/cross_play.csv:
         persist: true
-  leaderboard:
-    cmd: guiderail stage laptop leaderboard --plan results/laptop/plan/plan.json
+  leaderboard/leaderboard:
+    cmd: guiderail stage laptop leaderboard/leaderboard --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/leaderboard.json
+    - results/laptop/plan/leaderboard/leaderboard.json
     - results/laptop/say_select/summary/receipt.json
     - results/laptop/hanabi/summary/receipt.json
+    - results/laptop/wildfire/summary/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/leaderboard.py
@@ -1304,7 +2565,9 @@ stages:
     - src/guiderail/settings.py
     - src/guiderail/tables.py
     outs:
-    - results/laptop/leaderboard:
+    - results/laptop/leaderboard/leaderboard:
+        persist: true
+    - results/laptop/leaderboard/leaderboard.csv:
         persist: true
   report:
     cmd: guiderail stage laptop report --plan results/laptop/plan/plan.json
@@ -1352,6 +2615,29 @@ stages:
     - results/laptop/hanabi/figure/action_matrix_overall/receipt.json
     - results/laptop/hanabi/figure/cross_play/receipt.json
     - results/laptop/hanabi/summary/receipt.json
+    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/guidance/model/receipt.json
+    - results/laptop/wildfire/train/unguided/receipt.json
+    - results/laptop/wildfire/evaluate/unguided/receipt.json
+    - results/laptop/wildfire/train/scripted/receipt.json
+    - results/laptop/wildfire/evaluate/scripted/receipt.json
+    - results/laptop/wildfire/train/model/receipt.json
+    - results/laptop/wildfire/evaluate/model/receipt.json
+    - results/laptop/wildfire/train/scrambled/receipt.json
+    - results/laptop/wildfire/evaluate/scrambled/receipt.json
+    - results/laptop/wildfire/train/scripted_upstream/receipt.json
+    - results/laptop/wildfire/evaluate/scripted_upstream/receipt.json
+    - results/laptop/wildfire/train/unguided_plain/receipt.json
+    - results/laptop/wildfire/evaluate/unguided_plain/receipt.json
+    - results/laptop/wildfire/train/unguided_document/receipt.json
+    - results/laptop/wildfire/evaluate/unguided_document/receipt.json
+    - results/laptop/wildfire/evaluate/pilots.shaped/receipt.json
+    - results/laptop/wildfire/evaluate/pilots.document/receipt.json
+    - results/laptop/wildfire/figure/learning_curves/receipt.json
+    - results/laptop/wildfire/figure/help_on_off/receipt.json
+    - results/laptop/wildfire/animation/episode/receipt.json
+    - results/laptop/leaderboard/wildfire/receipt.json
+    - results/laptop/wildfire/summary/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/display.py

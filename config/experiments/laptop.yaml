@@ -4,6 +4,7 @@ model: HuggingFaceTB/SmolLM2-360M-Instruct
 studies:
   say_select: {}
   hanabi: {}
+  wildfire: {}
 
 resources:
   default: {threads: 1, memory_mb: 1500, minutes: 20, gpus: 0}

@@ -1,5 +1,5 @@
 # Each paper's own settings, with a job for each run, for a cluster.
-# The papers' models, GPT-J-6B and text-davinci-003, give way to the largest SmolLM2.
+# The papers' models, such as GPT-J-6B and Llama-3.1-8B, give way to the largest SmolLM2.
 model: HuggingFaceTB/SmolLM2-1.7B-Instruct
 
 studies:
@@ -60,6 +60,22 @@ studies:
     test_games: 1000
     games: 5000
     cross_games: 1000
+
+  wildfire:
+    seeds: 10
+    seeds_per_job: 1
+    arms:
+      model: {questions: text}
+      model_rule: {guide: model, controller: rule_llm, questions: text}
+      scrambled_rule: {guide: scrambled, of: model_rule}
+      model_upstream: {guide: model, questions: text, override_mode: upstream}
+      scrambled_upstream: {guide: scrambled, of: model_upstream}
+      unguided_plain: null
+      unguided_document: null
+    # 300,000 steps of three planes, in batches of 9,000 steps and minibatches of 900.
+    steps: 900000
+    network: {inputs: raw, width: 256, drop_offset: 0}
+    ppo: {worlds: 9, steps: 1000, epochs: 3, minibatches: 10, gamma: 0.99, lr: 5e-3}
 
 resources:
   default: {threads: 1, memory_mb: 2000, minutes: 30, gpus: 0}

@@ -13,3 +13,8 @@ studies:
     tests: 2
     games: 100
     cross_games: 100
+  wildfire:
+    steps: 20000
+    train_maps: 8
+    test_maps: 4
+    ppo: {worlds: 4, minibatches: 2}

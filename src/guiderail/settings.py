@@ -101,4 +101,6 @@ Name = Annotated[str, AfterValidator(_safe_name)]
 ProjectFile = Annotated[Path, AfterValidator(_existing_file)]
 Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
 Share = Annotated[float, Field(ge=0, le=1)]
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+Rate = Annotated[float, Field(gt=0, le=1)]
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)

@@ -18,7 +18,10 @@ def test_the_committed_dvc_yaml_is_the_generated_one():
     assert (ROOT / "dvc.yaml").read_text() == render(plan, at_root=True), "run `guiderail plan`"
 
 
-@pytest.mark.parametrize(("name", "trainings"), [("smoke", 12), ("laptop", 12), ("paper", 112)])
+@pytest.mark.parametrize(
+    ("name", "trainings"),
+    [("smoke", 19), ("laptop", 19), ("paper", 202), ("wildfire_baseline", 90)],
+)
 def test_every_shipped_experiment_plans(name, trainings):
     nodes = make_plan(load_experiment(name)).nodes.values()
     assert sum(node.kind == "train" for node in nodes) == trainings

@@ -36,8 +36,9 @@ def learn(advantage, chosen=True, prior=0.0):
         every & chosen,
     )
     learning = optimiser.begin(params, SETTINGS)
+    orders = ppo.shuffled(jax.random.key(0), len(actions), SETTINGS.epochs)
     params = ppo.update(
-        learning, batch, judge, jax.random.key(0), SETTINGS, ppo.Weights(0.01, 0, prior)
+        learning, batch, judge, orders, SETTINGS, ppo.Weights(0.01, 0, prior)
     ).params
     return float(jnp.exp(judge(params, actions).log_chance[0])), float(params["value"])
 

@@ -132,7 +132,7 @@ class Project:
     def snakemake(self, *arguments):
         """The stages that ran or, with -n, would."""
         output = self.run("snakemake", *arguments)
-        return short(re.findall(r"^Job \d+: (\S+/\S+|report|leaderboard)\b", output, re.MULTILINE))
+        return short(re.findall(r"^Job \d+: (\S+/\S+|report)\b", output, re.MULTILINE))
 
     def dvc_repro(self, *arguments):
         output = self.run("dvc", "repro", *arguments)

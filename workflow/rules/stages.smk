@@ -26,6 +26,7 @@ for kind, outputs in LAUNCH.outputs().items():
             why=of(LAUNCH.why),
         message:
             "{params.why}"
+        priority: of(lambda node: int(bool(node.model)))  # they take turns, so they start first
         threads: of(lambda node: node.resources.threads)
         resources:
             # `threads` is capped at this machine's cores, which must not cap a job on a cluster.

@@ -1,5 +1,6 @@
 """The `guiderail` command: argument parsing and printing. Commands import their work on use."""
 
+import gc
 import io
 import logging
 import sys
@@ -7,7 +8,8 @@ from pkgutil import resolve_name
 
 import typer
 
-from guiderail.cli import experiments, models, tables
+from guiderail.cli import experiments, leaderboard, models, tables
+from guiderail.cli.project import Project
 from guiderail.errors import GuiderailError
 from guiderail.text import plain
 
@@ -28,6 +30,7 @@ for command in (
     experiments.stage,
 ):
     app.command()(command)
+app.add_typer(leaderboard.app, name="leaderboard")
 
 
 def _add_study_commands() -> None:
@@ -39,6 +42,7 @@ def _add_study_commands() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # at Python's 700, a quarter of the time to import JAX goes on this
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a model's letters
     logging.basicConfig(format="%(message)s")
@@ -47,6 +51,6 @@ def main() -> None:
     if builtin.isdisjoint(sys.argv[1:2]):  # jobs need not load every study
         _add_study_commands()
     try:
-        app(prog_name="guiderail")
+        app(prog_name="guiderail", obj=Project())
     except (GuiderailError, OSError) as error:
         sys.exit(f"error: {plain(str(error))}")

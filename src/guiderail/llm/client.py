@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from guiderail.errors import GuiderailError
 from guiderail.llm import wording
-from guiderail.llm.question import Question, Scores, T
+from guiderail.llm.question import Fault, Question, Scores, T
 from guiderail.llm.record import Record, Reply, Request
 from guiderail.llm.source import Source
 from guiderail.llm.transcript import read_transcript, write_transcript
@@ -45,9 +45,15 @@ class Client:
         requests = [Request.of(self._source.model, q, json_schema=form) for q in questions]
         return self._read(requests, lambda _, reply: wording.read_object(reply, schema))
 
-    def write(self, questions: Sequence[Question]) -> list[str | None]:
+    def write(self, questions: Sequence[Question], fault: Fault | None = None) -> list[str | None]:
+        def read(_: Request, reply: Reply) -> str:
+            text = wording.read_text(reply)
+            if fault and (found := fault(text)):
+                raise wording.UnusableError(found)
+            return text
+
         requests = [Request.of(self._source.model, q, json_schema=None) for q in questions]
-        return self._read(requests, lambda _, reply: wording.read_text(reply))
+        return self._read(requests, read)
 
     def save_transcript(self, path: Path) -> None:
         if self._journal.exists():

@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     JsonValue,
     ValidationInfo,
@@ -15,7 +14,7 @@ from pydantic import (
 )
 
 from guiderail.errors import suggest
-from guiderail.settings import AnyCase, Count, KeyFaultError, Name, Settings
+from guiderail.settings import AnyCase, Count, KeyFaultError, Name, OneOrMore, Settings
 
 EMBEDDED = "embedded/"
 FOLDERS = ("/", "./", "../", "~/")
@@ -146,10 +145,6 @@ class ModelConfig(Identity):
         return self.price or (FREE if local else None)
 
 
-def _as_list(models: Any) -> Any:
-    return models if isinstance(models, list | tuple) else [models]
-
-
 def _distinct(models: tuple[ModelConfig, ...]) -> tuple[ModelConfig, ...]:
     names = [model.short_name.lower() for model in models]
     for at, name in enumerate(names):
@@ -160,7 +155,7 @@ def _distinct(models: tuple[ModelConfig, ...]) -> tuple[ModelConfig, ...]:
 
 Models = Annotated[
     tuple[ModelConfig, ...],
-    BeforeValidator(_as_list),
+    OneOrMore,
     AfterValidator(_distinct),
     Field(min_length=1, max_length=100),
 ]

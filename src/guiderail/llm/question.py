@@ -1,6 +1,6 @@
 """What a study asks, and what it gets back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from guiderail.errors import GuiderailError
 
 T = TypeVar("T", bound=BaseModel)
+Fault = Callable[[str], str | None]
 
 
 @dataclass(frozen=True)
@@ -40,5 +41,5 @@ class Model(Protocol):
     def fill(self, questions: Sequence[Question], schema: type[T]) -> list[T | None]:
         """Answers that fit `schema`, with None for an unusable one."""
 
-    def write(self, questions: Sequence[Question]) -> list[str | None]:
-        """Free text, with None for an unusable answer."""
+    def write(self, questions: Sequence[Question], fault: Fault | None = None) -> list[str | None]:
+        """Free text, with None for an unusable answer. `fault` says what is wrong with a text."""

@@ -1,7 +1,8 @@
 """Asking from outside a job: one question from the command line, or jobs' relayed ones."""
 
 import threading
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,14 +12,15 @@ from pydantic import ValidationError
 from guiderail.errors import GuiderailError
 from guiderail.files import digest
 from guiderail.llm import relay, weights
-from guiderail.llm.config import EMBEDDED, Asking, ModelConfig
+from guiderail.llm.client import Client
+from guiderail.llm.config import EMBEDDED, Asking, ModelConfig, refusal
 from guiderail.llm.ledger import Ledger
 from guiderail.llm.question import Question
 from guiderail.llm.record import Record, Request
 from guiderail.llm.source import Source
 from guiderail.llm.store import Store
 from guiderail.pipeline import layout
-from guiderail.pipeline.config import load_catalog
+from guiderail.pipeline.config import Experiment, load_catalog
 from guiderail.pipeline.plan import Plan
 from guiderail.pipeline.runner import fix_arithmetic, source_for
 
@@ -52,6 +54,18 @@ def ask_once(model: ModelConfig, question: Question, *, fresh: bool) -> tuple[Re
         source = Source(model, Asking(retries=2), Store(folder), Ledger(folder, ASK_LEDGER))
         (reply,) = stack.enter_context(source).answer([request])
     return Record(request=request, reply=reply), replayed
+
+
+@contextmanager
+def asking_under(experiment: Experiment, model: ModelConfig) -> Iterator[Client]:
+    """For a command. Its answers are stored, and count against the experiment's budget."""
+    if refused := refusal(model, experiment.asking):
+        raise GuiderailError(f"`{refused[0]}` of '{experiment.name}': {refused[1]}")
+    direct = experiment.asking.model_copy(update={"relay": False})
+    ledger = Ledger(layout.STORE, experiment.name)
+    source = Source(model, direct, Store(layout.STORE), ledger, results=layout.RESULTS)
+    with source, TemporaryDirectory() as folder:
+        yield Client(source, Path(folder, "journal.jsonl"))
 
 
 def answer_jobs(plan: Plan, stop: threading.Event) -> None:

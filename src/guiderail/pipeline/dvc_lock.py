@@ -4,14 +4,55 @@ import logging
 from pathlib import Path
 
 from guiderail.errors import GuiderailError
+from guiderail.files import digest, file_digest, files_under, json_text, read_json, write_atomic
 from guiderail.locks import in_turn
 from guiderail.pipeline import dvc_file, layout
 from guiderail.pipeline.plan import Plan
 from guiderail.pipeline.receipts import survey
 
+OWN_FILES = "dvc.yaml and dvc.lock"  # the name of no stage
+
+
+def _marks(plan: Plan) -> dict[str, str]:
+    """For each stage that is done, a digest of all that DVC records of it.
+
+    Only stages whose receipts hold: a bare `dvc commit` would bless stale outputs too.
+    """
+
+    def contents(*paths: Path) -> str:
+        return digest([(str(path), path.is_file() and file_digest(path)) for path in paths])
+
+    folders = [*filter(Path.is_dir, dvc_file.WATCHED), plan.results / "plan"]
+    inside = (folder / name for folder in folders for name in files_under(folder))
+    given = {file for node in plan.nodes.values() for file in node.recipe.files}
+    read = map(Path, [layout.CHOICE, *plan.config_files, *dvc_file.WATCHED, *sorted(given)])
+    marks = {"plan": contents(*read, *(path for path in inside if path.suffix != ".pyc"))}
+    for id, status in survey(plan).items():
+        if status.done:
+            node = plan.nodes[id]
+            receipts = (plan.receipt(plan.nodes[stage]) for stage in (id, *node.needs.values()))
+            marks[id] = contents(*receipts, plan.folder(node) / layout.PROVENANCE)
+    path = dvc_file.dvc_path(plan.experiment)
+    return marks | {OWN_FILES: contents(path, path.with_suffix(".lock"))}
+
+
+def _noted(plan: Plan) -> Path:
+    return layout.STORE / "recorded" / f"{plan.experiment}.json"
+
+
+def unrecorded(plan: Plan) -> set[str]:
+    """The stages that may differ from dvc.lock. DVC itself takes seconds to say so."""
+    marks = _marks(plan)
+    try:
+        before = dict(read_json(_noted(plan)))
+    except (FileNotFoundError, ValueError, TypeError):
+        before = {}
+    changed = {id for id, mark in marks.items() if before.get(id) != mark}
+    return set(marks) if OWN_FILES in changed else changed
+
 
 def record(plan: Plan) -> None:
-    """Only stages whose receipts hold: a bare `dvc commit` would bless stale outputs too."""
+    from dvc.dvcfile import load_file
     from dvc.exceptions import DvcException
     from dvc.repo import Repo, lock_repo
     from dvc.scm import SCMError
@@ -22,19 +63,21 @@ def record(plan: Plan) -> None:
         dvc_file.refresh(plan)
         if not Path(".dvc").is_dir():
             return
-        done = {"plan"} | {id for id, status in survey(plan).items() if status.done}
+        doubtful = unrecorded(plan)
         try:
             # The internal API writes the lock once. `dvc commit` takes seconds a stage.
             with Repo() as repo, lock_repo(repo):
-                stages = repo.stage.load_file(str(dvc_file.dvc_path(plan.experiment)))
-                behind = [stage for stage in stages if stage.name in done and stage.changed()]
+                file = load_file(repo, str(dvc_file.dvc_path(plan.experiment)))
+                stages = (file.stages[name] for name in file.stages if name in doubtful)
+                behind = [stage for stage in stages if stage.changed()]
                 for stage in behind:
                     stage.save()
                     stage.commit()
                 if behind:
-                    behind[0].dvcfile.dump_stages(behind, update_pipeline=False)
+                    file.dump_stages(behind, update_pipeline=False)
         except (DvcException, SCMError) as error:
             raise GuiderailError(
                 f"the results are whole, but DVC could not record them ({error}); "
                 f"mend that and run `guiderail plan {plan.experiment} --record`"
             ) from None
+        write_atomic(_noted(plan), json_text(_marks(plan)))

@@ -14,10 +14,10 @@ from filelock import FileLock, Timeout
 
 from guiderail.errors import GuiderailError
 from guiderail.files import write_atomic
-from guiderail.pipeline import layout, slurm
+from guiderail.pipeline import dvc_lock, layout, slurm
 from guiderail.pipeline.config import chosen_experiment, load_experiment
 from guiderail.pipeline.plan import KINDS, Node, Plan
-from guiderail.pipeline.planner import FIGURE_ENDINGS, SUMMARY_FILES, make_plan
+from guiderail.pipeline.planner import ENDINGS, SUMMARY_FILES, make_plan
 from guiderail.pipeline.receipts import Status, survey
 from guiderail.text import plain
 
@@ -52,9 +52,10 @@ class Launch:
     def outputs(self) -> dict[str, list[str]]:
         """For each kind of stage, the files that Snakemake can be asked for."""
         paths = {kind: [f"{{study}}/{kind}/{{name}}/{layout.RECEIPT}"] for kind in KINDS}
-        paths["figure"] += [f"figures/{{study}}/{{name}}.{ending}" for ending in FIGURE_ENDINGS]
+        for kind, endings in ENDINGS.items():
+            paths[kind] += [f"figures/{{study}}/{{name}}.{ending}" for ending in endings]
         paths["summary"] = [f"{{study}}/{f}" for f in (f"summary/{layout.RECEIPT}", *SUMMARY_FILES)]
-        paths["leaderboard"] = [f"leaderboard/{layout.RECEIPT}", "leaderboard/leaderboard.csv"]
+        paths["leaderboard"] = [f"leaderboard/{{name}}/{layout.RECEIPT}", "leaderboard/{name}.csv"]
         paths["report"] = [f"report/{layout.RECEIPT}", "report.html"]
         return {kind: [f"{self.plan.results}/{path}" for path in paths[kind]] for kind in KINDS}
 
@@ -96,7 +97,7 @@ class Launch:
         return [
             str(self.plan.receipt(node))
             for node in self.plan.nodes.values()
-            if target in ("all", node.kind, node.id.partition("/")[0])
+            if target in ("all", node.kind, node.id.removeprefix("leaderboard/").partition("/")[0])
         ]
 
     @property
@@ -119,7 +120,10 @@ class Launch:
             shutil.rmtree(self.folder)
             sys.exit(f"error: another Snakemake is running '{self.plan.experiment}' in this folder")
         if self._workflow.local_exec:
-            self._workflow.register_resource("embedded_model", 1)
+            # A job that waited for the model would hold a core. The scheduler exists by now, and
+            # `register_resource` would not add to what it counts.
+            scheduler = self._workflow.scheduler
+            scheduler.global_resources["embedded_model"] = scheduler.resources["embedded_model"] = 1
         else:
             slurm.count_preemption_as_failure()
         if self.plan.asking.relay:
@@ -134,7 +138,8 @@ class Launch:
         for refusal in sorted(self.folder.glob("refusals/*")):
             print(f"error: {plain(refusal.read_text('utf-8'))}", file=sys.stderr)
         shutil.rmtree(self.folder, ignore_errors=True)
-        if self._workflow.executor_plugin and not self._workflow.dryrun:
+        ran = self._workflow.executor_plugin and not self._workflow.dryrun
+        if ran and dvc_lock.unrecorded(self.plan):
             # In a process of its own: DVC needs threads, which an exiting Python refuses.
             subprocess.run([*GUIDERAIL, "plan", self.plan.experiment, "--record"], check=False)
 

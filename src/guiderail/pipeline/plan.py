@@ -11,7 +11,11 @@ from guiderail.llm.config import Asking, ModelConfig
 from guiderail.pipeline import layout
 from guiderail.pipeline.config import Resources
 
-KINDS = ("dataset", "guidance", "train", "evaluate", "summary", "figure", "leaderboard", "report")
+KINDS = (
+    *("dataset", "guidance", "train", "evaluate", "summary"),
+    *("figure", "animation", "leaderboard", "report"),
+)
+RANKING = "leaderboard/leaderboard"  # the stage that ranks the arms of every study
 
 
 class Frozen(BaseModel):

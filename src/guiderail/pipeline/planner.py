@@ -15,9 +15,16 @@ from guiderail.llm.config import ModelConfig, refusal
 from guiderail.llm.record import ASKING_VERSION
 from guiderail.pipeline import layout, sources
 from guiderail.pipeline.config import Experiment, Resources
-from guiderail.pipeline.plan import KINDS, Node, Plan, Recipe
+from guiderail.pipeline.plan import KINDS, RANKING, Node, Plan, Recipe
 from guiderail.pipeline.registry import study_names
-from guiderail.report.specs import ArmSpec, LeaderboardSpec, ReportSpec, SectionSpec, SummarySpec
+from guiderail.report.specs import (
+    ArmSpec,
+    LeaderboardSpec,
+    PictureSpec,
+    ReportSpec,
+    SectionSpec,
+    SummarySpec,
+)
 from guiderail.settings import NAME, NAME_RULE
 from guiderail.study import FigureSettings, Stage
 
@@ -26,7 +33,7 @@ SUMMARY_FILES = (
     *("episodes.csv", "summary.csv", "verdicts.csv", "guidance.csv"),
     *("summary.tex", "verdicts.tex", "summary.json"),
 )
-FIGURE_ENDINGS = ("png", "pdf", "csv")
+ENDINGS = {"figure": ("png", "pdf", "csv"), "animation": ("gif",)}  # the report shows the first
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +50,11 @@ class _Draft:
 
 
 def stage_id(study: str, stage: Stage) -> str:
-    return f"{study}/{stage.kind}/{stage.name}"
+    return (
+        f"leaderboard/{study}"
+        if stage.kind == "leaderboard"
+        else f"{study}/{stage.kind}/{stage.name}"
+    )
 
 
 def study_stages(experiment: Experiment, study: str) -> dict[str, Stage]:
@@ -137,21 +148,27 @@ def _drafts(experiment: Experiment) -> list[_Draft]:
         stages = study_stages(experiment, name)
         summary = _summary_spec(experiment, name, stages)
         drafts += _study_drafts(summary, stages)
-        captions = {
-            stage.name: stage.caption for stage in stages.values() if stage.kind == "figure"
-        }
+        pictures = tuple(
+            PictureSpec(
+                stage=id, name=stage.name, endings=ENDINGS[stage.kind], caption=stage.caption
+            )
+            for id, stage in stages.items()
+            if stage.kind in ENDINGS
+        )
         notes = tuple(study.notes(config))
         sections.append(
-            SectionSpec(title=study.title, summary=summary, notes=notes, captions=captions)
+            SectionSpec(title=study.title, summary=summary, notes=notes, pictures=pictures)
         )
     ids = tuple(draft.id for draft in drafts)
     primary = {s.summary.study: m for s in sections for m in s.summary.metrics if m.primary}
     leaderboard = _Draft(
-        id="leaderboard",
+        id=RANKING,
         kind="leaderboard",
         run="guiderail.report.leaderboard:run",
         settings=LeaderboardSpec(metrics=primary),
         needs={f"{study}/summary": f"{study}/summary" for study in primary},
+        home="leaderboard",
+        public={"table.csv": "leaderboard.csv"},
     )
     report = _Draft(
         id="report",
@@ -197,8 +214,11 @@ def _study_drafts(summary: SummarySpec, stages: dict[str, Stage]) -> Iterator[_D
         placed: dict[str, Any] = {}
         if stage.kind == "figure":
             needs["tables"] = f"{study}/summary"
-            public = {f"figure.{ending}": f"{stage.name}.{ending}" for ending in FIGURE_ENDINGS}
+        if stage.kind in ENDINGS:
+            public = {f"figure.{end}": f"{stage.name}.{end}" for end in ENDINGS[stage.kind]}
             placed = {"home": f"figures/{study}", "public": public}
+        elif stage.kind == "leaderboard":
+            placed = {"home": "leaderboard", "public": {"table.csv": f"{study}.csv"}}
         yield _Draft(
             id=id,
             kind=stage.kind,

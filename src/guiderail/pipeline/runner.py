@@ -43,6 +43,7 @@ def run_stage(plan: Plan, node: Node, *, as_found: bool = False) -> None:
     # Arms share their compiled programs. These suit only the kind of processor that made them.
     compiled = layout.STORE / "compiled" / digest(processor_features())[:16]
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(compiled))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     work = layout.STORE / "work" / plan.experiment / node.id
     lock = layout.STORE / "locks" / "stages" / plan.experiment / f"{node.id}.lock"
     with _logged(plan, node), in_turn(lock, "another job that is running this stage"):

@@ -46,11 +46,17 @@ class Documents:
     def times_written(self, keys: Keys) -> int:
         return len(self._places.get(_folded(keys), []))
 
+    def _still_holds(self, parent: Keys, key: str | int) -> bool:
+        """An item of a list is gone, once a later file gives something else for the whole."""
+        ranks = [place[0] for place in self._places.get(_folded((*parent, key)), [])]
+        whole = [place[0] for place in self._places.get(_folded(parent), [])]
+        return bool(ranks) and (isinstance(key, str) or max(ranks) >= max(whole, default=0))
+
     def fault(self, keys: Keys, message: str) -> GuiderailError:
         known: Keys = ()
         shown: list[str | int] = []
         for key in keys:
-            if len(known) == len(shown) and _folded((*known, key)) in self._places:
+            if len(known) == len(shown) and self._still_holds(known, key):
                 known = (*known, key)
             elif isinstance(key, int) or key == "[key]":
                 continue  # pydantic's own steps, such as the list around a single model

@@ -19,11 +19,12 @@ def draw_curves(
     curves: pd.DataFrame,
     steps: str,
     panels: Mapping[str, str],
-    limits: tuple[float, float] | None = None,
+    limits: tuple[float, float | None] | None = None,
+    remark: str = "",
 ) -> None:
     """`curves` has `arm`, `seed`, `step` and a column for each of `panels`, which gives titles."""
     steps_tested = np.sort(curves["step"].unique())
-    window = -(-len(steps_tested) // POINTS)
+    window = max(1, -(-len(steps_tested) // POINTS))
     last = np.searchsorted(steps_tested, curves["step"]) // window * window + window - 1
     curves = curves.assign(step=steps_tested[np.minimum(last, len(steps_tested) - 1)])
     curves = curves.groupby(["arm", "seed", "step"], as_index=False)[list(panels)].mean()
@@ -35,7 +36,7 @@ def draw_curves(
     ]
     numbers = pd.DataFrame(rows, columns=["arm", "metric", "step", "seeds", "mean", "low", "high"])
     smoothed = f", and over windows of {window} tests" if window > 1 else ""
-    note = f"Lines are means over {style.seeds_in_words(curves)}{smoothed}. " + (
+    note = f"{remark}Lines are means over {style.seeds_in_words(curves)}{smoothed}. " + (
         "Bands are 95% confidence intervals of the mean (Student's t)."
         if numbers["seeds"].max() > 1
         else "One seed gives no band."
@@ -51,7 +52,4 @@ def draw_curves(
             ax.set(xlabel=steps, ylabel=title, xlim=(0, None), ylim=limits)
             ax.xaxis.set_major_formatter(EngFormatter(sep=""))
             ax.grid(axis="y", color="#e5e5e5", linewidth=0.6)
-        labels = [style.label(arm) for arm in job.settings.arms]
-        points = figure.get_figwidth() * 72 / axes[0].xaxis.label.get_fontsize()
-        columns = max(1, min(len(labels), int(points / (0.6 * max(map(len, labels)) + 5))))
-        figure.legend(axes[0].lines, labels, loc="outside upper center", ncols=columns)
+        style.legend_above(figure, axes[0].lines, [style.label(a) for a in job.settings.arms])

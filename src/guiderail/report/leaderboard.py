@@ -15,4 +15,4 @@ def run(job: Work[LeaderboardSpec]) -> None:
         means = rows.groupby(list(Setting._fields))["mean"]
         rank = means.rank(method="min", ascending=metric.lower_is_better).astype(int)
         ranked.append(rows.assign(rank=rank).sort_values([*Setting._fields, "rank"]))
-    write_table(job.out / "leaderboard.csv", pd.concat(ranked))
+    write_table(job.out / "table.csv", pd.concat(ranked))

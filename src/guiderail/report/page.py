@@ -37,9 +37,11 @@ def _section(job: Work[ReportSpec], section: SectionSpec) -> dict[str, Any]:
     names = ("episodes", "summary", "verdicts", "guidance")
     tables = {name: read_table(folder / f"{name}.csv") for name in names}
     figures = []
-    for name, caption in section.captions.items():
-        png = (job.inputs[f"{spec.study}/figure/{name}"] / f"{name}.png").read_bytes()
-        figures.append({"name": name, "caption": caption, "png": base64.b64encode(png).decode()})
+    for picture in section.pictures:
+        file = job.inputs[picture.stage] / f"{picture.name}.{picture.endings[0]}"
+        figures.append(
+            picture.model_dump() | {"data": base64.b64encode(file.read_bytes()).decode()}
+        )
     records = {arm.name: records_under(job.inputs[s] for s in arm.stages) for arm in spec.arms}
     return {
         "id": spec.study,

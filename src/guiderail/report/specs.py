@@ -45,11 +45,18 @@ class LeaderboardSpec(Settings):
     metrics: dict[str, Metric]  # each study's primary one
 
 
+class PictureSpec(Settings):
+    stage: str
+    name: str
+    endings: tuple[str, ...]
+    caption: str
+
+
 class SectionSpec(Settings):
     title: str
     summary: SummarySpec
     notes: tuple[str, ...]
-    captions: dict[str, str]  # by the figure's name
+    pictures: tuple[PictureSpec, ...]
 
 
 class ReportSpec(Settings):

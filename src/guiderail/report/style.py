@@ -1,13 +1,14 @@
 """One look for every figure, and the same bytes each time that it is drawn."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from guiderail.report.terms import DrawnArm, FigureSettings
@@ -15,6 +16,7 @@ from guiderail.tables import write_table
 
 FONT, FONT_SIZE = "DejaVu Sans", 9.0
 DOTS_PER_INCH = 200
+ARMS_IN_A_ROW = 4
 # From the palettes of Okabe and Ito, and of Tol, which stay apart under colour blindness.
 COLOURS = {
     "none": ["#555555", "#000000", "#999999"],
@@ -45,6 +47,28 @@ def line(arm: DrawnArm) -> dict[str, Any]:
 def seeds_in_words(table: pd.DataFrame) -> str:
     count = table["seed"].nunique()
     return "1 seed" if count == 1 else f"{count} seeds"
+
+
+def grid_of(arms: Sequence[DrawnArm]) -> tuple[int, int]:
+    """Rows and columns, for a panel an arm."""
+    columns = min(len(arms), ARMS_IN_A_ROW)
+    return -(-len(arms) // columns), columns
+
+
+def panels(
+    figure: Figure, arms: Sequence[DrawnArm], letters: int
+) -> Iterator[tuple[DrawnArm, Axes, bool]]:
+    """Each arm with its titled panel, and whether that starts a row."""
+    rows, columns = grid_of(arms)
+    for at, arm in enumerate(arms):
+        title = textwrap.fill(label(arm), letters)
+        yield arm, figure.add_subplot(rows, columns, at + 1, title=title), at % columns == 0
+
+
+def legend_above(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    points = figure.get_figwidth() * 72 / mpl.rcParams["font.size"]
+    columns = max(1, min(len(labels), int(points / (0.6 * max(map(len, labels)) + 5))))
+    figure.legend(handles, labels, loc="outside upper center", ncols=columns)
 
 
 @contextmanager

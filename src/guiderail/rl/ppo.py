@@ -21,8 +21,6 @@ Steps = Float[Array, "items ..."]  # an item is one step, or a whole sequence of
 
 class Settings(Descent, Protocol):
     @property
-    def epochs(self) -> int: ...
-    @property
     def minibatches(self) -> int: ...
     @property
     def clip(self) -> float: ...
@@ -45,6 +43,7 @@ class Judged(NamedTuple):
     value: Steps
     entropy: Steps
     divergence: Steps  # of the policy from the prior; zeros where there is none
+    imitation: Steps | float = 0.0  # a loss for not doing as someone else did on that step
 
 
 class Batch(NamedTuple):
@@ -107,15 +106,19 @@ def loss(judged: Judged, batch: Batch, settings: Settings, weights: Weights) -> 
     gain = jnp.minimum(ratio * advantage, clipped * advantage)
     of_policy = weights.prior * judged.divergence - weights.entropy * judged.entropy - gain
     of_value = settings.value_weight * optax.huber_loss(judged.value, batch.target)
-    total: Array = (of_policy * chosen + of_value * batch.counts).sum()
+    total: Array = (of_policy * chosen + (of_value + judged.imitation) * batch.counts).sum()
     return total / len(advantage)
+
+
+def shuffled(key: Array, items: int, epochs: int) -> Int[Array, "epochs items"]:
+    return jax.vmap(lambda key: jax.random.permutation(key, items))(jax.random.split(key, epochs))
 
 
 def update(
     learning: Learning,
     batch: Batch,
     judge: Callable[[Any, Any], Judged],
-    key: Array,
+    orders: Int[Array, "epochs items"],
     settings: Settings,
     weights: Weights,
 ) -> Learning:
@@ -126,7 +129,4 @@ def update(
         slope = jax.grad(lambda params: loss(judge(params, part.inputs), part, settings, weights))
         return descend(learning, slope(learning.params), weights.lr, settings), None
 
-    keys = jax.random.split(key, settings.epochs)
-    orders = jax.vmap(lambda key: jax.random.permutation(key, len(batch.advantage)))(keys)
-    parts = orders.reshape(settings.epochs * settings.minibatches, -1)
-    return lax.scan(minibatch, learning, parts)[0]
+    return lax.scan(minibatch, learning, orders.reshape(len(orders) * settings.minibatches, -1))[0]

@@ -8,7 +8,16 @@ from guiderail.report.terms import Comparison, Fidelity, FigureSettings, Metric
 from guiderail.settings import Settings
 from guiderail.study.config import Arm, FigureConfig, StudyConfig
 from guiderail.study.controls import against_controls
-from guiderail.study.stages import Job, Run, Stage, Study, figure_stages, seed_folder
+from guiderail.study.stages import (
+    Job,
+    Run,
+    Stage,
+    Study,
+    Workspace,
+    figure_stages,
+    folder_for,
+    seed_folder,
+)
 
 __all__ = [
     "Arm",
@@ -28,8 +37,10 @@ __all__ = [
     "Stage",
     "Study",
     "StudyConfig",
+    "Workspace",
     "against_controls",
     "figure_stages",
+    "folder_for",
     "read_prompt",
     "seed_folder",
 ]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from typing import Annotated, Any, Generic, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -16,6 +16,9 @@ MAX_SEEDS = 10_000
 
 
 class Arm(Settings):
+    LACKS: ClassVar[tuple[Guide, ...]] = ()  # guides that the study does not have
+    READS_FILE: ClassVar[Guide | None] = None  # the one that needs the arm's `file`
+
     guide: Guide
     model: Models | None = None  # in place of the study's
     of: str | None = None  # the model arm that a scrambled arm takes its answers and settings from
@@ -23,6 +26,8 @@ class Arm(Settings):
     @model_validator(mode="after")
     def _keys_suit_the_guide(self) -> Self:
         given = {type(self).model_fields[key].alias or key for key in self.model_fields_set}
+        if self.guide in self.LACKS:
+            raise KeyFaultError("guide", message=f"this study has no {self.guide} guide")
         if self.guide == "scrambled":
             for key in sorted(given - {"guide", "of"}):
                 raise KeyFaultError(key, message="a scrambled arm takes this from its model arm")
@@ -30,6 +35,10 @@ class Arm(Settings):
             raise KeyFaultError("of", message="is only for `guide: scrambled`")
         elif self.model and self.guide != "model":
             raise KeyFaultError("model", message="is only for `guide: model`")
+        if self.READS_FILE and (self.guide == self.READS_FILE) != bool(getattr(self, "file", None)):
+            raise KeyFaultError(
+                "file", message=f"`guide: {self.READS_FILE}` and `file` go together"
+            )
         return self
 
     @property

@@ -1,9 +1,10 @@
 """A study, the stages that it lists, and what a stage is handed when it runs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel
 
@@ -12,7 +13,7 @@ from guiderail.llm.question import Model, Question
 from guiderail.report.terms import Comparison, Metric
 from guiderail.study.config import StudyConfig
 
-Kind = Literal["dataset", "guidance", "train", "evaluate", "figure"]
+Kind = Literal["dataset", "guidance", "train", "evaluate", "figure", "animation", "leaderboard"]
 S = TypeVar("S", bound=BaseModel)
 C = TypeVar("C", bound=StudyConfig[Any])
 
@@ -38,12 +39,20 @@ def seed_folder(seed: int) -> str:
     return f"seed_{seed}"
 
 
+def folder_for(folder: Path, seed: int) -> Path:
+    """Where a stage put what this seed needs: in the seed's own folder, or else with all seeds'."""
+    own = folder / seed_folder(seed)
+    return own if own.is_dir() else folder
+
+
 @dataclass(frozen=True, kw_only=True)
 class Stage:
     """One job. Its id is `<study>/<kind>/<name>`.
 
     An evaluate stage writes `episodes.csv` and the study's other `tables`. A figure stage finds
     these, joined for all arms, in `inputs["tables"]`, and writes `figure.png`, `.pdf` and `.csv`.
+    An animation stage writes `figure.gif`. A study may have one leaderboard stage. Its id is
+    `leaderboard/<study>`, and it writes `table.csv` and any `cards/<name>/` to upload.
     """
 
     kind: Kind
@@ -92,3 +101,22 @@ class Study(Generic[C]):
     notes: Callable[[C], list[str]] = lambda _: []  # for the report: method, budget, caveats
     check: Callable[[C], list[str]] = lambda _: []  # what this machine lacks
     commands: str | None = None  # "module:app", a Typer app; `--help` imports it
+
+
+class Workspace(Protocol):
+    """The project, for a study's commands, which find it as the `obj` of Typer's context.
+
+    Its methods change to the project's root, so a command resolves its own paths first.
+    An `experiment` of None is the one that config/config.yaml names.
+    """
+
+    def config(self, study: str, experiment: str | None) -> Any:
+        """The study's config in that experiment."""
+
+    def results(self, experiment: str | None) -> Path:
+        """The folder of its results."""
+
+    def model_named(self, name: str, api_base: str | None = None) -> ModelConfig: ...
+
+    def asking(self, model: ModelConfig, experiment: str | None) -> AbstractContextManager[Model]:
+        """With the store of answers, and under that experiment's budget."""

@@ -13,6 +13,7 @@ from guiderail.settings import (
     KeyFaultError,
     Name,
     ProjectFile,
+    Rate,
     Share,
     checked_by,
     without_removed,
@@ -22,7 +23,7 @@ from guiderail.studies.hanabi.descriptions import describe
 from guiderail.studies.hanabi.header import read_header
 from guiderail.studies.hanabi.prior_file import read_prior
 from guiderail.studies.hanabi.questions import Form
-from guiderail.studies.hanabi.settings import Network, Ppo, Q, Rate, Schedule
+from guiderail.studies.hanabi.settings import Network, Ppo, Q, Schedule
 from guiderail.studies.hanabi.variants import VARIANTS, Hint, VariantName
 from guiderail.study import Arm, GuiderailError, Settings, StudyConfig
 
@@ -65,6 +66,9 @@ class WarmStart(Settings):
 
 
 class HanabiArm(Arm):
+    LACKS = ("human",)
+    READS_FILE = "file"
+
     instruction: str | None = None
     learner: LearnerName | None = None
     strength: Schedule | None = Field(None, alias="lambda")
@@ -74,10 +78,6 @@ class HanabiArm(Arm):
 
     @model_validator(mode="after")
     def _has_what_its_guide_needs(self) -> Self:
-        if self.guide == "human":
-            raise KeyFaultError("guide", message="Hanabi has no human guide")
-        if (self.guide == "file") != bool(self.file):
-            raise KeyFaultError("file", message="`guide: file` and `file` go together")
         if self.questions and self.guide != "model":
             raise KeyFaultError("questions", message="is only for `guide: model`")
         if self.guide == "none" and (self.instruction or self.strength or self.noise):

@@ -1,7 +1,5 @@
 """The figure stages, drawn from the study's tables alone."""
 
-import textwrap
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -12,7 +10,6 @@ from guiderail.report.curves import draw_curves
 from guiderail.study import FigureSettings, Job
 from guiderail.tables import read_table
 
-ARMS_IN_A_ROW = 4
 GROUPS = {"D": "discard", "P": "play", "C": "colour", "R": "rank"}
 
 
@@ -40,15 +37,13 @@ def _action_matrices(job: Job[FigureSettings], within: list[str], meaning: str) 
         "D: discard and P: play, from the oldest card; C: colour hint; R: rank hint. A colour "
         "convention lights the block from C to P, and a rank convention the block from R to P."
     )
-    columns = min(len(arms), ARMS_IN_A_ROW)
-    rows = -(-len(arms) // columns)
+    rows, columns = style.grid_of(arms)
     size = (max(4.2, 2.3 * columns + 0.8), 2.6 * rows + 0.6)
     with style.drawing(job.settings, job.out, size, numbers, note) as figure:
-        for at, arm in enumerate(arms):
-            ax = figure.add_subplot(rows, columns, at + 1)
+        for arm, ax, first_in_row in style.panels(figure, arms, letters=26):
             image = _draw_matrix(ax, numbers[numbers["arm"] == arm.name], numbers["share"].max())
-            ax.set(title=textwrap.fill(style.label(arm), 26), xlabel="partner's reply")
-            ax.set(ylabel="move" if at % columns == 0 else None)
+            ax.set(xlabel="partner's reply")
+            ax.set(ylabel="move" if first_in_row else None)
         figure.colorbar(image, ax=figure.axes, shrink=0.6, label="share")
 
 

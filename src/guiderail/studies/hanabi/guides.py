@@ -10,7 +10,7 @@ from guiderail.studies.hanabi import prior_file, questions
 from guiderail.studies.hanabi.descriptions import read_descriptions
 from guiderail.studies.hanabi.guide_settings import Asked, Guidance, Imported
 from guiderail.studies.hanabi.variants import KINDS, VARIANTS, Hint, Variant
-from guiderail.study import Fidelity, Job, seed_folder
+from guiderail.study import Fidelity, Job, folder_for, seed_folder
 
 DERANGEMENTS = [
     p for p in permutations(KINDS) if all(a != b for a, b in zip(p, KINDS, strict=True))
@@ -91,7 +91,7 @@ def file(job: Job[Imported]) -> None:
 def scrambled(job: Job[Guidance]) -> None:
     variant = VARIANTS[job.settings.variant]
     for seed in job.settings.seeds:
-        source = prior_file.folder_for(job.inputs["model"], seed)
+        source = folder_for(job.inputs["model"], seed)
         prior = np.array(prior_file.read_prior(source / prior_file.FILE, variant))
         in_sample = Fidelity.read(source).in_sample
         _save(job.settings, job.out / seed_folder(seed), scramble(variant, prior, seed), in_sample)

@@ -46,9 +46,8 @@ def train_round(
         tables, (batch, judge) = None, _whole_games(agent, settings, prior, bomb_cost, playing)
     else:
         tables, batch, judge = _stream(agent, settings, prior, bomb_cost, playing, progress.tables)
-    return Progress(
-        ppo.update(progress.learning, batch, judge, shuffling, settings, weights), tables
-    )
+    orders = ppo.shuffled(shuffling, len(batch.advantage), settings.epochs)
+    return Progress(ppo.update(progress.learning, batch, judge, orders, settings, weights), tables)
 
 
 def _stream(

@@ -9,7 +9,7 @@ from typing import Any
 
 from guiderail.files import write_atomic
 from guiderail.studies.hanabi.variants import COLOUR_LETTERS, Move, Variant
-from guiderail.study import GuiderailError, seed_folder
+from guiderail.study import GuiderailError
 from guiderail.user_table import read_user_table
 
 FILE = "prior.csv"
@@ -47,11 +47,6 @@ def write_prior(folder: Path, variant: Variant, prior: Prior) -> None:
         mask = sum(1 << slot for slot in last.touched)
         lines.append(",".join(f"{value:g}" for value in (row, action, mask, *logits)))
     write_atomic(folder / FILE, "\n".join(lines) + "\n")
-
-
-def folder_for(guidance: Path, seed: int) -> Path:
-    """Where a guidance stage put this seed's prior: with those of all seeds, or on its own."""
-    return guidance if (guidance / FILE).exists() else guidance / seed_folder(seed)
 
 
 def read_prior(path: Path, variant: Variant) -> Prior:

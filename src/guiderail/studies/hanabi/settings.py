@@ -1,26 +1,20 @@
 """What can change the result of a Hanabi train or evaluate stage."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from guiderail.settings import AnyCase, Count, Share
+from guiderail.settings import AnyCase, Count, OneOrMore, Rate, Share
 from guiderail.studies.hanabi.variants import Hint, VariantName
 from guiderail.study import Settings
-
-
-def _as_list(values: Any) -> Any:
-    return values if isinstance(values, list | tuple) else [values]
-
 
 # A number, or several that each hold for an equal part of training.
 Schedule = Annotated[
     tuple[Annotated[float, Field(ge=0, le=1000, strict=True)], ...],
     Field(min_length=1),
-    BeforeValidator(_as_list),
+    OneOrMore,
 ]
-Rate = Annotated[float, Field(gt=0, le=1)]
 
 
 class Network(Settings):

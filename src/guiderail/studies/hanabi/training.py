@@ -8,7 +8,7 @@ from guiderail.studies.hanabi.learning import learn
 from guiderail.studies.hanabi.settings import Training
 from guiderail.studies.hanabi.variants import VARIANTS
 from guiderail.studies.hanabi.weights import load_agent, save_agent
-from guiderail.study import Job, Run
+from guiderail.study import Job, Run, folder_for
 from guiderail.tables import write_table
 
 
@@ -23,7 +23,7 @@ def run(job: Job[Training]) -> None:
     def train_seed(run: Run) -> None:
         prior = None
         if "prior" in job.inputs:
-            path = prior_file.folder_for(job.inputs["prior"], run.seed) / prior_file.FILE
+            path = folder_for(job.inputs["prior"], run.seed) / prior_file.FILE
             prior = np.array(prior_file.read_prior(path, VARIANTS[settings.variant]))
         agent, history = learn(run, settings, start, prior)
         save_agent(run.out / header.FILE, agent)

@@ -21,16 +21,15 @@ Strength = Annotated[float, Field(ge=0, le=1000)]
 
 
 class SaySelectArm(Arm):
+    LACKS = ("human",)
+    READS_FILE = "file"
+
     strength: Strength | None = Field(None, alias="lambda")
     prompt: Prompt | None = None
     file: Annotated[ProjectFile, checked_by(read_prior)] | None = None
 
     @model_validator(mode="after")
     def _has_what_its_guide_needs(self) -> Self:
-        if self.guide == "human":
-            raise KeyFaultError("guide", message="Say-Select has no human guide")
-        if (self.guide == "file") != bool(self.file):
-            raise KeyFaultError("file", message="`guide: file` and `file` go together")
         if self.prompt and self.guide != "model":
             raise KeyFaultError("prompt", message="is only for `guide: model`")
         if self.strength and self.guide == "none":

@@ -1,7 +1,5 @@
 """The figure stages, drawn from the study's tables alone."""
 
-import textwrap
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -12,8 +10,6 @@ from guiderail.report.curves import draw_curves
 from guiderail.studies.say_select.convention import BALLS, CHOICES, NUMBERS, QUIT
 from guiderail.study import FigureSettings, Job
 from guiderail.tables import read_table
-
-ARMS_IN_A_ROW = 4
 
 
 def learning_curves(job: Job[FigureSettings]) -> None:
@@ -39,15 +35,13 @@ def listener_policy(job: Job[FigureSettings]) -> None:
         f"instructed. Shading is the share of {style.seeds_in_words(policy)} that act as "
         "instructed there, from none (white) to all (full colour)."
     )
-    columns = min(len(arms), ARMS_IN_A_ROW)
-    rows = -(-len(arms) // columns)
+    rows, columns = style.grid_of(arms)
     size = (max(4.0, 1.7 * columns + 0.4), 2.5 * rows + 0.5)
     with style.drawing(job.settings, job.out, size, numbers, note) as figure:
-        for at, arm in enumerate(arms):
-            ax = figure.add_subplot(rows, columns, at + 1)
+        for arm, ax, first_in_row in style.panels(figure, arms, letters=22):
             _draw_table(ax, numbers[numbers["arm"] == arm.name], style.colour(arm))
-            ax.set(title=textwrap.fill(style.label(arm), 22), xlabel="number said")
-            if at % columns == 0:
+            ax.set(xlabel="number said")
+            if first_in_row:
                 ax.set(ylabel="own previous pick")
             else:
                 ax.tick_params(labelleft=False)

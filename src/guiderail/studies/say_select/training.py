@@ -14,7 +14,7 @@ from guiderail.studies.say_select.convention import BALLS, CHOICES
 from guiderail.studies.say_select.learner import Progress
 from guiderail.studies.say_select.prior_file import Prior, read_prior
 from guiderail.studies.say_select.settings import Shaping, Training
-from guiderail.study import Job, Run, seed_folder
+from guiderail.study import Job, Run, folder_for
 from guiderail.tables import write_table
 
 CHUNK_EPISODES = 2000  # between chances to save
@@ -61,8 +61,7 @@ def train(run: loop.Place, settings: Training, bonus: np.ndarray) -> tuple[Progr
 def _train_seed(job: Job[Training], run: Run) -> None:
     bonus = np.zeros((len(CHOICES) * BALLS, len(CHOICES)), np.float32)
     if job.settings.shaping:
-        shared = job.inputs["prior"] / "prior.csv"
-        path = shared if shared.exists() else shared.parent / seed_folder(run.seed) / shared.name
+        path = folder_for(job.inputs["prior"], run.seed) / "prior.csv"
         bonus = prior_bonus(read_prior(path), job.settings.shaping, job.settings.strength)
     progress, history = train(run, job.settings, bonus)
     weights = {"table": np.asarray(progress.best), "bonus": bonus}

@@ -1,0 +1,56 @@
+"""Trained weights as one safetensors file, whose header says what network they belong to.
+
+Reading a header needs no JAX, so that config can check it.
+"""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError, safe_open
+
+from guiderail.errors import GuiderailError
+from guiderail.files import write_atomic
+
+Header = TypeVar("Header", bound=BaseModel)
+
+
+def read_header(path: Path, key: str, header: type[Header], study: str) -> Header:
+    try:
+        with safe_open(path, "numpy") as file:
+            return header.model_validate_json((file.metadata() or {})[key])
+    except (OSError, SafetensorError, KeyError) as error:
+        cause = "it is another kind of weights" if isinstance(error, KeyError) else error
+        raise GuiderailError(f"{path}: is not a {study} checkpoint ({cause})") from None
+    except ValidationError:
+        raise GuiderailError(f"{path}: is damaged, or was written by a newer guiderail") from None
+
+
+def save_tree(path: Path, tree: Any, key: str, header: BaseModel) -> None:
+    import numpy as np
+    import safetensors.numpy
+
+    arrays = {name: np.array(array, order="C") for name, array in _named(tree).items()}
+    write_atomic(path, safetensors.numpy.save(arrays, {key: header.model_dump_json()}))
+
+
+def load_tree(path: Path, like: Any) -> Any:
+    """Nested dicts of arrays, with the names and shapes of `like`."""
+    import jax
+    import numpy as np
+    import safetensors.numpy
+
+    wanted, arrays = _named(like), safetensors.numpy.load_file(path)
+    for name in sorted(wanted.keys() | arrays.keys()):
+        if name not in wanted.keys() & arrays.keys() or arrays[name].shape != wanted[name].shape:
+            raise GuiderailError(f"{path}: '{name}' does not fit the network that it names")
+        if not np.isfinite(arrays[name]).all():
+            raise GuiderailError(f"{path}: '{name}' is not finite; its training diverged")
+    return jax.device_put(jax.tree.unflatten(jax.tree.structure(like), [arrays[n] for n in wanted]))
+
+
+def _named(tree: Any) -> dict[str, Any]:
+    import jax
+
+    leaves = jax.tree.leaves_with_path(tree)
+    return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}

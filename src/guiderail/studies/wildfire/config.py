@@ -1,0 +1,252 @@
+"""The keys of config/studies/wildfire.yaml."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+
+from guiderail.errors import suggest
+from guiderail.settings import (
+    AnyCase,
+    Count,
+    KeyFaultError,
+    OneOrMore,
+    ProjectFile,
+    checked_by,
+)
+from guiderail.studies.wildfire import prompts
+from guiderail.studies.wildfire.metrics import RANDOM_PILOT, SCRIPTED_PILOT
+from guiderail.studies.wildfire.orders.log import read_orders
+from guiderail.studies.wildfire.settings import (
+    Control,
+    Dataset,
+    Form,
+    Network,
+    OverrideMode,
+    Ppo,
+    Scenario,
+    Training,
+    Unity,
+)
+from guiderail.studies.wildfire.tasks import TASKS, Rewards
+from guiderail.studies.wildfire.unity.build import build_digest
+from guiderail.study import Arm, FigureSettings, GuiderailError, ModelConfig, Settings, StudyConfig
+
+FIGURES = {
+    "learning_curves": "Training episodes, with each arm's controller acting.",
+    "help_on_off": "Each trained policy on unseen maps, with guidance and without it.",
+    "episode": "The first test episode of the first seed.",
+}
+MAX_MAPS = 10_000
+MAX_ROUND, MAX_ROUND_WITH_IMAGES = 10_000_000, 100_000  # plane steps; an image takes 21 kB
+
+S = TypeVar("S", bound=Settings)
+
+
+def _task_id(task: Any) -> Any:
+    if isinstance(task, str) and not task.isdecimal():
+        if task.lower() not in TASKS:
+            raise ValueError(f"unknown task; {suggest(task, TASKS)}")
+        return TASKS.index(task.lower())
+    return task
+
+
+Several = TypeVar("Several")
+Listed = Annotated[
+    tuple[Several, ...],
+    Field(min_length=1),
+    OneOrMore,
+    AfterValidator(lambda values: tuple(dict.fromkeys(values))),
+]
+Maps = Annotated[int, Field(ge=1, le=MAX_MAPS)]
+
+
+def _prompt(name: str) -> Any:
+    return checked_by(prompts.trial(name))
+
+
+class PromptFiles(Settings):
+    strategy: Annotated[ProjectFile, _prompt("strategy")]
+    strategy_choice: Annotated[ProjectFile, _prompt("strategy_choice")]
+    rule: Annotated[ProjectFile, _prompt("rule")]
+    rule_choice: Annotated[ProjectFile, _prompt("rule_choice")]
+    mediator: Annotated[ProjectFile, _prompt("mediator")]
+    word: Annotated[ProjectFile, _prompt("word")]
+
+
+class WildfireArm(Arm):
+    LACKS = ("file",)
+    READS_FILE = "human"
+
+    controller: Annotated[Literal["language", "rule_llm"], AnyCase] | None = None
+    questions: Annotated[Form, AnyCase] | None = None  # by default, choices for an embedded model
+    file: Annotated[ProjectFile, checked_by(read_orders)] | None = None
+    # In place of the study's:
+    override_mode: Annotated[OverrideMode, AnyCase] | None = None
+    rewards: Annotated[Rewards, AnyCase] | None = None
+    network: dict[str, Any] = Field(default_factory=dict)
+    ppo: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _has_what_its_guide_needs(self) -> Self:
+        if self.controller and self.guide != "model":
+            raise KeyFaultError("controller", message="is only for `guide: model`")
+        if self.questions and self.guide not in ("model", "human"):
+            raise KeyFaultError("questions", message="is only for `guide: model` or `human`")
+        if self.override_mode and self.guide == "none":
+            raise KeyFaultError("override_mode", message="an unguided arm is never overridden")
+        return self
+
+
+class WildfireConfig(StudyConfig[WildfireArm]):
+    tasks: Listed[Annotated[int, Field(ge=0, lt=len(TASKS)), BeforeValidator(_task_id)]]
+    levels: Listed[Annotated[int, Field(ge=1, le=10)]]
+    planes: Listed[Annotated[int, Field(ge=3, le=6)]]
+    backends: Listed[Annotated[Literal["jax", "unity"], AnyCase]]
+    unity: Unity | None = None
+    rewards: Annotated[Rewards, AnyCase]
+    random_village: bool
+    override_mode: Annotated[OverrideMode, AnyCase]
+    mediator: Annotated[Literal["model", "grammar"], AnyCase]  # of a person's orders
+    prompts: PromptFiles
+    steps: Count
+    train_maps: Maps
+    test_maps: Maps
+    network: Network
+    ppo: Ppo
+
+    @model_validator(mode="after")
+    def _can_be_run(self) -> Self:
+        self.require_figures_among(FIGURES)
+        for name, arm in self.arms.items():
+            if name.lower() in (RANDOM_PILOT, SCRIPTED_PILOT, "pilots"):
+                raise KeyFaultError("arms", name, message="this name is taken by a yardstick")
+            self._check_learner(name, arm)
+        if "unity" in self.backends:
+            self._check_unity()
+        return self
+
+    def _check_learner(self, name: str, arm: WildfireArm) -> None:
+        for key in ("network", "ppo"):
+            try:
+                _changed(getattr(self, key), getattr(arm, key))
+            except ValidationError as errors:
+                error = errors.errors()[0]
+                cause = error.get("ctx", {}).get("error", error["msg"])
+                keys = (*error["loc"], *getattr(cause, "keys", ()))
+                raise KeyFaultError("arms", name, key, *keys, message=str(cause)) from None
+        network, ppo = self.learner(arm)
+        limit = MAX_ROUND_WITH_IMAGES if network.camera else MAX_ROUND
+        if ppo.worlds * ppo.steps * max(self.planes) > limit:
+            message = (
+                f"a round of arm '{name}' is over {limit:,} plane steps; lower `worlds` or `steps`"
+            )
+            raise KeyFaultError("ppo", message=message)
+
+    def _check_unity(self) -> None:
+        if not self.unity:
+            raise KeyFaultError("backends", message="needs `unity: {build: PATH}` for that backend")
+        if self.random_village and any(
+            arm.guide in ("model", "human") for arm in self.arms.values()
+        ):
+            message = (
+                "a Unity build does not say where its village is, and a model or a person must know"
+            )
+            raise KeyFaultError("random_village", message=message)
+        try:
+            self._build_digest  # noqa: B018
+        except GuiderailError as error:
+            raise KeyFaultError("unity", "build", message=str(error)) from None
+
+    @cached_property
+    def _build_digest(self) -> str:
+        return build_digest(self.unity.build) if self.unity else ""
+
+    def learner(self, arm: WildfireArm) -> tuple[Network, Ppo]:
+        return _changed(self.network, arm.network), _changed(self.ppo, arm.ppo)
+
+    def scenarios(self, arm: WildfireArm) -> Iterator[Scenario]:
+        for backend, task, level, planes in product(
+            self.backends, self.tasks, self.levels, self.planes
+        ):
+            build = (
+                {"unity": self.unity, "build_digest": self._build_digest}
+                if backend == "unity"
+                else {}
+            )
+            yield Scenario.model_validate(
+                {
+                    "task": task,
+                    "level": level,
+                    "planes": planes,
+                    "rewards": arm.rewards or self.rewards,
+                }
+                | {"random_village": self.random_village, **build}
+            )
+
+    def dataset(self, level: int) -> Dataset:
+        counts = {"train": self.train_maps, "test": self.test_maps}
+        return Dataset(level=level, random_village=self.random_village, **counts)
+
+    @property
+    def mediating_model(self) -> ModelConfig | None:
+        return self.model[0] if self.model and self.mediator == "model" else None
+
+    def model_of(self, arm: WildfireArm) -> ModelConfig | None:
+        return self.mediating_model if arm.guide == "human" else arm.answered_by
+
+    def control(self, arm: WildfireArm) -> Control:
+        if arm.guide in ("none", "scripted"):
+            return Control(controller="none" if arm.guide == "none" else "rule")
+        controller = "human" if arm.guide == "human" else arm.controller or "language"
+        model = self.model_of(arm)
+        form = (arm.questions or form_for(model)) if model else None
+        return Control(
+            controller=controller,
+            scrambled=arm.guide == "scrambled",
+            form=form,
+            prompts=self.prompt_files(controller, form) if form else {},
+            log=arm.file,
+        )
+
+    def prompt_files(self, controller: str, form: Form) -> dict[str, Path]:
+        return {name: getattr(self.prompts, name) for name in prompts.NEEDED[controller, form]}
+
+    def training(self, arm: WildfireArm, scenario: Scenario, seeds: tuple[int, ...]) -> Training:
+        network, ppo = self.learner(arm)
+        return Training(
+            seeds=seeds,
+            scenario=scenario,
+            network=network,
+            ppo=ppo,
+            steps=self.steps,
+            control=self.control(arm),
+            override_mode=self.mode_of(arm),
+        )
+
+    def mode_of(self, arm: WildfireArm) -> OverrideMode:
+        return "mask" if arm.guide == "none" else arm.override_mode or self.override_mode
+
+    def figure_settings(self, name: str) -> FigureSettings:
+        """An arm that learns from the autopilot's steps as upstream does is labelled biased."""
+        settings = super().figure_settings(name)
+        arms = (
+            drawn.model_copy(update={"label": drawn.label or f"{drawn.name} (biased)"})
+            if self.mode_of(self.arms_to_run[drawn.name]) == "upstream"
+            else drawn
+            for drawn in settings.arms
+        )
+        return settings.model_copy(update={"arms": tuple(arms)})
+
+
+def form_for(model: ModelConfig) -> Form:
+    return "choices" if model.embedded else "text"
+
+
+def _changed(settings: S, changes: dict[str, Any]) -> S:
+    return settings.model_validate(
+        settings.model_dump() | {k.lower(): v for k, v in changes.items()}
+    )

@@ -1,0 +1,118 @@
+"""Where the flight and the page meet. The flight's thread does all the work; others leave notes."""
+
+import queue
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from guiderail.studies.wildfire.backend import Backend, View
+from guiderail.studies.wildfire.film import frame_of
+from guiderail.studies.wildfire.flight import Flight
+from guiderail.studies.wildfire.intervention import Ground
+from guiderail.studies.wildfire.orders.log import Order
+from guiderail.studies.wildfire.orders.mediator import MAX_LETTERS, Helper, Understood, mediate
+from guiderail.studies.wildfire.orders.task_lines import lines_of
+from guiderail.studies.wildfire.person import as_advice, scene_of
+from guiderail.studies.wildfire.picture import Frame
+from guiderail.studies.wildfire.reports import Advice
+from guiderail.studies.wildfire.settings import Phase
+from guiderail.study import GuiderailError
+from guiderail.text import plain
+
+MAX_WAITING = 20  # orders
+SHOWN_ORDERS = 100
+USUAL_SPEED, FULL_SPEED = 30, 0  # steps a second
+GLANCE = 0.05  # seconds between looks at the world, and at what the page has said
+
+
+class StoppedError(Exception):
+    """The person ended the flight."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    episode: int
+    frame: Frame
+
+
+class Desk:
+    def __init__(self, phase: Phase, log: Path, helper: Helper | None, about: str) -> None:
+        self.phase, self.log, self.about, self._helper = phase, log, about, helper
+        self.paused, self.speed = True, USUAL_SPEED
+        self.stopping = threading.Event()
+        self.moment: Moment | None = None
+        self.outcome = ""  # once the flight has ended
+        self.heard: deque[dict[str, Any]] = deque(maxlen=SHOWN_ORDERS)
+        self.waiting: queue.Queue[str] = queue.Queue(MAX_WAITING)
+        self._count = 0
+        self._given: dict[int, list[Understood]] = {}
+        self._stepped = self._looked = 0.0
+
+    def hear(self, text: str) -> str | None:
+        """From any thread. It gives the reason, if the order is refused."""
+        if self.outcome:
+            return "The flight has ended."
+        if not text.strip() or len(text) > MAX_LETTERS:
+            return f"An order has from 1 to {MAX_LETTERS} letters."
+        try:
+            self.waiting.put_nowait(text.strip())
+        except queue.Full:
+            return f"{MAX_WAITING} orders are waiting already."
+        return None
+
+    def watch(self, backend: Backend, flight: Flight) -> None:
+        """Holds the flight before a step, for as long as pause and speed ask."""
+        view = flight.view
+        world = 0 if self.phase == "train" else int(view.over.argmin())
+        if view.over[world]:
+            return
+        while True:
+            if self.stopping.is_set():
+                raise StoppedError
+            while not self.waiting.empty():
+                self._obey(self.waiting.queue[0], view, world, backend.ground(flight.state, world))
+                self.waiting.get()
+            now = time.monotonic()
+            if self.paused or now - self._looked >= GLANCE:
+                self._show(backend, flight, world)
+                self._looked = now
+            left = self._stepped + 1 / self.speed - now if self.speed != FULL_SPEED else 0.0
+            if not self.paused and left <= 0:
+                self._stepped = now
+                return
+            self.stopping.wait(GLANCE if self.paused else min(left, GLANCE))
+
+    def guide(self, view: View, free: np.ndarray, ground: Ground) -> dict[int, Advice]:
+        given, self._given = self._given, {}
+        return {world: as_advice(orders) for world, orders in given.items()}
+
+    def _show(self, backend: Backend, flight: Flight, world: int) -> None:
+        frame = frame_of(backend, flight, world)
+        for plane, region in as_advice(self._given.get(world, [])).tasks.items():
+            frame.target[plane] = region  # so that an order shows while the flight is paused
+        self.moment = Moment(int(flight.view.episode[world]), frame)
+
+    def _obey(self, text: str, view: View, world: int, ground: np.ndarray | None) -> None:
+        when = {"episode": int(view.episode[world]), "step": int(view.clock[world])}
+        self._count += 1
+        try:
+            understood = mediate(text, scene_of(view, world, ground), self._helper)
+        except GuiderailError as error:  # a model that fails must not end the flight
+            self.heard.append(
+                when | {"id": self._count, "text": text, "reading": f"Failed: {error}"}
+            )
+            return
+        tasks = tuple(lines_of(understood.tasks))
+        order = Order(phase=self.phase, text=text, tasks=tasks, by=understood.by, **when)
+        with self.log.open("a", encoding="utf-8") as log:
+            log.write(order.model_dump_json() + "\n")
+        self._given.setdefault(world, []).append(understood)
+        dropped = " It named a plane or a place that is not there." * bool(understood.dropped)
+        reading = f"By the {understood.by}: {'; '.join(tasks) or 'no task'}.{dropped}"
+        self.heard.append(when | {"id": self._count, "text": text, "reading": reading})
+        print(plain(f"episode {order.episode}, step {order.step}: {text!r}. {reading}"), flush=True)

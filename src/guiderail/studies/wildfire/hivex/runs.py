@@ -1,0 +1,112 @@
+"""The folder of one train or test run, as HIVEX lays it out."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from ruamel.yaml import YAML
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from guiderail.files import json_text, write_atomic
+from guiderail.studies.wildfire.metrics import ENVIRONMENT, TAGS
+from guiderail.studies.wildfire.settings import USUAL_PLANES, Phase, Scenario
+from guiderail.study import GuiderailError
+from guiderail.user_table import read_user_table
+
+FORMAT = 1
+BEHAVIOUR, SCALARS = "Agent", "scalars.csv"
+EVENTS = "events.out.tfevents.0.guiderail"  # with no time or host, so that its bytes repeat
+TEST_RUN = re.compile(r".+_(?:difficulty|pattern)_(\d+)_task_(\d+)_run_id_(\d+)_test")
+
+Scalars = Mapping[str, list[float]]  # by tag
+
+
+class TestRun(NamedTuple):
+    task: int
+    level: int
+    id: int
+    folder: Path
+
+
+def run_name(level: int, task: int, run: int, phase: Phase, planes: int = USUAL_PLANES) -> str:
+    count = f"_agent_count_{planes}" * (planes != USUAL_PLANES)
+    return f"{ENVIRONMENT}_difficulty_{level}_task_{task}{count}_run_id_{run}_{phase}"
+
+
+def run_folder(tree: Path, scenario: Scenario, run: int, phase: Phase) -> Path:
+    name = run_name(scenario.level, scenario.task, run, phase, scenario.planes)
+    return tree / "results" / ENVIRONMENT / phase / name
+
+
+def write_yaml(path: Path, content: Any, fence: str = "") -> None:
+    yaml = YAML(typ="safe")
+    yaml.default_flow_style, yaml.width = False, 4096
+    yaml.representer.sort_base_mapping_type_on_output = False
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8") as file:
+        file.write(fence)
+        yaml.dump(content, file)
+        file.write(fence)
+
+
+def write_run(
+    folder: Path, configuration: dict[str, Any], points: pd.DataFrame, weights: Path
+) -> None:
+    """`points` has `step` and our metrics. Events hold float32, so the CSV file has the same."""
+    rows = [
+        (int(point["step"]), tag, float(np.float32(point[metric])))
+        for point in points.to_dict("records")
+        for metric, tag in TAGS.items()
+    ]
+    write_yaml(folder / "configuration.yaml", {"format": FORMAT} | configuration)
+    write_atomic(folder / BEHAVIOUR / weights.name, weights.read_bytes())
+    write_atomic(
+        folder / SCALARS, "step,tag,value\n" + "".join(f"{s},{t},{v!r}\n" for s, t, v in rows)
+    )
+    status = {
+        "format": FORMAT,
+        "steps": rows[-1][0] if rows else 0,
+        "checkpoint": f"{BEHAVIOUR}/{weights.name}",
+    }
+    write_atomic(folder / "run_logs" / "status.json", json_text(status))
+    with (folder / BEHAVIOUR / EVENTS).open("wb") as file:
+        records = RecordWriter(file)
+        records.write(Event(file_version="brain.Event:2").SerializeToString())
+        for step, tag, value in rows:
+            summary = Summary(value=[Summary.Value(tag=tag, simple_value=value)])
+            records.write(Event(step=step, summary=summary).SerializeToString())
+
+
+def find_test_runs(folder: Path) -> list[TestRun]:
+    """At any depth. Scaling runs have `agent_count` in their names, and take no part."""
+    named = ((TEST_RUN.fullmatch(path.name), path) for path in folder.rglob("*_test"))
+    return sorted(
+        TestRun(int(match[2]), int(match[1]), int(match[3]), path)
+        for match, path in named
+        if match and "agent_count" not in path.name
+    )
+
+
+def read_scalars(folder: Path) -> Scalars:
+    """From a run's TensorBoard events or, where it has none, its scalars.csv."""
+    from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+    found: dict[str, list[float]] = defaultdict(list)
+    for path in sorted(folder.rglob("events.out.tfevents.*")):
+        for event in LegacyEventFileLoader(str(path)).Load():
+            for value in event.summary.value:
+                if value.HasField("simple_value"):
+                    found[value.tag].append(value.simple_value)
+    if not found and (folder / SCALARS).is_file():
+        table = read_user_table(folder / SCALARS, ("tag", "value"))
+        for tag, number in zip(table.filled("tag"), table.numbers("value"), strict=True):
+            found[tag].append(number)
+    if not found:
+        raise GuiderailError(f"{folder}: has no TensorBoard scalars, and no {SCALARS}")
+    return dict(found)

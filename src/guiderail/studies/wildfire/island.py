@@ -1,0 +1,30 @@
+"""The island's measures, and the nine regions that orders speak of. x is right, and y is up."""
+
+from collections.abc import Sequence
+
+COAST = 600.0  # from the centre, along either axis
+BOUNDARY = 750.0  # where a plane crashes
+MAX_STEPS = 3000
+VILLAGE = (300.0, -300.0)  # unless it is placed at random
+
+CUT = 200.0
+WAYPOINT_GAP = 300.0
+ROWS, COLUMNS = ("top", "center", "bottom"), ("left", "center", "right")
+REGIONS = tuple(f"{row} {column}" for row in ROWS for column in COLUMNS)
+WAYPOINTS = tuple((WAYPOINT_GAP * x, WAYPOINT_GAP * y) for y in (1, 0, -1) for x in (-1, 0, 1))
+
+
+def region_at(position: Sequence[float]) -> int:
+    """The sea belongs to the nearest region."""
+    x, y = position
+    return region_of(int(x > CUT) - int(x < -CUT), int(y > CUT) - int(y < -CUT))
+
+
+def region_of(right: int, up: int) -> int:
+    """Each is -1, 0 or 1."""
+    return 3 * (1 - up) + right + 1
+
+
+def bearings(region: int) -> tuple[int, int]:
+    """The inverse of `region_of`."""
+    return region % 3 - 1, 1 - region // 3

@@ -1,0 +1,1 @@
+"""The mediator, which turns an order in words into tasks."""

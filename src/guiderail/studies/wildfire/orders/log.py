@@ -1,0 +1,41 @@
+"""A person's orders on file: the console's log, or a table written by hand."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationError
+
+from guiderail.settings import AnyCase
+from guiderail.studies.wildfire.island import MAX_STEPS
+from guiderail.studies.wildfire.orders.json_lines import first_fault, read_json_lines
+from guiderail.studies.wildfire.settings import Phase
+from guiderail.study import Settings
+from guiderail.user_table import read_user_table
+
+TABLES = (".csv", ".tsv", ".txt")
+
+
+class Order(Settings):
+    format: Literal[1] = 1
+    phase: Annotated[Phase, AnyCase] | None = None  # both, if not given
+    episode: int | None = Field(None, ge=0)  # every one, if not given
+    step: int = Field(ge=0, lt=MAX_STEPS)
+    text: str
+    # How the console understood it. A replay reads the text again, in the scene that it finds.
+    tasks: tuple[str, ...] = ()
+    by: str = ""
+
+
+def read_orders(path: Path) -> list[Order]:
+    if path.suffix.lower() not in TABLES:
+        return read_json_lines(path, Order)
+    table = read_user_table(path, ("step", "text"))
+    columns = {name: table.texts(name) for name in ("phase", "episode", "text") if name in table}
+    orders = []
+    for row, step in enumerate(table.numbers("step")):
+        given = {name: cells[row] for name, cells in columns.items() if cells[row]}
+        try:
+            orders.append(Order.model_validate(given | {"step": step}))
+        except ValidationError as error:
+            raise table.fault(row, first_fault(error)) from None
+    return orders

@@ -1,0 +1,66 @@
+"""A person as the guide. Orders come at any step, and pre-empt what a plane was doing."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from guiderail.studies.wildfire.backend import TANK, View
+from guiderail.studies.wildfire.controllers import key_of
+from guiderail.studies.wildfire.intervention import Ground, Guide
+from guiderail.studies.wildfire.island import region_at
+from guiderail.studies.wildfire.orders.log import Order
+from guiderail.studies.wildfire.orders.mediator import Helper, Understood, mediate
+from guiderail.studies.wildfire.orders.scene import Plane, Scene
+from guiderail.studies.wildfire.reports import Advice
+from guiderail.studies.wildfire.settings import Phase
+from guiderail.studies.wildfire.simulator.cells import BURNING, CENTRES
+
+
+def scene_of(view: View, world: int, ground: np.ndarray | None) -> Scene:
+    """A person sees the whole map where the backend shows it: a fire for each burning region."""
+    burning = (
+        view.fires(world)
+        if ground is None
+        else CENTRES[np.argwhere(ground >= BURNING)[:, ::-1]].tolist()
+    )
+    by_region = defaultdict(list)
+    for point in burning:
+        by_region[region_at(point)].append(point)
+    planes = {
+        plane: Plane((x, y), bool(view.vector[world, plane, TANK]))
+        for plane, (x, y) in enumerate(view.positions(world))
+        if view.flying[world, plane]
+    }
+    fires = tuple(tuple(np.mean(points, axis=0).tolist()) for points in by_region.values())
+    return Scene(planes, fires, tuple(view.village[world].tolist()))
+
+
+def as_advice(orders: Sequence[Understood]) -> Advice:
+    """Of all that were given at one step. The last for a plane wins."""
+    return Advice(
+        tasks={plane: region for order in orders for plane, region in order.tasks.items()},
+        questions=tuple(key_of(question) for order in orders for question in order.questions),
+        failures=sum(order.dropped for order in orders),
+    )
+
+
+def replaying(orders: Iterable[Order], phase: Phase, helper: Helper | None) -> Guide:
+    texts: dict[int, dict[int | None, list[tuple[int, str]]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for line, order in enumerate(orders):
+        if order.phase in (None, phase):
+            texts[order.step][order.episode].append((line, order.text))
+
+    def guide(view: View, free: np.ndarray, ground: Ground) -> dict[int, Advice]:
+        advice = {}
+        for world, step in enumerate(view.clock.tolist()):
+            if step in texts and not view.over[world]:
+                due = [*texts[step].get(None, ()), *texts[step].get(int(view.episode[world]), ())]
+                if due:
+                    scene = scene_of(view, world, ground(world))
+                    advice[world] = as_advice([mediate(t, scene, helper) for _, t in sorted(due)])
+        return advice
+
+    return guide

@@ -1,0 +1,124 @@
+"""What can change the result of a wildfire stage."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from guiderail.settings import AnyCase, Count, Rate, Share
+from guiderail.studies.wildfire.tasks import TASKS, Rewards
+from guiderail.study import Settings
+
+Phase = Literal["train", "test"]
+BASE_SEEDS: dict[Phase, int] = {"train": 5000, "test": 6000}
+USUAL_PLANES = 3
+WEIGHTS = "weights.safetensors"
+
+Form = Literal["choices", "text"]
+OverrideMode = Literal["mask", "imitate", "upstream"]
+
+
+class Dataset(Settings):
+    level: int
+    random_village: bool
+    train: int  # maps
+    test: int
+
+
+class Unity(Settings):
+    build: Path
+    graphics: bool = False
+    parameters: dict[Annotated[str, Field(pattern=r"^[ -~]{1,100}$")], float] = Field(
+        default_factory=dict
+    )
+
+
+class Scenario(Settings):
+    task: int
+    level: int
+    planes: int
+    rewards: Rewards
+    random_village: bool = False
+    unity: Unity | None = None
+    build_digest: str = ""
+
+    @property
+    def name(self) -> str:
+        """The `task` of its results. Rewards are in it, so that their units are never mixed."""
+        planes = f".planes{self.planes}" * (self.planes != USUAL_PLANES)
+        return f"{TASKS[self.task]}.level{self.level}{planes}.{self.rewards}"
+
+    @property
+    def backend(self) -> str:
+        return "unity" if self.unity else "jax"
+
+
+class Network(Settings):
+    inputs: Annotated[Literal["derived", "raw"], AnyCase]
+    camera: bool  # adds a small CNN on the image
+    width: int = Field(ge=1, le=4096)
+    layers: int = Field(ge=1, le=16)
+    drop_offset: float = Field(ge=-20, le=20)  # added to the logit, so that water is not wasted
+
+
+class Ppo(Settings):
+    worlds: int = Field(ge=1, le=4096)
+    steps: int = Field(ge=1, le=10_000)  # of each world, in a round
+    epochs: int = Field(ge=1, le=100)
+    minibatches: Count
+    gamma: Share
+    gae: Share
+    clip: Rate
+    lr: Rate
+    lr_decay: Share  # the last part of training, over which the rate falls to zero
+    entropy: float = Field(ge=0, le=100)
+    value_weight: float = Field(ge=0)
+    normalise: bool  # advantages
+    max_gradient_norm: float = Field(gt=0)
+    adam_epsilon: float = Field(gt=0)
+
+    @model_validator(mode="after")
+    def _divides(self) -> Self:
+        if (items := self.worlds * self.steps) % self.minibatches:
+            raise ValueError(f"`minibatches` should divide the {items:,} world steps of a round")
+        return self
+
+
+class Control(Settings):
+    """Who takes planes over."""
+
+    controller: Literal["none", "rule", "rule_llm", "language", "human"] = "none"
+    scrambled: bool = False
+    form: Form | None = None  # of the questions; None asks no model
+    prompts: dict[str, Path] = Field(default_factory=dict)
+    log: Path | None = None  # of a person's orders
+
+
+class Training(Settings):
+    seeds: tuple[int, ...]
+    scenario: Scenario
+    network: Network
+    ppo: Ppo
+    steps: int  # plane steps
+    control: Control
+    override_mode: OverrideMode
+
+
+class Evaluation(Settings):
+    seeds: tuple[int, ...]
+    arm: str
+    scenario: Scenario
+    episodes: int
+    control: Control = Control()  # with help on
+    judged: bool = False  # the guide is the arm's own, and has a fidelity
+    filmed_seed: int | None = None
+
+
+class Entry(Settings):
+    arm: str
+    stage: str  # the name of its train stage and of its evaluate stage
+    training: Training
+
+
+class Export(Settings):
+    entries: tuple[Entry, ...]

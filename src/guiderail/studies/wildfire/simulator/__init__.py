@@ -1,0 +1,1 @@
+"""The `jax` backend. It keeps the interface of the Unity build, and not its scores."""

@@ -1,0 +1,117 @@
+"""The simulator as a `Backend`: a batch of worlds, each of which starts again when it is over."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from guiderail.studies.wildfire.backend import Tally, View
+from guiderail.studies.wildfire.island import MAX_STEPS
+from guiderail.studies.wildfire.settings import Scenario
+from guiderail.studies.wildfire.simulator import camera, rules
+from guiderail.studies.wildfire.simulator.maps import Maps
+from guiderail.studies.wildfire.simulator.rules import Game, State
+from guiderail.studies.wildfire.tasks import pay_for
+
+
+def game_of(scenario: Scenario, maps: Maps) -> Game:
+    pay = np.array(pay_for(scenario.task, scenario.rewards), np.float32)
+    return jax.device_put(Game(maps, np.int32(scenario.task), pay))  # type: ignore[no-any-return,arg-type]
+
+
+@dataclass(kw_only=True)
+class Simulator:
+    """Episode `e` is always flown in world `e % worlds`, on map `e % maps`, with the same luck."""
+
+    game: Game
+    planes: int
+    worlds: int
+    key: Array
+    camera: bool = False
+    episodes: int | None = None  # no limit, if not given
+    one_at_a_time: bool = False  # for someone to watch each
+    resumes: bool = True
+
+    def start(self, first: int = 0) -> tuple[State, View]:
+        state, episode = _idle(self.game, self.worlds, self.planes), np.full(self.worlds, -1)
+        starts = range(first, first + (1 if self.one_at_a_time else self.worlds))
+        state, episode = self._begin(state, episode, starts)
+        still = np.zeros((self.worlds, self.planes), np.float32)
+        return self._advance(state, episode, still, still > 0, np.ones(self.worlds, bool))
+
+    def step(
+        self, state: State, view: View, steer: np.ndarray, drop: np.ndarray
+    ) -> tuple[State, View]:
+        episode = view.episode
+        if view.over.any():
+            if not self.one_at_a_time:
+                state, episode = self._begin(state, episode, episode[view.over] + self.worlds)
+            elif view.over.all():
+                state, episode = self._begin(state, episode, [episode.max() + 1])
+        return self._advance(state, episode, steer, drop, view.over)
+
+    def tally(self, state: State, world: int) -> Tally:
+        return Tally(*np.asarray(_tally(self.game, state, np.int32(world))).tolist())
+
+    def ground(self, state: State, world: int) -> np.ndarray:
+        return np.array(state.forest.cells)[world].copy()  # type: ignore[no-any-return]
+
+    def _begin(self, state: State, episode: np.ndarray, starts: Any) -> tuple[State, np.ndarray]:
+        episode = episode.copy()
+        for start in starts:
+            if self.episodes is None or start < self.episodes:
+                episode[start % self.worlds] = start
+                state = _restart(self.game, state, self.key, np.int32(start))
+        return state, episode
+
+    def _advance(
+        self, state: State, episode: np.ndarray, steer: Any, drop: Any, held: np.ndarray
+    ) -> tuple[State, View]:
+        state, seen = _step(self.game, state, steer, drop, held, self.camera)
+        arrays = {name: np.asarray(array) for name, array in seen.items()}
+        return state, View(**{"image": None, "episode": episode} | arrays)  # type: ignore[arg-type]
+
+
+@partial(jax.jit, static_argnums=(1, 2))
+def _idle(game: Game, worlds: int, planes: int) -> State:
+    one = jax.eval_shape(lambda: rules.init(game, jnp.int32(0), planes, jax.random.key(0)))
+    blank: State = jax.tree.map(lambda leaf: jnp.zeros((worlds, *leaf.shape), leaf.dtype), one)
+    return blank._replace(clock=blank.clock + MAX_STEPS)
+
+
+@partial(jax.jit, donate_argnums=1)
+def _restart(game: Game, state: State, key: Array, episode: Array) -> State:
+    worlds, planes = state.tank.shape
+    map = episode % len(game.maps.wind)
+    fresh = rules.init(game, map, planes, jax.random.fold_in(key, episode))
+    return jax.tree.map(lambda all, one: all.at[episode % worlds].set(one), state, fresh)  # type: ignore[no-any-return]
+
+
+@partial(jax.jit, donate_argnums=1, static_argnums=5)
+def _step(
+    game: Game, state: State, steer: Array, drop: Array, held: Array, images: bool
+) -> tuple[State, dict[str, Array]]:
+    """A world that is `held` has just started, and shows its first moment."""
+    clock = state.clock
+    stopped = state._replace(clock=jnp.where(held, MAX_STEPS, clock))
+    state, vector, reward = rules.step(game, stopped, steer, drop)
+    state = state._replace(clock=jnp.where(held, clock, state.clock))
+    return state, {
+        "vector": vector,
+        "may_drop": rules.may_drop(game, state),
+        "reward": reward,
+        "finished": state.finished,
+        "over": rules.is_over(state),
+        "clock": state.clock,
+        "village": game.maps.village[state.map],
+    } | ({"image": camera.images(game, state)} if images else {})
+
+
+@jax.jit
+def _tally(game: Game, state: State, world: Array) -> Array:
+    one = jax.tree.map(lambda leaf: leaf[world], state)
+    return jnp.array(rules.tally(game, one), jnp.float32)

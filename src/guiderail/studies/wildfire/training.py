@@ -1,0 +1,32 @@
+"""The train stage."""
+
+from functools import partial
+
+from guiderail.studies.wildfire import backends
+from guiderail.studies.wildfire.flight import Range
+from guiderail.studies.wildfire.guides import guide_for
+from guiderail.studies.wildfire.learning import learn
+from guiderail.studies.wildfire.settings import WEIGHTS, Training
+from guiderail.studies.wildfire.simulator.maps import load_maps
+from guiderail.study import Job, Run
+from guiderail.tables import write_table
+
+
+def run(job: Job[Training]) -> None:
+    settings = job.settings
+
+    def train_seed(run: Run) -> None:
+        guide = guide_for(settings.control, job.files, run.model, "train", run.seed)
+        with backends.opened(
+            settings.scenario,
+            partial(load_maps, job.inputs),
+            "train",
+            run.seed,
+            count=settings.ppo.worlds,
+            camera=settings.network.camera,
+        ) as backend:
+            trained, curve = learn(run, settings, Range(backend, guide))
+        trained.save(run.out / WEIGHTS)
+        write_table(run.out / "curve.csv", curve)
+
+    job.each_seed(train_seed)

@@ -1,0 +1,1 @@
+"""The `unity` backend: a build of HIVEX, driven through mlagents-envs."""

@@ -1,0 +1,137 @@
+"""The console as a person uses it, in Chromium, and the replay of its log as an arm."""
+
+import re
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from guiderail.studies.wildfire.console.desk import Desk
+from guiderail.studies.wildfire.console.server import serving
+from guiderail.studies.wildfire.orders.log import read_orders
+from support.browser import chromium_page
+
+pytestmark = pytest.mark.slow
+expect.set_options(timeout=60_000)
+
+SCRIPT = "<img src=x onerror=\"document.title='taken'\">"
+WEIGHTS = "results/mine/wildfire/train/human/seed_0/weights.safetensors"
+
+
+@contextmanager
+def console(project, page, *options):
+    process = project.start("guiderail", "wildfire", "console", *options)
+    try:
+        opening = process.stdout.readline()
+        assert opening.startswith("Open http://127.0.0.1:"), opening + process.stdout.read()
+        page.goto(opening.split()[1])
+        expect(page.locator("#status")).to_have_text("Episode 0, step 0, paused.")
+        yield
+        page.get_by_label("Speed").select_option("0")
+        page.get_by_role("button", name="Fly").click()
+        expect(page.locator("#status")).to_contain_text("Ended. The result is in")
+        assert process.wait(60) == 0
+    finally:
+        process.kill()
+        process.communicate()
+
+
+def order(page, text, reading):
+    page.get_by_role("textbox").fill(text)
+    page.keyboard.press("Enter")
+    expect(page.locator("#orders strong").first).to_have_text(text)
+    expect(page.locator("#orders span").first).to_have_text(reading)
+
+
+def test_orders_typed_in_training_and_in_a_test_replay_to_the_same_results(project):
+    keys = "seeds: 1, steps: 3600, mediator: grammar"
+    project.experiment(f"{{extends: smoke, studies: {{wildfire: {{{keys}}}}}}}")
+    with chromium_page() as page:
+        faults = []
+        page.on("pageerror", lambda error: faults.append(error))
+        with console(project, page, "--train", "--log", "train.jsonl"):
+            order(page, "Plane 1 to the north-west", "By the grammar: agent 1 go to top left.")
+            expect(page.locator("#planes tr").nth(1)).to_contain_text("autopilot, to top left")
+            order(page, SCRIPT, "By the grammar: no task.")
+            before = page.locator("#map").get_attribute("src")
+            page.get_by_role("button", name="Fly").click()
+            expect(page.locator("#status")).to_have_text(re.compile(r"step [1-9]\d+\."))
+            page.get_by_role("button", name="Pause").click()
+            expect(page.locator("#status")).to_contain_text("paused")
+            order(
+                page,
+                "Everyone cover the village, but not 1 or 2",
+                "By the grammar: agent 0 go to bottom right.",
+            )
+            assert page.locator("#map").get_attribute("src") != before
+            assert page.evaluate("document.querySelector('#map').naturalWidth") == 640
+            page.set_viewport_size({"width": 360, "height": 700})
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360
+            assert (page.title(), page.locator("#orders img").count()) == (
+                "guiderail: wildfire console",
+                0,
+            )
+        with console(project, page, "--policy", "train.safetensors", "--log", "test.jsonl"):
+            order(
+                page,
+                "2 and 9 south",
+                "By the grammar: agent 2 go to bottom center. "
+                "It named a plane or a place that is not there.",
+            )
+        assert not faults
+
+    logged = read_orders(project / "train.jsonl")
+    assert [(o.phase, o.episode, o.step > 0) for o in logged] == [("train", 0, False)] * 2 + [
+        ("train", 0, True)
+    ]
+    project.write(
+        "both.jsonl", (project / "train.jsonl").read_text() + (project / "test.jsonl").read_text()
+    )
+    project.replace(
+        "config/experiments/mine.yaml",
+        keys,
+        keys + ", arms: {human: {guide: human, file: both.jsonl}}",
+    )
+    for stage in ("dataset/level1", "train/human", "evaluate/human"):
+        project.stage(f"wildfire/{stage}")
+    assert (project / WEIGHTS).read_bytes() == (project / "train.safetensors").read_bytes()
+    watched = pd.read_csv(project / "test.csv")
+    replayed = pd.read_csv(project / "results/mine/wildfire/evaluate/human/episodes.csv")
+    assert watched["tasks_issued"].tolist() == [1, 0, 0, 0]
+    assert watched.to_dict("list") == replayed.query("condition == 'help_on'")[
+        watched.columns
+    ].to_dict("list")
+    assert "train.jsonl exists already" in project.run(
+        "guiderail", "wildfire", "console", "--log", "train.jsonl", fails=True
+    )
+
+
+def test_the_server_refuses_strangers_and_floods(tmp_path):
+    desk = Desk("test", tmp_path / "log.jsonl", None, "")
+    with serving(desk, 0) as address:
+        base, _, token = address.partition("?token=")
+
+        def status(path, body=None, **headers):
+            request = urllib.request.Request(base + path, body, {"X-Token": token} | headers)
+            try:
+                with urllib.request.urlopen(request) as response:
+                    return response.status
+            except urllib.error.HTTPError as error:
+                return error.code
+
+        wish = b'{"order": "all north"}'
+        for path, body in (("", None), ("state", None), ("wish", wish)):
+            assert (
+                status(path, body, **{"X-Token": "\xe9"})
+                == status(path, body, **{"X-Token": ""})
+                == 403
+            )
+        assert status("state", Host="elsewhere.example") == 400
+        assert status("wish", b" " * 20_000) == 413
+        for body in (b"[" * 5000, b'{"speed": -1}', b'{"order": "%s"}' % (b"x" * 501), b"\xff"):
+            assert status("wish", body) == 400
+        assert desk.waiting.empty()
+        assert [status("wish", wish) for _ in range(21)] == [200] * 20 + [400]

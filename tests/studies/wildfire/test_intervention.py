@@ -1,0 +1,239 @@
+"""The autopilot, the trigger and the controllers."""
+
+import numpy as np
+import pytest
+
+from guiderail.llm.client import Client
+from guiderail.llm.config import Asking, ModelConfig
+from guiderail.llm.ledger import Ledger
+from guiderail.llm.source import Source
+from guiderail.llm.store import Store
+from guiderail.llm.transcript import read_transcript, usage
+from guiderail.studies.wildfire import autopilot
+from guiderail.studies.wildfire.backend import View
+from guiderail.studies.wildfire.controllers import controller_for
+from guiderail.studies.wildfire.flight import Range
+from guiderail.studies.wildfire.intervention import on_reports, relabelled
+from guiderail.studies.wildfire.island import REGIONS, WAYPOINTS, region_at
+from guiderail.studies.wildfire.orders.log import Order
+from guiderail.studies.wildfire.person import replaying
+from guiderail.studies.wildfire.pilots import Choice
+from guiderail.studies.wildfire.prompts import Prompts
+from guiderail.studies.wildfire.reports import Advice, Report, rule
+from guiderail.studies.wildfire.settings import Control
+from guiderail.study import Scores
+from support.project import ROOT
+from support.providers import Say
+
+PROMPTS = Prompts({path.stem: path for path in (ROOT / "prompts/wildfire").iterdir()})
+R = {name: at for at, name in enumerate(REGIONS)}
+
+
+class Sky:
+    """A backend of flight alone, in which plane 0 always sees a fire in the top left."""
+
+    worlds, resumes = 1, True
+
+    def __init__(self, tanks=(True, True, True), fire=True, ends_at=None):
+        self.tanks, self.fire, self.ends_at = tanks, fire, ends_at
+
+    def start(self, first=0):
+        return self._shown(
+            np.array([0, 300, 300 - 400j]), np.ones(3, complex), np.array(self.tanks), 0
+        )
+
+    def step(self, state, view, steer, drop):
+        if view.over[0]:
+            return self.start()
+        position, heading, tank = state
+        heading = heading * np.exp(1j * np.radians(5) * steer[0])
+        position = position + 5 * heading
+        at_sea = np.maximum(abs(position.real), abs(position.imag)) > 600
+        return self._shown(position, heading, tank | at_sea, view.clock[0] + 1)
+
+    def _shown(self, position, heading, tank, clock):
+        own = [position.real / 750, position.imag / 750, heading.real, heading.imag, tank]
+        seen = np.outer([-0.5, 0.5, 1], [self.fire, 0, 0])
+        vector, no = np.float32([*own, *seen]).T[None], np.zeros((1, 3), bool)
+        counts = np.array([clock == self.ends_at]), np.array([0]), np.array([clock])
+        return (position, heading, tank), View(
+            vector, None, ~no, no * 0.0, no, *counts, np.array([[300, -300]])
+        )
+
+    def tally(self, state, world):
+        return Advice({})
+
+    def ground(self, state, world):
+        return None
+
+
+def fly(sky, guide, steps):
+    """The policy circles, and always wants to drop."""
+    where, log = Range(sky, guide), []
+    flight = where.start()
+    for _ in range(steps):
+        flight, move, ended = where.step(
+            flight, lambda _: Choice(np.ones((1, 3)), np.ones((1, 3), bool))
+        )
+        log.append((flight, move, ended))
+    return zip(*log, strict=True)
+
+
+def noting(controller):
+    def noted(reports):
+        noted.reports += reports
+        return controller(reports)
+
+    noted.reports = []
+    return noted
+
+
+def test_regions_are_cut_at_200_and_the_sea_belongs_to_the_nearest():
+    places = {(-201, 700): "top left", (200, -200): "center center", (740, -201): "bottom right"}
+    assert {place: REGIONS[region_at(place)] for place in places} == places
+    assert [region_at(point) for point in WAYPOINTS] == list(range(9))
+    assert WAYPOINTS[R["top center"]] == (0, 300)
+
+
+@pytest.mark.parametrize(
+    ("degrees", "steer"), [(0, 0), (7.5, 0.5), (-3, -0.2), (15, 1), (-170, -1)]
+)
+def test_steering_is_the_angle_over_15_degrees(degrees, steer):
+    vector = np.float32([[0, 0, 0, 1, 1, 0, 0, 0]])
+    assert autopilot.steering(vector, 9j * np.exp(1j * np.radians([degrees]))) == pytest.approx(
+        [steer], abs=1e-6
+    )
+
+
+def test_a_plane_is_flown_to_the_fire_never_drops_meanwhile_and_is_busy_for_300_steps():
+    controller = noting(rule)
+    flights, moves, _ = fly(Sky(), on_reports(controller), 301)
+    overridden = np.array([move.overridden[0] for move in moves])
+    assert (np.array([move.drop[0] for move in moves]) == ~overridden).all()
+    handed_back = overridden[:, 0].argmin()
+    gaps = [
+        abs(flights[at].state[0][0] - (-300 + 300j)) for at in (handed_back - 2, handed_back - 1)
+    ]
+    assert gaps[0] > 25 >= gaps[1]
+    assert not overridden[handed_back:300, 0].any()
+    assert moves[handed_back].steer[0, 0] == 1
+    assert controller.reports[0] == Report(((0, 4), (1, 5), (2, 8)), (R["top left"],), 8)
+    assert [flights[at].crew.tally(0)["tasks_issued"] for at in (0, 299, 300)] == [3, 3, 6]
+
+
+def test_an_empty_plane_goes_refills_and_goes_again_until_its_time_is_up():
+    order = Order(step=0, text="agent 1 go to center right\nagent 2 go to top left")
+    flights, moves, _ = fly(Sky(tanks=(True, False, False)), replaying([order], "test", None), 301)
+    path = np.array([flight.state[0] for flight in flights])
+    overridden = np.array([move.overridden[0] for move in moves])
+    assert path[:60, 1].tolist() == pytest.approx((305 + 5 * np.arange(60)).tolist())
+    assert flights[60].state[2][1]
+    assert abs(path[overridden[:, 1].argmin() - 1, 1] - 300) <= 25
+    assert overridden[:, 2].tolist() == [True] * 300 + [False]
+    assert not overridden[:, 0].any()
+
+
+def test_nobody_is_consulted_until_fire_is_seen():
+    controller = noting(rule)
+    fly(Sky(fire=False), on_reports(controller), 5)
+    assert not controller.reports
+
+
+def test_after_an_unusable_answer_the_controller_rests_for_50_steps():
+    controller = noting(lambda _: [Advice({}, (7,), failures=1)])
+    flights, _, _ = fly(Sky(), on_reports(controller), 101)
+    assert len(controller.reports) == 3
+    counts = {"model_calls": 1, "cache_hits": 2, "parse_failures": 3}
+    assert flights[-1].crew.tally(0) == {"tasks_issued": 0, "overridden_share": 0} | counts
+
+
+def test_the_end_of_an_episode_clears_everything():
+    controller = noting(rule)
+    flights, _, ended = fly(Sky(ends_at=10), on_reports(controller), 12)
+    assert (ended[9][0]["tasks_issued"], ended[9][0]["overridden_share"]) == (3, 1)
+    assert len(controller.reports) == 2
+    assert flights[-1].crew.tally(0)["tasks_issued"] == 3
+
+
+def test_a_person_pre_empts_a_task_in_the_episode_and_phase_named():
+    orders = [
+        Order(step=0, text="everyone to the fire"),
+        Order(step=5, episode=0, phase="test", text="plane 1 to the village"),
+        Order(step=6, episode=1, text="plane 2 north"),
+        Order(step=6, phase="train", text="plane 0 north"),
+    ]
+    flights, _, _ = fly(Sky(), replaying(orders, "test", None), 8)
+    assert flights[-1].crew.queues.region.tolist() == [[0, 8, 0]]
+    assert flights[-1].crew.queues.busy.tolist() == [[292, 297, 292]]
+
+
+def test_the_rule_sends_each_plane_to_its_own_nearest_fire():
+    (advice,) = rule(
+        [
+            Report(
+                ((0, R["top left"]), (2, R["bottom right"])),
+                (R["top center"], R["center right"]),
+                8,
+            )
+        ]
+    )
+    assert advice.tasks == {0: R["top center"], 2: R["center right"]}
+
+
+def test_scrambling_keeps_the_planes_and_their_grouping_and_is_drawn_afresh():
+    advice = Advice({0: 4, 1: 4, 2: 7}, (1,))
+    shuffled = [relabelled(advice, [0, step]).tasks for step in range(900)]
+    assert all(tasks[0] == tasks[1] != tasks[2] for tasks in shuffled)
+    assert np.bincount([tasks[0] for tasks in shuffled]) == pytest.approx([100] * 9, abs=35)
+
+
+def test_a_small_model_scores_regions_once_for_each_plane_and_fire():
+    class Model:
+        asked = ()
+
+        def choose(self, questions):
+            self.asked += tuple(questions)
+            last = [question.text.splitlines()[-1] for question in questions]
+            sure = [0.9 if "Fire: top left" in line else 0.5 for line in last]
+            return [
+                Scores(tuple(p if f"Fire: {name}" in line else (1 - p) / 8 for name in REGIONS))
+                for p, line in zip(sure, last, strict=True)
+            ]
+
+    model = Model()
+    controller = controller_for(Control(controller="language", form="choices"), model, PROMPTS)
+    reports = [Report(((1, at),), fires, 8) for at in range(9) for fires in ((5,), (0, 5))]
+    assert [advice.tasks for advice in controller(reports)] == [{1: 5}, {1: 0}] * 9
+    assert len(model.asked) == len(set(model.asked)) == 18
+
+
+@pytest.fixture
+def hosted(server, tmp_path):
+    config = ModelConfig.model_validate({"name": "openai/large", "api_base": server.address()})
+    source = Source(config, Asking(), Store(tmp_path), Ledger(tmp_path, "test"))
+    return Client(source, tmp_path / "journal.jsonl")
+
+
+def test_a_large_model_writes_a_strategy_and_then_turns_it_into_tasks(server, hosted):
+    server.script = [
+        Say("Hem it in from the west."),
+        Say("Sure!\nAgent 2: go to Center Left.\nagent 1 go to top left"),
+    ]
+    controller = controller_for(Control(controller="language", form="text"), hosted, PROMPTS)
+    report = Report(((0, 4), (2, 8)), (0,), 8)
+    first, again = controller([report, report])
+    assert first == again == controller([report])[0]
+    assert (first.tasks, first.failures, len(first.questions)) == ({2: R["center left"]}, 2, 2)
+    assert "Hem it in from the west." in server.seen[1].text
+    limits = [
+        seen.body.get("max_tokens") or seen.body["max_completion_tokens"] for seen in server.seen
+    ]
+    assert limits == [136 + 40, 40]
+
+
+def test_an_answer_with_no_task_is_asked_for_once_more_and_counted(server, hosted, tmp_path):
+    server.script = [Say("__import__('os').system('true')"), Say("agent 0 go to the moon")]
+    controller = controller_for(Control(controller="rule_llm", form="text"), hosted, PROMPTS)
+    (advice,) = controller([Report(((0, 4),), (0,), 8)])
+    assert (advice.tasks, advice.failures, len(server.seen)) == ({}, 1, 2)
+    assert usage(list(read_transcript(tmp_path / "journal.jsonl"))).unusable_share == 1

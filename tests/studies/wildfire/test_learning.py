@@ -1,0 +1,171 @@
+import os
+import signal
+from functools import partial
+from types import SimpleNamespace
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+from guiderail.rl import ppo
+from guiderail.studies.wildfire import backends, learning, policy
+from guiderail.studies.wildfire.flight import Range
+from guiderail.studies.wildfire.guides import guide_for
+from guiderail.studies.wildfire.policy import Policy
+from guiderail.studies.wildfire.simulator.maps import make_maps
+
+as_batch = jax.jit(learning.as_batch, static_argnums=(0, 1))
+judge = jax.jit(learning.judge, static_argnums=0)
+
+
+def training(config, arm, **changes):
+    arm = config.arms_to_run[arm]
+    return config.training(arm, next(config.scenarios(arm)), (0,)).model_copy(update=changes)
+
+
+def opened(config, settings, phase="train", count=None, watch=None):
+    maps, count = partial(make_maps, config.dataset(1)), count or settings.ppo.worlds
+    with backends.opened(
+        settings.scenario, maps, phase, 0, count=count, camera=settings.network.camera
+    ) as backend:
+        return Range(backend, guide_for(settings.control, {}, None, phase, 0), watch)
+
+
+def place(folder):
+    folder.mkdir(exist_ok=True)
+    return SimpleNamespace(seed=0, checkpoints=folder, events=folder / "events")
+
+
+@pytest.fixture(scope="module")
+def flown(shipped):
+    """A new policy's first 400 steps under the rule, as a batch in any `override_mode`."""
+    config = shipped("smoke")
+    settings = training(config, "scripted")
+    where, params = opened(config, settings), policy.new_params(settings.network, jax.random.key(0))
+    flight, pilot = where.start(), Policy(settings.network, params).pilot("train", 0)
+    views, moves = [flight.view], []
+    for _ in range(400):
+        flight, move, _ = where.step(flight, pilot)
+        views.append(flight.view)
+        moves.append(move)
+
+    def batch(mode, change=lambda round: round):
+        round = change(learning.as_round(views, moves, mode, 0.01))
+        return as_batch(settings.network, settings.ppo, params, round)
+
+    @jax.jit
+    def slope(batch):
+        def loss(params):
+            judged = learning.judge(settings.network, params, batch.inputs)
+            return ppo.loss(judged, batch, settings.ppo, ppo.Weights(0, 0.01, 0))
+
+        return jax.grad(loss)(params)["params"]
+
+    overridden = np.ravel([move.overridden for move in moves])
+    assert 0.1 < overridden.mean() < 0.9
+    judged = partial(judge, settings.network, params)
+    return SimpleNamespace(
+        batch=batch, slope=slope, judged=judged, overridden=overridden, views=views
+    )
+
+
+def ratios(flown, batch):
+    return np.exp(flown.judged(batch.inputs).log_chance - batch.log_chance)
+
+
+def size(tree):
+    return sum(float(abs(leaf).sum()) for leaf in jax.tree.leaves(tree))
+
+
+def test_under_mask_every_ratio_in_the_loss_starts_at_one(flown):
+    batch = flown.batch("mask")
+    assert (np.asarray(batch.chosen) == ~flown.overridden).all()
+    assert abs(ratios(flown, batch)[batch.chosen & batch.counts] - 1).max() < 1e-4
+
+
+def test_under_upstream_most_overridden_steps_start_outside_the_clip(flown):
+    batch = flown.batch("upstream")
+    assert batch.chosen.all()
+    assert (abs(ratios(flown, batch)[flown.overridden] - 1) > 0.2).mean() > 0.5
+
+
+def test_overridden_steps_teach_the_critic_and_only_under_imitate_the_actor(flown):
+    masked, imitating = (
+        flown.slope(flown.batch(mode)._replace(counts=flown.overridden))
+        for mode in ("mask", "imitate")
+    )
+    assert size(masked["actor"]) == size(masked["log_sigma"]) == size(imitating["log_sigma"]) == 0
+    assert size(masked["critic"]) == size(imitating["critic"]) > 0
+    # A new policy's mean is near zero, so the last bias has the slope of 0.1 * (0 - steer)^2.
+    steer = np.asarray(flown.batch("mask").inputs.steer) * flown.overridden
+    assert imitating["actor"]["Dense_2"]["bias"].tolist() == pytest.approx(
+        [-0.2 * steer.mean(), 0], abs=2e-3
+    )
+
+
+def test_a_crashed_planes_later_steps_do_not_count(flown):
+    crashed = np.ravel([abs(view.vector[..., :2]).max(axis=-1) >= 1 for view in flown.views[:-1]])
+    assert crashed.any()
+    assert not np.asarray(flown.batch("mask").counts)[crashed].any()
+
+
+@pytest.mark.parametrize("for_good", [True, False])
+def test_only_the_time_limit_bootstraps(flown, for_good):
+    def end_at_step_five(round):
+        round.flying[5], round.finished[4] = False, for_good
+        round.reward[4:] = 1
+        return round
+
+    batch = flown.batch("mask", end_at_step_five)
+    values, targets = (
+        np.array(a).reshape(400, -1) for a in (flown.judged(batch.inputs).value, batch.target)
+    )
+    assert targets[4] == pytest.approx(1 + 0.995 * values[5] * (not for_good), abs=1e-5)
+
+
+def test_a_stopped_run_resumes_to_the_same_policy_and_curve(shipped, tmp_path):
+    config = shipped("smoke")
+    settings = training(config, "scripted", steps=9600)
+    whole, curve = learning.learn(place(tmp_path / "whole"), settings, opened(config, settings))
+    steps = iter(range(1000))
+
+    def stop_soon(*_):
+        if next(steps) == 250:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    with pytest.raises(SystemExit):
+        learning.learn(
+            place(tmp_path / "broken"), settings, opened(config, settings, watch=stop_soon)
+        )
+    resumed, again = learning.learn(place(tmp_path / "broken"), settings, opened(config, settings))
+    resumed.save(tmp_path / "policy")
+    assert jax.tree.all(
+        jax.tree.map(np.array_equal, whole.params, Policy.load(tmp_path / "policy").params)
+    )
+    assert curve["tasks_issued"].sum() > 0
+    assert curve.equals(again)
+
+
+def test_the_baselines_cnn_learns_from_the_image(shipped, tmp_path):
+    config = shipped("wildfire_baseline").model_copy(update={"train_maps": 2})
+    small = config.ppo.model_copy(update={"worlds": 2, "steps": 8, "minibatches": 1})
+    settings = training(config, "unguided", steps=96, ppo=small)
+    trained, curve = learning.learn(place(tmp_path), settings, opened(config, settings))
+    first = policy.new_params(settings.network, jax.random.key(0))
+    for tower in ("actor", "critic"):
+        before, after = (
+            params["params"][tower]["Conv_0"]["kernel"] for params in (first, trained.params)
+        )
+        assert 0 < abs(after - before).max() < 0.01
+    assert curve.empty
+
+
+@pytest.mark.slow
+def test_half_the_laptops_budget_learns_to_stay_aloft_and_put_trees_out(shipped, tmp_path):
+    config = shipped("laptop")
+    settings = training(config, "unguided_document", steps=1_500_000)
+    trained, _ = learning.learn(place(tmp_path), settings, opened(config, settings))
+    means = pd.DataFrame(opened(config, settings, "test").test(trained.pilot("test", 0), 64)).mean()
+    assert means["crashes"] < 0.3
+    assert means["trees_extinguished"] > 50

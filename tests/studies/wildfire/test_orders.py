@@ -1,0 +1,191 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from guiderail.errors import GuiderailError
+from guiderail.studies.wildfire.orders.cases import Case
+from guiderail.studies.wildfire.orders.json_lines import read_json_lines
+from guiderail.studies.wildfire.orders.log import Order, read_orders
+from guiderail.studies.wildfire.orders.mediator import Helper, mediate
+from guiderail.studies.wildfire.orders.scene import Plane, Scene
+from guiderail.studies.wildfire.orders.task_lines import read_tasks
+from guiderail.studies.wildfire.orders.words import LEXICON
+from guiderail.studies.wildfire.prompts import Prompts
+from guiderail.study import Scores
+from support.project import ROOT
+
+PLACES = [(-400, 400), (0, 0), (0, -400), (400, 0)]
+SCENE = Scene(
+    {id: Plane(at, id % 2 == 0) for id, at in enumerate(PLACES)}, ((380, 390),), (350, -410)
+)
+PROMPTS = Prompts({path.stem: path for path in (ROOT / "prompts/wildfire").iterdir()})
+LINES = Path(__file__).with_name("orders.txt").read_text("utf-8").splitlines()
+
+
+class Model:
+    """Gives one answer to everything, with the chance that it is told."""
+
+    def __init__(self, answer, chance=0.9):
+        self.answer, self.chance, self.asked = answer, chance, []
+
+    def choose(self, questions):
+        self.asked += questions
+        rest = [(1 - self.chance) / (len(q.choices) - 1) for q in questions]
+        return [
+            Scores(tuple(self.chance if choice == self.answer else p for choice in q.choices))
+            for q, p in zip(questions, rest, strict=True)
+        ]
+
+    def write(self, questions, fault):
+        self.asked += questions
+        return [None if fault(self.answer) else self.answer]
+
+
+@pytest.mark.parametrize(("order", "tasks"), [line.rsplit("|") for line in LINES if line[0] != "#"])
+def test_the_grammar(order, tasks):
+    wanted = {
+        int(plane): 3 * "tcb".index(row) + "lcr".index(column)
+        for plane, row, column in tasks.split()
+    }
+    assert mediate(order, SCENE, None).tasks == wanted
+
+
+@pytest.mark.reference
+def test_wildfire_reference_orders_are_right_with_no_model(reference):
+    for path in reference("hivex/orders*.jsonl"):
+        for case in read_json_lines(path, Case):
+            if case.kind in ("literal", "none"):
+                assert mediate(case.order, case.scene, None).tasks == {
+                    t.agent: t.region for t in case.tasks
+                }
+
+
+def test_task_lines_are_read_strictly_and_the_last_for_a_plane_wins():
+    text = """1. **Agent 0**: go to TOP-LEFT!
+    Agent?team=0_1 go to centre centre
+
+    agent 0 go to bottom right
+    agent 7 go to top left
+    agent 2 go to left top
+    agent 2 go to top left and wait"""
+    assert read_tasks(text, range(3)) == ({0: 8, 1: 4}, 3)
+
+
+WORDS = st.sampled_from(
+    [*LEXICON, *"0123459,.?", "9" * 30, "\u00b2", "\u0663", "zorp", "join", "nearest", "plane"]
+)
+
+
+@given(
+    st.lists(st.text() | st.lists(WORDS, max_size=40).map(" ".join), min_size=10, max_size=10),
+    st.booleans(),
+)
+def test_any_text_gives_tasks_only_for_planes_that_are_there(texts, bare):
+    scene = SCENE._replace(planes={}, fires=()) if bare else SCENE
+    for text in texts:
+        understood = mediate(text, scene, Helper(Model("fire"), "choices", PROMPTS))
+        assert understood.tasks.keys() <= scene.planes.keys()
+        assert set(understood.tasks.values()) <= set(range(9))
+
+
+@pytest.mark.parametrize(
+    "word", ["all ", "1 ", "1,", "plane ", "n ", "c of ", "nearest ", "full ", "1 sector "]
+)
+def test_a_word_repeated_to_the_limit_is_read_and_one_past_it_refused(word):
+    text = word * (500 // len(word))
+    assert mediate(text, SCENE, None).by == "grammar"
+    model = Model("fire")
+    assert mediate(text * 10_000, SCENE, Helper(model, "text", PROMPTS))[:2] == ({}, "refused")
+    assert not model.asked
+
+
+@pytest.mark.parametrize(
+    ("order", "answer", "chance", "tasks", "by"),
+    [
+        ("Agent 1, go to the fire", "village", 0.9, {1: 2}, "grammar"),
+        ("Agent 1, go and shield the farmsteads", "village", 0.9, {1: 8}, "model"),
+        ("Agent 1, go and shield the farmsteads", "village", 0.8, {}, "model"),
+        ("Agent 1, go and have lunch", "other", 0.9, {}, "model"),
+        ("Agent 1, lovely morning", "fire", 0.9, {}, "grammar"),
+    ],
+)
+def test_a_small_model_settles_only_what_the_grammar_cannot(order, answer, chance, tasks, by):
+    assert mediate(order, SCENE, Helper(Model(answer, chance), "choices", PROMPTS))[:2] == (
+        tasks,
+        by,
+    )
+
+
+def test_a_large_model_gets_the_whole_order_as_quoted_text():
+    model = Model("agent 3 go to top left\nagent 8 go to top left")
+    understood = mediate('Avion 3 "{{ 7*7 }}"\nen haut', SCENE, Helper(model, "text", PROMPTS))
+    assert understood[:3] == ({3: 0}, "model", 1)
+    assert r'"Avion 3 \"{{ 7*7 }}\"\nen haut"' in model.asked[0].text
+    assert "agent 1, in center center (0, 0), tank empty" in model.asked[0].text
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "a.jsonl",
+            '\ufeff{"Step": 5, "TEXT": "1, north", "episode": "2"}\r\n\r\n'
+            '{"step": 9, "text": "stay"}',
+        ),
+        ("a.CSV", "My orders\n\nEpisode;Step;Text\n2;5;1, north\n;;\n;9;stay\n"),
+    ],
+)
+def test_a_log_may_be_json_lines_or_a_table(tmp_path, name, text):
+    (tmp_path / name).write_text(text, "utf-8", newline="")
+    assert read_orders(tmp_path / name) == [
+        Order(episode=2, step=5, text="1, north"),
+        Order(step=9, text="stay"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.jsonl", '{"step": 1, "text": "x"}\n{"step": 1', "line 2: should be one JSON object"),
+        ("a.jsonl", "[" * 100_000, "line 1: should be one JSON object"),
+        (
+            "a.jsonl",
+            '{"step": 1, "text": "x", "epsiode": 1}',
+            "epsiode: unknown key; did you mean 'episode'",
+        ),
+        ("a.jsonl", '{"step": 1, "text": "x", "format": 2}', "line 1: format"),
+        ("a.jsonl", "\n", "holds no orders"),
+        ("a.csv", "step,text\n3000,x", "line 2: step: Input should be less than 3000"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_log_names_its_fault(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(GuiderailError, match=message):
+        read_orders(tmp_path / name)
+
+
+@pytest.mark.slow
+def test_the_command_says_who_resolved_each_order_and_scores_them(project, small_model):
+    state = {"agents": [{"id": 0, "region": "Top-Left"}, {"id": 1, "position": [9, 9]}]}
+    cases = [
+        {
+            "id": 1,
+            "kind": "relative",
+            "order": "1, join 0",
+            "tasks": [{"agent": 1, "region": "top left"}],
+        },
+        {"id": "b", "kind": "relative", "order": "1, join 0", "tasks": []},
+        {"id": "c", "order": "Agent 1, go and shield the farmsteads"},
+    ]
+    project.write("orders.jsonl", "\n".join(json.dumps(case | {"state": state}) for case in cases))
+    lines = project.run("guiderail", "wildfire", "orders", "orders.jsonl").splitlines()
+    first, _, last = (json.loads(line) for line in lines if line.startswith("{"))
+    assert first == {"id": 1, "tasks": cases[0]["tasks"], "by": "grammar"}
+    assert last["by"] == "model"
+    assert lines[-3:] == [
+        f"{group}: 1 of 2 (50%)" for group in ("accuracy", "  by grammar", "  kind relative")
+    ]

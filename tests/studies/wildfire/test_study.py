@@ -1,0 +1,132 @@
+import json
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+from guiderail.errors import GuiderailError
+from guiderail.files import files_under
+from guiderail.pipeline.config import load_experiment
+from guiderail.pipeline.planner import make_plan
+from support import unity_stand_in
+from support.hub import TOKEN, stand_in_hub
+
+CARD = "guiderail-wildfire-sim-PPO-model-task-0-difficulty-1"
+
+
+def plan(project, keys):
+    project.experiment(f"extends: smoke\nstudies:\n  wildfire:\n    {keys}\n")
+    return make_plan(load_experiment("mine"))
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("tasks: find_fier", "tasks: unknown task; did you mean 'find_fire'?"),
+        ("levels: [1, 11]", "levels[1]: "),
+        ("planes: 7", "planes: "),
+        ("backends: unity", "backends: needs `unity: {build: PATH}`"),
+        (
+            "{backends: unity, unity: {build: nowhere}}",
+            "unity.build: there is no Unity build at nowhere",
+        ),
+        ("arms: {x: {guide: human}}", "arms.x.file: `guide: human` and `file` go together"),
+        (
+            "arms: {x: {guide: human, file: Snakefile}}",
+            "arms.x.file: Snakefile, line 1: should be one JSON",
+        ),
+        ("arms: {x: {guide: file}}", "arms.x.guide: this study has no file guide"),
+        ("arms: {x: {guide: none, ppo: {rl: 1}}}", "arms.x.ppo.rl: unknown key"),
+        (
+            "arms: {x: {guide: none, override_mode: imitate}}",
+            "arms.x.override_mode: an unguided arm",
+        ),
+        ("arms: {random_pilot: {guide: none}}", "arms.random_pilot: this name is taken"),
+        (
+            "prompts: {rule: prompts/wildfire/word.txt}",
+            "prompts.rule: prompts/wildfire/word.txt: 'word' is undefined",
+        ),
+        ("ppo: {worlds: 4000, steps: 9000}", "ppo: a round of arm 'unguided' is over"),
+    ],
+)
+def test_a_fault_stops_the_plan(here, keys, message):
+    with pytest.raises(GuiderailError) as raised:
+        plan(here, keys)
+    assert f"mine.yaml, line 4: studies.wildfire.{message}" in str(raised.value)
+
+
+def test_every_arm_has_the_same_budget_and_cases_and_only_help_off_is_primary(here):
+    unity_stand_in.install(here / "build")
+    nodes = plan(
+        here, "{backends: [jax, Unity], unity: {build: build}, tasks: [Find_Fire, 0]}"
+    ).nodes
+    settings = {
+        kind: [n.recipe.settings for n in nodes.values() if n.kind == kind]
+        for kind in ("train", "evaluate")
+    }
+    assert [s["steps"] for s in settings["train"]] == [20_000] * 2 * 2 * 7
+    assert {s["episodes"] for s in settings["evaluate"]} == {4}
+    assert (
+        nodes["wildfire/evaluate/unity.task7.unguided"].recipe.settings["control"]["controller"]
+        == "rule"
+    )
+    comparisons = nodes["wildfire/summary"].recipe.settings["comparisons"]
+    assert [(c["baseline"], c["metric"], c["condition"]) for c in comparisons if c["primary"]] == [
+        (baseline, "trees_extinguished", "help_off") for baseline in ("unguided", "scrambled")
+    ]
+    drawn = nodes["wildfire/figure/help_on_off"].recipe.settings["arms"]
+    assert [arm["label"] for arm in drawn if arm["label"]] == ["scripted_upstream (biased)"]
+
+
+@pytest.mark.slow
+def test_the_whole_study_with_the_embedded_model_and_then_an_upload(project, small_model):
+    gone = dict.fromkeys(
+        ("unguided", "scripted", "scripted_upstream", "unguided_plain", "unguided_document")
+    )
+    keys = {"seeds": 2, "steps": 2400, "train_maps": 2, "test_maps": 2, "arms": gone}
+    project.experiment(json.dumps({"extends": "smoke", "studies": {"wildfire": keys}}))
+    upload = ("guiderail", "leaderboard", "upload", "me", "--card", CARD)
+    assert "leaderboard/wildfire is not up to date" in project.run(*upload, "--dry-run", fails=True)
+    project.env = {"TMPDIR": str(project.root.parent)}  # where the lock on the model lies
+    assert "waiting for another job" not in project.run("snakemake", "all")
+    folder = project / "results/mine"
+
+    episodes = pd.read_csv(folder / "wildfire/episodes.csv")
+    assert set(episodes["task"] + " " + episodes["backend"]) == {"main_task.level1.shaped jax"}
+    sizes = episodes.groupby(["condition", "arm"]).size()
+    assert sizes["help_on"].to_dict() == {"model": 4, "scrambled": 4}
+    assert list(sizes["help_off"].index) == ["model", "random_pilot", "scrambled", "scripted_pilot"]
+    tasks = episodes.groupby("condition")["tasks_issued"].sum()
+    assert tasks["help_on"] > tasks["help_off"] == 0
+    asked = (folder / "wildfire/train/model/seed_0/transcript.jsonl").read_text().splitlines()
+    assert len(asked) in range(9, 82, 9)
+    assert len(set(asked)) == len(asked)
+    assert pd.read_csv(folder / "wildfire/guidance.csv")["fidelity"].between(0, 1).all()
+    assert len(files_under(folder / "figures/wildfire")) == 2 * 3 + 1
+    with Image.open(folder / "figures/wildfire/episode.gif") as gif:
+        assert gif.n_frames > 5
+    assert "data:image/gif" in (folder / "report.html").read_text()
+    assert (
+        "scripted_pilot"
+        in pd.read_csv(folder / "leaderboard/leaderboard.csv").query("rank == 1")["arm"].tolist()
+    )
+
+    tree = folder / "leaderboard/wildfire/jax/model/results/AerialWildfireSuppression"
+    assert [len(list((tree / phase).iterdir())) for phase in ("train", "test")] == [2, 2]
+    (seed,) = set(pd.read_csv(folder / "leaderboard/wildfire.csv").query("arm == 'model'")["seed"])
+    assert f"\n0,1,{seed}," in project.run("guiderail", "wildfire", "best", tree)
+    card = folder / "leaderboard/wildfire/cards" / CARD
+    weights = folder / f"wildfire/train/model/seed_{seed}/weights.safetensors"
+    with stand_in_hub() as (address, repositories, requests):
+        project.env = {"HF_ENDPOINT": address, "HF_TOKEN": "hf_wrong", "HF_HUB_DISABLE_XET": "1"}
+        assert f"would upload 6 files to me/{CARD}" in project.run(*upload, "--dry-run")
+        assert not requests
+        refused = project.run(*upload, fails=True)
+        assert "could not upload" in refused
+        assert "hf_wrong" not in refused
+        project.env["HF_TOKEN"] = TOKEN
+        project.run(*upload)
+    (repository,) = repositories.values()
+    assert repository["created"].get("private") or repository["created"]["visibility"] == "private"
+    assert repository["files"] == {name: (card / name).read_bytes() for name in files_under(card)}
+    assert repository["files"]["Agent/weights.safetensors"] == weights.read_bytes()

@@ -1,0 +1,154 @@
+"""The real mlagents-envs client, against a stand-in for Unity's side."""
+
+import json
+import os
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from guiderail.errors import GuiderailError
+from guiderail.studies.wildfire.hivex.cards import read_card
+from guiderail.studies.wildfire.settings import Scenario, Unity
+from guiderail.studies.wildfire.unity.bridge import Bridge
+from guiderail.studies.wildfire.unity.build import executable
+from support import unity_stand_in
+from support.unity_stand_in import EPISODE
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def build(tmp_path, monkeypatch):
+    monkeypatch.setenv("STAND_IN_RECORD", str(record := tmp_path / "record.jsonl"))
+    program = unity_stand_in.install(tmp_path / "my.app [1]")
+
+    def bridge(**keys):
+        unity = Unity(build=program.parent, parameters={"terrain": 4})
+        scenario = Scenario(task=2, level=7, planes=3, rewards="shaped", unity=unity)
+        return closing(Bridge(scenario, unity, "test", 1, camera=True, **keys))
+
+    def told():
+        return [json.loads(line) for line in record.read_text().splitlines()]
+
+    return SimpleNamespace(program=program, bridge=bridge, told=told)
+
+
+def test_500_steps_keep_actions_images_masks_episode_ends_and_side_channels_intact(build):
+    rng, typed, sent, tallies = np.random.default_rng(0), [], [], []
+    with build.bridge(operator=typed.append) as bridge:
+        state, view = bridge.start()
+        port = int(build.told()[0]["arguments"][3])
+        tables = Path("/proc/net/tcp").read_text() + Path("/proc/net/tcp6").read_text()
+        listening = [row[1] for row in map(str.split, tables.splitlines()) if row[3] == "0A"]
+        (address,) = [address for address in listening if address.endswith(f":{port:04X}")]
+        assert address.endswith(f"0100007F:{port:04X}")
+        while len(sent) < 500:
+            (episode,), (clock,) = view.episode, view.clock
+            assert np.round(255 * view.image[0, :, 7, 9]).tolist() == [
+                [p, clock, 200] for p in range(3)
+            ]
+            assert view.over[0] == (clock == EPISODE)
+            steer, drop = (
+                rng.uniform(-2, 2, (1, 3)).astype(np.float32),
+                rng.uniform(size=(1, 3)) < 0.3,
+            )
+            if view.over[0]:
+                assert view.finished.tolist() == [[episode % 2] * 3]
+                tallies.append(bridge.tally(state, 0))
+            else:
+                assert (view.may_drop == (view.vector[..., 4] > 0) & (clock != 5)).all()
+                assert (
+                    view.finished.tolist() == [[False, False, episode % 2 and clock > 2]]
+                    or clock == 2
+                )
+                actions = np.stack([steer.clip(-1, 1), drop & view.may_drop], axis=-1)[0].tolist()
+                sent.append({"episode": episode, "clock": clock, "actions": actions})
+            state, view = bridge.step(state, view, steer, drop)
+    start, *steps, end = build.told()
+    assert (steps, end) == (sent, {"quit": True})
+    assert (start["seed"], start["engine"], start["arguments"][:2]) == (
+        6001,
+        [[2, 20]],
+        ["-nographics", "-batchmode"],
+    )
+    wanted = {"task": 2, "difficulty": 7, "training": 0, "ext_fire_reward": 1000, "terrain": 4}
+    assert start["parameters"].items() >= wanted.items()
+    assert typed == ["agent 1 go to top left"]
+    assert [3 * tally.crashes for tally in tallies] == [0, 1] * 4
+    assert (tallies[0].reward, tallies[0].trees_extinguished, tallies[0].length) == (15, 7, EPISODE)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("die 0", "return code 3.*Its last output: out of paraffin"),
+        ("hang 1", "did not answer in 4 s.*GUIDERAIL_UNITY_SECONDS"),
+        ("hang 9", "did not answer in 4 s"),
+        (
+            "other 0",
+            r"is not AerialWildfireSuppression: it has observations \[\(42, 42, 3\), \(7,\)\]",
+        ),
+    ],
+)
+def test_a_build_that_fails_is_explained_and_stopped(build, monkeypatch, fault, message):
+    monkeypatch.setenv("STAND_IN_FAULT", fault)
+    monkeypatch.setenv("GUIDERAIL_UNITY_SECONDS", "4" if "hang" in fault else "20")
+
+    def fly(bridge):
+        state, view = bridge.start()
+        while True:
+            state, view = bridge.step(state, view, np.zeros((1, 3)), view.may_drop)
+
+    with build.bridge() as bridge, pytest.raises(GuiderailError, match=message):
+        fly(bridge)
+    if fault == "hang 9":
+        with pytest.raises(ProcessLookupError):
+            os.kill(build.told()[0]["pid"], 0)
+
+
+def test_a_build_is_found_by_its_folder_or_name_or_else_explained(build):
+    assert (
+        executable(build.program.parent)
+        == executable(build.program.with_suffix(""))
+        == build.program
+    )
+    with pytest.raises(GuiderailError, match=r"no Unity build at .*unzip it"):
+        executable(build.program.with_name("other"))
+    build.program.chmod(0o644)
+    with pytest.raises(GuiderailError, match="chmod"):
+        executable(build.program)
+
+
+def test_the_pipeline_trains_intervenes_and_tests_on_a_build_that_dies_once(project, build):
+    others = (
+        "unguided",
+        "model",
+        "scrambled",
+        "scripted_upstream",
+        "unguided_plain",
+        "unguided_document",
+    )
+    keys = {"backends": "unity", "unity": {"build": str(build.program)}, "seeds": 1, "steps": 3600}
+    keys["arms"] = dict.fromkeys(others)
+    project.experiment(json.dumps({"extends": "smoke", "studies": {"wildfire": keys}}))
+    project.env = {"STAND_IN_FAULT": "die 600", "GUIDERAIL_UNITY_SECONDS": "20"}
+    died = project.stage("wildfire/train/scripted", fails=True)
+    assert "return code 3" in died
+    assert "Traceback" not in died
+    project.env = {}
+    assert "resuming at chunk 1 of 3" in project.run("snakemake", "leaderboard")
+
+    folder = project / "results/mine"
+    episodes = pd.read_csv(folder / "wildfire/episodes.csv")
+    assert set(episodes["backend"]) == {"unity"}
+    shares = episodes.query("arm == 'scripted'").groupby("condition")["overridden_share"].mean()
+    assert shares["help_off"] == 0
+    assert shares["help_on"] > 0.7
+    card = folder / "leaderboard/wildfire/cards/hivex-AWS-PPO-scripted-task-0-difficulty-1"
+    assert "- hivex-aerial-wildfire-suppression\n" in (card / "README.md").read_text()
+    assert read_card(card / "README.md").statistics["AerialWildfireSuppression/Crash Count"][0] > 0
+    assert str(build.program.parent) not in (card / "configuration.yaml").read_text()
