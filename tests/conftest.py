@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from support.project import ROOT, SMALL, SUPPORT, Project, lacking
@@ -83,9 +84,12 @@ def here(project, monkeypatch):
 
 @pytest.fixture(scope="session")
 def finished_once(tmp_path_factory, small_model):
-    project = Project.create(tmp_path_factory.mktemp("finished") / "project")
-    project.experiment(SMALL)
-    project.run("snakemake", "all")
+    shared = tmp_path_factory.mktemp("shared").parents[bool(os.environ.get("PYTEST_XDIST_WORKER"))]
+    project = Project(shared / "finished")
+    with FileLock(shared / "finished.lock"):  # one worker makes it for both
+        if not (project / "results/mine/report.html").exists():
+            Project.create(project.root).experiment(SMALL)
+            project.run("snakemake", "all")
     return project
 
 

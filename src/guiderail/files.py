@@ -1,6 +1,7 @@
 """Digests, and writes that a crash cannot leave half done."""
 
 import hashlib
+import io
 import json
 import os
 import shutil
@@ -50,6 +51,17 @@ def write_if_changed(path: Path, text: str) -> bool:
 
 def json_text(value: Any) -> str:
     return json.dumps(value, indent=1, allow_nan=False) + "\n"
+
+
+def yaml_text(value: Any) -> str:
+    """Of JSON data, with its keys in their own order."""
+    from ruamel.yaml import YAML
+
+    yaml, text = YAML(typ="safe"), io.StringIO()
+    yaml.default_flow_style, yaml.width = False, 4096
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(json.loads(json.dumps(value)), text)
+    return text.getvalue()
 
 
 def read_json(path: Path) -> Any:

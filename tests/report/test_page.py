@@ -1,12 +1,8 @@
-import os
-import shutil
-import subprocess
-
 import pandas as pd
 import pypdf
 import pytest
 
-from support.project import lacking
+from support.browser import chromium_page
 
 pytestmark = pytest.mark.slow
 
@@ -33,25 +29,13 @@ def test_config_sets_a_figures_arms_labels_size_and_font(finished):
     )
 
 
-def test_the_report_opens_offline_and_keeps_text_as_text(finished, tmp_path):
-    if not shutil.which("chromium"):
-        lacking("needs chromium")
+def test_the_report_opens_offline_and_keeps_text_as_text(finished):
     script = "<script>document.title = 'taken'</script>"
     finished.replace("prompts/say_select/same_number.txt", "Instruction:", script)
     finished.run("snakemake", "all")
-    quiet = ("--disable-background-networking", "--disable-component-update", "--disable-sync")
-    browser = [
-        "chromium",
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        *quiet,
-    ]
-    browser += [f"--user-data-dir={tmp_path / 'browser'}", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    browser += ["--no-sandbox"] * (os.geteuid() == 0)
-    address = (finished / "results/mine/report.html").as_uri()
-    page = subprocess.run([*browser, "--dump-dom", address], capture_output=True, text=True).stdout
+    with chromium_page() as tab:
+        tab.goto((finished / "results/mine/report.html").as_uri())
+        page = tab.content()
     assert "<title>guiderail: mine</title>" in page
     assert "&lt;script&gt;" in page
     assert "<script" not in page

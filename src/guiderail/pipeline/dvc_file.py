@@ -4,7 +4,6 @@ DVC cannot see through `extends` or defaults. So its first stage, `plan`, writes
 each other stage with all that the stage depends on, and DVC reruns those whose file changed.
 """
 
-import io
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from guiderail.files import files_under, json_text, write_atomic, write_if_changed
+from guiderail.files import files_under, json_text, write_atomic, write_if_changed, yaml_text
 from guiderail.pipeline import layout
 from guiderail.pipeline.config import chosen_experiment, load_experiment
 from guiderail.pipeline.plan import Plan
@@ -82,11 +81,7 @@ def _dump(experiment: str, stages: dict[str, Any], at_root: bool) -> str:
     for stage in stages.values():
         stage.pop("wdir", None)
         stage.update({} if at_root else {"wdir": "../.."})
-    yaml, text = YAML(typ="safe"), io.StringIO()
-    yaml.default_flow_style, yaml.width = False, 4096
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.dump({"stages": stages}, text)
-    return HEADER.format(experiment) + text.getvalue()
+    return HEADER.format(experiment) + yaml_text({"stages": stages})
 
 
 def _paths(paths: Iterable[Path | str]) -> list[str]:

@@ -4,7 +4,15 @@ import logging
 from pathlib import Path
 
 from guiderail.errors import GuiderailError
-from guiderail.files import digest, file_digest, files_under, json_text, read_json, write_atomic
+from guiderail.files import (
+    digest,
+    file_digest,
+    files_under,
+    json_text,
+    read_json,
+    write_atomic,
+    yaml_text,
+)
 from guiderail.locks import in_turn
 from guiderail.pipeline import dvc_file, layout
 from guiderail.pipeline.plan import Plan
@@ -56,6 +64,7 @@ def record(plan: Plan) -> None:
     from dvc.exceptions import DvcException
     from dvc.repo import Repo, lock_repo
     from dvc.scm import SCMError
+    from dvc.stage.serialize import to_lockfile
 
     logging.getLogger("dvc").setLevel(logging.ERROR)
 
@@ -63,18 +72,22 @@ def record(plan: Plan) -> None:
         dvc_file.refresh(plan)
         if not Path(".dvc").is_dir():
             return
-        doubtful = unrecorded(plan)
+        doubtful, path = unrecorded(plan), dvc_file.dvc_path(plan.experiment)
         try:
-            # The internal API writes the lock once. `dvc commit` takes seconds a stage.
+            # This writes the lock once. `dvc commit` takes seconds a stage.
             with Repo() as repo, lock_repo(repo):
-                file = load_file(repo, str(dvc_file.dvc_path(plan.experiment)))
+                file = load_file(repo, str(path))
                 stages = (file.stages[name] for name in file.stages if name in doubtful)
                 behind = [stage for stage in stages if stage.changed()]
                 for stage in behind:
                     stage.save()
                     stage.commit()
                 if behind:
-                    file.dump_stages(behind, update_pipeline=False)
+                    # DVC's own writer parses the lock again, in pure Python, to keep its comments.
+                    locked = {"schema": "2.0", "stages": {}} | file.lockfile_contents
+                    for stage in behind:
+                        locked["stages"] |= to_lockfile(stage)
+                    write_atomic(path.with_suffix(".lock"), yaml_text(locked))
         except (DvcException, SCMError) as error:
             raise GuiderailError(
                 f"the results are whole, but DVC could not record them ({error}); "

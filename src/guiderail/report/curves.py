@@ -19,7 +19,7 @@ def draw_curves(
     curves: pd.DataFrame,
     steps: str,
     panels: Mapping[str, str],
-    limits: tuple[float, float | None] | None = None,
+    limits: Mapping[str, tuple[float, float | None]] | None = None,
     remark: str = "",
 ) -> None:
     """`curves` has `arm`, `seed`, `step` and a column for each of `panels`, which gives titles."""
@@ -49,7 +49,7 @@ def draw_curves(
                 low, high = curve["low"].astype(float), curve["high"].astype(float)
                 ax.fill_between(curve["step"], low, high, color=style.colour(arm), alpha=0.18, lw=0)
                 ax.plot(curve["step"], curve["mean"], linewidth=1.4, **style.line(arm))
-            ax.set(xlabel=steps, ylabel=title, xlim=(0, None), ylim=limits)
+            ax.set(xlabel=steps, ylabel=title, xlim=(0, None), ylim=(limits or {}).get(metric))
             ax.xaxis.set_major_formatter(EngFormatter(sep=""))
             ax.grid(axis="y", color="#e5e5e5", linewidth=0.6)
         style.legend_above(figure, axes[0].lines, [style.label(a) for a in job.settings.arms])

@@ -8,6 +8,7 @@ from ruamel.yaml import YAML
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from guiderail.errors import GuiderailError
+from guiderail.files import yaml_text
 from guiderail.studies.wildfire.hivex import cards, runs
 from guiderail.studies.wildfire.hivex.best import Best, best_models
 from guiderail.studies.wildfire.metrics import TAGS
@@ -24,7 +25,7 @@ def test_wildfire_reference_cards_are_exported_and_imported_alike(reference, tmp
         statistics = {v["tag"]: (v["mean_value"], v["std_value"]) for v in record["mean_values"]}
         best = Best(imported.task, imported.level, record["winning_id"], statistics)
         ours = cards.front_matter(best, "baseline", "unity", "document", verified=True)
-        runs.write_yaml(tmp_path / "card.yaml", ours)
+        (tmp_path / "card.yaml").write_text(yaml_text(ours))
         parsed = [
             json.dumps(YAML(typ="safe").load(file)) for file in (tmp_path / "card.yaml", card)
         ]

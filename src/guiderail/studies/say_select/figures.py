@@ -15,7 +15,7 @@ from guiderail.tables import read_table
 def learning_curves(job: Job[FigureSettings]) -> None:
     panels = {"score": "score", "agreement": "share of situations as instructed"}
     curves = read_table(job.inputs["tables"] / "curves.csv")
-    draw_curves(job, curves, "episodes", panels, limits=(-0.02, 1.04))
+    draw_curves(job, curves, "episodes", panels, limits=dict.fromkeys(panels, (-0.02, 1.04)))
 
 
 def listener_policy(job: Job[FigureSettings]) -> None:

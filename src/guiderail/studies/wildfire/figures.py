@@ -37,7 +37,14 @@ def learning_curves(job: Job[FigureSettings]) -> None:
     weighted = curves[list(PANELS)].mul(curves["episodes"], axis=0).groupby(keys).sum()
     means = weighted.div(curves["episodes"].groupby(keys).sum(), axis=0).reset_index()
     remark = f"{setting}Training episodes, with each arm's controller acting. "
-    draw_curves(job, means, "plane steps", PANELS, (0, None), remark)
+    draw_curves(
+        job,
+        means,
+        "plane steps",
+        PANELS,
+        {"trees_extinguished": (0, None), "crashes": (0, 1.05)},
+        remark,
+    )
 
 
 def help_on_off(job: Job[FigureSettings]) -> None:

@@ -19,7 +19,12 @@ METRICS = (
         meaning="the share of fires that near the village",
         lower_is_better=True,
     ),
-    Metric(name="trees_burnt", meaning="the island's loss", lower_is_better=True, optional=True),
+    Metric(
+        name="trees_burnt",
+        meaning="the trees burnt by the episode's end",
+        lower_is_better=True,
+        optional=True,
+    ),
     Metric(name="trees_prepared", meaning="the number of green trees that a plane wets"),
     Metric(
         name="overridden_share",

@@ -16,7 +16,8 @@ def notes(config: WildfireConfig) -> list[str]:
         "(help_on) and without (help_off). The paper reports only returns with the guide acting. "
         "For an unguided arm, help_on means the scripted rule, which it never trained with.",
         "random_pilot and scripted_pilot are yardsticks that learn nothing. A task's name ends in "
-        "its rewards, and reward is in their units.",
+        "its rewards, and reward is in their units. An episode ends when every plane has crashed, "
+        "so trees_burnt and village_threatened flatter a pilot that crashes early.",
         "Fidelity is the share of tasks in the tests that send a plane to a region where fire was "
         "reported. A scrambled arm asks its model arm's questions, and shuffles the regions' names "
         "in each answer afresh.",

@@ -60,7 +60,7 @@ def read_card(path: Path) -> Best:
     """From a card's README.md, or from its front matter alone."""
     tags = {tag.partition("/")[2]: tag for tag in TAGS.values()}
     try:
-        card = YAML(typ="safe").load(
+        card = YAML(typ="safe", pure=True).load(
             read_text(path, MAX_BYTES).removeprefix("---").partition("\n---")[0]
         )
         (result,) = card["model-index"][0]["results"]

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from guiderail.files import write_atomic, yaml_text
 from guiderail.studies.wildfire.hivex import cards, runs
 from guiderail.studies.wildfire.hivex.best import Best, best_models
 from guiderail.studies.wildfire.metrics import HELP_OFF, TAGS, point_of
@@ -68,18 +69,18 @@ def _write_card(out: Path, arm: str, training: Training, best: Best) -> str:
     trained = runs.run_name(best.level, best.task, best.run, "train")
     (source,) = (out / backend / arm).glob(f"results/*/train/{trained}")
     card = shutil.copytree(source, out / "cards" / name) / "README.md"
-    runs.write_yaml(card, cards.front_matter(best, arm, backend, rewards), fence="---\n")
-    controller = "scrambled" if training.control.scrambled else training.control.controller
-    with card.open("a", encoding="utf-8") as file:
-        file.write(
-            f"\n# {TASKS[best.task]}, terrain level {best.level}\n\n"
-            f"A PPO policy for water bombers, trained by guiderail on {WHERE[backend]}.\n\n"
-            f"- Arm `{arm}`, with controller `{controller}`, `{training.override_mode}` overrides "
-            f"and `{rewards}` rewards, for {training.steps:,} plane steps.\n"
-            "- Tested with no guidance, on unseen maps. Values are the mean and sample standard "
-            "deviation over the test's points.\n"
-            f"- Seed {best.run} was chosen as the best on that same test, so they flatter it.\n"
-            f"- `{runs.BEHAVIOUR}/{WEIGHTS}` is the policy; see `configuration.yaml` too.\n\n"
-            "The task is from Philipp D. Siedler, HIVEX (arXiv:2501.04180).\n"
-        )
+    controller = training.control.controller + ", scrambled" * training.control.scrambled
+    write_atomic(
+        card,
+        f"---\n{yaml_text(cards.front_matter(best, arm, backend, rewards))}---\n\n"
+        f"# {TASKS[best.task]}, terrain level {best.level}\n\n"
+        f"A PPO policy for water bombers, trained by guiderail on {WHERE[backend]}.\n\n"
+        f"- Arm `{arm}`: {training.steps:,} plane steps with `{rewards}` rewards. Controller: "
+        f"{controller}. Override mode: {training.override_mode}.\n"
+        "- Tested with no guidance, on unseen maps. Values are the mean and sample standard "
+        "deviation over the test's points.\n"
+        f"- Seed {best.run} was chosen as the best on that same test, so they flatter it.\n"
+        f"- `{runs.BEHAVIOUR}/{WEIGHTS}` holds the policy, and `configuration.yaml` its settings."
+        "\n\nThe task is from Philipp D. Siedler, HIVEX (arXiv:2501.04180).\n",
+    )
     return name

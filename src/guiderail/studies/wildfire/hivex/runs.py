@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from ruamel.yaml import YAML
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from guiderail.files import json_text, write_atomic
+from guiderail.files import json_text, write_atomic, yaml_text
 from guiderail.studies.wildfire.metrics import ENVIRONMENT, TAGS
 from guiderail.studies.wildfire.settings import USUAL_PLANES, Phase, Scenario
 from guiderail.study import GuiderailError
@@ -44,17 +43,6 @@ def run_folder(tree: Path, scenario: Scenario, run: int, phase: Phase) -> Path:
     return tree / "results" / ENVIRONMENT / phase / name
 
 
-def write_yaml(path: Path, content: Any, fence: str = "") -> None:
-    yaml = YAML(typ="safe")
-    yaml.default_flow_style, yaml.width = False, 4096
-    yaml.representer.sort_base_mapping_type_on_output = False
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding="utf-8") as file:
-        file.write(fence)
-        yaml.dump(content, file)
-        file.write(fence)
-
-
 def write_run(
     folder: Path, configuration: dict[str, Any], points: pd.DataFrame, weights: Path
 ) -> None:
@@ -64,7 +52,7 @@ def write_run(
         for point in points.to_dict("records")
         for metric, tag in TAGS.items()
     ]
-    write_yaml(folder / "configuration.yaml", {"format": FORMAT} | configuration)
+    write_atomic(folder / "configuration.yaml", yaml_text({"format": FORMAT} | configuration))
     write_atomic(folder / BEHAVIOUR / weights.name, weights.read_bytes())
     write_atomic(
         folder / SCALARS, "step,tag,value\n" + "".join(f"{s},{t},{v!r}\n" for s, t, v in rows)

@@ -31,9 +31,10 @@ def read_order(text: str, scene: Scene, learnt: Mapping[str, str] | None = None)
         words = read_words(sentence, learnt or {})
         unknown += words.unknown
         foreign = 2 * len(words.unknown) > words.total and "go" not in words.symbols.split()
-        if not foreign and not QUESTION.match(words.symbols):
-            for clause in clauses(phrases, words.symbols):
-                order.add(clause)
+        for clause in () if foreign else clauses(phrases, words.symbols):
+            if QUESTION.match(words.symbols):
+                clause.marks = {"is"}  # it sends nobody, but what follows may refer to it
+            order.add(clause)
     return Reading(*order.tasks(), tuple(dict.fromkeys(unknown)), order.wants_place)
 
 
@@ -60,7 +61,7 @@ class _Order:
         if clause.but:
             spared = self._choose(clause.but, where)
             planes = planes and [plane for plane in planes if plane not in spared]
-            self._deny(spared if self._correcting else [], None)
+            self._deny(spared if self._correcting or not (planes or where) else [], None)
 
         if "swap" in marks and planes and len(planes) == 2:
             self._kept += [([a], self._phrases.place(str(b))) for a, b in (planes, planes[::-1])]
@@ -99,7 +100,7 @@ class _Order:
         if before and (self._correcting or "instead" in marks):
             return self._corrected(marks, *before[0], planes, where)
         if planes is None:
-            to_all = clause.commands and STRANGER not in marks and not self._kept
+            to_all = clause.commands and not (marks & {STRANGER, "is"} or self._kept)
             return self._waiting or (list(self._scene.planes) if to_all else None), where
         if where is None and UNKNOWN in marks:
             self.wants_place |= clause.commands or "to" in marks

@@ -208,7 +208,7 @@ _KINDS: list[tuple[str, Callable[..., Who | Where]]] = [
         rf"(?P<before>(?:[2-6] )?{LOAD}?(?:1 |{NOUN}+)?(?:of )?{LOAD}?)"
         rf"(?:is |and )*(?P<rank>{NEAREST})"
         rf"(?P<after>(?:[1-6] )?{LOAD}?{NOUN}?{LOAD}?)"
-        rf"(?:(?:to |not )?(?P<anchor>{ANCHOR})(?=.*(?:go|join|to|there) ))?",
+        rf"(?:(?:to |not )?(?P<anchor>{ANCHOR})(?=.*(?:go|join|to|there|\?) ))?",
         Phrases.ranked,
     ),
     (

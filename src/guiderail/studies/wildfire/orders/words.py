@@ -69,7 +69,7 @@ _SYMBOLS = {
     "gather regroup assemble rally rush race hurry make redirect reroute divert route deploy "
     "relocate reposition position park station push swing come should must extinguish bomb "
     "engage target save secure sweep investigate assign order tell goto mv nudge bump scoot "
-    "deal look circle orbit travel advance set",
+    "deal look circle orbit travel advance set destination waypoint assignment",
     "is": "is are was were has had did does been looks seems went flew crashed reached "
     "spreading spread spreads saw see sees spotted nice great good thanks thank congrats "
     "congratulations excellent brilliant awesome love loved hope think thought wonder",
@@ -101,9 +101,11 @@ _IDIOMS = {
     rf"{_WATER}(?: left)?|run dry|(?:needs?|needing) (?:a |to )?refill|isnt loaded": "empty",
     rf"(?:with|has|have|got|holding|carrying|carries|holds) {_WATER}(?: left| on board)?": "full",
     r"(?:with|has|have)(?: a| an)?(?= full| empty| dry)": "",
-    r"(?<=go |et |ly |ad |ve )right(?= in | into | to the | over | next | on | onto | at )": "",
     r"(?<!top )(?<!bottom )(?<!upper )(?<!lower )(?<!center )(?<!centre )(?<!middle )(?<!the )"
-    r"right (?:now|away|there|here|above|below)|all right|thats right|^right(?= ,)": "",
+    r"right(?= (?:now|away|there|here|above|below|at|in|into|on|onto|over|next|to the)\b)"
+    r"|all right|thats right|^right(?= ,)": "",
+    r"(?:this|that) one|(?<=that )actually|(?<=who )actually|actually(?= full| empty)": "",
+    r"(?<=ern )one": "fire",
     r"(?<=go )2(?= top| bottom| the| cent)": "to",
     r"(?:is|are|whats|water|time|forest|trees) left": "is",
     r"(?:everyone|everybody|anyone|all) else|whoever is left|other (?:two|three|four|five)": "rest",

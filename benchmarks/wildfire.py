@@ -1,0 +1,71 @@
+"""Plane steps a CPU-second: the simulator, the same with images, and whole PPO training."""
+
+import json
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+from guiderail.pipeline import layout
+from guiderail.pipeline.config import load_experiment
+from guiderail.pipeline.provenance import processor
+from guiderail.pipeline.runner import fix_arithmetic
+
+UNITY = 255  # the faster of two logged runs of the original, learner included, on another machine
+SIMULATED = {"wildfire_simulator": (256, 3000, False), "wildfire_images": (64, 600, True)}
+TRAINED_STEPS = 3_000_000
+
+
+def report(name: str, ours: float, **more: object) -> None:
+    line = {
+        "name": name,
+        "unit": "plane steps a CPU-second",
+        "ours": round(ours),
+        "peer": UNITY,
+        "peer_name": "HIVEX's Unity build with RLlib, from its logs",
+        "ratio": round(ours / UNITY, 1),
+        "stated": True,
+    }
+    print(json.dumps(line | more | {"processor": processor()}), flush=True)
+
+
+def main() -> None:
+    fix_arithmetic(threads=1)
+    from guiderail.studies.wildfire import backends
+    from guiderail.studies.wildfire.flight import Range
+    from guiderail.studies.wildfire.learning import learn
+    from guiderail.studies.wildfire.pilots import scripted_pilot
+    from guiderail.studies.wildfire.simulator.maps import make_maps
+
+    layout.enter_project()
+    config = load_experiment("laptop").studies["wildfire"][1]
+    arm = config.arms_to_run["unguided"]
+    scenario = next(config.scenarios(arm))
+    opened = partial(backends.opened, scenario, partial(make_maps, config.dataset(1)), "train", 0)
+
+    # The scripted pilot flies, so that fires burn, water falls and episodes end. It is not timed.
+    for name, (worlds, steps, camera) in SIMULATED.items():
+        with opened(count=worlds, camera=camera) as backend:
+            state, view = backend.start()  # this compiles
+            seconds = 0.0
+            for _ in range(steps):
+                steer, drop, _ = scripted_pilot(view)
+                started = time.process_time()
+                state, view = backend.step(state, view, steer, drop)
+                seconds += time.process_time() - started
+        report(name, worlds * scenario.planes * steps / seconds, worlds=worlds)
+
+    times = []
+    for steps in (1, TRAINED_STEPS):  # the first one compiles
+        settings = config.training(arm, scenario, (0,)).model_copy(update={"steps": steps})
+        with tempfile.TemporaryDirectory() as folder, opened(count=config.ppo.worlds) as backend:
+            place = SimpleNamespace(seed=0, checkpoints=Path(folder), events=Path(folder, "events"))
+            started = time.process_time()
+            learn(place, settings, Range(backend))
+            times.append(time.process_time() - started)
+    report("wildfire_ppo", TRAINED_STEPS / times[1], compile_seconds=round(times[0], 1))
+
+
+if __name__ == "__main__":
+    main()
