@@ -190,10 +190,10 @@ stages:
     outs:
     - results/laptop/hanabi/guidance/scripted_rank:
         persist: true
-  wildfire/dataset/level1:
-    cmd: guiderail stage laptop wildfire/dataset/level1 --plan results/laptop/plan/plan.json
+  wildfire/dataset/level1.train:
+    cmd: guiderail stage laptop wildfire/dataset/level1.train --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/dataset/level1.json
+    - results/laptop/plan/wildfire/dataset/level1.train.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
@@ -208,7 +208,27 @@ stages:
     - src/guiderail/study/controls.py
     - src/guiderail/study/stages.py
     outs:
-    - results/laptop/wildfire/dataset/level1:
+    - results/laptop/wildfire/dataset/level1.train:
+        persist: true
+  wildfire/dataset/level1.test:
+    cmd: guiderail stage laptop wildfire/dataset/level1.test --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/dataset/level1.test.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/wildfire/island.py
+    - src/guiderail/studies/wildfire/settings.py
+    - src/guiderail/studies/wildfire/simulator/cells.py
+    - src/guiderail/studies/wildfire/simulator/maps.py
+    - src/guiderail/studies/wildfire/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    outs:
+    - results/laptop/wildfire/dataset/level1.test:
         persist: true
   wildfire/guidance/model:
     cmd: guiderail stage laptop wildfire/guidance/model --plan results/laptop/plan/plan.json
@@ -533,7 +553,7 @@ stages:
     cmd: guiderail stage laptop wildfire/train/unguided --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/train/unguided.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.train/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
@@ -597,7 +617,7 @@ stages:
     cmd: guiderail stage laptop wildfire/train/scripted --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/train/scripted.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.train/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
@@ -661,7 +681,7 @@ stages:
     cmd: guiderail stage laptop wildfire/train/model --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/train/model.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.train/receipt.json
     - prompts/wildfire/strategy_choice.txt
     - src/guiderail/errors.py
     - src/guiderail/files.py
@@ -726,7 +746,7 @@ stages:
     cmd: guiderail stage laptop wildfire/train/scrambled --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/train/scrambled.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.train/receipt.json
     - prompts/wildfire/strategy_choice.txt
     - src/guiderail/errors.py
     - src/guiderail/files.py
@@ -791,7 +811,7 @@ stages:
     cmd: guiderail stage laptop wildfire/train/scripted_upstream --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/train/scripted_upstream.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.train/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
@@ -855,7 +875,7 @@ stages:
     cmd: guiderail stage laptop wildfire/train/unguided_plain --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/train/unguided_plain.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.train/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
@@ -919,7 +939,7 @@ stages:
     cmd: guiderail stage laptop wildfire/train/unguided_document --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/train/unguided_document.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.train/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
@@ -983,7 +1003,7 @@ stages:
     cmd: guiderail stage laptop wildfire/evaluate/pilots.shaped --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/evaluate/pilots.shaped.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.test/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
@@ -1043,7 +1063,7 @@ stages:
     cmd: guiderail stage laptop wildfire/evaluate/pilots.document --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/evaluate/pilots.document.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.test/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
@@ -1402,7 +1422,7 @@ stages:
     cmd: guiderail stage laptop wildfire/evaluate/unguided --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/evaluate/unguided.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/train/unguided/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
@@ -1463,7 +1483,7 @@ stages:
     cmd: guiderail stage laptop wildfire/evaluate/scripted --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/evaluate/scripted.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/train/scripted/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
@@ -1524,7 +1544,7 @@ stages:
     cmd: guiderail stage laptop wildfire/evaluate/model --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/evaluate/model.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/train/model/receipt.json
     - prompts/wildfire/strategy_choice.txt
     - src/guiderail/errors.py
@@ -1586,7 +1606,7 @@ stages:
     cmd: guiderail stage laptop wildfire/evaluate/scrambled --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/evaluate/scrambled.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/train/scrambled/receipt.json
     - prompts/wildfire/strategy_choice.txt
     - src/guiderail/errors.py
@@ -1648,7 +1668,7 @@ stages:
     cmd: guiderail stage laptop wildfire/evaluate/scripted_upstream --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/evaluate/scripted_upstream.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/train/scripted_upstream/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
@@ -1709,7 +1729,7 @@ stages:
     cmd: guiderail stage laptop wildfire/evaluate/unguided_plain --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/evaluate/unguided_plain.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/train/unguided_plain/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
@@ -1770,7 +1790,7 @@ stages:
     cmd: guiderail stage laptop wildfire/evaluate/unguided_document --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/wildfire/evaluate/unguided_document.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/train/unguided_document/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
@@ -2615,7 +2635,8 @@ stages:
     - results/laptop/hanabi/figure/action_matrix_overall/receipt.json
     - results/laptop/hanabi/figure/cross_play/receipt.json
     - results/laptop/hanabi/summary/receipt.json
-    - results/laptop/wildfire/dataset/level1/receipt.json
+    - results/laptop/wildfire/dataset/level1.train/receipt.json
+    - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/guidance/model/receipt.json
     - results/laptop/wildfire/train/unguided/receipt.json
     - results/laptop/wildfire/evaluate/unguided/receipt.json

@@ -42,7 +42,7 @@ def main() -> None:
     config = load_experiment("laptop").studies["wildfire"][1]
     arm = config.arms_to_run["unguided"]
     scenario = next(config.scenarios(arm))
-    opened = partial(backends.opened, scenario, partial(make_maps, config.dataset(1)), "train", 0)
+    opened = partial(backends.opened, scenario, make_maps(config.dataset(1, "train")), "train", 0)
 
     # The scripted pilot flies, so that fires burn, water falls and episodes end. It is not timed.
     for name, (worlds, steps, camera) in SIMULATED.items():

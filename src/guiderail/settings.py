@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -28,6 +29,17 @@ class KeyFaultError(ValueError):
     def __init__(self, *keys: str | int, message: str) -> None:
         super().__init__(message)
         self.keys = keys
+
+
+def first_fault(errors: ValidationError) -> KeyFaultError:
+    error = errors.errors()[0]
+    cause = error.get("ctx", {}).get("error", error["msg"])
+    return KeyFaultError(*error["loc"], *getattr(cause, "keys", ()), message=str(cause))
+
+
+def fault_in_words(errors: ValidationError) -> str:
+    fault = first_fault(errors)
+    return f"{'.'.join(map(str, fault.keys))}: {fault}" if fault.keys else str(fault)
 
 
 class Settings(BaseModel):

@@ -71,10 +71,8 @@ class Plane:
         self.reward = 0.0
         if self.x < 750:
             self.heading += math.radians(5) * steer
-            self.x, self.y = (
-                self.x + 5 * math.cos(self.heading),
-                self.y + 5 * math.sin(self.heading),
-            )
+            self.x = self.x + 5 * math.cos(self.heading)
+            self.y = self.y + 5 * math.sin(self.heading)
             self.moved, self.reward = True, -100.0 if self.x >= 750 else 0.25
             self.counts["Crash Count"] += self.x >= 750
             if drop and self.tank:

@@ -23,6 +23,7 @@ from guiderail.pipeline import layout
 from guiderail.pipeline.config import Experiment, load_catalog
 from guiderail.pipeline.plan import Plan
 from guiderail.pipeline.runner import fix_arithmetic, source_for
+from guiderail.settings import first_fault
 
 ASK_LEDGER = "_ask"  # no experiment can have this name
 
@@ -35,10 +36,9 @@ def named_model(name: str, **settings: Any) -> ModelConfig:
             {"name": name} | given, context={"catalog": load_catalog()}
         )
     except ValidationError as errors:
-        error = errors.errors()[0]
-        cause = error.get("ctx", {}).get("error", error["msg"])
-        key = str([*error["loc"], *getattr(cause, "keys", ()), "model"][0])
-        raise GuiderailError(f"--{key.replace('_', '-')}: {cause}") from None
+        fault = first_fault(errors)
+        key = str([*fault.keys, "model"][0])
+        raise GuiderailError(f"--{key.replace('_', '-')}: {fault}") from None
     if model.id.startswith(EMBEDDED) and not model.revision:
         return model.model_copy(update={"revision": weights.fetch(model).name})
     return model

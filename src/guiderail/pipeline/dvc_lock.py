@@ -33,7 +33,7 @@ def _marks(plan: Plan) -> dict[str, str]:
     folders = [*filter(Path.is_dir, dvc_file.WATCHED), plan.results / "plan"]
     inside = (folder / name for folder in folders for name in files_under(folder))
     given = {file for node in plan.nodes.values() for file in node.recipe.files}
-    read = map(Path, [layout.CHOICE, *plan.config_files, *dvc_file.WATCHED, *sorted(given)])
+    read = [layout.CHOICE, *dvc_file.WATCHED, *map(Path, [*plan.config_files, *sorted(given)])]
     marks = {"plan": contents(*read, *(path for path in inside if path.suffix != ".pyc"))}
     for id, status in survey(plan).items():
         if status.done:

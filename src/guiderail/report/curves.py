@@ -46,8 +46,9 @@ def draw_curves(
         for ax, (metric, title) in zip(axes, panels.items(), strict=True):
             for arm in job.settings.arms:
                 curve = numbers[(numbers["arm"] == arm.name) & (numbers["metric"] == metric)]
-                low, high = curve["low"].astype(float), curve["high"].astype(float)
-                ax.fill_between(curve["step"], low, high, color=style.colour(arm), alpha=0.18, lw=0)
+                curve = curve[["step", "mean", "low", "high"]].astype(float)
+                band = curve["step"], curve["low"], curve["high"]
+                ax.fill_between(*band, color=style.colour(arm), alpha=0.18, lw=0)
                 ax.plot(curve["step"], curve["mean"], linewidth=1.4, **style.line(arm))
             ax.set(xlabel=steps, ylabel=title, xlim=(0, None), ylim=(limits or {}).get(metric))
             ax.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -95,11 +95,13 @@ def test_orders_typed_in_training_and_in_a_test_replay_to_the_same_results(proje
         keys,
         keys + ", arms: {human: {guide: human, file: both.jsonl}}",
     )
-    for stage in ("dataset/level1", "train/human", "evaluate/human"):
+    for stage in ("dataset/level1.train", "dataset/level1.test", "train/human", "evaluate/human"):
         project.stage(f"wildfire/{stage}")
     assert (project / WEIGHTS).read_bytes() == (project / "train.safetensors").read_bytes()
     watched = pd.read_csv(project / "test.csv")
     replayed = pd.read_csv(project / "results/mine/wildfire/evaluate/human/episodes.csv")
+    heard = project / "results/mine/wildfire/evaluate/human/seed_0/orders.jsonl"
+    assert read_orders(heard) == read_orders(project / "test.jsonl")
     assert watched["tasks_issued"].tolist() == [1, 0, 0, 0]
     assert watched.to_dict("list") == replayed.query("condition == 'help_on'")[
         watched.columns

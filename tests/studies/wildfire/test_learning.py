@@ -25,7 +25,7 @@ def training(config, arm, **changes):
 
 
 def opened(config, settings, phase="train", count=None, watch=None):
-    maps, count = partial(make_maps, config.dataset(1)), count or settings.ppo.worlds
+    maps, count = make_maps(config.dataset(1, phase)), count or settings.ppo.worlds
     with backends.opened(
         settings.scenario, maps, phase, 0, count=count, camera=settings.network.camera
     ) as backend:

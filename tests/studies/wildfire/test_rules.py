@@ -271,8 +271,10 @@ def test_the_image_has_the_heading_up():
 
 @pytest.mark.parametrize(("level", "relief"), [(1, 40), (5, 90), (10, 150)])
 def test_maps(level, relief):
-    dataset = Dataset(level=level, random_village=True, train=16, test=16)
-    maps, unseen = make_maps(dataset, "train"), make_maps(dataset, "test")
+    maps, unseen = (
+        make_maps(Dataset(level=level, random_village=True, phase=phase, count=16))
+        for phase in ("train", "test")
+    )
     assert maps.height.max() == pytest.approx(relief)
     assert not {m.tobytes() for m in maps.height} & {m.tobytes() for m in unseen.height}
     assert not maps.trees[(maps.height < 10) | (maps.height > 100)].any()
@@ -284,7 +286,7 @@ def test_maps(level, relief):
 
 
 def flown(pilot, level=1, planes=3, worlds=64):
-    maps = make_maps(Dataset(level=level, random_village=False, train=1, test=64), "test")
+    maps = make_maps(Dataset(level=level, random_village=False, phase="test", count=64))
     game = game_of(Scenario(task=0, level=level, planes=planes, rewards="shaped"), maps)
     simulator = Simulator(
         game=game, planes=planes, worlds=worlds, key=jax.random.key(0), episodes=64

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -8,6 +9,7 @@ from guiderail.errors import GuiderailError
 from guiderail.files import files_under
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
+from guiderail.studies.wildfire.figures import learning_curves
 from support import unity_stand_in
 from support.hub import TOKEN, stand_in_hub
 
@@ -55,6 +57,14 @@ def test_a_fault_stops_the_plan(here, keys, message):
     assert f"mine.yaml, line 4: studies.wildfire.{message}" in str(raised.value)
 
 
+def test_more_test_maps_train_nothing_again_and_too_many_stages_are_refused(here):
+    few, many = (plan(here, f"test_maps: {count}").nodes for count in (4, 5))
+    assert few["wildfire/train/model"].lineage == many["wildfire/train/model"].lineage
+    assert few["wildfire/evaluate/model"].lineage != many["wildfire/evaluate/model"].lineage
+    with pytest.raises(GuiderailError, match="gives 14,000 train stages"):
+        plan(here, "{seeds: 1000, seeds_per_job: 1, levels: [1, 2]}")
+
+
 def test_every_arm_has_the_same_budget_and_cases_and_only_help_off_is_primary(here):
     unity_stand_in.install(here / "build")
     nodes = plan(
@@ -76,6 +86,14 @@ def test_every_arm_has_the_same_budget_and_cases_and_only_help_off_is_primary(he
     ]
     drawn = nodes["wildfire/figure/help_on_off"].recipe.settings["arms"]
     assert [arm["label"] for arm in drawn if arm["label"]] == ["scripted_upstream (biased)"]
+
+
+def test_a_run_too_short_to_end_an_episode_still_has_its_curves_drawn(shipped, tmp_path):
+    header = "task,backend,arm,seed,step,episodes,trees_extinguished,crashes\n"
+    (tmp_path / "curves.csv").write_text(header)
+    settings = shipped("smoke").figure_settings("learning_curves")
+    learning_curves(SimpleNamespace(settings=settings, inputs={"tables": tmp_path}, out=tmp_path))
+    assert pd.read_csv(tmp_path / "figure.csv").empty
 
 
 @pytest.mark.slow

@@ -52,10 +52,8 @@ def test_500_steps_keep_actions_images_masks_episode_ends_and_side_channels_inta
                 [p, clock, 200] for p in range(3)
             ]
             assert view.over[0] == (clock == EPISODE)
-            steer, drop = (
-                rng.uniform(-2, 2, (1, 3)).astype(np.float32),
-                rng.uniform(size=(1, 3)) < 0.3,
-            )
+            steer = rng.uniform(-2, 2, (1, 3)).astype(np.float32)
+            drop = rng.uniform(size=(1, 3)) < 0.3
             if view.over[0]:
                 assert view.finished.tolist() == [[episode % 2] * 3]
                 tallies.append(bridge.tally(state, 0))

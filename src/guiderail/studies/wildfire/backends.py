@@ -19,7 +19,7 @@ jax.config.update("jax_cpu_enable_async_dispatch", False)  # type: ignore[no-unt
 @contextmanager
 def opened(
     scenario: Scenario,
-    maps: Callable[[Phase], Maps],
+    maps: Maps | None,
     phase: Phase,
     seed: int,
     *,
@@ -34,9 +34,10 @@ def opened(
         with closing(Bridge(scenario, scenario.unity, phase, seed, camera, operator)) as bridge:
             yield bridge
         return
+    assert maps
     testing = phase == "test"
     yield Simulator(
-        game=game_of(scenario, maps(phase)),
+        game=game_of(scenario, maps),
         planes=scenario.planes,
         worlds=min(count, TEST_WORLDS) if testing else count,
         key=jax.random.fold_in(jax.random.key(BASE_SEEDS[phase]), seed),

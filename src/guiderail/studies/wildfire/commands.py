@@ -109,24 +109,20 @@ def console(
     from guiderail.studies.wildfire.policy import Policy
 
     pilot: Pilot | None = None
-    doing, camera = (
-        f"Training with the settings of {arm}; you see one of its worlds",
-        training.network.camera,
-    )
+    doing = f"Training with the settings of {arm}; you see one of its worlds"
+    camera = training.network.camera
     if policy == SCRIPTED:
         doing, pilot = "Testing the scripted pilot", scripted_pilot
     elif not train:
         loaded = Policy.load(checkpoint or _trained(config, project.results(experiment), arm, seed))
-        doing, pilot, camera = (
-            f"Testing {policy or arm}",
-            loaded.pilot("test", seed),
-            loaded.network.camera,
-        )
+        doing = f"Testing {policy or arm}"
+        pilot = loaded.pilot("test", seed)
+        camera = loaded.network.camera
     scenario = training.scenario
     about = f"{doing}. Seed {seed}, task {scenario.name}, backend {scenario.backend}."
     with _helper(project, experiment, model, api_base, no_model) as helper:
         desk = Desk("train" if train else "test", log, helper, about)
-        sortie.fly(desk, port, training, config.dataset(scenario.level), pilot, camera)
+        sortie.fly(desk, port, training, config.dataset(scenario.level, desk.phase), pilot, camera)
 
 
 def _new_log(log: Path) -> Path:

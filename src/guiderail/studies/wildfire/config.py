@@ -1,5 +1,6 @@
 """The keys of config/studies/wildfire.yaml."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import product
@@ -16,6 +17,7 @@ from guiderail.settings import (
     OneOrMore,
     ProjectFile,
     checked_by,
+    first_fault,
 )
 from guiderail.studies.wildfire import prompts
 from guiderail.studies.wildfire.metrics import RANDOM_PILOT, SCRIPTED_PILOT
@@ -26,6 +28,7 @@ from guiderail.studies.wildfire.settings import (
     Form,
     Network,
     OverrideMode,
+    Phase,
     Ppo,
     Scenario,
     Training,
@@ -41,6 +44,7 @@ FIGURES = {
     "episode": "The first test episode of the first seed.",
 }
 MAX_MAPS = 10_000
+MAX_JOBS = 9000  # each has an evaluate stage too, and a study has 20,000 stages at most
 MAX_ROUND, MAX_ROUND_WITH_IMAGES = 10_000_000, 100_000  # plane steps; an image takes 21 kB
 
 S = TypeVar("S", bound=Settings)
@@ -125,6 +129,10 @@ class WildfireConfig(StudyConfig[WildfireArm]):
             if name.lower() in (RANDOM_PILOT, SCRIPTED_PILOT, "pilots"):
                 raise KeyFaultError("arms", name, message="this name is taken by a yardstick")
             self._check_learner(name, arm)
+        varied = (self.backends, self.tasks, self.levels, self.planes, self.seed_groups(""))
+        if (jobs := math.prod(map(len, varied)) * len(self.arms_to_run)) > MAX_JOBS:
+            message = f"gives {jobs:,} train stages, past the limit of {MAX_JOBS:,}"
+            raise ValueError(f"{message}; raise `seeds_per_job`, or list fewer tasks")
         if "unity" in self.backends:
             self._check_unity()
         return self
@@ -134,10 +142,8 @@ class WildfireConfig(StudyConfig[WildfireArm]):
             try:
                 _changed(getattr(self, key), getattr(arm, key))
             except ValidationError as errors:
-                error = errors.errors()[0]
-                cause = error.get("ctx", {}).get("error", error["msg"])
-                keys = (*error["loc"], *getattr(cause, "keys", ()))
-                raise KeyFaultError("arms", name, key, *keys, message=str(cause)) from None
+                fault = first_fault(errors)
+                raise KeyFaultError("arms", name, key, *fault.keys, message=str(fault)) from None
         network, ppo = self.learner(arm)
         limit = MAX_ROUND_WITH_IMAGES if network.camera else MAX_ROUND
         if ppo.worlds * ppo.steps * max(self.planes) > limit:
@@ -149,12 +155,8 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     def _check_unity(self) -> None:
         if not self.unity:
             raise KeyFaultError("backends", message="needs `unity: {build: PATH}` for that backend")
-        if self.random_village and any(
-            arm.guide in ("model", "human") for arm in self.arms.values()
-        ):
-            message = (
-                "a Unity build does not say where its village is, and a model or a person must know"
-            )
+        if self.random_village and {"model", "human"} & {arm.guide for arm in self.arms.values()}:
+            message = "a model or a person must know the village, and Unity does not tell it"
             raise KeyFaultError("random_village", message=message)
         try:
             self._build_digest  # noqa: B018
@@ -169,27 +171,21 @@ class WildfireConfig(StudyConfig[WildfireArm]):
         return _changed(self.network, arm.network), _changed(self.ppo, arm.ppo)
 
     def scenarios(self, arm: WildfireArm) -> Iterator[Scenario]:
-        for backend, task, level, planes in product(
-            self.backends, self.tasks, self.levels, self.planes
-        ):
-            build = (
-                {"unity": self.unity, "build_digest": self._build_digest}
-                if backend == "unity"
-                else {}
-            )
-            yield Scenario.model_validate(
-                {
-                    "task": task,
-                    "level": level,
-                    "planes": planes,
-                    "rewards": arm.rewards or self.rewards,
-                }
-                | {"random_village": self.random_village, **build}
+        settings = product(self.backends, self.tasks, self.levels, self.planes)
+        for backend, task, level, planes in settings:
+            yield Scenario(
+                task=task,
+                level=level,
+                planes=planes,
+                rewards=arm.rewards or self.rewards,
+                random_village=self.random_village,
+                unity=self.unity if backend == "unity" else None,
+                build_digest=self._build_digest if backend == "unity" else "",
             )
 
-    def dataset(self, level: int) -> Dataset:
-        counts = {"train": self.train_maps, "test": self.test_maps}
-        return Dataset(level=level, random_village=self.random_village, **counts)
+    def dataset(self, level: int, phase: Phase) -> Dataset:
+        count = self.train_maps if phase == "train" else self.test_maps
+        return Dataset(level=level, random_village=self.random_village, phase=phase, count=count)
 
     @property
     def mediating_model(self) -> ModelConfig | None:

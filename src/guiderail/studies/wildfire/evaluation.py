@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from guiderail.files import write_atomic
 from guiderail.studies.wildfire import backends, pilots
 from guiderail.studies.wildfire.backend import View
 from guiderail.studies.wildfire.film import Film
@@ -16,11 +17,12 @@ from guiderail.studies.wildfire.guides import guide_for
 from guiderail.studies.wildfire.intervention import Ground, Guide
 from guiderail.studies.wildfire.island import region_at
 from guiderail.studies.wildfire.metrics import HELP_OFF, HELP_ON, RANDOM_PILOT, SCRIPTED_PILOT
+from guiderail.studies.wildfire.orders.log import Order
 from guiderail.studies.wildfire.pilots import Pilot
 from guiderail.studies.wildfire.policy import Policy
 from guiderail.studies.wildfire.reports import Advice
 from guiderail.studies.wildfire.settings import WEIGHTS, Evaluation
-from guiderail.studies.wildfire.simulator.maps import load_maps
+from guiderail.studies.wildfire.simulator.maps import maps_among
 from guiderail.study import Fidelity, Job, Run, seed_folder
 from guiderail.tables import read_table, write_table
 
@@ -32,10 +34,8 @@ def arm(job: Job[Evaluation]) -> None:
         folder = job.inputs["runs"] / seed_folder(run.seed)
         trained = Policy.load(folder / WEIGHTS)
         pilot, camera = trained.pilot("test", run.seed), trained.network.camera
-        guide, sent = (
-            guide_for(settings.control, job.files, run.model, "test", run.seed),
-            Counter[bool](),
-        )
+        sent, heard = Counter[bool](), list[Order]()
+        guide = guide_for(settings.control, job.files, run.model, "test", run.seed, heard)
         assert guide
         tables = []
         for condition, helping in ((HELP_OFF, None), (HELP_ON, partial(_judged, guide, sent))):
@@ -48,6 +48,9 @@ def arm(job: Job[Evaluation]) -> None:
         write_table(
             run.out / "curves.csv", _labelled(settings, run.seed, read_table(folder / "curve.csv"))
         )
+        if heard:
+            lines = (order.model_dump_json() + "\n" for order in heard)
+            write_atomic(run.out / "orders.jsonl", "".join(lines))
         if settings.judged and sent:
             Fidelity(share=sent[True] / sent.total(), in_sample=False).save(run.out)
 
@@ -77,11 +80,9 @@ def _test(
     guide: Guide | None = None,
     film: Film | None = None,
 ) -> pd.DataFrame:
-    scenario, count, maps = (
-        job.settings.scenario,
-        job.settings.episodes,
-        partial(load_maps, job.inputs),
-    )
+    scenario = job.settings.scenario
+    count = job.settings.episodes
+    maps = maps_among(job.inputs)
     with backends.opened(scenario, maps, "test", seed, count=count, camera=camera) as backend:
         episodes = Range(backend, guide, film.watch if film else None).test(pilot, count)
     return _labelled(job.settings, seed, pd.DataFrame(episodes))

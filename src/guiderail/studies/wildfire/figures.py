@@ -96,8 +96,6 @@ def help_on_off(job: Job[FigureSettings]) -> None:
 def _mark(ax: Axes, y: float, found: Any, seeds: Any, colour: str, condition: str) -> None:
     ax.hlines(y, found["low"], found["high"], colour, linewidth=1.2)
     ax.plot(seeds, [y] * len(seeds), "|", color=colour, markersize=6)
-    shape, fill = (
-        "D" if condition == DIFFERENCE else "o",
-        "white" if condition == HELP_ON else colour,
-    )
+    shape = "D" if condition == DIFFERENCE else "o"
+    fill = "white" if condition == HELP_ON else colour
     ax.plot(found["mean"], y, shape, color=colour, mfc=fill, markersize=5)

@@ -9,7 +9,7 @@ from guiderail.studies.wildfire import intervention, person
 from guiderail.studies.wildfire.controllers import controller_for
 from guiderail.studies.wildfire.intervention import Guide
 from guiderail.studies.wildfire.island import REGIONS
-from guiderail.studies.wildfire.orders.log import read_orders
+from guiderail.studies.wildfire.orders.log import Order, read_orders
 from guiderail.studies.wildfire.orders.mediator import Helper
 from guiderail.studies.wildfire.prompts import Prompts
 from guiderail.studies.wildfire.reports import TRIAL
@@ -23,14 +23,19 @@ def _prompts(control: Control, files: Mapping[Path, Path]) -> Prompts:
 
 
 def guide_for(
-    control: Control, files: Mapping[Path, Path], model: Model, phase: Phase, seed: int
+    control: Control,
+    files: Mapping[Path, Path],
+    model: Model,
+    phase: Phase,
+    seed: int,
+    heard: list[Order] | None = None,
 ) -> Guide | None:
     prompts = _prompts(control, files)
     if control.controller == "none":
         return None
     if control.log:
         helper = Helper(model, control.form, prompts) if control.form else None
-        return person.replaying(read_orders(files[control.log]), phase, helper)
+        return person.replaying(read_orders(files[control.log]), phase, helper, heard)
     guide = intervention.on_reports(controller_for(control, model, prompts))
     return intervention.scrambled(guide, (BASE_SEEDS[phase], seed)) if control.scrambled else guide
 

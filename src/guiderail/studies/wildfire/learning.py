@@ -75,10 +75,8 @@ def as_batch(network: Network, settings: Ppo, params: Any, flown: Round) -> ppo.
     image = flown.image.reshape(times, planes, *IMAGE) if network.camera else None
     stepwise = features.reshape(times, planes, -1), image
     values = lax.map(lambda seen: policy.judge(network, params, *seen)[1], stepwise)
-    values, last = (
-        values[:-1].reshape(flown.reward.shape),
-        values[-1].reshape(flown.reward[0].shape),
-    )
+    values = values.reshape(times, *flown.reward.shape[1:])
+    values, last = values[:-1], values[-1]
     # A step that is not flown has no error, and passes none back. The one after a time limit is
     # such a step, and shows the last moment, so the step before it bootstraps from that.
     rewards, ended = jnp.where(flown.flying, flown.reward, values), flown.finished | ~flown.flying

@@ -9,7 +9,7 @@ from guiderail.studies.wildfire.backend import TANK, View
 from guiderail.studies.wildfire.controllers import key_of
 from guiderail.studies.wildfire.intervention import Ground, Guide
 from guiderail.studies.wildfire.island import region_at
-from guiderail.studies.wildfire.orders.log import Order
+from guiderail.studies.wildfire.orders.log import Order, logged
 from guiderail.studies.wildfire.orders.mediator import Helper, Understood, mediate
 from guiderail.studies.wildfire.orders.scene import Plane, Scene
 from guiderail.studies.wildfire.reports import Advice
@@ -45,22 +45,26 @@ def as_advice(orders: Sequence[Understood]) -> Advice:
     )
 
 
-def replaying(orders: Iterable[Order], phase: Phase, helper: Helper | None) -> Guide:
-    texts: dict[int, dict[int | None, list[tuple[int, str]]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
+def replaying(
+    orders: Iterable[Order], phase: Phase, helper: Helper | None, heard: list[Order] | None = None
+) -> Guide:
+    """Each order that is given is added to `heard`, with how it was understood."""
+    texts: dict[tuple[int, int | None], list[tuple[int, str]]] = defaultdict(list)
     for line, order in enumerate(orders):
         if order.phase in (None, phase):
-            texts[order.step][order.episode].append((line, order.text))
+            texts[order.step, order.episode].append((line, order.text))
 
     def guide(view: View, free: np.ndarray, ground: Ground) -> dict[int, Advice]:
         advice = {}
-        for world, step in enumerate(view.clock.tolist()):
-            if step in texts and not view.over[world]:
-                due = [*texts[step].get(None, ()), *texts[step].get(int(view.episode[world]), ())]
-                if due:
-                    scene = scene_of(view, world, ground(world))
-                    advice[world] = as_advice([mediate(t, scene, helper) for _, t in sorted(due)])
+        moments = zip(view.episode.tolist(), view.clock.tolist(), strict=True)
+        for world, (episode, step) in enumerate(moments):
+            due = sorted(texts.get((step, None), []) + texts.get((step, episode), []))
+            if due and not view.over[world]:
+                scene = scene_of(view, world, ground(world))
+                read = [(text, mediate(text, scene, helper)) for _, text in due]
+                advice[world] = as_advice([understood for _, understood in read])
+                if heard is not None:
+                    heard.extend(logged(*pair, phase, episode, step) for pair in read)
         return advice
 
     return guide

@@ -41,7 +41,7 @@ def scripted_pilot(view: View) -> Choice:
     called_to = np.take_along_axis(fire, seen.argmax(axis=1)[:, None], axis=1)
     to_fire = np.where(seen, fire, called_to) - position
     around = np.resize([1j, -1j], seen.shape[1]) + (RING - abs(position)) / PULL
-    loaded = np.where(seen.any(axis=1)[:, None], to_fire, position * around)
+    loaded = np.where(seen.any(axis=1, keepdims=True), to_fire, position * around)
     wanted = np.where(vector[..., TANK] > 0, loaded, outwards(position))
     offset = to_fire * as_complex(vector[..., HEADING]).conj()
     near = (abs(offset.real) <= DROP_AHEAD) & (abs(offset.imag) <= DROP_ASIDE)

@@ -21,8 +21,8 @@ OverrideMode = Literal["mask", "imitate", "upstream"]
 class Dataset(Settings):
     level: int
     random_village: bool
-    train: int  # maps
-    test: int
+    phase: Phase
+    count: int  # of maps
 
 
 class Unity(Settings):

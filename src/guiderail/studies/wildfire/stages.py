@@ -8,44 +8,32 @@ from importlib.util import find_spec
 from guiderail.studies.wildfire.config import FIGURES, WildfireArm, WildfireConfig
 from guiderail.studies.wildfire.metrics import COMPARED, HELP_OFF, HELP_ON, METRICS, RANDOM_PILOT
 from guiderail.studies.wildfire.notes import notes
-from guiderail.studies.wildfire.settings import Control, Entry, Evaluation, Export, Scenario
+from guiderail.studies.wildfire.settings import Control, Entry, Evaluation, Export, Phase, Scenario
 from guiderail.study import Comparison, Stage, Study, against_controls, figure_stages
 
 HERE = "guiderail.studies.wildfire"
 
 
 def stages(config: WildfireConfig) -> list[Stage]:
-    listed = [_dataset(config, level) for level in config.levels if "jax" in config.backends]
     entries, runs, films = [], dict[str, Stage](), dict[str, Stage]()
     for name, arm in config.arms_to_run.items():
-        if arm.guide == "model":
-            listed.append(
-                _asking(config, name, arm)(
-                    kind="guidance",
-                    name=name,
-                    run=f"{HERE}.guides:trial",
-                    settings=config.control(arm),
-                )
-            )
         for scenario in config.scenarios(arm):
             for group, seeds in config.seed_groups(_prefix(config, scenario) + name).items():
-                pair = _train_and_test(
-                    config, name, scenario, group, seeds, filmed=name not in films
-                )
-                films.setdefault(name, pair[1])
-                runs |= {f"{stage.kind}/{group}": stage for stage in pair}
-                entries.append(
-                    Entry(arm=name, stage=group, training=config.training(arm, scenario, seeds))
-                )
-    export = Export(entries=tuple(entries))
-    leaderboard = Stage(
+                entry = Entry(arm=name, stage=group, training=config.training(arm, scenario, seeds))
+                train, test = _train_and_test(config, entry, filmed=name not in films)
+                entries.append(entry)
+                runs |= {f"train/{group}": train, f"evaluate/{group}": test}
+                films.setdefault(name, test)
+    export = Stage(
         kind="leaderboard",
         name="hivex",
         run=f"{HERE}.hivex.export:run",
-        settings=export,
+        settings=Export(entries=tuple(entries)),
         needs=runs,
     )
-    return [*listed, *runs.values(), *_yardsticks(config), *_figures(config, films), leaderboard]
+    datasets = {s.needs["maps"].name: s.needs["maps"] for s in runs.values() if "maps" in s.needs}
+    before, after = (*datasets.values(), *_trials(config)), _figures(config, films)
+    return [*before, *runs.values(), *_yardsticks(config), *after, export]
 
 
 def _prefix(config: WildfireConfig, scenario: Scenario) -> str:
@@ -59,48 +47,44 @@ def _prefix(config: WildfireConfig, scenario: Scenario) -> str:
     return "".join(f"{part}." for values, part in parts if len(values) > 1)
 
 
-def _dataset(config: WildfireConfig, level: int) -> Stage:
-    run = f"{HERE}.simulator.maps:run"
-    return Stage(kind="dataset", name=f"level{level}", run=run, settings=config.dataset(level))
+def _maps(config: WildfireConfig, scenario: Scenario, phase: Phase) -> dict[str, Stage]:
+    """A stage for each phase, so that more test maps train nothing again."""
+    name, settings = f"level{scenario.level}.{phase}", config.dataset(scenario.level, phase)
+    stage = Stage(kind="dataset", name=name, run=f"{HERE}.simulator.maps:run", settings=settings)
+    return {} if scenario.unity else {"maps": stage}
 
 
-def _maps(config: WildfireConfig, scenario: Scenario) -> dict[str, Stage]:
-    return {} if scenario.unity else {"maps": _dataset(config, scenario.level)}
-
-
-def _asking(config: WildfireConfig, name: str, arm: WildfireArm) -> partial[Stage]:
-    control = config.control(arm)
-    files = (*control.prompts.values(), *filter(None, [control.log]))
+def _of_arm(config: WildfireConfig, name: str) -> partial[Stage]:
+    arm = config.arms_to_run[name]
+    files = (*config.control(arm).prompts.values(), *filter(None, [arm.file]))
     return partial(Stage, files=files, arm=name, model=config.model_of(arm))
 
 
-def _train_and_test(
-    config: WildfireConfig,
-    name: str,
-    scenario: Scenario,
-    group: str,
-    seeds: tuple[int, ...],
-    *,
-    filmed: bool,
-) -> tuple[Stage, Stage]:
-    arm, maps = config.arms_to_run[name], _maps(config, scenario)
-    stage = partial(_asking(config, name, arm), name=group)
-    training = config.training(arm, scenario, seeds)
-    train = stage(kind="train", run=f"{HERE}.training:run", settings=training, needs=maps)
+def _trials(config: WildfireConfig) -> Iterator[Stage]:
+    for name, arm in config.arms_to_run.items():
+        if arm.guide == "model":
+            run, control = f"{HERE}.guides:trial", config.control(arm)
+            yield _of_arm(config, name)(kind="guidance", name=name, run=run, settings=control)
+
+
+def _train_and_test(config: WildfireConfig, entry: Entry, *, filmed: bool) -> tuple[Stage, Stage]:
+    training, guide = entry.training, config.arms_to_run[entry.arm].guide
+    stage = partial(_of_arm(config, entry.arm), name=entry.stage)
+    needs = _maps(config, training.scenario, "train")
+    train = stage(kind="train", run=f"{HERE}.training:run", settings=training, needs=needs)
     evaluation = Evaluation(
-        seeds=seeds,
-        arm=name,
-        scenario=scenario,
+        seeds=training.seeds,
+        arm=entry.arm,
+        scenario=training.scenario,
         episodes=config.test_maps,
         # A policy that never had help is tested with the rule's.
-        control=Control(controller="rule") if arm.guide == "none" else training.control,
-        judged=arm.guide not in ("none", "human"),
-        filmed_seed=seeds[0] if filmed else None,
+        control=Control(controller="rule") if guide == "none" else training.control,
+        judged=guide not in ("none", "human"),
+        filmed_seed=training.seeds[0] if filmed else None,
     )
-    needs = maps | {"runs": train}
-    return train, stage(
-        kind="evaluate", run=f"{HERE}.evaluation:arm", settings=evaluation, needs=needs
-    )
+    needs = _maps(config, training.scenario, "test") | {"runs": train}
+    test = stage(kind="evaluate", run=f"{HERE}.evaluation:arm", settings=evaluation, needs=needs)
+    return train, test
 
 
 def _yardsticks(config: WildfireConfig) -> Iterator[Stage]:
@@ -109,10 +93,8 @@ def _yardsticks(config: WildfireConfig) -> Iterator[Stage]:
         settings = Evaluation(
             seeds=config.seeds, arm="", scenario=scenario, episodes=config.test_maps
         )
-        run = f"{HERE}.evaluation:yardsticks"
-        yield Stage(
-            kind="evaluate", name=name, run=run, settings=settings, needs=_maps(config, scenario)
-        )
+        run, needs = f"{HERE}.evaluation:yardsticks", _maps(config, scenario, "test")
+        yield Stage(kind="evaluate", name=name, run=run, settings=settings, needs=needs)
 
 
 def _figures(config: WildfireConfig, films: dict[str, Stage]) -> Iterator[Stage]:

@@ -1,13 +1,11 @@
 """The train stage."""
 
-from functools import partial
-
 from guiderail.studies.wildfire import backends
 from guiderail.studies.wildfire.flight import Range
 from guiderail.studies.wildfire.guides import guide_for
 from guiderail.studies.wildfire.learning import learn
 from guiderail.studies.wildfire.settings import WEIGHTS, Training
-from guiderail.studies.wildfire.simulator.maps import load_maps
+from guiderail.studies.wildfire.simulator.maps import maps_among
 from guiderail.study import Job, Run
 from guiderail.tables import write_table
 
@@ -19,7 +17,7 @@ def run(job: Job[Training]) -> None:
         guide = guide_for(settings.control, job.files, run.model, "train", run.seed)
         with backends.opened(
             settings.scenario,
-            partial(load_maps, job.inputs),
+            maps_among(job.inputs),
             "train",
             run.seed,
             count=settings.ppo.worlds,

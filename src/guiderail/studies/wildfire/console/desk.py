@@ -14,9 +14,8 @@ from guiderail.studies.wildfire.backend import Backend, View
 from guiderail.studies.wildfire.film import frame_of
 from guiderail.studies.wildfire.flight import Flight
 from guiderail.studies.wildfire.intervention import Ground
-from guiderail.studies.wildfire.orders.log import Order
+from guiderail.studies.wildfire.orders.log import logged
 from guiderail.studies.wildfire.orders.mediator import MAX_LETTERS, Helper, Understood, mediate
-from guiderail.studies.wildfire.orders.task_lines import lines_of
 from guiderail.studies.wildfire.person import as_advice, scene_of
 from guiderail.studies.wildfire.picture import Frame
 from guiderail.studies.wildfire.reports import Advice
@@ -107,12 +106,11 @@ class Desk:
                 when | {"id": self._count, "text": text, "reading": f"Failed: {error}"}
             )
             return
-        tasks = tuple(lines_of(understood.tasks))
-        order = Order(phase=self.phase, text=text, tasks=tasks, by=understood.by, **when)
+        order = logged(text, understood, self.phase, **when)
         with self.log.open("a", encoding="utf-8") as log:
             log.write(order.model_dump_json() + "\n")
         self._given.setdefault(world, []).append(understood)
         dropped = " It named a plane or a place that is not there." * bool(understood.dropped)
-        reading = f"By the {understood.by}: {'; '.join(tasks) or 'no task'}.{dropped}"
+        reading = f"By the {understood.by}: {'; '.join(order.tasks) or 'no task'}.{dropped}"
         self.heard.append(when | {"id": self._count, "text": text, "reading": reading})
         print(plain(f"episode {order.episode}, step {order.step}: {text!r}. {reading}"), flush=True)

@@ -15,11 +15,11 @@ from pydantic import Field, ValidationError
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import make_server
 
+from guiderail.settings import fault_in_words
 from guiderail.studies.wildfire import picture
 from guiderail.studies.wildfire.backend import POSITION, TANK
 from guiderail.studies.wildfire.console.desk import Desk
 from guiderail.studies.wildfire.island import BOUNDARY, REGIONS, region_at
-from guiderail.studies.wildfire.orders.json_lines import first_fault
 from guiderail.studies.wildfire.orders.mediator import MAX_LETTERS
 from guiderail.studies.wildfire.picture import NO_TARGET, Frame
 from guiderail.study import Settings
@@ -68,10 +68,8 @@ def make_app(desk: Desk, token: str) -> Flask:
 
     @app.get("/")
     def page() -> Response:
-        nonce, template = (
-            secrets.token_urlsafe(),
-            Path(__file__).with_suffix(".html").read_text("utf-8"),
-        )
+        nonce = secrets.token_urlsafe()
+        template = Path(__file__).with_suffix(".html").read_text("utf-8")
         text = render_template_string(template, nonce=nonce, desk=desk, max_letters=MAX_LETTERS)
         return Response(text, headers={"Content-Security-Policy": POLICY.format(nonce)})
 
@@ -89,7 +87,7 @@ def make_app(desk: Desk, token: str) -> Flask:
         try:
             wanted = Wish.model_validate_json(request.get_data())
         except ValidationError as error:
-            abort(400, first_fault(error))
+            abort(400, fault_in_words(error))
         if wanted.order is not None and (refusal := desk.hear(wanted.order)):
             abort(400, refusal)
         desk.paused = desk.paused if wanted.paused is None else wanted.paused

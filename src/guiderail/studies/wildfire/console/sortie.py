@@ -5,7 +5,6 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -36,8 +35,8 @@ def fly(
 ) -> None:
     """With no pilot, it trains one. What it makes is saved beside the log."""
     (seed,) = training.seeds
-    count = dataset.test if pilot else training.ppo.worlds
-    maps = partial(make_maps, dataset)
+    count = dataset.count if pilot else training.ppo.worlds
+    maps = make_maps(dataset)
     with (
         serving(desk, port) as address,
         backends.opened(

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from guiderail.settings import fault_in_words
 from guiderail.study import GuiderailError
 from guiderail.text import read_text
 
@@ -20,16 +21,9 @@ def read_json_lines(path: Path, kind: type[T]) -> list[T]:
             try:
                 found.append(kind.model_validate_json(line))
             except ValidationError as error:
-                raise GuiderailError(f"{path}, line {number}: {first_fault(error)}") from None
+                hint = "should be one JSON object; " * (error.errors()[0]["type"] == "json_invalid")
+                fault = f"{path}, line {number}: {hint}{fault_in_words(error)}"
+                raise GuiderailError(fault) from None
     if not found:
         raise GuiderailError(f"{path}: holds no orders")
     return found
-
-
-def first_fault(errors: ValidationError) -> str:
-    error = errors.errors()[0]
-    if error["type"] == "json_invalid":
-        return f"should be one JSON object on one line ({error['msg']})"
-    cause = error.get("ctx", {}).get("error", error["msg"])
-    place = ".".join(map(str, [*error["loc"], *getattr(cause, "keys", ())]))
-    return f"{place}: {cause}" if place else str(cause)

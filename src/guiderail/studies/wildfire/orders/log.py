@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError
 
-from guiderail.settings import AnyCase
+from guiderail.settings import AnyCase, fault_in_words
 from guiderail.studies.wildfire.island import MAX_STEPS
-from guiderail.studies.wildfire.orders.json_lines import first_fault, read_json_lines
+from guiderail.studies.wildfire.orders.json_lines import read_json_lines
+from guiderail.studies.wildfire.orders.mediator import Understood
+from guiderail.studies.wildfire.orders.task_lines import lines_of
 from guiderail.studies.wildfire.settings import Phase
 from guiderail.study import Settings
 from guiderail.user_table import read_user_table
@@ -26,6 +28,11 @@ class Order(Settings):
     by: str = ""
 
 
+def logged(text: str, understood: Understood, phase: Phase, episode: int, step: int) -> Order:
+    tasks = tuple(lines_of(understood.tasks))
+    return Order(phase=phase, episode=episode, step=step, text=text, tasks=tasks, by=understood.by)
+
+
 def read_orders(path: Path) -> list[Order]:
     if path.suffix.lower() not in TABLES:
         return read_json_lines(path, Order)
@@ -37,5 +44,5 @@ def read_orders(path: Path) -> list[Order]:
         try:
             orders.append(Order.model_validate(given | {"step": step}))
         except ValidationError as error:
-            raise table.fault(row, first_fault(error)) from None
+            raise table.fault(row, fault_in_words(error)) from None
     return orders

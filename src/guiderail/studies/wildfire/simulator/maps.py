@@ -9,7 +9,7 @@ import safetensors.numpy
 from jaxtyping import Float, Int
 
 from guiderail.studies.wildfire.island import COAST, VILLAGE
-from guiderail.studies.wildfire.settings import BASE_SEEDS, Dataset, Phase
+from guiderail.studies.wildfire.settings import BASE_SEEDS, Dataset
 from guiderail.studies.wildfire.simulator.cells import (
     BARE,
     BURNING,
@@ -21,7 +21,7 @@ from guiderail.studies.wildfire.simulator.cells import (
 )
 from guiderail.study import Job
 
-FORMAT = "1"
+FILE, FORMAT = "maps.safetensors", "1"
 MAX_TREES = 44  # in a cell
 SHORE = 100.0  # over which the land rises from the sea
 IGNITION_FROM_VILLAGE = 300.0
@@ -75,22 +75,19 @@ def make_map(level: int, random_village: bool, rng: np.random.Generator) -> Maps
     )
 
 
-def make_maps(dataset: Dataset, phase: Phase) -> Maps:
+def make_maps(dataset: Dataset) -> Maps:
     """A map stays the same, however many are asked for."""
-    seeds = ([BASE_SEEDS[phase], dataset.level, at] for at in range(getattr(dataset, phase)))
-    maps = [
-        make_map(dataset.level, dataset.random_village, np.random.default_rng(s)) for s in seeds
-    ]
+    seeds = ([BASE_SEEDS[dataset.phase], dataset.level, at] for at in range(dataset.count))
+    generators = map(np.random.default_rng, seeds)
+    maps = [make_map(dataset.level, dataset.random_village, rng) for rng in generators]
     return Maps(*map(np.stack, zip(*maps, strict=True)))
 
 
-def load_maps(inputs: Mapping[str, Path], phase: Phase) -> Maps:
-    return Maps(**safetensors.numpy.load_file(inputs["maps"] / f"{phase}.safetensors"))
+def maps_among(inputs: Mapping[str, Path]) -> Maps | None:
+    """A job on Unity has none: the build makes its own."""
+    return Maps(**safetensors.numpy.load_file(inputs["maps"] / FILE)) if "maps" in inputs else None
 
 
 def run(job: Job[Dataset]) -> None:
-    for phase in BASE_SEEDS:
-        content = safetensors.numpy.save(
-            make_maps(job.settings, phase)._asdict(), {"format": FORMAT}
-        )
-        (job.out / f"{phase}.safetensors").write_bytes(content)
+    content = safetensors.numpy.save(make_maps(job.settings)._asdict(), {"format": FORMAT})
+    (job.out / FILE).write_bytes(content)

@@ -106,15 +106,11 @@ class Bridge:
             if view.over[0]:
                 return state, self._begin(int(view.episode[0]) + 1)
             asking, _ = self._steps()
-            turns, drops = (
-                np.zeros((len(asking), 1), np.float32),
-                np.zeros((len(asking), 1), np.int32),
-            )
+            turns = np.zeros((len(asking), 1), np.float32)
+            drops = np.zeros((len(asking), 1), np.int32)
             for row, plane in self._rows(asking):
-                turns[row], drops[row] = (
-                    np.clip(steer[0, plane], -1, 1),
-                    drop[0, plane] & view.may_drop[0, plane],
-                )
+                turns[row] = np.clip(steer[0, plane], -1, 1)
+                drops[row] = drop[0, plane] & view.may_drop[0, plane]
             self._client.set_actions(self._behaviour, ActionTuple(turns, drops))
             self._client.step()
             return state, self._read(view._replace(clock=view.clock + 1))
@@ -188,11 +184,9 @@ class Bridge:
     def _seen(self, view: View, steps: Any, rows: list[tuple[int, int]]) -> View:
         """A copy of the view, with what these planes see."""
         image = None if view.image is None else view.image.copy()
-        vector, may_drop, mask = (
-            view.vector.copy(),
-            view.may_drop.copy(),
-            getattr(steps, "action_mask", None),
-        )
+        vector = view.vector.copy()
+        may_drop = view.may_drop.copy()
+        mask = getattr(steps, "action_mask", None)
         for row, plane in rows:
             vector[0, plane] = steps.obs[self._vector_at][row]
             # True forbids. A build that masks nothing ignores a drop from an empty tank.
