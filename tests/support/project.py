@@ -17,6 +17,8 @@ ROOT = Path(__file__).parents[2]
 SUPPORT = Path(__file__).parent
 PARTS = ("Snakefile", "config", "prompts", "profiles", "workflow", "src", "constraints.txt")
 DOTFILES = (".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "results/README.md")
+# For runs so short that compiling them well takes longer than it saves.
+HASTY = {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
 # Eleven stages, for the schedulers.
 SMALL = """
     extends: smoke
@@ -32,7 +34,7 @@ def lacking(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=240):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"

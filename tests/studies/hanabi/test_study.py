@@ -12,7 +12,7 @@ from guiderail.studies.hanabi.agents import Agent
 from guiderail.studies.hanabi.settings import Network
 from guiderail.studies.hanabi.variants import VARIANTS
 from guiderail.studies.hanabi.weights import load_agent, save_agent
-from support.project import Project
+from support.project import HASTY, Project
 from support.providers import Say
 
 FULL, SMALL = VARIANTS["full"], VARIANTS["small"]
@@ -111,6 +111,7 @@ def test_the_commands_take_any_checkpoint(project):
 
 @pytest.mark.slow
 def test_the_whole_study_with_an_embedded_and_a_hosted_model(project, server, small_model):
+    project.env = HASTY
     project.write("mine.txt", "I discard whenever I can.")
     server.answer = lambda seen: Say("A" if "now discard" in seen.text else "B")
     project.experiment(

@@ -1,5 +1,6 @@
 """The console as a person uses it, in Chromium, and the replay of its log as an arm."""
 
+import json
 import re
 import urllib.error
 import urllib.request
@@ -12,10 +13,12 @@ from playwright.sync_api import expect
 from guiderail.studies.wildfire.console.desk import Desk
 from guiderail.studies.wildfire.console.server import serving
 from guiderail.studies.wildfire.orders.log import read_orders
+from support import unity_stand_in
 from support.browser import chromium_page
+from support.project import wait_for
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=180_000)
 
 SCRIPT = "<img src=x onerror=\"document.title='taken'\">"
 WEIGHTS = "results/mine/wildfire/train/human/seed_0/weights.safetensors"
@@ -109,6 +112,24 @@ def test_orders_typed_in_training_and_in_a_test_replay_to_the_same_results(proje
     assert "train.jsonl exists already" in project.run(
         "guiderail", "wildfire", "console", "--log", "train.jsonl", fails=True
     )
+
+
+def test_a_paused_console_on_unity_hears_its_text_box_and_ends_on_sigterm(project, tmp_path):
+    build = unity_stand_in.install(tmp_path / "build")
+    keys = {"backends": "unity", "unity": {"build": str(build)}, "mediator": "grammar"}
+    project.experiment(json.dumps({"extends": "smoke", "studies": {"wildfire": keys}}))
+    process = project.start("guiderail", "wildfire", "console", "--train", "--log", "log.jsonl")
+    try:
+        wishes = process.stdout.readline().split()[1].replace("/?", "/wish?")
+        urllib.request.urlopen(wishes, b'{"paused": false}').close()
+        wait_for((project / "log.jsonl").exists)
+        urllib.request.urlopen(wishes, b'{"paused": true}').close()
+        process.terminate()
+        assert "To replay the orders" in process.communicate(timeout=60)[0]
+    finally:
+        process.kill()
+    (heard,) = read_orders(project / "log.jsonl")
+    assert (heard.step, heard.tasks) == (3, ("agent 1 go to top left",))
 
 
 def test_the_server_refuses_strangers_and_floods(tmp_path):

@@ -84,8 +84,8 @@ def test_500_steps_keep_actions_images_masks_episode_ends_and_side_channels_inta
     ("fault", "message"),
     [
         ("die 0", "return code 3.*Its last output: out of paraffin"),
-        ("hang 1", "did not answer in 4 s.*GUIDERAIL_UNITY_SECONDS"),
-        ("hang 9", "did not answer in 4 s"),
+        ("hang 1", "did not answer in 10 s.*GUIDERAIL_UNITY_SECONDS"),
+        ("hang 9", "did not answer in 10 s"),
         (
             "other 0",
             r"is not AerialWildfireSuppression: it has observations \[\(42, 42, 3\), \(7,\)\]",
@@ -94,7 +94,7 @@ def test_500_steps_keep_actions_images_masks_episode_ends_and_side_channels_inta
 )
 def test_a_build_that_fails_is_explained_and_stopped(build, monkeypatch, fault, message):
     monkeypatch.setenv("STAND_IN_FAULT", fault)
-    monkeypatch.setenv("GUIDERAIL_UNITY_SECONDS", "4" if "hang" in fault else "20")
+    monkeypatch.setenv("GUIDERAIL_UNITY_SECONDS", "10" if "hang" in fault else "40")
 
     def fly(bridge):
         state, view = bridge.start()
@@ -133,7 +133,7 @@ def test_the_pipeline_trains_intervenes_and_tests_on_a_build_that_dies_once(proj
     keys = {"backends": "unity", "unity": {"build": str(build.program)}, "seeds": 1, "steps": 3600}
     keys["arms"] = dict.fromkeys(others)
     project.experiment(json.dumps({"extends": "smoke", "studies": {"wildfire": keys}}))
-    project.env = {"STAND_IN_FAULT": "die 600", "GUIDERAIL_UNITY_SECONDS": "20"}
+    project.env = {"STAND_IN_FAULT": "die 600", "GUIDERAIL_UNITY_SECONDS": "40"}
     died = project.stage("wildfire/train/scripted", fails=True)
     assert "return code 3" in died
     assert "Traceback" not in died

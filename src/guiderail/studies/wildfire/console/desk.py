@@ -1,6 +1,7 @@
 """Where the flight and the page meet. The flight's thread does all the work; others leave notes."""
 
 import queue
+import signal
 import threading
 import time
 from collections import deque
@@ -66,6 +67,9 @@ class Desk:
 
     def watch(self, backend: Backend, flight: Flight) -> None:
         """Holds the flight before a step, for as long as pause and speed ask."""
+        if self.moment is None:
+            # Training holds SIGTERM back until a round ends, which a paused one never does.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
         view = flight.view
         world = 0 if self.phase == "train" else int(view.over.argmin())
         if view.over[world]:
@@ -80,7 +84,8 @@ class Desk:
             if self.paused or now - self._looked >= GLANCE:
                 self._show(backend, flight, world)
                 self._looked = now
-            left = self._stepped + 1 / self.speed - now if self.speed != FULL_SPEED else 0.0
+            speed = self.speed  # read once: the page may change it at any time
+            left = self._stepped + 1 / speed - now if speed != FULL_SPEED else 0.0
             if not self.paused and left <= 0:
                 self._stepped = now
                 return

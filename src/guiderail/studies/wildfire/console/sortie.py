@@ -56,9 +56,10 @@ def fly(
         threading.Thread(target=_listen, args=(desk,), daemon=True).start()
         where, made = Range(backend, desk.guide, desk.watch), None
         with suppress(StoppedError, KeyboardInterrupt):
-            made = (
-                _test(where, pilot, count, desk.log) if pilot else _train(where, training, desk.log)
-            )
+            if pilot:
+                made = _test(where, pilot, count, desk.log)
+            else:
+                made = _train(where, training, desk.log)
         desk.outcome = f"Ended. The result is in {made}." if made else "Ended."
         print(desk.outcome)
         if desk.log.exists():

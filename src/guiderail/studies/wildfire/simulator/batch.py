@@ -58,7 +58,7 @@ class Simulator:
         return Tally(*np.asarray(_tally(self.game, state, np.int32(world))).tolist())
 
     def ground(self, state: State, world: int) -> np.ndarray:
-        return np.array(state.forest.cells)[world].copy()  # type: ignore[no-any-return]
+        return np.array(np.asarray(state.forest.cells)[world])
 
     def _begin(self, state: State, episode: np.ndarray, starts: Any) -> tuple[State, np.ndarray]:
         episode = episode.copy()
