@@ -6,6 +6,7 @@ stages:
     - config/config.yaml
     - config/experiments/laptop.yaml
     - config/models.yaml
+    - config/studies/excavation.yaml
     - config/studies/hanabi.yaml
     - config/studies/say_select.yaml
     - config/studies/wildfire.yaml
@@ -110,6 +111,7 @@ stages:
     - results/laptop/plan/hanabi/train/warm_start_ppo.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
+    - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
@@ -150,6 +152,7 @@ stages:
     - results/laptop/plan/hanabi/guidance/scripted_colour.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
+    - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/descriptions.py
@@ -173,6 +176,7 @@ stages:
     - results/laptop/plan/hanabi/guidance/scripted_rank.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
+    - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/descriptions.py
@@ -269,6 +273,50 @@ stages:
     - src/guiderail/user_table.py
     outs:
     - results/laptop/wildfire/guidance/model:
+        persist: true
+  excavation/dataset/train:
+    cmd: guiderail stage laptop excavation/dataset/train --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/dataset/train.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/generators.py
+    - src/guiderail/studies/excavation/maps/settings.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/stage.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/dataset/train:
+        persist: true
+  excavation/dataset/test:
+    cmd: guiderail stage laptop excavation/dataset/test --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/dataset/test.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/generators.py
+    - src/guiderail/studies/excavation/maps/settings.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/stage.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/dataset/test:
         persist: true
   say_select/evaluate/unguided:
     cmd: guiderail stage laptop say_select/evaluate/unguided --plan results/laptop/plan/plan.json
@@ -381,6 +429,7 @@ stages:
     - prompts/hanabi/colour.txt
     - src/guiderail/errors.py
     - src/guiderail/files.py
+    - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/descriptions.py
@@ -407,6 +456,7 @@ stages:
     - prompts/hanabi/rank.txt
     - src/guiderail/errors.py
     - src/guiderail/files.py
+    - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/descriptions.py
@@ -431,6 +481,7 @@ stages:
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
+    - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
@@ -473,6 +524,7 @@ stages:
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
+    - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
@@ -515,6 +567,7 @@ stages:
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
+    - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
@@ -1119,6 +1172,230 @@ stages:
     outs:
     - results/laptop/wildfire/evaluate/pilots.document:
         persist: true
+  excavation/train/clone:
+    cmd: guiderail stage laptop excavation/train/clone --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/train/clone.json
+    - results/laptop/excavation/dataset/train/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/pickles.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/drivers/features.py
+    - src/guiderail/studies/excavation/drivers/networks.py
+    - src/guiderail/studies/excavation/drivers/planner.py
+    - src/guiderail/studies/excavation/drivers/policy.py
+    - src/guiderail/studies/excavation/drivers/policy_file.py
+    - src/guiderail/studies/excavation/drivers/reach.py
+    - src/guiderail/studies/excavation/drivers/scenes.py
+    - src/guiderail/studies/excavation/drivers/yard.py
+    - src/guiderail/studies/excavation/learning/cloning.py
+    - src/guiderail/studies/excavation/learning/course.py
+    - src/guiderail/studies/excavation/learning/improving.py
+    - src/guiderail/studies/excavation/learning/settings.py
+    - src/guiderail/studies/excavation/learning/stages.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/studies/excavation/simulator/bits.py
+    - src/guiderail/studies/excavation/simulator/rewards.py
+    - src/guiderail/studies/excavation/simulator/rules.py
+    - src/guiderail/studies/excavation/simulator/sight.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/train/clone:
+        persist: true
+  excavation/guidance/unguided:
+    cmd: guiderail stage laptop excavation/guidance/unguided --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/guidance/unguided.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/guidance.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitioner.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/guidance/unguided:
+        persist: true
+  excavation/guidance/scripted:
+    cmd: guiderail stage laptop excavation/guidance/scripted --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/guidance/scripted.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/guidance.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitioner.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/guidance/scripted:
+        persist: true
+  excavation/guidance/model:
+    cmd: guiderail stage laptop excavation/guidance/model --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/guidance/model.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - prompts/excavation/partitioning_choice.txt
+    - prompts/excavation/delegation_choice.txt
+    - prompts/excavation/excavator_choice.txt
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/guidance.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitioner.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/guidance/model:
+        persist: true
+  excavation/guidance/unguided_alone:
+    cmd: guiderail stage laptop excavation/guidance/unguided_alone --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/guidance/unguided_alone.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/guidance.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitioner.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/guidance/unguided_alone:
+        persist: true
+  excavation/guidance/scripted_planner_alone:
+    cmd: guiderail stage laptop excavation/guidance/scripted_planner_alone --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/guidance/scripted_planner_alone.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/guidance.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitioner.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/guidance/scripted_planner_alone:
+        persist: true
   say_select/evaluate/scripted:
     cmd: guiderail stage laptop say_select/evaluate/scripted --plan results/laptop/plan/plan.json
     deps:
@@ -1201,6 +1478,7 @@ stages:
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
+    - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
@@ -1242,6 +1520,7 @@ stages:
     - results/laptop/hanabi/guidance/model_colour/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
+    - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/descriptions.py
@@ -1267,6 +1546,7 @@ stages:
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
+    - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
@@ -1308,6 +1588,7 @@ stages:
     - results/laptop/hanabi/guidance/model_rank/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
+    - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/descriptions.py
@@ -1847,6 +2128,146 @@ stages:
     outs:
     - results/laptop/wildfire/evaluate/unguided_document:
         persist: true
+  excavation/train/policy:
+    cmd: guiderail stage laptop excavation/train/policy --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/train/policy.json
+    - results/laptop/excavation/dataset/train/receipt.json
+    - results/laptop/excavation/train/clone/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/pickles.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/drivers/features.py
+    - src/guiderail/studies/excavation/drivers/networks.py
+    - src/guiderail/studies/excavation/drivers/planner.py
+    - src/guiderail/studies/excavation/drivers/policy.py
+    - src/guiderail/studies/excavation/drivers/policy_file.py
+    - src/guiderail/studies/excavation/drivers/reach.py
+    - src/guiderail/studies/excavation/drivers/scenes.py
+    - src/guiderail/studies/excavation/drivers/yard.py
+    - src/guiderail/studies/excavation/learning/cloning.py
+    - src/guiderail/studies/excavation/learning/course.py
+    - src/guiderail/studies/excavation/learning/improving.py
+    - src/guiderail/studies/excavation/learning/settings.py
+    - src/guiderail/studies/excavation/learning/stages.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/studies/excavation/simulator/bits.py
+    - src/guiderail/studies/excavation/simulator/rewards.py
+    - src/guiderail/studies/excavation/simulator/rules.py
+    - src/guiderail/studies/excavation/simulator/sight.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/train/policy:
+        persist: true
+  excavation/guidance/scrambled:
+    cmd: guiderail stage laptop excavation/guidance/scrambled --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/guidance/scrambled.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - results/laptop/excavation/guidance/model/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/guidance.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitioner.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/guidance/scrambled:
+        persist: true
+  excavation/evaluate/scripted_planner_alone:
+    cmd: guiderail stage laptop excavation/evaluate/scripted_planner_alone --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/evaluate/scripted_planner_alone.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - results/laptop/excavation/guidance/scripted_planner_alone/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/pickles.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/drivers/features.py
+    - src/guiderail/studies/excavation/drivers/networks.py
+    - src/guiderail/studies/excavation/drivers/planner.py
+    - src/guiderail/studies/excavation/drivers/policy.py
+    - src/guiderail/studies/excavation/drivers/policy_file.py
+    - src/guiderail/studies/excavation/drivers/reach.py
+    - src/guiderail/studies/excavation/drivers/scenes.py
+    - src/guiderail/studies/excavation/drivers/yard.py
+    - src/guiderail/studies/excavation/evaluation.py
+    - src/guiderail/studies/excavation/film.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/episode.py
+    - src/guiderail/studies/excavation/hybrid/fleet.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/rounds.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/learning/settings.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/studies/excavation/metrics.py
+    - src/guiderail/studies/excavation/simulator/bits.py
+    - src/guiderail/studies/excavation/simulator/crew.py
+    - src/guiderail/studies/excavation/simulator/rewards.py
+    - src/guiderail/studies/excavation/simulator/rules.py
+    - src/guiderail/studies/excavation/simulator/sight.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/evaluate/scripted_planner_alone:
+        persist: true
   say_select/evaluate/scrambled:
     cmd: guiderail stage laptop say_select/evaluate/scrambled --plan results/laptop/plan/plan.json
     deps:
@@ -1909,6 +2330,7 @@ stages:
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
+    - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
@@ -1982,6 +2404,7 @@ stages:
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
+    - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
@@ -2029,6 +2452,7 @@ stages:
     - results/laptop/wildfire/evaluate/unguided_document/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
+    - src/guiderail/report/gif.py
     - src/guiderail/report/style.py
     - src/guiderail/report/terms.py
     - src/guiderail/settings.py
@@ -2141,6 +2565,241 @@ stages:
         persist: true
     metrics:
     - results/laptop/wildfire/summary.json:
+        persist: true
+  excavation/evaluate/unguided:
+    cmd: guiderail stage laptop excavation/evaluate/unguided --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/evaluate/unguided.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - results/laptop/excavation/guidance/unguided/receipt.json
+    - results/laptop/excavation/train/policy/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/pickles.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/drivers/features.py
+    - src/guiderail/studies/excavation/drivers/networks.py
+    - src/guiderail/studies/excavation/drivers/planner.py
+    - src/guiderail/studies/excavation/drivers/policy.py
+    - src/guiderail/studies/excavation/drivers/policy_file.py
+    - src/guiderail/studies/excavation/drivers/reach.py
+    - src/guiderail/studies/excavation/drivers/scenes.py
+    - src/guiderail/studies/excavation/drivers/yard.py
+    - src/guiderail/studies/excavation/evaluation.py
+    - src/guiderail/studies/excavation/film.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/episode.py
+    - src/guiderail/studies/excavation/hybrid/fleet.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/rounds.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/learning/settings.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/studies/excavation/metrics.py
+    - src/guiderail/studies/excavation/simulator/bits.py
+    - src/guiderail/studies/excavation/simulator/crew.py
+    - src/guiderail/studies/excavation/simulator/rewards.py
+    - src/guiderail/studies/excavation/simulator/rules.py
+    - src/guiderail/studies/excavation/simulator/sight.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/evaluate/unguided:
+        persist: true
+  excavation/evaluate/scripted:
+    cmd: guiderail stage laptop excavation/evaluate/scripted --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/evaluate/scripted.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - results/laptop/excavation/guidance/scripted/receipt.json
+    - results/laptop/excavation/train/policy/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/pickles.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/drivers/features.py
+    - src/guiderail/studies/excavation/drivers/networks.py
+    - src/guiderail/studies/excavation/drivers/planner.py
+    - src/guiderail/studies/excavation/drivers/policy.py
+    - src/guiderail/studies/excavation/drivers/policy_file.py
+    - src/guiderail/studies/excavation/drivers/reach.py
+    - src/guiderail/studies/excavation/drivers/scenes.py
+    - src/guiderail/studies/excavation/drivers/yard.py
+    - src/guiderail/studies/excavation/evaluation.py
+    - src/guiderail/studies/excavation/film.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/episode.py
+    - src/guiderail/studies/excavation/hybrid/fleet.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/rounds.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/learning/settings.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/studies/excavation/metrics.py
+    - src/guiderail/studies/excavation/simulator/bits.py
+    - src/guiderail/studies/excavation/simulator/crew.py
+    - src/guiderail/studies/excavation/simulator/rewards.py
+    - src/guiderail/studies/excavation/simulator/rules.py
+    - src/guiderail/studies/excavation/simulator/sight.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/evaluate/scripted:
+        persist: true
+  excavation/evaluate/model:
+    cmd: guiderail stage laptop excavation/evaluate/model --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/evaluate/model.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - results/laptop/excavation/guidance/model/receipt.json
+    - results/laptop/excavation/train/policy/receipt.json
+    - prompts/excavation/partitioning_choice.txt
+    - prompts/excavation/delegation_choice.txt
+    - prompts/excavation/excavator_choice.txt
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/pickles.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/drivers/features.py
+    - src/guiderail/studies/excavation/drivers/networks.py
+    - src/guiderail/studies/excavation/drivers/planner.py
+    - src/guiderail/studies/excavation/drivers/policy.py
+    - src/guiderail/studies/excavation/drivers/policy_file.py
+    - src/guiderail/studies/excavation/drivers/reach.py
+    - src/guiderail/studies/excavation/drivers/scenes.py
+    - src/guiderail/studies/excavation/drivers/yard.py
+    - src/guiderail/studies/excavation/evaluation.py
+    - src/guiderail/studies/excavation/film.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/episode.py
+    - src/guiderail/studies/excavation/hybrid/fleet.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/rounds.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/learning/settings.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/studies/excavation/metrics.py
+    - src/guiderail/studies/excavation/simulator/bits.py
+    - src/guiderail/studies/excavation/simulator/crew.py
+    - src/guiderail/studies/excavation/simulator/rewards.py
+    - src/guiderail/studies/excavation/simulator/rules.py
+    - src/guiderail/studies/excavation/simulator/sight.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/evaluate/model:
+        persist: true
+  excavation/evaluate/unguided_alone:
+    cmd: guiderail stage laptop excavation/evaluate/unguided_alone --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/evaluate/unguided_alone.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - results/laptop/excavation/guidance/unguided_alone/receipt.json
+    - results/laptop/excavation/train/policy/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/pickles.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/drivers/features.py
+    - src/guiderail/studies/excavation/drivers/networks.py
+    - src/guiderail/studies/excavation/drivers/planner.py
+    - src/guiderail/studies/excavation/drivers/policy.py
+    - src/guiderail/studies/excavation/drivers/policy_file.py
+    - src/guiderail/studies/excavation/drivers/reach.py
+    - src/guiderail/studies/excavation/drivers/scenes.py
+    - src/guiderail/studies/excavation/drivers/yard.py
+    - src/guiderail/studies/excavation/evaluation.py
+    - src/guiderail/studies/excavation/film.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/episode.py
+    - src/guiderail/studies/excavation/hybrid/fleet.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/rounds.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/learning/settings.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/studies/excavation/metrics.py
+    - src/guiderail/studies/excavation/simulator/bits.py
+    - src/guiderail/studies/excavation/simulator/crew.py
+    - src/guiderail/studies/excavation/simulator/rewards.py
+    - src/guiderail/studies/excavation/simulator/rules.py
+    - src/guiderail/studies/excavation/simulator/sight.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/evaluate/unguided_alone:
         persist: true
   say_select/summary:
     cmd: guiderail stage laptop say_select/summary --plan results/laptop/plan/plan.json
@@ -2343,6 +3002,98 @@ stages:
         persist: true
     - results/laptop/figures/wildfire/help_on_off.csv:
         persist: true
+  excavation/evaluate/scrambled:
+    cmd: guiderail stage laptop excavation/evaluate/scrambled --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/evaluate/scrambled.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - results/laptop/excavation/guidance/scrambled/receipt.json
+    - results/laptop/excavation/train/policy/receipt.json
+    - results/laptop/excavation/evaluate/model/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/pickles.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/drivers/features.py
+    - src/guiderail/studies/excavation/drivers/networks.py
+    - src/guiderail/studies/excavation/drivers/planner.py
+    - src/guiderail/studies/excavation/drivers/policy.py
+    - src/guiderail/studies/excavation/drivers/policy_file.py
+    - src/guiderail/studies/excavation/drivers/reach.py
+    - src/guiderail/studies/excavation/drivers/scenes.py
+    - src/guiderail/studies/excavation/drivers/yard.py
+    - src/guiderail/studies/excavation/evaluation.py
+    - src/guiderail/studies/excavation/film.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/episode.py
+    - src/guiderail/studies/excavation/hybrid/fleet.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/rounds.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/learning/settings.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/studies/excavation/metrics.py
+    - src/guiderail/studies/excavation/simulator/bits.py
+    - src/guiderail/studies/excavation/simulator/crew.py
+    - src/guiderail/studies/excavation/simulator/rewards.py
+    - src/guiderail/studies/excavation/simulator/rules.py
+    - src/guiderail/studies/excavation/simulator/sight.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/evaluate/scrambled:
+        persist: true
+  excavation/animation/dig:
+    cmd: guiderail stage laptop excavation/animation/dig --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/animation/dig.json
+    - results/laptop/excavation/evaluate/unguided/receipt.json
+    - results/laptop/excavation/evaluate/scripted/receipt.json
+    - results/laptop/excavation/evaluate/model/receipt.json
+    - results/laptop/excavation/evaluate/unguided_alone/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/gif.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/animation.py
+    - src/guiderail/studies/excavation/film.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/excavation/animation/dig:
+        persist: true
+    - results/laptop/figures/excavation/dig.gif:
+        persist: true
   say_select/figure/learning_curves:
     cmd: guiderail stage laptop say_select/figure/learning_curves --plan results/laptop/plan/plan.json
     deps:
@@ -2456,6 +3207,53 @@ stages:
     metrics:
     - results/laptop/hanabi/summary.json:
         persist: true
+  excavation/summary:
+    cmd: guiderail stage laptop excavation/summary --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/summary.json
+    - results/laptop/excavation/evaluate/unguided/receipt.json
+    - results/laptop/excavation/evaluate/scripted/receipt.json
+    - results/laptop/excavation/evaluate/model/receipt.json
+    - results/laptop/excavation/evaluate/scrambled/receipt.json
+    - results/laptop/excavation/evaluate/unguided_alone/receipt.json
+    - results/laptop/excavation/evaluate/scripted_planner_alone/receipt.json
+    - results/laptop/excavation/guidance/unguided/receipt.json
+    - results/laptop/excavation/guidance/scripted/receipt.json
+    - results/laptop/excavation/guidance/model/receipt.json
+    - results/laptop/excavation/guidance/scrambled/receipt.json
+    - results/laptop/excavation/guidance/unguided_alone/receipt.json
+    - results/laptop/excavation/guidance/scripted_planner_alone/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/display.py
+    - src/guiderail/report/latex.py
+    - src/guiderail/report/specs.py
+    - src/guiderail/report/statistics.py
+    - src/guiderail/report/summary.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/report/verdicts.py
+    - src/guiderail/settings.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/excavation/summary:
+        persist: true
+    - results/laptop/excavation/episodes.csv:
+        persist: true
+    - results/laptop/excavation/summary.csv:
+        persist: true
+    - results/laptop/excavation/verdicts.csv:
+        persist: true
+    - results/laptop/excavation/guidance.csv:
+        persist: true
+    - results/laptop/excavation/summary.tex:
+        persist: true
+    - results/laptop/excavation/verdicts.tex:
+        persist: true
+    - results/laptop/excavation/choices.csv:
+        persist: true
+    metrics:
+    - results/laptop/excavation/summary.json:
+        persist: true
   hanabi/figure/learning_curves:
     cmd: guiderail stage laptop hanabi/figure/learning_curves --plan results/laptop/plan/plan.json
     deps:
@@ -2568,6 +3366,156 @@ stages:
         persist: true
     - results/laptop/figures/hanabi/cross_play.csv:
         persist: true
+  excavation/figure/completion:
+    cmd: guiderail stage laptop excavation/figure/completion --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/figure/completion.json
+    - results/laptop/excavation/summary/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/figures.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/figure/completion:
+        persist: true
+    - results/laptop/figures/excavation/completion.png:
+        persist: true
+    - results/laptop/figures/excavation/completion.pdf:
+        persist: true
+    - results/laptop/figures/excavation/completion.csv:
+        persist: true
+  excavation/figure/efficiency:
+    cmd: guiderail stage laptop excavation/figure/efficiency --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/figure/efficiency.json
+    - results/laptop/excavation/summary/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/figures.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/figure/efficiency:
+        persist: true
+    - results/laptop/figures/excavation/efficiency.png:
+        persist: true
+    - results/laptop/figures/excavation/efficiency.pdf:
+        persist: true
+    - results/laptop/figures/excavation/efficiency.csv:
+        persist: true
+  excavation/figure/partitions:
+    cmd: guiderail stage laptop excavation/figure/partitions --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/figure/partitions.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - results/laptop/excavation/guidance/unguided/receipt.json
+    - results/laptop/excavation/guidance/scripted/receipt.json
+    - results/laptop/excavation/guidance/model/receipt.json
+    - results/laptop/excavation/guidance/scrambled/receipt.json
+    - results/laptop/excavation/summary/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/figures.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/figure/partitions:
+        persist: true
+    - results/laptop/figures/excavation/partitions.png:
+        persist: true
+    - results/laptop/figures/excavation/partitions.pdf:
+        persist: true
+    - results/laptop/figures/excavation/partitions.csv:
+        persist: true
+  excavation/figure/learning_curve:
+    cmd: guiderail stage laptop excavation/figure/learning_curve --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/figure/learning_curve.json
+    - results/laptop/excavation/train/policy/receipt.json
+    - results/laptop/excavation/summary/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/figures.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/figure/learning_curve:
+        persist: true
+    - results/laptop/figures/excavation/learning_curve.png:
+        persist: true
+    - results/laptop/figures/excavation/learning_curve.pdf:
+        persist: true
+    - results/laptop/figures/excavation/learning_curve.csv:
+        persist: true
   leaderboard/leaderboard:
     cmd: guiderail stage laptop leaderboard/leaderboard --plan results/laptop/plan/plan.json
     deps:
@@ -2575,6 +3523,7 @@ stages:
     - results/laptop/say_select/summary/receipt.json
     - results/laptop/hanabi/summary/receipt.json
     - results/laptop/wildfire/summary/receipt.json
+    - results/laptop/excavation/summary/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/leaderboard.py
@@ -2659,6 +3608,28 @@ stages:
     - results/laptop/wildfire/animation/episode/receipt.json
     - results/laptop/leaderboard/wildfire/receipt.json
     - results/laptop/wildfire/summary/receipt.json
+    - results/laptop/excavation/dataset/train/receipt.json
+    - results/laptop/excavation/train/clone/receipt.json
+    - results/laptop/excavation/train/policy/receipt.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - results/laptop/excavation/guidance/unguided/receipt.json
+    - results/laptop/excavation/guidance/scripted/receipt.json
+    - results/laptop/excavation/guidance/model/receipt.json
+    - results/laptop/excavation/guidance/scrambled/receipt.json
+    - results/laptop/excavation/guidance/unguided_alone/receipt.json
+    - results/laptop/excavation/guidance/scripted_planner_alone/receipt.json
+    - results/laptop/excavation/evaluate/unguided/receipt.json
+    - results/laptop/excavation/evaluate/scripted/receipt.json
+    - results/laptop/excavation/evaluate/model/receipt.json
+    - results/laptop/excavation/evaluate/scrambled/receipt.json
+    - results/laptop/excavation/evaluate/unguided_alone/receipt.json
+    - results/laptop/excavation/evaluate/scripted_planner_alone/receipt.json
+    - results/laptop/excavation/figure/completion/receipt.json
+    - results/laptop/excavation/figure/efficiency/receipt.json
+    - results/laptop/excavation/figure/partitions/receipt.json
+    - results/laptop/excavation/figure/learning_curve/receipt.json
+    - results/laptop/excavation/animation/dig/receipt.json
+    - results/laptop/excavation/summary/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/display.py

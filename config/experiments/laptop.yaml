@@ -5,6 +5,7 @@ studies:
   say_select: {}
   hanabi: {}
   wildfire: {}
+  excavation: {}
 
 resources:
   default: {threads: 1, memory_mb: 1500, minutes: 20, gpus: 0}

@@ -77,8 +77,42 @@ studies:
     network: {inputs: raw, width: 256, drop_offset: 0}
     ppo: {worlds: 9, steps: 1000, epochs: 3, minibatches: 10, gamma: 0.99, lr: 5e-3}
 
+  excavation:
+    seeds: 5
+    seeds_per_job: 1
+    levels_per_job: 1
+    test_maps: 32
+    episodes: 1
+    policy:
+      maps: 600
+      mirrored: false
+      network: {kind: terra, widths: []}
+      clone: null
+      rewards: dense
+      curriculum:
+        levels: [foundations, single, double, double_diagonal, foundations, triple_diagonal, foundations_large]
+        up_after: 20
+        down_after: 50
+      # 7.5e9 steps, on one device in place of four.
+      ppo:
+        rounds: 14305
+        worlds: 16384
+        steps: 32
+        epochs: 5
+        minibatches: 32
+        gamma: 0.995
+        gae: 0.95
+        clip: 0.5
+        value_clip: 0.5
+        value_weight: 5
+        entropy: 0.005
+        lr: 3e-4
+        lr_decay: 0
+        adam_epsilon: 1e-5
+
 resources:
   default: {threads: 1, memory_mb: 2000, minutes: 30, gpus: 0}
   embedded_model: {threads: 4, memory_mb: 12000, minutes: 240}
   hanabi/train: {gpus: 1, memory_mb: 16000, minutes: 1440}
   hanabi/evaluate: {gpus: 1, memory_mb: 16000, minutes: 240}
+  excavation/train: {gpus: 1, memory_mb: 16000, minutes: 1440}

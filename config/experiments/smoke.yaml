@@ -18,3 +18,13 @@ studies:
     train_maps: 8
     test_maps: 4
     ppo: {worlds: 4, minibatches: 2}
+  excavation:
+    levels: [single, double]
+    test_maps: 2
+    episodes: 1
+    rounds: 60
+    policy:
+      levels: [single]
+      maps: 2
+      clone: {episodes: 64, epochs: 20}
+      ppo: {rounds: 2, worlds: 16, minibatches: 2, lr: 1e-4}

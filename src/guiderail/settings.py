@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -114,5 +114,12 @@ ProjectFile = Annotated[Path, AfterValidator(_existing_file)]
 Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+Several = TypeVar("Several")
+Listed = Annotated[
+    tuple[Several, ...],
+    Field(min_length=1),
+    OneOrMore,
+    AfterValidator(lambda values: tuple(dict.fromkeys(values))),
+]
 Rate = Annotated[float, Field(gt=0, le=1)]
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)

@@ -1,5 +1,6 @@
 """The CSV files that guiderail writes, and reads back."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +20,12 @@ def csv_text(table: pd.DataFrame) -> str:
 def write_table(path: Path, table: pd.DataFrame) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(csv_text(table), "utf-8", newline="")
+
+
+def join_tables(out: Path, folders: Sequence[Path], names: Sequence[str]) -> None:
+    """Each named table, from all the folders in turn."""
+    for name in names:
+        write_table(out / name, pd.concat(read_table(folder / name) for folder in folders))
 
 
 def read_table(path: Path) -> pd.DataFrame:

@@ -20,7 +20,13 @@ def test_the_committed_dvc_yaml_is_the_generated_one():
 
 @pytest.mark.parametrize(
     ("name", "trainings"),
-    [("smoke", 19), ("laptop", 19), ("paper", 202), ("wildfire_baseline", 90)],
+    [
+        ("smoke", 21),
+        ("laptop", 21),
+        ("paper", 203),
+        ("excavation_long", 2),
+        ("wildfire_baseline", 90),
+    ],
 )
 def test_every_shipped_experiment_plans(name, trainings):
     nodes = make_plan(load_experiment(name)).nodes.values()
@@ -29,7 +35,7 @@ def test_every_shipped_experiment_plans(name, trainings):
 
 @pytest.mark.parametrize("command", [("guiderail", "--help"), ("snakemake", "-n")])
 def test_planning_and_help_import_nothing_heavy(project, command):
-    project.experiment("{extends: smoke, studies: {hanabi: {}}}")
+    project.experiment("{extends: smoke, studies: {hanabi: {}, excavation: {}}}")
     output = project.run(sys.executable, "-X", "importtime", "-m", *command)
     imported = {line.rpartition("|")[2].strip() for line in output.splitlines()}
     assert "guiderail.errors" in imported

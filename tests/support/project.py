@@ -9,9 +9,14 @@ import sys
 import textwrap
 import time
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from ruamel.yaml import YAML
+
+from guiderail.pipeline.config import chosen_experiment, load_experiment
+from guiderail.pipeline.planner import make_plan
+from guiderail.pipeline.runner import run_stage
 
 ROOT = Path(__file__).parents[2]
 SUPPORT = Path(__file__).parent
@@ -130,6 +135,13 @@ class Project:
     def stage(self, id, *options, fails=False):
         name = (self / "config/config.yaml").read_text().split()[-1]
         return self.run("guiderail", "stage", name, id, *options, fails=fails)
+
+    def run_here(self, *ids):
+        """These stages or all, in turn in this process, which spares each its imports."""
+        plan = make_plan(load_experiment(chosen_experiment()))
+        with mock.patch.dict(os.environ):
+            for id in ids or plan.nodes:
+                run_stage(plan, plan.nodes[id])
 
     def snakemake(self, *arguments):
         """The stages that ran or, with -n, would."""

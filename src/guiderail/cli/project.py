@@ -33,8 +33,8 @@ class Project:
         return answering.named_model(name, api_base=api_base)
 
     def asking(
-        self, model: "ModelConfig", experiment: str | None
+        self, model: "ModelConfig", experiment: str | None, transcript: Path | None = None
     ) -> "AbstractContextManager[Model]":
         from guiderail.pipeline import answering
 
-        return answering.asking_under(load(experiment), model)
+        return answering.asking_under(load(experiment), model, transcript)

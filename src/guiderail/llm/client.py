@@ -35,9 +35,10 @@ class Client:
         if not all(question.choices for question in questions):
             raise GuiderailError("`choose` was given a question with no choices")
         requests = [Request.of(self._source.model, question) for question in questions]
+        chances = self._read(requests, lambda at, reply: wording.read_choice(requests[at], reply))
         return [
             Scores(read) if read else Scores((1 / len(r.choices),) * len(r.choices), usable=False)
-            for r, read in zip(requests, self._read(requests, wording.read_choice), strict=True)
+            for r, read in zip(requests, chances, strict=True)
         ]
 
     def fill(self, questions: Sequence[Question], schema: type[T]) -> list[T | None]:
@@ -45,10 +46,13 @@ class Client:
         requests = [Request.of(self._source.model, q, json_schema=form) for q in questions]
         return self._read(requests, lambda _, reply: wording.read_object(reply, schema))
 
-    def write(self, questions: Sequence[Question], fault: Fault | None = None) -> list[str | None]:
-        def read(_: Request, reply: Reply) -> str:
+    def write(
+        self, questions: Sequence[Question], fault: Fault | Sequence[Fault] | None = None
+    ) -> list[str | None]:
+        def read(at: int, reply: Reply) -> str:
             text = wording.read_text(reply)
-            if fault and (found := fault(text)):
+            check = fault[at] if isinstance(fault, Sequence) else fault
+            if check and (found := check(text)):
                 raise wording.UnusableError(found)
             return text
 
@@ -60,7 +64,7 @@ class Client:
             write_transcript(path, read_transcript(self._journal))
 
     def _read(
-        self, requests: list[Request], read: Callable[[Request, Reply], Value]
+        self, requests: list[Request], read: Callable[[int, Reply], Value]
     ) -> list[Value | None]:
         values: list[Value | None] = [None] * len(requests)
         unread = dict(enumerate(requests))
@@ -70,7 +74,7 @@ class Client:
             for (at, request), reply in zip(asked.items(), replies, strict=True):
                 fault = ""
                 try:
-                    values[at] = read(request, reply)
+                    values[at] = read(at, reply)
                 except wording.UnusableError as error:
                     fault = str(error)
                     unread[at] = request.model_copy(update={"earlier": (reply.text, fault)})

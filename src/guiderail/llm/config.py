@@ -87,6 +87,7 @@ class ModelConfig(Identity):
     key_variable: Annotated[str, AfterValidator(_variable_name)] | None = None
     price: Price | None = None
     context_tokens: Count | None = None
+    vision: bool = False  # a study that has a picture and a text for it shows the picture
 
     @model_validator(mode="before")
     @classmethod

@@ -41,5 +41,10 @@ class Model(Protocol):
     def fill(self, questions: Sequence[Question], schema: type[T]) -> list[T | None]:
         """Answers that fit `schema`, with None for an unusable one."""
 
-    def write(self, questions: Sequence[Question], fault: Fault | None = None) -> list[str | None]:
-        """Free text, with None for an unusable answer. `fault` says what is wrong with a text."""
+    def write(
+        self, questions: Sequence[Question], fault: Fault | Sequence[Fault] | None = None
+    ) -> list[str | None]:
+        """Free text, with None for an unusable answer.
+
+        `fault` says what is wrong with a text: one function for all questions, or one for each.
+        """

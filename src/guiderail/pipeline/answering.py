@@ -57,7 +57,9 @@ def ask_once(model: ModelConfig, question: Question, *, fresh: bool) -> tuple[Re
 
 
 @contextmanager
-def asking_under(experiment: Experiment, model: ModelConfig) -> Iterator[Client]:
+def asking_under(
+    experiment: Experiment, model: ModelConfig, transcript: Path | None = None
+) -> Iterator[Client]:
     """For a command. Its answers are stored, and count against the experiment's budget."""
     if refused := refusal(model, experiment.asking):
         raise GuiderailError(f"`{refused[0]}` of '{experiment.name}': {refused[1]}")
@@ -65,7 +67,9 @@ def asking_under(experiment: Experiment, model: ModelConfig) -> Iterator[Client]
     ledger = Ledger(layout.STORE, experiment.name)
     source = Source(model, direct, Store(layout.STORE), ledger, results=layout.RESULTS)
     with source, TemporaryDirectory() as folder:
-        yield Client(source, Path(folder, "journal.jsonl"))
+        yield (client := Client(source, Path(folder, "journal.jsonl")))
+        if transcript:
+            client.save_transcript(transcript)
 
 
 def answer_jobs(plan: Plan, stop: threading.Event) -> None:

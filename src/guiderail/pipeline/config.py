@@ -11,9 +11,9 @@ from guiderail.errors import GuiderailError, suggest
 from guiderail.llm.config import Asking, ModelConfig, Models
 from guiderail.pipeline import layout
 from guiderail.pipeline.registry import load_study, study_names
-from guiderail.pipeline.yaml_file import Documents, Keys
 from guiderail.settings import NAME, Count, Name, Settings, without_removed
 from guiderail.study import Study, StudyConfig
+from guiderail.yaml_file import Documents, Keys
 
 REMOVABLE = ("studies", "arms", "figures", "instructions")  # whose entries `null` takes out
 

@@ -1,7 +1,7 @@
 """One look for every figure, and the same bytes each time that it is drawn."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -49,7 +49,7 @@ def seeds_in_words(table: pd.DataFrame) -> str:
     return "1 seed" if count == 1 else f"{count} seeds"
 
 
-def grid_of(arms: Sequence[DrawnArm]) -> tuple[int, int]:
+def grid_of(arms: Sized) -> tuple[int, int]:
     """Rows and columns, for a panel an arm."""
     columns = min(len(arms), ARMS_IN_A_ROW)
     return -(-len(arms) // columns), columns

@@ -23,6 +23,7 @@ class Metric(Settings):
     lower_is_better: bool = False
     yes_or_no: bool = False  # a seed's outcome is 0 or 1
     optional: bool = False  # some runs have no value, and leave its column empty
+    partial: bool = False  # some episodes have none, and a run's mean is over the rest
     top: float | None = None  # the best value possible
 
 

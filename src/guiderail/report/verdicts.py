@@ -40,6 +40,7 @@ def seed_means(episodes: pd.DataFrame, metrics: Sequence[Metric]) -> Samples:
     run = [episodes[column] for column in (*Setting._fields, "arm", "seed")]
     values = episodes.reindex(columns=names).astype(float)
     absent = values.isna().groupby(run).transform("all") & [metric.optional for metric in metrics]
+    absent |= values.isna() & [metric.partial for metric in metrics]
     for row, column in np.argwhere(~((values.abs() <= LARGEST) | absent).to_numpy())[:1]:
         arm, seed = episodes["arm"].iloc[row], episodes["seed"].iloc[row]
         value = values.iloc[row, column]

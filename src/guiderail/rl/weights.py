@@ -3,6 +3,7 @@
 Reading a header needs no JAX, so that config can check it.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,12 +36,17 @@ def save_tree(path: Path, tree: Any, key: str, header: BaseModel) -> None:
 
 
 def load_tree(path: Path, like: Any) -> Any:
-    """Nested dicts of arrays, with the names and shapes of `like`."""
-    import jax
-    import numpy as np
     import safetensors.numpy
 
-    wanted, arrays = _named(like), safetensors.numpy.load_file(path)
+    return as_tree(path, safetensors.numpy.load_file(path), like)
+
+
+def as_tree(path: Path, arrays: Mapping[str, Any], like: Any) -> Any:
+    """Nested dicts of the arrays that `path` held, with the names and shapes of `like`."""
+    import jax
+    import numpy as np
+
+    wanted = _named(like)
     for name in sorted(wanted.keys() | arrays.keys()):
         if name not in wanted.keys() & arrays.keys() or arrays[name].shape != wanted[name].shape:
             raise GuiderailError(f"{path}: '{name}' does not fit the network that it names")

@@ -118,5 +118,7 @@ class Workspace(Protocol):
 
     def model_named(self, name: str, api_base: str | None = None) -> ModelConfig: ...
 
-    def asking(self, model: ModelConfig, experiment: str | None) -> AbstractContextManager[Model]:
+    def asking(
+        self, model: ModelConfig, experiment: str | None, transcript: Path | None = None
+    ) -> AbstractContextManager[Model]:
         """With the store of answers, and under that experiment's budget."""

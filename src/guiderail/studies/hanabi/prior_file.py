@@ -1,35 +1,15 @@
 """A prior on disk: a row for each last move, and a logit from 0 to 1 for each action."""
 
-import io
-import pickle
-import pickletools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from guiderail.files import write_atomic
+from guiderail.pickles import read_pickle
 from guiderail.studies.hanabi.variants import COLOUR_LETTERS, Move, Variant
 from guiderail.study import GuiderailError
 from guiderail.user_table import read_user_table
 
 FILE = "prior.csv"
-MAX_PICKLE_BYTES = 20_000_000
-# The instructions of a pickle that build plain data. None of them imports or calls anything.
-PLAIN_DATA = {
-    *(
-        "PROTO",
-        "FRAME",
-        "STOP",
-        "MARK",
-        "MEMOIZE",
-        "BINPUT",
-        "LONG_BINPUT",
-        "BINGET",
-        "LONG_BINGET",
-    ),
-    *("EMPTY_DICT", "SETITEM", "SETITEMS", "EMPTY_LIST", "APPEND", "APPENDS", "TUPLE2"),
-    *("SHORT_BINUNICODE", "BINUNICODE", "BINFLOAT", "BININT", "BININT1", "BININT2"),
-}
 
 Prior = Sequence[Sequence[float]]
 
@@ -93,26 +73,12 @@ def _their_key(last: Move) -> str:
 
 def _from_pickle(path: Path, variant: Variant) -> Prior:
     """Each last move maps each action to the question that was asked, and its logit."""
-    if path.stat().st_size > MAX_PICKLE_BYTES:
-        raise GuiderailError(f"{path}: is larger than the limit of {MAX_PICKLE_BYTES:,} bytes")
+    answers = read_pickle(path)
     try:
-        answers = _plain_data(path)
         _require_rows(path, variant, len(answers))
         rows = (answers[_their_key(last)] for last in variant.last_moves)
         return [[row[_their_name(action)][1] for action in variant.actions] for row in rows]
-    except (pickle.UnpicklingError, ValueError, TypeError, LookupError, AttributeError) as error:
+    except (TypeError, LookupError) as error:
         raise GuiderailError(
             f"{path}: is no prior for the {variant.name} game ({error!r})"
         ) from None
-
-
-def _plain_data(path: Path) -> Any:
-    content = path.read_bytes()
-    for code, argument, _ in pickletools.genops(content):
-        # A memo's index, or a frame's length, is memory that the unpickler sets aside.
-        oversized = code.name in ("LONG_BINPUT", "FRAME") and int(argument or 0) > len(content)
-        if code.name not in PLAIN_DATA or oversized:
-            raise GuiderailError(
-                f"{path}: holds more than plain data ({code.name}), so it stays shut"
-            )
-    return pickle.Unpickler(io.BytesIO(content)).load()

@@ -7,14 +7,14 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from guiderail.errors import suggest
 from guiderail.settings import (
     AnyCase,
     Count,
     KeyFaultError,
-    OneOrMore,
+    Listed,
     ProjectFile,
     checked_by,
     first_fault,
@@ -58,13 +58,6 @@ def _task_id(task: Any) -> Any:
     return task
 
 
-Several = TypeVar("Several")
-Listed = Annotated[
-    tuple[Several, ...],
-    Field(min_length=1),
-    OneOrMore,
-    AfterValidator(lambda values: tuple(dict.fromkeys(values))),
-]
 Maps = Annotated[int, Field(ge=1, le=MAX_MAPS)]
 
 

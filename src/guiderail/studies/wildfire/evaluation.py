@@ -24,7 +24,7 @@ from guiderail.studies.wildfire.reports import Advice
 from guiderail.studies.wildfire.settings import WEIGHTS, Evaluation
 from guiderail.studies.wildfire.simulator.maps import maps_among
 from guiderail.study import Fidelity, Job, Run, seed_folder
-from guiderail.tables import read_table, write_table
+from guiderail.tables import join_tables, read_table, write_table
 
 
 def arm(job: Job[Evaluation]) -> None:
@@ -111,6 +111,4 @@ def _judged(
 
 
 def _join(job: Job[Evaluation], *names: str) -> None:
-    for name in names:
-        paths = [job.out / seed_folder(seed) / name for seed in job.settings.seeds]
-        write_table(job.out / name, pd.concat(map(read_table, paths)))
+    join_tables(job.out, [job.out / seed_folder(seed) for seed in job.settings.seeds], names)

@@ -1,0 +1,94 @@
+"""Steps a CPU-second: the simulator with local maps, batched and alone, and PPO training."""
+
+import json
+import tempfile
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+from guiderail.pipeline import layout
+from guiderail.pipeline.config import load_experiment
+from guiderail.pipeline.provenance import processor
+from guiderail.pipeline.runner import fix_arithmetic
+
+TERRA, TERRA_COMPILE_SECONDS = 207, 91  # its best, at a batch of one, on another machine
+SIMULATED = {"excavation_simulator": (256, 2000), "excavation_one_machine": (1, 20_000)}
+TRAINED_ROUNDS = 40
+ACTIONS = [0, 0, 1, 2, 3, 4, 5, 6, 6]  # drawn evenly, so that machines drive, dig and dump
+
+
+def report(name: str, ours: float, peer: int, unit: str, ratio: float, **more: object) -> None:
+    line = {"name": name, "unit": unit, "ours": round(ours, 1), "peer": peer}
+    line |= {"peer_name": "Terra's simulator", "ratio": round(ratio, 1), "stated": True}
+    print(json.dumps(line | more | {"processor": processor()}), flush=True)
+
+
+def report_speed(name: str, ours: float, **more: object) -> None:
+    report(name, ours, TERRA, "steps a CPU-second", ours / TERRA, **more)
+
+
+def main() -> None:
+    fix_arithmetic(threads=1)
+    import jax
+
+    from guiderail.studies.excavation.drivers import networks
+    from guiderail.studies.excavation.learning.course import course_of
+    from guiderail.studies.excavation.learning.improving import improve
+    from guiderail.studies.excavation.maps.stage import maps_of
+    from guiderail.studies.excavation.simulator import rewards, rules, sight
+    from guiderail.studies.excavation.stages import stages
+
+    jax.config.update("jax_enable_compilation_cache", False)
+    layout.enter_project()
+    config = load_experiment("laptop").studies["excavation"][1]
+    course, rng = course_of(maps_of(config.train_set), False, 0), np.random.default_rng(0)
+
+    @jax.vmap
+    def step(before, action):
+        after, effect = rules.step(before, action)
+        success = rules.succeeded(after)
+        reward = rewards.reward(before, action, effect, success, sparse=False)
+        return after, (sight.local_maps(after), reward, success)
+
+    # Every step is called from Python, and its results are waited for.
+    compile_seconds = []
+    for name, (worlds, steps) in SIMULATED.items():
+        levels, luck = (
+            rng.integers(len(config.levels), size=worlds),
+            rng.integers(2**31, size=worlds),
+        )
+        states = jax.device_put(course.start(levels, luck))
+        actions = rng.choice(ACTIONS, (steps, worlds)).astype(np.int32)
+        started = time.process_time()
+        compiled = jax.jit(step, donate_argnums=0).lower(states, actions[0]).compile()
+        compile_seconds.append(time.process_time() - started)
+        started = time.process_time()
+        for action in actions:
+            states, _ = jax.block_until_ready(compiled(states, action))
+        speed = worlds * steps / (time.process_time() - started)
+        report_speed(name, speed, worlds=worlds, compile_seconds=round(compile_seconds[-1], 1))
+    slowest = max(compile_seconds)
+    report(
+        "excavation_compile",
+        slowest,
+        TERRA_COMPILE_SECONDS,
+        "CPU-seconds",
+        TERRA_COMPILE_SECONDS / slowest,
+    )
+
+    training = next(stage.settings for stage in stages(config) if stage.name == "policy")
+    ppo = training.ppo.model_copy(update={"rounds": TRAINED_ROUNDS})
+    for _ in range(2):  # the first time compiles
+        params = networks.initialiser(training.network)(jax.random.key(0))
+        with tempfile.TemporaryDirectory() as folder:
+            place = SimpleNamespace(seed=0, checkpoints=Path(folder), events=Path(folder, "events"))
+            started = time.process_time()
+            improve(training.model_copy(update={"ppo": ppo}), course, params, place)
+            seconds = time.process_time() - started
+    report_speed("excavation_ppo", ppo.rounds * ppo.worlds * ppo.steps / seconds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""A GIF of a dig, and the animation stage, which shows each arm's side by side."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from PIL import Image
+
+from guiderail.report import style
+from guiderail.report.gif import Reel, write_gif
+from guiderail.report.terms import Look
+from guiderail.studies.excavation import film
+from guiderail.studies.excavation.hybrid import picture
+from guiderail.studies.excavation.hybrid.moment import Snapshot
+from guiderail.studies.excavation.hybrid.partition import Region
+from guiderail.studies.excavation.hybrid.settings import DigSettings, Film
+from guiderail.study import Job
+
+SIDE, MAX_FRAMES = 256, 200
+NOTE = "Purple is to dig, green dug, and blue a pile. A red arm is loaded. Frames are regions."
+
+Dig = tuple[Sequence[Snapshot], Sequence[Region]]
+
+
+def _reels(digs: Mapping[str, Dig], panel_per_region: bool) -> Iterator[Reel]:
+    """A long episode skips rounds."""
+    every = -(-max(len(snapshots) for snapshots, _ in digs.values()) // MAX_FRAMES)
+
+    def draw(title: str, dig: Dig, at: int, side: int) -> tuple[str, Image.Image]:
+        round = min(at * every, len(dig[0]) - 1)
+        scale = max(1, side // dig[0][0].map.size)
+        return f"{title}: round {round}", picture.draw(dig[0][round], scale, dig[1])
+
+    for title, (snapshots, regions) in digs.items():
+        apart = {f"{title}, region {at}": [region] for at, region in enumerate(regions)}
+        for name, framed in (apart if panel_per_region else {title: regions}).items():
+            frames = -(-(len(snapshots) - 1) // every) + 1
+            yield Reel(frames, partial(draw, name, (snapshots, framed)))
+
+
+def write(path: Path, digs: Mapping[str, Dig], settings: Film, look: Look) -> None:
+    reels, pause = list(_reels(digs, settings.panel_per_region)), round(1000 / settings.fps)
+    write_gif(path, reels, look, NOTE, picture.PALETTE.tolist(), pause, SIDE)
+
+
+def dig(job: Job[DigSettings]) -> None:
+    digs = {
+        style.label(arm): film.load(next(job.inputs[arm.name].glob(f"*/{film.FILE}")))
+        for arm in job.settings.arms
+    }
+    write(job.out / "figure.gif", digs, job.settings.film, job.settings)

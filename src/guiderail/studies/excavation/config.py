@@ -1,0 +1,212 @@
+"""The keys of config/studies/excavation.yaml."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from guiderail.settings import AnyCase, Count, KeyFaultError, Listed, ProjectFile, checked_by
+from guiderail.studies.excavation.drivers.policy_file import network_in, read_policy
+from guiderail.studies.excavation.hybrid import prompts
+from guiderail.studies.excavation.hybrid.settings import (
+    Asking,
+    Delegation,
+    Driver,
+    Film,
+    Form,
+    Intervention,
+    Limits,
+    Machines,
+    Method,
+    Partitioning,
+    Rounds,
+    Stuck,
+    Working,
+)
+from guiderail.studies.excavation.learning.settings import Clone, Curriculum, Network, Ppo
+from guiderail.studies.excavation.levels import SIZE, Level
+from guiderail.studies.excavation.maps import dataset
+from guiderail.studies.excavation.maps.settings import Dataset
+from guiderail.study import Arm, GuiderailError, Settings, StudyConfig
+
+FIGURES = {
+    "completion": "Whole sites finished within the rounds allowed, by level and arm.",
+    "efficiency": "What a finished site took. Lower is better.",
+    "partitions": "How each arm split the first test map of each level, in the first seed.",
+    "learning_curve": "The one policy that every arm shares, as PPO trained it.",
+    "dig": "The first test episode of the first level and seed.",
+}
+MAX_MAPS = 10_000
+METHODS: dict[str, Method] = {"none": "random", "scripted": "manual"}  # otherwise the model's
+
+Maps = Annotated[int, Field(ge=1, le=MAX_MAPS)]
+Interventions = Listed[Annotated[Intervention, AnyCase]]
+
+
+def _prompt(name: str) -> Any:
+    return checked_by(prompts.trial(name))
+
+
+class PromptFiles(Settings):
+    partitioning: Annotated[ProjectFile, _prompt("partitioning")]
+    partitioning_exact: Annotated[ProjectFile, _prompt("partitioning_exact")]
+    delegation: Annotated[ProjectFile, _prompt("delegation")]
+    delegation_no_intervention: Annotated[ProjectFile, _prompt("delegation_no_intervention")]
+    excavator_llm_simple: Annotated[ProjectFile, _prompt("excavator_llm_simple")]
+    excavator_action: Annotated[ProjectFile, _prompt("excavator_action")]
+    partitioning_choice: Annotated[ProjectFile, _prompt("partitioning_choice")]
+    delegation_choice: Annotated[ProjectFile, _prompt("delegation_choice")]
+    excavator_choice: Annotated[ProjectFile, _prompt("excavator_choice")]
+
+
+class ExcavationArm(Arm):
+    LACKS = ("file", "human")
+
+    partition: Annotated[Method, AnyCase] | None = None  # the model then only delegates
+    force: Annotated[Literal["driver", "operator"], AnyCase] | None = None  # nobody delegates
+    questions: Annotated[Form, AnyCase] | None = None  # by default, choices for an embedded model
+    # In place of the study's:
+    machines: Machines | None = None
+    exact: bool | None = None
+    driver: Annotated[Driver, AnyCase] | None = None
+    interventions: Interventions | None = None
+
+    @model_validator(mode="after")
+    def _has_a_model_for_them(self) -> Self:
+        for key in ("partition", "force", "questions"):
+            if getattr(self, key) and self.guide != "model":
+                raise KeyFaultError(key, message="is only for `guide: model`")
+        return self
+
+
+class PolicyConfig(Settings):
+    file: Annotated[ProjectFile, checked_by(read_policy)] | None  # in place of training
+    seed: int = Field(ge=0, lt=2**31)
+    levels: Listed[Level]
+    maps: Maps
+    mirrored: bool
+    network: Network
+    clone: Clone | None
+    rewards: Annotated[Literal["shaped", "dense", "sparse"], AnyCase]
+    curriculum: Curriculum | None
+    ppo: Ppo
+
+    @property
+    def trained_on(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.curriculum.levels)) if self.curriculum else self.levels
+
+    @property
+    def window(self) -> int | None:
+        """How many cells a side it can see, if not all."""
+        network = network_in(self.file) if self.file else self.network
+        return SIZE if network.kind == "terra" else None
+
+
+class ExcavationConfig(StudyConfig[ExcavationArm]):
+    levels: Listed[Level]
+    levels_per_job: Count | None = None  # all, if not given
+    dataset: Path | None  # a user's own, in place of the generators
+    test_maps: Maps
+    episodes: int = Field(ge=1, le=1000)
+    machines: Machines
+    exact: bool
+    exclusive: bool
+    rounds: Rounds
+    driver: Annotated[Driver, AnyCase]
+    interventions: Interventions
+    delegation: Delegation
+    stuck: Stuck
+    pictures: bool
+    prompts: PromptFiles
+    film: Film
+    policy: PolicyConfig
+
+    @model_validator(mode="after")
+    def _can_be_run(self) -> Self:
+        self.require_figures_among(FIGURES)
+        if self.test_maps < 2 and any(arm.guide == "scrambled" for arm in self.arms.values()):
+            raise KeyFaultError(
+                "test_maps", message="a scrambled arm needs two, to swap partitions"
+            )
+        if self.trains and "site_128" in self.policy.trained_on:
+            raise KeyFaultError("policy", "levels", message=f"are of {SIZE} cells a side")
+        for name, arm in self.arms_to_run.items():
+            limits = self.partitioning(arm).limits
+            if "site_128" in self.levels and limits.max_side and limits.machines not in (4, 6, 8):
+                message = f"with Terra's network, site_128 needs 4, 6 or 8 machines in arm '{name}'"
+                raise KeyFaultError("levels", message=message)
+        try:
+            self.files_of(self.test_set(self.levels))
+            if self.trains:
+                self.files_of(self.train_set)
+        except GuiderailError as error:
+            raise KeyFaultError("dataset", message=str(error)) from None
+        return self
+
+    @property
+    def needs_policy(self) -> bool:
+        return any(self.working(arm).driver == "policy" for arm in self.arms_to_run.values())
+
+    @property
+    def trains(self) -> bool:
+        return self.needs_policy and not self.policy.file
+
+    def level_groups(self) -> dict[str, tuple[str, ...]]:
+        """The levels of each job, by what goes before its stage's name."""
+        if not (each := self.levels_per_job):
+            return {"": self.levels}
+        starts = range(0, len(self.levels), each)
+        return {f"{self.levels[at]}.": self.levels[at : at + each] for at in starts}
+
+    def test_set(self, levels: tuple[str, ...]) -> Dataset:
+        return Dataset(
+            phase="test", levels=levels, first=1, count=self.test_maps, source=self.dataset
+        )
+
+    @property
+    def train_set(self) -> Dataset:
+        """Of a user's maps, those that follow the test maps."""
+        first, levels = 1 + self.test_maps * bool(self.dataset), self.policy.trained_on
+        return Dataset(
+            phase="train", levels=levels, first=first, count=self.policy.maps, source=self.dataset
+        )
+
+    @staticmethod
+    def files_of(maps: Dataset) -> tuple[Path, ...]:
+        if not maps.source:
+            return ()
+        listed = (dataset.listed(maps.source, level, maps.numbers) for level in maps.levels)
+        return tuple(
+            path for level in listed for files in level for path in files if path.is_file()
+        )
+
+    def interventions_of(self, arm: ExcavationArm) -> tuple[Intervention, ...]:
+        return arm.interventions or self.interventions
+
+    def working(self, arm: ExcavationArm) -> Working:
+        return Working(
+            machines=arm.machines or self.machines,
+            driver=arm.driver or self.driver,
+            rounds=self.rounds,
+            exclusive=self.exclusive,
+            delegation=self.delegation,
+            stuck=self.stuck,
+            force=arm.force,
+        )
+
+    def partitioning(self, arm: ExcavationArm) -> Partitioning:
+        working = self.working(arm)
+        limits = Limits(
+            machines=working.machines,
+            exact=self.exact if arm.exact is None else arm.exact,
+            max_side=self.policy.window if working.driver == "policy" else None,
+        )
+        method = METHODS.get(arm.guide) or arm.partition or "model"
+        return Partitioning(method=method, limits=limits, asking=self.asking(arm))
+
+    def asking(self, arm: ExcavationArm) -> Asking | None:
+        if arm.guide != "model" or not (model := arm.answered_by):
+            return None
+        form = arm.questions or ("choices" if model.embedded else "text")
+        files = {n: p for n, p in self.prompts if n.endswith("_choice") == (form == "choices")}
+        return Asking(form=form, pictures=self.pictures and model.vision, prompts=files)

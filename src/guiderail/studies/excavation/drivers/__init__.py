@@ -1,0 +1,1 @@
+"""Who can drive a machine: a scripted planner, or a network."""

@@ -1,0 +1,39 @@
+"""One episode, kept round by round for a GIF."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from guiderail.studies.excavation.hybrid.moment import Snapshot
+from guiderail.studies.excavation.hybrid.partition import Region
+from guiderail.studies.excavation.maps.site import Map
+
+FILE, FORMAT = "film.npz", 1
+
+
+def save(path: Path, snapshots: Sequence[Snapshot], regions: Sequence[Region]) -> None:
+    first = snapshots[0].map
+    np.savez_compressed(
+        path,
+        allow_pickle=False,
+        format=FORMAT,
+        target=first.target,
+        obstacle=first.obstacle,
+        dumpable=[snapshot.map.dumpable for snapshot in snapshots],
+        terrain=np.array([snapshot.map.terrain for snapshot in snapshots], np.int16),
+        poses=np.concatenate([snapshot.poses for snapshot in snapshots]),
+        machines=[len(snapshot.poses) for snapshot in snapshots],
+        boxes=[region.box for region in regions],
+    )
+
+
+def load(path: Path) -> tuple[list[Snapshot], list[Region]]:
+    with np.load(path, allow_pickle=False) as file:
+        film = dict(file)
+    poses = np.split(film["poses"], film["machines"].cumsum()[:-1])
+    snapshots = [
+        Snapshot(Map(film["target"], film["obstacle"], dumpable, terrain, np.zeros((0, 3))), at)
+        for dumpable, terrain, at in zip(film["dumpable"], film["terrain"], poses, strict=True)
+    ]
+    return snapshots, [Region(tuple(box), None) for box in film["boxes"].tolist()]

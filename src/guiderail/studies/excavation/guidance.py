@@ -1,0 +1,68 @@
+"""The guidance stages: an arm's partition of every test map."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from statistics import fmean
+
+from guiderail.studies.excavation.hybrid import cuts, partitioner
+from guiderail.studies.excavation.hybrid.guides import Choosing
+from guiderail.studies.excavation.hybrid.partition import Partition, is_fair
+from guiderail.studies.excavation.hybrid.partitions_file import read_partitions, write_partitions
+from guiderail.studies.excavation.hybrid.prompts import Prompts
+from guiderail.studies.excavation.hybrid.settings import Guidance
+from guiderail.studies.excavation.levels import LEVELS
+from guiderail.studies.excavation.maps.dataset import read_level
+from guiderail.studies.excavation.maps.site import Map
+from guiderail.study import Fidelity, Job, seed_folder
+
+Maps = Mapping[str, Sequence[Map]]
+
+
+def _maps(job: Job[Guidance]) -> Maps:
+    return {level: read_level(job.inputs["maps"], level) for level in job.settings.levels}
+
+
+def partition(job: Job[Guidance]) -> None:
+    settings, maps = job.settings.partitioning, _maps(job)
+    prompts = Prompts.of(settings.asking, job.files) if settings.asking else None
+    if prompts and prompts.form == "choices" and job.settings.offers:
+        # Asked now, the few states are in the store, and the evaluation need not load the model.
+        guide = Choosing(job.model, prompts)
+        for may_intervene in job.settings.offers:
+            guide.delegations(may_intervene)
+        guide.deeds()
+    places = [(level, at) for level in maps for at in range(len(maps[level]))]
+    for seed in job.settings.seeds or [None]:
+        sites = [(maps[level][at], (seed or 0, LEVELS.index(level), at)) for level, at in places]
+        made = iter(partitioner.partitions(settings, sites, job.model, prompts))
+        partitions = {level: list(islice(made, len(maps[level]))) for level in maps}
+        _save(job, job.out if seed is None else job.out / seed_folder(seed), maps, partitions)
+
+
+def scramble(job: Job[Guidance]) -> None:
+    """Each site gets what the model gave another of its level, mended by the same rule."""
+    maps, given = _maps(job), read_partitions(job.inputs["partitions"])
+    limits = job.settings.partitioning.limits
+    for seed in job.settings.seeds:
+        partitions = {}
+        for level in maps:
+            others = partitioner.deranged(given[level], seed, LEVELS.index(level))
+            pairs = zip(others, maps[level], strict=True)
+            partitions[level] = [cuts.made_sound(regions, map, limits) for regions, map in pairs]
+        _save(job, job.out / seed_folder(seed), maps, partitions)
+
+
+def _save(
+    job: Job[Guidance], folder: Path, maps: Maps, partitions: Mapping[str, Sequence[Partition]]
+) -> None:
+    """A partition that had to be mended is not a right one."""
+    write_partitions(folder, partitions)
+    limits = job.settings.partitioning.limits
+    share = fmean(
+        outcome in ("given", "asked_again") and is_fair(regions, map, limits)
+        for level in maps
+        for (regions, outcome), map in zip(partitions[level], maps[level], strict=True)
+    )
+    alike = all(len({p.regions for p in of_level}) == 1 for of_level in partitions.values())
+    Fidelity(share=share, in_sample=False, alike=alike).save(folder)

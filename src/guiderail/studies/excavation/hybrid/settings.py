@@ -1,0 +1,93 @@
+"""All that can change a partition, or the episodes worked under it."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from guiderail.report.terms import FigureSettings
+from guiderail.settings import AnyCase, Count, Settings
+
+MAX_MACHINES, MAX_ROUNDS = 8, 100_000
+
+Form = Literal["choices", "text"]
+Method = Literal["manual", "random", "model"]
+Driver = Literal["policy", "planner"]
+Intervention = Literal["none", "script", "planner"]
+Mode = Literal["driver", "operator", "intervention"]
+Machines = Annotated[int, Field(ge=1, le=MAX_MACHINES)]
+Rounds = Annotated[int, Field(ge=1, le=MAX_ROUNDS)]
+
+
+def condition_of(intervention: Intervention) -> str:
+    return f"{'no' if intervention == 'none' else intervention}_intervention"
+
+
+class Stuck(Settings):
+    check_every: Count  # steps
+    window: Count
+    min_reward: float
+    cooldown: int = Field(ge=0)  # steps between the end of one intervention and the next
+
+
+class Delegation(Settings):
+    every: Count  # rounds
+    stuck_context: bool  # a stuck machine's last actions and rewards are in the question
+    progress_context: bool  # and, for any machine, what lies around it
+
+
+class Film(Settings):
+    fps: float = Field(gt=0, le=50)
+    panel_per_region: bool
+
+
+class DigSettings(FigureSettings):
+    film: Film
+
+
+class Asking(Settings):
+    form: Annotated[Form, AnyCase]
+    pictures: bool
+    prompts: dict[str, Path]
+
+
+class Limits(Settings):
+    machines: int
+    exact: bool  # as many regions as machines, and no fewer
+    max_side: int | None  # of a region
+
+
+class Partitioning(Settings):
+    method: Method
+    limits: Limits
+    asking: Asking | None
+
+
+class Guidance(Settings):
+    seeds: tuple[int, ...]  # none, where all seeds share the partitions
+    levels: tuple[str, ...]
+    partitioning: Partitioning
+    offers: tuple[bool, ...]  # for each delegator that is asked ahead, whether it may intervene
+
+
+class Working(Settings):
+    """How the machines of one episode work."""
+
+    machines: int
+    driver: Driver
+    rounds: int
+    exclusive: bool  # a cell in two regions belongs to the machine that starts nearer
+    delegation: Delegation
+    stuck: Stuck
+    force: Literal["driver", "operator"] | None
+
+
+class Evaluation(Settings):
+    seeds: tuple[int, ...]
+    arm: str
+    levels: tuple[str, ...]
+    episodes: int  # on each map
+    interventions: tuple[Intervention, ...]
+    working: Working
+    asking: Asking | None
+    filmed: tuple[int, str]  # the seed and the level whose first episode is kept

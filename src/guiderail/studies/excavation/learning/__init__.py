@@ -1,0 +1,1 @@
+"""Training a policy: cloning the planner, and then PPO."""

@@ -1,0 +1,92 @@
+"""All that can change a trained policy."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from guiderail.settings import AnyCase, Count, KeyFaultError, Rate, Settings, Share
+from guiderail.studies.excavation.levels import Level
+
+MAX_ROUND = 2_000_000  # steps; each is kept, in 1 to 4 kB
+
+
+class Network(Settings):
+    kind: Annotated[Literal["small", "terra"], AnyCase]
+    widths: tuple[Annotated[int, Field(ge=1, le=4096)], ...] = Field((), max_length=8)  # if small
+
+    @model_validator(mode="after")
+    def _widths_suit_it(self) -> Self:
+        if bool(self.widths) != (self.kind == "small"):
+            raise KeyFaultError(
+                "widths", message="the small network needs them; for terra, give []"
+            )
+        return self
+
+
+class Descent(Settings):
+    lr: Rate
+    max_gradient_norm: float = Field(gt=0)
+    adam_epsilon: float = Field(gt=0)
+
+
+class Clone(Descent):
+    episodes: int = Field(ge=1, le=100_000)  # of the planner
+    epochs: Count
+    batch: int = Field(ge=1, le=65_536)
+
+
+class Ppo(Descent):
+    rounds: Count
+    worlds: Count
+    steps: Count
+    epochs: int = Field(ge=1, le=100)
+    minibatches: Count
+    gamma: Rate
+    gae: Share
+    clip: Rate
+    value_clip: float | None = Field(gt=0)
+    value_weight: float = Field(ge=0)
+    entropy: float = Field(ge=0)
+    lr_decay: Share  # how much of `lr` is gone by the end
+    normalise: bool
+
+    @model_validator(mode="after")
+    def _round_fits(self) -> Self:
+        if self.worlds * self.steps > MAX_ROUND:
+            raise KeyFaultError(
+                "worlds", message=f"times `steps` is past the limit of {MAX_ROUND:,}"
+            )
+        if self.worlds * self.steps % self.minibatches:
+            raise KeyFaultError("minibatches", message="should divide `worlds` times `steps`")
+        return self
+
+
+class Curriculum(Settings):
+    levels: tuple[Level, ...] = Field(min_length=1, max_length=100)
+    up_after: Count  # successes in a row
+    down_after: Count  # failures in a row
+
+
+class Lessons(Settings):
+    """What a network is trained on."""
+
+    seeds: tuple[int]
+    levels: tuple[Level, ...]
+    mirrored: bool  # each map is also used turned and flipped
+    network: Network
+
+
+class Cloning(Lessons):
+    clone: Clone
+    gamma: float
+
+
+class Training(Lessons):
+    rewards: Literal["shaped", "dense", "sparse"]
+    curriculum: Curriculum | None
+    ppo: Ppo
+
+
+class Imported(Settings):
+    file: Path

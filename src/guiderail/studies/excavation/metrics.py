@@ -1,0 +1,21 @@
+"""What is measured of an episode."""
+
+from guiderail.study import Metric
+
+BACKEND = "jax"
+
+
+def _cost(name: str, meaning: str, partial: bool = False) -> Metric:
+    return Metric(name=name, meaning=meaning, lower_is_better=True, partial=partial)
+
+
+METRICS = (
+    Metric(name="completed", meaning="the share of sites that are finished", primary=True),
+    Metric(name="coverage", meaning="the share of cells that are dug"),
+    _cost("rounds", "the rounds that a finished site took", partial=True),
+    _cost("path_efficiency", "the metres driven over the root of the area dug", partial=True),
+    _cost("workspace_efficiency", "the workspaces used over the area dug", partial=True),
+    _cost("interventions", "the number of interventions"),
+    _cost("fallbacks", "the number of answers that a rule had to mend or replace"),
+)
+COMPARED = METRICS[:3]

@@ -1,0 +1,1 @@
+"""Terra's world in JAX, on boards of bits."""

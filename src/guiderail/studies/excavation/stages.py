@@ -1,0 +1,180 @@
+"""The study: its stages and its comparisons."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import repeat
+
+from guiderail.studies.excavation.config import FIGURES, ExcavationArm, ExcavationConfig
+from guiderail.studies.excavation.hybrid.settings import (
+    DigSettings,
+    Evaluation,
+    Guidance,
+    condition_of,
+)
+from guiderail.studies.excavation.learning.settings import Cloning, Imported, Training
+from guiderail.studies.excavation.maps.settings import Dataset
+from guiderail.studies.excavation.metrics import COMPARED, METRICS
+from guiderail.studies.excavation.notes import notes
+from guiderail.study import Comparison, Stage, Study, against_controls, figure_stages
+
+HERE = "guiderail.studies.excavation"
+
+
+@dataclass(frozen=True)
+class _Levels:
+    """The stages for one job's worth of levels."""
+
+    config: ExcavationConfig
+    prefix: str
+    maps: Stage
+    policy: Stage | None
+
+    def guidance(self, name: str) -> Stage:
+        config, arm = self.config, self.config.arms_to_run[name]
+        partitioning, run, needs = config.partitioning(arm), "partition", {"maps": self.maps}
+        if arm.of and partitioning.method == "model":
+            run, needs = "scramble", needs | {"partitions": self.guidance(arm.of)}
+        offers = {kind != "none" for kind in config.interventions_of(arm)}
+        settings = Guidance(
+            seeds=config.seeds if run == "scramble" or partitioning.method == "random" else (),
+            levels=config.level_groups()[self.prefix],
+            partitioning=partitioning,
+            offers=tuple(sorted(offers)) if partitioning.asking and not arm.force else (),
+        )
+        stage = partial(self._of_arm(name), kind="guidance", run=f"{HERE}.guidance:{run}")
+        return stage(name=self.prefix + name, settings=settings, needs=needs)
+
+    def tests(self, name: str) -> list[Stage]:
+        """One for each job's worth of seeds."""
+        config, arm = self.config, self.config.arms_to_run[name]
+        needs = {"maps": self.maps, "partitions": self.guidance(name)}
+        if self.policy and config.working(arm).driver == "policy":
+            needs["policy"] = self.policy
+        rates = [{"rates": test} for test in self.tests(arm.of)] if arm.of else repeat({})
+        groups = config.seed_groups(self.prefix + name).items()
+        return [
+            self._of_arm(name)(
+                kind="evaluate",
+                name=group,
+                run=f"{HERE}.evaluation:run",
+                needs=needs | more,
+                settings=Evaluation(
+                    seeds=seeds,
+                    arm=name,
+                    levels=config.level_groups()[self.prefix],
+                    episodes=config.episodes,
+                    interventions=config.interventions_of(arm),
+                    working=config.working(arm),
+                    asking=config.asking(arm),
+                    filmed=(config.seeds[0], config.levels[0]),
+                ),
+            )
+            for (group, seeds), more in zip(groups, rates, strict=False)
+        ]
+
+    def _of_arm(self, name: str) -> partial[Stage]:
+        arm = self.config.arms_to_run[name]
+        if asking := self.config.asking(arm):
+            files = tuple(asking.prompts.values())
+            return partial(Stage, arm=name, files=files, model=arm.answered_by)
+        return partial(Stage, arm=name)
+
+
+def stages(config: ExcavationConfig) -> list[Stage]:
+    listed = list(_training(config))
+    policy, groups = listed[-1] if listed else None, []
+    for prefix, levels in config.level_groups().items():
+        maps = _maps(config, f"{prefix}test", config.test_set(levels))
+        groups.append(group := _Levels(config, prefix, maps, policy))
+        listed += [maps, *map(group.guidance, config.arms_to_run)]
+        listed += [test for arm in config.arms_to_run for test in group.tests(arm)]
+    return [*listed, *_figures(config, groups)]
+
+
+def _maps(config: ExcavationConfig, name: str, settings: Dataset) -> Stage:
+    run, files = f"{HERE}.maps.stage:run", config.files_of(settings)
+    return Stage(kind="dataset", name=name, run=run, settings=settings, files=files)
+
+
+def _training(config: ExcavationConfig) -> Iterator[Stage]:
+    """The last of them gives the policy."""
+    policy, module = config.policy, f"{HERE}.learning.stages"
+    if policy.file and config.needs_policy:
+        run, settings = f"{module}:take_in", Imported(file=policy.file)
+        yield Stage(kind="train", name="imported", run=run, settings=settings, files=(policy.file,))
+    if not config.trains:
+        return
+    needs = {"maps": _maps(config, "train", config.train_set)}
+    yield needs["maps"]
+    lessons = {
+        "seeds": (policy.seed,),
+        "levels": policy.trained_on,
+        "mirrored": policy.mirrored,
+        "network": policy.network,
+    }
+    if policy.clone:
+        cloning = Cloning.model_validate(
+            lessons | {"clone": policy.clone, "gamma": policy.ppo.gamma}
+        )
+        start = Stage(
+            kind="train", name="clone", run=f"{module}:clone", settings=cloning, needs=needs
+        )
+        needs = needs | {"start": start}
+        yield start
+    own = {"rewards": policy.rewards, "curriculum": policy.curriculum, "ppo": policy.ppo}
+    training = Training.model_validate(lessons | own)
+    yield Stage(
+        kind="train", name="policy", run=f"{module}:improve", settings=training, needs=needs
+    )
+
+
+def _figures(config: ExcavationConfig, groups: list[_Levels]) -> Iterator[Stage]:
+    for stage in figure_stages(config, f"{HERE}.figures", FIGURES):
+        settings = config.figure_settings(stage.name)
+        arms = [arm.name for arm in settings.arms]
+        if stage.name == "dig":
+            needs = {arm: groups[0].tests(arm)[0] for arm in arms}
+            filmed, run = DigSettings(**dict(settings), film=config.film), f"{HERE}.animation:dig"
+            yield replace(stage, kind="animation", run=run, settings=filmed, needs=needs)
+        elif stage.name == "partitions":
+            needs = {f"{group.prefix}/": group.maps for group in groups}
+            needs |= {f"{g.prefix}/{arm}": g.guidance(arm) for g in groups for arm in arms}
+            yield replace(stage, needs=needs)
+        elif stage.name != "learning_curve":
+            yield stage
+        elif config.trains and groups[0].policy:
+            yield replace(stage, needs={"policy": groups[0].policy})
+
+
+def comparisons(config: ExcavationConfig) -> list[Comparison]:
+    """Only the first kind of intervention is primary. One machine is a yardstick for several."""
+
+    def crew(arm: ExcavationArm) -> tuple[int, str]:
+        return config.working(arm).machines, config.working(arm).driver
+
+    controlled = []
+    for comparison in against_controls(config, COMPARED, like=crew):
+        for at, kind in enumerate(config.interventions_of(config.arms_to_run[comparison.arm])):
+            changes = {"condition": condition_of(kind), "primary": comparison.primary and at == 0}
+            controlled.append(comparison.model_copy(update=changes))
+    crews = {name: crew(arm) for name, arm in config.arms_to_run.items()}
+    return controlled + [
+        Comparison(arm=name, baseline=alone, metric=metric.name, primary=False)
+        for metric in COMPARED
+        for name, (machines, driver) in crews.items()
+        for alone in crews
+        if machines > 1 and crews[alone] == (1, driver)
+    ]
+
+
+STUDY = Study(
+    title="Excavation",
+    config=ExcavationConfig,
+    metrics=METRICS,
+    stages=stages,
+    comparisons=comparisons,
+    tables=("choices",),
+    notes=notes,
+    commands=f"{HERE}.commands:app",
+)

@@ -1,0 +1,280 @@
+import json
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from guiderail.cli.project import Project as Workspace
+from guiderail.errors import GuiderailError
+from guiderail.files import files_under
+from guiderail.pipeline.config import load_experiment
+from guiderail.pipeline.planner import make_plan
+from guiderail.studies.excavation.commands import app
+from guiderail.studies.excavation.drivers import networks
+from guiderail.studies.excavation.drivers.policy import Policy
+from guiderail.studies.excavation.hybrid.partitions_file import read_partitions
+from guiderail.studies.excavation.learning.improving import Standing, promoted
+from guiderail.studies.excavation.learning.settings import Curriculum
+from guiderail.studies.excavation.levels import TERRA_LEVELS
+from guiderail.studies.excavation.maps.dataset import read_level, write_level
+from guiderail.studies.excavation.maps.generators import generate
+from guiderail.studies.excavation.original import OriginalConfig
+from support.providers import Say
+
+
+def plan(project, keys, base="smoke"):
+    project.experiment(f"extends: {base}\nstudies:\n  excavation:\n    {keys}\n")
+    return make_plan(load_experiment("mine"))
+
+
+@pytest.fixture
+def maps(here):
+    for level in TERRA_LEVELS:
+        write_level(here / "maps", level, [generate(level, 5, number) for number in range(4)])
+    return here / "maps"
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("levels: [single, tripple]", "levels[1]: unknown level; did you mean 'triple'?"),
+        ("test_maps: 1", "test_maps: a scrambled arm needs two"),
+        ("machines: 9", "machines: "),
+        ("interventions: always", "interventions: should be 'none', 'script' or 'planner'"),
+        ("arms: {x: {guide: none, force: operator}}", "arms.x.force: is only for `guide: model`"),
+        ("dataset: nowhere", "dataset: nowhere: there is no such folder"),
+        (
+            "{dataset: maps, test_maps: 3}",
+            "dataset: maps/trenches/single/images/img_5.npy: is missing",
+        ),
+        ("policy: {file: Snakefile}", "policy.file: Snakefile: is no policy"),
+        ("policy: {network: {widths: []}}", "policy.network.widths: the small network needs them"),
+        ("policy: {ppo: {minibatches: 7}}", "policy.ppo.minibatches: should divide"),
+        (
+            "{levels: site_128, policy: {network: {kind: terra, widths: []}}}",
+            "levels: with Terra's network, site_128 needs 4, 6 or 8 machines",
+        ),
+        (
+            "prompts: {partitioning: old.txt}",
+            "prompts.partitioning: old.txt: write {{ map_size }} for",
+        ),
+    ],
+)
+def test_a_fault_stops_the_plan(here, maps, keys, message):
+    here.write("old.txt", "Split a site of {map_size} cells.")
+    with pytest.raises(GuiderailError) as raised:
+        plan(here, keys)
+    assert f"mine.yaml, line 4: studies.excavation.{message}" in str(raised.value)
+
+
+def test_arms_share_a_policy_machines_and_rounds_and_paper_has_a_job_a_level(here):
+    nodes = plan(here, "{}", "laptop").nodes
+    arms = [
+        nodes[f"excavation/evaluate/{arm}"]
+        for arm in ("unguided", "scripted", "model", "scrambled")
+    ]
+    assert (
+        len(
+            {
+                json.dumps([n.recipe.settings["working"], n.needs["policy"], n.needs["maps"]])
+                for n in arms
+            }
+        )
+        == 1
+    )
+    assert [node.model is not None for node in arms] == [False, False, True, False]
+    comparisons = nodes["excavation/summary"].recipe.settings["comparisons"]
+    assert [(c["baseline"], c["metric"], c["condition"]) for c in comparisons if c["primary"]] == [
+        (baseline, "completed", "no_intervention") for baseline in ("unguided", "scrambled")
+    ]
+    assert {c["arm"] for c in comparisons if c["baseline"] == "unguided_alone"} == {
+        n.id.split("/")[2] for n in arms
+    }
+    nodes = plan(here, "{}", "paper").nodes
+    rates = nodes["excavation/evaluate/triple.scrambled.seed3"].needs["rates"]
+    assert rates == "excavation/evaluate/triple.model.seed3"
+
+
+def test_the_curriculum_goes_up_down_and_from_the_top_anywhere():
+    rules, at, seen = (
+        Curriculum(levels=[0, 1, 2], up_after=2, down_after=3),
+        Standing(*np.zeros(2, "i4")),
+        [],
+    )
+    step = jax.jit(promoted, static_argnums=3)
+    for success in (0, 0, 0, 1, 0, 1, 1, 0, 0, 0, 1, 1, 1, 1, 1, 1):
+        at = step(at, bool(success), 7, rules)
+        seen.append(int(at.rung))
+    assert seen == [0, 0, 0, 0, 0, 0, 1, 1, 1, 0, 0, 1, 1, 2, 2, 1]
+
+
+@pytest.mark.slow
+def test_the_papers_network_and_curriculum_train_on_a_users_maps(here, maps):
+    policy = {"maps": 2, "ppo": {"rounds": 2, "worlds": 4, "steps": 4, "minibatches": 2}}
+    write_level(maps, "foundations_large", [generate("foundations_large", 5, n) for n in range(4)])
+    nodes = plan(
+        here, json.dumps({"dataset": "maps", "test_maps": 2, "policy": policy}), "paper"
+    ).nodes
+    here.run_here("excavation/dataset/train", "excavation/train/policy")
+    assert "start" not in nodes["excavation/train/policy"].needs
+    (first, _) = read_level(here / "results/mine/excavation/dataset/train", "single")
+    assert np.array_equal(first.target, read_level(maps, "single")[2].target)
+    network, params = Policy.load(
+        here / "results/mine/excavation/train/policy/seed_0/policy.safetensors"
+    )
+    fresh = networks.initialiser(network)(jax.random.key(0))
+    assert network.kind == "terra"
+    assert jax.tree.all(jax.tree.map(lambda a, b: bool((a != b).any()), params, fresh))
+
+
+@pytest.fixture
+def run(here, monkeypatch):
+    """`guiderail excavation run`, in this process."""
+    monkeypatch.setattr("guiderail.pipeline.runner.fix_arithmetic", lambda *_, **__: None)
+
+    def invoke(*arguments, **env):
+        done = CliRunner().invoke(
+            app, list(map(str, arguments)), obj=Workspace(), env=env, catch_exceptions=False
+        )
+        assert done.exit_code == 0, done.output
+        return done.output
+
+    return invoke
+
+
+@pytest.mark.slow
+def test_the_whole_study_with_the_embedded_model(here, run, small_model):
+    arms = dict.fromkeys(("scripted", "unguided_alone", "scripted_planner_alone"))
+    figures = {name: {"arms": ["model", "scrambled"]} for name in ("partitions", "dig")}
+    keys = {"seeds": 2, "arms": arms, "figures": figures, "interventions": ["none", "planner"]}
+    plan(here, json.dumps(keys))
+    here.run_here()
+    folder = here / "results/mine"
+    episodes = pd.read_csv(folder / "excavation/episodes.csv")
+    assert episodes.groupby(["task", "condition", "arm"]).size().tolist() == [4] * 12
+    assert (episodes["rounds"].notna() == (episodes["completed"] == 1)).all()
+    alone = episodes.query(
+        "task == 'single' and arm == 'unguided' and condition == 'no_intervention'"
+    )
+    assert alone["coverage"].mean() > 0.5
+    assert not episodes.query("condition == 'no_intervention'")["interventions"].any()
+    guidance = pd.read_csv(folder / "excavation/guidance.csv").set_index("arm")
+    assert guidance["questions"].to_dict() == {
+        "unguided": 0,
+        "model": 4 + 2 + 8 + 9,
+        "scrambled": 0,
+    }
+    assert guidance["fidelity"].between(0, 1).all()
+    given = read_partitions(folder / "excavation/guidance/model")
+    assert {partition.outcome for level in given.values() for partition in level} == {"given"}
+    assert read_partitions(folder / "excavation/guidance/scrambled/seed_0") != given
+    assert len(files_under(folder / "figures/excavation")) == 4 * 3 + 1
+    with Image.open(folder / "figures/excavation/dig.gif") as gif:
+        assert gif.n_frames > 5
+    assert "share one: the small network" in (folder / "report.html").read_text()
+    assert "driver: results/mine/excavation/train/policy/seed_0" in run("-n", 4)
+
+
+def test_the_originals_flags_and_variables_run_the_planner(run, maps):
+    flags = ("--driver", "Planner", "--num_timesteps", 400, "-s", 3, "-n", 14, "--out", "a/b.csv")
+    printed = run(*flags, DATASET_PATH=str(maps), DATASET_SIZE="2")
+    episodes = pd.read_csv("a/b.csv")
+    assert episodes["task"].tolist() == [*TERRA_LEVELS * 2, *TERRA_LEVELS[:2]]
+    assert episodes["map"].tolist() == [1] * 6 + [2] * 6 + [1] * 2
+    assert episodes["coverage"].mean() > 0.9
+    assert f"{episodes['completed'].sum()} of 14" in printed
+    assert "partition: manual; driver: the scripted planner; model: none" in printed
+    run(*flags, "--level_index", 0, "--dataset-path", maps)
+    assert pd.read_csv("a/b.csv").iloc[0].equals(episodes.iloc[0])
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--dataset-size", 5), "foundations/images/img_5.npy: is missing; 5 maps are wanted"),
+        ((), "run `snakemake excavation`, or give -run FILE or --driver planner"),
+        (("-run", "no.pkl"), "no.pkl: there is no such policy"),
+        (("--model_name", "gpt-4o", "--model_key", "bard"), "should be one of gpt, gemini, claude"),
+        (("--driver", "planner", "--model_name", "gpt-4o"), "`budget_usd` of 'smoke': is missing"),
+        (("--driver", "planner", "--config", "c.yaml"), "original_map_size is 128, but the maps"),
+        (("--config", "d.yaml"), "d.yaml, line 1: fsp: unknown key"),
+    ],
+)
+def test_a_run_that_cannot_start_says_why(here, run, maps, flags, message):
+    here.write("c.yaml", "original_map_size: 128")
+    here.write("d.yaml", "fsp: 3")
+    with pytest.raises(GuiderailError, match=message):
+        run(*flags, DATASET_PATH=str(maps))
+
+
+def test_every_key_of_the_originals_config_has_its_setting(tmp_path, laptop):
+    flags = [
+        name for name, field in OriginalConfig.model_fields.items() if field.annotation is bool
+    ]
+    numbers = {"llm_call_frequency": 7, "max_num_partitions": 4, "intervention_check_frequency": 2}
+    numbers |= {
+        "stuck_detection_window": 6,
+        "min_reward_threshold": 0.5,
+        "intervention_cooldown": 9,
+        "fps": 5,
+    }
+    lines = (
+        f"{key.upper()}: {value}  # note\r\n"
+        for key, value in (dict.fromkeys(flags, True) | numbers).items()
+    )
+    (tmp_path / "c.yaml").write_text("".join(lines), "utf-8-sig")
+    original = OriginalConfig.read(tmp_path / "c.yaml")
+    config = original.applied_to(laptop)
+    assert config.working(original.arm).model_dump() == {
+        **{
+            "machines": 4,
+            "driver": "policy",
+            "rounds": 400,
+            "exclusive": True,
+            "force": "operator",
+        },
+        "delegation": {"every": 7, "stuck_context": True, "progress_context": True},
+        "stuck": {"check_every": 2, "window": 6, "min_reward": 0.5, "cooldown": 9},
+    }
+    assert (config.exact, config.interventions, config.film.fps) == (True, ("script",), 5)
+    assert config.partitioning(original.arm).method == "manual"
+    assert (
+        OriginalConfig(use_random_partitioning=True, force_delegate_to_rl=True).arm.guide == "none"
+    )
+
+
+@pytest.mark.slow
+def test_a_hosted_model_runs_the_hybrid_and_its_replies_replay_exactly(here, run, maps, server):
+    def answer(seen):
+        if "Share the work" in seen.text:
+            return Say("[{'region_coords': (0, 0, 64, 64), 'start_pos': (0, 0)}]")
+        return Say(
+            "delegate_to_llm" if "at step 15" in seen.text else '{"action": 4} delegate_to_rl'
+        )
+
+    server.answer = answer
+    here.experiment("{extends: smoke, budget_usd: 1}")
+    here.write(
+        "llm/config_llm.yaml", "enable_intervention: true\ngrid_rendering: true\napp_name: any"
+    )
+    model = ("--model_name", "gpt-4o", "--model_key", "gpt", "--api-base", server.address())
+    flags = (*model, "--driver", "planner", "--level_index", 2, "--num_timesteps", 200)
+    printed = run(*flags, "--out", "first.csv", DATASET_PATH=str(maps))
+    (row,) = pd.read_csv("first.csv").to_dict("records")
+    assert (row["partition"], row["fallbacks"], row["operated"], row["completed"]) == (
+        "repaired",
+        1,
+        15,
+        1,
+    )
+    assert f"{len(server.seen)} model calls" in printed
+    assert all("data:image/png" in seen.text for seen in server.seen)
+    assert [Image.open(f"first.{end}").format for end in ("png", "gif")] == ["PNG", "GIF"]
+    server.seen.clear()
+    run(*flags, "--out", "second.csv", DATASET_PATH=str(maps))
+    assert not server.seen
+    for end in ("csv", "transcript.jsonl"):
+        assert (here / f"first.{end}").read_bytes() == (here / f"second.{end}").read_bytes()
