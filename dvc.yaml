@@ -1326,6 +1326,44 @@ stages:
     outs:
     - results/laptop/excavation/guidance/model:
         persist: true
+  excavation/guidance/model_partition:
+    cmd: guiderail stage laptop excavation/guidance/model_partition --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/guidance/model_partition.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - prompts/excavation/partitioning_choice.txt
+    - prompts/excavation/delegation_choice.txt
+    - prompts/excavation/excavator_choice.txt
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/guidance.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitioner.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/guidance/model_partition:
+        persist: true
   excavation/guidance/unguided_alone:
     cmd: guiderail stage laptop excavation/guidance/unguided_alone --plan results/laptop/plan/plan.json
     deps:
@@ -2211,6 +2249,42 @@ stages:
     outs:
     - results/laptop/excavation/guidance/scrambled:
         persist: true
+  excavation/guidance/scrambled_partition:
+    cmd: guiderail stage laptop excavation/guidance/scrambled_partition --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/guidance/scrambled_partition.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - results/laptop/excavation/guidance/model_partition/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/guidance.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitioner.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/guidance/scrambled_partition:
+        persist: true
   excavation/evaluate/scripted_planner_alone:
     cmd: guiderail stage laptop excavation/evaluate/scripted_planner_alone --plan results/laptop/plan/plan.json
     deps:
@@ -2743,6 +2817,64 @@ stages:
     outs:
     - results/laptop/excavation/evaluate/model:
         persist: true
+  excavation/evaluate/model_partition:
+    cmd: guiderail stage laptop excavation/evaluate/model_partition --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/evaluate/model_partition.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - results/laptop/excavation/guidance/model_partition/receipt.json
+    - results/laptop/excavation/train/policy/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/pickles.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/drivers/features.py
+    - src/guiderail/studies/excavation/drivers/networks.py
+    - src/guiderail/studies/excavation/drivers/planner.py
+    - src/guiderail/studies/excavation/drivers/policy.py
+    - src/guiderail/studies/excavation/drivers/policy_file.py
+    - src/guiderail/studies/excavation/drivers/reach.py
+    - src/guiderail/studies/excavation/drivers/scenes.py
+    - src/guiderail/studies/excavation/drivers/yard.py
+    - src/guiderail/studies/excavation/evaluation.py
+    - src/guiderail/studies/excavation/film.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/episode.py
+    - src/guiderail/studies/excavation/hybrid/fleet.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/rounds.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/learning/settings.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/studies/excavation/metrics.py
+    - src/guiderail/studies/excavation/simulator/bits.py
+    - src/guiderail/studies/excavation/simulator/crew.py
+    - src/guiderail/studies/excavation/simulator/rewards.py
+    - src/guiderail/studies/excavation/simulator/rules.py
+    - src/guiderail/studies/excavation/simulator/sight.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/evaluate/model_partition:
+        persist: true
   excavation/evaluate/unguided_alone:
     cmd: guiderail stage laptop excavation/evaluate/unguided_alone --plan results/laptop/plan/plan.json
     deps:
@@ -2800,6 +2932,64 @@ stages:
     - src/guiderail/text.py
     outs:
     - results/laptop/excavation/evaluate/unguided_alone:
+        persist: true
+  excavation/evaluate/scrambled_partition:
+    cmd: guiderail stage laptop excavation/evaluate/scrambled_partition --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/evaluate/scrambled_partition.json
+    - results/laptop/excavation/dataset/test/receipt.json
+    - results/laptop/excavation/guidance/scrambled_partition/receipt.json
+    - results/laptop/excavation/train/policy/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/pickles.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/excavation/drivers/features.py
+    - src/guiderail/studies/excavation/drivers/networks.py
+    - src/guiderail/studies/excavation/drivers/planner.py
+    - src/guiderail/studies/excavation/drivers/policy.py
+    - src/guiderail/studies/excavation/drivers/policy_file.py
+    - src/guiderail/studies/excavation/drivers/reach.py
+    - src/guiderail/studies/excavation/drivers/scenes.py
+    - src/guiderail/studies/excavation/drivers/yard.py
+    - src/guiderail/studies/excavation/evaluation.py
+    - src/guiderail/studies/excavation/film.py
+    - src/guiderail/studies/excavation/hybrid/cuts.py
+    - src/guiderail/studies/excavation/hybrid/episode.py
+    - src/guiderail/studies/excavation/hybrid/fleet.py
+    - src/guiderail/studies/excavation/hybrid/guides.py
+    - src/guiderail/studies/excavation/hybrid/moment.py
+    - src/guiderail/studies/excavation/hybrid/partition.py
+    - src/guiderail/studies/excavation/hybrid/partitions_file.py
+    - src/guiderail/studies/excavation/hybrid/picture.py
+    - src/guiderail/studies/excavation/hybrid/prompts.py
+    - src/guiderail/studies/excavation/hybrid/replies.py
+    - src/guiderail/studies/excavation/hybrid/rounds.py
+    - src/guiderail/studies/excavation/hybrid/settings.py
+    - src/guiderail/studies/excavation/hybrid/stuck.py
+    - src/guiderail/studies/excavation/hybrid/words.py
+    - src/guiderail/studies/excavation/learning/settings.py
+    - src/guiderail/studies/excavation/levels.py
+    - src/guiderail/studies/excavation/machine.py
+    - src/guiderail/studies/excavation/maps/dataset.py
+    - src/guiderail/studies/excavation/maps/site.py
+    - src/guiderail/studies/excavation/maps/starts.py
+    - src/guiderail/studies/excavation/metrics.py
+    - src/guiderail/studies/excavation/simulator/bits.py
+    - src/guiderail/studies/excavation/simulator/crew.py
+    - src/guiderail/studies/excavation/simulator/rewards.py
+    - src/guiderail/studies/excavation/simulator/rules.py
+    - src/guiderail/studies/excavation/simulator/sight.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    outs:
+    - results/laptop/excavation/evaluate/scrambled_partition:
         persist: true
   say_select/summary:
     cmd: guiderail stage laptop say_select/summary --plan results/laptop/plan/plan.json
@@ -3215,12 +3405,16 @@ stages:
     - results/laptop/excavation/evaluate/scripted/receipt.json
     - results/laptop/excavation/evaluate/model/receipt.json
     - results/laptop/excavation/evaluate/scrambled/receipt.json
+    - results/laptop/excavation/evaluate/model_partition/receipt.json
+    - results/laptop/excavation/evaluate/scrambled_partition/receipt.json
     - results/laptop/excavation/evaluate/unguided_alone/receipt.json
     - results/laptop/excavation/evaluate/scripted_planner_alone/receipt.json
     - results/laptop/excavation/guidance/unguided/receipt.json
     - results/laptop/excavation/guidance/scripted/receipt.json
     - results/laptop/excavation/guidance/model/receipt.json
     - results/laptop/excavation/guidance/scrambled/receipt.json
+    - results/laptop/excavation/guidance/model_partition/receipt.json
+    - results/laptop/excavation/guidance/scrambled_partition/receipt.json
     - results/laptop/excavation/guidance/unguided_alone/receipt.json
     - results/laptop/excavation/guidance/scripted_planner_alone/receipt.json
     - src/guiderail/errors.py
@@ -3616,12 +3810,16 @@ stages:
     - results/laptop/excavation/guidance/scripted/receipt.json
     - results/laptop/excavation/guidance/model/receipt.json
     - results/laptop/excavation/guidance/scrambled/receipt.json
+    - results/laptop/excavation/guidance/model_partition/receipt.json
+    - results/laptop/excavation/guidance/scrambled_partition/receipt.json
     - results/laptop/excavation/guidance/unguided_alone/receipt.json
     - results/laptop/excavation/guidance/scripted_planner_alone/receipt.json
     - results/laptop/excavation/evaluate/unguided/receipt.json
     - results/laptop/excavation/evaluate/scripted/receipt.json
     - results/laptop/excavation/evaluate/model/receipt.json
     - results/laptop/excavation/evaluate/scrambled/receipt.json
+    - results/laptop/excavation/evaluate/model_partition/receipt.json
+    - results/laptop/excavation/evaluate/scrambled_partition/receipt.json
     - results/laptop/excavation/evaluate/unguided_alone/receipt.json
     - results/laptop/excavation/evaluate/scripted_planner_alone/receipt.json
     - results/laptop/excavation/figure/completion/receipt.json

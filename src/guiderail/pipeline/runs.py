@@ -29,6 +29,8 @@ from guiderail.study import Run, seed_folder
 FORMAT = 1
 SEED_FOLDER = re.compile(r"seed_\d+")
 
+Inputs = list[tuple[str, str, str]]  # a parent, a path in it, and a digest
+
 log = logging.getLogger(__name__)
 
 
@@ -42,11 +44,11 @@ class Runs:
     provenance: dict[int, dict[str, Any]] = field(default_factory=dict)
 
     def each_seed(self, train: Callable[[Run], None]) -> None:
-        inputs = self._inputs_by_owner()
+        parents = self._inputs_by_parent()
         for seed in self.node.recipe.settings["seeds"]:
             recipe = self.node.recipe.model_dump()
             recipe["settings"]["seeds"] = [seed]
-            key = digest([recipe, inputs.get(""), inputs.get(seed_folder(seed))])
+            key = digest([recipe, *_inputs_of(seed, parents)])
             folder = layout.STORE / "runs" / key[:32]
             with in_turn(folder / "lock", f"another job that is training the same seed {seed}"):
                 finished = _finished(folder)
@@ -56,16 +58,18 @@ class Runs:
                 shutil.copytree(folder / "out", self.out / seed_folder(seed))
             self.provenance[seed] = provenance | {"from_store": bool(finished)}
 
-    def _inputs_by_owner(self) -> dict[str, list[tuple[str, str, str]]]:
-        """Input files under the seed folder that holds them, or "" if all seeds share them."""
-        owned: dict[str, list[tuple[str, str, str]]] = {}
+    def _inputs_by_parent(self) -> list[dict[str, Inputs]]:
+        """Each parent's files under the seed folder that holds them, or "" if none does."""
+        parents = []
         for name, receipt in self.parents.items():
+            owned: dict[str, Inputs] = {}
             for path, content in receipt.outputs.items():
                 inner = path.removeprefix(f"{self.node.needs[name]}/")
                 top = inner.partition("/")[0]
                 owner = top if SEED_FOLDER.fullmatch(top) else ""
                 owned.setdefault(owner, []).append((name, inner, content))
-        return owned
+            parents.append(owned)
+        return parents
 
     def _train(self, seed: int, folder: Path, train: Callable[[Run], None]) -> dict[str, Any]:
         out, checkpoints = empty_folder(folder / "out"), folder / "checkpoints"
@@ -83,6 +87,20 @@ class Runs:
         write_atomic(folder / "finished.json", json_text(record))
         shutil.rmtree(checkpoints)
         return provenance
+
+
+def _inputs_of(seed: int, parents: list[dict[str, Inputs]]) -> tuple[Inputs | None, Inputs | None]:
+    """What all seeds share, and what is this one's own.
+
+    A parent with no folder for the seed, such as a warm start with a seed of its own, counts whole.
+    """
+    shared: Inputs = []
+    own: Inputs = []
+    for owned in parents:
+        own += owned.get(seed_folder(seed), [])
+        for owner in [""] if seed_folder(seed) in owned else owned:
+            shared += owned.get(owner, [])
+    return shared or None, own or None
 
 
 def _digests(folder: Path) -> dict[str, str]:

@@ -53,6 +53,14 @@ def test_a_site_is_judged_whole_and_efficiency_counts_every_machine(work):
     assert work(guides.Rule(), rounds=both["rounds"] - 1)[1]["completed"] == 0
 
 
+@pytest.mark.parametrize("start", [(16, 20), (0, 0), (-5, 10**30), (2**63, 2**63)])
+def test_a_start_that_is_taken_or_off_the_site_gives_way_to_a_free_one(work, start):
+    episode, _ = work(guides.Rule(), regions=(HALVES[0], HALVES[1]._replace(start=start)), rounds=1)
+    first, second = episode.crew.machines.at.tolist()
+    assert first == [16, 20] != second
+    assert 4 <= min(second) <= max(second) <= 59
+
+
 def test_each_machine_has_its_own_mode(work, model):
     def say(request):
         if request.system:
@@ -130,6 +138,8 @@ def test_scrambled_choices_come_at_the_models_rates(work, laptop):
     assert tally["action_4"] + tally["action_5"] == tally["to_operator"]
     assert tally["action_4"] / tally["to_operator"] == pytest.approx(0.1, abs=0.04)
     assert work(guides.AtRates({"any": Counter()}))[1]["completed"] == 1
+    untold = work(guides.AtRates({"any": Counter()}), rounds=30, force="operator")[0]
+    assert WAIT not in untold.seats[0].actions
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,14 @@ def level(tmp_path):
     return tmp_path / "trenches/single"
 
 
+def test_a_map_with_nothing_to_dig_is_noticed(tmp_path, level, caplog):
+    np.save(level / "images/img_2.npy", np.ones((64, 64), bool))
+    dataset.read_level(tmp_path, "single")
+    assert [message.partition(", so")[0] for message in caplog.messages] == [
+        f"{level}/images/img_2.npy: no cell is -1"
+    ]
+
+
 def test_any_whole_type_and_a_lone_map_are_read(tmp_path, level):
     (map,) = dataset.read_level(tmp_path, "single", range(1, 2))
     np.save(tmp_path / "image.npy", np.asfortranarray(map.target.astype(">i8")))

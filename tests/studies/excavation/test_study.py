@@ -87,12 +87,18 @@ def test_arms_share_a_policy_machines_and_rounds_and_paper_has_a_job_a_level(her
     )
     assert [node.model is not None for node in arms] == [False, False, True, False]
     comparisons = nodes["excavation/summary"].recipe.settings["comparisons"]
-    assert [(c["baseline"], c["metric"], c["condition"]) for c in comparisons if c["primary"]] == [
-        (baseline, "completed", "no_intervention") for baseline in ("unguided", "scrambled")
+    primary = [c for c in comparisons if c["primary"]]
+    assert {(c["metric"], c["condition"]) for c in primary} == {("completed", "no_intervention")}
+    assert [c["baseline"] for c in primary] == [
+        "unguided",
+        "scrambled",
+        "unguided",
+        "scrambled_partition",
     ]
-    assert {c["arm"] for c in comparisons if c["baseline"] == "unguided_alone"} == {
-        n.id.split("/")[2] for n in arms
-    }
+    assert len({c["arm"] for c in comparisons if c["baseline"] == "unguided_alone"}) == 6
+    for arm in ("model_partition", "scrambled_partition"):
+        node = nodes[f"excavation/evaluate/{arm}"]
+        assert (node.model, list(node.needs)) == (None, ["maps", "partitions", "policy"])
     nodes = plan(here, "{}", "paper").nodes
     rates = nodes["excavation/evaluate/triple.scrambled.seed3"].needs["rates"]
     assert rates == "excavation/evaluate/triple.model.seed3"
@@ -148,6 +154,7 @@ def run(here, monkeypatch):
 @pytest.mark.slow
 def test_the_whole_study_with_the_embedded_model(here, run, small_model):
     arms = dict.fromkeys(("scripted", "unguided_alone", "scripted_planner_alone"))
+    arms |= dict.fromkeys(("model_partition", "scrambled_partition"))
     figures = {name: {"arms": ["model", "scrambled"]} for name in ("partitions", "dig")}
     keys = {"seeds": 2, "arms": arms, "figures": figures, "interventions": ["none", "planner"]}
     plan(here, json.dumps(keys))
@@ -175,7 +182,7 @@ def test_the_whole_study_with_the_embedded_model(here, run, small_model):
     with Image.open(folder / "figures/excavation/dig.gif") as gif:
         assert gif.n_frames > 5
     assert "share one: the small network" in (folder / "report.html").read_text()
-    assert "driver: results/mine/excavation/train/policy/seed_0" in run("-n", 4)
+    assert "driver: results/mine/excavation/train/policy/seed_0/policy.safetensors" in run("-n", 4)
 
 
 def test_the_originals_flags_and_variables_run_the_planner(run, maps):

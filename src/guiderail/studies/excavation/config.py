@@ -63,6 +63,7 @@ class ExcavationArm(Arm):
     LACKS = ("file", "human")
 
     partition: Annotated[Method, AnyCase] | None = None  # the model then only delegates
+    delegator: Annotated[Literal["model", "rule"], AnyCase] = "model"
     force: Annotated[Literal["driver", "operator"], AnyCase] | None = None  # nobody delegates
     questions: Annotated[Form, AnyCase] | None = None  # by default, choices for an embedded model
     # In place of the study's:
@@ -71,10 +72,17 @@ class ExcavationArm(Arm):
     driver: Annotated[Driver, AnyCase] | None = None
     interventions: Interventions | None = None
 
+    @property
+    def asks_in_episodes(self) -> bool:
+        """For a scrambled arm, whether its model arm does."""
+        if self.guide not in ("model", "scrambled"):
+            return False
+        return self.force == "operator" if self.force else self.delegator != "rule"
+
     @model_validator(mode="after")
     def _has_a_model_for_them(self) -> Self:
-        for key in ("partition", "force", "questions"):
-            if getattr(self, key) and self.guide != "model":
+        for key in ("partition", "delegator", "force", "questions"):
+            if key in self.model_fields_set and self.guide != "model":
                 raise KeyFaultError(key, message="is only for `guide: model`")
         return self
 

@@ -129,7 +129,10 @@ def partitions(job: Job[FigureSettings]) -> None:
 
 def learning_curve(job: Job[FigureSettings]) -> None:
     curve = read_table(next(job.inputs["policy"].rglob("curve.csv")))
-    note = "One policy, alone on its training maps. Shaped rewards end an episode that stalls."
+    note = (
+        "One policy, alone on its training maps. Shaped rewards end an episode that stalls. "
+        "At the very start, only short episodes have had time to end."
+    )
     with style.drawing(job.settings, job.out, (5, 3), curve, note) as figure:
         ax, ended = figure.subplots(), curve[curve["episodes"] > 0]
         ax.plot(ended["step"], ended["completed"], color=style.COLOURS["none"][0], linewidth=1.2)

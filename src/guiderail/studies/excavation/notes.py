@@ -50,9 +50,12 @@ def _of_models(config: ExcavationConfig) -> Iterator[str]:
     forms = {asking.form for asking in map(config.asking, config.arms_to_run.values()) if asking}
     if forms:
         yield "All seeds of a model arm share its partition of a map."
+    arms = config.arms_to_run.items()
+    if ruled := [name for name, arm in arms if arm.delegator == "rule"]:
+        yield f"Only the partition is the model's, and the rule delegates: {', '.join(ruled)}."
     if "choices" in forms:
         yield (
             "A small model chooses among a few cuts, whose shares of the work it is told, and "
-            "delegates and operates from one of a few states. In the original a large one writes "
-            "the regions, and sees the site at every call."
+            "delegates and operates from one of a few states, after examples. In the original a "
+            "large one writes the regions, and sees the site at every call."
         )

@@ -44,9 +44,9 @@ class OriginalConfig(Settings):
     fps: float = Field(10, gt=0, le=50)
     # There is no window to show, and no chat to label.
     use_display: bool = True
-    app_name: str = ""
-    user_id: str = ""
-    session_id: str = ""
+    app_name: Any = None
+    user_id: Any = None
+    session_id: Any = None
 
     @classmethod
     def read(cls, path: Path) -> "OriginalConfig":

@@ -1,12 +1,13 @@
 """The study: its stages and its comparisons."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
 
 from guiderail.studies.excavation.config import FIGURES, ExcavationArm, ExcavationConfig
 from guiderail.studies.excavation.hybrid.settings import (
+    Asking,
     DigSettings,
     Evaluation,
     Guidance,
@@ -35,15 +36,15 @@ class _Levels:
         partitioning, run, needs = config.partitioning(arm), "partition", {"maps": self.maps}
         if arm.of and partitioning.method == "model":
             run, needs = "scramble", needs | {"partitions": self.guidance(arm.of)}
-        offers = {kind != "none" for kind in config.interventions_of(arm)}
+        offers = {kind != "none" for kind in config.interventions_of(arm) if arm.asks_in_episodes}
         settings = Guidance(
             seeds=config.seeds if run == "scramble" or partitioning.method == "random" else (),
             levels=config.level_groups()[self.prefix],
             partitioning=partitioning,
-            offers=tuple(sorted(offers)) if partitioning.asking and not arm.force else (),
+            offers=tuple(sorted(offers)) if partitioning.asking else (),
         )
-        stage = partial(self._of_arm(name), kind="guidance", run=f"{HERE}.guidance:{run}")
-        return stage(name=self.prefix + name, settings=settings, needs=needs)
+        stage = partial(self._of_arm(name, partitioning.asking), run=f"{HERE}.guidance:{run}")
+        return stage(kind="guidance", name=self.prefix + name, settings=settings, needs=needs)
 
     def tests(self, name: str) -> list[Stage]:
         """One for each job's worth of seeds."""
@@ -51,10 +52,13 @@ class _Levels:
         needs = {"maps": self.maps, "partitions": self.guidance(name)}
         if self.policy and config.working(arm).driver == "policy":
             needs["policy"] = self.policy
-        rates = [{"rates": test} for test in self.tests(arm.of)] if arm.of else repeat({})
+        rates: Iterable[dict[str, Stage]] = repeat({})
+        if arm.of and arm.asks_in_episodes:
+            rates = ({"rates": test} for test in self.tests(arm.of))
+        asking = config.asking(arm) if arm.asks_in_episodes else None
         groups = config.seed_groups(self.prefix + name).items()
         return [
-            self._of_arm(name)(
+            self._of_arm(name, asking)(
                 kind="evaluate",
                 name=group,
                 run=f"{HERE}.evaluation:run",
@@ -66,18 +70,17 @@ class _Levels:
                     episodes=config.episodes,
                     interventions=config.interventions_of(arm),
                     working=config.working(arm),
-                    asking=config.asking(arm),
+                    asking=asking,
                     filmed=(config.seeds[0], config.levels[0]),
                 ),
             )
             for (group, seeds), more in zip(groups, rates, strict=False)
         ]
 
-    def _of_arm(self, name: str) -> partial[Stage]:
-        arm = self.config.arms_to_run[name]
-        if asking := self.config.asking(arm):
-            files = tuple(asking.prompts.values())
-            return partial(Stage, arm=name, files=files, model=arm.answered_by)
+    def _of_arm(self, name: str, asking: Asking | None) -> partial[Stage]:
+        if asking:
+            files, model = tuple(asking.prompts.values()), self.config.arms_to_run[name].answered_by
+            return partial(Stage, arm=name, files=files, model=model)
         return partial(Stage, arm=name)
 
 

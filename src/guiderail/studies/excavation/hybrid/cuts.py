@@ -90,7 +90,7 @@ def candidates(map: Map, limits: Limits) -> dict[Cuts, tuple[Region, ...]]:
             for along, n in zip(cells.T, bands, strict=True)
         )
         regions = _busy(regions_of((rows, cols), map, limits), map)
-        if is_sound(regions, map, limits):
+        if len(regions) >= min(2, limits.machines) and is_sound(regions, map, limits):
             found[rows, cols] = regions
     order = np.random.default_rng(cells.sum()).permutation(len(found))
     return dict(list(found.items())[at] for at in order)

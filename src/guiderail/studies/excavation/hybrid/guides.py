@@ -19,6 +19,8 @@ from guiderail.study import Model, Question, Scores
 
 MODES: tuple[Mode, ...] = get_args(Mode)
 CHOICES = (*(f"to_{mode}" for mode in MODES), *(f"action_{a}" for a in range(WAIT, ACTIONS)))
+# What is drawn from, evenly, where the model never made any of the choices that are open.
+UNTRIED = ("to_driver", *(f"action_{action}" for action in range(ACTIONS)))
 ONCE_MORE = "\n\nYour last two replies to this could not be used. Give only the JSON object."
 
 
@@ -139,14 +141,15 @@ class AtRates:
     counts: Mapping[str, Counter[str]]  # of `CHOICES`, by level
 
     def delegate(self, moments: Sequence[Moment], may_intervene: bool) -> list[Mode]:
-        return [MODES[self._draw(moment, CHOICES[: len(MODES)], True)] for moment in moments]
+        offered = np.array([True, True, may_intervene])
+        return [MODES[self._draw(moment, CHOICES[: len(MODES)], offered)] for moment in moments]
 
     def operate(self, moments: Sequence[Moment]) -> list[int]:
         """Among the actions that would work, as a small model's are."""
         names = CHOICES[len(MODES) :]
         return [WAIT + self._draw(m, names, np.append(True, m.glance.allowed)) for m in moments]
 
-    def _draw(self, moment: Moment, names: Sequence[str], possible: np.ndarray | bool) -> int:
-        """The first of them, if the model never chose any."""
-        sums = np.cumsum(np.array([self.counts[moment.level][name] for name in names]) * possible)
+    def _draw(self, moment: Moment, names: Sequence[str], possible: np.ndarray) -> int:
+        counts = np.array([self.counts[moment.level][name] for name in names]) * possible
+        sums = np.cumsum(counts if counts.any() else possible & np.isin(names, UNTRIED))
         return int((sums > moment.rng.random() * sums[-1]).argmax())

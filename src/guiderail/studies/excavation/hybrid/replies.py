@@ -14,7 +14,7 @@ from guiderail.studies.excavation.hybrid.settings import Mode
 from guiderail.studies.excavation.machine import BUCKET, DIRECTIONS, WAIT
 
 MAX_LETTERS = 20_000
-LIST_OF_REGIONS = re.compile(r"\[\s*\{.*?\}\s*,?\s*\]", re.DOTALL)
+LIST_OF_REGIONS = re.compile(r"\[\s*+\{.*?\}\s*+,?\s*+\]", re.DOTALL)
 KEYWORDS: dict[str, Mode] = {
     "delegate_to_rl": "driver",
     "delegate_to_llm": "operator",

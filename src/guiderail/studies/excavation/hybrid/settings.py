@@ -8,7 +8,7 @@ from pydantic import Field
 from guiderail.report.terms import FigureSettings
 from guiderail.settings import AnyCase, Count, Settings
 
-MAX_MACHINES, MAX_ROUNDS = 8, 100_000
+MAX_MACHINES, MAX_ROUNDS = 8, 10_000
 
 Form = Literal["choices", "text"]
 Method = Literal["manual", "random", "model"]

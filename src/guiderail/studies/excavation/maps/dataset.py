@@ -19,6 +19,8 @@ LONE_TARGET = "image.npy"
 MAX_METADATA_BYTES = 1_000_000
 MAX_COEFFICIENT = 60_000  # axes are rounded to float16
 ASTRAY = 3  # cells from the nearest axis, on average; a trench's own lie under 1.5
+IDLE = "no cell is -1, so there is nothing to dig and it counts as completed"
+OFF_AXES = "the trench lies off its axes, which only the reward uses"
 
 log = logging.getLogger(__name__)
 
@@ -83,14 +85,14 @@ def read_level(root: Path, level: str, numbers: range | None = None) -> list[Map
         if map.size != maps[0].size:
             sizes = f"{map.size} cells a side, but {files[0].target.name} is {maps[0].size}"
             raise GuiderailError(f"{one.target}: is {sizes}")
-    _warn_of_axes(files, maps)
+    _warn(files, maps)
     return maps
 
 
 def read_lone(folder: Path) -> Map:
     names = (LONE_TARGET, "occupancy.npy", "dumpability.npy", "actions.npy", "metadata.json")
     map = _read(files := Files._make(folder / name for name in names))
-    _warn_of_axes([files], [map])
+    _warn([files], [map])
     return map
 
 
@@ -104,13 +106,17 @@ def read_any(path: Path, level: str | None, count: int | None) -> dict[str, list
     return {name: read_level(path, name, numbers) for name in levels or TERRA_LEVELS}
 
 
-def _warn_of_axes(files: Sequence[Files], maps: Sequence[Map]) -> None:
-    pairs = zip(files, maps, strict=True)
-    if astray := [one for one, map in pairs if len(map.axes) and map.axis_distance > ASTRAY]:
-        log.warning(
-            "%s: the trench lies off its axes (in %d of %d maps); only the reward uses them",
-            *(astray[0].metadata, len(astray), len(maps)),
-        )
+def _warn(files: Sequence[Files], maps: Sequence[Map]) -> None:
+    """Once for each kind of oddity, at the first file that has it."""
+    oddities: dict[str, list[Path]] = {IDLE: [], OFF_AXES: []}
+    for one, map in zip(files, maps, strict=True):
+        if not (map.target < 0).any():
+            oddities[IDLE] += [one.target] * (not map.terrain.any())
+        elif len(map.axes) and map.axis_distance > ASTRAY:
+            oddities[OFF_AXES].append(one.metadata)
+    for oddity, paths in oddities.items():
+        if paths:
+            log.warning("%s: %s (%d of %d maps)", paths[0], oddity, len(paths), len(maps))
 
 
 def _read(files: Files) -> Map:
