@@ -1,4 +1,6 @@
 import json
+import shutil
+from unittest import mock
 
 import jax
 import numpy as np
@@ -12,6 +14,7 @@ from guiderail.errors import GuiderailError
 from guiderail.files import files_under
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
+from guiderail.rl import loop
 from guiderail.studies.excavation.commands import app
 from guiderail.studies.excavation.drivers import networks
 from guiderail.studies.excavation.drivers.policy import Policy
@@ -183,6 +186,21 @@ def test_the_whole_study_with_the_embedded_model(here, run, small_model):
         assert gif.n_frames > 5
     assert "share one: the small network" in (folder / "report.html").read_text()
     assert "driver: results/mine/excavation/train/policy/seed_0/policy.safetensors" in run("-n", 4)
+
+    # Training that is stopped after its first chunk resumes to the same weights.
+    weights = folder / "excavation/train/policy/seed_0/policy.safetensors"
+    unbroken, whole_loop = weights.read_bytes(), loop.train
+    shutil.rmtree(here / "store/runs")
+
+    def stopped(place, state, chunk, _):
+        whole_loop(place, state, chunk, 1)
+        raise InterruptedError
+
+    with mock.patch.object(loop, "train", stopped), pytest.raises(InterruptedError):
+        here.run_here("excavation/train/policy")
+    here.run_here("excavation/train/policy")
+    assert json.loads((weights.parents[1] / "provenance.json").read_text())["runs"]["0"]["resumed"]
+    assert weights.read_bytes() == unbroken
 
 
 def test_the_originals_flags_and_variables_run_the_planner(run, maps):

@@ -2,9 +2,11 @@
 
 import textwrap
 from collections.abc import Mapping
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter
 
@@ -13,6 +15,7 @@ from guiderail.studies.excavation.hybrid import picture
 from guiderail.studies.excavation.hybrid.partition import shares
 from guiderail.studies.excavation.hybrid.partitions_file import read_partitions
 from guiderail.studies.excavation.maps.dataset import read_level
+from guiderail.studies.excavation.maps.site import Map
 from guiderail.study import FigureSettings, Job, folder_for
 from guiderail.tables import read_table
 
@@ -26,6 +29,7 @@ COSTS = {
     "path_efficiency": "metres driven over root of area",
     "workspace_efficiency": "workspaces used over area",
 }
+BOX = ["top", "left", "bottom", "right"]
 MARKERS = {"none": "s", "scripted": "D", "model": "o", "scrambled": "^"}
 
 
@@ -69,9 +73,8 @@ def _by_level(
             shown = rows[rows[panel] == key]
             for at, arm in enumerate(arms):
                 own = shown[shown["arm"] == arm.name]
-                y = own["task"].map(levels.index).to_numpy(float) + 0.8 * (
-                    (at + 0.5) / len(arms) - 0.5
-                )
+                shift = 0.8 * ((at + 0.5) / len(arms) - 0.5)
+                y = own["task"].map(levels.index).to_numpy(float) + shift
                 ax.hlines(y, own["low"], own["high"], style.colour(arm), linewidth=1)
                 fill = "white" if arm.nth % 2 else style.colour(arm)
                 look = {"color": style.colour(arm), "mfc": fill, "markersize": 4}
@@ -86,11 +89,8 @@ def _by_level(
 
 def partitions(job: Job[FigureSettings]) -> None:
     """Its inputs are `<levels>/` for the maps, and `<levels>/<arm>` for their partitions."""
-    arms, seed = (
-        job.settings.arms,
-        int(read_table(job.inputs["tables"] / "episodes.csv")["seed"][0]),
-    )
-    sites, rows = {}, []
+    seed = int(read_table(job.inputs["tables"] / "episodes.csv")["seed"][0])
+    arms, sites, rows = job.settings.arms, {}, []
     for maps in (name for name in job.inputs if name.endswith("/")):
         for arm in arms:
             folder = folder_for(job.inputs[maps + arm.name], seed)
@@ -98,8 +98,7 @@ def partitions(job: Job[FigureSettings]) -> None:
                 (sites[level],) = read_level(job.inputs[maps], level, range(1, 2))
                 pairs = zip(first.regions, shares(first.regions, sites[level]), strict=True)
                 rows += [(level, arm.name, first.outcome, *r.box, share) for r, share in pairs]
-    columns = ["task", "arm", "outcome", "top", "left", "bottom", "right", "share"]
-    numbers = pd.DataFrame(rows, columns=columns)
+    numbers = pd.DataFrame(rows, columns=["task", "arm", "outcome", *BOX, "share"])
     note = (
         "The first test map of each level. Purple is to dig, black an obstacle, and on taupe no "
         "soil may lie. Beneath a site are its regions' shares of the work."
@@ -110,21 +109,19 @@ def partitions(job: Job[FigureSettings]) -> None:
         for (row, column), ax in np.ndenumerate(axes):
             arm, level = arms[row], list(sites)[column]
             own = numbers[(numbers["arm"] == arm.name) & (numbers["task"] == level)]
-            ax.imshow(picture.PALETTE[picture.kinds(sites[level])], interpolation="none")
-            for at, (top, left, bottom, right) in enumerate(own[columns[3:7]].to_numpy()):
-                edge = picture.OUTLINES[at % len(picture.OUTLINES)]
-                ax.add_patch(
-                    Rectangle((left, top), right - left, bottom - top, fill=False, color=edge)
-                )
-            outcome = own["outcome"].iloc[0].replace("_", " ")
-            words = ", ".join(f"{share:.0%}" for share in own["share"]) + f" ({outcome})" * (
-                outcome != "given"
-            )
-            ax.set(xticks=[], yticks=[], frame_on=False, title=level * (row == 0))
-            ax.set(
-                xlabel=textwrap.fill(words, 22),
-                ylabel=textwrap.fill(style.label(arm), 20) * (column == 0),
-            )
+            _draw_partition(ax, sites[level], own)
+            ax.set_title(level * (row == 0))
+            ax.set_ylabel(textwrap.fill(style.label(arm), 20) * (column == 0))
+
+
+def _draw_partition(ax: Axes, site: Map, regions: pd.DataFrame) -> None:
+    ax.imshow(picture.PALETTE[picture.kinds(site)], interpolation="none")
+    for (top, left, bottom, right), edge in zip(regions[BOX].to_numpy(), cycle(picture.OUTLINES)):
+        ax.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, color=edge))
+    words = ", ".join(f"{share:.0%}" for share in regions["share"])
+    if (outcome := regions["outcome"].iloc[0]) != "given":
+        words += f" ({outcome.replace('_', ' ')})"
+    ax.set(xticks=[], yticks=[], frame_on=False, xlabel=textwrap.fill(words, 22))
 
 
 def learning_curve(job: Job[FigureSettings]) -> None:

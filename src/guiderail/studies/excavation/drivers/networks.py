@@ -49,6 +49,7 @@ def _first_actions() -> np.ndarray:
 
 
 FIRST_ACTIONS = _first_actions()
+VALUE_WIDTH = 64
 IDLE = 1e-4  # the weight of an action that leads nowhere, beside 1 for all the others
 
 
@@ -69,18 +70,15 @@ class Small(nn.Module):
             each = nn.Dense(width, use_bias=False)(rows).reshape(DIRECTIONS, -1, width)
             context = jnp.concatenate([x.mean(axis=0), whole], axis=-1)
             x = nn.relu(each + nn.Dense(width)(context))
-        scores = nn.Dense(2, kernel_init=FAINT)(x.reshape(-1, x.shape[-1])).reshape(
-            DIRECTIONS, -1, 2
-        )
-        weights = jax.nn.softmax(jnp.moveaxis(scores, 0, -1), axis=(1, 2), where=seen.usable)
-        turns = (
-            np.arange(DIRECTIONS) - jnp.stack([seen.arm, seen.base], axis=-1)[..., None]
-        ) % DIRECTIONS
+        scores = nn.Dense(2, kernel_init=FAINT)(x.reshape(-1, x.shape[-1]))
+        scores = jnp.moveaxis(scores.reshape(DIRECTIONS, -1, 2), 0, -1)
+        weights = jax.nn.softmax(scores, axis=(1, 2), where=seen.usable)
+        facing = jnp.stack([seen.arm, seen.base], axis=-1)[..., None]
+        turns = (np.arange(DIRECTIONS) - facing) % DIRECTIONS
         leads = jnp.asarray(FIRST_ACTIONS)[turns + np.array([[0], [DIRECTIONS]])]
         logits = jnp.log((weights[..., None] * leads).sum(axis=(1, 2)) + IDLE)
-        hidden = nn.relu(
-            nn.Dense(64)(jnp.concatenate([x.mean(axis=0), seen.around.max(axis=1), whole], axis=-1))
-        )
+        overall = jnp.concatenate([x.mean(axis=0), seen.around.max(axis=1), whole], axis=-1)
+        hidden = nn.relu(nn.Dense(VALUE_WIDTH)(overall))
         return logits, nn.Dense(1, kernel_init=FAINT)(hidden)[:, 0]
 
 

@@ -182,11 +182,17 @@ def _best_dump(
             share = (heap & in_the_way).bit_count() / heap.bit_count()
             in_vain = after.stray != yard.stray or direction == lifted_from
             ways.append((abs(_turns(arm, direction)) + 12 * share + 50 * in_vain, direction, after))
-    best = None
-    for cost, direction, after in sorted(ways):
-        if best and cost >= best.cost:
+    best, least = None, 0.0
+    for tried, (cost, direction, after) in enumerate(sorted(ways)):
+        if best and tried == 1 and best.cut_off:  # a dump cannot undo what is cut off already
+            least = _charge(yard.cut_off(grid, pose))
+        if best and cost + least >= best.cost:
             break
         cut_off = after.cut_off(grid, pose)
-        dump = Dump(cost + (10 + cut_off if cut_off else 0), cut_off, direction)
+        dump = Dump(cost + _charge(cut_off), cut_off, direction)
         best = min(best or dump, dump)
     return best
+
+
+def _charge(cut_off: float) -> float:
+    return 10 + cut_off if cut_off else 0

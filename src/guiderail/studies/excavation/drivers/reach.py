@@ -29,10 +29,6 @@ class Pose(NamedTuple):
     base: int
 
 
-def shifted(cells: Cells, by: int) -> Cells:
-    return cells << by if by >= 0 else cells >> -by
-
-
 def places(cells: Cells) -> Iterator[int]:
     while cells:
         yield (place := cells.bit_length() - 1)
@@ -54,7 +50,7 @@ def touching(cells: Cells, shape: Runs) -> Cells:
             more = min(length, wanted - length)
             smeared, length = smeared | smeared >> more, length + more
         for start in starts:
-            found |= shifted(smeared, -start)
+            found |= smeared >> start if start > 0 else smeared << -start
     return found
 
 

@@ -48,18 +48,16 @@ def _demonstrate(settings: Cloning, states: State) -> Examples:
         states, shown = _advance(settings.network, states, actions)
         seen, scenes, reward, done = jax.device_get(shown)
         rewards.append(reward * (actions != WAIT))
-        if done.all():
-            break
         actions = np.full(WORLDS, WAIT, np.int32)
         for world in np.flatnonzero(~done):
             actions[world] = planners[world].act(Scene._make(part[world] for part in scenes))
         steps.append((*seen, actions))
+        if done.all():
+            break
     earned = np.array([*rewards[1:], 0 * reward], np.float32)
     for at in reversed(range(len(earned) - 1)):
         earned[at] += settings.gamma * earned[at + 1]
-    examples = Examples._make(
-        (*rules.stacked(steps or [(*seen, actions)]), earned[: max(len(steps), 1)])
-    )
+    examples = Examples._make((*rules.stacked(steps), earned))
     kept: Examples = jax.tree.map(lambda leaf: leaf[(examples.action != WAIT) & done], examples)
     return kept
 
@@ -68,7 +66,7 @@ def demonstrations(settings: Cloning, course: Course, seed: int) -> Examples:
     rng, parts = np.random.default_rng([seed, 1]), []
     for first in range(0, settings.clone.episodes, WORLDS):
         levels = (first + np.arange(WORLDS)) % len(settings.levels)
-        parts.append(_demonstrate(settings, course.start(levels, rng.integers(2**31, size=WORLDS))))  # type: ignore[arg-type]
+        parts.append(_demonstrate(settings, course.start(levels, rng.integers(2**31, size=WORLDS))))
     examples: Examples = jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
     if not len(examples.action):
         raise GuiderailError("the planner completed no training map, so there is nothing to clone")

@@ -26,7 +26,7 @@ class Course(NamedTuple):
     maps: Int[Array, "levels"]
     max_steps: Int[Array, "levels"]
 
-    def start(self, level: Array, luck: Array) -> State:
+    def start(self, level: Array | np.ndarray, luck: Array | np.ndarray) -> State:
         """`luck` is any whole number from 0 up."""
         map = self.first[level] + luck // STARTS % self.maps[level]
         site, ground = jax.tree.map(lambda leaf: leaf[map], (self.sites, self.grounds))

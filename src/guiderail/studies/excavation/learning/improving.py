@@ -33,12 +33,12 @@ class World(NamedTuple):
     idle: Int[Array, ""]
 
 
-def promoted(standing: Standing, success: Array, luck: Array, rules: Curriculum) -> Standing:
+def promoted(standing: Standing, success: Array, luck: Array, ladder: Curriculum) -> Standing:
     """From the top rung, a promotion goes to any."""
     rung, streak = standing
     streak = jnp.where(success, streak.clip(0) + 1, streak.clip(max=0) - 1)
-    up, down = streak >= rules.up_after, -streak >= rules.down_after
-    higher = jnp.where(rung + 1 < len(rules.levels), rung + 1, luck % len(rules.levels))
+    up, down = streak >= ladder.up_after, -streak >= ladder.down_after
+    higher = jnp.where(rung + 1 < len(ladder.levels), rung + 1, luck % len(ladder.levels))
     return Standing(jnp.where(up, higher, (rung - down).clip(0)), jnp.where(up | down, 0, streak))
 
 
@@ -67,10 +67,8 @@ def _advance(
     if settings.curriculum:
         standing = promoted(world.standing, success, luck[0], settings.curriculum)
     fresh = _begun(settings, course, standing, luck[1])
-    world = jax.tree.map(
-        partial(jnp.where, ended), fresh, World(state, world.standing, world.steps + 1, idle)
-    )
-    return world, (reward, ended, success)
+    going_on = World(state, world.standing, world.steps + 1, idle)
+    return jax.tree.map(partial(jnp.where, ended), fresh, going_on), (reward, ended, success)
 
 
 def _judge(settings: Training, params: Any, inputs: Any) -> ppo.Judged:
@@ -125,26 +123,22 @@ def improve(
             rng, shape = np.random.default_rng([place.seed, 3, round]), (own.steps, own.worlds)
             luck = rng.random(shape, np.float32), rng.integers(2**31, size=(*shape, 2), dtype="i4")
             orders = np.array([rng.permutation(size) for _ in range(own.epochs)])
-            weights = ppo.Weights(
-                own.lr * (1 - own.lr_decay * round / own.rounds), own.entropy, 0.0
-            )
-            learning, worlds, sums = _round(
-                settings, course, learning, worlds, luck, orders, weights
-            )
+            lr = own.lr * (1 - own.lr_decay * round / own.rounds)
+            drawn = luck, orders, ppo.Weights(lr, own.entropy, 0.0)
+            learning, worlds, sums = _round(settings, course, learning, worlds, *drawn)
             totals += np.asarray(sums)
         episodes, completed, reward = totals.tolist()
         row = {
             "step": rounds.stop * size,
             "episodes": episodes,
             "reward": reward / len(rounds) / size,
+            "completed": completed / max(episodes, 1),
         }
-        return (learning, worlds), [row | {"completed": completed / max(episodes, 1)}]
+        return (learning, worlds), [row]
 
     rungs = np.arange(own.worlds, dtype="i4") % (1 if settings.curriculum else len(settings.levels))
     luck = np.random.default_rng([place.seed, 4]).integers(2**31, size=own.worlds)
-    worlds = jax.jit(jax.vmap(partial(_begun, settings), (None, 0, 0)))(
-        course, Standing._make((rungs, 0 * rungs)), luck
-    )
-    start = begin(params, own), worlds
+    begun = jax.jit(jax.vmap(partial(_begun, settings), (None, 0, 0)))
+    start = begin(params, own), begun(course, Standing._make((rungs, 0 * rungs)), luck)
     (learning, _), curve = loop.train(place, start, chunk, -(-own.rounds // together))
     return learning.params, curve
