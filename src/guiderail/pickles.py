@@ -3,13 +3,14 @@
 import io
 import pickle
 import pickletools
-from collections.abc import Container
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
 from guiderail.errors import GuiderailError
 
 MAX_BYTES = 20_000_000
+MAX_TUPLE = 1000  # values, with those of the tuples in it
 # The instructions that reach outside the file, other than by a name.
 OUTSIDE = {"EXT1", "EXT2", "EXT4", "PERSID", "BINPERSID", "NEXT_BUFFER"}
 
@@ -30,28 +31,53 @@ class Call:
         self.state = state
 
 
-def read_pickle(path: Path, allowed: Container[str] = ()) -> Any:
+def read_pickle(path: Path, allowed: Iterable[str] = ()) -> Any:
     """Plain data, with a `Call` wherever the file uses an allowed `module.name`."""
-
-    def refusal(what: str) -> GuiderailError:
-        return GuiderailError(f"{path}: holds more than plain data ({what}), so it stays shut")
+    calls = {full: type("Call", (Call,), {"name": full.rpartition(".")[2]}) for full in allowed}
 
     class Reader(pickle.Unpickler):
         def find_class(self, module: str, name: str) -> type[Call]:
-            if f"{module}.{name}" not in allowed:
-                raise refusal(f"{module[:80]}.{name[:80]} is not on the allow-list")
-            return type("Call", (Call,), {"name": name})
+            if (full := f"{module}.{name}") not in calls:
+                cause = f"holds more than plain data ({full[:160]} is not on the allow-list)"
+                raise GuiderailError(f"{path}: {cause}, so it stays shut")
+            return calls[full]
 
     if path.stat().st_size > MAX_BYTES:
         raise GuiderailError(f"{path}: is larger than the limit of {MAX_BYTES:,} bytes")
     content = path.read_bytes()
     try:
-        for code, argument, _ in pickletools.genops(content):
-            # A memo's index, or a frame's length, is memory that the unpickler sets aside.
-            if code.name in ("PUT", "LONG_BINPUT", "FRAME") and int(argument or 0) > len(content):
-                raise ValueError("it counts on more bytes than it has")
-            if code.name in OUTSIDE:
-                raise refusal(code.name)
+        _screen(content)
         return Reader(io.BytesIO(content)).load()
     except (pickle.UnpicklingError, ValueError, TypeError, LookupError, AttributeError) as error:
-        raise GuiderailError(f"{path}: is no pickle, or is damaged ({error})") from None
+        raise GuiderailError(f"{path}: is no pickle that can be read ({error})") from None
+
+
+def _screen(content: bytes) -> None:
+    """Follows the instructions with only the size of each value, for what would stall or crash.
+
+    A tuple that is a key is hashed through all that it holds, however deep or often shared.
+    """
+    stack: list[int] = []  # 0 is a mark
+    memo: dict[Any, int] = {}
+    for code, argument, _ in pickletools.genops(content):
+        if code.name in OUTSIDE:
+            raise ValueError(f"its {code.name} reaches outside the file")
+        # A memo's index, or a frame's length, is memory that the unpickler sets aside.
+        if code.name.endswith(("PUT", "FRAME")) and int(argument or 0) > len(content):
+            raise ValueError("it counts on more bytes than it has")
+        if code.name.endswith(("PUT", "MEMOIZE")):
+            memo[len(memo) if argument is None else argument] = stack[-1]
+        elif code.name.endswith("GET") or code.name == "DUP":
+            stack.append(stack[-1] if argument is None else memo[argument])
+        else:
+            size = 1
+            for wanted in reversed(code.stack_before):
+                if wanted is pickletools.stackslice:
+                    while stack[-1]:
+                        size += stack.pop()
+                else:
+                    size += stack.pop()
+            if "TUPLE" in code.name and size > MAX_TUPLE:
+                raise ValueError(f"a tuple holds over {MAX_TUPLE:,} values")
+            kept = 0 if code.name == "MARK" else size if "TUPLE" in code.name else 1
+            stack += [kept] * len(code.stack_after)

@@ -144,6 +144,9 @@ def test_any_other_file_is_refused_by_name(tmp_path, monkeypatch, arrays):
     wheeled = arrays | {"policy/dense2/bias": np.zeros(9, np.float32)}
     for name, content, message in (
         ("a.pkl", as_terra_saves(arrays, monkeypatch, 4, np.asarray)[:9000], "is no pickle"),
+        ("a.pkl", b"})" + b"2\x86" * 99 + b"Ns.", "a tuple holds over 1,000 values"),
+        ("a.pkl", b"})" + b"\x85" * 10**6 + b"Ns.", "a tuple holds over 1,000 values"),
+        ("a.pkl", b"\x80\x04\x82\x01.", "reaches outside the file"),
         ("a.pkl", pickle.dumps([1]), "is no Terra checkpoint"),
         ("a.pkl", pickle.dumps({"model": looped}), "nested too deeply"),
         ("a.pkl", as_terra_saves(arrays, monkeypatch, 4, np.float64), "not float32"),

@@ -17,7 +17,7 @@ from guiderail.studies.excavation.hybrid.settings import DigSettings, Film
 from guiderail.study import Job
 
 SIDE, MAX_FRAMES = 256, 200
-NOTE = "Purple is to dig, green dug, and blue a pile. A red arm is loaded. Frames are regions."
+NOTE = "Purple is to dig, green dug, and blue a pile. A red arm is loaded. Outlines are regions."
 
 Dig = tuple[Sequence[Snapshot], Sequence[Region]]
 

@@ -76,19 +76,17 @@ def _at_most(limits: Limits) -> Limits:
     return limits.model_copy(update={"exact": False})
 
 
+def _cuts_of(places: np.ndarray, bands: int, skew: float) -> tuple[int, ...]:
+    quantiles = np.quantile(places, (np.arange(1, bands) / bands) ** skew)
+    return tuple(np.unique(np.ceil(quantiles).astype(int)).tolist())
+
+
 def candidates(map: Map, limits: Limits) -> dict[Cuts, tuple[Region, ...]]:
     """Sound cuts, fair and unfair, in an order that says nothing of which is which."""
     cells, grid = np.argwhere(map.work), _grid(limits.machines)
     found = {}
     for bands, skew in product(dict.fromkeys((grid, grid[::-1])), SKEWS) if len(cells) else ():
-        rows, cols = (
-            tuple(
-                np.unique(
-                    np.ceil(np.quantile(along, (np.arange(1, n) / n) ** skew)).astype(int)
-                ).tolist()
-            )
-            for along, n in zip(cells.T, bands, strict=True)
-        )
+        rows, cols = (_cuts_of(along, n, skew) for along, n in zip(cells.T, bands, strict=True))
         regions = _busy(regions_of((rows, cols), map, limits), map)
         if len(regions) >= min(2, limits.machines) and is_sound(regions, map, limits):
             found[rows, cols] = regions

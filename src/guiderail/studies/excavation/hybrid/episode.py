@@ -95,18 +95,18 @@ def _crew(case: Case, working: Working, rng: np.random.Generator) -> Crew:
         if map.size > SIZE:
             outside[slot], origins[slot] = ~owned[slot], region.box[:2]
         if (owned[slot] & map.work).any() or not map.work.any():
-            wanted, shut = region.start and (*region.start, region.base), closed | outside[slot]
-            if (
-                start := wanted
-                if wanted and starts.fits(shut, wanted)
-                else starts.random_start(shut, rng)
-            ):
+            start = _start(region, closed | outside[slot], rng)
+            if start:
                 poses[slot], active[slot], closed[starts.body(start)] = start, True, True
     if working.exclusive:
-        offsets = np.indices(closed.shape) - poses[:, :2, None, None]
-        distances = np.where(
-            owned & active[:, None, None], np.hypot(*offsets.swapaxes(0, 1)), np.inf
-        )
+        rows, cols = (np.indices(closed.shape) - poses[:, :2, None, None]).swapaxes(0, 1)
+        distances = np.where(owned & active[:, None, None], np.hypot(rows, cols), np.inf)
         owned &= np.arange(working.machines)[:, None, None] == distances.argmin(axis=0)
     placed = (rules.machines_at(poses), bits.pack(owned), bits.pack(outside), origins, active)
     return Crew._make((*rules.site_and_ground(map), *placed))
+
+
+def _start(region: Region, closed: np.ndarray, rng: np.random.Generator) -> starts.Start | None:
+    if region.start and starts.fits(closed, wanted := (*region.start, region.base)):
+        return wanted
+    return starts.random_start(closed, rng)

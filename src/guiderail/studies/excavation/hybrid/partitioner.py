@@ -73,11 +73,9 @@ class _Reviewer:
 
     def partition(self) -> Partition:
         made = cuts.made_sound(self.regions, self.map, self.limits)
-        return (
-            made._replace(outcome="asked_again")
-            if self.complained and made.outcome == "given"
-            else made
-        )
+        if self.complained and made.outcome == "given":
+            return made._replace(outcome="asked_again")
+        return made
 
 
 def _written(maps: list[Map], limits: Limits, model: Model, prompts: Prompts) -> list[Partition]:
