@@ -15,6 +15,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Slurm's tests mostly wait. Left to the end, they would do so with both cores idle."""
+    items.sort(key=lambda item: item.path.name != "test_slurm.py")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def stray_connections(tmp_path_factory):
     """No test sees a real key, or reaches a host beyond loopback."""

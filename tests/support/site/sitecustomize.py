@@ -1,5 +1,6 @@
 """Loaded by every Python that the tests start: it notes and stops any connection off loopback."""
 
+import gc
 import os
 import socket
 import sys
@@ -21,3 +22,4 @@ def refuse_other_hosts(event, args):
 
 
 sys.addaudithook(refuse_other_hosts)
+gc.set_threshold(100_000)  # as guiderail does, since hundreds of short processes mostly import
