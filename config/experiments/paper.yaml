@@ -110,9 +110,40 @@ studies:
         lr_decay: 0
         adam_epsilon: 1e-5
 
+  # RLBench's three tasks run as SAPIEN stand-ins. With CoppeliaSim, write `backends: rlbench`.
+  manipulation:
+    seeds: [1, 3, 5]
+    seeds_per_job: 1
+    episodes: 100
+    arms:
+      scripted_ppo: {tasks: null}
+      unguided_ppo: {tasks: null}
+      model_ppo: {guide: model, learner: ppo}
+      scrambled_ppo: {guide: scrambled, of: model_ppo}
+      scripted_td3: {guide: scripted, learner: td3}
+      unguided_td3: {guide: none, learner: td3}
+      model_td3: {guide: model, learner: td3}
+      scrambled_td3: {guide: scrambled, of: model_td3}
+      model_bc: {guide: model, controller: clone}
+      scrambled_bc: {guide: scrambled, of: model_bc}
+      model_bc_ppo: {guide: model, controller: clone, learner: ppo}
+      scrambled_bc_ppo: {guide: scrambled, of: model_bc_ppo}
+      model_bc_td3: {guide: model, controller: clone, learner: td3}
+      scrambled_bc_td3: {guide: scrambled, of: model_bc_td3}
+    training: {steps: 1000000}
+    by_task:
+      peg_insert: {steps: 2000000}
+      take_lid: {steps: 100000}
+      open_drawer: {steps: 300000}
+      put_box: {steps: 300000}
+    figures:
+      modes: {}
+
 resources:
   default: {threads: 1, memory_mb: 2000, minutes: 30, gpus: 0}
   embedded_model: {threads: 4, memory_mb: 12000, minutes: 240}
   hanabi/train: {gpus: 1, memory_mb: 16000, minutes: 1440}
   hanabi/evaluate: {gpus: 1, memory_mb: 16000, minutes: 240}
   excavation/train: {gpus: 1, memory_mb: 16000, minutes: 1440}
+  manipulation/train: {memory_mb: 3000, minutes: 1440}
+  manipulation/animation: {memory_mb: 4000}

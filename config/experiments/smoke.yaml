@@ -28,3 +28,12 @@ studies:
       maps: 2
       clone: {episodes: 64, epochs: 20}
       ppo: {rounds: 2, worlds: 16, minibatches: 2, lr: 1e-4}
+  manipulation:
+    seeds: 1
+    tasks: [pick_cube, put_box]
+    episodes: 4
+    training:
+      steps: 128
+      test_every: 64
+      test_episodes: 1
+      ppo: {rollout: 64}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -46,6 +46,16 @@ class Experiment:
     resources: dict[str, Resources]
     studies: dict[str, tuple[Study[Any], StudyConfig[Any]]]
     documents: Documents
+
+    @cached_property
+    def left_out(self) -> dict[str, str]:
+        """The studies that cannot run on this machine, and why."""
+        reasons = {name: study.cannot_run(config) for name, (study, config) in self.studies.items()}
+        return {name: why for name, why in reasons.items() if why}
+
+    @property
+    def runnable(self) -> dict[str, tuple[Study[Any], StudyConfig[Any]]]:
+        return {name: self.studies[name] for name in self.studies if name not in self.left_out}
 
     def model_keys(self, study: str, model: ModelConfig) -> Keys:
         """Where the config names this model."""

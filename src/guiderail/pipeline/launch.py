@@ -16,7 +16,7 @@ from guiderail.errors import GuiderailError
 from guiderail.files import write_atomic
 from guiderail.pipeline import dvc_lock, layout, slurm
 from guiderail.pipeline.config import chosen_experiment, load_experiment
-from guiderail.pipeline.plan import KINDS, Node, Plan
+from guiderail.pipeline.plan import KINDS, Node, Plan, not_run
 from guiderail.pipeline.planner import ENDINGS, SUMMARY_FILES, make_plan
 from guiderail.pipeline.receipts import Status, survey
 from guiderail.text import plain
@@ -40,6 +40,10 @@ class Launch:
             self._status = survey(self.plan)
         except GuiderailError as error:
             sys.exit(f"error: {error}")
+        for study, why in self.plan.left_out.items():
+            if study in workflow.dag_settings.targets:
+                sys.exit(f"error: {not_run(study, why)}")
+            print(f"warning: {not_run(study, why)}", file=sys.stderr)
         self.folder = Path(".snakemake", "guiderail", uuid4().hex)
         write_atomic(self.folder / "plan.json", self.plan.model_dump_json())
         write_atomic(self.folder / "stale", "")

@@ -11,6 +11,7 @@ from guiderail.llm.store import Store
 from guiderail.llm.transcript import records_under
 from guiderail.pipeline import layout
 from guiderail.pipeline.config import Experiment
+from guiderail.pipeline.plan import not_run
 from guiderail.pipeline.planner import study_stages
 from guiderail.pipeline.receipts import Status
 
@@ -48,14 +49,15 @@ class Outlook:
     calls: list[Calls]
     spent_usd: float
     notes: list[str]
-    problems: list[str]  # each would stop the run
+    problems: list[str]  # each would stop the run, or leave a study out of it
 
 
 def look_ahead(experiment: Experiment, status: dict[str, Status]) -> Outlook:
     calls, asking = _calls(experiment, status), experiment.asking
     spent = Ledger(layout.STORE, experiment.name).spent()
-    problems = [
-        fault for study, config in experiment.studies.values() for fault in study.check(config)
+    problems = [not_run(*reason) for reason in experiment.left_out.items()]
+    problems += [
+        fault for study, config in experiment.runnable.values() for fault in study.check(config)
     ]
     notes = []
     for needed in (c for c in calls if c.new or c.unforeseen):
@@ -88,7 +90,7 @@ def _calls(experiment: Experiment, status: dict[str, Status]) -> list[Calls]:
     store = Store(layout.STORE)
     in_transcripts = {record.request.key for record in records_under([layout.RESULTS])}
     by_model: dict[str, Calls] = {}
-    for study in experiment.studies:
+    for study in experiment.runnable:
         for id, stage in study_stages(experiment, study).items():
             if stage.model is None or status[id].done:
                 continue

@@ -18,6 +18,10 @@ KINDS = (
 RANKING = "leaderboard/leaderboard"  # the stage that ranks the arms of every study
 
 
+def not_run(study: str, why: str) -> str:
+    return f"the study {study} does not run on this machine: {why}"
+
+
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -58,6 +62,7 @@ class Plan(Frozen):
     asking: Asking
     config_files: list[str]
     nodes: dict[str, Node]  # parents first
+    left_out: dict[str, str] = {}  # the studies that this machine cannot run, and why
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -67,6 +72,8 @@ class Plan(Frozen):
             raise GuiderailError(f"{path}: the plan is missing or damaged; run again") from None
 
     def node(self, id: str) -> Node:
+        if (study := id.partition("/")[0]) in self.left_out:
+            raise GuiderailError(not_run(study, self.left_out[study]))
         if id not in self.nodes:
             raise GuiderailError(
                 f"'{self.experiment}' has no stage '{id}'; {suggest(id, self.nodes)}"

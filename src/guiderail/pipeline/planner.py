@@ -15,7 +15,7 @@ from guiderail.llm.config import ModelConfig, refusal
 from guiderail.llm.record import ASKING_VERSION
 from guiderail.pipeline import layout, sources
 from guiderail.pipeline.config import Experiment, Resources
-from guiderail.pipeline.plan import KINDS, RANKING, Node, Plan, Recipe
+from guiderail.pipeline.plan import KINDS, RANKING, Node, Plan, Recipe, not_run
 from guiderail.pipeline.registry import study_names
 from guiderail.report.specs import (
     ArmSpec,
@@ -98,6 +98,8 @@ def _require_font(experiment: Experiment, keys: tuple[str, ...], font: str) -> N
 
 
 def make_plan(experiment: Experiment) -> Plan:
+    if not experiment.runnable:
+        raise GuiderailError(not_run(*next(iter(experiment.left_out.items()))))
     drafts = {draft.id: draft for draft in _drafts(experiment)}
     _require_known_resource_keys(experiment, drafts)
     for draft in drafts.values():
@@ -138,13 +140,14 @@ def make_plan(experiment: Experiment) -> Plan:
         asking=experiment.asking,
         config_files=sorted(path.as_posix() for path in files),
         nodes=nodes,
+        left_out=experiment.left_out,
     )
 
 
 def _drafts(experiment: Experiment) -> list[_Draft]:
     drafts: list[_Draft] = []
     sections = []
-    for name, (study, config) in experiment.studies.items():
+    for name, (study, config) in experiment.runnable.items():
         stages = study_stages(experiment, name)
         summary = _summary_spec(experiment, name, stages)
         drafts += _study_drafts(summary, stages)
@@ -174,7 +177,14 @@ def _drafts(experiment: Experiment) -> list[_Draft]:
         id="report",
         kind="report",
         run="guiderail.report.page:run",
-        settings=ReportSpec(experiment=experiment.name, sections=tuple(sections), stages=ids),
+        settings=ReportSpec(
+            experiment=experiment.name,
+            sections=tuple(sections),
+            stages=ids,
+            left_out={
+                experiment.studies[n][0].title: why for n, why in experiment.left_out.items()
+            },
+        ),
         needs={id: id for id in ids},
         home=".",
         public={"report.html": "report.html"},
@@ -258,7 +268,7 @@ def _resources(experiment: Experiment, draft: _Draft) -> Resources:
 def _require_known_resource_keys(experiment: Experiment, drafts: dict[str, _Draft]) -> None:
     known = {key.lower() for draft in drafts.values() for key in _resource_keys(draft)}
     known |= {*KINDS, "embedded_model"}
-    absent = study_names() - experiment.studies.keys()  # an extended file may provide for them
+    absent = study_names() - experiment.runnable.keys()  # an extended file may provide for them
     for key in experiment.resources:
         if key.lower() not in known and key.lower().partition("/")[0] not in absent:
             message = f"is no kind, study or stage; {suggest(key, known)}"

@@ -25,6 +25,7 @@ def run(job: Work[ReportSpec]) -> None:
     page = template.render(
         experiment=job.settings.experiment,
         sections=[_section(job, section) for section in job.settings.sections],
+        left_out=job.settings.left_out,
         provenance=_provenance(list(stages.values())),
         times=_times(stages),
     )

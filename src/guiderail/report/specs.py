@@ -63,3 +63,4 @@ class ReportSpec(Settings):
     experiment: str
     sections: tuple[SectionSpec, ...]
     stages: tuple[str, ...]  # whose provenance is shown
+    left_out: dict[str, str]  # why a study did not run, by its title

@@ -32,7 +32,9 @@ def run(job: Work[SummarySpec]) -> None:
 
 def _joined(job: Work[SummarySpec], name: str) -> pd.DataFrame:
     paths = (job.inputs[stage] / f"{name}.csv" for stage in job.settings.evaluations)
-    table = pd.concat([read_table(path) for path in paths if path.exists()], ignore_index=True)
+    parts = [read_table(path) for path in paths if path.exists()]
+    # A header with no rows has no types, and would turn the numbers of the others into objects.
+    table = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
     table = table.assign(study=job.settings.study, condition=table.get("condition", ""))
     first = [*verdicts.Setting._fields, "arm"]
     return table[[*first, *table.columns.drop(first)]].fillna({"condition": ""})

@@ -100,6 +100,8 @@ class Study(Generic[C]):
     tables: tuple[str, ...] = ()  # CSV files that evaluate stages write beside episodes.csv
     notes: Callable[[C], list[str]] = lambda _: []  # for the report: method, budget, caveats
     check: Callable[[C], list[str]] = lambda _: []  # what this machine lacks
+    # Why it cannot run on this machine at all. The rest of the experiment then runs without it.
+    cannot_run: Callable[[C], str | None] = lambda _: None
     commands: str | None = None  # "module:app", a Typer app; `--help` imports it
 
 

@@ -1,0 +1,1 @@
+"""Plan-guided exploration for a robot arm, after LLM-TALE."""

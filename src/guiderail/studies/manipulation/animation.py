@@ -1,0 +1,64 @@
+"""The animation stage: each arm's first test episode, replayed in a scene that is drawn."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from guiderail.report import style
+from guiderail.report.gif import Reel, write_gif
+from guiderail.report.terms import Look
+from guiderail.studies.manipulation.backends.opening import find_renderer, sapien_scene
+from guiderail.studies.manipulation.film import Film, films_in
+from guiderail.studies.manipulation.settings import Drawing
+from guiderail.studies.manipulation.tasks import Problem
+from guiderail.study import Job
+
+SIDE, EVERY, MILLISECONDS = 256, 3, 150  # a frame each three steps plays at the true speed
+INKS = 254
+NO_RENDERER = "No films: no Vulkan device was found. docs/manipulation.md says how to get one."
+NO_EPISODE = "No films: no episode was run in SAPIEN."
+
+Shots = tuple[str, list[Image.Image]]  # with a title
+
+
+def films(job: Job[Drawing]) -> None:
+    recorded: dict[Problem, dict[str, Film]] = defaultdict(dict)
+    for arm in job.settings.arms:
+        for film in films_in(min(job.inputs[arm.name].glob("seed_*"))):
+            recorded[film.problem][style.label(arm)] = film
+    renderer = find_renderer() if recorded else None
+    if renderer is None:
+        blank = Reel(1, lambda *_: ("", Image.new("RGB", (1, 1), "white")))
+        note = NO_RENDERER if recorded else NO_EPISODE
+        return write_gif(job.out / "figure.gif", [blank], Look(), note, [], MILLISECONDS, 1)
+    firsts = []
+    for problem, by_arm in recorded.items():
+        shots = [(f"{arm}: {film.ending}", _replay(film, renderer)) for arm, film in by_arm.items()]
+        _write(job.out / f"{problem.task}.gif", shots, job.settings, problem.title)
+        firsts.append((problem.title, shots[0][1]))
+    arms = dict.fromkeys(next(iter(by_arm)) for by_arm in recorded.values())
+    return _write(job.out / "figure.gif", firsts, job.settings, ", ".join(arms))
+
+
+def _replay(film: Film, renderer: str) -> list[Image.Image]:
+    scene = sapien_scene(film.problem, renderer)
+    scene.reset(film.case)
+    frames = [scene.picture()]
+    for step, command in enumerate(film.commands, 1):
+        scene.step(np.array(command))
+        if step % EVERY == 0 or step == len(film.commands):
+            frames.append(scene.picture())
+    return [Image.fromarray(frame) for frame in frames]
+
+
+def _write(path: Path, shots: Sequence[Shots], look: Look, note: str) -> None:
+    def reel(title: str, frames: list[Image.Image]) -> Reel:
+        return Reel(len(frames), lambda at, side: (title, frames[at].resize((side, side))))
+
+    sample = Image.fromarray(np.hstack([np.asarray(frames[-1]) for _, frames in shots]))
+    palette = sample.quantize(INKS, Image.Quantize.MAXCOVERAGE).getpalette() or []
+    inks = np.reshape(palette, (-1, 3))[:INKS].tolist()
+    write_gif(path, [reel(*shot) for shot in shots], look, note, inks, MILLISECONDS, SIDE)

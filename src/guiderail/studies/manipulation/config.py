@@ -1,0 +1,165 @@
+"""The keys of config/studies/manipulation.yaml."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+
+from guiderail.settings import AnyCase, KeyFaultError, Listed, ProjectFile, checked_by, first_fault
+from guiderail.studies.manipulation.learning.settings import Learning
+from guiderail.studies.manipulation.plans.plan_file import plan_files
+from guiderail.studies.manipulation.plans.prompts import trial
+from guiderail.studies.manipulation.settings import Asking, Form
+from guiderail.studies.manipulation.tasks import TASKS, Problem, TaskName
+from guiderail.study import Arm, ModelConfig, Settings, StudyConfig
+
+FIGURES = {
+    "success": "Success and episode length, by task and arm.",
+    "plan_only": "How each plan does with no learning, for each way through its modes.",
+    "learning_curve": "Tests with no noise, and the noisy episodes of training, over training.",
+    "modes": "How likely training was to take each mode, and which the trained policy takes.",
+    "films": "The first test episode of each task. The stage's folder has a GIF for each task.",
+}
+
+Changes = dict[str, Any]  # to `training`
+OrNone = BeforeValidator(lambda word: "none" if word is None else word)
+
+
+def _prompt(name: str) -> Any:
+    return checked_by(trial(name))
+
+
+class PromptFiles(Settings):
+    sub_tasks: Annotated[ProjectFile, _prompt("sub_tasks")]
+    primitive: Annotated[ProjectFile, _prompt("primitive")]
+    modes: Annotated[ProjectFile, _prompt("modes")]
+    pick_goal: Annotated[ProjectFile, _prompt("pick_goal")]
+    transport_goal: Annotated[ProjectFile, _prompt("transport_goal")]
+    choose_object: Annotated[ProjectFile, _prompt("choose_object")]
+    choose_next: Annotated[ProjectFile, _prompt("choose_next")]
+    choose_style: Annotated[ProjectFile, _prompt("choose_style")]
+    choose_part: Annotated[ProjectFile, _prompt("choose_part")]
+    choose_approach: Annotated[ProjectFile, _prompt("choose_approach")]
+    choose_closing: Annotated[ProjectFile, _prompt("choose_closing")]
+    choose_posture: Annotated[ProjectFile, _prompt("choose_posture")]
+    choose_leading_part: Annotated[ProjectFile, _prompt("choose_leading_part")]
+    choose_target_part: Annotated[ProjectFile, _prompt("choose_target_part")]
+    choose_entry: Annotated[ProjectFile, _prompt("choose_entry")]
+
+
+class ManipulationArm(Arm):
+    LACKS = ("human",)
+    READS_FILE = "file"
+
+    learner: Annotated[Literal["none", "ppo", "td3"], AnyCase, OrNone] = "none"
+    controller: Annotated[Literal["plan", "clone"], AnyCase] = "plan"
+    reward: Annotated[Literal["dense", "sparse"], AnyCase] = "dense"  # of an unguided arm
+    questions: Form | None = None  # by default, choices for an embedded model
+    file: Annotated[Path, checked_by(plan_files)] | None = None  # a plan, or a folder of them
+    tasks: Listed[TaskName] | None = None  # among the study's
+    training: Changes = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _keys_suit_each_other(self) -> Self:
+        given, guided = self.model_fields_set, self.guide != "none"
+        for key, wrong, message in (
+            ("learner", not guided and self.learner == "none", "an unguided arm needs ppo or td3"),
+            ("controller", not guided and "controller" in given, "is only for an arm with a plan"),
+            ("reward", guided and "reward" in given, "is only for `guide: none`"),
+            ("questions", self.guide != "model" and self.questions, "is only for `guide: model`"),
+            ("training", self.plan_only and self.training, "this arm has no `learner`"),
+        ):
+            if wrong:
+                raise KeyFaultError(key, message=message)
+        return self
+
+    @property
+    def plan_only(self) -> bool:
+        return self.learner == "none" and self.controller == "plan"
+
+    @cached_property
+    def plan_files(self) -> dict[TaskName, Path]:
+        return plan_files(self.file) if self.file else {}
+
+    @property
+    def source(self) -> tuple[object, ...]:
+        """Arms that agree on this follow the same plans."""
+        return self.guide, self.model, self.questions, self.file
+
+
+def _changed(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
+        return changes
+    return {**base, **{k.lower(): _changed(base.get(k.lower()), v) for k, v in changes.items()}}
+
+
+class ManipulationConfig(StudyConfig[ManipulationArm]):
+    tasks: Listed[TaskName]
+    backends: Listed[Annotated[Literal["sapien_stand_in", "rlbench"], AnyCase]]
+    episodes: int = Field(ge=1, le=10_000)
+    prompts: PromptFiles
+    training: Learning
+    by_task: dict[TaskName, Changes | None] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _can_be_run(self) -> Self:
+        self.require_figures_among(FIGURES)
+        for name, arm in self.arms.items():
+            if arm.guide != "scrambled" and not self.tasks_of(arm):
+                raise KeyFaultError("arms", name, message="has none of the study's `tasks`")
+            for task in TASKS:
+                self.learning(task, name, arm)
+        for name, arm in self.arms_to_run.items():
+            if arm.guide != "none" and name not in self.plan_rows:
+                fix = "add an arm with the same plans, on these tasks, and with no `learner`"
+                raise KeyFaultError("arms", name, message=f"needs a plan-only row; {fix}")
+        return self
+
+    @cached_property
+    def plan_rows(self) -> dict[str, str]:
+        """For each guided arm, the one that follows its plans with no learning."""
+        rows = {name: arm for name, arm in reversed(self.arms_to_run.items()) if arm.plan_only}
+        return {
+            name: row
+            for name, arm in self.arms_to_run.items()
+            for row, alone in rows.items()
+            if alone.source == arm.source and {*self.tasks_of(arm)} <= {*self.tasks_of(alone)}
+        } | {row: row for row in rows}
+
+    def tasks_of(self, arm: ManipulationArm) -> tuple[TaskName, ...]:
+        planned = arm.plan_files or TASKS
+        return tuple(t for t in self.tasks if t in (arm.tasks or TASKS) and t in planned)
+
+    def problems(self, arm: ManipulationArm | None = None) -> tuple[Problem, ...]:
+        """Of one arm, or of any."""
+        arms = [arm] if arm else self.arms_to_run.values()
+        used = {task for one in arms for task in self.tasks_of(one)}
+        return tuple(
+            Problem(task, backend)
+            for task in self.tasks
+            if task in used
+            for backend in (self.backends if TASKS[task].from_rlbench else ("maniskill",))
+        )
+
+    def learning(self, task: str, name: str, arm: ManipulationArm) -> Learning:
+        """`training`, changed by the task's entry and then by the arm's."""
+        learning, by_task = self.training, dict[str, Any](self.by_task).get(task) or {}
+        for keys, changes in (
+            (("by_task", task), by_task),
+            (("arms", name, "training"), arm.training),
+        ):
+            try:
+                learning = Learning.model_validate(_changed(learning.model_dump(), changes))
+            except ValidationError as errors:
+                fault = first_fault(errors)
+                raise KeyFaultError(*keys, *fault.keys, message=str(fault)) from None
+        return learning
+
+    def asking(self, model: ModelConfig, form: Form | None) -> Asking:
+        form = form or ("choices" if model.embedded else "text")
+        files = {
+            n: path for n, path in self.prompts if n.startswith("choose_") == (form == "choices")
+        }
+        return Asking(form=form, planner=model.name, prompts=files)

@@ -1,0 +1,1 @@
+"""Following a plan: goal poses, the base controller, rewards and the choice of a mode."""

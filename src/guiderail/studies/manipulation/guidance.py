@@ -1,0 +1,64 @@
+"""The guidance stages. Each leaves a plan for every task, or the reason that there is none."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from statistics import fmean
+
+from guiderail.llm.transcript import TRANSCRIPT
+from guiderail.studies.manipulation.plans.chain import Chain
+from guiderail.studies.manipulation.plans.choosing import steps_by_choice
+from guiderail.studies.manipulation.plans.fidelity import agreement
+from guiderail.studies.manipulation.plans.plan_file import Planned, read_plan
+from guiderail.studies.manipulation.plans.scramble import scrambled
+from guiderail.studies.manipulation.plans.scripted import scripted_plan
+from guiderail.studies.manipulation.plans.writing import steps_in_writing
+from guiderail.studies.manipulation.settings import Asking, Planning, Scrambling
+from guiderail.study import Fidelity, Job, Model, Settings, seed_folder
+
+
+def ask_for_plan(task: str, model: Model, asking: Asking, copies: Mapping[Path, Path]) -> Planned:
+    prompts = {name: copies.get(path, path) for name, path in asking.prompts.items()}
+    steps = steps_by_choice if asking.form == "choices" else steps_in_writing
+    return Chain(task, model, prompts).planned(asking.planner, steps)
+
+
+def scramble_of(source: Planned, seed: int) -> Planned:
+    if source.plan is None:
+        return Planned(fault="its model arm has no plan to scramble")
+    return Planned(plan=scrambled(source.plan, seed))
+
+
+def plan(job: Job[Planning]) -> None:
+    settings, plans = job.settings, {}
+    for task in settings.tasks:
+        if settings.asking:
+            plans[task] = ask_for_plan(task, job.model, settings.asking, job.files)
+        elif settings.files:
+            plans[task] = Planned(plan=read_plan(job.files[settings.files[task]], task))
+        else:
+            plans[task] = Planned(plan=scripted_plan(task))
+    _save(job.out, plans)
+
+
+def scramble(job: Job[Scrambling]) -> None:
+    sources = {task: Planned.load(job.inputs["plans"], task) for task in job.settings.tasks}
+    for seed in job.settings.seeds:
+        plans = {task: scramble_of(source, seed) for task, source in sources.items()}
+        _save(job.out / seed_folder(seed), plans)
+
+
+def share(job: Job[Settings]) -> None:
+    """An arm that follows another's plans has their fidelity and their cost."""
+    source = job.inputs["plans"]
+    for path in (*source.rglob(Fidelity.FILE), *source.glob(TRANSCRIPT)):
+        copy = job.out / path.relative_to(source)
+        copy.parent.mkdir(exist_ok=True)
+        shutil.copyfile(path, copy)
+
+
+def _save(folder: Path, plans: Mapping[str, Planned]) -> None:
+    for task, planned in plans.items():
+        planned.save(folder, task)
+    share = fmean(agreement(task, planned.plan) for task, planned in plans.items())
+    Fidelity(share=share, in_sample=True).save(folder)

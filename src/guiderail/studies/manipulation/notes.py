@@ -1,0 +1,62 @@
+"""What the report says of the manipulation study's method and budget."""
+
+from collections.abc import Iterator
+
+from guiderail.studies.manipulation.config import ManipulationConfig
+
+
+def notes(config: ManipulationConfig) -> list[str]:
+    return [
+        "After LLM-TALE (Luijkx, Ma, Ajanović and Kober, ICRA 2026). A guide plans once, a "
+        "controller follows the plan, and a learner adds a correction and chooses among the modes. "
+        "A correction cannot act without its plan, so there is no test with the help off.",
+        f"Each of {len(config.seeds)} seeds is tested on {config.episodes:,} episodes a task, with "
+        "no noise. Every arm meets the same ones, and none is met in training.",
+        *_of_backends(config),
+        *_of_arms(config),
+    ]
+
+
+def _of_backends(config: ManipulationConfig) -> Iterator[str]:
+    problems = config.problems()
+    if stand_ins := [p.task for p in problems if p.backend == "sapien_stand_in"]:
+        yield (
+            f"These are SAPIEN stand-ins, and not RLBench: {', '.join(stand_ins)}. Their sizes are "
+            "guiderail's, grasps hold by friction, and the controller is that of the other tasks."
+        )
+    if any(problem.backend == "rlbench" for problem in problems):
+        yield "The RLBench adapter is tested against a fake alone. Check its scenes by eye."
+    if any(problem.task == "peg_insert" for problem in problems):
+        yield "peg_insert is the paper's easier PegInsertionSide: one size of peg, turned less."
+
+
+def _of_arms(config: ManipulationConfig) -> Iterator[str]:
+    arms = config.arms_to_run
+    if alone := [name for name, arm in arms.items() if arm.plan_only]:
+        yield (
+            f"The plan alone, with nothing learned and its modes taken in turn: {', '.join(alone)}. "
+            "These say how good a plan is, and not whether it helps learning."
+        )
+    for name, arm in arms.items():
+        if arm.learner != "none":
+            tasks = config.tasks_of(arm)
+            budgets = (f"{config.learning(t, name, arm).steps:,} steps on {t}" for t in tasks)
+            pay = f", with no plan and a {arm.reward} reward" * (arm.guide == "none")
+            yield f"{name}: {arm.learner.upper()} for {', '.join(budgets)}{pay}."
+    if any(arm.guide == "none" and arm.reward == "dense" for arm in arms.values()):
+        yield "The dense reward is ManiSkill's on its tasks, and PickCube's shape on the others."
+    if cloned := [name for name, arm in arms.items() if arm.controller == "clone"]:
+        yield f"LLM-BC, where a clone takes the controller's place: {', '.join(cloned)}."
+    models = [(arm.answered_by, arm.questions) for arm in arms.values() if arm.answered_by]
+    if models:
+        yield (
+            "All seeds of a model arm share its plans. A plan that is refused is never replaced: "
+            "`planned` is 0, its episodes count as failures, and plans.csv gives the reason. A "
+            "scrambled plan keeps the model's steps, and redraws points and axes among each "
+            "object's named ones. Fidelity is the share of steps that agree with the scripted plan."
+        )
+    if any(config.asking(*model).form == "choices" for model in models):
+        yield (
+            "A small model builds its plan by choosing among named parts and directions, after "
+            "examples. In the paper, GPT-4o writes each link of the chain."
+        )

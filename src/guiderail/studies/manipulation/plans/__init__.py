@@ -1,0 +1,1 @@
+"""Plans: their format, and each guide that makes them."""

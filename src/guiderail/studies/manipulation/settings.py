@@ -1,0 +1,58 @@
+"""The settings of the study's stages."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from guiderail.report.terms import FigureSettings
+from guiderail.settings import AnyCase, Settings
+from guiderail.studies.manipulation.learning.settings import Budget, Clone, Ppo, Td3
+from guiderail.studies.manipulation.tasks import Problem, TaskName
+
+Form = Annotated[Literal["choices", "text"], AnyCase]
+
+
+class Asking(Settings):
+    form: Form
+    planner: str  # the model's name
+    prompts: dict[str, Path]
+
+
+class Planning(Settings):
+    tasks: tuple[TaskName, ...]
+    asking: Asking | None = None
+    files: dict[TaskName, Path] | None = None
+
+
+class Scrambling(Settings):
+    seeds: tuple[int, ...]
+    tasks: tuple[TaskName, ...]
+
+
+class Demonstrating(Settings):
+    seeds: tuple[int, ...]
+    problem: Problem
+    episodes: int
+
+
+class Cloning(Settings):
+    seeds: tuple[int, ...]
+    clone: Clone
+
+
+class Training(Settings):
+    seeds: tuple[int, ...]
+    problem: Problem
+    budget: Budget
+    learner: Ppo | Td3
+    dense: bool
+
+
+class Evaluation(Settings):
+    seeds: tuple[int, ...]
+    arm: str
+    problems: tuple[Problem, ...]
+    episodes: int
+
+
+class Drawing(FigureSettings):
+    plan_rows: dict[str, str]  # for each guided arm, its plan-only arm

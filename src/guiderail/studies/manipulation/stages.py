@@ -1,0 +1,194 @@
+"""The study: its stages and its comparisons."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from guiderail.studies.manipulation.backends.checking import check_scenes
+from guiderail.studies.manipulation.backends.installed import missing
+from guiderail.studies.manipulation.config import FIGURES, ManipulationArm, ManipulationConfig
+from guiderail.studies.manipulation.learning.settings import Budget
+from guiderail.studies.manipulation.metrics import COMPARED, METRICS
+from guiderail.studies.manipulation.notes import notes
+from guiderail.studies.manipulation.settings import (
+    Cloning,
+    Demonstrating,
+    Drawing,
+    Evaluation,
+    Planning,
+    Scrambling,
+    Training,
+)
+from guiderail.studies.manipulation.tasks import Problem
+from guiderail.study import Comparison, Settings, Stage, Study, against_controls, figure_stages
+
+HERE = "guiderail.studies.manipulation"
+
+
+def _plans(config: ManipulationConfig, name: str) -> Stage:
+    """The guidance of a plan-only arm."""
+    arm, module = config.arms_to_run[name], f"{HERE}.guidance"
+    stage, tasks = partial(Stage, kind="guidance", name=name, arm=name), config.tasks_of(arm)
+    if arm.of:
+        needs = {"plans": _plans(config, config.plan_rows[arm.of])}
+        settings = Scrambling(seeds=config.seeds, tasks=tasks)
+        return stage(run=f"{module}:scramble", settings=settings, needs=needs)
+    asking = config.asking(arm.answered_by, arm.questions) if arm.answered_by else None
+    files = {task: arm.plan_files[task] for task in tasks} if arm.file else {}
+    return stage(
+        run=f"{module}:plan",
+        settings=Planning(tasks=tasks, asking=asking, files=files or None),
+        files=(*files.values(), *(asking.prompts.values() if asking else ())),
+        model=arm.answered_by,
+    )
+
+
+@dataclass(frozen=True)
+class _Runs:
+    """One arm's stages for one job's worth of seeds."""
+
+    config: ManipulationConfig
+    name: str
+    ending: str  # of the stages' names
+    seeds: tuple[int, ...]
+
+    @property
+    def arm(self) -> ManipulationArm:
+        return self.config.arms_to_run[self.name]
+
+    @property
+    def plans(self) -> dict[str, Stage]:
+        row = self.config.plan_rows.get(self.name)
+        return {"plans": _plans(self.config, row)} if row else {}
+
+    def clone(self, problem: Problem) -> Stage:
+        """Arms with the same plans share one, unless they change its settings."""
+        clone = self.config.learning(problem.task, self.name, self.arm).clone
+        own = "clone" in map(str.lower, self.arm.training)
+        owner = self.name if own else self.config.plan_rows[self.name]
+        name = f"{owner}.clone.{problem.name}{self.ending}"
+        demonstrations = Stage(
+            kind="dataset",
+            name=name,
+            run=f"{HERE}.training:demonstrate",
+            settings=Demonstrating(seeds=self.seeds, problem=problem, episodes=clone.episodes),
+            needs=self.plans,
+        )
+        return Stage(
+            kind="train",
+            name=name,
+            run=f"{HERE}.training:clone",
+            settings=Cloning(seeds=self.seeds, clone=clone),
+            needs={"demonstrations": demonstrations},
+        )
+
+    def train(self, problem: Problem) -> Stage:
+        arm, learning = self.arm, self.config.learning(problem.task, self.name, self.arm)
+        return Stage(
+            kind="train",
+            name=f"{self.name}.{problem.name}{self.ending}",
+            run=f"{HERE}.training:train",
+            settings=Training(
+                seeds=self.seeds,
+                problem=problem,
+                budget=Budget(**learning.model_dump(include=set(Budget.model_fields))),
+                learner=learning.ppo if arm.learner == "ppo" else learning.td3,
+                dense=arm.guide == "none" and arm.reward == "dense",
+            ),
+            needs=self.plans
+            | ({"clone": self.clone(problem)} if arm.controller == "clone" else {}),
+        )
+
+    def test(self) -> Stage:
+        problems, needs = self.config.problems(self.arm), self.plans
+        for problem in problems:
+            if self.arm.controller == "clone":
+                needs[f"clone/{problem.name}"] = self.clone(problem)
+            if self.arm.learner != "none":
+                needs[f"policy/{problem.name}"] = self.train(problem)
+        return Stage(
+            kind="evaluate",
+            name=self.name + self.ending,
+            run=f"{HERE}.evaluation:run",
+            settings=Evaluation(
+                seeds=self.seeds, arm=self.name, problems=problems, episodes=self.config.episodes
+            ),
+            needs=needs,
+        )
+
+
+def _with_all_before(stage: Stage) -> Iterator[Stage]:
+    for need in stage.needs.values():
+        yield from _with_all_before(need)
+    yield stage
+
+
+def stages(config: ManipulationConfig) -> list[Stage]:
+    groups = config.seed_groups("").items()
+    tests = {
+        arm: [_Runs(config, arm, *group).test() for group in groups] for arm in config.arms_to_run
+    }
+    shared = [
+        Stage(
+            kind="guidance",
+            name=name,
+            run=f"{HERE}.guidance:share",
+            settings=Settings(),
+            needs={"plans": _plans(config, row)},
+            arm=name,
+        )
+        for name, row in config.plan_rows.items()
+        if name != row
+    ]
+    last = [
+        *(test for of_arm in tests.values() for test in of_arm),
+        *shared,
+        *_figures(config, tests),
+    ]
+    return list({(s.kind, s.name): s for end in last for s in _with_all_before(end)}.values())
+
+
+def _figures(config: ManipulationConfig, tests: dict[str, list[Stage]]) -> Iterator[Stage]:
+    """A figure that names a trained arm gets its plan-only row too."""
+    for stage in figure_stages(config, f"{HERE}.figures", FIGURES):
+        named = [arm.name for arm in config.figure_settings(stage.name).arms]
+        arms = [name for arm in named for name in (config.plan_rows.get(arm, arm), arm)]
+        figure = config.figures[stage.name].model_copy(update={"arms": tuple(arms)})
+        drawn = config.model_copy(update={"figures": {stage.name: figure}}).figure_settings(
+            stage.name
+        )
+        settings = Drawing(**dict(drawn), plan_rows=config.plan_rows)
+        if stage.name == "films":
+            needs = {arm.name: tests[arm.name][0] for arm in settings.arms}
+            run = f"{HERE}.animation:films"
+            yield replace(stage, kind="animation", run=run, settings=settings, needs=needs)
+        else:
+            yield replace(stage, settings=settings)
+
+
+def comparisons(config: ManipulationConfig) -> list[Comparison]:
+    """Besides the controls, each arm against its plan alone."""
+    return against_controls(config, COMPARED, like=lambda arm: arm.learner) + [
+        Comparison(arm=name, baseline=row, metric=metric.name, primary=False)
+        for metric in COMPARED
+        for name, row in config.plan_rows.items()
+        if name != row
+    ]
+
+
+def cannot_run(config: ManipulationConfig) -> str | None:
+    return next(filter(None, (missing(problem.backend) for problem in config.problems())), None)
+
+
+STUDY = Study(
+    title="Manipulation",
+    config=ManipulationConfig,
+    metrics=METRICS,
+    stages=stages,
+    comparisons=comparisons,
+    tables=("plans", "curves", "modes"),
+    notes=notes,
+    check=lambda config: check_scenes(config.problems()),
+    cannot_run=cannot_run,
+    commands=f"{HERE}.commands:app",
+)
