@@ -1,7 +1,7 @@
 """The figure stages."""
 
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -79,9 +79,10 @@ def success(job: Job[Drawing]) -> None:
 def plan_only(job: Job[Drawing]) -> None:
     episodes = _table(job, "episodes")
     episodes = episodes[episodes["arm"].isin(list(job.settings.plan_rows.values()))]
-    numbers = _over_seeds(
-        episodes.assign(route=_routes(episodes)), [*PROBLEM, "arm", "route"], ["picked", "success"]
-    )
+    scrambled = {arm.name for arm in job.settings.arms if arm.guide == "scrambled"}
+    routes = [_route(episode, scrambled) for episode in episodes.to_dict("records")]
+    keys = [*PROBLEM, "arm", "route"]
+    numbers = _over_seeds(episodes.assign(route=routes), keys, ["picked", "success"])
     titles = {"picked": "share of picks finished", "success": OUTCOMES["success"]}
 
     def name(arm: DrawnArm, rows: pd.DataFrame) -> str:
@@ -91,12 +92,12 @@ def plan_only(job: Job[Drawing]) -> None:
     _marks(job, numbers, ["arm", "route"], name, titles, note)
 
 
-def _routes(episodes: pd.DataFrame) -> list[str]:
-    """An episode that ends before its transport has taken no mode of it."""
-    return [
-        "no usable plan" if ending == "no_plan" else " + ".join(map(str, filter(pd.notna, modes)))
-        for ending, *modes in episodes[["ending", "pick", "transport"]].to_numpy()
-    ]
+def _route(episode: Mapping[Any, Any], scrambled: set[str]) -> str:
+    if episode["ending"] == "no_plan":
+        return "no usable plan"
+    if episode["arm"] in scrambled:
+        return "redrawn for each seed"
+    return " + ".join(map(str, filter(pd.notna, (episode["pick"], episode["transport"]))))
 
 
 def _marks(
@@ -136,8 +137,8 @@ def _marks(
 
 def learning_curve(job: Job[Drawing]) -> None:
     numbers = _over_seeds(_table(job, "curves"), [*PROBLEM, "arm", "step"], list(CURVES))
-    episodes = _table(job, "episodes").merge(numbers[PROBLEM].drop_duplicates())
-    episodes = episodes[episodes["arm"].isin(list(job.settings.plan_rows.values()))]
+    followed = numbers[PROBLEM].assign(arm=[job.settings.plan_rows.get(a) for a in numbers["arm"]])
+    episodes = _table(job, "episodes").merge(followed.drop_duplicates())
     alone = _over_seeds(episodes, [*PROBLEM, "arm"], list(OUTCOMES))
     problems = list(_by_problem(numbers))
     note = (

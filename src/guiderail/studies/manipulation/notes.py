@@ -34,8 +34,8 @@ def _of_arms(config: ManipulationConfig) -> Iterator[str]:
     arms = config.arms_to_run
     if alone := [name for name, arm in arms.items() if arm.plan_only]:
         yield (
-            f"The plan alone, with nothing learned and its modes taken in turn: {', '.join(alone)}. "
-            "These say how good a plan is, and not whether it helps learning."
+            f"The plan alone, with its modes taken in turn: {', '.join(alone)}. Nothing is "
+            "learned, so these say how good a plan is, and not whether it helps learning."
         )
     for name, arm in arms.items():
         if arm.learner != "none":
@@ -53,7 +53,8 @@ def _of_arms(config: ManipulationConfig) -> Iterator[str]:
             "All seeds of a model arm share its plans. A plan that is refused is never replaced: "
             "`planned` is 0, its episodes count as failures, and plans.csv gives the reason. A "
             "scrambled plan keeps the model's steps, and redraws points and axes among each "
-            "object's named ones. Fidelity is the share of steps that agree with the scripted plan."
+            "object's named ones. Fidelity is the share of steps that offer the scripted plan's "
+            "working mode."
         )
     if any(config.asking(*model).form == "choices" for model in models):
         yield (

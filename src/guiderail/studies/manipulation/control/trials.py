@@ -19,10 +19,12 @@ def routes(plan: Plan) -> list[tuple[int, ...]]:
 
 
 def plan_alone(episodes: GuidedEpisodes, number: int, route: Sequence[int]) -> Ending:
+    """The ending names the whole route, so that a failed pick counts against its transport too."""
     episodes.reset(number, lambda step, _: route[step])
     while not episodes.ending:
         episodes.step(episodes.alone())
-    return episodes.ending
+    steps = zip(episodes.plan.steps, route, strict=True)
+    return episodes.ending._replace(modes=tuple(step.modes[mode].name for step, mode in steps))
 
 
 def with_policy(episodes: Episodes, policy: Policy, cases: Iterable[int]) -> Iterator[Ending]:
@@ -37,11 +39,10 @@ def each_route_in_words(problem: Problem, plan: Plan, seed: int, count: int) -> 
     episodes = GuidedEpisodes(problem, open_scene(problem), plan)
     for route in routes(plan):
         endings = [plan_alone(episodes, case("check", seed, at), route) for at in range(count)]
-        names = (step.modes[mode].name for step, mode in zip(plan.steps, route, strict=True))
         won = [ending.steps for ending in endings if ending.why == "success"]
         lost = Counter(ending.why for ending in endings if ending.why != "success")
         yield (
-            f"{' + '.join(names)}: {sum(bool(ending.picked) for ending in endings)} picked, "
+            f"{' + '.join(endings[0].modes)}: {sum(bool(end.picked) for end in endings)} picked, "
             f"{len(won)} succeeded{f' in {fmean(won):.1f} steps' if won else ''}"
             + "".join(f", {times} {why.replace('_', ' ')}" for why, times in lost.most_common())
         )

@@ -1,31 +1,38 @@
-"""How much of a plan is right, taking the scripted plan as the known answer."""
+"""How much of a plan is right, taking the scripted plan's working modes as the known answer."""
 
 import math
 
 from guiderail.studies.manipulation.control.goals import HALF_TURN, POINTING_DOWN, Goal, goal_of
-from guiderail.studies.manipulation.geometry import WORLD, Pose, length, product, turn_between
-from guiderail.studies.manipulation.plans.plan import Plan, Step, at_rest
+from guiderail.studies.manipulation.geometry import (
+    WORLD,
+    Pose,
+    Z,
+    length,
+    product,
+    turn_between,
+    turn_by,
+)
+from guiderail.studies.manipulation.plans.plan import Plan, at_rest
 from guiderail.studies.manipulation.plans.scripted import scripted_plan
 from guiderail.studies.manipulation.tasks import TASKS
 
-METRES, RADIANS = 0.045, math.radians(20)
+METRES, RADIANS = 0.015, math.radians(10)
 
 
 def agreement(task: str, plan: Plan | None) -> float:
-    """The share of steps in which some mode sends the tool where a scripted mode does."""
+    """The share of steps in which some mode sends the tool where the known one does."""
     if plan is None:
         return 0
     facts, known = TASKS[task], scripted_plan(task)
     frames, tool = at_rest(facts), Pose(WORLD.p, POINTING_DOWN)
-
-    def goals(step: Step) -> list[Goal]:
-        return [goal_of(facts, mode, tool, frames) for mode in step.modes]
-
+    # At rest an object lines up with its target, and a plan that never turns it would look right.
+    askew = turn_by(min(facts.things[facts.graspable].spread, math.pi / 6) * Z)
+    frames[facts.graspable] = Pose(WORLD.p, askew).carry(frames[facts.graspable])
     right = 0
     for given, wanted in zip(plan.steps, known.steps, strict=False):
-        right += any(_alike(one, other) for one in goals(given) for other in goals(wanted))
-        first = goals(wanted)[0]  # both plans' transports are judged from the same grasp
-        tool = frames[first.anchor].carry(first.pose)
+        goal = goal_of(facts, wanted.modes[0], tool, frames)
+        right += any(_alike(goal_of(facts, mode, tool, frames), goal) for mode in given.modes)
+        tool = frames[goal.anchor].carry(goal.pose)  # a transport is judged from the known grasp
     return right / max(len(plan.steps), len(known.steps))
 
 

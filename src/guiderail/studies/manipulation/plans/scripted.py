@@ -1,6 +1,7 @@
 """The scripted guide: a plan for each task, written without a model.
 
-Where two ways look plausible both are offered, so that there is a mode to choose.
+Where two ways look plausible both are offered, so that there is a mode to choose. The first is the
+one that can work, which only `fidelity` knows.
 """
 
 from guiderail.studies.manipulation.plans.options import Options
@@ -41,8 +42,8 @@ def _steps(task: str, o: Options) -> tuple[Step, ...]:
         case _:
             return (
                 o.pick(
-                    o.grasp("top", "centre", ABOVE, "wide faces"),
                     o.grasp("side", "centre", SIDE, "wide faces"),
+                    o.grasp("top", "centre", ABOVE, "wide faces"),
                 ),
                 o.transport(
                     "place",

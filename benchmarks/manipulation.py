@@ -1,0 +1,97 @@
+"""Steps a CPU-second, beside ManiSkill's own step and beside skrl's own loop on it."""
+
+import json
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+
+from guiderail.pipeline import layout
+from guiderail.pipeline.config import load_experiment
+from guiderail.pipeline.provenance import processor
+from guiderail.pipeline.runner import fix_arithmetic
+
+TASKS = ("pick_cube", "stack_cube", "peg_insert")
+STOCK = {"obs_mode": "state", "reward_mode": "normalized_dense"}  # ManiSkill's defaults
+EPISODES, ROLLOUTS = 60, 6
+
+
+def report(name: str, ours: float, peer: float, peer_name: str) -> None:
+    line = {"name": name, "unit": "steps a CPU-second", "ours": round(ours), "peer": round(peer)}
+    line |= {"peer_name": peer_name, "ratio": round(ours / peer, 2), "processor": processor()}
+    print(json.dumps(line), flush=True)
+
+
+def timed(work: Callable[..., object], *arguments: object) -> float:
+    started = time.process_time()
+    work(*arguments)
+    return time.process_time() - started
+
+
+def stepping(task: str) -> None:
+    """Each resets, steps, observes and rewards. Ours also runs the controller, whose commands the
+    peer replays."""
+    import numpy as np
+
+    from guiderail.studies.manipulation.backends.opening import sapien_scene
+    from guiderail.studies.manipulation.control.episode import GuidedEpisodes
+    from guiderail.studies.manipulation.control.trials import plan_alone
+    from guiderail.studies.manipulation.plans.scripted import scripted_plan
+    from guiderail.studies.manipulation.tasks import Problem
+
+    problem = Problem(task, "maniskill")
+    episodes = GuidedEpisodes(problem, sapien_scene(problem), scripted_plan(task))
+    stock = sapien_scene(problem, **STOCK).env
+
+    def replay(seed: int) -> None:
+        stock.reset(seed=seed)
+        for command in np.array(episodes.commands, np.float32):
+            stock.step(command)
+
+    steps = ours = peer = 0
+    for seed in range(EPISODES):
+        ours += timed(plan_alone, episodes, seed, (0, 0))
+        peer += timed(replay, seed)
+        steps += len(episodes.commands)
+    report(f"manipulation_{task}", steps / ours, steps / peer, "ManiSkill's step")
+
+
+def training() -> None:
+    """The same network and settings. Ours also follows a plan, tests and saves checkpoints."""
+    import gymnasium
+    from mani_skill.utils.wrappers.gymnasium import CPUGymWrapper
+    from skrl.envs.wrappers.torch import wrap_env
+    from skrl.trainers.torch import SequentialTrainer
+
+    from guiderail.studies.manipulation.backends.opening import sapien_scene
+    from guiderail.studies.manipulation.control.episode import GuidedEpisodes
+    from guiderail.studies.manipulation.learning import course, ppo
+    from guiderail.studies.manipulation.plans.scripted import scripted_plan
+    from guiderail.studies.manipulation.tasks import Problem
+
+    layout.enter_project()
+    learning = load_experiment("laptop").studies["manipulation"][1].training
+    problem, steps = Problem("pick_cube", "maniskill"), ROLLOUTS * learning.ppo.rollout
+
+    ppo.agent_for(learning.ppo, 1)  # PyTorch's first optimiser takes seconds of imports
+    episodes = GuidedEpisodes(problem, sapien_scene(problem), scripted_plan(problem.task))
+    budget = learning.model_copy(update={"steps": steps, "test_every": steps, "test_episodes": 1})
+    with tempfile.TemporaryDirectory() as folder:
+        place = SimpleNamespace(seed=0, checkpoints=Path(folder), events=Path(folder, "events"))
+        ours = timed(course.learn, place, episodes, learning.ppo, budget)
+
+    stock = sapien_scene(problem, **STOCK).env
+    limited = gymnasium.wrappers.TimeLimit(CPUGymWrapper(stock), problem.horizon)
+    env = wrap_env(limited, "gymnasium", verbose=False)
+    agent = ppo.agent_for(learning.ppo, env.observation_space.shape[0])
+    quiet = {"headless": True, "disable_progressbar": True, "close_environment_at_exit": False}
+    peer = timed(SequentialTrainer(env=env, agents=agent, cfg={"timesteps": steps} | quiet).train)
+    report("manipulation_ppo", steps / ours, steps / peer, "skrl on ManiSkill's environment")
+
+
+if __name__ == "__main__":
+    fix_arithmetic(threads=1)
+    for name in TASKS:
+        stepping(name)
+    training()
