@@ -36,5 +36,4 @@ def read_table(path: Path) -> pd.DataFrame:
         dtype=dict.fromkeys(NAMES, str),
         keep_default_na=False,
         na_values={column: [""] for column in numeric},
-        float_precision="round_trip",
     )

@@ -35,7 +35,7 @@ def test_every_shipped_experiment_plans(name, trainings):
 
 @pytest.mark.parametrize("command", [("guiderail", "--help"), ("snakemake", "-n")])
 def test_planning_and_help_import_nothing_heavy(project, command):
-    project.experiment("{extends: smoke, studies: {hanabi: {}, excavation: {}}}")
+    project.experiment("{extends: smoke, studies: {hanabi: {}, excavation: {}, manipulation: {}}}")
     output = project.run(sys.executable, "-X", "importtime", "-m", *command)
     imported = {line.rpartition("|")[2].strip() for line in output.splitlines()}
     assert "guiderail.errors" in imported

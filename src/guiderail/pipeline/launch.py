@@ -41,8 +41,6 @@ class Launch:
         except GuiderailError as error:
             sys.exit(f"error: {error}")
         for study, why in self.plan.left_out.items():
-            if study in workflow.dag_settings.targets:
-                sys.exit(f"error: {not_run(study, why)}")
             print(f"warning: {not_run(study, why)}", file=sys.stderr)
         self.folder = Path(".snakemake", "guiderail", uuid4().hex)
         write_atomic(self.folder / "plan.json", self.plan.model_dump_json())
@@ -98,6 +96,8 @@ class Launch:
 
     def receipts(self, target: str) -> list[str]:
         """Of `all`, of a study, or of every stage of a kind."""
+        if target in self.plan.left_out:
+            sys.exit(f"error: {not_run(target, self.plan.left_out[target])}")
         return [
             str(self.plan.receipt(node))
             for node in self.plan.nodes.values()
@@ -106,7 +106,8 @@ class Launch:
 
     @property
     def targets(self) -> list[str]:
-        return [*KINDS, *(node.home for node in self.plan.nodes.values() if node.kind == "summary")]
+        studies = (node.home for node in self.plan.nodes.values() if node.kind == "summary")
+        return [*KINDS, *studies, *self.plan.left_out]
 
     def why(self, node: Node) -> str:
         reason = self._status[node.id].reason if self._status else None

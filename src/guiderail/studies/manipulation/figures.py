@@ -151,7 +151,7 @@ def learning_curve(job: Job[Drawing]) -> None:
     with style.drawing(job.settings, job.out, size, pd.concat([numbers, alone]), note) as figure:
         legend: dict[str, Any] = {}
         for row, (problem, curves) in enumerate(problems):
-            levels = alone[(alone[PROBLEM] == problem).all(axis=1)]
+            levels = alone[(alone[PROBLEM] == list(problem)).all(axis=1)]
             for column, (metric, title) in enumerate(CURVES.items(), 1):
                 ax = figure.add_subplot(len(problems), len(CURVES), len(CURVES) * row + column)
                 for arm, level in _by_arm(job, levels[levels["metric"] == metric]):

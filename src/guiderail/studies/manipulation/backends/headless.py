@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 with warnings.catch_warnings(action="ignore"):  # of the drivers that it does not find
     import sapien
@@ -35,9 +35,7 @@ def without_materials() -> Iterator[None]:
 def render_backend() -> str | None:
     """ManiSkill's name for a Vulkan device that SAPIEN can draw with here, if there is one."""
     for backend, device in (("gpu", "cuda"), ("cpu", "cpu")):
-        try:
-            if sapien.Device(device).can_render():
-                return backend
-        except RuntimeError:
-            continue
+        with suppress(RuntimeError):  # `Device.can_render` says no to a software device
+            sapien.render.RenderSystem(sapien.Device(device))
+            return backend
     return None

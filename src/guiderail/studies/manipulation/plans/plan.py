@@ -12,13 +12,15 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 from guiderail.errors import suggest
 from guiderail.settings import AnyCase, KeyFaultError, Settings
 from guiderail.studies.manipulation.geometry import WORLD, Array, Pose, X, Z, product, turn_by
-from guiderail.studies.manipulation.tasks import TASKS, Offset, Task, TaskName
+from guiderail.studies.manipulation.tasks import TASKS, Task, TaskName
 
 MAX_OFFSET, MAX_MODES, PARALLEL_DEGREES = 0.5, 8, 10
 
 Frames = Mapping[str, Pose]  # a task's objects
 Frame = Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True, max_length=40)]
 ModeName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_ -]{0,39}$")]
+# Python would count `true` as 1.
+Metres = Annotated[float, BeforeValidator(lambda v: str(v) if isinstance(v, bool) else v)]
 Style = Annotated[Literal["carry", "place", "insert"], AnyCase]
 
 
@@ -36,7 +38,7 @@ def unit(direction: str) -> Array:
 
 class Point(Settings):
     frame: Frame
-    offset: Offset
+    offset: tuple[Metres, Metres, Metres]
 
     @model_validator(mode="after")
     def _is_near(self) -> Self:

@@ -1,0 +1,55 @@
+from functools import cache
+
+import pytest
+
+from guiderail.pipeline.config import load_experiment
+from guiderail.studies.manipulation.backends.installed import missing
+from guiderail.studies.manipulation.backends.opening import open_scene, sapien_scene
+from guiderail.studies.manipulation.plans.plan_file import read_plan
+from guiderail.studies.manipulation.tasks import TASKS, Problem
+from support import fake_rlbench
+from support.project import ROOT, Project, lacking
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project.create(tmp_path / "project", "manipulation")
+
+
+@pytest.fixture(scope="session")
+def laptop():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(ROOT)
+        return load_experiment("laptop").studies["manipulation"][1]
+
+
+@pytest.fixture(scope="session")
+def maniskill():
+    if why := missing("maniskill"):
+        lacking(why)
+
+
+@pytest.fixture
+def rlbench(monkeypatch):
+    fake_rlbench.install(monkeypatch)
+
+
+shared_scene = cache(sapien_scene)
+
+
+@pytest.fixture
+def opened(request):
+    """A problem and its scene: in SAPIEN, or in the fake of RLBench."""
+
+    def open_it(task, fake=False):
+        request.getfixturevalue("rlbench" if fake else "maniskill")
+        sapien = "sapien_stand_in" if TASKS[task].from_rlbench else "maniskill"
+        problem = Problem(task, "rlbench" if fake else sapien)
+        return problem, (open_scene if fake else shared_scene)(problem)
+
+    return open_it
+
+
+@pytest.fixture
+def reference_plan(reference):
+    return lambda task: read_plan(reference(f"manipulation/{task}.json")[0], task)
