@@ -8,6 +8,7 @@ stages:
     - config/models.yaml
     - config/studies/excavation.yaml
     - config/studies/hanabi.yaml
+    - config/studies/manipulation.yaml
     - config/studies/say_select.yaml
     - config/studies/wildfire.yaml
     - src
@@ -317,6 +318,133 @@ stages:
     - src/guiderail/text.py
     outs:
     - results/laptop/excavation/dataset/test:
+        persist: true
+  manipulation/guidance/scripted_plan:
+    cmd: guiderail stage laptop manipulation/guidance/scripted_plan --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/guidance/scripted_plan.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/manipulation/control/goals.py
+    - src/guiderail/studies/manipulation/geometry.py
+    - src/guiderail/studies/manipulation/guidance.py
+    - src/guiderail/studies/manipulation/learning/settings.py
+    - src/guiderail/studies/manipulation/plans/chain.py
+    - src/guiderail/studies/manipulation/plans/choosing.py
+    - src/guiderail/studies/manipulation/plans/fidelity.py
+    - src/guiderail/studies/manipulation/plans/options.py
+    - src/guiderail/studies/manipulation/plans/plan.py
+    - src/guiderail/studies/manipulation/plans/plan_file.py
+    - src/guiderail/studies/manipulation/plans/prompts.py
+    - src/guiderail/studies/manipulation/plans/scramble.py
+    - src/guiderail/studies/manipulation/plans/scripted.py
+    - src/guiderail/studies/manipulation/plans/writing.py
+    - src/guiderail/studies/manipulation/settings.py
+    - src/guiderail/studies/manipulation/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    - src/guiderail/yaml_file.py
+    outs:
+    - results/laptop/manipulation/guidance/scripted_plan:
+        persist: true
+  manipulation/guidance/model_plan:
+    cmd: guiderail stage laptop manipulation/guidance/model_plan --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/guidance/model_plan.json
+    - prompts/manipulation/choose_object.txt
+    - prompts/manipulation/choose_next.txt
+    - prompts/manipulation/choose_style.txt
+    - prompts/manipulation/choose_part.txt
+    - prompts/manipulation/choose_approach.txt
+    - prompts/manipulation/choose_closing.txt
+    - prompts/manipulation/choose_posture.txt
+    - prompts/manipulation/choose_leading_part.txt
+    - prompts/manipulation/choose_target_part.txt
+    - prompts/manipulation/choose_entry.txt
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/manipulation/control/goals.py
+    - src/guiderail/studies/manipulation/geometry.py
+    - src/guiderail/studies/manipulation/guidance.py
+    - src/guiderail/studies/manipulation/learning/settings.py
+    - src/guiderail/studies/manipulation/plans/chain.py
+    - src/guiderail/studies/manipulation/plans/choosing.py
+    - src/guiderail/studies/manipulation/plans/fidelity.py
+    - src/guiderail/studies/manipulation/plans/options.py
+    - src/guiderail/studies/manipulation/plans/plan.py
+    - src/guiderail/studies/manipulation/plans/plan_file.py
+    - src/guiderail/studies/manipulation/plans/prompts.py
+    - src/guiderail/studies/manipulation/plans/scramble.py
+    - src/guiderail/studies/manipulation/plans/scripted.py
+    - src/guiderail/studies/manipulation/plans/writing.py
+    - src/guiderail/studies/manipulation/settings.py
+    - src/guiderail/studies/manipulation/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    - src/guiderail/yaml_file.py
+    outs:
+    - results/laptop/manipulation/guidance/model_plan:
+        persist: true
+  manipulation/train/unguided_ppo.pick_cube:
+    cmd: guiderail stage laptop manipulation/train/unguided_ppo.pick_cube --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/train/unguided_ppo.pick_cube.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/manipulation/backends/arm.py
+    - src/guiderail/studies/manipulation/backends/headless.py
+    - src/guiderail/studies/manipulation/backends/installed.py
+    - src/guiderail/studies/manipulation/backends/maniskill.py
+    - src/guiderail/studies/manipulation/backends/opening.py
+    - src/guiderail/studies/manipulation/backends/rlbench.py
+    - src/guiderail/studies/manipulation/backends/scene.py
+    - src/guiderail/studies/manipulation/backends/stand_ins.py
+    - src/guiderail/studies/manipulation/backends/stock.py
+    - src/guiderail/studies/manipulation/control/dense.py
+    - src/guiderail/studies/manipulation/control/episode.py
+    - src/guiderail/studies/manipulation/control/follower.py
+    - src/guiderail/studies/manipulation/control/goals.py
+    - src/guiderail/studies/manipulation/control/modes.py
+    - src/guiderail/studies/manipulation/control/outcomes.py
+    - src/guiderail/studies/manipulation/control/trials.py
+    - src/guiderail/studies/manipulation/geometry.py
+    - src/guiderail/studies/manipulation/inputs.py
+    - src/guiderail/studies/manipulation/learning/cloning.py
+    - src/guiderail/studies/manipulation/learning/course.py
+    - src/guiderail/studies/manipulation/learning/learner.py
+    - src/guiderail/studies/manipulation/learning/policy.py
+    - src/guiderail/studies/manipulation/learning/ppo.py
+    - src/guiderail/studies/manipulation/learning/settings.py
+    - src/guiderail/studies/manipulation/learning/td3.py
+    - src/guiderail/studies/manipulation/plans/plan.py
+    - src/guiderail/studies/manipulation/plans/plan_file.py
+    - src/guiderail/studies/manipulation/settings.py
+    - src/guiderail/studies/manipulation/tasks.py
+    - src/guiderail/studies/manipulation/training.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/yaml_file.py
+    outs:
+    - results/laptop/manipulation/train/unguided_ppo.pick_cube:
         persist: true
   say_select/evaluate/unguided:
     cmd: guiderail stage laptop say_select/evaluate/unguided --plan results/laptop/plan/plan.json
@@ -1434,6 +1562,264 @@ stages:
     outs:
     - results/laptop/excavation/guidance/scripted_planner_alone:
         persist: true
+  manipulation/evaluate/scripted_plan:
+    cmd: guiderail stage laptop manipulation/evaluate/scripted_plan --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/evaluate/scripted_plan.json
+    - results/laptop/manipulation/guidance/scripted_plan/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/manipulation/backends/arm.py
+    - src/guiderail/studies/manipulation/backends/headless.py
+    - src/guiderail/studies/manipulation/backends/installed.py
+    - src/guiderail/studies/manipulation/backends/maniskill.py
+    - src/guiderail/studies/manipulation/backends/opening.py
+    - src/guiderail/studies/manipulation/backends/rlbench.py
+    - src/guiderail/studies/manipulation/backends/scene.py
+    - src/guiderail/studies/manipulation/backends/stand_ins.py
+    - src/guiderail/studies/manipulation/backends/stock.py
+    - src/guiderail/studies/manipulation/control/dense.py
+    - src/guiderail/studies/manipulation/control/episode.py
+    - src/guiderail/studies/manipulation/control/follower.py
+    - src/guiderail/studies/manipulation/control/goals.py
+    - src/guiderail/studies/manipulation/control/modes.py
+    - src/guiderail/studies/manipulation/control/outcomes.py
+    - src/guiderail/studies/manipulation/control/trials.py
+    - src/guiderail/studies/manipulation/evaluation.py
+    - src/guiderail/studies/manipulation/film.py
+    - src/guiderail/studies/manipulation/geometry.py
+    - src/guiderail/studies/manipulation/inputs.py
+    - src/guiderail/studies/manipulation/learning/policy.py
+    - src/guiderail/studies/manipulation/learning/settings.py
+    - src/guiderail/studies/manipulation/plans/plan.py
+    - src/guiderail/studies/manipulation/plans/plan_file.py
+    - src/guiderail/studies/manipulation/settings.py
+    - src/guiderail/studies/manipulation/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/yaml_file.py
+    outs:
+    - results/laptop/manipulation/evaluate/scripted_plan:
+        persist: true
+  manipulation/train/scripted_ppo.pick_cube:
+    cmd: guiderail stage laptop manipulation/train/scripted_ppo.pick_cube --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/train/scripted_ppo.pick_cube.json
+    - results/laptop/manipulation/guidance/scripted_plan/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/manipulation/backends/arm.py
+    - src/guiderail/studies/manipulation/backends/headless.py
+    - src/guiderail/studies/manipulation/backends/installed.py
+    - src/guiderail/studies/manipulation/backends/maniskill.py
+    - src/guiderail/studies/manipulation/backends/opening.py
+    - src/guiderail/studies/manipulation/backends/rlbench.py
+    - src/guiderail/studies/manipulation/backends/scene.py
+    - src/guiderail/studies/manipulation/backends/stand_ins.py
+    - src/guiderail/studies/manipulation/backends/stock.py
+    - src/guiderail/studies/manipulation/control/dense.py
+    - src/guiderail/studies/manipulation/control/episode.py
+    - src/guiderail/studies/manipulation/control/follower.py
+    - src/guiderail/studies/manipulation/control/goals.py
+    - src/guiderail/studies/manipulation/control/modes.py
+    - src/guiderail/studies/manipulation/control/outcomes.py
+    - src/guiderail/studies/manipulation/control/trials.py
+    - src/guiderail/studies/manipulation/geometry.py
+    - src/guiderail/studies/manipulation/inputs.py
+    - src/guiderail/studies/manipulation/learning/cloning.py
+    - src/guiderail/studies/manipulation/learning/course.py
+    - src/guiderail/studies/manipulation/learning/learner.py
+    - src/guiderail/studies/manipulation/learning/policy.py
+    - src/guiderail/studies/manipulation/learning/ppo.py
+    - src/guiderail/studies/manipulation/learning/settings.py
+    - src/guiderail/studies/manipulation/learning/td3.py
+    - src/guiderail/studies/manipulation/plans/plan.py
+    - src/guiderail/studies/manipulation/plans/plan_file.py
+    - src/guiderail/studies/manipulation/settings.py
+    - src/guiderail/studies/manipulation/tasks.py
+    - src/guiderail/studies/manipulation/training.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/yaml_file.py
+    outs:
+    - results/laptop/manipulation/train/scripted_ppo.pick_cube:
+        persist: true
+  manipulation/guidance/scripted_ppo:
+    cmd: guiderail stage laptop manipulation/guidance/scripted_ppo --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/guidance/scripted_ppo.json
+    - results/laptop/manipulation/guidance/scripted_plan/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/manipulation/control/goals.py
+    - src/guiderail/studies/manipulation/geometry.py
+    - src/guiderail/studies/manipulation/guidance.py
+    - src/guiderail/studies/manipulation/learning/settings.py
+    - src/guiderail/studies/manipulation/plans/chain.py
+    - src/guiderail/studies/manipulation/plans/choosing.py
+    - src/guiderail/studies/manipulation/plans/fidelity.py
+    - src/guiderail/studies/manipulation/plans/options.py
+    - src/guiderail/studies/manipulation/plans/plan.py
+    - src/guiderail/studies/manipulation/plans/plan_file.py
+    - src/guiderail/studies/manipulation/plans/prompts.py
+    - src/guiderail/studies/manipulation/plans/scramble.py
+    - src/guiderail/studies/manipulation/plans/scripted.py
+    - src/guiderail/studies/manipulation/plans/writing.py
+    - src/guiderail/studies/manipulation/settings.py
+    - src/guiderail/studies/manipulation/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    - src/guiderail/yaml_file.py
+    outs:
+    - results/laptop/manipulation/guidance/scripted_ppo:
+        persist: true
+  manipulation/evaluate/model_plan:
+    cmd: guiderail stage laptop manipulation/evaluate/model_plan --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/evaluate/model_plan.json
+    - results/laptop/manipulation/guidance/model_plan/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/manipulation/backends/arm.py
+    - src/guiderail/studies/manipulation/backends/headless.py
+    - src/guiderail/studies/manipulation/backends/installed.py
+    - src/guiderail/studies/manipulation/backends/maniskill.py
+    - src/guiderail/studies/manipulation/backends/opening.py
+    - src/guiderail/studies/manipulation/backends/rlbench.py
+    - src/guiderail/studies/manipulation/backends/scene.py
+    - src/guiderail/studies/manipulation/backends/stand_ins.py
+    - src/guiderail/studies/manipulation/backends/stock.py
+    - src/guiderail/studies/manipulation/control/dense.py
+    - src/guiderail/studies/manipulation/control/episode.py
+    - src/guiderail/studies/manipulation/control/follower.py
+    - src/guiderail/studies/manipulation/control/goals.py
+    - src/guiderail/studies/manipulation/control/modes.py
+    - src/guiderail/studies/manipulation/control/outcomes.py
+    - src/guiderail/studies/manipulation/control/trials.py
+    - src/guiderail/studies/manipulation/evaluation.py
+    - src/guiderail/studies/manipulation/film.py
+    - src/guiderail/studies/manipulation/geometry.py
+    - src/guiderail/studies/manipulation/inputs.py
+    - src/guiderail/studies/manipulation/learning/policy.py
+    - src/guiderail/studies/manipulation/learning/settings.py
+    - src/guiderail/studies/manipulation/plans/plan.py
+    - src/guiderail/studies/manipulation/plans/plan_file.py
+    - src/guiderail/studies/manipulation/settings.py
+    - src/guiderail/studies/manipulation/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/yaml_file.py
+    outs:
+    - results/laptop/manipulation/evaluate/model_plan:
+        persist: true
+  manipulation/guidance/scrambled_plan:
+    cmd: guiderail stage laptop manipulation/guidance/scrambled_plan --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/guidance/scrambled_plan.json
+    - results/laptop/manipulation/guidance/model_plan/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/manipulation/control/goals.py
+    - src/guiderail/studies/manipulation/geometry.py
+    - src/guiderail/studies/manipulation/guidance.py
+    - src/guiderail/studies/manipulation/learning/settings.py
+    - src/guiderail/studies/manipulation/plans/chain.py
+    - src/guiderail/studies/manipulation/plans/choosing.py
+    - src/guiderail/studies/manipulation/plans/fidelity.py
+    - src/guiderail/studies/manipulation/plans/options.py
+    - src/guiderail/studies/manipulation/plans/plan.py
+    - src/guiderail/studies/manipulation/plans/plan_file.py
+    - src/guiderail/studies/manipulation/plans/prompts.py
+    - src/guiderail/studies/manipulation/plans/scramble.py
+    - src/guiderail/studies/manipulation/plans/scripted.py
+    - src/guiderail/studies/manipulation/plans/writing.py
+    - src/guiderail/studies/manipulation/settings.py
+    - src/guiderail/studies/manipulation/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/text.py
+    - src/guiderail/yaml_file.py
+    outs:
+    - results/laptop/manipulation/guidance/scrambled_plan:
+        persist: true
+  manipulation/evaluate/unguided_ppo:
+    cmd: guiderail stage laptop manipulation/evaluate/unguided_ppo --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/evaluate/unguided_ppo.json
+    - results/laptop/manipulation/train/unguided_ppo.pick_cube/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/manipulation/backends/arm.py
+    - src/guiderail/studies/manipulation/backends/headless.py
+    - src/guiderail/studies/manipulation/backends/installed.py
+    - src/guiderail/studies/manipulation/backends/maniskill.py
+    - src/guiderail/studies/manipulation/backends/opening.py
+    - src/guiderail/studies/manipulation/backends/rlbench.py
+    - src/guiderail/studies/manipulation/backends/scene.py
+    - src/guiderail/studies/manipulation/backends/stand_ins.py
+    - src/guiderail/studies/manipulation/backends/stock.py
+    - src/guiderail/studies/manipulation/control/dense.py
+    - src/guiderail/studies/manipulation/control/episode.py
+    - src/guiderail/studies/manipulation/control/follower.py
+    - src/guiderail/studies/manipulation/control/goals.py
+    - src/guiderail/studies/manipulation/control/modes.py
+    - src/guiderail/studies/manipulation/control/outcomes.py
+    - src/guiderail/studies/manipulation/control/trials.py
+    - src/guiderail/studies/manipulation/evaluation.py
+    - src/guiderail/studies/manipulation/film.py
+    - src/guiderail/studies/manipulation/geometry.py
+    - src/guiderail/studies/manipulation/inputs.py
+    - src/guiderail/studies/manipulation/learning/policy.py
+    - src/guiderail/studies/manipulation/learning/settings.py
+    - src/guiderail/studies/manipulation/plans/plan.py
+    - src/guiderail/studies/manipulation/plans/plan_file.py
+    - src/guiderail/studies/manipulation/settings.py
+    - src/guiderail/studies/manipulation/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/yaml_file.py
+    outs:
+    - results/laptop/manipulation/evaluate/unguided_ppo:
+        persist: true
   say_select/evaluate/scripted:
     cmd: guiderail stage laptop say_select/evaluate/scripted --plan results/laptop/plan/plan.json
     deps:
@@ -2342,6 +2728,99 @@ stages:
     outs:
     - results/laptop/excavation/evaluate/scripted_planner_alone:
         persist: true
+  manipulation/evaluate/scripted_ppo:
+    cmd: guiderail stage laptop manipulation/evaluate/scripted_ppo --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/evaluate/scripted_ppo.json
+    - results/laptop/manipulation/guidance/scripted_plan/receipt.json
+    - results/laptop/manipulation/train/scripted_ppo.pick_cube/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/manipulation/backends/arm.py
+    - src/guiderail/studies/manipulation/backends/headless.py
+    - src/guiderail/studies/manipulation/backends/installed.py
+    - src/guiderail/studies/manipulation/backends/maniskill.py
+    - src/guiderail/studies/manipulation/backends/opening.py
+    - src/guiderail/studies/manipulation/backends/rlbench.py
+    - src/guiderail/studies/manipulation/backends/scene.py
+    - src/guiderail/studies/manipulation/backends/stand_ins.py
+    - src/guiderail/studies/manipulation/backends/stock.py
+    - src/guiderail/studies/manipulation/control/dense.py
+    - src/guiderail/studies/manipulation/control/episode.py
+    - src/guiderail/studies/manipulation/control/follower.py
+    - src/guiderail/studies/manipulation/control/goals.py
+    - src/guiderail/studies/manipulation/control/modes.py
+    - src/guiderail/studies/manipulation/control/outcomes.py
+    - src/guiderail/studies/manipulation/control/trials.py
+    - src/guiderail/studies/manipulation/evaluation.py
+    - src/guiderail/studies/manipulation/film.py
+    - src/guiderail/studies/manipulation/geometry.py
+    - src/guiderail/studies/manipulation/inputs.py
+    - src/guiderail/studies/manipulation/learning/policy.py
+    - src/guiderail/studies/manipulation/learning/settings.py
+    - src/guiderail/studies/manipulation/plans/plan.py
+    - src/guiderail/studies/manipulation/plans/plan_file.py
+    - src/guiderail/studies/manipulation/settings.py
+    - src/guiderail/studies/manipulation/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/yaml_file.py
+    outs:
+    - results/laptop/manipulation/evaluate/scripted_ppo:
+        persist: true
+  manipulation/evaluate/scrambled_plan:
+    cmd: guiderail stage laptop manipulation/evaluate/scrambled_plan --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/evaluate/scrambled_plan.json
+    - results/laptop/manipulation/guidance/scrambled_plan/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/manipulation/backends/arm.py
+    - src/guiderail/studies/manipulation/backends/headless.py
+    - src/guiderail/studies/manipulation/backends/installed.py
+    - src/guiderail/studies/manipulation/backends/maniskill.py
+    - src/guiderail/studies/manipulation/backends/opening.py
+    - src/guiderail/studies/manipulation/backends/rlbench.py
+    - src/guiderail/studies/manipulation/backends/scene.py
+    - src/guiderail/studies/manipulation/backends/stand_ins.py
+    - src/guiderail/studies/manipulation/backends/stock.py
+    - src/guiderail/studies/manipulation/control/dense.py
+    - src/guiderail/studies/manipulation/control/episode.py
+    - src/guiderail/studies/manipulation/control/follower.py
+    - src/guiderail/studies/manipulation/control/goals.py
+    - src/guiderail/studies/manipulation/control/modes.py
+    - src/guiderail/studies/manipulation/control/outcomes.py
+    - src/guiderail/studies/manipulation/control/trials.py
+    - src/guiderail/studies/manipulation/evaluation.py
+    - src/guiderail/studies/manipulation/film.py
+    - src/guiderail/studies/manipulation/geometry.py
+    - src/guiderail/studies/manipulation/inputs.py
+    - src/guiderail/studies/manipulation/learning/policy.py
+    - src/guiderail/studies/manipulation/learning/settings.py
+    - src/guiderail/studies/manipulation/plans/plan.py
+    - src/guiderail/studies/manipulation/plans/plan_file.py
+    - src/guiderail/studies/manipulation/settings.py
+    - src/guiderail/studies/manipulation/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/yaml_file.py
+    outs:
+    - results/laptop/manipulation/evaluate/scrambled_plan:
+        persist: true
   say_select/evaluate/scrambled:
     cmd: guiderail stage laptop say_select/evaluate/scrambled --plan results/laptop/plan/plan.json
     deps:
@@ -2991,6 +3470,94 @@ stages:
     outs:
     - results/laptop/excavation/evaluate/scrambled_partition:
         persist: true
+  manipulation/animation/films:
+    cmd: guiderail stage laptop manipulation/animation/films --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/animation/films.json
+    - results/laptop/manipulation/evaluate/scripted_plan/receipt.json
+    - results/laptop/manipulation/evaluate/model_plan/receipt.json
+    - results/laptop/manipulation/evaluate/scrambled_plan/receipt.json
+    - results/laptop/manipulation/evaluate/scripted_ppo/receipt.json
+    - results/laptop/manipulation/evaluate/unguided_ppo/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/gif.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/manipulation/animation.py
+    - src/guiderail/studies/manipulation/backends/arm.py
+    - src/guiderail/studies/manipulation/backends/headless.py
+    - src/guiderail/studies/manipulation/backends/installed.py
+    - src/guiderail/studies/manipulation/backends/maniskill.py
+    - src/guiderail/studies/manipulation/backends/opening.py
+    - src/guiderail/studies/manipulation/backends/rlbench.py
+    - src/guiderail/studies/manipulation/backends/scene.py
+    - src/guiderail/studies/manipulation/backends/stand_ins.py
+    - src/guiderail/studies/manipulation/backends/stock.py
+    - src/guiderail/studies/manipulation/film.py
+    - src/guiderail/studies/manipulation/geometry.py
+    - src/guiderail/studies/manipulation/learning/settings.py
+    - src/guiderail/studies/manipulation/settings.py
+    - src/guiderail/studies/manipulation/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/manipulation/animation/films:
+        persist: true
+    - results/laptop/figures/manipulation/films.gif:
+        persist: true
+  manipulation/summary:
+    cmd: guiderail stage laptop manipulation/summary --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/summary.json
+    - results/laptop/manipulation/evaluate/scripted_plan/receipt.json
+    - results/laptop/manipulation/evaluate/model_plan/receipt.json
+    - results/laptop/manipulation/evaluate/scrambled_plan/receipt.json
+    - results/laptop/manipulation/evaluate/scripted_ppo/receipt.json
+    - results/laptop/manipulation/evaluate/unguided_ppo/receipt.json
+    - results/laptop/manipulation/guidance/scripted_plan/receipt.json
+    - results/laptop/manipulation/guidance/model_plan/receipt.json
+    - results/laptop/manipulation/guidance/scrambled_plan/receipt.json
+    - results/laptop/manipulation/guidance/scripted_ppo/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/display.py
+    - src/guiderail/report/latex.py
+    - src/guiderail/report/specs.py
+    - src/guiderail/report/statistics.py
+    - src/guiderail/report/summary.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/report/verdicts.py
+    - src/guiderail/settings.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/manipulation/summary:
+        persist: true
+    - results/laptop/manipulation/episodes.csv:
+        persist: true
+    - results/laptop/manipulation/summary.csv:
+        persist: true
+    - results/laptop/manipulation/verdicts.csv:
+        persist: true
+    - results/laptop/manipulation/guidance.csv:
+        persist: true
+    - results/laptop/manipulation/summary.tex:
+        persist: true
+    - results/laptop/manipulation/verdicts.tex:
+        persist: true
+    - results/laptop/manipulation/plans.csv:
+        persist: true
+    - results/laptop/manipulation/curves.csv:
+        persist: true
+    - results/laptop/manipulation/modes.csv:
+        persist: true
+    metrics:
+    - results/laptop/manipulation/summary.json:
+        persist: true
   say_select/summary:
     cmd: guiderail stage laptop say_select/summary --plan results/laptop/plan/plan.json
     deps:
@@ -3283,6 +3850,93 @@ stages:
     - results/laptop/excavation/animation/dig:
         persist: true
     - results/laptop/figures/excavation/dig.gif:
+        persist: true
+  manipulation/figure/success:
+    cmd: guiderail stage laptop manipulation/figure/success --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/figure/success.json
+    - results/laptop/manipulation/summary/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/statistics.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/manipulation/figures.py
+    - src/guiderail/studies/manipulation/learning/settings.py
+    - src/guiderail/studies/manipulation/settings.py
+    - src/guiderail/studies/manipulation/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/manipulation/figure/success:
+        persist: true
+    - results/laptop/figures/manipulation/success.png:
+        persist: true
+    - results/laptop/figures/manipulation/success.pdf:
+        persist: true
+    - results/laptop/figures/manipulation/success.csv:
+        persist: true
+  manipulation/figure/plan_only:
+    cmd: guiderail stage laptop manipulation/figure/plan_only --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/figure/plan_only.json
+    - results/laptop/manipulation/summary/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/statistics.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/manipulation/figures.py
+    - src/guiderail/studies/manipulation/learning/settings.py
+    - src/guiderail/studies/manipulation/settings.py
+    - src/guiderail/studies/manipulation/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/manipulation/figure/plan_only:
+        persist: true
+    - results/laptop/figures/manipulation/plan_only.png:
+        persist: true
+    - results/laptop/figures/manipulation/plan_only.pdf:
+        persist: true
+    - results/laptop/figures/manipulation/plan_only.csv:
+        persist: true
+  manipulation/figure/learning_curve:
+    cmd: guiderail stage laptop manipulation/figure/learning_curve --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/manipulation/figure/learning_curve.json
+    - results/laptop/manipulation/summary/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/statistics.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/manipulation/figures.py
+    - src/guiderail/studies/manipulation/learning/settings.py
+    - src/guiderail/studies/manipulation/settings.py
+    - src/guiderail/studies/manipulation/tasks.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/manipulation/figure/learning_curve:
+        persist: true
+    - results/laptop/figures/manipulation/learning_curve.png:
+        persist: true
+    - results/laptop/figures/manipulation/learning_curve.pdf:
+        persist: true
+    - results/laptop/figures/manipulation/learning_curve.csv:
         persist: true
   say_select/figure/learning_curves:
     cmd: guiderail stage laptop say_select/figure/learning_curves --plan results/laptop/plan/plan.json
@@ -3718,6 +4372,7 @@ stages:
     - results/laptop/hanabi/summary/receipt.json
     - results/laptop/wildfire/summary/receipt.json
     - results/laptop/excavation/summary/receipt.json
+    - results/laptop/manipulation/summary/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/leaderboard.py
@@ -3828,6 +4483,22 @@ stages:
     - results/laptop/excavation/figure/learning_curve/receipt.json
     - results/laptop/excavation/animation/dig/receipt.json
     - results/laptop/excavation/summary/receipt.json
+    - results/laptop/manipulation/guidance/scripted_plan/receipt.json
+    - results/laptop/manipulation/evaluate/scripted_plan/receipt.json
+    - results/laptop/manipulation/guidance/model_plan/receipt.json
+    - results/laptop/manipulation/evaluate/model_plan/receipt.json
+    - results/laptop/manipulation/guidance/scrambled_plan/receipt.json
+    - results/laptop/manipulation/evaluate/scrambled_plan/receipt.json
+    - results/laptop/manipulation/train/scripted_ppo.pick_cube/receipt.json
+    - results/laptop/manipulation/evaluate/scripted_ppo/receipt.json
+    - results/laptop/manipulation/train/unguided_ppo.pick_cube/receipt.json
+    - results/laptop/manipulation/evaluate/unguided_ppo/receipt.json
+    - results/laptop/manipulation/guidance/scripted_ppo/receipt.json
+    - results/laptop/manipulation/figure/success/receipt.json
+    - results/laptop/manipulation/figure/plan_only/receipt.json
+    - results/laptop/manipulation/figure/learning_curve/receipt.json
+    - results/laptop/manipulation/animation/films/receipt.json
+    - results/laptop/manipulation/summary/receipt.json
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/display.py

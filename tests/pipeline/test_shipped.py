@@ -21,10 +21,14 @@ def test_the_committed_dvc_yaml_is_the_generated_one():
 @pytest.mark.parametrize(
     ("name", "trainings"),
     [
-        ("smoke", 21),
-        ("laptop", 21),
-        ("paper", 203),
+        ("smoke", 23),
+        ("laptop", 23),
+        ("paper", 455),
         ("excavation_long", 2),
+        ("manipulation_bc", 6),
+        ("manipulation_box", 3),
+        ("manipulation_stack", 3),
+        ("manipulation_td3", 3),
         ("wildfire_baseline", 90),
     ],
 )

@@ -34,6 +34,10 @@ def films(job: Job[Drawing]) -> None:
         blank = Reel(1, lambda *_: ("", Image.new("RGB", (1, 1), "white")))
         note = NO_RENDERER if recorded else NO_EPISODE
         return write_gif(job.out / "figure.gif", [blank], Look(), note, [], MILLISECONDS, 1)
+    # SAPIEN keeps its shaders only while a scene that has used them lives. A software device
+    # takes far longer to compile them than to draw a film.
+    keeper = sapien_scene(next(iter(recorded)), renderer)
+    keeper.picture()
     firsts = []
     for problem, by_arm in recorded.items():
         shots = [(f"{arm}: {film.ending}", _replay(film, renderer)) for arm, film in by_arm.items()]

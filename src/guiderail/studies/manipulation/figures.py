@@ -205,7 +205,7 @@ def modes(job: Job[Drawing]) -> None:
                     line = _curve(ax, band, {"color": f"C{nth}"})
                 final = tested.loc[tested["mode"] == mode, "chance"].map("{:.0%}".format)
                 line.set_label(textwrap.shorten(f"{mode}: {', '.join(final)}", 50))
-            ax.legend(fontsize="small")
+            ax.legend(fontsize="small", frameon=True, framealpha=1, edgecolor="none")
 
 
 def _taken(

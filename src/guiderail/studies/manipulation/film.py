@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from guiderail.settings import Settings
-from guiderail.studies.manipulation.tasks import Problem
+from guiderail.studies.manipulation.tasks import TASKS, Problem
 
 
 class Film(Settings):
@@ -19,5 +19,5 @@ class Film(Settings):
 
 
 def films_in(folder: Path) -> list[Film]:
-    paths = sorted(folder.glob("*.film.json"))
-    return [Film.model_validate_json(path.read_bytes()) for path in paths]
+    films = (Film.model_validate_json(path.read_bytes()) for path in folder.glob("*.film.json"))
+    return sorted(films, key=lambda film: list(TASKS).index(film.problem.task))

@@ -11,9 +11,9 @@ NO_MANISKILL = (
 NO_RLBENCH = (
     "RLBench is not installed. To install it: (1) unpack CoppeliaSim Edu 4.1.0, from "
     "coppeliarobotics.com; (2) set COPPELIASIM_ROOT and QT_QPA_PLATFORM_PLUGIN_PATH to that "
-    "folder, and add it to LD_LIBRARY_PATH; (3) `./run uv pip install "
-    "git+https://github.com/stepjam/RLBench.git@02720bb`; (4) give it a display, as `xvfb-run -a` "
-    "does. Its licence is non-commercial. `backends: sapien_stand_in` needs none of this"
+    "folder, and add it to LD_LIBRARY_PATH; (3) `./run uv pip install -e '.[rlbench]'`; (4) give "
+    "it a display, as `xvfb-run -a` does. Its licence is non-commercial. "
+    "`backends: sapien_stand_in` needs none of this"
 )
 
 
