@@ -49,7 +49,8 @@ def changed(keys, value):
         ((*MOVE, "align", 0, "to", "axis"), "+y", "align: shelf +y and world +z can be within"),
         ((*MOVE, "orientation"), "keep", "align: goes with `orientation: align`"),
         ((*GRASP, "code"), "import os", "code: unknown key"),
-        ((*GRASP, "name"), "=cmd()", "name: "),
+        ((*GRASP, "name"), "=cmd()", "name: should be one line of text that starts with a letter"),
+        ((*GRASP, "name"), "side\x1b[2J", "name: should be one line"),
         ((*GRASP, "name"), "Top", "modes: two are called 'top'"),
         (GRASP[:-1], [], "modes: needs at least 1"),
         (GRASP[:-1], [TOP | {"name": f"m{n}"} for n in range(9)], "modes: takes at most 8"),
@@ -84,6 +85,13 @@ def test_a_plan_as_people_save_it_is_the_same_plan(tmp_path, saved):
     assert [*map(str.lower, read_plan(path).lines())] == [*scripted_plan("put_box").lines()]
     with pytest.raises(GuiderailError, match="is a plan for put_box, not for take_lid"):
         read_plan(path, "take_lid")
+
+
+@pytest.mark.parametrize("name", ["côté", "横から", "level (wide faces)"])
+def test_a_mode_may_be_named_in_any_words(tmp_path, name):
+    text = json.dumps(changed((*GRASP, "name"), name), ensure_ascii=False)
+    (tmp_path / "plan.json").write_text(text, "utf-8")
+    assert read_plan(tmp_path / "plan.json").steps[0].modes[0].name == name
 
 
 @given(st.sampled_from(list(TASKS)), st.integers(0, 2**31))

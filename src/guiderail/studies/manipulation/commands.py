@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from typer import Argument, Context, Option, Typer
 
@@ -11,6 +11,7 @@ from guiderail.studies.manipulation.backends.installed import missing
 from guiderail.studies.manipulation.config import ManipulationConfig
 from guiderail.studies.manipulation.plans.plan_file import Planned, read_plan, write_plan
 from guiderail.studies.manipulation.plans.scripted import scripted_plan
+from guiderail.studies.manipulation.settings import Form
 from guiderail.studies.manipulation.tasks import TASKS, Problem
 from guiderail.study import GuiderailError, Workspace
 from guiderail.text import plain
@@ -64,7 +65,7 @@ def plan(
         if not models:
             raise GuiderailError("the experiment names no model; give --model")
         with project.asking(models[0], experiment) as asked:
-            asking = config.asking(models[0], questions and questions.value)
+            asking = config.asking(models[0], cast(Form | None, questions and questions.value))
             planned = ask_for_plan(problem.task, asked, asking, {})
 
     print(f"{problem.title}: {problem.facts.instruction}")

@@ -109,7 +109,7 @@ class ManipulationConfig(StudyConfig[ManipulationArm]):
         for name, arm in self.arms.items():
             if arm.guide != "scrambled" and not self.tasks_of(arm):
                 raise KeyFaultError("arms", name, message="has none of the study's `tasks`")
-            for task in TASKS:
+            for task in dict.fromkeys([*self.tasks, *self.by_task]):
                 self.learning(task, name, arm)
         for name, arm in self.arms_to_run.items():
             if arm.guide != "none" and name not in self.plan_rows:
@@ -137,15 +137,15 @@ class ManipulationConfig(StudyConfig[ManipulationArm]):
         arms = [arm] if arm else self.arms_to_run.values()
         used = {task for one in arms for task in self.tasks_of(one)}
         return tuple(
-            Problem(task, backend)
+            Problem._make([task, backend])
             for task in self.tasks
             if task in used
             for backend in (self.backends if TASKS[task].from_rlbench else ("maniskill",))
         )
 
-    def learning(self, task: str, name: str, arm: ManipulationArm) -> Learning:
+    def learning(self, task: TaskName, name: str, arm: ManipulationArm) -> Learning:
         """`training`, changed by the task's entry and then by the arm's."""
-        learning, by_task = self.training, dict[str, Any](self.by_task).get(task) or {}
+        learning, by_task = self.training, self.by_task.get(task) or {}
         for keys, changes in (
             (("by_task", task), by_task),
             (("arms", name, "training"), arm.training),

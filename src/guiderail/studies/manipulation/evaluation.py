@@ -105,8 +105,9 @@ class _Test:
 def _chances(plan: Plan, curve: list[Row]) -> Iterator[Row]:
     """The mean chance of each mode since the test before. At first they are equal."""
     for at, step in enumerate(plan.steps):
-        for nth, mode in enumerate(step.modes if step.modes[1:] else ()):
+        names = [mode.name for mode in step.modes]
+        for nth, name in enumerate(names if names[1:] else ()):
             for row in curve:
-                chance = row.get(f"chance/{at}/{nth}") if row["step"] else 1 / len(step.modes)
+                chance = row.get(f"chance/{at}/{nth}") if row["step"] else 1 / len(names)
                 if pd.notna(chance):
-                    yield row | {"primitive": step.primitive, "mode": mode.name, "chance": chance}
+                    yield row | {"primitive": step.primitive, "mode": name, "chance": chance}

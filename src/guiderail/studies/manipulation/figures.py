@@ -137,7 +137,9 @@ def _marks(
 
 def learning_curve(job: Job[Drawing]) -> None:
     numbers = _over_seeds(_table(job, "curves"), [*PROBLEM, "arm", "step"], list(CURVES))
-    followed = numbers[PROBLEM].assign(arm=[job.settings.plan_rows.get(a) for a in numbers["arm"]])
+    followed = numbers[PROBLEM].assign(
+        arm=[job.settings.plan_rows.get(a, "") for a in numbers["arm"]]
+    )
     episodes = _table(job, "episodes").merge(followed.drop_duplicates())
     alone = _over_seeds(episodes, [*PROBLEM, "arm"], list(OUTCOMES))
     problems = list(_by_problem(numbers))

@@ -51,7 +51,8 @@ def turn_between(start: Quaternion, end: Quaternion) -> Array:
     """The shortest way, as a rotation vector in the world's frame."""
     w, *axis = product(end, inverse(start))
     sine = math.hypot(*axis)
-    return np.array(axis) * (math.copysign(2 * math.atan2(sine, abs(w)), w) / sine if sine else 0)
+    scale = math.copysign(2 * math.atan2(sine, abs(w)), w) / sine if sine else 0
+    return np.array([part * scale for part in axis])
 
 
 class Pose(NamedTuple):

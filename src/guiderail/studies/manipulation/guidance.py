@@ -14,6 +14,7 @@ from guiderail.studies.manipulation.plans.scramble import scrambled
 from guiderail.studies.manipulation.plans.scripted import scripted_plan
 from guiderail.studies.manipulation.plans.writing import steps_in_writing
 from guiderail.studies.manipulation.settings import Asking, Planning, Scrambling
+from guiderail.studies.manipulation.tasks import TaskName
 from guiderail.study import Fidelity, Job, Model, Settings, seed_folder
 
 
@@ -57,7 +58,7 @@ def share(job: Job[Settings]) -> None:
         shutil.copyfile(path, copy)
 
 
-def _save(folder: Path, plans: Mapping[str, Planned]) -> None:
+def _save(folder: Path, plans: Mapping[TaskName, Planned]) -> None:
     for task, planned in plans.items():
         planned.save(folder, task)
     share = fmean(agreement(task, planned.plan) for task, planned in plans.items())

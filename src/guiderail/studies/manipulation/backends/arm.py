@@ -93,5 +93,5 @@ def _impulse(points: Sequence[Any]) -> Array:
 def _off_line(finger: Any, impulse: Array, opening: Array) -> float:
     if length(impulse) / PHYSICS_SECONDS < MIN_NEWTONS:
         return LOOSE
-    cosine = pose_of(finger).axis(opening) @ impulse / length(impulse)
+    cosine = float(pose_of(finger).axis(opening) @ impulse) / length(impulse)
     return math.degrees(math.acos(min(1, max(-1, cosine))))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 with warnings.catch_warnings(action="ignore"):  # of the drivers that it does not find
-    import sapien
+    import sapien as sapien
     import sapien.wrapper.urdf_loader
 
 MATERIAL = sapien.render.RenderMaterial
@@ -17,7 +17,7 @@ class _Inert:
         pass
 
     def __getattr__(self, name: str) -> Callable[..., None]:
-        return self.__init__  # type: ignore[misc]
+        return lambda *args, **kwargs: None
 
 
 @contextmanager

@@ -33,13 +33,14 @@ class Goal(NamedTuple):
 
 def goal_of(task: Task, mode: Grasp | Move, tool: Pose, frames: Frames) -> Goal:
     """On RLBench's tasks, an axis takes whichever sign needs the smaller turn."""
+    entry: Array = np.zeros(3)
     if isinstance(mode, Grasp):
-        anchor, pose, entry = task.graspable, _grasping(task, mode, tool, frames), np.zeros(3)
+        anchor, pose = task.graspable, _grasping(task, mode, tool, frames)
     else:
         turn = _turn(task, mode, tool, frames)
         reach = rotate(turn, tool.p - mode.object_point.within(frames))
         pose = Pose(mode.target_point.within(frames) + reach, product(turn, tool.q))
-        anchor, entry = str(task.target), mode.entry.within(frames) if mode.entry else np.zeros(3)
+        anchor, entry = str(task.target), mode.entry.within(frames) if mode.entry else entry
     if np.dot(pose.q, tool.q) < 0:  # the same rotation, but a network sees the numbers
         pose = Pose(pose.p, product((-1, 0, 0, 0), pose.q))
     return Goal(anchor, frames[anchor].relative(pose), rotate(inverse(frames[anchor].q), entry))

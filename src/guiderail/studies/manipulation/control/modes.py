@@ -15,7 +15,7 @@ Value = Callable[[Array], float]
 def chances(values: Array, uncertainty: Array, beta: float) -> Array:
     advantage = beta * (values - values.mean()).clip(-1, 1)
     weights: Array = uncertainty * np.exp(advantage - advantage.max())
-    return weights / weights.sum()
+    return weights / float(weights.sum())
 
 
 def best(value: Value) -> Choose:

@@ -95,7 +95,8 @@ class PpoLearner:
         self.resume(0)
 
     def explore(self, observation: Array, step: int, rng: np.random.Generator) -> Array:
-        return self.policy.act(observation) + self._spread * rng.standard_normal(ACTIONS)
+        noise: Array = self._spread * rng.standard_normal(ACTIONS)
+        return self.policy.act(observation) + noise
 
     def pay(self, steps_to_spare: int, haste: float) -> float:
         return SUCCESS + haste * steps_to_spare

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from guiderail.errors import suggest
 from guiderail.settings import AnyCase, KeyFaultError, Settings
@@ -18,10 +18,19 @@ MAX_OFFSET, MAX_MODES, PARALLEL_DEGREES = 0.5, 8, 10
 
 Frames = Mapping[str, Pose]  # a task's objects
 Frame = Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True, max_length=40)]
-ModeName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_ -]{0,39}$")]
 # Python would count `true` as 1.
 Metres = Annotated[float, BeforeValidator(lambda v: str(v) if isinstance(v, bool) else v)]
 Style = Annotated[Literal["carry", "place", "insert"], AnyCase]
+
+
+def _reads_as_a_name(name: str) -> str:
+    """And never as a number or a formula, in the tables that it goes into."""
+    if not (name[:1].isalpha() and name.isprintable()):
+        raise ValueError("should be one line of text that starts with a letter")
+    return name
+
+
+ModeName = Annotated[str, Field(max_length=40), AfterValidator(_reads_as_a_name)]
 
 
 def _signed(axis: Any) -> Any:
@@ -71,9 +80,8 @@ class Grasp(Settings):
     closing: Axis
 
     def check(self, task: Task) -> None:
-        named = {"point": self.point, "approach": self.approach, "closing": self.closing}
-        for key, placed in named.items():
-            _require_frame(task, placed.frame, key, "frame")
+        for key in ("point", "approach", "closing"):
+            _require_frame(task, getattr(self, key).frame, key, "frame")
         _require_apart(task, self.approach, self.closing, "closing")
 
     def __str__(self) -> str:
@@ -167,7 +175,7 @@ class Plan(Settings):
             for name, times in Counter(mode.name.lower() for mode in step.modes).items():
                 if times > 1:
                     raise KeyFaultError("steps", at, "modes", message=f"two are called '{name}'")
-            for nth, mode in enumerate(step.modes):
+            for nth, mode in enumerate[Grasp | Move](step.modes):
                 with _under("steps", at, "modes", nth):
                     mode.check(task)
         return self
@@ -224,7 +232,7 @@ def at_rest(task: Task) -> dict[str, Pose]:
 def can_be_parallel(task: Task, first: Axis, second: Axis) -> bool:
     """At the start of any episode. Level axes of two frames turn against each other."""
     one, other = first.within(at_rest(task)), second.within(at_rest(task))
-    angle = math.acos(min(1, abs(one @ other)))
+    angle = math.acos(min(1, abs(float(one @ other))))
     if first.frame != second.frame and max(abs(one[2]), abs(other[2])) < 0.5:
         frames = {first.frame, second.frame} & task.things.keys()
         angle -= sum(task.things[frame].spread for frame in frames)

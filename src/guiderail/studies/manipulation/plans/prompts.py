@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from guiderail.studies.manipulation.plans.options import Options
 from guiderail.studies.manipulation.tasks import TASKS, Task
@@ -34,7 +35,7 @@ def question(path: Path, task: Task, choices: Sequence[str] = (), **values: str)
 
 def trial(name: str) -> Callable[[Path], Question]:
     """Fills a prompt in, to find its faults while config is checked."""
-    values = {value: value for value in VALUES[name]}
+    values: dict[str, Any] = {value: value for value in VALUES[name]}
     return partial(question, task=TASKS["put_box"], choices=("one", "two"), **values)
 
 

@@ -4,7 +4,7 @@ They are drawn from the options that a small model is offered, so that what thos
 is not credited to it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -38,10 +38,8 @@ def scrambled(plan: Plan, seed: int) -> Plan:
             entry=mode.entry and draw(options.approaches(options.target)),
         )
 
-    steps = [
-        step.model_copy(
-            update={"modes": tuple(redrawn(m, f"drawn_{n}") for n, m in enumerate(step.modes, 1))}
-        )
-        for step in plan.steps
-    ]
+    def all_redrawn(modes: Sequence[Grasp | Move]) -> tuple[Grasp | Move, ...]:
+        return tuple(redrawn(mode, f"drawn_{n}") for n, mode in enumerate(modes, 1))
+
+    steps = [step.model_copy(update={"modes": all_redrawn(step.modes)}) for step in plan.steps]
     return Plan(task=plan.task, planner="scrambled", steps=steps)
