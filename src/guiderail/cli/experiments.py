@@ -1,6 +1,7 @@
 """Commands on an experiment and its stages."""
 
 import logging
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -82,11 +83,14 @@ def plan(
 ) -> None:
     """Write an experiment's dvc.yaml."""
     from guiderail.pipeline import dvc_file, dvc_lock
+    from guiderail.pipeline.plan import not_run
 
     made = load_plan(experiment)
     if record:
         dvc_lock.record(made)
         return
+    for study, why in made.left_out.items():
+        print(f"warning: {not_run(study, why)}", file=sys.stderr)
     changed, path = dvc_file.refresh(made), dvc_file.dvc_path(made.experiment)
     if changed and stop_if_changed:
         raise GuiderailError(f"the stages changed, so {path} was rewritten; run `dvc repro` again")

@@ -184,6 +184,7 @@ def test_without_maniskill_the_rest_runs_and_check_and_the_report_say_why(finish
     said = "the study manipulation does not run on this machine: ManiSkill is not installed"
     assert said in finished.run("guiderail", "check", fails=True)
     assert f"error: {said}" in finished.run("snakemake", "manipulation", fails=True)
+    assert f"warning: {said}" in finished.run("guiderail", "plan")  # DVC's first stage
     assert f"warning: {said}" in finished.run("snakemake", "all")
     report = (finished / "results/mine/report.html").read_text()
     assert "Manipulation: This study did not run.</strong> ManiSkill is not installed" in report
