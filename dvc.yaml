@@ -122,6 +122,7 @@ stages:
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/descriptions.py
     - src/guiderail/studies/hanabi/games.py
     - src/guiderail/studies/hanabi/header.py
     - src/guiderail/studies/hanabi/instruct_ppo.py
@@ -132,6 +133,7 @@ stages:
     - src/guiderail/studies/hanabi/network.py
     - src/guiderail/studies/hanabi/observation.py
     - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/questions.py
     - src/guiderail/studies/hanabi/rules.py
     - src/guiderail/studies/hanabi/settings.py
     - src/guiderail/studies/hanabi/training.py
@@ -619,6 +621,7 @@ stages:
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/descriptions.py
     - src/guiderail/studies/hanabi/games.py
     - src/guiderail/studies/hanabi/header.py
     - src/guiderail/studies/hanabi/instruct_ppo.py
@@ -629,6 +632,7 @@ stages:
     - src/guiderail/studies/hanabi/network.py
     - src/guiderail/studies/hanabi/observation.py
     - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/questions.py
     - src/guiderail/studies/hanabi/rules.py
     - src/guiderail/studies/hanabi/settings.py
     - src/guiderail/studies/hanabi/training.py
@@ -650,6 +654,7 @@ stages:
     - results/laptop/plan/hanabi/train/scripted_colour.json
     - results/laptop/hanabi/guidance/scripted_colour/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    - prompts/hanabi/colour.txt
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/pickles.py
@@ -662,6 +667,7 @@ stages:
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/descriptions.py
     - src/guiderail/studies/hanabi/games.py
     - src/guiderail/studies/hanabi/header.py
     - src/guiderail/studies/hanabi/instruct_ppo.py
@@ -672,6 +678,7 @@ stages:
     - src/guiderail/studies/hanabi/network.py
     - src/guiderail/studies/hanabi/observation.py
     - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/questions.py
     - src/guiderail/studies/hanabi/rules.py
     - src/guiderail/studies/hanabi/settings.py
     - src/guiderail/studies/hanabi/training.py
@@ -693,6 +700,7 @@ stages:
     - results/laptop/plan/hanabi/train/scripted_rank.json
     - results/laptop/hanabi/guidance/scripted_rank/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    - prompts/hanabi/rank.txt
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/pickles.py
@@ -705,6 +713,7 @@ stages:
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/descriptions.py
     - src/guiderail/studies/hanabi/games.py
     - src/guiderail/studies/hanabi/header.py
     - src/guiderail/studies/hanabi/instruct_ppo.py
@@ -715,6 +724,7 @@ stages:
     - src/guiderail/studies/hanabi/network.py
     - src/guiderail/studies/hanabi/observation.py
     - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/questions.py
     - src/guiderail/studies/hanabi/rules.py
     - src/guiderail/studies/hanabi/settings.py
     - src/guiderail/studies/hanabi/training.py
@@ -1900,6 +1910,7 @@ stages:
     - results/laptop/plan/hanabi/train/model_colour.json
     - results/laptop/hanabi/guidance/model_colour/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    - prompts/hanabi/colour.txt
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/pickles.py
@@ -1912,6 +1923,7 @@ stages:
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/descriptions.py
     - src/guiderail/studies/hanabi/games.py
     - src/guiderail/studies/hanabi/header.py
     - src/guiderail/studies/hanabi/instruct_ppo.py
@@ -1922,6 +1934,7 @@ stages:
     - src/guiderail/studies/hanabi/network.py
     - src/guiderail/studies/hanabi/observation.py
     - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/questions.py
     - src/guiderail/studies/hanabi/rules.py
     - src/guiderail/studies/hanabi/settings.py
     - src/guiderail/studies/hanabi/training.py
@@ -1968,6 +1981,7 @@ stages:
     - results/laptop/plan/hanabi/train/model_rank.json
     - results/laptop/hanabi/guidance/model_rank/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    - prompts/hanabi/rank.txt
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/pickles.py
@@ -1980,6 +1994,7 @@ stages:
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/descriptions.py
     - src/guiderail/studies/hanabi/games.py
     - src/guiderail/studies/hanabi/header.py
     - src/guiderail/studies/hanabi/instruct_ppo.py
@@ -1990,6 +2005,7 @@ stages:
     - src/guiderail/studies/hanabi/network.py
     - src/guiderail/studies/hanabi/observation.py
     - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/questions.py
     - src/guiderail/studies/hanabi/rules.py
     - src/guiderail/studies/hanabi/settings.py
     - src/guiderail/studies/hanabi/training.py
@@ -2061,6 +2077,42 @@ stages:
     outs:
     - results/laptop/hanabi/evaluate/unguided:
         persist: true
+  hanabi/train/unguided.belief.seed0:
+    cmd: guiderail stage laptop hanabi/train/unguided.belief.seed0 --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/train/unguided.belief.seed0.json
+    - results/laptop/hanabi/train/unguided/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/search/belief.py
+    - src/guiderail/studies/hanabi/search/belief_networks.py
+    - src/guiderail/studies/hanabi/search/belief_training.py
+    - src/guiderail/studies/hanabi/search/settings.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    outs:
+    - results/laptop/hanabi/train/unguided.belief.seed0:
+        persist: true
   hanabi/evaluate/scripted_colour:
     cmd: guiderail stage laptop hanabi/evaluate/scripted_colour --plan results/laptop/plan/plan.json
     deps:
@@ -2091,6 +2143,42 @@ stages:
     - src/guiderail/tables.py
     outs:
     - results/laptop/hanabi/evaluate/scripted_colour:
+        persist: true
+  hanabi/train/scripted_colour.belief.seed0:
+    cmd: guiderail stage laptop hanabi/train/scripted_colour.belief.seed0 --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/train/scripted_colour.belief.seed0.json
+    - results/laptop/hanabi/train/scripted_colour/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/search/belief.py
+    - src/guiderail/studies/hanabi/search/belief_networks.py
+    - src/guiderail/studies/hanabi/search/belief_training.py
+    - src/guiderail/studies/hanabi/search/settings.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    outs:
+    - results/laptop/hanabi/train/scripted_colour.belief.seed0:
         persist: true
   hanabi/evaluate/scripted_rank:
     cmd: guiderail stage laptop hanabi/evaluate/scripted_rank --plan results/laptop/plan/plan.json
@@ -2881,6 +2969,7 @@ stages:
     - results/laptop/plan/hanabi/train/scrambled_colour.json
     - results/laptop/hanabi/guidance/scrambled_colour/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    - prompts/hanabi/colour.txt
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/pickles.py
@@ -2893,6 +2982,7 @@ stages:
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/descriptions.py
     - src/guiderail/studies/hanabi/games.py
     - src/guiderail/studies/hanabi/header.py
     - src/guiderail/studies/hanabi/instruct_ppo.py
@@ -2903,6 +2993,7 @@ stages:
     - src/guiderail/studies/hanabi/network.py
     - src/guiderail/studies/hanabi/observation.py
     - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/questions.py
     - src/guiderail/studies/hanabi/rules.py
     - src/guiderail/studies/hanabi/settings.py
     - src/guiderail/studies/hanabi/training.py
@@ -2955,6 +3046,7 @@ stages:
     - results/laptop/plan/hanabi/train/scrambled_rank.json
     - results/laptop/hanabi/guidance/scrambled_rank/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    - prompts/hanabi/rank.txt
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/pickles.py
@@ -2967,6 +3059,7 @@ stages:
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/descriptions.py
     - src/guiderail/studies/hanabi/games.py
     - src/guiderail/studies/hanabi/header.py
     - src/guiderail/studies/hanabi/instruct_ppo.py
@@ -2977,6 +3070,7 @@ stages:
     - src/guiderail/studies/hanabi/network.py
     - src/guiderail/studies/hanabi/observation.py
     - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/questions.py
     - src/guiderail/studies/hanabi/rules.py
     - src/guiderail/studies/hanabi/settings.py
     - src/guiderail/studies/hanabi/training.py
@@ -2991,6 +3085,96 @@ stages:
     - src/guiderail/user_table.py
     outs:
     - results/laptop/hanabi/train/scrambled_rank:
+        persist: true
+  hanabi/evaluate/scripted_colour.search_adaptation.seed0:
+    cmd: guiderail stage laptop hanabi/evaluate/scripted_colour.search_adaptation.seed0 --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/evaluate/scripted_colour.search_adaptation.seed0.json
+    - results/laptop/hanabi/train/unguided/receipt.json
+    - results/laptop/hanabi/train/unguided.belief.seed0/receipt.json
+    - results/laptop/hanabi/train/scripted_colour/receipt.json
+    - results/laptop/hanabi/guidance/scripted_colour/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/pickles.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/search/belief.py
+    - src/guiderail/studies/hanabi/search/belief_networks.py
+    - src/guiderail/studies/hanabi/search/belief_training.py
+    - src/guiderail/studies/hanabi/search/settings.py
+    - src/guiderail/studies/hanabi/search/sparta.py
+    - src/guiderail/studies/hanabi/search/trials.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/evaluate/scripted_colour.search_adaptation.seed0:
+        persist: true
+  hanabi/evaluate/scripted_colour.search_self.seed0:
+    cmd: guiderail stage laptop hanabi/evaluate/scripted_colour.search_self.seed0 --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/evaluate/scripted_colour.search_self.seed0.json
+    - results/laptop/hanabi/train/scripted_colour/receipt.json
+    - results/laptop/hanabi/train/scripted_colour.belief.seed0/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/pickles.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/rl/checkpoint.py
+    - src/guiderail/rl/loop.py
+    - src/guiderail/rl/optimiser.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/weights.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/agents.py
+    - src/guiderail/studies/hanabi/games.py
+    - src/guiderail/studies/hanabi/header.py
+    - src/guiderail/studies/hanabi/knowledge.py
+    - src/guiderail/studies/hanabi/matches.py
+    - src/guiderail/studies/hanabi/network.py
+    - src/guiderail/studies/hanabi/observation.py
+    - src/guiderail/studies/hanabi/prior_file.py
+    - src/guiderail/studies/hanabi/rules.py
+    - src/guiderail/studies/hanabi/search/belief.py
+    - src/guiderail/studies/hanabi/search/belief_networks.py
+    - src/guiderail/studies/hanabi/search/belief_training.py
+    - src/guiderail/studies/hanabi/search/settings.py
+    - src/guiderail/studies/hanabi/search/sparta.py
+    - src/guiderail/studies/hanabi/search/trials.py
+    - src/guiderail/studies/hanabi/settings.py
+    - src/guiderail/studies/hanabi/variants.py
+    - src/guiderail/studies/hanabi/weights.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    - src/guiderail/text.py
+    - src/guiderail/user_table.py
+    outs:
+    - results/laptop/hanabi/evaluate/scripted_colour.search_self.seed0:
         persist: true
   wildfire/animation/episode:
     cmd: guiderail stage laptop wildfire/animation/episode --plan results/laptop/plan/plan.json
@@ -4008,6 +4192,8 @@ stages:
     - results/laptop/hanabi/evaluate/model_rank/receipt.json
     - results/laptop/hanabi/evaluate/scrambled_rank/receipt.json
     - results/laptop/hanabi/evaluate/between_arms/receipt.json
+    - results/laptop/hanabi/evaluate/scripted_colour.search_self.seed0/receipt.json
+    - results/laptop/hanabi/evaluate/scripted_colour.search_adaptation.seed0/receipt.json
     - results/laptop/hanabi/guidance/scripted_colour/receipt.json
     - results/laptop/hanabi/guidance/model_colour/receipt.json
     - results/laptop/hanabi/guidance/scrambled_colour/receipt.json
@@ -4047,6 +4233,10 @@ stages:
     - results/laptop/hanabi/action_counts.csv:
         persist: true
     - results/laptop/hanabi/cross_play.csv:
+        persist: true
+    - results/laptop/hanabi/beliefs.csv:
+        persist: true
+    - results/laptop/hanabi/search.csv:
         persist: true
     metrics:
     - results/laptop/hanabi/summary.json:
@@ -4213,6 +4403,58 @@ stages:
     - results/laptop/figures/hanabi/cross_play.pdf:
         persist: true
     - results/laptop/figures/hanabi/cross_play.csv:
+        persist: true
+  hanabi/figure/belief:
+    cmd: guiderail stage laptop hanabi/figure/belief --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/figure/belief.json
+    - results/laptop/hanabi/summary/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/statistics.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/search/figures.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/hanabi/figure/belief:
+        persist: true
+    - results/laptop/figures/hanabi/belief.png:
+        persist: true
+    - results/laptop/figures/hanabi/belief.pdf:
+        persist: true
+    - results/laptop/figures/hanabi/belief.csv:
+        persist: true
+  hanabi/figure/search:
+    cmd: guiderail stage laptop hanabi/figure/search --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/figure/search.json
+    - results/laptop/hanabi/summary/receipt.json
+    - src/guiderail/errors.py
+    - src/guiderail/files.py
+    - src/guiderail/report/statistics.py
+    - src/guiderail/report/style.py
+    - src/guiderail/report/terms.py
+    - src/guiderail/settings.py
+    - src/guiderail/studies/hanabi/search/figures.py
+    - src/guiderail/study/__init__.py
+    - src/guiderail/study/config.py
+    - src/guiderail/study/controls.py
+    - src/guiderail/study/stages.py
+    - src/guiderail/tables.py
+    outs:
+    - results/laptop/hanabi/figure/search:
+        persist: true
+    - results/laptop/figures/hanabi/search.png:
+        persist: true
+    - results/laptop/figures/hanabi/search.pdf:
+        persist: true
+    - results/laptop/figures/hanabi/search.csv:
         persist: true
   excavation/figure/completion:
     cmd: guiderail stage laptop excavation/figure/completion --plan results/laptop/plan/plan.json
@@ -4428,10 +4670,16 @@ stages:
     - results/laptop/hanabi/train/scrambled_rank/receipt.json
     - results/laptop/hanabi/evaluate/scrambled_rank/receipt.json
     - results/laptop/hanabi/evaluate/between_arms/receipt.json
+    - results/laptop/hanabi/train/scripted_colour.belief.seed0/receipt.json
+    - results/laptop/hanabi/evaluate/scripted_colour.search_self.seed0/receipt.json
+    - results/laptop/hanabi/train/unguided.belief.seed0/receipt.json
+    - results/laptop/hanabi/evaluate/scripted_colour.search_adaptation.seed0/receipt.json
     - results/laptop/hanabi/figure/learning_curves/receipt.json
     - results/laptop/hanabi/figure/action_matrix/receipt.json
     - results/laptop/hanabi/figure/action_matrix_overall/receipt.json
     - results/laptop/hanabi/figure/cross_play/receipt.json
+    - results/laptop/hanabi/figure/belief/receipt.json
+    - results/laptop/hanabi/figure/search/receipt.json
     - results/laptop/hanabi/summary/receipt.json
     - results/laptop/wildfire/dataset/level1.train/receipt.json
     - results/laptop/wildfire/dataset/level1.test/receipt.json

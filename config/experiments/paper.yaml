@@ -10,9 +10,11 @@ studies:
     seeds: 5
     seeds_per_job: 1
     network: {observation: obl, width: 512, layers: 3, memory_layers: 2}
-    # In place of the paper's Off-Belief Learning network, which `start` could name.
+    # The authors' Off-Belief Learning networks. With null for either, the warm start is used.
+    pretrained: {ppo_start: ppo/model0.pthw, q_start: dqn/model0.pthw}
     warm_start: {seed: 1000, rounds: 10000, bomb_ramp: 0.5}
     arms:
+      scripted_colour: {searches: []}
       model_colour: {questions: yes_no}
       model_rank: {questions: yes_no}
       q_unguided: {guide: none, learner: q}
@@ -20,7 +22,8 @@ studies:
       q_model_colour: {guide: model, instruction: colour, learner: q, questions: yes_no}
       q_scrambled_colour: {guide: scrambled, of: q_model_colour}
       q_scripted_rank: {guide: scripted, instruction: rank, learner: q}
-      q_model_rank: {guide: model, instruction: rank, learner: q, questions: yes_no}
+      q_model_rank:
+        {guide: model, instruction: rank, learner: q, questions: yes_no, searches: [self, adaptation]}
       q_scrambled_rank: {guide: scrambled, of: q_model_rank}
     # A round is ten updates of 128 players' games, which uses each about twice.
     ppo:
@@ -60,6 +63,16 @@ studies:
     test_games: 1000
     games: 5000
     cross_games: 1000
+    belief:
+      network: {kind: lstm, width: 512}
+      rounds: 100000
+      games: 640  # 128 players' games to an update
+      minibatches: 10
+      lr: 2e-4
+      lr_decay: 0
+      epsilon: 0.1
+      epsilon_spread: 7
+    search: {deals: 200, belief_games: 1000, rollouts: 10000, heat: 10000, standard_errors: 0}
 
   wildfire:
     seeds: 10
@@ -142,8 +155,9 @@ studies:
 resources:
   default: {threads: 1, memory_mb: 2000, minutes: 30, gpus: 0}
   embedded_model: {threads: 4, memory_mb: 12000, minutes: 240}
+  hanabi/dataset: {memory_mb: 4000, minutes: 240}
   hanabi/train: {gpus: 1, memory_mb: 16000, minutes: 1440}
-  hanabi/evaluate: {gpus: 1, memory_mb: 16000, minutes: 240}
+  hanabi/evaluate: {gpus: 1, memory_mb: 16000, minutes: 1440}
   excavation/train: {gpus: 1, memory_mb: 16000, minutes: 1440}
   manipulation/train: {memory_mb: 3000, minutes: 1440}
   manipulation/animation: {memory_mb: 4000}

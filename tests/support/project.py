@@ -22,8 +22,6 @@ ROOT = Path(__file__).parents[2]
 SUPPORT = Path(__file__).parent
 PARTS = ("Snakefile", "config", "prompts", "profiles", "workflow", "src", "constraints.txt")
 DOTFILES = (".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "results/README.md")
-# For runs so short that compiling them well takes longer than it saves.
-HASTY = {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
 # Eleven stages, for the schedulers.
 SMALL = """
     extends: smoke

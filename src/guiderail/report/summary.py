@@ -33,6 +33,7 @@ def run(job: Work[SummarySpec]) -> None:
 def _joined(job: Work[SummarySpec], name: str) -> pd.DataFrame:
     paths = (job.inputs[stage] / f"{name}.csv" for stage in job.settings.evaluations)
     parts = [read_table(path) for path in paths if path.exists()]
+    parts = parts or [pd.DataFrame(columns=["task", "backend", "arm"])]  # if no stage writes it
     # A header with no rows has no types, and would turn the numbers of the others into objects.
     table = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
     table = table.assign(study=job.settings.study, condition=table.get("condition", ""))

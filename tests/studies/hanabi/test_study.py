@@ -9,10 +9,11 @@ from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
 from guiderail.studies.hanabi import guides, prior_file
 from guiderail.studies.hanabi.agents import Agent
+from guiderail.studies.hanabi.header import read_header
 from guiderail.studies.hanabi.settings import Network
 from guiderail.studies.hanabi.variants import VARIANTS
 from guiderail.studies.hanabi.weights import load_agent, save_agent
-from support.project import HASTY, Project
+from support.project import Project
 from support.providers import Say
 
 FULL, SMALL = VARIANTS["full"], VARIANTS["small"]
@@ -63,6 +64,10 @@ def plan(project, keys, base="smoke"):
             "prompts: {yes_no: prompts/hanabi/compact.txt}",
             "prompts.yes_no: prompts/hanabi/compact.txt: should use",
         ),
+        ("arms: {x: {guide: file, instruction: rank}}", "arms.x.file: `guide: file` goes with"),
+        ("arms: {model_rank: {pretrained: a.pthw}}", "arms.model_rank.pretrained: needs `guide"),
+        ("arms: {unguided: {searches: Adaptation}}", "arms.unguided.searches: an unguided arm"),
+        ("search: {heat: 30}", "search.heat: should divide `rollouts`"),
         ("ppo: {minibatches: 7}", "ppo: `minibatches` should divide"),
     ],
 )
@@ -74,11 +79,11 @@ def test_a_fault_stops_the_plan(here, keys, message):
 
 def test_all_arms_share_a_start_and_a_budget_and_have_controls_of_their_own_learner(here):
     nodes = plan(here, "seeds: 1", base="paper").nodes
-    runs = [node for node in nodes.values() if node.kind == "train" and "warm" not in node.id]
+    runs = [node for node in nodes.values() if node.kind == "train" and "belief" not in node.id]
     budgets = {(node.needs["start"], node.recipe.settings["learner"]["rounds"]) for node in runs}
     assert budgets == {
-        ("hanabi/train/warm_start_ppo", 75_000),
-        ("hanabi/train/warm_start_q", 25_000),
+        ("hanabi/dataset/pretrained.start_ppo", 75_000),
+        ("hanabi/dataset/pretrained.start_q", 25_000),
     }
     comparisons = nodes["hanabi/summary"].recipe.settings["comparisons"]
     baselines = [c["baseline"] for c in comparisons if c["primary"] and c["arm"] == "q_model_rank"]
@@ -110,8 +115,7 @@ def test_the_commands_take_any_checkpoint(project):
 
 
 @pytest.mark.slow
-def test_the_whole_study_with_an_embedded_and_a_hosted_model(project, server, small_model):
-    project.env = HASTY
+def test_the_whole_study_with_an_embedded_and_a_hosted_model(project, here, server, small_model):
     project.write("mine.txt", "I discard whenever I can.")
     server.answer = lambda seen: Say("A" if "now discard" in seen.text else "B")
     project.experiment(
@@ -127,14 +131,19 @@ def test_the_whole_study_with_an_embedded_and_a_hosted_model(project, server, sm
               scripted_rank: null
               model_rank: null
               scrambled_rank: null
-              noisy: {{guide: file, instruction: rank, file: small/prior.csv, noise: 0.2}}
+              noisy:
+                guide: file
+                instruction: rank
+                file: small/prior.csv
+                noise: 0.2
+                searches: [self, adaptation]
               model_thrift:
                 guide: model
                 instruction: thrift
                 model: {{name: openai/mine, api_base: "{server.address()}"}}
         """
     )
-    project.run("snakemake", "all")
+    project.run_here()
     assert len(server.seen) == 26 * 6
     folder = project / "results/mine/hanabi"
     thrift = pd.read_csv(folder / "guidance/model_thrift/prior.csv").iloc[:, 3:]
@@ -154,7 +163,14 @@ def test_the_whole_study_with_an_embedded_and_a_hosted_model(project, server, sm
         "rank": ["unguided", "noisy"],
     }
     assert len(pd.read_csv(folder / "cross_play.csv")) == 10 * 11 // 2
-    assert len(list((project / "results/mine/figures/hanabi").iterdir())) == 4 * 3
+    assert len(list((project / "results/mine/figures/hanabi").iterdir())) == 6 * 3
+    gains = pd.read_csv(project / "results/mine/figures/hanabi/search.csv")
+    assert gains.groupby(["arm", "partner_arm"])["way"].agg(list).to_dict() == {
+        ("noisy", "noisy"): ["alone", "search"],
+        ("unguided", "noisy"): ["alone", "with_prior", "search"],
+    }
+    told = read_header(folder / "train/model_thrift/seed_1/weights.safetensors").instruction
+    assert told == "I discard whenever I can."
     assert "scripted partner" in (project / "results/mine/report.html").read_text()
     project.append("mine.txt", " Always.")
     rerun = {id for id in project.snakemake("evaluate", "-n") if "thrift" not in id}

@@ -12,6 +12,7 @@ from guiderail.settings import (
     Count,
     KeyFaultError,
     Name,
+    OneOrMore,
     ProjectFile,
     Rate,
     Share,
@@ -21,8 +22,10 @@ from guiderail.settings import (
 from guiderail.studies.hanabi import questions
 from guiderail.studies.hanabi.descriptions import describe
 from guiderail.studies.hanabi.header import read_header
+from guiderail.studies.hanabi.pretrained.settings import Pattern, Pretrained
 from guiderail.studies.hanabi.prior_file import read_prior
 from guiderail.studies.hanabi.questions import Form
+from guiderail.studies.hanabi.search.settings import Believing, Experiment, Searching
 from guiderail.studies.hanabi.settings import Network, Ppo, Q, Schedule
 from guiderail.studies.hanabi.variants import VARIANTS, Hint, VariantName
 from guiderail.study import Arm, GuiderailError, Settings, StudyConfig
@@ -32,6 +35,10 @@ FIGURES = {
     "action_matrix": "What each move is answered with.",
     "action_matrix_overall": "How often each move and reply occur.",
     "cross_play": "How well agents play with others that they never trained with.",
+}
+SEARCH_FIGURES = {
+    "belief": "How well a belief model guesses a player's own cards, beside counting them.",
+    "search": "What search adds: with a copy of itself, and adapting to an instructed partner.",
 }
 MAX_GAMES = 1_000_000
 
@@ -67,7 +74,6 @@ class WarmStart(Settings):
 
 class HanabiArm(Arm):
     LACKS = ("human",)
-    READS_FILE = "file"
 
     instruction: str | None = None
     learner: LearnerName | None = None
@@ -75,9 +81,21 @@ class HanabiArm(Arm):
     noise: Share = 0.0
     questions: Annotated[Form, AnyCase] | None = None  # by default, compact for an embedded model
     file: ProjectFile | None = None
+    pretrained: Pattern | None = None  # the authors' checkpoints, in place of training
+    pretrained_belief: Pattern | None = None
+    searches: Annotated[tuple[Experiment, ...], OneOrMore] = ()
 
     @model_validator(mode="after")
     def _has_what_its_guide_needs(self) -> Self:
+        if (self.guide == "file" and not self.pretrained) != bool(self.file):
+            raise KeyFaultError("file", message="`guide: file` goes with `file` or `pretrained`")
+        if self.pretrained and (self.guide not in ("none", "file") or self.strength or self.noise):
+            message = "needs `guide: none` or `guide: file`, and no `lambda` or `noise`"
+            raise KeyFaultError("pretrained", message=message)
+        if self.pretrained_belief and not self.pretrained:
+            raise KeyFaultError("pretrained_belief", message="is only for a `pretrained` arm")
+        if self.guide == "none" and "adaptation" in self.searches:
+            raise KeyFaultError("searches", message="an unguided arm has no prior to adapt to")
         if self.questions and self.guide != "model":
             raise KeyFaultError("questions", message="is only for `guide: model`")
         if self.guide == "none" and (self.instruction or self.strength or self.noise):
@@ -99,18 +117,45 @@ class HanabiConfig(StudyConfig[HanabiArm]):
     test_games: Games
     games: Games
     cross_games: Games
+    pretrained: Pretrained
+    belief: Believing
+    search: Searching
 
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
-        self.require_figures_among(FIGURES)
+        self.require_figures_among(FIGURES | SEARCH_FIGURES)
         for name, arm in self.arms.items():
             self._check_arm(name, arm)
-        uses_ppo = any((arm.learner or self.learner) == "ppo" for arm in self.arms_to_run.values())
-        if uses_ppo and self.ppo.moves and self.network.memory_layers:
+        if "ppo" in self.learners and self.ppo.moves and self.network.memory_layers:
             raise KeyFaultError("ppo", "moves", message="should be null for a network with memory")
         if self.start:
             _blame(("start",), self._check_start, self.start)
         return self
+
+    def learner_of(self, arm: HanabiArm) -> str:
+        return arm.learner or self.learner
+
+    def family(self, arm: HanabiArm) -> tuple[str, bool]:
+        """An unguided arm is the control of those that were trained as it was."""
+        return self.learner_of(arm), bool(arm.pretrained)
+
+    @property
+    def learners(self) -> list[str]:
+        """Those that train here."""
+        arms = self.arms_to_run.values()
+        return list(dict.fromkeys(self.learner_of(arm) for arm in arms if not arm.pretrained))
+
+    @property
+    def searches(self) -> list[tuple[str, str]]:
+        """Each searcher, with its partner. The one who adapts is the partner's control, if any."""
+        arms = self.arms_to_run
+        controls = {self.family(a): name for name, a in reversed(arms.items()) if a.guide == "none"}
+        pairs = (
+            (name if experiment == "self" else controls.get(self.family(arm)), name)
+            for name, arm in arms.items()
+            for experiment in dict.fromkeys(arm.searches)
+        )
+        return [(searcher, partner) for searcher, partner in pairs if searcher]
 
     def _check_arm(self, name: str, arm: HanabiArm) -> None:
         if arm.guide in ("none", "scrambled"):

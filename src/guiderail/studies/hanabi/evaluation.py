@@ -18,6 +18,8 @@ from guiderail.studies.hanabi.weights import load_agent
 from guiderail.study import Job, seed_folder
 from guiderail.tables import read_table, write_table
 
+CURVE = ["step", "self_play", "bomb_outs", "colour_hints"]
+
 log = logging.getLogger(__name__)
 
 
@@ -73,7 +75,8 @@ def arm(job: Job[Evaluation]) -> None:
             value_name="count", ignore_index=False
         )
         tables["action_counts"].append(pd.DataFrame(run | dict(counts.reset_index())))
-        curve = read_table(job.inputs[entrant.runs[seed]] / seed_folder(seed) / "curve.csv")
+        path = job.inputs[entrant.runs[seed]] / seed_folder(seed) / "curve.csv"
+        curve = read_table(path) if path.exists() else pd.DataFrame(columns=CURVE)  # if pretrained
         tables["curves"].append(pd.DataFrame(run | dict(curve)))
         log.info("seed %d: self-play %.2f", seed, alone.scores.mean())
     tables["cross_play"].append(pd.DataFrame(pairs))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -14,8 +14,19 @@ from guiderail.studies.hanabi.agents import Agent, Liking, Player, Seen
 from guiderail.studies.hanabi.rules import MOVER, WAITER, State
 from guiderail.studies.hanabi.variants import Variant
 
+EPSILON_LEVELS = 80
+
 # Given a key, each action's liking (minus infinity if illegal), and the seat.
 Chooser = Callable[[Array, Liking, int], Int[Array, " games"]]
+
+
+class Exploring(Protocol):
+    @property
+    def games(self) -> int: ...
+    @property
+    def epsilon(self) -> float: ...
+    @property
+    def epsilon_spread(self) -> float: ...
 
 
 class Games(NamedTuple):
@@ -81,7 +92,7 @@ def training_step(
     return after._replace(done=after.done | capped), jnp.where(reward < 0, bomb_cost, 1) * reward
 
 
-def _advance(variant: Variant, state: State, action: Array, bomb_cost: Array | float) -> Any:
+def advance(variant: Variant, state: State, action: Array, bomb_cost: Array | float) -> Any:
     after, reward = training_step(variant, state, action, bomb_cost)
     return where(state.done, state, after), jnp.where(state.done, 0, reward)
 
@@ -104,7 +115,7 @@ def play(
             legal = jax.vmap(partial(rules.legal, variant))(states)
             action = choose(keys[seat], jnp.where(legal, liking, -jnp.inf), seat)
             actions.append(jnp.where(states.done, variant.no_op, action))
-            states, _ = jax.vmap(partial(_advance, variant, bomb_cost=1))(states, action)
+            states, _ = jax.vmap(partial(advance, variant, bomb_cost=1))(states, action)
         return [states, *memories], jnp.stack(actions)
 
     first = jax.vmap(partial(rules.init, variant))(decks)
@@ -113,12 +124,28 @@ def play(
     return Games(decks, actions.reshape(variant.max_moves, -1).T), last
 
 
+def explore(variant: Variant, player: Player, settings: Exploring, key: Array) -> Games:
+    """Self-play in which each seat of each game has its own chance of a random move."""
+    dealing, levels, choosing = jax.random.split(key, 3)
+    level = jax.random.randint(levels, (2, settings.games), 0, EPSILON_LEVELS)
+    epsilon = settings.epsilon ** (1 + settings.epsilon_spread * level / (EPSILON_LEVELS - 1))
+
+    def choose(key: Array, liking: Liking, seat: int) -> Array:
+        whether, which = jax.random.split(key)
+        random = jax.random.categorical(which, jnp.where(liking > -jnp.inf, 0.0, -jnp.inf))
+        explores = jax.random.uniform(whether, random.shape) < epsilon[seat]
+        return jnp.where(explores, random, jnp.argmax(liking, axis=-1))
+
+    decks = deal(variant, dealing, settings.games)
+    return play(variant, (player, player), decks, choose, choosing)[0]
+
+
 def replay(variant: Variant, games: Games, bomb_cost: Array | float = 1) -> tuple[State, Array]:
     """The state before each move, and the reward for it."""
 
     def one(deck: Array, actions: Array) -> tuple[State, Array]:
         def move(state: State, action: Array) -> tuple[State, tuple[State, Array]]:
-            after, reward = _advance(variant, state, action, bomb_cost)
+            after, reward = advance(variant, state, action, bomb_cost)
             return after, (state, reward)
 
         return lax.scan(move, rules.init(variant, deck), actions)[1]

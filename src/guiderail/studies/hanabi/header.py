@@ -16,6 +16,7 @@ class Header(Settings):
     format: Literal[1] = 1
     variant: VariantName
     network: Network
+    instruction: str = ""  # that it was trained to follow
 
 
 def read_header(path: Path, variant: str | None = None) -> Header:

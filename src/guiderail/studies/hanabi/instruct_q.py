@@ -13,11 +13,9 @@ from jaxtyping import Array, Float, Int
 from guiderail.rl import optimiser
 from guiderail.rl.optimiser import Learning
 from guiderail.studies.hanabi import games
-from guiderail.studies.hanabi.agents import Agent, Liking
+from guiderail.studies.hanabi.agents import Agent
 from guiderail.studies.hanabi.games import Games, Sequences
 from guiderail.studies.hanabi.settings import Q
-
-EPSILON_LEVELS = 80
 
 
 class Progress(NamedTuple):
@@ -48,28 +46,14 @@ def targets(
     return returns
 
 
-def _explore(agent: Agent, settings: Q, key: Array) -> Games:
-    dealing, levels, choosing = jax.random.split(key, 3)
-    level = jax.random.randint(levels, (2, settings.games), 0, EPSILON_LEVELS)
-    epsilon = settings.epsilon ** (1 + settings.epsilon_spread * level / (EPSILON_LEVELS - 1))
-
-    def choose(key: Array, liking: Liking, seat: int) -> Array:
-        whether, which = jax.random.split(key)
-        random = jax.random.categorical(which, jnp.where(liking > -jnp.inf, 0.0, -jnp.inf))
-        explores = jax.random.uniform(whether, random.shape) < epsilon[seat]
-        return jnp.where(explores, random, jnp.argmax(liking, axis=-1))
-
-    decks = games.deal(agent.variant, dealing, settings.games)
-    return games.play(agent.variant, (agent, agent), decks, choose, choosing)[0]
-
-
 @partial(jax.jit, static_argnames="settings")
 def train_round(
     progress: Progress, agent: Agent, settings: Q, lr: float, bomb_cost: float, key: Array
 ) -> Progress:
     """`agent.bonus` is the prior's pull in this round."""
     playing, sampling = jax.random.split(key)
-    new = _explore(replace(agent, params=progress.learning.params), settings, playing)
+    latest = replace(agent, params=progress.learning.params)
+    new = games.explore(agent.variant, latest, settings, playing)
     places = (progress.played + jnp.arange(settings.games)) % settings.buffer
     replay = jax.tree.map(
         lambda all, new: all.at[places].set(new.astype(jnp.int8)), progress.replay, new

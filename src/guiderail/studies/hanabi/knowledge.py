@@ -31,14 +31,14 @@ def allowed(variant: Variant, hands: Hands) -> Bool[Array, "... slots kinds_of_c
     return (hands.colours[..., None] >> colour) & (hands.ranks[..., None] >> rank) & 1 == 1
 
 
-def _steps_to_stack(variant: Variant, state: State) -> Int[Array, " kinds_of_card"]:
+def steps_to_stack(variant: Variant, state: State) -> Int[Array, " kinds_of_card"]:
     return (jnp.arange(RANKS) - state.stacks[:, None]).reshape(variant.kinds_of_card)
 
 
 def public_counts(variant: Variant, state: State) -> Int[Array, " kinds_of_card"]:
     """Copies that are neither discarded nor on a stack."""
     return (
-        jnp.asarray(rules.copies(variant)) - state.discards - (_steps_to_stack(variant, state) < 0)
+        jnp.asarray(rules.copies(variant)) - state.discards - (steps_to_stack(variant, state) < 0)
     )
 
 
@@ -49,7 +49,7 @@ def unseen_counts(variant: Variant, state: State, player: int) -> Int[Array, " k
 
 def worth(variant: Variant, state: State) -> Worth:
     """Of every kind of card."""
-    steps = _steps_to_stack(variant, state)
+    steps = steps_to_stack(variant, state)
     last_copy = rules.copies(variant) - state.discards == 1
     return Worth(playable=steps == 0, dead=steps < 0, critical=last_copy & (steps >= 0))
 

@@ -17,7 +17,7 @@ from guiderail.studies.hanabi.variants import RANKS, Variant
 
 BLOCK = 250  # games at once. Each player starts half of a match's games.
 # Deals come from streams of their own, whose numbers lie above any seed of training.
-EVALUATION, CURVES = 2**32 - 1, 2**32 - 2
+EVALUATION, CURVES, SEARCH = 2**32 - 1, 2**32 - 2, 2**32 - 3
 
 
 class Match(NamedTuple):

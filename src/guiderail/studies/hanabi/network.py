@@ -12,7 +12,7 @@ HEAD_SCALE = 0.01  # so that a new policy is close to uniform
 
 
 class Net(nn.Module):
-    """With no memory layers it is a plain MLP. The paper's has 3 and 2 layers, 512 wide."""
+    """The paper's has 3 and 2 layers, 512 wide. Without one kind it is a plain MLP, or LSTM."""
 
     width: int
     layers: int
@@ -38,13 +38,13 @@ class Net(nn.Module):
             x = nn.relu(self._dense(self.width, 2.0, f"private_{layer}")(x))
         after = []
         if public is not None:
-            y = nn.relu(self._dense(self.width, 2.0, "public")(public.reshape(len(x), -1)))
-            y = y.reshape(*shape, self.width)
+            y = public.reshape(len(x), -1) if self.layers else x
+            y = nn.relu(self._dense(self.width, 2.0, "public")(y)).reshape(*shape, self.width)
             for layer, carry in enumerate(memory):
                 cell = nn.OptimizedLSTMCell(self.width, name=f"memory_{layer}")
                 carry, y = nn.RNN(cell, return_carry=True)(y, initial_carry=carry)
                 after.append(carry)
-            x *= y.reshape(x.shape)
+            x = (x if self.layers else 1) * y.reshape(len(x), self.width)
         choices = self._dense(self.actions, HEAD_SCALE, "choices")(x)
         value = self._dense(1, 1.0, "value")(x)
         return tuple(after), choices.reshape(*shape, self.actions), value.reshape(shape)

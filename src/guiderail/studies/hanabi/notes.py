@@ -19,7 +19,8 @@ def notes(config: HanabiConfig) -> list[str]:
         *_budgets(config),
         f"Network: {shape.layers} layers of {shape.width} on the {shape.observation} observation, "
         f"with {memory}. The paper has 3 layers of 512 and 2 LSTM layers, on the obl observation.",
-        _start(config),
+        *dict.fromkeys(_start(config, learner) for learner in config.learners),
+        *_of_pretrained_and_search(config),
         "All seeds of a model arm share one set of answers. An embedded model is by default asked "
         "five compact questions for an instruction, where the paper asks text-davinci-003 3,852.",
         "instructPPO is evaluated without the prior. instructQ keeps it in its choices, as in the "
@@ -30,7 +31,7 @@ def notes(config: HanabiConfig) -> list[str]:
 
 
 def _budgets(config: HanabiConfig) -> Iterator[str]:
-    for name in dict.fromkeys(arm.learner or config.learner for arm in config.arms_to_run.values()):
+    for name in config.learners:
         learner: Ppo | Q = getattr(config, name)
         games = learner.rounds * learner.games
         streamed = learner.moves if isinstance(learner, Ppo) else None
@@ -42,8 +43,32 @@ def _budgets(config: HanabiConfig) -> Iterator[str]:
         )
 
 
-def _start(config: HanabiConfig) -> str:
+def _of_pretrained_and_search(config: HanabiConfig) -> Iterator[str]:
+    arms, search = config.arms_to_run, config.search
+    if imported := [name for name, arm in arms.items() if arm.pretrained]:
+        yield (
+            f"Imported from the authors' checkpoints, and not trained here: {', '.join(imported)}. "
+            "The importer has been tested only on files written in their documented shapes."
+        )
+    if config.searches:
+        yield (
+            f"Search: one player, with at most {search.rollouts:,} rollouts a move (the paper has "
+            f"10,000), on {search.deals:,} deals. No verdict rests on it. To adapt, an unguided "
+            "agent is given its partner's prior, and imagines that both players follow it."
+        )
+    adapted = {partner for searcher, partner in config.searches if searcher != partner}
+    for name, arm in arms.items():
+        if "adaptation" in arm.searches and name not in adapted:
+            yield f"Adaptation to {name} did not run: there is no unguided arm of its kind."
+
+
+def _start(config: HanabiConfig, learner: str) -> str:
     paper = "The paper starts from a pretrained Off-Belief Learning network."
+    if not config.start and (pattern := getattr(config.pretrained, f"{learner}_start")):
+        return (
+            f"All runs of {NAMES[learner]} start from the authors' {pattern}, so intervals do not "
+            "cover the chance in it."
+        )
     if not (config.start or config.warm_start):
         return f"Every run starts from random weights. {paper}"
     source = f"the checkpoint {config.start}"

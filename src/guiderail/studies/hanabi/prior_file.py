@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from guiderail.files import write_atomic
 from guiderail.pickles import read_pickle
@@ -30,7 +31,7 @@ def write_prior(folder: Path, variant: Variant, prior: Prior) -> None:
 
 
 def read_prior(path: Path, variant: Variant) -> Prior:
-    """From CSV, or from the `prior.pkl` of the paper's authors."""
+    """From CSV, or from a `prior.pkl` or `llm.pkl` of the paper's authors."""
     prior = (_from_pickle if path.suffix.lower() == ".pkl" else _from_csv)(path, variant)
     for row, logits in enumerate(prior):
         if not all(isinstance(logit, int | float) and 0 <= logit <= 1 for logit in logits):
@@ -72,12 +73,18 @@ def _their_key(last: Move) -> str:
 
 
 def _from_pickle(path: Path, variant: Variant) -> Prior:
-    """Each last move maps each action to the question that was asked, and its logit."""
+    """Each last move has a list of logits or, by action, what was asked and then its logit."""
+
+    def logits(row: Any) -> list[Any]:
+        if isinstance(row, list) and len(row) == variant.no_op + 1:
+            return row[:-1]
+        cells = (row[_their_name(action)] for action in variant.actions)
+        return [cell[-1] if isinstance(cell, tuple) else cell for cell in cells]
+
     answers = read_pickle(path)
     try:
         _require_rows(path, variant, len(answers))
-        rows = (answers[_their_key(last)] for last in variant.last_moves)
-        return [[row[_their_name(action)][1] for action in variant.actions] for row in rows]
+        return [logits(answers[_their_key(last)]) for last in variant.last_moves]
     except (TypeError, LookupError) as error:
         raise GuiderailError(
             f"{path}: is no prior for the {variant.name} game ({error!r})"

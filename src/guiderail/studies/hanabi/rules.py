@@ -56,10 +56,16 @@ def copies(variant: Variant) -> np.ndarray:
     return np.tile(np.array(COPIES, np.int32), variant.colours)
 
 
-def shuffled(variant: Variant, key: Array) -> Int[Array, " cards"]:
-    """Sorting by random keys with the card in their low bits needs no second array."""
+def shuffled(variant: Variant, key: Array, left: Array | None = None) -> Int[Array, " cards"]:
+    """Given the copies `left` of each card, those are at the bottom of the deck.
+
+    Sorting by random keys with the card in their low bits needs no second array.
+    """
     ids = np.repeat(np.arange(variant.kinds_of_card, dtype=np.uint32), copies(variant))
     keys = jax.random.bits(key, ids.shape) << 5 | ids
+    if left is not None:
+        nth = np.concatenate([np.arange(count) for count in copies(variant)])
+        keys = jnp.where(nth < left[ids], keys | 32, 0)
     return (jnp.sort(keys, stable=False) & 31).astype(jnp.int32)
 
 

@@ -20,8 +20,14 @@ Schedule = Annotated[
 class Network(Settings):
     observation: Annotated[Literal["canonical", "obl", "derived"], AnyCase]
     width: int = Field(ge=1, le=8192)
-    layers: int = Field(ge=1, le=16)  # on the private observation
+    layers: int = Field(ge=0, le=16)  # on the private observation; with none, the LSTM reads that
     memory_layers: int = Field(ge=0, le=8)  # of an LSTM on the public one
+
+    @model_validator(mode="after")
+    def _has_layers(self) -> Self:
+        if not (self.layers or self.memory_layers):
+            raise ValueError("needs `layers` or `memory_layers`")
+        return self
 
 
 class Learner(Settings):
@@ -81,6 +87,7 @@ class Training(Settings):
     network: Network
     learner: Ppo | Q
     start: Path | None  # a checkpoint of the user's
+    instruction: Path | None = None  # whose text the checkpoint keeps
     tests: Count  # points on the learning curve
     test_games: Count
 

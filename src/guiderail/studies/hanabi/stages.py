@@ -1,12 +1,17 @@
 """The study: its metrics, its stages and its comparisons."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from guiderail.studies.hanabi import guide_settings, questions
-from guiderail.studies.hanabi.config import FIGURES, HanabiArm, HanabiConfig
+from guiderail.studies.hanabi.config import FIGURES, SEARCH_FIGURES, HanabiArm, HanabiConfig
 from guiderail.studies.hanabi.descriptions import Dataset, describe
 from guiderail.studies.hanabi.notes import notes
+from guiderail.studies.hanabi.pretrained.settings import Adoption, Source
+from guiderail.studies.hanabi.search.stages import Trained, search_stages
 from guiderail.studies.hanabi.settings import Entrant, Evaluation, Training
 from guiderail.studies.hanabi.variants import VARIANTS
 from guiderail.study import (
@@ -43,21 +48,25 @@ METRICS = (
 
 def stages(config: HanabiConfig) -> list[Stage]:
     listed = [_dataset(config)]
-    learners = dict.fromkeys(arm.learner or config.learner for arm in config.arms_to_run.values())
-    starts = {learner: _warm_start(config, learner) for learner in learners}
+    starts = {learner: _warm_start(config, learner) for learner in config.learners}
     listed += [stage for start in starts.values() for stage in start.values()]
     used = [i for i in config.instructions if any(a.instruction == i for a in config.arms.values())]
-    entrants = []
+    entrants, trained = [], {}
     all_runs: dict[str, Stage] = {}
     for name, arm in config.arms_to_run.items():
-        prior = {} if arm.guide == "none" else {"prior": _guidance(config, name, arm)}
-        learner = arm.learner or config.learner
-        changes = {"strength": arm.strength} if arm.strength else {}
-        groups = config.seed_groups(name)
-        runs = {
-            group: _train(config, group, seeds, learner, changes, prior | starts[learner])
-            for group, seeds in groups.items()
-        }
+        text = config.instructions[arm.instruction].text if arm.instruction else None
+        prior = {}
+        if arm.pretrained:
+            groups, patterns = {name: config.seeds}, (arm.pretrained, arm.pretrained_belief)
+            runs = {name: _adopt(config, name, config.seeds, *patterns, text)}
+        else:
+            prior = {} if arm.guide == "none" else {"prior": _guidance(config, name, arm)}
+            learner, groups = config.learner_of(arm), config.seed_groups(name)
+            changes = {"strength": arm.strength} if arm.strength else {}
+            runs = {
+                group: _train(config, group, seeds, learner, changes, prior | starts[learner], text)
+                for group, seeds in groups.items()
+            }
         # An unguided arm is trained once, and stands as the control under every instruction.
         tasks = [arm.instruction] if arm.instruction else used
         entrant = Entrant(
@@ -69,10 +78,21 @@ def stages(config: HanabiConfig) -> list[Stage]:
         listed += [*prior.values(), *runs.values(), evaluate]
         entrants.append(entrant)
         all_runs |= runs
+        trained[name] = Trained({seed: runs[group] for seed, group in entrant.runs.items()}, prior)
     if len(entrants) > 1:
         name = "between_arms"
         listed.append(_evaluate(config, name, name, config.cross_games, entrants, all_runs))
-    return listed + figure_stages(config, f"{HERE}.figures", FIGURES)
+    listed += search_stages(config, trained)
+    listed += [stage.needs["pretrained"] for stage in listed if "pretrained" in stage.needs]
+    return [*{(stage.kind, stage.name): stage for stage in listed}.values(), *_figures(config)]
+
+
+def _figures(config: HanabiConfig) -> Iterator[Stage]:
+    for stage in figure_stages(config, f"{HERE}.figures", FIGURES | SEARCH_FIGURES):
+        if stage.name in FIGURES:
+            yield stage
+        elif config.searches:
+            yield replace(stage, run=f"{HERE}.search.figures:{stage.name}")
 
 
 def _dataset(config: HanabiConfig) -> Stage:
@@ -83,12 +103,43 @@ def _dataset(config: HanabiConfig) -> Stage:
 
 
 def _warm_start(config: HanabiConfig, learner: str) -> dict[str, Stage]:
+    if not config.start and (pattern := getattr(config.pretrained, f"{learner}_start")):
+        return {"start": _adopt(config, f"start_{learner}", (0,), pattern)}
     if config.start or not config.warm_start:
         return {}
     known = type(getattr(config, learner)).model_fields
     changes = {key: value for key, value in config.warm_start if key in known and value is not None}
     seeds = (config.warm_start.seed,)
     return {"start": _train(config, f"warm_start_{learner}", seeds, learner, changes, {})}
+
+
+def _adopt(
+    config: HanabiConfig,
+    name: str,
+    seeds: tuple[int, ...],
+    agents: str,
+    beliefs: str | None = None,
+    instruction: Path | None = None,
+) -> Stage:
+    source, module = config.pretrained, f"{HERE}.pretrained.importing"
+    archive = Stage(
+        kind="dataset",
+        name="pretrained",
+        run=f"{module}:everything",
+        settings=Source(url=source.url, file=source.file, max_megabytes=source.max_megabytes),
+        files=(source.file,) if source.file else (),
+    )
+    settings = Adoption(
+        seeds=seeds, variant=config.variant, agents=agents, beliefs=beliefs, instruction=instruction
+    )
+    return Stage(
+        kind="dataset",
+        name=f"pretrained.{name}",
+        run=f"{module}:adopt",
+        settings=settings,
+        needs={"pretrained": archive},
+        files=(instruction,) if instruction else (),
+    )
 
 
 def _train(
@@ -98,6 +149,7 @@ def _train(
     learner: str,
     changes: dict[str, Any],
     needs: dict[str, Stage],
+    instruction: Path | None = None,
 ) -> Stage:
     if "prior" not in needs:  # so that a change to how priors pull retrains no unguided run
         changes = changes | {"strength": (0.0,), "beta": 0.0}
@@ -107,10 +159,11 @@ def _train(
         network=config.network,
         learner=getattr(config, learner).model_copy(update=changes),
         start=config.start,
+        instruction=instruction,
         tests=config.tests,
         test_games=config.test_games,
     )
-    files = (config.start,) if config.start else ()
+    files = tuple(filter(None, (config.start, instruction)))
     run = f"{HERE}.training:run"
     return Stage(kind="train", name=name, run=run, settings=settings, needs=needs, files=files)
 
@@ -163,8 +216,7 @@ def _guidance(config: HanabiConfig, name: str, arm: HanabiArm) -> Stage:
 
 
 def comparisons(config: HanabiConfig) -> list[Comparison]:
-    """An arm's controls have its own learner."""
-    return against_controls(config, METRICS, like=lambda arm: arm.learner or config.learner)
+    return against_controls(config, METRICS, like=config.family)
 
 
 STUDY = Study(
@@ -173,7 +225,7 @@ STUDY = Study(
     metrics=METRICS,
     stages=stages,
     comparisons=comparisons,
-    tables=("curves", "habits", "action_counts", "cross_play"),
+    tables=("curves", "habits", "action_counts", "cross_play", "beliefs", "search"),
     notes=notes,
     commands=f"{HERE}.commands:app",
 )

@@ -5,10 +5,11 @@ import pandas as pd
 
 from guiderail.studies.hanabi import header, prior_file
 from guiderail.studies.hanabi.learning import learn
+from guiderail.studies.hanabi.questions import read_instruction
 from guiderail.studies.hanabi.settings import Training
 from guiderail.studies.hanabi.variants import VARIANTS
 from guiderail.studies.hanabi.weights import load_agent, save_agent
-from guiderail.study import Job, Run, folder_for
+from guiderail.study import GuiderailError, Job, Run, folder_for
 from guiderail.tables import write_table
 
 
@@ -19,6 +20,10 @@ def run(job: Job[Training]) -> None:
     elif "start" in job.inputs:
         (path,) = job.inputs["start"].rglob(header.FILE)
         start = load_agent(path)
+        if start.network != settings.network:
+            found = start.network.model_dump_json()
+            raise GuiderailError(f"the pretrained start has another `network`: {found}")
+    text = read_instruction(job.files[settings.instruction]) if settings.instruction else ""
 
     def train_seed(run: Run) -> None:
         prior = None
@@ -26,7 +31,7 @@ def run(job: Job[Training]) -> None:
             path = folder_for(job.inputs["prior"], run.seed) / prior_file.FILE
             prior = np.array(prior_file.read_prior(path, VARIANTS[settings.variant]))
         agent, history = learn(run, settings, start, prior)
-        save_agent(run.out / header.FILE, agent)
+        save_agent(run.out / header.FILE, agent, text)
         write_table(run.out / "curve.csv", pd.DataFrame(history))
 
     job.each_seed(train_seed)

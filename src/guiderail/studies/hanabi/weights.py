@@ -15,8 +15,9 @@ def _tree(agent: Agent) -> dict[str, Any]:
     return {**agent.params, "bonus": agent.bonus}
 
 
-def save_agent(path: Path, agent: Agent) -> None:
-    save_tree(path, _tree(agent), KEY, Header(variant=agent.variant.name, network=agent.network))
+def save_agent(path: Path, agent: Agent, instruction: str = "") -> None:
+    header = Header(variant=agent.variant.name, network=agent.network, instruction=instruction)
+    save_tree(path, _tree(agent), KEY, header)
 
 
 def load_agent(path: Path, variant: str | None = None) -> Agent:

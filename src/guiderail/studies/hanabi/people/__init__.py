@@ -1,0 +1,1 @@
+"""Playing with people: in the terminal, and on hanab.live."""

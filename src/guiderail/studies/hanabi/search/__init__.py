@@ -1,0 +1,1 @@
+"""A belief about one's own cards, and SPARTA search over it."""

@@ -1,0 +1,101 @@
+"""The evaluate stage of search: the same deals, played with it and without."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jaxtyping import Array
+
+from guiderail.rl import loop
+from guiderail.rl.checkpoint import Scalars
+from guiderail.studies.hanabi import games, header, matches, prior_file, rules
+from guiderail.studies.hanabi.agents import Player
+from guiderail.studies.hanabi.rules import MOVER, WAITER, State
+from guiderail.studies.hanabi.search import belief, belief_training
+from guiderail.studies.hanabi.search.settings import SearchTest
+from guiderail.studies.hanabi.search.sparta import Searcher
+from guiderail.studies.hanabi.variants import VARIANTS, Variant
+from guiderail.studies.hanabi.weights import load_agent
+from guiderail.study import Job, Run, folder_for, seed_folder
+from guiderail.tables import join_tables, write_table
+
+_step = jax.jit(partial(games.advance, bomb_cost=1), static_argnums=0)
+_dealt = jax.jit(
+    lambda variant, key: rules.init(variant, rules.shuffled(variant, key)), static_argnums=0
+)
+
+
+@partial(jax.jit, static_argnames=("variant", "player"))
+def _look(
+    variant: Variant, who: Player, memory: Any, state: State, player: int
+) -> tuple[Any, Array]:
+    memory, liking = who.look(memory, jax.tree.map(lambda leaf: leaf[None], state), player)
+    return memory, jnp.argmax(jnp.where(rules.legal(variant, state), liking[0], -jnp.inf))
+
+
+class Greedy:
+    """A player who does not search."""
+
+    def __init__(self, variant: Variant, who: Player) -> None:
+        self._variant, self._who, self._memory = variant, who, who.blank_memory(1)
+
+    def look(self, state: State, player: int) -> None:
+        self._memory, self._move = _look(self._variant, self._who, self._memory, state, player)
+
+    def choose(self, key: Array) -> int:
+        return int(self._move)
+
+
+def play(variant: Variant, me: Searcher | Greedy, partner: Player, deal: int, stream: int) -> int:
+    """The score. I start the even-numbered deals."""
+    dealing, searching = jax.random.split(
+        jax.random.fold_in(jax.random.key(np.uint32(stream)), deal)
+    )
+    mover, waiter = [me, Greedy(variant, partner)][:: -1 if deal % 2 else 1]
+    state = _dealt(variant, dealing)
+    while not state.done:
+        mover.look(state, MOVER)
+        waiter.look(state, WAITER)
+        state, _ = _step(variant, state, mover.choose(jax.random.fold_in(searching, state.moves)))
+        mover, waiter = waiter, mover
+    return int(rules.score(state))
+
+
+def run(job: Job[SearchTest]) -> None:
+    job.each_seed(partial(_test_seed, job))
+    folders = [job.out / seed_folder(seed) for seed in job.settings.seeds]
+    join_tables(job.out, folders, ["beliefs.csv", "search.csv"])
+
+
+def _test_seed(job: Job[SearchTest], run: Run) -> None:
+    settings, variant = job.settings, VARIANTS[job.settings.variant]
+    folders = {name: folder_for(folder, run.seed) for name, folder in job.inputs.items()}
+    policy, partner = (load_agent(folders[who] / header.FILE) for who in ("policy", "partner"))
+    model, blueprint = belief.load_belief(folders["belief"] / belief.FILE), policy
+    if "prior" in folders:
+        prior = prior_file.read_prior(folders["prior"] / prior_file.FILE, variant)
+        blueprint = replace(policy, bonus=settings.beta * jnp.array(prior, jnp.float32))
+    elif settings.experiment == "adaptation":
+        blueprint = replace(policy, bonus=partner.bonus)
+
+    def one_deal(_: None, deal: int) -> tuple[None, list[Scalars]]:
+        searcher = Searcher(blueprint, model, settings.sparta)
+        ways: dict[str, Searcher | Greedy] = {"alone": Greedy(variant, policy), "search": searcher}
+        if blueprint is not policy:
+            ways["with_prior"] = Greedy(variant, blueprint)
+        scores = {way: play(variant, me, partner, deal, matches.SEARCH) for way, me in ways.items()}
+        return None, [{"step": deal, **scores, "departures": searcher.departures}]
+
+    names = {"task": "", "backend": "jax", "arm": settings.arm, "seed": run.seed}
+    names |= {"experiment": settings.experiment, "partner_arm": settings.partner_arm}
+    beliefs = belief_training.tested(model, policy, settings.belief_games)
+    write_table(run.out / "beliefs.csv", pd.DataFrame(names | dict(beliefs)))
+    deals = pd.DataFrame(loop.train(run, None, one_deal, settings.deals)[1])
+    deals = deals.reindex(columns=["step", "alone", "with_prior", "search", "departures"])
+    write_table(
+        run.out / "search.csv", pd.DataFrame(names | dict(deals.rename(columns={"step": "deal"})))
+    )
