@@ -21,9 +21,10 @@ def test_the_committed_dvc_yaml_is_the_generated_one():
 @pytest.mark.parametrize(
     ("name", "trainings"),
     [
-        ("smoke", 23),
-        ("laptop", 23),
-        ("paper", 455),
+        ("smoke", 25),
+        ("laptop", 25),
+        ("paper", 456),
+        ("hanabi_search", 5),
         ("excavation_long", 2),
         ("manipulation_bc", 6),
         ("manipulation_box", 3),

@@ -288,7 +288,7 @@ def test_imported_agents_are_a_start_and_evaluate_cross_play_and_adapt(
     contents = pd.read_csv(folder / "dataset/pretrained/contents.csv")
     assert contents["kind"].value_counts().to_dict() == {"agent": 3, "belief": 1, "refused": 1}
     assert len(pd.read_csv(folder / "cross_play.csv")) == 3
-    (deal,) = pd.read_csv(folder / "search.csv").dropna().to_dict("records")
+    (deal,) = pd.read_csv(folder / "search.csv").dropna(subset="with_prior").to_dict("records")
     assert (deal["arm"], deal["partner_arm"]) == ("pretrained_unguided", "pretrained_model_rank")
     told = read_header(
         folder / "dataset/pretrained.pretrained_model_rank/seed_0/weights.safetensors"

@@ -54,7 +54,8 @@ def stages(config: HanabiConfig) -> list[Stage]:
     entrants, trained = [], {}
     all_runs: dict[str, Stage] = {}
     for name, arm in config.arms_to_run.items():
-        text = config.instructions[arm.instruction].text if arm.instruction else None
+        told = arm.instruction if arm.guide != "scrambled" else None
+        text = config.instructions[told].text if told else None
         prior = {}
         if arm.pretrained:
             groups, patterns = {name: config.seeds}, (arm.pretrained, arm.pretrained_belief)

@@ -10,7 +10,7 @@ from guiderail.studies.hanabi.agents import Player
 from guiderail.studies.hanabi.people import protocol
 from guiderail.studies.hanabi.people.live_game import FULL, LiveGame
 from guiderail.studies.hanabi.people.protocol import AtTable, Init, Table, objection
-from guiderail.studies.hanabi.people.record import live_action
+from guiderail.studies.hanabi.people.record import NO_VARIANT, live_action
 from guiderail.studies.hanabi.people.thinking import next_move
 from guiderail.study import GuiderailError
 from guiderail.text import plain
@@ -119,7 +119,7 @@ class Bot:
     def _sit(self, init: Init) -> Replies:
         if init.replay or init.spectating:
             return
-        if why := objection(len(init.player_names), protocol.NO_VARIANT, init.options):
+        if why := objection(len(init.player_names), NO_VARIANT, init.options):
             yield from self._give_up(init, why)
         else:
             self.seats[init.table] = Seat(init)

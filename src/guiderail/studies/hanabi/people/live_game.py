@@ -8,6 +8,7 @@ from guiderail.studies.hanabi.people.record import MAX_MOVES, Record
 from guiderail.studies.hanabi.variants import RANKS, VARIANTS, Move
 
 FULL = VARIANTS["full"]
+CARDS = range(FULL.kinds_of_card)
 
 
 @dataclass
@@ -38,9 +39,7 @@ class LiveGame:
             case "draw":
                 self.hands[event.player_index].append(event.order)
                 own = event.player_index == self.seat  # not looked at, even if a server shows it
-                self.could_be[event.order] = (
-                    set(range(FULL.kinds_of_card)) if own else {_card(event)}
-                )
+                self.could_be[event.order] = set(CARDS) if own else {_card(event)}
             case "play" | "discard":
                 slot = self.hands[event.player_index].index(event.order)
                 del self.hands[event.player_index][slot]
@@ -74,7 +73,7 @@ class LiveGame:
         places = list(range(FULL.cards))
         if self.starter:
             places[: 2 * FULL.hand] = places[FULL.hand : 2 * FULL.hand] + places[: FULL.hand]
-        return [self.could_be.get(place, {0, 1}) for place in places]
+        return [self.could_be.get(place, set(CARDS)) for place in places]
 
     def guessed_deck(self) -> list[int]:
         return [min(cards) for cards in self._by_place()]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from string import ascii_uppercase as SLOTS  # noqa: N812
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from rich.console import Console
 from rich.highlighter import RegexHighlighter
@@ -53,7 +54,7 @@ class Sitting:
     actions: list[int] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.state: State = jax.device_get(rules.init(self.variant, np.array(self.deck, np.int32)))
+        self.state: State = jax.device_get(rules.init(self.variant, jnp.array(self.deck)))
         self._console = Console(
             markup=False, emoji=False, highlighter=_Colours(), theme=Theme(INKS)
         )
@@ -118,9 +119,8 @@ def _known(variant: Variant, hand: Hands, slot: int) -> str:
         allowed = [name for at, name in enumerate(names) if mask[slot] >> at & 1]
         known += allowed if len(allowed) == 1 else []
         excluded += [name for name in names if name not in allowed and allowed[1:]]
-    return (
-        "; ".join(filter(None, [" ".join(known), excluded and f"not {', '.join(excluded)}"])) or "-"
-    )
+    parts = " ".join(known), f"not {' or '.join(excluded)}" * bool(excluded)
+    return "; ".join(filter(None, parts)) or "-"
 
 
 def _table(variant: Variant, state: State) -> list[str]:

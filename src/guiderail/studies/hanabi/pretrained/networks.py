@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
@@ -52,7 +51,7 @@ def _bonus(path: Path) -> np.ndarray:
     return np.array(pull * np.array(prior_file.read_prior(prior, FULL)), np.float32)
 
 
-def _agent(theirs: Tensors) -> tuple[Any, Tensors]:
+def _agent(theirs: Tensors) -> tuple[Agent | Belief, Tensors]:
     """Takes out of `theirs` what it uses."""
     layers = sum(n.startswith("priv_net.") and n.endswith(".weight") for n in theirs)
     depth = sum(name.startswith("lstm.weight_ih_l") for name in theirs)
@@ -67,7 +66,7 @@ def _agent(theirs: Tensors) -> tuple[Any, Tensors]:
     return Agent(FULL, network, None, jax.numpy.zeros(())), ours
 
 
-def _belief(theirs: Tensors) -> tuple[Any, Tensors]:
+def _belief(theirs: Tensors) -> tuple[Agent | Belief, Tensors]:
     network = BeliefNetwork(kind="lstm", width=theirs["fc.weight"].shape[1])
     ours = {"card/kernel": theirs.pop("emb.weight").T} | _dense(theirs, "fc", "choices")
     ours |= _lstm(theirs, "auto_regress", 0, "slots")

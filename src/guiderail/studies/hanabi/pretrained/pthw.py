@@ -39,12 +39,14 @@ class RunSettings(BaseModel):
 
 def read_tensors(path: Path) -> dict[str, np.ndarray]:
     """PyTorch's `weights_only` reader builds nothing that is off its allow-list."""
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            screened(archive, str(path), MAX_MEGABYTES)
     try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                screened(archive, str(path), MAX_MEGABYTES)
         with warnings.catch_warnings(action="ignore"):
-            tensors = torch.load(path, map_location="cpu", weights_only=True)
+            return _as_arrays(path, torch.load(path, map_location="cpu", weights_only=True))
+    except GuiderailError:
+        raise
     except pickle.UnpicklingError as error:
         cause = "is damaged"
         if named := re.search(r"GLOBAL (\S{1,160})", str(error)):
@@ -52,6 +54,9 @@ def read_tensors(path: Path) -> dict[str, np.ndarray]:
         raise GuiderailError(f"{path}: {cause}, so it stays shut") from None
     except Exception as error:  # a cut or foreign file can fail in any way
         raise GuiderailError(f"{path}: is no whole PyTorch file ({type(error).__name__})") from None
+
+
+def _as_arrays(path: Path, tensors: Any) -> dict[str, np.ndarray]:
     if not isinstance(tensors, dict) or not all(map(torch.is_tensor, tensors.values())):
         raise GuiderailError(f"{path}: should map names to tensors")
     if 4 * sum(tensor.numel() for tensor in tensors.values()) > MAX_MEGABYTES * MEGABYTE:

@@ -68,7 +68,8 @@ class Belief:
         cards: list[Array] = []
         chances, carry = [], None
         for slot in range(self.variant.hand):
-            carry, logits = self.net.apply(self.params, memory, state, cards, carry, method="guess")
+            guessed: Any = self.net.apply(self.params, memory, state, cards, carry, method="guess")
+            carry, logits = guessed
             chances.append(jax.nn.log_softmax(logits))
             cards.append(pick(slot, logits))
         return jnp.stack(cards), jnp.stack(chances)
@@ -81,11 +82,11 @@ class Belief:
             held = (true != NONE) & ~state.done
             guessed = self.hand(mover, state, lambda slot, _: true[slot])[1]
             counted = [by_counts(self.variant, state, n, [*true[:n]]) for n in range(len(true))]
-            nats = (
+            by_model, by_counting = (
                 -jnp.sum(held[:, None] * jax.nn.one_hot(true, guessed.shape[1]) * chances)
                 for chances in (guessed, jax.nn.log_softmax(jnp.stack(counted)))
             )
-            return (waiter, mover), Surprise(*nats, held.sum())
+            return (waiter, mover), Surprise(by_model, by_counting, held.sum())
 
         blank = (self.net.blank_memory(),) * 2
         states = games.replay(self.variant, played)[0]

@@ -102,8 +102,8 @@ class Evidence(nn.Module):
         return kept + lasting @ traits, passing @ traits
 
     def guess(self, memory: Any, state: State, earlier: list[Array], carry: None) -> Any:
-        slot = len(earlier)
-        return None, by_counts(self.variant, state, slot, earlier) + sum(memory)[slot]
+        slot, (kept, passing) = len(earlier), memory
+        return None, by_counts(self.variant, state, slot, earlier) + (kept + passing)[slot]
 
 
 def _traits(variant: Variant, state: State) -> Float[Array, "traits kinds_of_card"]:

@@ -34,7 +34,7 @@ def run(job: Job[BeliefTraining]) -> None:
 
 def learn(place: loop.Place, variant: Variant, policy: Player, settings: Believing) -> Belief:
     weights_key, key = jax.random.split(jax.random.key(place.seed))
-    first = jax.jit(partial(Belief.new, variant, settings.network))(weights_key)
+    first: Belief = jax.jit(partial(Belief.new, variant, settings.network))(weights_key)
 
     def one_round(learning: Learning, index: int) -> tuple[Learning, list[Scalars]]:
         lr = settings.lr * schedule.ramp(1 - index / settings.rounds, settings.lr_decay)

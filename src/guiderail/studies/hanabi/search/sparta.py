@@ -121,7 +121,7 @@ def _roll_out(
     worlds, possible = jax.vmap(partial(imagine, belief, mind))(jax.random.split(key, size))
     chosen = jnp.nonzero(possible, size=size)[0][world]
     states = _advance(variant, jax.tree.map(lambda leaf: leaf[chosen], worlds), moves)
-    memories = jax.tree.map(lambda leaf: jnp.repeat(leaf, size, axis=0), (mind.partners, mind.own))
+    theirs, own = jax.tree.map(lambda x: jnp.repeat(x, size, axis=0), (mind.partners, mind.own))
 
     def move(carry: tuple[State, Any, Any]) -> tuple[State, Any, Any]:
         states, mover, waiter = carry
@@ -131,7 +131,7 @@ def _roll_out(
         actions = jnp.argmax(jnp.where(legal, liking, -jnp.inf), axis=-1)
         return _advance(variant, states, actions), waiter, mover
 
-    last, *_ = lax.while_loop(lambda carry: ~carry[0].done.all(), move, (states, *memories))
+    last, *_ = lax.while_loop(lambda carry: ~carry[0].done.all(), move, (states, theirs, own))
     return jax.vmap(rules.score)(last), possible.sum()
 
 
