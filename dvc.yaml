@@ -2969,7 +2969,6 @@ stages:
     - results/laptop/plan/hanabi/train/scrambled_colour.json
     - results/laptop/hanabi/guidance/scrambled_colour/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
-    - prompts/hanabi/colour.txt
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/pickles.py
@@ -3046,7 +3045,6 @@ stages:
     - results/laptop/plan/hanabi/train/scrambled_rank.json
     - results/laptop/hanabi/guidance/scrambled_rank/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
-    - prompts/hanabi/rank.txt
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/pickles.py
