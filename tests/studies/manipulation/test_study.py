@@ -90,6 +90,7 @@ def test_the_whole_study_with_the_embedded_model(here, maniskill, small_model, m
     figures = {"modes": {}, "success": {"arms": ["scripted_ppo"]}}
     plan(here, {"seeds": 2, "arms": arms, "training": training, "figures": figures})
     here.run_here()
+    assert sys.float_info.min / 2 > 0  # training has put the processor's arithmetic back
     episodes = table(here, "manipulation/episodes")
     assert episodes.groupby(["task", "arm"]).size().tolist() == [8] * 10
     assert set(zip(episodes["task"], episodes["backend"], strict=True)) == {

@@ -1,5 +1,8 @@
 """The stages that demonstrate, clone and train. A run with no usable plan writes only why."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import pandas as pd
 import safetensors.numpy
 import torch
@@ -27,9 +30,18 @@ def demonstrate(job: Job[Demonstrating]) -> None:
     job.each_seed(record)
 
 
-def clone(job: Job[Cloning]) -> None:
-    torch.set_flush_denormal(True)  # Adam's moments decay to where a processor is very slow
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """Adam's moments decay to where a processor is very slow. This changes all float arithmetic."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
+
+@_without_denormals()
+def clone(job: Job[Cloning]) -> None:
     def imitate(run: Run) -> None:
         path = folder_for(job.inputs["demonstrations"], run.seed) / DEMONSTRATIONS
         if not path.exists():
@@ -43,9 +55,9 @@ def clone(job: Job[Cloning]) -> None:
     job.each_seed(imitate)
 
 
+@_without_denormals()
 def train(job: Job[Training]) -> None:
     settings, plans, imitation = job.settings, job.inputs.get("plans"), job.inputs.get("clone")
-    torch.set_flush_denormal(True)
 
     def learn(run: Run) -> None:
         episodes = episodes_for(settings.problem, run.seed, plans, imitation, settings.dense)
