@@ -27,6 +27,14 @@ class Player(Protocol):
         """Called at every move, as MOVER or WAITER."""
 
 
+def look_at_one(
+    variant: Variant, who: Player, memory: Any, state: State, player: int
+) -> tuple[Any, Float[Array, " actions"]]:
+    """`look` for a single game. An illegal action's liking is minus infinity."""
+    memory, liking = who.look(memory, jax.tree.map(lambda leaf: leaf[None], state), player)
+    return memory, jnp.where(rules.legal(variant, state), liking[0], -jnp.inf)
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Agent:

@@ -11,7 +11,7 @@ from jax import lax
 from jaxtyping import Array
 
 from guiderail.studies.hanabi import rules
-from guiderail.studies.hanabi.agents import Player
+from guiderail.studies.hanabi.agents import Player, look_at_one
 from guiderail.studies.hanabi.people.record import MAX_MOVES
 from guiderail.studies.hanabi.rules import MOVER, WAITER, State
 from guiderail.studies.hanabi.variants import Variant
@@ -27,7 +27,7 @@ def next_move(variant: Variant, player: Player, deck: Sequence[int], actions: Se
 @partial(jax.jit, static_argnames="variant")
 def _next_move(variant: Variant, player: Player, deck: Array, actions: Array, count: int) -> Array:
     def look(role: int, memory: Any, state: State) -> tuple[Any, Array]:
-        return player.look(memory, jax.tree.map(lambda leaf: leaf[None], state), role)
+        return look_at_one(variant, player, memory, state, role)
 
     def relive(at: Array, carry: tuple[Any, State]) -> tuple[Any, State]:
         mine = (count - at) % 2 == 0
@@ -36,5 +36,4 @@ def _next_move(variant: Variant, player: Player, deck: Array, actions: Array, co
 
     start = player.blank_memory(1), rules.init(variant, deck)
     memory, state = lax.fori_loop(0, count, relive, start)
-    liking = look(MOVER, memory, state)[1][0]
-    return jnp.argmax(jnp.where(rules.legal(variant, state), liking, -jnp.inf))
+    return jnp.argmax(look(MOVER, memory, state)[1])

@@ -10,7 +10,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Int
 
 from guiderail.studies.hanabi import games, knowledge, rules
-from guiderail.studies.hanabi.agents import Player
+from guiderail.studies.hanabi.agents import Player, look_at_one
 from guiderail.studies.hanabi.rules import MOVER, NONE, WAITER, State
 from guiderail.studies.hanabi.search.belief import Belief
 from guiderail.studies.hanabi.search.settings import Sparta
@@ -86,10 +86,8 @@ class Searcher:
 @partial(jax.jit, static_argnames="player")
 def _look(blueprint: Player, belief: Belief, memories: Any, state: State, player: int) -> Mind:
     state = blind(state, player)
-    alone = jax.tree.map(lambda leaf: leaf[None], state)
-    own, liking = blueprint.look(memories[0], alone, player)
-    partners, _ = blueprint.look(memories[1], alone, 1 - player)
-    liking = jnp.where(rules.legal(belief.variant, state), liking[0], -jnp.inf)
+    own, liking = look_at_one(belief.variant, blueprint, memories[0], state, player)
+    partners, _ = look_at_one(belief.variant, blueprint, memories[1], state, 1 - player)
     return Mind(state, own, partners, belief.observe(memories[2], state, player), liking)
 
 

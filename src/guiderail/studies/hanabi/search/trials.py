@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +12,7 @@ from jaxtyping import Array
 from guiderail.rl import loop
 from guiderail.rl.checkpoint import Scalars
 from guiderail.studies.hanabi import games, header, matches, prior_file, rules
-from guiderail.studies.hanabi.agents import Player
+from guiderail.studies.hanabi.agents import Player, look_at_one
 from guiderail.studies.hanabi.rules import MOVER, WAITER, State
 from guiderail.studies.hanabi.search import belief, belief_training
 from guiderail.studies.hanabi.search.settings import SearchTest
@@ -27,14 +26,7 @@ _step = jax.jit(partial(games.advance, bomb_cost=1), static_argnums=0)
 _dealt = jax.jit(
     lambda variant, key: rules.init(variant, rules.shuffled(variant, key)), static_argnums=0
 )
-
-
-@partial(jax.jit, static_argnames=("variant", "player"))
-def _look(
-    variant: Variant, who: Player, memory: Any, state: State, player: int
-) -> tuple[Any, Array]:
-    memory, liking = who.look(memory, jax.tree.map(lambda leaf: leaf[None], state), player)
-    return memory, jnp.argmax(jnp.where(rules.legal(variant, state), liking[0], -jnp.inf))
+_look = jax.jit(look_at_one, static_argnames=("variant", "player"))
 
 
 class Greedy:
@@ -44,10 +36,10 @@ class Greedy:
         self._variant, self._who, self._memory = variant, who, who.blank_memory(1)
 
     def look(self, state: State, player: int) -> None:
-        self._memory, self._move = _look(self._variant, self._who, self._memory, state, player)
+        self._memory, self._liking = _look(self._variant, self._who, self._memory, state, player)
 
     def choose(self, key: Array) -> int:
-        return int(self._move)
+        return int(np.asarray(self._liking).argmax())
 
 
 def play(variant: Variant, me: Searcher | Greedy, partner: Player, deal: int, stream: int) -> int:
