@@ -72,6 +72,10 @@ class Launch:
         except GuiderailError as error:
             sys.exit(f"error: {error}")
 
+    def priority(self, node: Node) -> int:
+        """The first study gives early figures. Stages that ask a model take turns, so come next."""
+        return 2 if node.id.startswith(f"{self.plan.studies[0]}/") else int(bool(node.model))
+
     def partition(self, node: Node) -> str | None:
         """A rule's resource hides the profile's default, so the default is passed on by hand."""
         defaults = self._workflow.resource_settings.default_resources
@@ -106,8 +110,7 @@ class Launch:
 
     @property
     def targets(self) -> list[str]:
-        studies = (node.home for node in self.plan.nodes.values() if node.kind == "summary")
-        return [*KINDS, *studies, *self.plan.left_out]
+        return [*KINDS, *self.plan.studies, *self.plan.left_out]
 
     def why(self, node: Node) -> str:
         reason = self._status[node.id].reason if self._status else None

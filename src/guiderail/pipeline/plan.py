@@ -61,6 +61,7 @@ class Plan(Frozen):
     experiment: str
     asking: Asking
     config_files: list[str]
+    studies: list[str]  # in the experiment's order
     nodes: dict[str, Node]  # parents first
     left_out: dict[str, str] = {}  # the studies that this machine cannot run, and why
 

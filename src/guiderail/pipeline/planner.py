@@ -139,6 +139,7 @@ def make_plan(experiment: Experiment) -> Plan:
         experiment=experiment.name,
         asking=experiment.asking,
         config_files=sorted(path.as_posix() for path in files),
+        studies=list(experiment.runnable),
         nodes=nodes,
         left_out=experiment.left_out,
     )
