@@ -13,6 +13,7 @@ from pydantic import (
     Field,
     ValidationError,
     ValidationInfo,
+    create_model,
     field_validator,
     model_validator,
 )
@@ -100,6 +101,19 @@ def checked_by(read: Any) -> AfterValidator:
         return path
 
     return AfterValidator(check)
+
+
+def some_keys_of(whole: type[Settings]) -> BeforeValidator:
+    """For a dict that holds any of a class's keys, each checked as it would be there."""
+    fields: dict[str, Any] = {
+        n: (f.rebuild_annotation(), None) for n, f in whole.model_fields.items()
+    }
+    part = create_model(whole.__name__, __base__=Settings, **fields)
+
+    def check(data: Any, info: ValidationInfo) -> dict[str, Any]:
+        return part.model_validate(data, context=info.context).model_dump(exclude_unset=True)
+
+    return BeforeValidator(check)
 
 
 def without_removed(entries: Any) -> Any:

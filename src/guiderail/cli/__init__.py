@@ -20,6 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they can print local variables, and so a key
 )
 for command in (
+    experiments.init,
     experiments.check,
     tables.compare,
     models.ask,
@@ -37,8 +38,11 @@ def _add_study_commands() -> None:
     from guiderail.pipeline.registry import load_study, study_names
 
     for name in sorted(study_names()):
-        if commands := load_study(name).commands:
-            app.add_typer(resolve_name(commands), name=name)
+        try:
+            if commands := load_study(name).commands:
+                app.add_typer(resolve_name(commands), name=name)
+        except GuiderailError as error:  # one broken package must not take the others' commands
+            print(plain(f"warning: {error}"), file=sys.stderr)
 
 
 def main() -> None:

@@ -1,7 +1,9 @@
 """Commands on an experiment and its stages."""
 
 import logging
+import shlex
 import sys
+from contextlib import chdir
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,6 +46,16 @@ def load_plan(name: str | None, file: Path | None = None) -> "Plan":
     return frozen
 
 
+def init(folder: Annotated[Path, Argument(help="It is made if it is not there.")]) -> None:
+    """Write a project that uses this installed package: Snakefile, config, prompts and DVC."""
+    from guiderail.pipeline import starter
+
+    starter.write_project(folder)
+    with chdir(folder):
+        plan()
+    print(plain(f"wrote a project; try: cd {shlex.quote(str(folder))} && snakemake say_select"))
+
+
 def check(experiment: ExperimentName = None) -> None:
     """Validate config, prompts and keys. List what is stale and why, and the calls to expect."""
     from guiderail.pipeline.outlook import look_ahead
@@ -68,7 +80,8 @@ def check(experiment: ExperimentName = None) -> None:
         print("no model calls to make")
     if loaded.asking.budget_usd is not None:
         print(f"budget: ${outlook.spent_usd:.4f} of ${loaded.asking.budget_usd:g} spent")
-    for kind, lines in (("note", outlook.notes), ("problem", outlook.problems)):
+    found = {"note": outlook.notes, "warning": outlook.warnings, "problem": outlook.problems}
+    for kind, lines in found.items():
         for line in lines:
             print(plain(f"{kind}: {line}"))
     raise Exit(bool(outlook.problems))

@@ -90,6 +90,7 @@ def load_catalog() -> dict[str, dict[str, Any]]:
 def load_experiment(name: str) -> Experiment:
     if fault := _unknown_experiment(name):
         raise GuiderailError(fault)
+    layout.expose_modules()
     documents, catalog = Documents(), load_catalog()
     layers = list(_layers(documents, name))
     data = reduce(_merge, reversed(layers))

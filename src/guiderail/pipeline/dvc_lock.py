@@ -33,6 +33,7 @@ def _marks(plan: Plan) -> dict[str, str]:
     folders = [*filter(Path.is_dir, dvc_file.WATCHED), plan.results / "plan"]
     inside = (folder / name for folder in folders for name in files_under(folder))
     given = {file for node in plan.nodes.values() for file in node.recipe.files}
+    given.update(dvc_file.own_sources(plan).values())
     read = [layout.CHOICE, *dvc_file.WATCHED, *map(Path, [*plan.config_files, *sorted(given)])]
     marks = {"plan": contents(*read, *(path for path in inside if path.suffix != ".pyc"))}
     for id, status in survey(plan).items():

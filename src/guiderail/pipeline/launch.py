@@ -24,7 +24,7 @@ from guiderail.text import plain
 # Jobs on a cluster parse the Snakefile again. This leads them to the plan that they were
 # submitted under, whatever has become of config since.
 VARIABLE = "GUIDERAIL_LAUNCH"
-GUIDERAIL = [sys.executable, "-m", "guiderail"]
+GUIDERAIL = [sys.executable, "-P", "-m", "guiderail"]  # -P: see layout.expose_modules
 
 
 class Launch:

@@ -1,6 +1,7 @@
 """Where things lie in a project. All paths start at its root, where every command works."""
 
 import os
+import sys
 from pathlib import Path
 
 from guiderail.errors import GuiderailError
@@ -25,3 +26,9 @@ def enter_project() -> None:
             os.chdir(folder)
             return
     raise GuiderailError(f"this is not in a guiderail project: there is no {CHOICE} here or above")
+
+
+def expose_modules() -> None:
+    """Config may name the user's modules. They come last, so that none can hide a library."""
+    if (root := str(Path.cwd())) not in sys.path:
+        sys.path.append(root)

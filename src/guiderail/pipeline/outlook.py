@@ -49,6 +49,7 @@ class Outlook:
     calls: list[Calls]
     spent_usd: float
     notes: list[str]
+    warnings: list[str]
     problems: list[str]  # each would stop the run, or leave a study out of it
 
 
@@ -59,6 +60,7 @@ def look_ahead(experiment: Experiment, status: dict[str, Status]) -> Outlook:
     problems += [
         fault for study, config in experiment.runnable.values() for fault in study.check(config)
     ]
+    warnings = [w for study, config in experiment.runnable.values() for w in study.warnings(config)]
     notes = []
     for needed in (c for c in calls if c.new or c.unforeseen):
         model = needed.model
@@ -83,7 +85,7 @@ def look_ahead(experiment: Experiment, status: dict[str, Status]) -> Outlook:
             problems.append(f"`budget_usd` of ${asking.budget_usd:g} is spent; raise it")
         elif spent + cost > asking.budget_usd:
             notes.append(f"the run may stop at its `budget_usd` of ${asking.budget_usd:g}")
-    return Outlook(calls, spent, notes, problems)
+    return Outlook(calls, spent, notes, warnings, problems)
 
 
 def _calls(experiment: Experiment, status: dict[str, Status]) -> list[Calls]:

@@ -27,6 +27,7 @@ from guiderail.report.specs import (
 )
 from guiderail.settings import NAME, NAME_RULE
 from guiderail.study import FigureSettings, Stage
+from guiderail.study.figures import sweep_stages
 
 MAX_STAGES = 20_000
 SUMMARY_FILES = (
@@ -44,6 +45,7 @@ class _Draft:
     settings: BaseModel
     needs: dict[str, str]
     files: tuple[Path, ...] = ()
+    imports: tuple[str, ...] = ()
     model: ModelConfig | None = None
     home: str | None = None
     public: dict[str, str] = field(default_factory=dict)
@@ -62,7 +64,7 @@ def study_stages(experiment: Experiment, study: str) -> dict[str, Stage]:
     keys = ("studies", study)
     if len(config.arms_to_run) * len(config.seed_groups("")) > MAX_STAGES:
         raise _too_many(experiment, study)
-    stages = definition.stages(config)
+    stages = [*definition.stages(config), *sweep_stages(config, definition.metrics)]
     if len(stages) > MAX_STAGES:
         raise _too_many(experiment, study)
     seen = set()
@@ -105,13 +107,13 @@ def make_plan(experiment: Experiment) -> Plan:
     for draft in drafts.values():
         for need in set(draft.needs.values()) - drafts.keys():
             raise GuiderailError(f"stage {draft.id} needs {need}, which its study does not list")
-    digest_of = cache(file_digest)
+    digest_of, used_by = cache(file_digest), cache(sources.used_by)
     nodes: dict[str, Node] = {}
     for id in TopologicalSorter({d.id: d.needs.values() for d in drafts.values()}).static_order():
         draft = drafts[id]
         resources = _resources(experiment, draft)
         kind = type(draft.settings)
-        code, packages = sources.used_by((draft.run.partition(":")[0], kind.__module__))
+        code, packages = used_by((draft.run.partition(":")[0], kind.__module__), draft.imports)
         recipe = Recipe(
             run=draft.run,
             settings_class=f"{kind.__module__}:{kind.__qualname__}",
@@ -237,6 +239,7 @@ def _study_drafts(summary: SummarySpec, stages: dict[str, Stage]) -> Iterator[_D
             settings=stage.settings,
             needs=needs,
             files=stage.files,
+            imports=stage.imports,
             model=stage.model,
             **placed,
         )

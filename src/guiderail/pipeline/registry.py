@@ -3,6 +3,7 @@
 from importlib.metadata import EntryPoints, entry_points
 from typing import Any
 
+from guiderail.errors import GuiderailError
 from guiderail.study import Study
 
 GROUP = "guiderail.studies"
@@ -17,5 +18,15 @@ def study_names() -> set[str]:
 
 
 def load_study(name: str) -> Study[Any]:
-    study: Study[Any] = _points()[name].load()
+    point, *others = _points().select(name=name)
+    if others:
+        raise GuiderailError(f"{point.value} and {others[0].value} are both the study '{name}'")
+    try:
+        study = point.load()
+    except Exception as error:
+        raise GuiderailError(
+            f"the study '{name}' cannot be loaded from {point.value}: {error!r}"
+        ) from None
+    if not isinstance(study, Study) or sum(metric.primary for metric in study.metrics) != 1:
+        raise GuiderailError(f"{point.value} should be a `Study` with one primary metric")
     return study

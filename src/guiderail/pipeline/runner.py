@@ -40,6 +40,7 @@ def fix_arithmetic(threads: int, gpu: bool = False) -> None:
 def run_stage(plan: Plan, node: Node, *, as_found: bool = False) -> None:
     """With `as_found`, inputs from other settings are taken, and the stage then stays stale."""
     fix_arithmetic(node.recipe.threads, node.recipe.gpu)
+    layout.expose_modules()
     # Arms share their compiled programs. These suit only the kind of processor that made them.
     compiled = layout.STORE / "compiled" / digest(processor_features())[:16]
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(compiled))

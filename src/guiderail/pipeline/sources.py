@@ -1,10 +1,13 @@
 """The source and the packages that a stage uses, found from its imports without running them."""
 
+import ast
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
-from importlib.util import find_spec
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 import grimp
@@ -31,13 +34,24 @@ def _graph(packages: tuple[str, ...]) -> grimp.ImportGraph:
         raise GuiderailError(str(error)) from None
 
 
+def _spec(module: str) -> ModuleSpec | None:
+    """As `import` would find it, but without running the packages above it."""
+    parent, _, name = module.rpartition(".")
+    if not parent:
+        return find_spec(module)
+    folders = above.submodule_search_locations if (above := _spec(parent)) else None
+    return PathFinder.find_spec(name, list(folders)) if folders else None
+
+
 def source_path(name: str) -> Path:
-    """Where `package/module.py` lies on this machine."""
+    """Where `package/module.py`, or a lone `module.py`, lies on this machine."""
     package, _, rest = name.partition("/")
-    spec = find_spec(package)
-    if not (spec and spec.submodule_search_locations):
-        raise GuiderailError(f"a stage runs '{package}', which is not an installed package")
-    return Path(next(iter(spec.submodule_search_locations))) / rest
+    spec = find_spec(package.removesuffix(".py"))
+    if spec and spec.submodule_search_locations:
+        return Path(next(iter(spec.submodule_search_locations))) / rest
+    if spec and spec.origin:
+        return Path(spec.origin)
+    raise GuiderailError(f"a stage needs the module '{package}', which cannot be found")
 
 
 def _files(module: str) -> list[str]:
@@ -50,11 +64,30 @@ def _files(module: str) -> list[str]:
     return [name + file.suffix for file in found if file.exists()]
 
 
+def used_by(
+    modules: tuple[str, ...], loose: tuple[str, ...]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The digest of each source file that they import, and the version of each package.
+
+    `modules` are a study's, and lie in packages. `loose` ones may be any.
+    """
+    code, external = _in_packages(modules)
+    files, libraries = _loosely(loose)
+    code = code | {name: file_digest(source_path(name)) for name in sorted(files)}
+    needed = (external | libraries) - sys.stdlib_module_names
+    return code, versions(package for module in needed for package in _providers(module))
+
+
 @cache
-def used_by(modules: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
-    """The digest of each source file that `modules` import, and the version of each package."""
+def _in_packages(modules: tuple[str, ...]) -> tuple[dict[str, str], set[str]]:
     own = tuple(sorted({"guiderail", *(module.partition(".")[0] for module in modules)}))
+    for package in (name for name in own if not source_path(name).is_dir()):
+        raise GuiderailError(
+            f"a study must be a package; move {package}.py to {package}/__init__.py"
+        )
     graph = _graph(own)
+    for module in sorted(set(modules) - graph.modules):
+        raise GuiderailError(f"a stage needs the module '{module}', which cannot be found")
     seen, external, todo = set(modules), set(), list(modules)
     while todo:
         for module in graph.find_modules_directly_imported_by(todo.pop()) - seen:
@@ -65,8 +98,48 @@ def used_by(modules: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
                 todo.append(module)
     counted = (m for m in seen - external if not f"{m}.".startswith(UNCOUNTED))
     files = sorted(name for module in counted for name in _files(module))
-    providers = (d for m in external - sys.stdlib_module_names for d in _providers(m))
-    return {name: file_digest(source_path(name)) for name in files}, versions(providers)
+    return {name: file_digest(source_path(name)) for name in files}, external
+
+
+def _loosely(modules: Iterable[str]) -> tuple[set[str], set[str]]:
+    """Source files, and installed libraries. grimp cannot read a module outside a package."""
+    files, libraries, seen, todo = set(), set(), {""}, list(modules)
+    while todo:
+        if (module := todo.pop()) in seen:
+            continue
+        seen.add(module)
+        top = module.partition(".")[0]
+        if top in sys.stdlib_module_names or top == "__main__" or not (spec := _spec(module)):
+            continue
+        todo.append(module.rpartition(".")[0])
+        if not spec.origin:  # a folder with no __init__.py
+            continue
+        path = Path(spec.origin)
+        if top == "guiderail" or path.suffix != ".py" or is_installed(path):
+            libraries.add(top)
+            continue
+        is_package = spec.submodule_search_locations is not None
+        files.add(module.replace(".", "/") + ("/__init__.py" if is_package else ".py"))
+        todo += _imported_in(path, module if is_package else module.rpartition(".")[0])
+    return files, libraries
+
+
+def is_installed(path: Path) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+
+
+def _imported_in(path: Path, package: str) -> Iterator[str]:
+    try:
+        tree = ast.parse(path.read_bytes())
+    except SyntaxError as error:
+        raise GuiderailError(f"{path}, line {error.lineno}: {error.msg}") from None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            with suppress(ImportError):  # its own import will say so
+                source = resolve_name("." * node.level + (node.module or ""), package)
+                yield from (source, *(f"{source}.{alias.name}" for alias in node.names))
 
 
 _all_providers = cache(metadata.packages_distributions)

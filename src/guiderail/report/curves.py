@@ -9,9 +9,15 @@ from matplotlib.ticker import EngFormatter
 from guiderail.report import style
 from guiderail.report.specs import Work
 from guiderail.report.statistics import estimate
-from guiderail.report.terms import FigureSettings
+from guiderail.report.terms import Curves, FigureSettings
+from guiderail.tables import read_table
 
 POINTS = 50  # on a line at most; more only draw the noise of single tests
+
+
+def run(job: Work[Curves]) -> None:
+    curves = read_table(job.inputs["tables"] / "curves.csv")
+    draw_curves(job, curves, job.settings.steps, job.settings.panels)
 
 
 def draw_curves(

@@ -45,7 +45,10 @@ def line(arm: DrawnArm) -> dict[str, Any]:
 
 
 def seeds_in_words(table: pd.DataFrame) -> str:
-    count = table["seed"].nunique()
+    return count_of_seeds(table["seed"].nunique())
+
+
+def count_of_seeds(count: int) -> str:
     return "1 seed" if count == 1 else f"{count} seeds"
 
 

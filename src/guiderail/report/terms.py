@@ -68,3 +68,19 @@ class DrawnArm(Settings):
 
 class FigureSettings(Look):
     arms: tuple[DrawnArm, ...]
+
+
+class Series(Settings):
+    label: str
+    arms: dict[str, float | str]  # where each lies along the axis
+
+
+class Axis(FigureSettings):
+    metric: Metric
+    setting: str  # a key that is swept, `fidelity` or `arm`
+    series: tuple[Series, ...]
+
+
+class Curves(FigureSettings):
+    steps: str  # what the horizontal axis counts
+    panels: dict[str, str]  # a title, by column

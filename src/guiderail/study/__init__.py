@@ -6,15 +6,16 @@ from guiderail.llm.prompt import read_prompt
 from guiderail.llm.question import Model, Question, Scores
 from guiderail.report.terms import Comparison, Fidelity, FigureSettings, Metric
 from guiderail.settings import Settings
-from guiderail.study.config import Arm, FigureConfig, StudyConfig
+from guiderail.study.arms import Arm, NoisyArm, PriorArm
+from guiderail.study.config import FigureConfig, StudyConfig
 from guiderail.study.controls import against_controls
+from guiderail.study.figures import curves_figure, figure_stages, results_figure
 from guiderail.study.stages import (
     Job,
     Run,
     Stage,
     Study,
     Workspace,
-    figure_stages,
     folder_for,
     seed_folder,
 )
@@ -30,6 +31,8 @@ __all__ = [
     "Metric",
     "Model",
     "ModelConfig",
+    "NoisyArm",
+    "PriorArm",
     "Question",
     "Run",
     "Scores",
@@ -39,8 +42,10 @@ __all__ = [
     "StudyConfig",
     "Workspace",
     "against_controls",
+    "curves_figure",
     "figure_stages",
     "folder_for",
     "read_prompt",
+    "results_figure",
     "seed_folder",
 ]

@@ -1,50 +1,22 @@
 """The config that every study shares: seeds, arms, models and figures."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from guiderail.errors import suggest
-from guiderail.llm.config import ModelConfig, Models
-from guiderail.report.terms import DrawnArm, FigureSettings, Guide, Look
+from guiderail.llm.config import Models
+from guiderail.report.terms import DrawnArm, FigureSettings, Look
 from guiderail.settings import Count, KeyFaultError, Name, Settings, without_removed
+from guiderail.study.arms import Arm, Point, label_of
 
-MAX_SEEDS = 10_000
-
-
-class Arm(Settings):
-    LACKS: ClassVar[tuple[Guide, ...]] = ()  # guides that the study does not have
-    READS_FILE: ClassVar[Guide | None] = None  # the one that needs the arm's `file`
-
-    guide: Guide
-    model: Models | None = None  # in place of the study's
-    of: str | None = None  # the model arm that a scrambled arm takes its answers and settings from
-
-    @model_validator(mode="after")
-    def _keys_suit_the_guide(self) -> Self:
-        given = {type(self).model_fields[key].alias or key for key in self.model_fields_set}
-        if self.guide in self.LACKS:
-            raise KeyFaultError("guide", message=f"this study has no {self.guide} guide")
-        if self.guide == "scrambled":
-            for key in sorted(given - {"guide", "of"}):
-                raise KeyFaultError(key, message="a scrambled arm takes this from its model arm")
-        elif self.of:
-            raise KeyFaultError("of", message="is only for `guide: scrambled`")
-        elif self.model and self.guide != "model":
-            raise KeyFaultError("model", message="is only for `guide: model`")
-        if self.READS_FILE and (self.guide == self.READS_FILE) != bool(getattr(self, "file", None)):
-            raise KeyFaultError(
-                "file", message=f"`guide: {self.READS_FILE}` and `file` go together"
-            )
-        return self
-
-    @property
-    def answered_by(self) -> ModelConfig | None:
-        """For an arm of `StudyConfig.arms_to_run`, which has at most one model."""
-        return self.model[0] if self.model else None
+MAX_SEEDS, MAX_ARMS = 10_000, 2000
+SWEEP, FIDELITY = "sweep_", "fidelity"
+# A list for one of these keys of a study sweeps it in every arm with such a guide.
+HANDED_DOWN = {"lambda": ("scripted", "model", "file"), "prompt": ("model",), "prompts": ("model",)}
 
 
 class FigureConfig(Look):
@@ -78,6 +50,26 @@ Seeds = Annotated[
 A = TypeVar("A", bound=Arm)
 
 
+class Variant(NamedTuple, Generic[A]):
+    """An arm that runs, and where in a sweep it lies."""
+
+    listed: str  # the name in config of the arm that it came from
+    point: Point
+    arm: A
+
+
+def _lowered(data: Any) -> dict[str, Any]:
+    return {key.lower(): value for key, value in data.items()} if isinstance(data, Mapping) else {}
+
+
+def _lists_and_firsts(value: Any) -> tuple[Any, Any]:
+    """What in a value, or directly under it, is a list; and the value with their first items."""
+    if isinstance(value, Mapping):
+        lists = {name: v for name, v in _lowered(value).items() if isinstance(v, list) and v}
+        return lists, _lowered(value) | {name: values[0] for name, values in lists.items()}
+    return (value, value[0]) if isinstance(value, list) and value else (None, value)
+
+
 class StudyConfig(Settings, Generic[A]):
     seeds: Seeds
     seeds_per_job: Count | None = None  # all, if not given
@@ -86,6 +78,23 @@ class StudyConfig(Settings, Generic[A]):
     figures: Annotated[dict[Name, FigureConfig], BeforeValidator(without_removed)] = Field(
         default_factory=dict
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _hand_lists_down(cls, data: Any) -> Any:
+        """An arm's own value wins."""
+        study = _lowered(data)
+        for key, guides in HANDED_DOWN.items():
+            lists, firsts = _lists_and_firsts(study.get(key))
+            if lists and isinstance(study.get("arms"), Mapping):
+                arms = dict(study["arms"])
+                for name, arm in ((name, _lowered(arm)) for name, arm in arms.items()):
+                    if str(arm.get("guide")).lower() in guides:
+                        nested = isinstance(lists, dict)
+                        own = lists | _lowered(arm.get(key)) if nested else arm.get(key, lists)
+                        arms[name] = arm | {key: own}
+                data = study = study | {key: firsts, "arms": arms}
+        return data
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
@@ -100,35 +109,52 @@ class StudyConfig(Settings, Generic[A]):
 
     @cached_property
     def arms_to_run(self) -> dict[str, A]:
-        """Each arm with one model at most. With several, it becomes `<arm>_<model>` for each."""
-        arms: dict[str, A] = {}
+        """Each arm with one value for each setting, and one model at most."""
+        return {name: variant.arm for name, variant in self.variants.items()}
+
+    @cached_property
+    def variants(self) -> dict[str, Variant[A]]:
+        """A sweep names its arms `<arm>_<key>_<value>`, or `<arm>_<model>`."""
+        variants: dict[str, Variant[A]] = {}
         taken: set[str] = set()
         for listed in self.arms:
-            for name, arm in self._expand(listed):
+            for name, point, arm in self._expand(listed):
                 if name.lower() in taken:
-                    raise KeyFaultError(
-                        "arms", listed, message=f"two arms would be called '{name}'"
-                    )
+                    message = f"two arms would be called '{name}'"
+                    raise KeyFaultError("arms", listed, message=message)
+                if len(taken) == MAX_ARMS:
+                    raise KeyFaultError("arms", message=f"are past the limit of {MAX_ARMS:,}")
                 taken.add(name.lower())
-                arms[name] = arm
-        return arms
+                variants[name] = Variant(listed, point, arm)
+        return variants
 
-    def _expand(self, name: str) -> Iterator[tuple[str, A]]:
-        arm = self.arms[name]
-        if arm.guide == "model":
-            models = arm.model or self.model
-            if not models:
+    @cached_property
+    def sweep_figures(self) -> dict[str, str]:
+        """The key that is swept, by the name of its figure."""
+        keys = (key for variant in self.variants.values() for key in variant.point)
+        figures = {SWEEP + key: key for key in keys}
+        return figures | ({SWEEP + FIDELITY: "noise"} if "noise" in figures.values() else {})
+
+    def _expand(self, name: str) -> Iterator[tuple[str, Point, A]]:
+        if self.arms[name].guide == "scrambled":
+            source = self._scrambles(name)
+            for of, point, twin in self._expand(source):
+                scrambled = twin.model_copy(update={"guide": "scrambled", "of": of})
+                yield name + of.removeprefix(source), point, scrambled
+            return
+        for point, arm in self.arms[name].variants:
+            swept = name + "".join(f"_{key}_{label_of(mark)}" for key, mark in point.items())
+            if arm.guide != "model":
+                yield swept, point, arm
+                continue
+            if not (models := arm.model or self.model):
                 raise KeyFaultError("arms", name, message="needs a `model`, here or at the top")
             for model in models:
-                suffix = f"_{model.short_name}" if len(models) > 1 else ""
-                yield name + suffix, arm.model_copy(update={"model": (model,)})
-        elif arm.guide == "scrambled":
-            source = self._scrambles(name)
-            for of, twin in self._expand(source):
-                suffix = of.removeprefix(source)
-                yield name + suffix, twin.model_copy(update={"guide": "scrambled", "of": of})
-        else:
-            yield name, arm
+                one = arm.model_copy(update={"model": (model,)})
+                if len(models) > 1:
+                    yield f"{swept}_{model.short_name}", {**point, "model": model.short_name}, one
+                else:
+                    yield swept, point, one
 
     def _scrambles(self, name: str) -> str:
         sources = [other for other, arm in self.arms.items() if arm.guide == "model"]
@@ -139,6 +165,7 @@ class StudyConfig(Settings, Generic[A]):
         return source
 
     def require_figures_among(self, known: Collection[str]) -> None:
+        known = {*known, *self.sweep_figures}
         for name in self.figures:
             if name not in known:
                 raise KeyFaultError(
@@ -155,7 +182,7 @@ class StudyConfig(Settings, Generic[A]):
         }
 
     def figure_settings(self, name: str) -> FigureSettings:
-        figure = self.figures[name]
+        figure = self.figures.get(name, FigureConfig())
         guides: Counter[str] = Counter()
         drawn = {}
         for arm, settings in self.arms_to_run.items():
@@ -167,7 +194,8 @@ class StudyConfig(Settings, Generic[A]):
         chosen = [
             arm
             for listed in figure.arms or self.arms
-            for arm in ([listed] if listed in drawn else dict(self._expand(listed)))
+            for arm, variant in self.variants.items()
+            if listed in (arm, variant.listed)
         ]
         look = figure.model_dump(include=set(Look.model_fields))
         return FigureSettings(arms=tuple(drawn[arm] for arm in dict.fromkeys(chosen)), **look)

@@ -11,7 +11,7 @@ def against_controls(
 ) -> list[Comparison]:
     """Every arm against the first unguided one, and each model arm against its scrambled twin.
 
-    A model arm's comparisons on the primary metric are primary. The rest are exploratory.
+    An uncorrupted model arm's comparisons on the primary metric are primary, and no others.
     An unguided arm is a control only for arms on which `like` gives the same value.
     """
     arms = config.arms_to_run
@@ -21,7 +21,7 @@ def against_controls(
             arm=name,
             baseline=baseline,
             metric=metric.name,
-            primary=metric.primary and arm.guide == "model",
+            primary=metric.primary and arm.guide == "model" and not arm.corrupted,
         )
         for metric in metrics
         for name, arm in arms.items()

@@ -18,22 +18,6 @@ S = TypeVar("S", bound=BaseModel)
 C = TypeVar("C", bound=StudyConfig[Any])
 
 
-def figure_stages(
-    config: StudyConfig[Any], module: str, captions: Mapping[str, str]
-) -> list["Stage"]:
-    """A stage for each figure in config, drawn by the function of its name in `module`."""
-    return [
-        Stage(
-            kind="figure",
-            name=name,
-            run=f"{module}:{name}",
-            settings=config.figure_settings(name),
-            caption=captions[name],
-        )
-        for name in config.figures
-    ]
-
-
 def seed_folder(seed: int) -> str:
     """What a stage writes in this subfolder belongs to that seed, and is no input to another."""
     return f"seed_{seed}"
@@ -61,6 +45,7 @@ class Stage:
     settings: BaseModel  # all that can change the result, and nothing else
     needs: Mapping[str, "Stage"] = field(default_factory=dict)
     files: tuple[Path, ...] = ()  # prompts and data that it reads
+    imports: tuple[str, ...] = ()  # modules that it imports by name, such as a user's own
     arm: str = ""  # whose fidelity and cost it adds to
     model: ModelConfig | None = None  # the one that `Job.model` asks
     questions: Callable[[], Sequence[Question]] | None = None  # if known before it runs
@@ -100,6 +85,7 @@ class Study(Generic[C]):
     tables: tuple[str, ...] = ()  # CSV files that evaluate stages write beside episodes.csv
     notes: Callable[[C], list[str]] = lambda _: []  # for the report: method, budget, caveats
     check: Callable[[C], list[str]] = lambda _: []  # what this machine lacks
+    warnings: Callable[[C], list[str]] = lambda _: []  # for `guiderail check`; they stop nothing
     # Why it cannot run on this machine at all. The rest of the experiment then runs without it.
     cannot_run: Callable[[C], str | None] = lambda _: None
     commands: str | None = None  # "module:app", a Typer app; `--help` imports it

@@ -44,7 +44,7 @@ def maps(here):
     ("keys", "message"),
     [
         ("levels: [single, tripple]", "levels[1]: unknown level; did you mean 'triple'?"),
-        ("test_maps: 1", "test_maps: a scrambled arm needs two"),
+        ("test_maps: 1", "test_maps: a scrambled or noisy arm needs two"),
         ("machines: 9", "machines: "),
         ("interventions: always", "interventions: should be 'none', 'script' or 'planner'"),
         ("arms: {x: {guide: none, force: operator}}", "arms.x.force: is only for `guide: model`"),

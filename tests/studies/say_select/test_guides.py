@@ -8,7 +8,7 @@ import pytest
 from guiderail.errors import GuiderailError
 from guiderail.studies.say_select import guides
 from guiderail.studies.say_select.prior_file import read_prior, write_prior
-from guiderail.studies.say_select.settings import Scrambled, Shaping
+from guiderail.studies.say_select.settings import Guidance, Shaping
 from guiderail.studies.say_select.training import prior_bonus
 
 CERTAIN = np.eye(6)[1:]
@@ -17,7 +17,9 @@ CERTAIN = np.eye(6)[1:]
 def scramble(folder, prior, seeds):
     write_prior(folder / "prior.csv", prior.tolist())
     guides.scrambled(
-        SimpleNamespace(settings=Scrambled(seeds=seeds), inputs={"model": folder}, out=folder)
+        SimpleNamespace(
+            settings=Guidance(noise=0, seeds=seeds), inputs={"model": folder}, out=folder
+        )
     )
     fidelity = json.loads((folder / f"seed_{seeds[0]}/fidelity.json").read_text())
     return [np.array(read_prior(folder / f"seed_{seed}/prior.csv")) for seed in seeds], fidelity

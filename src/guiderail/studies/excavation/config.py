@@ -5,7 +5,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.settings import AnyCase, Count, KeyFaultError, Listed, ProjectFile, checked_by
+from guiderail.settings import (
+    AnyCase,
+    Count,
+    KeyFaultError,
+    Listed,
+    ProjectFile,
+    checked_by,
+    some_keys_of,
+)
 from guiderail.studies.excavation.drivers.policy_file import network_in, read_policy
 from guiderail.studies.excavation.hybrid import prompts
 from guiderail.studies.excavation.hybrid.settings import (
@@ -27,7 +35,8 @@ from guiderail.studies.excavation.learning.settings import Clone, Curriculum, Ne
 from guiderail.studies.excavation.levels import SIZE, Level
 from guiderail.studies.excavation.maps import dataset
 from guiderail.studies.excavation.maps.settings import Dataset
-from guiderail.study import Arm, GuiderailError, Settings, StudyConfig
+from guiderail.study import GuiderailError, Settings, StudyConfig
+from guiderail.study.arms import PromptsArm
 
 FIGURES = {
     "completion": "Whole sites finished within the rounds allowed, by level and arm.",
@@ -59,7 +68,7 @@ class PromptFiles(Settings):
     excavator_choice: Annotated[ProjectFile, _prompt("excavator_choice")]
 
 
-class ExcavationArm(Arm):
+class ExcavationArm(PromptsArm):
     LACKS = ("file", "human")
 
     partition: Annotated[Method, AnyCase] | None = None  # the model then only delegates
@@ -71,6 +80,7 @@ class ExcavationArm(Arm):
     exact: bool | None = None
     driver: Annotated[Driver, AnyCase] | None = None
     interventions: Interventions | None = None
+    prompts: Annotated[dict[str, Path], some_keys_of(PromptFiles)] = Field(default_factory=dict)
 
     @property
     def asks_in_episodes(self) -> bool:
@@ -132,9 +142,9 @@ class ExcavationConfig(StudyConfig[ExcavationArm]):
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
         self.require_figures_among(FIGURES)
-        if self.test_maps < 2 and any(arm.guide == "scrambled" for arm in self.arms.values()):
+        if self.test_maps < 2 and any(arm.of or arm.noise for arm in self.arms_to_run.values()):
             raise KeyFaultError(
-                "test_maps", message="a scrambled arm needs two, to swap partitions"
+                "test_maps", message="a scrambled or noisy arm needs two, to swap partitions"
             )
         if self.trains and "site_128" in self.policy.trained_on:
             raise KeyFaultError("policy", "levels", message=f"are of {SIZE} cells a side")
@@ -216,5 +226,6 @@ class ExcavationConfig(StudyConfig[ExcavationArm]):
         if arm.guide != "model" or not (model := arm.answered_by):
             return None
         form = arm.questions or ("choices" if model.embedded else "text")
-        files = {n: p for n, p in self.prompts if n.endswith("_choice") == (form == "choices")}
+        given = dict(self.prompts) | arm.prompts
+        files = {n: p for n, p in given.items() if n.endswith("_choice") == (form == "choices")}
         return Asking(form=form, pictures=self.pictures and model.vision, prompts=files)

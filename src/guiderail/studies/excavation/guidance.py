@@ -5,6 +5,8 @@ from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
+
 from guiderail.studies.excavation.hybrid import cuts, partitioner
 from guiderail.studies.excavation.hybrid.guides import Choosing
 from guiderail.studies.excavation.hybrid.partition import Partition, is_fair
@@ -14,7 +16,7 @@ from guiderail.studies.excavation.hybrid.settings import Guidance
 from guiderail.studies.excavation.levels import LEVELS
 from guiderail.studies.excavation.maps.dataset import read_level
 from guiderail.studies.excavation.maps.site import Map
-from guiderail.study import Fidelity, Job, seed_folder
+from guiderail.study import Fidelity, Job, folder_for, seed_folder
 
 Maps = Mapping[str, Sequence[Map]]
 
@@ -37,20 +39,31 @@ def partition(job: Job[Guidance]) -> None:
         sites = [(maps[level][at], (seed or 0, LEVELS.index(level), at)) for level, at in places]
         made = iter(partitioner.partitions(settings, sites, job.model, prompts))
         partitions = {level: list(islice(made, len(maps[level]))) for level in maps}
+        if job.settings.noise:
+            partitions = _swapped(job.settings, maps, partitions, seed or 0)
         _save(job, job.out if seed is None else job.out / seed_folder(seed), maps, partitions)
 
 
 def scramble(job: Job[Guidance]) -> None:
-    """Each site gets what the model gave another of its level, mended by the same rule."""
-    maps, given = _maps(job), read_partitions(job.inputs["partitions"])
-    limits = job.settings.partitioning.limits
+    maps = _maps(job)
     for seed in job.settings.seeds:
-        partitions = {}
-        for level in maps:
-            others = partitioner.deranged(given[level], seed, LEVELS.index(level))
-            pairs = zip(others, maps[level], strict=True)
-            partitions[level] = [cuts.made_sound(regions, map, limits) for regions, map in pairs]
-        _save(job, job.out / seed_folder(seed), maps, partitions)
+        given = read_partitions(folder_for(job.inputs["partitions"], seed))
+        _save(job, job.out / seed_folder(seed), maps, _swapped(job.settings, maps, given, seed))
+
+
+def _swapped(
+    settings: Guidance, maps: Maps, given: Mapping[str, Sequence[Partition]], seed: int
+) -> dict[str, list[Partition]]:
+    """A site that noise hits gets that of another of its level, mended by the same rule."""
+    limits, partitions = settings.partitioning.limits, {}
+    for level in maps:
+        others = partitioner.deranged(given[level], seed, LEVELS.index(level))
+        random = np.random.default_rng([1, seed, LEVELS.index(level)])
+        partitions[level] = [
+            cuts.made_sound(regions, map, limits) if random.random() < settings.noise else own
+            for own, regions, map in zip(given[level], others, maps[level], strict=True)
+        ]
+    return partitions
 
 
 def _save(

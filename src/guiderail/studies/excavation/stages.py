@@ -37,8 +37,10 @@ class _Levels:
         if arm.of and partitioning.method == "model":
             run, needs = "scramble", needs | {"partitions": self.guidance(arm.of)}
         offers = {kind != "none" for kind in config.interventions_of(arm) if arm.asks_in_episodes}
+        noise = 1 if run == "scramble" else arm.noise
         settings = Guidance(
-            seeds=config.seeds if run == "scramble" or partitioning.method == "random" else (),
+            seeds=config.seeds if noise or partitioning.method == "random" else (),
+            noise=noise,
             levels=config.level_groups()[self.prefix],
             partitioning=partitioning,
             offers=tuple(sorted(offers)) if partitioning.asking else (),

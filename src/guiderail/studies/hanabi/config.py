@@ -17,6 +17,7 @@ from guiderail.settings import (
     Rate,
     Share,
     checked_by,
+    some_keys_of,
     without_removed,
 )
 from guiderail.studies.hanabi import questions
@@ -28,7 +29,8 @@ from guiderail.studies.hanabi.questions import Form
 from guiderail.studies.hanabi.search.settings import Believing, Experiment, Searching
 from guiderail.studies.hanabi.settings import Network, Ppo, Q, Schedule
 from guiderail.studies.hanabi.variants import VARIANTS, Hint, VariantName
-from guiderail.study import Arm, GuiderailError, Settings, StudyConfig
+from guiderail.study import GuiderailError, Settings, StudyConfig
+from guiderail.study.arms import PromptsArm
 
 FIGURES = {
     "learning_curves": "Greedy self-play as training goes on, from the start that all arms share.",
@@ -72,18 +74,18 @@ class WarmStart(Settings):
     entropy: Schedule | None = None
 
 
-class HanabiArm(Arm):
+class HanabiArm(PromptsArm):
     LACKS = ("human",)
 
     instruction: str | None = None
     learner: LearnerName | None = None
     strength: Schedule | None = Field(None, alias="lambda")
-    noise: Share = 0.0
     questions: Annotated[Form, AnyCase] | None = None  # by default, compact for an embedded model
     file: ProjectFile | None = None
     pretrained: Pattern | None = None  # the authors' checkpoints, in place of training
     pretrained_belief: Pattern | None = None
     searches: Annotated[tuple[Experiment, ...], OneOrMore] = ()
+    prompts: Annotated[dict[str, Path], some_keys_of(Prompts)] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _has_what_its_guide_needs(self) -> Self:
@@ -98,8 +100,8 @@ class HanabiArm(Arm):
             raise KeyFaultError("searches", message="an unguided arm has no prior to adapt to")
         if self.questions and self.guide != "model":
             raise KeyFaultError("questions", message="is only for `guide: model`")
-        if self.guide == "none" and (self.instruction or self.strength or self.noise):
-            raise ValueError("an unguided arm has no `instruction`, `lambda` or `noise`")
+        if self.guide == "none" and (self.instruction or self.strength):
+            raise ValueError("an unguided arm has no `instruction` or `lambda`")
         return self
 
 
@@ -124,7 +126,7 @@ class HanabiConfig(StudyConfig[HanabiArm]):
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
         self.require_figures_among(FIGURES | SEARCH_FIGURES)
-        for name, arm in self.arms.items():
+        for name, _, arm in self.variants.values():
             self._check_arm(name, arm)
         if "ppo" in self.learners and self.ppo.moves and self.network.memory_layers:
             raise KeyFaultError("ppo", "moves", message="should be null for a network with memory")

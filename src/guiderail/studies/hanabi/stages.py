@@ -50,7 +50,8 @@ def stages(config: HanabiConfig) -> list[Stage]:
     listed = [_dataset(config)]
     starts = {learner: _warm_start(config, learner) for learner in config.learners}
     listed += [stage for start in starts.values() for stage in start.values()]
-    used = [i for i in config.instructions if any(a.instruction == i for a in config.arms.values())]
+    given = {arm.instruction for arm in config.arms_to_run.values()}
+    used = [instruction for instruction in config.instructions if instruction in given]
     entrants, trained = [], {}
     all_runs: dict[str, Stage] = {}
     for name, arm in config.arms_to_run.items():
@@ -199,7 +200,7 @@ def _guidance(config: HanabiConfig, name: str, arm: HanabiArm) -> Stage:
     if not arm.answered_by:
         return stage(settings=guide_settings.Guidance(**common))
     form = arm.questions or ("compact" if arm.answered_by.embedded else "yes_no")
-    prompt = getattr(config.prompts, form)
+    prompt = arm.prompts.get(form) or getattr(config.prompts, form)
 
     def foreseen() -> list[Question]:
         text = questions.read_instruction(instruction.text)

@@ -7,13 +7,22 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from guiderail.settings import AnyCase, KeyFaultError, Listed, ProjectFile, checked_by, first_fault
+from guiderail.settings import (
+    AnyCase,
+    KeyFaultError,
+    Listed,
+    ProjectFile,
+    checked_by,
+    first_fault,
+    some_keys_of,
+)
 from guiderail.studies.manipulation.learning.settings import Learning
 from guiderail.studies.manipulation.plans.plan_file import plan_files
 from guiderail.studies.manipulation.plans.prompts import trial
 from guiderail.studies.manipulation.settings import Asking, Form
 from guiderail.studies.manipulation.tasks import TASKS, Problem, TaskName
-from guiderail.study import Arm, ModelConfig, Settings, StudyConfig
+from guiderail.study import ModelConfig, Settings, StudyConfig
+from guiderail.study.arms import PromptsArm
 
 FIGURES = {
     "success": "Success and episode length, by task and arm.",
@@ -49,7 +58,7 @@ class PromptFiles(Settings):
     choose_entry: Annotated[ProjectFile, _prompt("choose_entry")]
 
 
-class ManipulationArm(Arm):
+class ManipulationArm(PromptsArm):
     LACKS = ("human",)
     READS_FILE = "file"
 
@@ -60,6 +69,7 @@ class ManipulationArm(Arm):
     file: Annotated[Path, checked_by(plan_files)] | None = None  # a plan, or a folder of them
     tasks: Listed[TaskName] | None = None  # among the study's
     training: Changes = Field(default_factory=dict)
+    prompts: Annotated[dict[str, Path], some_keys_of(PromptFiles)] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _keys_suit_each_other(self) -> Self:
@@ -86,7 +96,7 @@ class ManipulationArm(Arm):
     @property
     def source(self) -> tuple[object, ...]:
         """Arms that agree on this follow the same plans."""
-        return self.guide, self.model, self.questions, self.file
+        return self.guide, self.model, self.questions, self.file, self.noise, self.prompts
 
 
 def _changed(base: Any, changes: Any) -> Any:
@@ -106,15 +116,15 @@ class ManipulationConfig(StudyConfig[ManipulationArm]):
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
         self.require_figures_among(FIGURES)
-        for name, arm in self.arms.items():
-            if arm.guide != "scrambled" and not self.tasks_of(arm):
+        for name, _, arm in self.variants.values():
+            if not self.tasks_of(arm):
                 raise KeyFaultError("arms", name, message="has none of the study's `tasks`")
             for task in dict.fromkeys([*self.tasks, *self.by_task]):
                 self.learning(task, name, arm)
-        for name, arm in self.arms_to_run.items():
+        for name, (listed, _, arm) in self.variants.items():
             if arm.guide != "none" and name not in self.plan_rows:
                 fix = "add an arm with the same plans, on these tasks, and with no `learner`"
-                raise KeyFaultError("arms", name, message=f"needs a plan-only row; {fix}")
+                raise KeyFaultError("arms", listed, message=f"needs a plan-only row; {fix}")
         return self
 
     @cached_property

@@ -10,12 +10,12 @@ from guiderail.studies.manipulation.plans.chain import Chain
 from guiderail.studies.manipulation.plans.choosing import steps_by_choice
 from guiderail.studies.manipulation.plans.fidelity import agreement
 from guiderail.studies.manipulation.plans.plan_file import Planned, read_plan
-from guiderail.studies.manipulation.plans.scramble import scrambled
+from guiderail.studies.manipulation.plans.scramble import corrupted, scrambled
 from guiderail.studies.manipulation.plans.scripted import scripted_plan
 from guiderail.studies.manipulation.plans.writing import steps_in_writing
 from guiderail.studies.manipulation.settings import Asking, Planning, Scrambling
 from guiderail.studies.manipulation.tasks import TaskName
-from guiderail.study import Fidelity, Job, Model, Settings, seed_folder
+from guiderail.study import Fidelity, Job, Model, Settings, folder_for, seed_folder
 
 
 def ask_for_plan(task: str, model: Model, asking: Asking, copies: Mapping[Path, Path]) -> Planned:
@@ -39,13 +39,20 @@ def plan(job: Job[Planning]) -> None:
             plans[task] = Planned(plan=read_plan(job.files[settings.files[task]], task))
         else:
             plans[task] = Planned(plan=scripted_plan(task))
-    _save(job.out, plans)
+    if not settings.seeds:
+        _save(job.out, plans)
+    for seed in settings.seeds:
+        noisy = {
+            task: Planned(plan=corrupted(given.plan, settings.noise, seed)) if given.plan else given
+            for task, given in plans.items()
+        }
+        _save(job.out / seed_folder(seed), noisy)
 
 
 def scramble(job: Job[Scrambling]) -> None:
-    sources = {task: Planned.load(job.inputs["plans"], task) for task in job.settings.tasks}
     for seed in job.settings.seeds:
-        plans = {task: scramble_of(source, seed) for task, source in sources.items()}
+        source = folder_for(job.inputs["plans"], seed)
+        plans = {task: scramble_of(Planned.load(source, task), seed) for task in job.settings.tasks}
         _save(job.out / seed_folder(seed), plans)
 
 

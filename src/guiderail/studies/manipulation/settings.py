@@ -21,6 +21,8 @@ class Planning(Settings):
     tasks: tuple[TaskName, ...]
     asking: Asking | None = None
     files: dict[TaskName, Path] | None = None
+    noise: float = 0.0  # the chance that a step is scrambled
+    seeds: tuple[int, ...] = ()  # none, where all seeds follow the same plans
 
 
 class Scrambling(Settings):

@@ -34,10 +34,16 @@ def _plans(config: ManipulationConfig, name: str) -> Stage:
         settings = Scrambling(seeds=config.seeds, tasks=tasks)
         return stage(run=f"{module}:scramble", settings=settings, needs=needs)
     asking = config.asking(arm.answered_by, arm.questions) if arm.answered_by else None
+    if asking:
+        prompts = {name: arm.prompts.get(name, path) for name, path in asking.prompts.items()}
+        asking = asking.model_copy(update={"prompts": prompts})
     files = {task: arm.plan_files[task] for task in tasks} if arm.file else {}
+    seeds = config.seeds if arm.noise else ()
     return stage(
         run=f"{module}:plan",
-        settings=Planning(tasks=tasks, asking=asking, files=files or None),
+        settings=Planning(
+            tasks=tasks, asking=asking, files=files or None, noise=arm.noise, seeds=seeds
+        ),
         files=(*files.values(), *(asking.prompts.values() if asking else ())),
         model=arm.answered_by,
     )

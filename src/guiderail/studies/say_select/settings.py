@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from guiderail.rl.prior import Shaping
 from guiderail.settings import Count, Share
 from guiderail.study import Settings
 
@@ -22,25 +23,19 @@ class Learner(Settings):
         return self
 
 
-class Shaping(Settings):
-    """Applied alike to every guide's prior."""
-
-    temperature: float = Field(ge=0.01, le=100)
-    floor: float = Field(gt=0, le=1)  # the least weight of a choice, as a share of the greatest
+class Guidance(Settings):
+    noise: float
+    seeds: tuple[int, ...]  # none, where all seeds get the same prior
 
 
-class Scripted(Settings):
+class Scripted(Guidance):
     weight: float
 
 
-class FromFile(Settings):
+class FromFile(Guidance):
     """A prompt for the model, or a prior of the user's."""
 
     path: Path
-
-
-class Scrambled(Settings):
-    seeds: tuple[int, ...]
 
 
 class Training(Settings):

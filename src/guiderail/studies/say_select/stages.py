@@ -59,14 +59,16 @@ def stages(config: SaySelectConfig) -> list[Stage]:
 
 def _guidance(config: SaySelectConfig, name: str, arm: SaySelectArm) -> Stage:
     stage = partial(Stage, kind="guidance", name=name, arm=name, run=f"{HERE}.guides:{arm.guide}")
+    noise, seeds = arm.noise, config.seeds if arm.noise or arm.of else ()
     if arm.guide == "scripted":
-        return stage(settings=settings.Scripted(weight=config.scripted_weight))
+        weight = config.scripted_weight
+        return stage(settings=settings.Scripted(noise=noise, seeds=seeds, weight=weight))
     if arm.of:
         source = _guidance(config, arm.of, config.arms_to_run[arm.of])
-        return stage(settings=settings.Scrambled(seeds=config.seeds), needs={"model": source})
+        return stage(settings=settings.Guidance(noise=0, seeds=seeds), needs={"model": source})
     path = arm.file or arm.prompt or config.prompt
     return stage(
-        settings=settings.FromFile(path=path),
+        settings=settings.FromFile(noise=noise, seeds=seeds, path=path),
         files=(path,),
         model=arm.answered_by,
         questions=None if arm.file else partial(questions, path),

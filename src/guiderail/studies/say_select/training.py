@@ -9,11 +9,12 @@ import safetensors.numpy
 
 from guiderail.rl import loop
 from guiderail.rl.checkpoint import Scalars
+from guiderail.rl.prior import Shaping
 from guiderail.studies.say_select import learner
 from guiderail.studies.say_select.convention import BALLS, CHOICES
 from guiderail.studies.say_select.learner import Progress
 from guiderail.studies.say_select.prior_file import Prior, read_prior
-from guiderail.studies.say_select.settings import Shaping, Training
+from guiderail.studies.say_select.settings import Training
 from guiderail.study import Job, Run, folder_for
 from guiderail.tables import write_table
 
@@ -31,10 +32,7 @@ def prior_bonus(prior: Prior, shaping: Shaping, strength: float) -> np.ndarray:
     The pull towards a choice is at most `strength * -log(floor)`. It must stay below 1, the loss
     from a bad ball, or a guide that is certain would keep the listener from ever quitting.
     """
-    table = np.array(prior)
-    weights = (table / table.max(axis=1, keepdims=True)) ** (1 / shaping.temperature)
-    weights = np.maximum(weights, shaping.floor)
-    bonus = strength * np.log(weights / weights.sum(axis=1, keepdims=True))
+    bonus = strength * np.log(shaping.chances(np.array(prior)))
     return np.tile(bonus, (len(CHOICES), 1)).astype(np.float32)
 
 

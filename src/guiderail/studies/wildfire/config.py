@@ -18,6 +18,7 @@ from guiderail.settings import (
     ProjectFile,
     checked_by,
     first_fault,
+    some_keys_of,
 )
 from guiderail.studies.wildfire import prompts
 from guiderail.studies.wildfire.metrics import RANDOM_PILOT, SCRIPTED_PILOT
@@ -36,7 +37,8 @@ from guiderail.studies.wildfire.settings import (
 )
 from guiderail.studies.wildfire.tasks import TASKS, Rewards
 from guiderail.studies.wildfire.unity.build import build_digest
-from guiderail.study import Arm, FigureSettings, GuiderailError, ModelConfig, Settings, StudyConfig
+from guiderail.study import FigureSettings, GuiderailError, ModelConfig, Settings, StudyConfig
+from guiderail.study.arms import PromptsArm
 
 FIGURES = {
     "learning_curves": "Training episodes, with each arm's controller acting.",
@@ -74,7 +76,7 @@ class PromptFiles(Settings):
     word: Annotated[ProjectFile, _prompt("word")]
 
 
-class WildfireArm(Arm):
+class WildfireArm(PromptsArm):
     LACKS = ("file",)
     READS_FILE = "human"
 
@@ -86,6 +88,7 @@ class WildfireArm(Arm):
     rewards: Annotated[Rewards, AnyCase] | None = None
     network: dict[str, Any] = Field(default_factory=dict)
     ppo: dict[str, Any] = Field(default_factory=dict)
+    prompts: Annotated[dict[str, Path], some_keys_of(PromptFiles)] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _has_what_its_guide_needs(self) -> Self:
@@ -118,7 +121,7 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
         self.require_figures_among(FIGURES)
-        for name, arm in self.arms.items():
+        for name, _, arm in self.variants.values():
             if name.lower() in (RANDOM_PILOT, SCRIPTED_PILOT, "pilots"):
                 raise KeyFaultError("arms", name, message="this name is taken by a yardstick")
             self._check_learner(name, arm)
@@ -189,15 +192,16 @@ class WildfireConfig(StudyConfig[WildfireArm]):
 
     def control(self, arm: WildfireArm) -> Control:
         if arm.guide in ("none", "scripted"):
-            return Control(controller="none" if arm.guide == "none" else "rule")
+            return Control(controller="none" if arm.guide == "none" else "rule", noise=arm.noise)
         controller = "human" if arm.guide == "human" else arm.controller or "language"
         model = self.model_of(arm)
         form = (arm.questions or form_for(model)) if model else None
+        files = self.prompt_files(controller, form) if form else {}
         return Control(
             controller=controller,
-            scrambled=arm.guide == "scrambled",
+            noise=1 if arm.guide == "scrambled" else arm.noise,
             form=form,
-            prompts=self.prompt_files(controller, form) if form else {},
+            prompts={name: arm.prompts.get(name, path) for name, path in files.items()},
             log=arm.file,
         )
 

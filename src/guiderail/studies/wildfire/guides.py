@@ -35,9 +35,12 @@ def guide_for(
         return None
     if control.log:
         helper = Helper(model, control.form, prompts) if control.form else None
-        return person.replaying(read_orders(files[control.log]), phase, helper, heard)
-    guide = intervention.on_reports(controller_for(control, model, prompts))
-    return intervention.scrambled(guide, (BASE_SEEDS[phase], seed)) if control.scrambled else guide
+        guide = person.replaying(read_orders(files[control.log]), phase, helper, heard)
+    else:
+        guide = intervention.on_reports(controller_for(control, model, prompts))
+    if control.noise:
+        return intervention.scrambled(guide, (BASE_SEEDS[phase], seed), control.noise)
+    return guide
 
 
 def trial(job: Job[Control]) -> None:

@@ -64,10 +64,14 @@ def relabelled(advice: Advice, occasion: Sequence[int]) -> Advice:
     return advice._replace(tasks={plane: labels[region] for plane, region in advice.tasks.items()})
 
 
-def scrambled(guide: Guide, seed: Sequence[int]) -> Guide:
+def scrambled(guide: Guide, seed: Sequence[int], chance: float = 1) -> Guide:
+    def corrupted(advice: Advice, occasion: Sequence[int]) -> Advice:
+        hit = np.random.default_rng([1, *occasion]).random() < chance
+        return relabelled(advice, occasion) if hit else advice
+
     def shuffle(view: View, free: np.ndarray, ground: Ground) -> dict[int, Advice]:
         return {
-            world: relabelled(advice, [*seed, view.episode[world], view.clock[world]])
+            world: corrupted(advice, [*seed, view.episode[world], view.clock[world]])
             for world, advice in guide(view, free, ground).items()
         }
 

@@ -88,7 +88,7 @@ class Control(Settings):
     """Who takes planes over."""
 
     controller: Literal["none", "rule", "rule_llm", "language", "human"] = "none"
-    scrambled: bool = False
+    noise: float = 0.0  # the chance that an order is scrambled
     form: Form | None = None  # of the questions; None asks no model
     prompts: dict[str, Path] = Field(default_factory=dict)
     log: Path | None = None  # of a person's orders

@@ -67,6 +67,7 @@ class Guidance(Settings):
     seeds: tuple[int, ...]  # none, where all seeds share the partitions
     levels: tuple[str, ...]
     partitioning: Partitioning
+    noise: float  # the chance that a site gets another's partition
     offers: tuple[bool, ...]  # for each delegator that is asked ahead, whether it may intervene
 
 

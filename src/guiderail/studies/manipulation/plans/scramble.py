@@ -43,3 +43,11 @@ def scrambled(plan: Plan, seed: int) -> Plan:
 
     steps = [step.model_copy(update={"modes": all_redrawn(step.modes)}) for step in plan.steps]
     return Plan(task=plan.task, planner="scrambled", steps=steps)
+
+
+def corrupted(plan: Plan, noise: float, seed: int) -> Plan:
+    """Each step is scrambled with that chance."""
+    rng = np.random.default_rng([1, seed, *plan.task.encode()])
+    pairs = zip(plan.steps, scrambled(plan, seed).steps, strict=True)
+    steps = [drawn if rng.random() < noise else own for own, drawn in pairs]
+    return Plan(task=plan.task, planner="corrupted", steps=steps)

@@ -69,7 +69,9 @@ def _write_card(out: Path, arm: str, training: Training, best: Best) -> str:
     trained = runs.run_name(best.level, best.task, best.run, "train")
     (source,) = (out / backend / arm).glob(f"results/*/train/{trained}")
     card = shutil.copytree(source, out / "cards" / name) / "README.md"
-    controller = training.control.controller + ", scrambled" * training.control.scrambled
+    noise = training.control.noise
+    corruption = ", scrambled" if noise == 1 else f", {noise:.0%} scrambled" * bool(noise)
+    controller = training.control.controller + corruption
     write_atomic(
         card,
         f"---\n{yaml_text(cards.front_matter(best, arm, backend, rewards))}---\n\n"

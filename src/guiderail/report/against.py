@@ -1,0 +1,101 @@
+"""A metric against a swept setting, against fidelity, or arm by arm, for any study."""
+
+import textwrap
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from guiderail.report import style
+from guiderail.report.display import SETTING, varying
+from guiderail.report.specs import Work
+from guiderail.report.terms import Axis, DrawnArm
+from guiderail.tables import read_table
+
+MAX_PANELS = 24
+DODGE = 0.12  # of the gap between two labels, from one line to the next
+
+
+def run(job: Work[Axis]) -> None:
+    axis, tables = job.settings, job.inputs["tables"]
+    numbers = _numbers(
+        axis, read_table(tables / "summary.csv"), read_table(tables / "guidance.csv")
+    )
+    placed = numbers.dropna(subset=axis.setting)
+    panels = list(placed.groupby(SETTING, sort=False))
+    note = f"Means over {style.count_of_seeds(numbers['seeds'].max())}, with 95% intervals."
+    if len(panels) > MAX_PANELS:
+        note += f" The first {MAX_PANELS} of {len(panels)} settings; the CSV file has all."
+    if not panels:
+        note = f"No arm here has both a {axis.setting} and a {axis.metric.name}."
+    panels = panels[:MAX_PANELS]
+    rows, columns = style.grid_of(panels or [None])
+    size = (max(5.5, 2.8 * columns), 2.6 * rows + 0.9)
+    with style.drawing(axis, job.out, size, numbers, note) as figure:
+        for at, (setting, points) in enumerate(panels, 1):
+            title = ", ".join(points[varying(placed)].iloc[0])
+            ax = figure.add_subplot(rows, columns, at, title=textwrap.fill(title, 34))
+            _draw(ax, axis, points)
+            here = numbers[(numbers[SETTING] == setting).all(axis=1)]
+            _draw_controls(ax, axis, here[here["line"] == ""])
+        keys = {line.get_label(): line for ax in figure.axes for line in ax.lines}
+        if named := [str(name) for name in keys if not str(name).startswith("_")]:
+            style.legend_above(figure, [keys[name] for name in named], named)
+
+
+def _numbers(axis: Axis, summary: pd.DataFrame, guidance: pd.DataFrame) -> pd.DataFrame:
+    """The arms on a line, and unguided ones, which lie on none."""
+    lines = {arm: series.label for series in axis.series for arm in series.arms}
+    marks: dict[Any, Any] = {arm: x for series in axis.series for arm, x in series.arms.items()}
+    if axis.setting == "fidelity":
+        marks = guidance.set_index("arm").loc[list(marks), "fidelity"].to_dict()
+    controls = [arm.name for arm in axis.arms if arm.guide == "none"]
+    rows = summary[
+        (summary["metric"] == axis.metric.name) & summary["arm"].isin([*lines, *controls])
+    ]
+    added = {"line": rows["arm"].map(lines).fillna(""), axis.setting: rows["arm"].map(marks)}
+    return rows.assign(**added).astype({"low": float, "high": float})
+
+
+def _draw(ax: Axes, axis: Axis, points: pd.DataFrame) -> None:
+    arms = {arm.name: arm for arm in axis.arms}
+    by_arm, marks = axis.setting == "arm", points[axis.setting]
+    named = any(isinstance(mark, str) for mark in marks)
+    labels = list(dict.fromkeys(marks))
+    lines = list(points.groupby("line", sort=False))
+    for at, (label, line) in enumerate(lines):
+        shift = 0 if by_arm else DODGE * (at - (len(lines) - 1) / 2)
+        places = line[axis.setting].map(labels.index) + shift if named else line[axis.setting]
+        line = line.assign(x=places).sort_values("x", kind="stable")
+        first = arms[line["arm"].iloc[0]]
+        if not by_arm:
+            look = style.line(first) | {"label": _line_label(first, str(label)), "marker": "o"}
+            ax.plot(line["x"], line["mean"], **look | ({"linestyle": ""} if named else {}))
+        for point in line.to_dict("records"):
+            colour = style.colour(arms[point["arm"]])
+            ax.vlines(point["x"], point["low"], point["high"], colour, linewidth=1.2)
+            ax.plot(point["x"], point["mean"], "o", color=colour)
+    if named:
+        names = [style.label(arms[name]) if by_arm else str(name) for name in labels]
+        slanted: dict[str, Any] = {"rotation": 30, "ha": "right"}
+        ax.set_xticks(range(len(names)), names, **slanted if len("".join(names)) > 36 else {})
+        ax.set_xlim(-0.5, len(names) - 0.5)
+    elif 0 < 20 * marks.min() <= marks.max() and axis.setting != "fidelity":
+        ax.set_xscale("log")
+        ax.set_xticks(labels, [f"{mark:g}" for mark in labels])
+        ax.minorticks_off()
+    ax.set(xlabel="" if by_arm else axis.setting, ylabel=axis.metric.name)
+    ax.grid(axis="y", color="#e5e5e5", linewidth=0.6)
+
+
+def _line_label(first: DrawnArm, label: str) -> str:
+    return style.label(first.model_copy(update={"name": label}))
+
+
+def _draw_controls(ax: Axes, axis: Axis, rows: pd.DataFrame) -> None:
+    arms = {arm.name: arm for arm in axis.arms}
+    for row in rows.to_dict("records"):
+        arm = arms[row["arm"]]
+        ax.axhline(row["mean"], linewidth=1.2, **style.line(arm))
+        if not pd.isna(row["low"]):
+            ax.axhspan(row["low"], row["high"], color=style.colour(arm), alpha=0.12, lw=0)

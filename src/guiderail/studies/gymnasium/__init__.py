@@ -1,0 +1,1 @@
+"""A study of any Gymnasium environment that a user can describe in words."""

@@ -1,0 +1,177 @@
+"""An arm as config lists it. A list for one of its settings makes it several: a sweep."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any, ClassVar, Self, get_args, get_origin
+
+from pydantic import (
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    ValidationInfo,
+    model_validator,
+)
+
+from guiderail.llm.config import ModelConfig, Models
+from guiderail.report.terms import Guide
+from guiderail.settings import KeyFaultError, Settings, Share
+
+MAX_SWEPT = 200  # arms from one
+
+Point = Mapping[str, float | str]  # the value of each swept setting, as a number or a label
+Keys = tuple[str, ...]
+
+
+class Arm(Settings):
+    LACKS: ClassVar[tuple[Guide, ...]] = ()  # guides that the study does not have
+    READS_FILE: ClassVar[Guide | None] = None  # the one that needs the arm's `file`
+
+    guide: Guide
+    model: Models | None = None  # in place of the study's
+    of: str | None = None  # the model arm that a scrambled arm takes its answers and settings from
+
+    _swept: tuple[tuple[Point, Self], ...] = PrivateAttr(())
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _sweep(
+        cls, data: Any, handler: ModelWrapValidatorHandler[Self], info: ValidationInfo
+    ) -> Self:
+        """The arm itself has the first value of each list."""
+        lists = dict(cls._lists_in(data)) if isinstance(data, Mapping) else {}
+        if not lists:
+            return handler(data)
+        for keys in (keys for keys, values in lists.items() if not values):
+            raise KeyFaultError(*keys, message="a list to sweep needs at least one value")
+        if (count := math.prod(map(len, lists.values()))) > MAX_SWEPT:
+            raise ValueError(f"its lists give {count:,} arms, past the limit of {MAX_SWEPT}")
+        choices = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
+        arm = handler(_with(data, choices[0]))
+        arm._swept = tuple(
+            (
+                {keys[-1].lower(): _mark(v) for keys, v in choice.items() if len(lists[keys]) > 1},
+                cls.model_validate(_with(data, choice), context=info.context),
+            )
+            for choice in choices
+        )
+        return arm
+
+    @classmethod
+    def _lists_in(cls, data: Mapping[str, Any]) -> Iterator[tuple[Keys, list[Any]]]:
+        """A setting that is a list by nature, other than `lambda`, is swept by a list of lists."""
+        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+        for key, value in data.items():
+            known = key.lower()
+            if known == "prompts" and isinstance(value, Mapping):
+                yield from (((key, n), v) for n, v in value.items() if isinstance(v, list))
+            elif known in fields.keys() - {"guide", "model", "of"} and isinstance(value, list):
+                several = known != "lambda" and _is_list(fields[known].annotation)
+                if not several or any(isinstance(item, list) for item in value):
+                    yield (key,), value
+
+    @model_validator(mode="after")
+    def _keys_suit_the_guide(self) -> Self:
+        given = {type(self).model_fields[key].alias or key for key in self.model_fields_set}
+        if self.guide in self.LACKS:
+            raise KeyFaultError("guide", message=f"this study has no {self.guide} guide")
+        if self.guide == "scrambled":
+            for key in sorted(given - {"guide", "of"}):
+                raise KeyFaultError(key, message="a scrambled arm takes this from its model arm")
+        elif self.of:
+            raise KeyFaultError("of", message="is only for `guide: scrambled`")
+        elif self.model and self.guide != "model":
+            raise KeyFaultError("model", message="is only for `guide: model`")
+        if self.READS_FILE and (self.guide == self.READS_FILE) != bool(getattr(self, "file", None)):
+            raise KeyFaultError(
+                "file", message=f"`guide: {self.READS_FILE}` and `file` go together"
+            )
+        return self
+
+    @property
+    def variants(self) -> tuple[tuple[Point, Self], ...]:
+        """One for each way to take a value from each of its lists, its models apart."""
+        return self._swept or (({}, self),)
+
+    @property
+    def answered_by(self) -> ModelConfig | None:
+        """For an arm of `StudyConfig.arms_to_run`, which has at most one model."""
+        return self.model[0] if self.model else None
+
+    @property
+    def corrupted(self) -> bool:
+        return False
+
+
+class NoisyArm(Arm):
+    """Of a study that can corrupt guidance on purpose, to find how good it must be."""
+
+    noise: Share = 0.0  # the chance that each piece of guidance is corrupted
+
+    @model_validator(mode="after")
+    def _has_guidance_to_corrupt(self) -> Self:
+        if self.noise and self.guide == "none":
+            raise KeyFaultError("noise", message="an unguided arm has no guidance to corrupt")
+        return self
+
+    @property
+    def corrupted(self) -> bool:
+        return self.noise > 0
+
+
+class PriorArm(NoisyArm):
+    """Of a study whose learner is pulled towards a prior, which one prompt asks for."""
+
+    strength: float | None = Field(None, alias="lambda", ge=0, le=1000)
+    prompt: Path | None = None
+
+    @model_validator(mode="after")
+    def _has_what_its_guide_needs(self) -> Self:
+        if self.prompt and self.guide != "model":
+            raise KeyFaultError("prompt", message="is only for `guide: model`")
+        if self.strength and self.guide == "none":
+            raise KeyFaultError("lambda", message="an unguided arm has no prior to be pulled to")
+        return self
+
+
+class PromptsArm(NoisyArm):
+    """Of a study with several prompts."""
+
+    prompts: dict[str, Path] = Field(default_factory=dict)  # in place of those of the study
+
+    @model_validator(mode="after")
+    def _has_a_model_to_prompt(self) -> Self:
+        if self.prompts and self.guide not in ("model", "human"):
+            raise KeyFaultError("prompts", message="is only for an arm that asks a model")
+        return self
+
+
+def _is_list(annotation: Any) -> bool:
+    kind = get_origin(annotation) or annotation
+    inner = () if kind is dict else get_args(annotation)
+    return kind in (tuple, list, set, frozenset) or any(map(_is_list, inner))
+
+
+def _with(data: Mapping[str, Any], choice: Mapping[Keys, Any]) -> dict[str, Any]:
+    """A list that was chosen becomes a tuple, so that it is not swept in its turn."""
+    changed = dict(data)
+    for (key, *below), value in choice.items():
+        chosen = tuple(value) if isinstance(value, list) else value
+        changed[key] = changed[key] | {below[0]: chosen} if below else chosen
+    return changed
+
+
+def _mark(value: Any) -> float | str:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return float(value)
+    if isinstance(value, list | dict):
+        parts = value.values() if isinstance(value, dict) else value
+        return "-".join(label_of(_mark(part)) for part in parts)
+    text = Path(value).stem if isinstance(value, str) else str(value).lower()
+    return re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip("-.")
+
+
+def label_of(mark: float | str) -> str:
+    return mark if isinstance(mark, str) else f"{mark:.12g}".replace("+", "")

@@ -1,0 +1,81 @@
+"""Figure stages: a study's own, the standard ones, and those that sweeps add."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from guiderail.report.terms import Axis, Curves, DrawnArm, Metric, Series
+from guiderail.study.arms import label_of
+from guiderail.study.config import FIDELITY, SWEEP, StudyConfig
+from guiderail.study.stages import Stage
+
+AGAINST = "guiderail.report.against:run"
+
+
+def figure_stages(
+    config: StudyConfig[Any], module: str, captions: Mapping[str, str]
+) -> list[Stage]:
+    """A stage for each figure in config, drawn by the function of its name in `module`."""
+    return [
+        Stage(
+            kind="figure",
+            name=name,
+            run=f"{module}:{name}",
+            settings=config.figure_settings(name),
+            caption=captions[name],
+        )
+        for name in config.figures
+        if name not in config.sweep_figures
+    ]
+
+
+def results_figure(config: StudyConfig[Any], metric: Metric) -> Stage:
+    """`results`: the metric in each arm."""
+    drawn = config.figure_settings("results")
+    series = tuple(Series(label=arm.name, arms={arm.name: arm.name}) for arm in drawn.arms)
+    return Stage(
+        kind="figure",
+        name="results",
+        run=AGAINST,
+        settings=Axis(**dict(drawn), metric=metric, setting="arm", series=series),
+        caption=f"For each arm, {metric.meaning}.",
+    )
+
+
+def curves_figure(config: StudyConfig[Any], steps: str, panels: Mapping[str, str]) -> Stage:
+    """`learning_curves`: from the table `curves`, its `step` against each column of `panels`."""
+    drawn = config.figure_settings("learning_curves")
+    return Stage(
+        kind="figure",
+        name="learning_curves",
+        run="guiderail.report.curves:run",
+        settings=Curves(**dict(drawn), steps=steps, panels=dict(panels)),
+        caption="How each arm does as its training goes on.",
+    )
+
+
+def sweep_stages(config: StudyConfig[Any], metrics: Sequence[Metric]) -> Iterator[Stage]:
+    """The primary metric against each setting that is swept."""
+    metric = next(metric for metric in metrics if metric.primary)
+    for name, key in config.sweep_figures.items():
+        drawn, setting = config.figure_settings(name), name.removeprefix(SWEEP)
+        series = tuple(_series(config, drawn.arms, key))
+        how = ", with guidance corrupted on purpose" * (setting == FIDELITY)
+        yield Stage(
+            kind="figure",
+            name=name,
+            run=AGAINST,
+            settings=Axis(**dict(drawn), metric=metric, setting=setting, series=series),
+            caption=f"A sweep: {metric.name} against {setting}{how}.",
+        )
+
+
+def _series(config: StudyConfig[Any], arms: Sequence[DrawnArm], key: str) -> Iterator[Series]:
+    """Arms that differ in this setting alone lie on one line."""
+    lines: dict[str, dict[str, float | str]] = defaultdict(dict)
+    for arm in arms:
+        listed, point, _ = config.variants[arm.name]
+        if key in point:
+            others = (f"{other} {label_of(mark)}" for other, mark in point.items() if other != key)
+            lines[", ".join([listed, *others])][arm.name] = point[key]
+    return (Series(label=label, arms=marks) for label, marks in lines.items())

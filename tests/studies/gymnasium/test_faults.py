@@ -1,0 +1,109 @@
+"""What a user gets wrong is explained before anything trains."""
+
+import re
+
+import pytest
+
+from guiderail.errors import GuiderailError
+from guiderail.pipeline.outlook import look_ahead
+from guiderail.pipeline.planner import make_plan
+from guiderail.pipeline.receipts import survey
+
+TREADMILL = {"environment": "corridor:Treadmill", "describe": "corridor:constant"}
+PENDULUM = {"environment": "Pendulum-v1", "describe": "corridor:spin", "rule": None}
+
+
+def outlook(experiment):
+    return look_ahead(experiment, survey(make_plan(experiment)))
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        (
+            PENDULUM,
+            "are continuous (Box(-2.0, 2.0, (1,), float32)), so each name needs a prototype",
+        ),
+        (PENDULUM | {"actions": {"a": -2, "b": 3}}, "'b' is 3, which is not in Box"),
+        (PENDULUM | {"actions": {"a": [1, 1], "b": 1}}, "'a' is [1, 1], which is not in Box"),
+        ({"actions": {"a": 0.5, "b": 1}}, "'a' is 0.5, which is not in Discrete"),
+        ({"actions": ["left", "right"]}, "there are 2 names, but corridor:Corridor has 3 actions"),
+        (TREADMILL | {"max_episode_steps": None}, "never end: none did in 10,000 random steps"),
+        (TREADMILL | {"options": {"reward": "nan"}}, "gave a reward of nan"),
+        (TREADMILL | {"options": {"old": True}}, "step should return (observation, reward, term"),
+        ({"environment": "MountinCar-v0"}, "Did you mean: `MountainCar`?"),
+        ({"environment": "corridor:Coridor"}, "no function 'Coridor'; did you mean 'Corridor'?"),
+        ({"options": {"size": 3}}, "making corridor:Corridor raised TypeError"),
+        ({"describe": "corridor:raises"}, "corridor:raises raised KeyError in corridor.py, line"),
+        (
+            {"describe": "corridor:silent"},
+            "should return a text of 1 to 4,000 letters, but gave None",
+        ),
+        ({"rule": "corridor:constant"}, "should return one of left, right, jump"),
+        ({"masks": False}, "step raised AssertionError in corridor.py"),
+    ],
+)
+def test_a_fault_stops_the_check_and_the_stage_that_all_training_needs(
+    here, configure, keys, message
+):
+    experiment = configure(**keys)
+    (problem,) = outlook(experiment).problems
+    assert message in problem
+    first = "gymnasium/dataset/environment"
+    with pytest.raises(GuiderailError, match=re.escape(message)):
+        here.run_here(first)
+    trains = [node for node in make_plan(experiment).nodes.values() if node.kind == "train"]
+    assert all(first in node.needs.values() for node in trains)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"describe": "describe"}, "describe: should be `module:function`"),
+        ({"describe": "tasks/car.py:describe"}, "as `import` would, such as 'tasks.car'"),
+        ({"describe": "car:describe"}, "there is no car.py in the project's root"),
+        ({"actions": ["go", "go", "stay"]}, "two actions are called 'go'"),
+        ({"actions": "left, right"}, "actions: should be a list of names"),
+        ({"actions": {"a": 1, "b": None}}, "actions.b: needs a prototype"),
+        ({"instruction": " "}, "instruction: "),
+        ({"rule": None, "arms": {"x": {"guide": "scripted"}}}, "needs the study's `rule`"),
+    ],
+)
+def test_config_names_the_key(configure, keys, message):
+    with pytest.raises(GuiderailError, match=re.escape(message)):
+        configure(**keys)
+
+
+def test_the_scripted_arm_comes_with_a_rule(configure):
+    arms = configure(rule=None).studies["gymnasium"][1].arms_to_run
+    assert list(arms) == ["unguided", "model", "scrambled"]
+
+
+def test_the_check_counts_questions_and_warns_of_too_many(here, configure, server):
+    few = outlook(configure())
+    assert (len(few.calls[0].new), few.warnings, few.problems) == (6, [], [])
+    assert "same text at every step" in outlook(configure(describe="corridor:constant")).warnings[0]
+    many = outlook(configure(describe="corridor:exact", steps=50_000))
+    assert "too many descriptions" in many.warnings[0]
+    assert not many.problems
+    datasets = ("gymnasium/dataset/environment", "gymnasium/dataset/descriptions")
+    with pytest.raises(GuiderailError, match="or raise `max_descriptions`"):
+        here.run_here(*datasets, "gymnasium/guidance/model")
+    assert not server.seen
+
+
+def test_editing_a_function_or_what_it_imports_reruns_what_depends_on_it(here, configure):
+    here.write("words/__init__.py", "")
+    here.write("words/lake.py", "from . import names\ndef describe(cell): return names.NAMES[cell]")
+    here.write("words/names.py", "import scipy\nNAMES = 'abcdefghijklmnop'")
+    keys = {"environment": "FrozenLake-v1", "describe": "words.lake:describe", "rule": None}
+    before = make_plan(configure(**keys)).nodes
+    here.replace("words/names.py", "abc", "xyz")
+    after = make_plan(configure(**keys)).nodes
+    kept = {id for id in after if after[id].lineage == before[id].lineage}
+    names = ("dataset/environment", "train/unguided", "evaluate/unguided")
+    assert kept == {f"gymnasium/{name}" for name in names}
+    assert "scipy" in after["gymnasium/dataset/descriptions"].recipe.packages
+    here.append("words/names.py", "\ndef (")
+    with pytest.raises(GuiderailError, match=r"names\.py, line 3"):
+        make_plan(configure(**keys))

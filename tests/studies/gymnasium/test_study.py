@@ -1,0 +1,120 @@
+import re
+import shutil
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from guiderail.rl import checkpoint, loop
+from guiderail.studies.gymnasium import policy
+from guiderail.studies.gymnasium.world import World
+from support.project import ROOT, Project
+from support.providers import Say
+
+TRAIN = ("gymnasium/dataset/environment", "gymnasium/train/unguided")
+SCRIPTED = {"unguided": None, "model": None, "scrambled": None}
+
+
+def table(project, name, experiment="mine"):
+    return pd.read_csv(project / f"results/{experiment}/gymnasium/{name}.csv")
+
+
+def test_dict_observations_with_masks_run_and_each_description_is_asked_once(
+    here, configure, server
+):
+    """The corridor raises on a masked action. One episode is sampled, so training meets more."""
+    server.answer = lambda _: Say("right")
+    configure(seeds=3, samples=1, max_episode_steps=5, options={"mask": "observation"})
+    here.run_here()
+    asked = [re.search(r"cell \d", seen.text)[0] for seen in server.seen]
+    assert sorted(asked) == [f"cell {cell}" for cell in range(6)]
+    assert len(table(here, "guidance/model/prior")) < 6
+    fidelity = table(here, "guidance").set_index("arm")["fidelity"]
+    assert fidelity["model"] == fidelity["scripted"] == 1 > fidelity["scrambled"]
+    verdicts = table(here, "verdicts").query("primary")
+    assert list(verdicts["baseline"]) == ["unguided", "scrambled"]
+    for figure in ("results", "learning_curves"):
+        assert (here / f"results/mine/figures/gymnasium/{figure}.pdf").exists()
+
+
+def test_discrete_observations_and_an_id_that_gymnasium_ships(here, configure):
+    names = ["south", "north", "east", "west", "pick up", "drop off"]
+    keys = {"environment": "Taxi-v4", "actions": names, "describe": "corridor:exact", "rule": None}
+    configure(**keys, arms={"model": None, "scrambled": None})
+    here.run_here()
+    episodes = table(here, "episodes")
+    assert set(episodes["task"]) == {"Taxi-v4"}
+    # Its mask rules out the pick-ups and drop-offs that cost 10.
+    assert (episodes["return"] >= -episodes["steps"]).all()
+
+
+@pytest.mark.parametrize(
+    "keys", [{"environment": "corridor:Corridor-v0"}, {"options": {"mask": "method"}}]
+)
+def test_a_mask_is_found_in_the_info_or_in_a_method(configure, keys):
+    with World(configure(**keys).studies["gymnasium"][1].task) as world:
+        world.reset("train", 0, 0)
+        world.step(np.array(1))
+        assert world.legal.tolist() == [True, True, False]
+
+
+def test_a_continuous_policy_is_pulled_to_the_prototypes(here, configure):
+    keys = {"environment": "Pendulum-v1", "describe": "corridor:spin", "rule": "corridor:spin"}
+    actions = {"clockwise": [-1.5], "anticlockwise": 1.5}
+    configure(**keys, actions=actions, arms=SCRIPTED, steps=8000, **{"lambda": 5}, lambda_decay=0)
+    here.run_here()
+    shape, params = policy.load(here / "results/mine/gymnasium/train/scripted/seed_0")
+    mean, *_ = policy.forward(shape, params, np.float32([[-1, 0, -3], [-1, 0, 3]]))
+    assert 2 * np.ravel(mean) == pytest.approx([-1.5, 1.5], abs=0.6)
+
+
+def test_a_time_limit_is_not_taken_for_the_end(here, configure):
+    """Each step pays 1, so the value is 1 / (1 - 0.8). An end after two steps would give 1.4."""
+    keys = {"environment": "corridor:Treadmill", "describe": "corridor:constant"}
+    configure(**keys, max_episode_steps=2, steps=12_000, ppo={"gamma": 0.8, "worlds": 4})
+    here.run_here(*TRAIN)
+    shape, params = policy.load(here / "results/mine/gymnasium/train/unguided/seed_0")
+    value = policy.forward(shape, params, np.zeros((1, 1), np.float32))[2] * shape.scales.value
+    assert value.item() == pytest.approx(5, rel=0.05)
+
+
+def test_a_run_that_stops_in_mid_episode_resumes_to_the_same_bytes(here, configure):
+    configure()
+    weights, save = (
+        here / "results/mine/gymnasium/train/unguided/seed_0" / policy.FILE,
+        checkpoint.save,
+    )
+    here.run_here(*TRAIN)
+    unbroken = weights.read_bytes()
+    shutil.rmtree(here / "store")
+
+    def save_and_die(folder, point):
+        save(folder, point)
+        assert point.state[1].lengths.any()
+        raise KeyboardInterrupt
+
+    with mock.patch.object(loop.checkpoint, "save", save_and_die), pytest.raises(KeyboardInterrupt):
+        here.run_here(*TRAIN)
+    here.run_here(*TRAIN)
+    assert weights.read_bytes() == unbroken
+    assert '"resumed": true' in (weights.parents[1] / "provenance.json").read_text()
+
+
+@pytest.mark.slow
+def test_the_tutorial_as_it_is_written(tmp_path, small_model):
+    page = (ROOT / "docs/tutorial.md").read_text().replace("SmolLM2-360M", "SmolLM2-135M")
+    blocks = re.findall(r"(?:as `(\S+)`[^`]*)?```\w+\n(.*?)```", page, re.DOTALL)
+    assert sum(len(text.splitlines()) for _, text in blocks) <= 25
+    script = "".join(f"cat >{name} <<'END'\n{text}END\n" if name else text for name, text in blocks)
+    assert "4 calls to make" in Project(tmp_path).run("sh", "-ec", script)
+    car = Project(tmp_path / "car")
+    verdicts = table(car, "verdicts", "car").set_index(["metric", "arm", "baseline"])
+    assert verdicts["verdict"]["return", "scripted", "unguided"] == "better"
+    assert "MountainCar-v0" in (car / "results/car/report.html").read_text()
+    car.assert_idle("car")
+    car.replace("car.py", "slope", "hill")
+    planned = car.snakemake("all", "-n", "--config", "experiment=car")
+    assert {"guidance/model", "train/scripted"} <= planned
+    assert "train/unguided" not in planned
+    assert "car.py" in car.run("dvc", "status", "dvc/car/dvc.yaml")

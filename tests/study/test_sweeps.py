@@ -1,0 +1,123 @@
+import re
+import shutil
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+
+from guiderail.errors import GuiderailError
+from guiderail.pipeline.config import load_experiment
+from guiderail.pipeline.planner import make_plan
+from support.project import Project
+
+
+@pytest.fixture
+def configure(tmp_path, monkeypatch):
+    def load(study, keys, top=""):
+        project = Project.create(tmp_path, study)
+        monkeypatch.chdir(tmp_path)
+        for prompt in (project / "prompts" / study).iterdir():
+            shutil.copy(prompt, project / f"prompts/other_{prompt.name}")
+        project.experiment(f"extends: smoke\n{top}\nstudies:\n  {study}:\n    {keys}\n")
+        experiment = load_experiment("mine")
+        config, nodes = experiment.studies[study][1], make_plan(experiment).nodes
+        figures = {id.rpartition("/")[2] for id in nodes if "/sweep_" in id}
+        return SimpleNamespace(
+            project=project, arms=config.arms_to_run, nodes=nodes, figures=figures
+        )
+
+    return load
+
+
+def test_a_list_in_the_study_sweeps_every_arm_that_has_no_value_of_its_own(configure):
+    swept = configure("say_select", "{Lambda: [0.1, 1], arms: {scripted: {lambda: 0.3}}}")
+    assert {name: arm.strength for name, arm in swept.arms.items()} == {
+        "unguided": None,
+        "scripted": 0.3,
+        **{f"{arm}_lambda_{x}": x for arm in ("model", "scrambled") for x in (0.1, 1)},
+    }
+    assert swept.arms["scrambled_lambda_1"].of == "model_lambda_1"
+    assert swept.figures == {"sweep_lambda"}
+
+
+def test_lists_cross_and_a_line_holds_all_else_fixed(configure):
+    prompts = "[prompts/say_select/same_number.txt, prompts/other_same_number.txt]"
+    keys = f"{{arms: {{model: {{prompt: {prompts}}}}}, figures: {{sweep_model: {{size: [4, 3]}}}}}}"
+    swept = configure("say_select", keys, "model: [gpt-4o, o3]\nbudget_usd: 1")
+    assert swept.figures == {"sweep_prompt", "sweep_model"}
+    figure = swept.nodes["say_select/figure/sweep_model"].recipe.settings
+    assert figure["size"] == [4, 3]
+    assert figure["series"][1] == {
+        "label": "model, prompt other_same_number",
+        "arms": {f"model_prompt_other_same_number_{m}": m for m in ("gpt-4o", "o3")},
+    }
+
+
+@pytest.mark.parametrize(
+    ("study", "arm", "prompt", "stage"),
+    [
+        ("hanabi", "model_colour", "compact", "guidance"),
+        ("wildfire", "model", "strategy_choice", "train"),
+        ("excavation", "model", "partitioning_choice", "guidance"),
+        ("manipulation", "model_plan", "choose_part", "guidance"),
+    ],
+)
+def test_every_study_sweeps_a_prompt_and_noise(configure, study, arm, prompt, stage):
+    other = f"prompts/other_{prompt}.txt"
+    prompts = f"{{{prompt}: [prompts/{study}/{prompt}.txt, {other}]}}"
+    swept = configure(study, f"{{prompts: {prompts}, arms: {{{arm}: {{noise: [0, 0.5]}}}}}}")
+    assert swept.figures == {f"sweep_{prompt}", "sweep_noise", "sweep_fidelity"}
+    name = f"{arm}_noise_0.5_{prompt}_other_{prompt}"
+    recipe = swept.nodes[f"{study}/{stage}/{name}"].recipe
+    assert other in recipe.files
+    assert recipe.settings.get("control", recipe.settings)["noise"] == 0.5
+    comparisons = swept.nodes[f"{study}/summary"].recipe.settings["comparisons"]
+    primary = {comparison["arm"] for comparison in comparisons if comparison["primary"]}
+    assert name not in primary
+    assert name.replace("0.5", "0") in primary
+
+
+def test_a_list_of_lists_gives_schedules_of_lambda_in_hanabi(configure):
+    swept = configure("hanabi", "arms: {scripted_rank: {lambda: [0.1, [0.2, 0.1]]}}")
+    assert swept.arms["scripted_rank_lambda_0.1"].strength == (0.1,)
+    assert swept.arms["scripted_rank_lambda_0.2-0.1"].strength == (0.2, 0.1)
+    assert swept.arms["scripted_colour"].searches == ("self", "adaptation")
+
+
+@pytest.mark.parametrize(
+    ("study", "keys", "message"),
+    [
+        (
+            "say_select",
+            "arms: {model: {lambda: [1, -1]}}",
+            "line 5: studies.say_select.arms.model.lambda: should be greater",
+        ),
+        ("say_select", "arms: {model: {lambda: []}}", "lambda: a list to sweep needs at least one"),
+        ("say_select", "arms: {model: {lambda: [1, 1.0]}}", "two arms would be called"),
+        ("say_select", "arms: {unguided: {noise: [0, 1]}}", "noise: an unguided arm has no"),
+        ("say_select", f"lambda: {list(range(201))}", "give 201 arms, past the limit of 200"),
+        ("say_select", "figures: {sweep_noise: {}}", "sweep_noise: unknown figure"),
+        ("wildfire", "arms: {model: {prompts: {rul: a}}}", "rul: unknown key; did you mean 'rule'"),
+        ("wildfire", "arms: {model: {prompts: {rule: a}}}", "prompts.rule: there is no file 'a'"),
+    ],
+)
+def test_a_fault_in_a_sweep_is_named(configure, study, keys, message):
+    with pytest.raises(GuiderailError, match=re.escape(message)):
+        configure(study, keys)
+
+
+@pytest.mark.parametrize(
+    ("study", "arm"),
+    [("say_select", "scripted"), ("excavation", "scripted"), ("manipulation", "scripted_plan")],
+)
+def test_noise_lowers_fidelity(configure, study, arm):
+    more = {"excavation": "test_maps: 8, ", "manipulation": "training: {}, "}.get(study, "")
+    arms = f"x: {{guide: scripted, noise: [0, 0.5, 1]}}, {arm}: {{}}"
+    swept = configure(study, f"{{seeds: 6, {more}arms: {{{arms}}}}}")
+    ids = [f"{study}/guidance/x_noise_{noise}" for noise in (0, 0.5, 1)]
+    swept.project.run_here(*swept.nodes[ids[0]].needs.values(), *ids)
+    found = ((swept.project / "results/mine" / id).rglob("fidelity.json") for id in ids)
+    clean, half, full = (
+        pd.Series(pd.read_json(f, typ="series")["share"] for f in files).mean() for files in found
+    )
+    assert clean > half > full
