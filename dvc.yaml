@@ -26,6 +26,7 @@ stages:
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
+    - src/guiderail/rl/prior.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
     - src/guiderail/studies/say_select/learner.py
@@ -35,8 +36,10 @@ stages:
     - src/guiderail/studies/say_select/settings.py
     - src/guiderail/studies/say_select/training.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -51,6 +54,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/prior.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
     - src/guiderail/studies/say_select/guides.py
@@ -58,8 +62,10 @@ stages:
     - src/guiderail/studies/say_select/questions.py
     - src/guiderail/studies/say_select/settings.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     - src/guiderail/user_table.py
@@ -74,6 +80,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/prior.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
     - src/guiderail/studies/say_select/guides.py
@@ -81,8 +88,10 @@ stages:
     - src/guiderail/studies/say_select/questions.py
     - src/guiderail/studies/say_select/settings.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     - src/guiderail/user_table.py
@@ -100,8 +109,10 @@ stages:
     - src/guiderail/studies/hanabi/descriptions.py
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     outs:
     - results/laptop/hanabi/dataset/descriptions:
@@ -140,8 +151,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -165,8 +178,10 @@ stages:
     - src/guiderail/studies/hanabi/questions.py
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     - src/guiderail/user_table.py
@@ -189,8 +204,10 @@ stages:
     - src/guiderail/studies/hanabi/questions.py
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     - src/guiderail/user_table.py
@@ -204,6 +221,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/island.py
     - src/guiderail/studies/wildfire/settings.py
@@ -211,8 +229,10 @@ stages:
     - src/guiderail/studies/wildfire/simulator/maps.py
     - src/guiderail/studies/wildfire/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     outs:
     - results/laptop/wildfire/dataset/level1.train:
@@ -224,6 +244,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/island.py
     - src/guiderail/studies/wildfire/settings.py
@@ -231,8 +252,10 @@ stages:
     - src/guiderail/studies/wildfire/simulator/maps.py
     - src/guiderail/studies/wildfire/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     outs:
     - results/laptop/wildfire/dataset/level1.test:
@@ -245,6 +268,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
     - src/guiderail/studies/wildfire/backend.py
@@ -268,8 +292,10 @@ stages:
     - src/guiderail/studies/wildfire/simulator/cells.py
     - src/guiderail/studies/wildfire/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -292,8 +318,10 @@ stages:
     - src/guiderail/studies/excavation/maps/site.py
     - src/guiderail/studies/excavation/maps/stage.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     outs:
@@ -314,8 +342,10 @@ stages:
     - src/guiderail/studies/excavation/maps/site.py
     - src/guiderail/studies/excavation/maps/stage.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     outs:
@@ -346,8 +376,10 @@ stages:
     - src/guiderail/studies/manipulation/settings.py
     - src/guiderail/studies/manipulation/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     - src/guiderail/yaml_file.py
@@ -389,8 +421,10 @@ stages:
     - src/guiderail/studies/manipulation/settings.py
     - src/guiderail/studies/manipulation/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     - src/guiderail/yaml_file.py
@@ -439,8 +473,10 @@ stages:
     - src/guiderail/studies/manipulation/tasks.py
     - src/guiderail/studies/manipulation/training.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -456,6 +492,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/prior.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
     - src/guiderail/studies/say_select/evaluation.py
@@ -464,8 +501,10 @@ stages:
     - src/guiderail/studies/say_select/rules.py
     - src/guiderail/studies/say_select/settings.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -481,6 +520,7 @@ stages:
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
+    - src/guiderail/rl/prior.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
     - src/guiderail/studies/say_select/learner.py
@@ -490,8 +530,10 @@ stages:
     - src/guiderail/studies/say_select/settings.py
     - src/guiderail/studies/say_select/training.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -509,6 +551,7 @@ stages:
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
+    - src/guiderail/rl/prior.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
     - src/guiderail/studies/say_select/learner.py
@@ -518,8 +561,10 @@ stages:
     - src/guiderail/studies/say_select/settings.py
     - src/guiderail/studies/say_select/training.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -535,6 +580,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/prior.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
     - src/guiderail/studies/say_select/guides.py
@@ -542,8 +588,10 @@ stages:
     - src/guiderail/studies/say_select/questions.py
     - src/guiderail/studies/say_select/settings.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     - src/guiderail/user_table.py
@@ -569,8 +617,10 @@ stages:
     - src/guiderail/studies/hanabi/questions.py
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     - src/guiderail/user_table.py
@@ -596,8 +646,10 @@ stages:
     - src/guiderail/studies/hanabi/questions.py
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     - src/guiderail/user_table.py
@@ -639,8 +691,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -685,8 +739,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -731,8 +787,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -753,6 +811,7 @@ stages:
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
     - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -795,8 +854,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -817,6 +878,7 @@ stages:
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
     - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -859,8 +921,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -882,6 +946,7 @@ stages:
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
     - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -924,8 +989,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -947,6 +1014,7 @@ stages:
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
     - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -989,8 +1057,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -1011,6 +1081,7 @@ stages:
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
     - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -1053,8 +1124,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -1075,6 +1148,7 @@ stages:
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
     - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -1117,8 +1191,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -1139,6 +1215,7 @@ stages:
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
     - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -1181,8 +1258,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -1198,6 +1277,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -1241,8 +1321,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -1258,6 +1340,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -1301,8 +1384,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -1323,6 +1408,8 @@ stages:
     - src/guiderail/rl/loop.py
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/excavation/drivers/features.py
@@ -1348,8 +1435,10 @@ stages:
     - src/guiderail/studies/excavation/simulator/rules.py
     - src/guiderail/studies/excavation/simulator/sight.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -1384,8 +1473,10 @@ stages:
     - src/guiderail/studies/excavation/maps/site.py
     - src/guiderail/studies/excavation/maps/starts.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     outs:
@@ -1419,8 +1510,10 @@ stages:
     - src/guiderail/studies/excavation/maps/site.py
     - src/guiderail/studies/excavation/maps/starts.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     outs:
@@ -1457,8 +1550,10 @@ stages:
     - src/guiderail/studies/excavation/maps/site.py
     - src/guiderail/studies/excavation/maps/starts.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     outs:
@@ -1495,8 +1590,10 @@ stages:
     - src/guiderail/studies/excavation/maps/site.py
     - src/guiderail/studies/excavation/maps/starts.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     outs:
@@ -1530,8 +1627,10 @@ stages:
     - src/guiderail/studies/excavation/maps/site.py
     - src/guiderail/studies/excavation/maps/starts.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     outs:
@@ -1565,8 +1664,10 @@ stages:
     - src/guiderail/studies/excavation/maps/site.py
     - src/guiderail/studies/excavation/maps/starts.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     outs:
@@ -1609,8 +1710,10 @@ stages:
     - src/guiderail/studies/manipulation/settings.py
     - src/guiderail/studies/manipulation/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -1661,8 +1764,10 @@ stages:
     - src/guiderail/studies/manipulation/tasks.py
     - src/guiderail/studies/manipulation/training.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -1696,8 +1801,10 @@ stages:
     - src/guiderail/studies/manipulation/settings.py
     - src/guiderail/studies/manipulation/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     - src/guiderail/yaml_file.py
@@ -1741,8 +1848,10 @@ stages:
     - src/guiderail/studies/manipulation/settings.py
     - src/guiderail/studies/manipulation/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -1776,8 +1885,10 @@ stages:
     - src/guiderail/studies/manipulation/settings.py
     - src/guiderail/studies/manipulation/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     - src/guiderail/yaml_file.py
@@ -1821,8 +1932,10 @@ stages:
     - src/guiderail/studies/manipulation/settings.py
     - src/guiderail/studies/manipulation/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -1838,6 +1951,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/prior.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
     - src/guiderail/studies/say_select/evaluation.py
@@ -1846,8 +1960,10 @@ stages:
     - src/guiderail/studies/say_select/rules.py
     - src/guiderail/studies/say_select/settings.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -1861,6 +1977,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/prior.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
     - src/guiderail/studies/say_select/evaluation.py
@@ -1869,8 +1986,10 @@ stages:
     - src/guiderail/studies/say_select/rules.py
     - src/guiderail/studies/say_select/settings.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -1886,6 +2005,7 @@ stages:
     - src/guiderail/report/terms.py
     - src/guiderail/rl/checkpoint.py
     - src/guiderail/rl/loop.py
+    - src/guiderail/rl/prior.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
     - src/guiderail/studies/say_select/learner.py
@@ -1895,8 +2015,10 @@ stages:
     - src/guiderail/studies/say_select/settings.py
     - src/guiderail/studies/say_select/training.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -1941,8 +2063,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -1967,8 +2091,10 @@ stages:
     - src/guiderail/studies/hanabi/questions.py
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     - src/guiderail/user_table.py
@@ -2012,8 +2138,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -2038,8 +2166,10 @@ stages:
     - src/guiderail/studies/hanabi/questions.py
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     - src/guiderail/user_table.py
@@ -2070,8 +2200,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -2107,8 +2239,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     outs:
     - results/laptop/hanabi/train/unguided.belief.seed0:
@@ -2137,8 +2271,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -2174,8 +2310,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     outs:
     - results/laptop/hanabi/train/scripted_colour.belief.seed0:
@@ -2204,8 +2342,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -2220,6 +2360,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -2263,8 +2404,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -2281,6 +2424,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -2324,8 +2468,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -2343,6 +2489,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -2386,8 +2533,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -2405,6 +2554,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -2448,8 +2598,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -2466,6 +2618,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -2509,8 +2662,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -2527,6 +2682,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -2570,8 +2726,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -2588,6 +2746,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/autopilot.py
@@ -2631,8 +2790,10 @@ stages:
     - src/guiderail/studies/wildfire/unity/client.py
     - src/guiderail/studies/wildfire/unity/messages.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -2654,6 +2815,8 @@ stages:
     - src/guiderail/rl/loop.py
     - src/guiderail/rl/optimiser.py
     - src/guiderail/rl/ppo.py
+    - src/guiderail/rl/schedule.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/excavation/drivers/features.py
@@ -2679,8 +2842,10 @@ stages:
     - src/guiderail/studies/excavation/simulator/rules.py
     - src/guiderail/studies/excavation/simulator/sight.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -2716,8 +2881,10 @@ stages:
     - src/guiderail/studies/excavation/maps/site.py
     - src/guiderail/studies/excavation/maps/starts.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     outs:
@@ -2752,8 +2919,10 @@ stages:
     - src/guiderail/studies/excavation/maps/site.py
     - src/guiderail/studies/excavation/maps/starts.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/text.py
     outs:
@@ -2769,6 +2938,7 @@ stages:
     - src/guiderail/files.py
     - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/excavation/drivers/features.py
@@ -2808,8 +2978,10 @@ stages:
     - src/guiderail/studies/excavation/simulator/rules.py
     - src/guiderail/studies/excavation/simulator/sight.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -2854,8 +3026,10 @@ stages:
     - src/guiderail/studies/manipulation/settings.py
     - src/guiderail/studies/manipulation/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -2900,8 +3074,10 @@ stages:
     - src/guiderail/studies/manipulation/settings.py
     - src/guiderail/studies/manipulation/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -2917,6 +3093,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/prior.py
     - src/guiderail/settings.py
     - src/guiderail/studies/say_select/convention.py
     - src/guiderail/studies/say_select/evaluation.py
@@ -2925,8 +3102,10 @@ stages:
     - src/guiderail/studies/say_select/rules.py
     - src/guiderail/studies/say_select/settings.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -2956,8 +3135,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -2999,8 +3180,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -3032,8 +3215,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -3075,8 +3260,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -3121,8 +3308,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -3165,8 +3354,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -3198,8 +3389,10 @@ stages:
     - src/guiderail/studies/wildfire/picture.py
     - src/guiderail/studies/wildfire/simulator/cells.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -3228,6 +3421,7 @@ stages:
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/settings.py
     - src/guiderail/studies/wildfire/hivex/best.py
     - src/guiderail/studies/wildfire/hivex/cards.py
@@ -3238,8 +3432,10 @@ stages:
     - src/guiderail/studies/wildfire/settings.py
     - src/guiderail/studies/wildfire/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -3312,6 +3508,7 @@ stages:
     - src/guiderail/files.py
     - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/excavation/drivers/features.py
@@ -3351,8 +3548,10 @@ stages:
     - src/guiderail/studies/excavation/simulator/rules.py
     - src/guiderail/studies/excavation/simulator/sight.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -3370,6 +3569,7 @@ stages:
     - src/guiderail/files.py
     - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/excavation/drivers/features.py
@@ -3409,8 +3609,10 @@ stages:
     - src/guiderail/studies/excavation/simulator/rules.py
     - src/guiderail/studies/excavation/simulator/sight.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -3431,6 +3633,7 @@ stages:
     - src/guiderail/files.py
     - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/excavation/drivers/features.py
@@ -3470,8 +3673,10 @@ stages:
     - src/guiderail/studies/excavation/simulator/rules.py
     - src/guiderail/studies/excavation/simulator/sight.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -3489,6 +3694,7 @@ stages:
     - src/guiderail/files.py
     - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/excavation/drivers/features.py
@@ -3528,8 +3734,10 @@ stages:
     - src/guiderail/studies/excavation/simulator/rules.py
     - src/guiderail/studies/excavation/simulator/sight.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -3547,6 +3755,7 @@ stages:
     - src/guiderail/files.py
     - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/excavation/drivers/features.py
@@ -3586,8 +3795,10 @@ stages:
     - src/guiderail/studies/excavation/simulator/rules.py
     - src/guiderail/studies/excavation/simulator/sight.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -3605,6 +3816,7 @@ stages:
     - src/guiderail/files.py
     - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/excavation/drivers/features.py
@@ -3644,8 +3856,10 @@ stages:
     - src/guiderail/studies/excavation/simulator/rules.py
     - src/guiderail/studies/excavation/simulator/sight.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -3683,8 +3897,10 @@ stages:
     - src/guiderail/studies/manipulation/settings.py
     - src/guiderail/studies/manipulation/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -3808,8 +4024,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -3839,8 +4057,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -3876,8 +4096,10 @@ stages:
     - src/guiderail/studies/hanabi/variants.py
     - src/guiderail/studies/hanabi/weights.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -3899,8 +4121,10 @@ stages:
     - src/guiderail/studies/wildfire/figures.py
     - src/guiderail/studies/wildfire/metrics.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -3928,8 +4152,10 @@ stages:
     - src/guiderail/studies/wildfire/figures.py
     - src/guiderail/studies/wildfire/metrics.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -3953,6 +4179,7 @@ stages:
     - src/guiderail/files.py
     - src/guiderail/pickles.py
     - src/guiderail/report/terms.py
+    - src/guiderail/rl/settings.py
     - src/guiderail/rl/weights.py
     - src/guiderail/settings.py
     - src/guiderail/studies/excavation/drivers/features.py
@@ -3992,8 +4219,10 @@ stages:
     - src/guiderail/studies/excavation/simulator/rules.py
     - src/guiderail/studies/excavation/simulator/sight.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -4024,8 +4253,10 @@ stages:
     - src/guiderail/studies/excavation/machine.py
     - src/guiderail/studies/excavation/maps/site.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -4049,8 +4280,10 @@ stages:
     - src/guiderail/studies/manipulation/settings.py
     - src/guiderail/studies/manipulation/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -4078,8 +4311,10 @@ stages:
     - src/guiderail/studies/manipulation/settings.py
     - src/guiderail/studies/manipulation/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -4107,8 +4342,10 @@ stages:
     - src/guiderail/studies/manipulation/settings.py
     - src/guiderail/studies/manipulation/tasks.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -4136,8 +4373,10 @@ stages:
     - src/guiderail/studies/say_select/convention.py
     - src/guiderail/studies/say_select/figures.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -4165,8 +4404,10 @@ stages:
     - src/guiderail/studies/say_select/convention.py
     - src/guiderail/studies/say_select/figures.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -4305,8 +4546,10 @@ stages:
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/figures.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -4333,8 +4576,10 @@ stages:
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/figures.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -4361,8 +4606,10 @@ stages:
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/figures.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -4389,8 +4636,10 @@ stages:
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/figures.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -4415,8 +4664,10 @@ stages:
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/search/figures.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -4441,8 +4692,10 @@ stages:
     - src/guiderail/settings.py
     - src/guiderail/studies/hanabi/search/figures.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     outs:
@@ -4476,8 +4729,10 @@ stages:
     - src/guiderail/studies/excavation/maps/dataset.py
     - src/guiderail/studies/excavation/maps/site.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -4512,8 +4767,10 @@ stages:
     - src/guiderail/studies/excavation/maps/dataset.py
     - src/guiderail/studies/excavation/maps/site.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -4553,8 +4810,10 @@ stages:
     - src/guiderail/studies/excavation/maps/dataset.py
     - src/guiderail/studies/excavation/maps/site.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py
@@ -4590,8 +4849,10 @@ stages:
     - src/guiderail/studies/excavation/maps/dataset.py
     - src/guiderail/studies/excavation/maps/site.py
     - src/guiderail/study/__init__.py
+    - src/guiderail/study/arms.py
     - src/guiderail/study/config.py
     - src/guiderail/study/controls.py
+    - src/guiderail/study/figures.py
     - src/guiderail/study/stages.py
     - src/guiderail/tables.py
     - src/guiderail/text.py

@@ -23,7 +23,7 @@ def test_the_committed_dvc_yaml_is_the_generated_one():
     [
         ("smoke", 25),
         ("laptop", 25),
-        ("paper", 456),
+        ("paper", 612),
         ("hanabi_search", 5),
         ("excavation_long", 2),
         ("manipulation_bc", 6),
@@ -36,6 +36,19 @@ def test_the_committed_dvc_yaml_is_the_generated_one():
 def test_every_shipped_experiment_plans(name, trainings):
     nodes = make_plan(load_experiment(name)).nodes.values()
     assert sum(node.kind == "train" for node in nodes) == trainings
+
+
+def test_paper_has_five_seeds_and_its_rehearsal_has_each_kind_of_stage():
+    paper, rehearsal = map(load_experiment, ("paper", "rehearsal"))
+    assert min(len(config.seeds) for _, config in paper.studies.values()) >= 5
+    wanted, rehearsed = (
+        {n.recipe.run for n in make_plan(e).nodes.values()} for e in (paper, rehearsal)
+    )
+    # test_pretrained.py runs these, on a stand-in for the authors' archive.
+    imports = {
+        f"guiderail.studies.hanabi.pretrained.importing:{f}" for f in ("everything", "adopt")
+    }
+    assert wanted - rehearsed == imports
 
 
 @pytest.mark.parametrize("command", [("guiderail", "--help"), ("snakemake", "-n")])

@@ -72,6 +72,8 @@ def test_a_job_that_is_cancelled_preempted_or_timed_out_is_resubmitted_and_resum
         echo states: $(squeue -h -t all -p main -S i -o %T)
         """,
     )
+    assert output.count("toy/train/sine.unguided ran out of time; raise `minutes` from 60") == 1
+    assert "was killed" not in output
     assert "states: CANCELLED PREEMPTED TIMEOUT COMPLETED" in output
     assert (project / "logs/mine/toy/train/sine.unguided.log").read_text().count("resuming") == 3
     assert (project / WEIGHTS).read_bytes() == (unbroken / WEIGHTS).read_bytes()

@@ -5,6 +5,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.util.tensor_util import make_ndarray
 
+from guiderail.errors import GuiderailError
 from guiderail.rl import checkpoint, loop
 
 
@@ -54,3 +55,12 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(train, caplog, damage)
     latest.write_bytes(damage(latest.read_bytes()))
     assert (train()[0]["total"], train.chunks) == (15, [3, 4, 5])
     assert "is damaged" in caplog.text
+
+
+def test_a_run_that_diverges_stops_and_is_named(tmp_path):
+    place = SimpleNamespace(seed=7, checkpoints=tmp_path, events=tmp_path / "events")
+    start = {"weight": np.float32(1), "never measured": np.float32("nan")}
+    assert loop.train(place, start, lambda state, _: (state, []), 1)[0]["weight"] == 1
+    with pytest.raises(GuiderailError, match="seed 7 diverged by chunk 2 of 3"):
+        loop.train(place, start, lambda state, _: (state | {"weight": np.float32("nan")}, []), 3)
+    assert checkpoint.load(tmp_path, start).state["weight"] == 1

@@ -1,11 +1,12 @@
 import re
 import shutil
+from operator import ne
 from types import SimpleNamespace
 
-import pandas as pd
 import pytest
 
 from guiderail.errors import GuiderailError
+from guiderail.files import read_json
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
 from support.project import Project
@@ -106,18 +107,12 @@ def test_a_fault_in_a_sweep_is_named(configure, study, keys, message):
         configure(study, keys)
 
 
-@pytest.mark.parametrize(
-    ("study", "arm"),
-    [("say_select", "scripted"), ("excavation", "scripted"), ("manipulation", "scripted_plan")],
-)
-def test_noise_lowers_fidelity(configure, study, arm):
-    more = {"excavation": "test_maps: 8, ", "manipulation": "training: {}, "}.get(study, "")
-    arms = f"x: {{guide: scripted, noise: [0, 0.5, 1]}}, {arm}: {{}}"
-    swept = configure(study, f"{{seeds: 6, {more}arms: {{{arms}}}}}")
-    ids = [f"{study}/guidance/x_noise_{noise}" for noise in (0, 0.5, 1)]
+@pytest.mark.parametrize("study", ["say_select", "excavation", "manipulation"])
+def test_more_noise_changes_more_guidance(configure, study):
+    """What one level of noise corrupts, a higher one corrupts alike."""
+    swept = configure(study, "{seeds: 8, arms: {x: {guide: scripted, noise: [1e-9, 0.2, 1]}}}")
+    ids = [f"{study}/guidance/x_noise_{noise}" for noise in (1e-9, 0.2, 1)]
     swept.project.run_here(*swept.nodes[ids[0]].needs.values(), *ids)
-    found = ((swept.project / "results/mine" / id).rglob("fidelity.json") for id in ids)
-    clean, half, full = (
-        pd.Series(pd.read_json(f, typ="series")["share"] for f in files).mean() for files in found
-    )
-    assert clean > half > full
+    receipts = (read_json(swept.project / "results/mine" / id / "receipt.json") for id in ids)
+    clean, some, full = (list(receipt["outputs"].values()) for receipt in receipts)
+    assert 0 < sum(map(ne, clean, some)) < sum(map(ne, clean, full))

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import chdir
 from pathlib import Path
 from unittest import mock
 
@@ -35,6 +36,11 @@ SMALL = """
 def lacking(reason):
     """A user's machine may lack a program. CI may not."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def shipped(experiment, study):
+    with chdir(ROOT):
+        return load_experiment(experiment).studies[study][1]
 
 
 def wait_for(condition, seconds=240):

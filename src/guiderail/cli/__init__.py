@@ -22,6 +22,7 @@ app = typer.Typer(
 for command in (
     experiments.init,
     experiments.check,
+    experiments.report,
     tables.compare,
     models.ask,
     models.transcript,
@@ -50,6 +51,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a model's letters
     logging.basicConfig(format="%(message)s")
+    logging.raiseExceptions = False  # a log on a full disk would print a traceback for each line
     logging.getLogger("guiderail").setLevel(logging.INFO)
     builtin = {getattr(info.callback, "__name__", "") for info in app.registered_commands}
     if builtin.isdisjoint(sys.argv[1:2]):  # jobs need not load every study

@@ -3,7 +3,7 @@
 import logging
 import shlex
 import sys
-from contextlib import chdir
+from contextlib import chdir, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -96,14 +96,12 @@ def plan(
 ) -> None:
     """Write an experiment's dvc.yaml."""
     from guiderail.pipeline import dvc_file, dvc_lock
-    from guiderail.pipeline.plan import not_run
 
     made = load_plan(experiment)
     if record:
         dvc_lock.record(made)
         return
-    for study, why in made.left_out.items():
-        print(f"warning: {not_run(study, why)}", file=sys.stderr)
+    sys.stderr.writelines(made.warnings)
     changed, path = dvc_file.refresh(made), dvc_file.dvc_path(made.experiment)
     if changed and stop_if_changed:
         raise GuiderailError(f"the stages changed, so {path} was rewritten; run `dvc repro` again")
@@ -117,13 +115,24 @@ def stage(
     as_found: Annotated[
         bool, Option("--as-found", help="Take the inputs on disk, even if they are stale.")
     ] = False,
-    refusals: Annotated[Path | None, Option(hidden=True)] = None,
+    failures: Annotated[Path | None, Option(hidden=True)] = None,
 ) -> None:
     """Run one stage, and no other. Snakemake and DVC call this."""
-    from guiderail.pipeline.runner import refusing_again, run_stage
+    from guiderail.pipeline.failures import Failures
+    from guiderail.pipeline.runner import run_stage
 
     made = load_plan(experiment, plan)
     node = made.node(id)
     logging.basicConfig(format=f"{node.id}: %(message)s", force=True)
-    with refusing_again(node, refusals):
-        run_stage(made, node, as_found=as_found)
+    try:
+        with Failures(failures).noting(node) if failures else nullcontext():
+            run_stage(made, node, as_found=as_found)
+    except GuiderailError as error:
+        raise GuiderailError(f"{node.id}: {error}") from None
+
+
+def report(experiment: ExperimentName = None) -> None:
+    """Write a report on the studies that have finished, and say what stopped the others."""
+    from guiderail.pipeline.partial import write_report
+
+    print(write_report(load_plan(experiment)))

@@ -16,6 +16,8 @@ from pydantic import (
 from guiderail.errors import suggest
 from guiderail.settings import AnyCase, Count, KeyFaultError, Name, OneOrMore, Settings
 
+Form = Annotated[Literal["choices", "text"], AnyCase]
+
 EMBEDDED = "embedded/"
 FOLDERS = ("/", "./", "../", "~/")
 KEY_VARIABLES = {
@@ -59,6 +61,11 @@ class Identity(Settings):
     @property
     def embedded(self) -> bool:
         return self.id.startswith((EMBEDDED, *FOLDERS))
+
+    @property
+    def form(self) -> Form:
+        """How it is best asked: a small model scores choices, and a large one writes."""
+        return "choices" if self.embedded else "text"
 
     @property
     def provider(self) -> str:

@@ -29,7 +29,7 @@ def _explained(node: Node, error: Exception) -> str | None:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"a write failed ({error.strerror}); make room, and the same command resumes"
     if isinstance(error, MemoryError) or any(words in str(error) for words in OUT_OF_MEMORY):
-        return f"it ran out of memory; lower the size of its batches, or {needs_more(node, 'memory')}"
+        return f"it ran out of memory; use smaller batches, or {needs_more(node, 'memory')}"
     return None
 
 
@@ -50,7 +50,7 @@ class Failures:
 
     @contextmanager
     def noting(self, node: Node) -> Iterator[None]:
-        """A scheduler resubmits every failed job. A bad key or a spent budget is not tried again."""
+        """Slurm resubmits every failed job. A bad key or a spent budget is not tried again."""
         refusal = self.folder / "refused" / digest(node.id)
         if refusal.exists():
             raise GuiderailError(refusal.read_text("utf-8").removeprefix(f"{node.id}: "))
@@ -79,7 +79,8 @@ class Failures:
     def messages(self, plan: Plan) -> Iterator[str]:
         yield from (path.read_text("utf-8") for path in sorted(self.folder.glob("refused/[!.]*")))
         for id in sorted({path.read_text("utf-8") for path in self.folder.glob("running/[!.]*")}):
+            more = needs_more(plan.nodes[id], "memory")
             yield (
                 f"{id} was killed, and the same command resumes it. If memory ran out, run fewer "
-                f"jobs at once with --cores or, on a cluster, {needs_more(plan.nodes[id], 'memory')}"
+                f"jobs at once with --cores or, on a cluster, {more}"
             )

@@ -16,6 +16,7 @@ from guiderail.errors import GuiderailError
 from guiderail.files import write_atomic
 from guiderail.pipeline import dvc_lock, layout, slurm
 from guiderail.pipeline.config import chosen_experiment, load_experiment
+from guiderail.pipeline.failures import Failures
 from guiderail.pipeline.plan import KINDS, Node, Plan, not_run
 from guiderail.pipeline.planner import ENDINGS, SUMMARY_FILES, make_plan
 from guiderail.pipeline.receipts import Status, survey
@@ -35,16 +36,15 @@ class Launch:
             self.folder = Path(os.environ[VARIABLE])
             self.plan = Plan.read(self.folder / "plan.json")
             return
+        self.folder = Path(".snakemake", "guiderail", uuid4().hex)
         try:
             self.plan = make_plan(load_experiment(_experiment(config)))
             self._status = survey(self.plan)
-        except GuiderailError as error:
-            sys.exit(f"error: {error}")
-        for study, why in self.plan.left_out.items():
-            print(f"warning: {not_run(study, why)}", file=sys.stderr)
-        self.folder = Path(".snakemake", "guiderail", uuid4().hex)
-        write_atomic(self.folder / "plan.json", self.plan.model_dump_json())
-        write_atomic(self.folder / "stale", "")
+            write_atomic(self.folder / "plan.json", self.plan.model_dump_json())
+            write_atomic(self.folder / "stale", "")
+        except (GuiderailError, OSError) as error:
+            sys.exit(f"error: {plain(str(error))}")
+        sys.stderr.writelines(self.plan.warnings)
         os.environ[VARIABLE] = str(self.folder)
         self._lock = FileLock(layout.STORE / "locks" / "launch" / self.plan.experiment)
         self._answerer: subprocess.Popen[bytes] | None = None
@@ -118,7 +118,7 @@ class Launch:
 
     def command(self, node: Node) -> list[str]:
         stage = ["stage", self.plan.experiment, node.id, "--plan", str(self.folder / "plan.json")]
-        return [*GUIDERAIL, *stage, "--refusals", str(self.folder / "refusals")]
+        return [*GUIDERAIL, *stage, "--failures", str(self.folder)]
 
     def start(self) -> None:
         try:
@@ -133,18 +133,27 @@ class Launch:
             scheduler = self._workflow.scheduler
             scheduler.global_resources["embedded_model"] = scheduler.resources["embedded_model"] = 1
         else:
-            slurm.count_preemption_as_failure()
+            slurm.watch_jobs(self._on_slurm_state)
         if self.plan.asking.relay:
             answer = ["answer", self.plan.experiment, "--plan", str(self.folder / "plan.json")]
             command = [*GUIDERAIL, *answer, "--until-input-ends"]
             self._answerer = subprocess.Popen(command, stdin=subprocess.PIPE)
 
+    def _on_slurm_state(self, job: str, state: str) -> None:
+        if message := Failures(self.folder).ended_by_slurm(self.plan, job, state):
+            print(f"warning: {message}", file=sys.stderr)
+
     def _finish(self) -> None:
         if self._answerer:
             self._answerer.communicate()
         # On a cluster, these would otherwise lie only in the jobs' own logs.
-        for refusal in sorted(self.folder.glob("refusals/*")):
-            print(f"error: {plain(refusal.read_text('utf-8'))}", file=sys.stderr)
+        messages = [
+            f"error: {plain(message)}" for message in Failures(self.folder).messages(self.plan)
+        ]
+        if messages and len(self.plan.studies) > 1:
+            report = f"`guiderail report {self.plan.experiment}` reports on those that finished"
+            messages.append(f"--keep-going runs the other studies, and {report}")
+        sys.stderr.writelines(f"{message}\n" for message in messages)
         shutil.rmtree(self.folder, ignore_errors=True)
         ran = self._workflow.executor_plugin and not self._workflow.dryrun
         if ran and dvc_lock.unrecorded(self.plan):

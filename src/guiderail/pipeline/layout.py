@@ -16,6 +16,11 @@ LOGS = Path("logs")
 
 RECEIPT = "receipt.json"
 PROVENANCE = "provenance.json"
+PARTIAL_REPORT = "partial-report.html"
+
+
+def log_of(experiment: str, stage: str) -> Path:
+    return LOGS / experiment / f"{stage}.log"
 
 
 def enter_project() -> None:

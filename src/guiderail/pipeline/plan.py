@@ -82,6 +82,10 @@ class Plan(Frozen):
         return self.nodes[id]
 
     @property
+    def warnings(self) -> list[str]:
+        return [f"warning: {not_run(*reason)}\n" for reason in self.left_out.items()]
+
+    @property
     def results(self) -> Path:
         return layout.RESULTS / self.experiment
 

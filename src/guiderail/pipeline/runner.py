@@ -4,7 +4,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -17,6 +17,7 @@ from guiderail.llm.store import Store
 from guiderail.llm.transcript import TRANSCRIPT, transcripts_under
 from guiderail.locks import in_turn
 from guiderail.pipeline import layout, sources
+from guiderail.pipeline.failures import explaining
 from guiderail.pipeline.plan import Node, Plan
 from guiderail.pipeline.provenance import Stopwatch, processor_features
 from guiderail.pipeline.receipts import Receipt, what_changed
@@ -47,7 +48,11 @@ def run_stage(plan: Plan, node: Node, *, as_found: bool = False) -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     work = layout.STORE / "work" / plan.experiment / node.id
     lock = layout.STORE / "locks" / "stages" / plan.experiment / f"{node.id}.lock"
-    with _logged(plan, node), in_turn(lock, "another job that is running this stage"):
+    with (
+        _logged(plan, node),
+        explaining(node),
+        in_turn(lock, "another job that is running this stage"),
+    ):
         watch = Stopwatch(node)
         parents = {name: _parent(plan, plan.nodes[n], as_found) for name, n in node.needs.items()}
         out = empty_folder(work) / "out"
@@ -132,6 +137,10 @@ def _publish(plan: Plan, node: Node, out: Path) -> dict[str, str]:
     if missing := sorted(node.public.keys() - set(written)):
         raise GuiderailError(f"{node.recipe.run} did not write {', '.join(missing)}")
     plan.receipt(node).unlink(missing_ok=True)
+    if node.kind == "train":
+        _keep_replaced(plan, node, out)
+    elif node.kind == "report":
+        (plan.results / layout.PARTIAL_REPORT).unlink(missing_ok=True)
     empty_folder(plan.folder(node))
     outputs = {}
     for name in written:
@@ -142,10 +151,20 @@ def _publish(plan: Plan, node: Node, out: Path) -> dict[str, str]:
     return outputs
 
 
+def _keep_replaced(plan: Plan, node: Node, out: Path) -> None:
+    """Trained runs that new ones would overwrite. Their copy in the store may have been deleted."""
+    folder = plan.folder(node)
+    old = {n: file_digest(folder / n) for n in files_under(folder) if n != layout.PROVENANCE}
+    if any(not (out / n).is_file() or file_digest(out / n) != old[n] for n in old):
+        kept = layout.STORE / "replaced" / plan.experiment / node.id / digest(old)[:12]
+        shutil.copytree(folder, kept, dirs_exist_ok=True)
+        log.info("the runs that this replaces are kept in %s", kept)
+
+
 @contextmanager
 def _logged(plan: Plan, node: Node) -> Iterator[None]:
     """Appended to, so that the log of a resumed stage keeps its earlier starts."""
-    path = layout.LOGS / plan.experiment / f"{node.id}.log"
+    path = layout.log_of(plan.experiment, node.id)
     path.parent.mkdir(parents=True, exist_ok=True)
     handler = logging.FileHandler(path, encoding="utf-8")
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
@@ -160,19 +179,5 @@ def _logged(plan: Plan, node: Node) -> Iterator[None]:
         raise
     finally:
         logging.getLogger().removeHandler(handler)
-        handler.close()
-
-
-@contextmanager
-def refusing_again(node: Node, refusals: Path | None) -> Iterator[None]:
-    """A scheduler resubmits every failed job. A bad key or a spent budget must not be retried."""
-    earlier = refusals / digest(node.id) if refusals else None
-    if earlier and earlier.exists():
-        raise GuiderailError(earlier.read_text("utf-8"))
-    try:
-        yield
-    except GuiderailError as error:
-        message = f"{node.id}: {error}"
-        if earlier:
-            write_atomic(earlier, message)
-        raise GuiderailError(message) from None
+        with suppress(OSError):  # a full disk must not hide the message that names it
+            handler.close()

@@ -30,13 +30,13 @@ def run(job: Work[Axis]) -> None:
         note = f"No arm here has both a {axis.setting} and a {axis.metric.name}."
     panels = panels[:MAX_PANELS]
     rows, columns = style.grid_of(panels or [None])
-    size = (max(5.5, 2.8 * columns), 2.6 * rows + 0.9)
+    size = (max(5.5, 2.8 * columns), 2.4 * rows + 0.8)
     with style.drawing(axis, job.out, size, numbers, note) as figure:
         for at, (setting, points) in enumerate(panels, 1):
             title = ", ".join(points[varying(placed)].iloc[0])
             ax = figure.add_subplot(rows, columns, at, title=textwrap.fill(title, 34))
             _draw(ax, axis, points)
-            here = numbers[(numbers[SETTING] == setting).all(axis=1)]
+            here = numbers[(numbers[SETTING] == list(setting)).all(axis=1)]
             _draw_controls(ax, axis, here[here["line"] == ""])
         keys = {line.get_label(): line for ax in figure.axes for line in ax.lines}
         if named := [str(name) for name in keys if not str(name).startswith("_")]:
@@ -69,8 +69,12 @@ def _draw(ax: Axes, axis: Axis, points: pd.DataFrame) -> None:
         line = line.assign(x=places).sort_values("x", kind="stable")
         first = arms[line["arm"].iloc[0]]
         if not by_arm:
-            look = style.line(first) | {"label": _line_label(first, str(label)), "marker": "o"}
-            ax.plot(line["x"], line["mean"], **look | ({"linestyle": ""} if named else {}))
+            look: dict[str, Any] = style.line(first) | {
+                "label": _line_label(first, str(label)),
+                "marker": "o",
+            }
+            look |= {"linestyle": ""} if named else {}
+            ax.plot(line["x"], line["mean"], **look)
         for point in line.to_dict("records"):
             colour = style.colour(arms[point["arm"]])
             ax.vlines(point["x"], point["low"], point["high"], colour, linewidth=1.2)

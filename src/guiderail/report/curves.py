@@ -17,6 +17,9 @@ POINTS = 50  # on a line at most; more only draw the noise of single tests
 
 def run(job: Work[Curves]) -> None:
     curves = read_table(job.inputs["tables"] / "curves.csv")
+    # A mean over the seeds that happen to report early would flatter an arm.
+    seeds = curves.groupby("arm")["seed"].transform("nunique")
+    curves = curves[curves.groupby(["arm", "step"])["seed"].transform("nunique") == seeds]
     draw_curves(job, curves, job.settings.steps, job.settings.panels)
 
 
@@ -47,7 +50,9 @@ def draw_curves(
         if numbers["seeds"].max() > 1
         else "One seed gives no band."
     )
-    with style.drawing(job.settings, job.out, (3.6 * len(panels), 3.2), numbers, note) as figure:
+    with style.drawing(
+        job.settings, job.out, (max(5.5, 3.6 * len(panels)), 3.2), numbers, note
+    ) as figure:
         axes = figure.subplots(1, len(panels), squeeze=False)[0]
         for ax, (metric, title) in zip(axes, panels.items(), strict=True):
             for arm in job.settings.arms:

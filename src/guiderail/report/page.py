@@ -1,6 +1,7 @@
 """The report stage: one HTML file that opens offline. Its template is page.html."""
 
 import base64
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,32 +19,37 @@ EXAMPLES = 3  # questions shown for each arm
 
 
 def run(job: Work[ReportSpec]) -> None:
+    (job.out / "report.html").write_text(render(job.settings, job.inputs, {}), "utf-8")
+
+
+def render(spec: ReportSpec, inputs: Mapping[str, Path], unfinished: Mapping[str, str]) -> str:
+    """`unfinished` says what stopped a study, by its title."""
     pages = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     template = pages.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
-    results = job.inputs[f"{job.settings.sections[0].summary.study}/summary"].parent
-    stages = {id: read_json(results / id / "provenance.json") for id in job.settings.stages}
-    page = template.render(
-        experiment=job.settings.experiment,
-        sections=[_section(job, section) for section in job.settings.sections],
-        left_out=job.settings.left_out,
+    results = inputs[f"{spec.sections[0].summary.study}/summary"].parent
+    stages = {id: read_json(results / id / "provenance.json") for id in spec.stages}
+    return template.render(
+        experiment=spec.experiment,
+        sections=[_section(inputs, section) for section in spec.sections],
+        left_out=spec.left_out,
+        unfinished=unfinished,
         provenance=_provenance(list(stages.values())),
         times=_times(stages),
     )
-    (job.out / "report.html").write_text(page, "utf-8")
 
 
-def _section(job: Work[ReportSpec], section: SectionSpec) -> dict[str, Any]:
+def _section(inputs: Mapping[str, Path], section: SectionSpec) -> dict[str, Any]:
     spec = section.summary
-    folder = job.inputs[f"{spec.study}/summary"]
+    folder = inputs[f"{spec.study}/summary"]
     names = ("episodes", "summary", "verdicts", "guidance")
     tables = {name: read_table(folder / f"{name}.csv") for name in names}
     figures = []
     for picture in section.pictures:
-        file = job.inputs[picture.stage] / f"{picture.name}.{picture.endings[0]}"
+        file = inputs[picture.stage] / f"{picture.name}.{picture.endings[0]}"
         figures.append(
             picture.model_dump() | {"data": base64.b64encode(file.read_bytes()).decode()}
         )
-    records = {arm.name: records_under(job.inputs[s] for s in arm.stages) for arm in spec.arms}
+    records = {arm.name: records_under(inputs[s] for s in arm.stages) for arm in spec.arms}
     return {
         "id": spec.study,
         "title": section.title,

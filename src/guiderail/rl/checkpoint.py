@@ -57,6 +57,11 @@ def load(folder: Path, like: Any) -> Checkpoint | None:
     return None
 
 
+def not_numbers(state: Any) -> set[str]:
+    """The parts of a state that hold a NaN."""
+    return {name for name, leaf in _leaves(state).items() if np.isnan(leaf).any()}
+
+
 def _leaves(state: Any) -> dict[str, Any]:
     return {f"state{jax.tree_util.keystr(p)}": leaf for p, leaf in jax.tree.leaves_with_path(state)}
 

@@ -10,6 +10,7 @@ from typing import Protocol, TypeVar
 
 from tensorboard.summary import Writer
 
+from guiderail.errors import GuiderailError
 from guiderail.files import empty_folder
 from guiderail.rl import checkpoint
 from guiderail.rl.checkpoint import Checkpoint, Scalars
@@ -45,6 +46,7 @@ def train(
     `state` is a tree of arrays, and holds all that the next chunk depends on. A chunk returns
     rows of scalars, each with its `step`. The result is the last state and all rows.
     """
+    unknown = checkpoint.not_numbers(state)  # a study may use NaN for what it cannot measure
     at = checkpoint.load(place.checkpoints, state) or Checkpoint(0, state, [])
     first, state, history = at
     if first:
@@ -59,7 +61,13 @@ def train(
             history.extend(rows)
             _record(events, rows)
             now = time.monotonic()
-            if stop or now >= save_at:
+            due = stop or now >= save_at
+            if (due or done == chunks) and checkpoint.not_numbers(state) - unknown:
+                raise GuiderailError(
+                    f"seed {place.seed} diverged by chunk {done} of {chunks}, and holds NaN. Its "
+                    "study gets no verdict without this run; lower the learning rate"
+                )
+            if due:
                 checkpoint.save(place.checkpoints, Checkpoint(done, state, history))
                 save_at = now + max(MIN_SAVE_SECONDS, (time.monotonic() - now) / SAVE_SHARE)
             if stop:

@@ -21,7 +21,7 @@ class Ppo(Descent):
     gamma: Share
     gae: Share
     clip: Rate
-    lr_decay: Share
+    lr_decay: Share  # the last part of training, over which the rate falls to zero
     entropy: float = Field(ge=0, le=100)
     value_weight: float = Field(ge=0)
     normalise: bool  # advantages

@@ -15,7 +15,7 @@ def against_controls(
     An unguided arm is a control only for arms on which `like` gives the same value.
     """
     arms = config.arms_to_run
-    unguided = {like(arm): [name] for name, arm in reversed(arms.items()) if arm.guide == "none"}
+    unguided = unguided_arms(config, like)
     return [
         Comparison(
             arm=name,
@@ -25,7 +25,12 @@ def against_controls(
         )
         for metric in metrics
         for name, arm in arms.items()
-        for baseline in unguided.get(like(arm), [])
-        + [twin for twin in arms if arms[twin].of == name]
-        if baseline != name
+        for baseline in (unguided.get(like(arm)), *(t for t in arms if arms[t].of == name))
+        if baseline and baseline != name
     ]
+
+
+def unguided_arms(config: StudyConfig[A], like: Callable[[A], object]) -> dict[object, str]:
+    """The first for each value of `like`."""
+    arms = reversed(config.arms_to_run.items())
+    return {like(arm): name for name, arm in arms if arm.guide == "none"}

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from guiderail.pipeline.config import load_experiment
 from guiderail.studies.excavation.levels import TERRA_LEVELS
 from guiderail.studies.excavation.maps.site import Map
-from support.project import ROOT, Project
+from support.project import Project, shipped
 
 
 @pytest.fixture
@@ -14,9 +13,7 @@ def project(tmp_path):
 
 @pytest.fixture(scope="session")
 def laptop():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(ROOT)
-        return load_experiment("laptop").studies["excavation"][1]
+    return shipped("laptop", "excavation")
 
 
 @pytest.fixture(scope="session")

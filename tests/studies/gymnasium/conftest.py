@@ -2,6 +2,7 @@ import json
 import shutil
 import sys
 
+import gymnasium
 import pytest
 
 from guiderail.pipeline.config import load_experiment
@@ -35,3 +36,4 @@ def configure(here, server, monkeypatch):
 
     yield load
     sys.modules.pop("corridor", None)
+    gymnasium.registry.pop("Corridor-v0", None)

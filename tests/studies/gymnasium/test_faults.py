@@ -30,7 +30,10 @@ def outlook(experiment):
         ({"actions": ["left", "right"]}, "there are 2 names, but corridor:Corridor has 3 actions"),
         (TREADMILL | {"max_episode_steps": None}, "never end: none did in 10,000 random steps"),
         (TREADMILL | {"options": {"reward": "nan"}}, "gave a reward of nan"),
-        (TREADMILL | {"options": {"old": True}}, "step should return (observation, reward, term"),
+        (
+            TREADMILL | {"options": {"old": True}, "max_episode_steps": None},
+            "step should return (observation, reward, term",
+        ),
         ({"environment": "MountinCar-v0"}, "Did you mean: `MountainCar`?"),
         ({"environment": "corridor:Coridor"}, "no function 'Coridor'; did you mean 'Corridor'?"),
         ({"options": {"size": 3}}, "making corridor:Corridor raised TypeError"),

@@ -107,14 +107,14 @@ def test_the_tutorial_as_it_is_written(tmp_path, small_model):
     blocks = re.findall(r"(?:as `(\S+)`[^`]*)?```\w+\n(.*?)```", page, re.DOTALL)
     assert sum(len(text.splitlines()) for _, text in blocks) <= 25
     script = "".join(f"cat >{name} <<'END'\n{text}END\n" if name else text for name, text in blocks)
-    assert "4 calls to make" in Project(tmp_path).run("sh", "-ec", script)
-    car = Project(tmp_path / "car")
-    verdicts = table(car, "verdicts", "car").set_index(["metric", "arm", "baseline"])
+    assert "3 calls to make" in Project(tmp_path).run("sh", "-ec", script)
+    lake = Project(tmp_path / "lake")
+    verdicts = table(lake, "verdicts", "lake").set_index(["metric", "arm", "baseline"])
     assert verdicts["verdict"]["return", "scripted", "unguided"] == "better"
-    assert "MountainCar-v0" in (car / "results/car/report.html").read_text()
-    car.assert_idle("car")
-    car.replace("car.py", "slope", "hill")
-    planned = car.snakemake("all", "-n", "--config", "experiment=car")
+    assert "FrozenLake8x8-v1" in (lake / "results/lake/report.html").read_text()
+    lake.assert_idle("lake")
+    lake.replace("lake.py", "edge", "shore")
+    planned = lake.snakemake("all", "-n", "--config", "experiment=lake")
     assert {"guidance/model", "train/scripted"} <= planned
     assert "train/unguided" not in planned
-    assert "car.py" in car.run("dvc", "status", "dvc/car/dvc.yaml")
+    assert "lake.py" in lake.run("dvc", "status", "dvc/lake/dvc.yaml")

@@ -2,13 +2,12 @@ from functools import cache
 
 import pytest
 
-from guiderail.pipeline.config import load_experiment
 from guiderail.studies.manipulation.backends.installed import missing
 from guiderail.studies.manipulation.backends.opening import open_scene, sapien_scene
 from guiderail.studies.manipulation.plans.plan_file import read_plan
 from guiderail.studies.manipulation.tasks import TASKS, Problem
 from support import fake_rlbench
-from support.project import ROOT, Project, lacking
+from support.project import Project, lacking, shipped
 
 
 @pytest.fixture
@@ -18,9 +17,7 @@ def project(tmp_path):
 
 @pytest.fixture(scope="session")
 def laptop():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(ROOT)
-        return load_experiment("laptop").studies["manipulation"][1]
+    return shipped("laptop", "manipulation")
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from guiderail.llm.config import Form
 from guiderail.settings import (
     AnyCase,
     Count,
@@ -21,7 +22,6 @@ from guiderail.studies.excavation.hybrid.settings import (
     Delegation,
     Driver,
     Film,
-    Form,
     Intervention,
     Limits,
     Machines,
@@ -74,7 +74,7 @@ class ExcavationArm(PromptsArm):
     partition: Annotated[Method, AnyCase] | None = None  # the model then only delegates
     delegator: Annotated[Literal["model", "rule"], AnyCase] = "model"
     force: Annotated[Literal["driver", "operator"], AnyCase] | None = None  # nobody delegates
-    questions: Annotated[Form, AnyCase] | None = None  # by default, choices for an embedded model
+    questions: Form | None = None  # by default, choices for an embedded model
     # In place of the study's:
     machines: Machines | None = None
     exact: bool | None = None
@@ -225,7 +225,7 @@ class ExcavationConfig(StudyConfig[ExcavationArm]):
     def asking(self, arm: ExcavationArm) -> Asking | None:
         if arm.guide != "model" or not (model := arm.answered_by):
             return None
-        form = arm.questions or ("choices" if model.embedded else "text")
+        form = arm.questions or model.form
         given = dict(self.prompts) | arm.prompts
         files = {n: p for n, p in given.items() if n.endswith("_choice") == (form == "choices")}
         return Asking(form=form, pictures=self.pictures and model.vision, prompts=files)

@@ -16,13 +16,15 @@ from pydantic import (
 )
 
 from guiderail.rl.prior import Shaping
+from guiderail.rl.settings import Ppo
 from guiderail.settings import Count, KeyFaultError, ProjectFile, Share, checked_by
 from guiderail.studies.gymnasium.questions import question
-from guiderail.studies.gymnasium.settings import Advice, Network, Ppo, Pull, Sampling, Task, Words
+from guiderail.studies.gymnasium.settings import Advice, Network, Pull, Sampling, Task, Words
 from guiderail.study import GuiderailError, PriorArm, StudyConfig
 
 FIGURES = ("learning_curves", "results")
-MAX_ACTIONS, MAX_SAMPLES, MAX_ROUNDS = 256, 1_000_000, 1_000_000
+MAX_ACTIONS = 256
+MAX_SAMPLES = MAX_ROUNDS = MAX_ROUND = 1_000_000
 
 
 def _module_is_there(name: str) -> str:
@@ -124,6 +126,8 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm]):
         given = {name: prototype not in (None, {}) for name, prototype in self.actions.items()}
         for name in (name for name in given if not given[name] and any(given.values())):
             raise KeyFaultError("actions", name, message="needs a prototype, as the others have")
+        if self.ppo.worlds * self.ppo.steps > MAX_ROUND:
+            raise KeyFaultError("ppo", "worlds", message=f"times `steps` is over {MAX_ROUND:,}")
         if self.steps > MAX_ROUNDS * self.ppo.worlds * self.ppo.steps:
             raise KeyFaultError("steps", message=f"needs over {MAX_ROUNDS:,} rounds of `ppo`")
         return self

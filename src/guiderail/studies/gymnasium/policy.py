@@ -57,7 +57,7 @@ class Net(nn.Module):
     @nn.compact
     def __call__(self, inputs: Array) -> tuple[Array, Array, Array]:
         scales, points = self.shape.scales, self.shape.points
-        inputs = (inputs - np.float32(scales.middle)) / np.float32(scales.reach)
+        inputs = (inputs - jnp.array(scales.middle)) / jnp.array(scales.reach)
 
         def tower(outputs: int, scale: float) -> Array:
             start = partial(nn.initializers.variance_scaling, mode="fan_in", distribution="uniform")

@@ -1,12 +1,12 @@
 """What can change the result of each stage of the Gymnasium study."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue
 
 from guiderail.rl.prior import Shaping
-from guiderail.settings import Count, Rate, Share
+from guiderail.rl.settings import Ppo
 from guiderail.study import Settings
 
 LONGEST = 10_000  # steps of an episode, in an environment that has no time limit
@@ -59,29 +59,6 @@ class Guidance(Settings):
 class Network(Settings):
     width: int = Field(ge=1, le=4096)
     layers: int = Field(ge=1, le=16)
-
-
-class Ppo(Settings):
-    worlds: int = Field(ge=1, le=1024)
-    steps: int = Field(ge=1, le=10_000)  # of each world, in a round
-    epochs: int = Field(ge=1, le=100)
-    minibatches: Count
-    gamma: Share
-    gae: Share
-    clip: Rate
-    lr: Rate
-    lr_decay: Share  # the last part of training, over which the rate falls to zero
-    entropy: float = Field(ge=0, le=100)
-    value_weight: float = Field(ge=0)
-    normalise: bool  # advantages
-    max_gradient_norm: float = Field(gt=0)
-    adam_epsilon: float = Field(gt=0)
-
-    @model_validator(mode="after")
-    def _divides(self) -> Self:
-        if (items := self.worlds * self.steps) % self.minibatches:
-            raise ValueError(f"`minibatches` should divide the {items:,} steps of a round")
-        return self
 
 
 class Pull(Settings):

@@ -15,12 +15,13 @@ from guiderail.rl import loop, optimiser, ppo
 from guiderail.rl.checkpoint import Scalars
 from guiderail.rl.optimiser import Learning
 from guiderail.rl.schedule import ramp
+from guiderail.rl.settings import Ppo
 from guiderail.studies.gymnasium import policy
 from guiderail.studies.gymnasium.guides import Case, Guide, read_answers
 from guiderail.studies.gymnasium.policy import Seen, Shape
 from guiderail.studies.gymnasium.rollout import Bookmark, Round, Worlds
 from guiderail.studies.gymnasium.sample import Scales
-from guiderail.studies.gymnasium.settings import Ppo, Training
+from guiderail.studies.gymnasium.settings import Training
 from guiderail.studies.gymnasium.user_code import Reader
 from guiderail.studies.gymnasium.world import World
 from guiderail.study import Job, Run
@@ -108,12 +109,16 @@ def _train_seed(job: Job[Training], run: Run) -> None:
         learning = optimiser.begin(policy.new_params(shape, jax.random.key(run.seed)), learner)
         (learning, _), history = loop.train(run, (learning, worlds.bookmark), chunk, rounds)
     policy.save(run.out, shape, learning.params)
-    write_table(run.out / "curve.csv", _curve(history, stride * -(-rounds // POINTS)))
+    write_table(
+        run.out / "curve.csv", _curve(history, stride * rounds, stride * -(-rounds // POINTS))
+    )
 
 
-def _curve(history: list[Scalars], width: int) -> pd.DataFrame:
-    """The mean return of the episodes that ended in each stretch of `width` steps."""
+def _curve(history: list[Scalars], steps: int, width: int) -> pd.DataFrame:
+    """The mean return in each stretch of `width` steps, or in the last where an episode ended."""
     rows = pd.DataFrame(history, columns=["step", "episodes", "return"], dtype=float)
-    rows["step"] = (-(-rows["step"] // width) * width).clip(upper=rows["step"].max())
-    sums = rows.assign(**{"return": rows["return"] * rows["episodes"]}).groupby("step").sum()
-    return sums.assign(**{"return": sums["return"] / sums["episodes"]}).reset_index()
+    ends = (-(-rows["step"] // width) * width).clip(upper=steps).astype(int)
+    sums = (rows["return"] * rows["episodes"]).groupby(ends).sum()
+    means = (sums / rows["episodes"].groupby(ends).sum()).rename("return")
+    every = pd.Index([*range(width, steps, width), steps], name="step")
+    return means.reindex(every).ffill().dropna().reset_index()

@@ -42,7 +42,8 @@ def _make(task: Task) -> gymnasium.Env[Any, Any]:
     try:
         if not factory:
             options: dict[str, Any] = {"disable_env_checker": True, "max_episode_steps": limit}
-            return gymnasium.make(name, **options | task.options)
+            options |= task.options
+            return gymnasium.make(name, **options)
         made = factory(**task.options)
     except gymnasium.error.UnregisteredEnv as error:
         raise GuiderailError(

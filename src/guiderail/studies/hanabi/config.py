@@ -31,6 +31,7 @@ from guiderail.studies.hanabi.settings import Network, Ppo, Q, Schedule
 from guiderail.studies.hanabi.variants import VARIANTS, Hint, VariantName
 from guiderail.study import GuiderailError, Settings, StudyConfig
 from guiderail.study.arms import PromptsArm
+from guiderail.study.controls import unguided_arms
 
 FIGURES = {
     "learning_curves": "Greedy self-play as training goes on, from the start that all arms share.",
@@ -151,7 +152,7 @@ class HanabiConfig(StudyConfig[HanabiArm]):
     def searches(self) -> list[tuple[str, str]]:
         """Each searcher, with its partner. The one who adapts is the partner's control, if any."""
         arms = self.arms_to_run
-        controls = {self.family(a): name for name, a in reversed(arms.items()) if a.guide == "none"}
+        controls = unguided_arms(self, self.family)
         pairs = (
             (name if experiment == "self" else controls.get(self.family(arm)), name)
             for name, arm in arms.items()

@@ -7,11 +7,11 @@ from typing import Annotated, cast
 from typer import Argument, Context, Option, Typer
 
 from guiderail.errors import suggest
+from guiderail.llm.config import Form
 from guiderail.studies.manipulation.backends.installed import missing
 from guiderail.studies.manipulation.config import ManipulationConfig
 from guiderail.studies.manipulation.plans.plan_file import Planned, read_plan, write_plan
 from guiderail.studies.manipulation.plans.scripted import scripted_plan
-from guiderail.studies.manipulation.settings import Form
 from guiderail.studies.manipulation.tasks import TASKS, Problem
 from guiderail.study import GuiderailError, Workspace
 from guiderail.text import plain

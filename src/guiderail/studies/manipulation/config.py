@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
+from guiderail.llm.config import Form
 from guiderail.settings import (
     AnyCase,
     KeyFaultError,
@@ -19,7 +20,7 @@ from guiderail.settings import (
 from guiderail.studies.manipulation.learning.settings import Learning
 from guiderail.studies.manipulation.plans.plan_file import plan_files
 from guiderail.studies.manipulation.plans.prompts import trial
-from guiderail.studies.manipulation.settings import Asking, Form
+from guiderail.studies.manipulation.settings import Asking
 from guiderail.studies.manipulation.tasks import TASKS, Problem, TaskName
 from guiderail.study import ModelConfig, Settings, StudyConfig
 from guiderail.study.arms import PromptsArm
@@ -168,7 +169,7 @@ class ManipulationConfig(StudyConfig[ManipulationArm]):
         return learning
 
     def asking(self, model: ModelConfig, form: Form | None) -> Asking:
-        form = form or ("choices" if model.embedded else "text")
+        form = form or model.form
         files = {
             n: path for n, path in self.prompts if n.startswith("choose_") == (form == "choices")
         }

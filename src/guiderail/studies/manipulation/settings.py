@@ -1,14 +1,12 @@
 """The settings of the study's stages."""
 
 from pathlib import Path
-from typing import Annotated, Literal
 
+from guiderail.llm.config import Form
 from guiderail.report.terms import FigureSettings
-from guiderail.settings import AnyCase, Settings
+from guiderail.settings import Settings
 from guiderail.studies.manipulation.learning.settings import Budget, Clone, Ppo, Td3
 from guiderail.studies.manipulation.tasks import Problem, TaskName
-
-Form = Annotated[Literal["choices", "text"], AnyCase]
 
 
 class Asking(Settings):

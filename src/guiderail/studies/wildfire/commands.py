@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Option, Typer
 
 from guiderail.errors import suggest
-from guiderail.studies.wildfire.config import WildfireConfig, form_for
+from guiderail.studies.wildfire.config import WildfireConfig
 from guiderail.studies.wildfire.orders.cases import Case, accuracy
 from guiderail.studies.wildfire.orders.json_lines import read_json_lines
 from guiderail.studies.wildfire.orders.mediator import Helper, mediate
@@ -50,7 +50,7 @@ def _helper(
         yield None
         return
     with project.asking(model, experiment) as asked:
-        yield Helper(asked, form_for(model), Prompts(config.prompt_files("human", form_for(model))))
+        yield Helper(asked, model.form, Prompts(config.prompt_files("human", model.form)))
 
 
 @app.command()

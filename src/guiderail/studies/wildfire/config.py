@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from guiderail.errors import suggest
+from guiderail.llm.config import Form
+from guiderail.rl.settings import Ppo
 from guiderail.settings import (
     AnyCase,
     Count,
@@ -26,11 +28,9 @@ from guiderail.studies.wildfire.orders.log import read_orders
 from guiderail.studies.wildfire.settings import (
     Control,
     Dataset,
-    Form,
     Network,
     OverrideMode,
     Phase,
-    Ppo,
     Scenario,
     Training,
     Unity,
@@ -81,7 +81,7 @@ class WildfireArm(PromptsArm):
     READS_FILE = "human"
 
     controller: Annotated[Literal["language", "rule_llm"], AnyCase] | None = None
-    questions: Annotated[Form, AnyCase] | None = None  # by default, choices for an embedded model
+    questions: Form | None = None  # by default, choices for an embedded model
     file: Annotated[ProjectFile, checked_by(read_orders)] | None = None
     # In place of the study's:
     override_mode: Annotated[OverrideMode, AnyCase] | None = None
@@ -195,7 +195,7 @@ class WildfireConfig(StudyConfig[WildfireArm]):
             return Control(controller="none" if arm.guide == "none" else "rule", noise=arm.noise)
         controller = "human" if arm.guide == "human" else arm.controller or "language"
         model = self.model_of(arm)
-        form = (arm.questions or form_for(model)) if model else None
+        form = (arm.questions or model.form) if model else None
         files = self.prompt_files(controller, form) if form else {}
         return Control(
             controller=controller,
@@ -233,10 +233,6 @@ class WildfireConfig(StudyConfig[WildfireArm]):
             for drawn in settings.arms
         )
         return settings.model_copy(update={"arms": tuple(arms)})
-
-
-def form_for(model: ModelConfig) -> Form:
-    return "choices" if model.embedded else "text"
 
 
 def _changed(settings: S, changes: dict[str, Any]) -> S:

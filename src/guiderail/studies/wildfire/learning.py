@@ -15,12 +15,13 @@ from guiderail.rl import loop, optimiser, ppo
 from guiderail.rl.checkpoint import Scalars
 from guiderail.rl.optimiser import Learning
 from guiderail.rl.schedule import ramp
+from guiderail.rl.settings import Ppo
 from guiderail.studies.wildfire import policy
 from guiderail.studies.wildfire.backend import IMAGE, VECTOR, Tally, View
 from guiderail.studies.wildfire.flight import Episode, Flight, Move, Range
 from guiderail.studies.wildfire.metrics import point_of
 from guiderail.studies.wildfire.policy import Policy
-from guiderail.studies.wildfire.settings import Network, OverrideMode, Ppo, Training
+from guiderail.studies.wildfire.settings import Network, OverrideMode, Training
 from guiderail.studies.wildfire.tasks import learning_scale
 
 IMITATION = 0.1

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from guiderail.llm.config import Form
 from guiderail.studies.wildfire.island import REGIONS, region_at
 from guiderail.studies.wildfire.orders.scene import Plane, Scene
 from guiderail.studies.wildfire.reports import Report
-from guiderail.studies.wildfire.settings import Form
 from guiderail.study import Question, read_prompt
 
 STRATEGY_TOKENS, TOKENS_A_PLANE = 136, 20

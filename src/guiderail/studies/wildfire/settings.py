@@ -1,11 +1,13 @@
 """What can change the result of a wildfire stage."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from guiderail.settings import AnyCase, Count, Rate, Share
+from guiderail.llm.config import Form
+from guiderail.rl.settings import Ppo
+from guiderail.settings import AnyCase
 from guiderail.studies.wildfire.tasks import TASKS, Rewards
 from guiderail.study import Settings
 
@@ -14,7 +16,6 @@ BASE_SEEDS: dict[Phase, int] = {"train": 5000, "test": 6000}
 USUAL_PLANES = 3
 WEIGHTS = "weights.safetensors"
 
-Form = Literal["choices", "text"]
 OverrideMode = Literal["mask", "imitate", "upstream"]
 
 
@@ -59,29 +60,6 @@ class Network(Settings):
     width: int = Field(ge=1, le=4096)
     layers: int = Field(ge=1, le=16)
     drop_offset: float = Field(ge=-20, le=20)  # added to the logit, so that water is not wasted
-
-
-class Ppo(Settings):
-    worlds: int = Field(ge=1, le=4096)
-    steps: int = Field(ge=1, le=10_000)  # of each world, in a round
-    epochs: int = Field(ge=1, le=100)
-    minibatches: Count
-    gamma: Share
-    gae: Share
-    clip: Rate
-    lr: Rate
-    lr_decay: Share  # the last part of training, over which the rate falls to zero
-    entropy: float = Field(ge=0, le=100)
-    value_weight: float = Field(ge=0)
-    normalise: bool  # advantages
-    max_gradient_norm: float = Field(gt=0)
-    adam_epsilon: float = Field(gt=0)
-
-    @model_validator(mode="after")
-    def _divides(self) -> Self:
-        if (items := self.worlds * self.steps) % self.minibatches:
-            raise ValueError(f"`minibatches` should divide the {items:,} world steps of a round")
-        return self
 
 
 class Control(Settings):

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from guiderail.llm.config import Form
 from guiderail.studies.excavation.hybrid import picture, words
 from guiderail.studies.excavation.hybrid.cuts import Cuts
 from guiderail.studies.excavation.hybrid.moment import Glance, Moment, Snapshot
 from guiderail.studies.excavation.hybrid.partition import Box, Region, centred, shares
-from guiderail.studies.excavation.hybrid.settings import Asking, Delegation, Form, Limits, Mode
+from guiderail.studies.excavation.hybrid.settings import Asking, Delegation, Limits, Mode
 from guiderail.studies.excavation.hybrid.stuck import REASONS, Reason
 from guiderail.studies.excavation.hybrid.words import WHEREABOUTS, Whereabouts
 from guiderail.studies.excavation.levels import MIN_SIZE

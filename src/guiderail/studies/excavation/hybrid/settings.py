@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from guiderail.llm.config import Form
 from guiderail.report.terms import FigureSettings
-from guiderail.settings import AnyCase, Count, Settings
+from guiderail.settings import Count, Settings
 
 MAX_MACHINES, MAX_ROUNDS = 8, 10_000
 
-Form = Literal["choices", "text"]
 Method = Literal["manual", "random", "model"]
 Driver = Literal["policy", "planner"]
 Intervention = Literal["none", "script", "planner"]
@@ -46,7 +46,7 @@ class DigSettings(FigureSettings):
 
 
 class Asking(Settings):
-    form: Annotated[Form, AnyCase]
+    form: Form
     pictures: bool
     prompts: dict[str, Path]
 

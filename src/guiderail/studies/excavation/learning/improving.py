@@ -11,6 +11,7 @@ from jaxtyping import Array, Int
 from guiderail.rl import loop, ppo
 from guiderail.rl.checkpoint import Scalars
 from guiderail.rl.optimiser import Learning, begin
+from guiderail.rl.schedule import ramp
 from guiderail.studies.excavation.drivers import networks
 from guiderail.studies.excavation.learning.course import Course, shaped_reward
 from guiderail.studies.excavation.learning.settings import Curriculum, Training
@@ -123,7 +124,7 @@ def improve(
             rng, shape = np.random.default_rng([place.seed, 3, round]), (own.steps, own.worlds)
             luck = rng.random(shape, np.float32), rng.integers(2**31, size=(*shape, 2), dtype="i4")
             orders = np.array([rng.permutation(size) for _ in range(own.epochs)])
-            lr = own.lr * (1 - own.lr_decay * round / own.rounds)
+            lr = own.lr * ramp(1 - round / own.rounds, own.lr_decay)
             drawn = luck, orders, ppo.Weights(lr, own.entropy, 0.0)
             learning, worlds, sums = _round(settings, course, learning, worlds, *drawn)
             totals += np.asarray(sums)

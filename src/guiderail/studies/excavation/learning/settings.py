@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.settings import AnyCase, Count, KeyFaultError, Rate, Settings, Share
+from guiderail.rl import settings
+from guiderail.settings import AnyCase, Count, KeyFaultError, Settings
 from guiderail.studies.excavation.levels import Level
 
 MAX_ROUND = 2_000_000  # steps; each is kept, in 1 to 4 kB
@@ -24,32 +25,15 @@ class Network(Settings):
         return self
 
 
-class Descent(Settings):
-    lr: Rate
-    max_gradient_norm: float = Field(gt=0)
-    adam_epsilon: float = Field(gt=0)
-
-
-class Clone(Descent):
+class Clone(settings.Descent):
     episodes: int = Field(ge=1, le=100_000)  # of the planner
     epochs: Count
     batch: int = Field(ge=1, le=65_536)
 
 
-class Ppo(Descent):
+class Ppo(settings.Ppo):
     rounds: Count
-    worlds: Count
-    steps: Count
-    epochs: int = Field(ge=1, le=100)
-    minibatches: Count
-    gamma: Rate
-    gae: Share
-    clip: Rate
     value_clip: float | None = Field(gt=0)
-    value_weight: float = Field(ge=0)
-    entropy: float = Field(ge=0)
-    lr_decay: Share  # how much of `lr` is gone by the end
-    normalise: bool
 
     @model_validator(mode="after")
     def _round_fits(self) -> Self:
@@ -57,8 +41,6 @@ class Ppo(Descent):
             raise KeyFaultError(
                 "worlds", message=f"times `steps` is past the limit of {MAX_ROUND:,}"
             )
-        if self.worlds * self.steps % self.minibatches:
-            raise KeyFaultError("minibatches", message="should divide `worlds` times `steps`")
         return self
 
 

@@ -5,8 +5,8 @@ from importlib.util import find_spec
 from guiderail.studies.manipulation.tasks import Backend
 
 NO_MANISKILL = (
-    "ManiSkill is not installed. `./run` installs it on x86-64 Linux, where it has wheels; "
-    "elsewhere, use such a machine or a container"
+    "ManiSkill is not installed. `./run` and the extra guiderail[mani_skill] install it on x86-64 "
+    "Linux, where it has wheels; elsewhere, use such a machine or a container"
 )
 NO_RLBENCH = (
     "RLBench is not installed. To install it: (1) unpack CoppeliaSim Edu 4.1.0, from "

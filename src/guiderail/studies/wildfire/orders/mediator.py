@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
 
+from guiderail.llm.config import Form
 from guiderail.studies.wildfire.orders.grammar import read_order
 from guiderail.studies.wildfire.orders.scene import Scene
 from guiderail.studies.wildfire.orders.task_lines import fault_in, read_tasks
 from guiderail.studies.wildfire.prompts import Prompts
-from guiderail.studies.wildfire.settings import Form
 from guiderail.study import Model, Question
 
 MAX_LETTERS = 500
