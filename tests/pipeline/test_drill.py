@@ -59,12 +59,15 @@ def test_kills_a_full_disk_a_torn_checkpoint_and_a_second_run(project, server, t
         wait_for((project / "dawdling").exists)
         return run
 
+    own_caches = ("PYTHONDONTWRITEBYTECODE=1", "JAX_COMPILATION_CACHE_DIR=store/compiled")
     # A limit on the size of files tears a write as a full disk does. A checkpoint takes 130 kB.
     for limit, command in (
-        (100, ["snakemake", "toy"]),
+        (4000, ["snakemake", "toy"]),
         (chance.randrange(60_000, 120_000), ["guiderail", "stage", "mine", TRAIN]),
     ):
-        output = project.run("prlimit", f"--fsize={limit}", *command, fails=True)
+        output = project.run(
+            "env", *own_caches, "prlimit", f"--fsize={limit}", *command, fails=True
+        )
         assert "File too large" in output
         assert "Traceback" not in output
         nothing_is_lost()

@@ -23,7 +23,7 @@ def test_the_committed_dvc_yaml_is_the_generated_one():
     [
         ("smoke", 25),
         ("laptop", 25),
-        ("paper", 612),
+        ("paper", 624),
         ("hanabi_search", 5),
         ("excavation_long", 2),
         ("manipulation_bc", 6),

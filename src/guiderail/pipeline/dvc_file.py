@@ -118,7 +118,8 @@ def _hand_over_root() -> bool:
     if owner == chosen:
         return False
     text = render(make_plan(load_experiment(chosen)), at_root=True)
-    write_atomic(_own_file(owner), _dump(owner, stages, at_root=False))
+    if ROOT_FILE.with_suffix(".lock").exists():  # if it never ran, it leaves nothing behind
+        write_atomic(_own_file(owner), _dump(owner, stages, at_root=False))
     for source, target in ((ROOT_FILE, _own_file(owner)), (_own_file(chosen), ROOT_FILE)):
         if source.with_suffix(".lock").exists():
             shutil.move(source.with_suffix(".lock"), target.with_suffix(".lock"))

@@ -32,7 +32,7 @@ def test_scrambling_moves_every_row_and_is_redrawn_for_each_seed(tmp_path):
         assert not (prior == CERTAIN).all(axis=1).any()
     assert len({prior.tobytes() for prior in priors}) > 5
     assert (fidelity["share"], fidelity["alike"]) == (0, False)
-    assert (scramble(tmp_path, CERTAIN, [7])[0][0] == priors[7]).all()
+    assert (scramble(tmp_path / "alone", CERTAIN, [7])[0][0] == priors[7]).all()
 
 
 def test_equal_answers_are_alike_and_never_right(tmp_path):
