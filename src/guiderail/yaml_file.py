@@ -102,12 +102,14 @@ class _Reader:
         self.lines: dict[Keys, int] = {}
 
     def read(self) -> dict[str, Any]:
+        text = read_text(self._path, MAX_BYTES)
         try:
-            root = self._yaml.compose(read_text(self._path, MAX_BYTES))
+            root = self._yaml.compose(text)
             data = self._value(root, ()) if root else {}
         except MarkedYAMLError as error:
-            tabs = "; indent with spaces" * ("'\\t'" in str(error.problem))
-            raise self._fault(error.problem_mark, (), f"{error.problem}{tabs}") from None
+            hint = "; indent with spaces" * ("'\\t'" in str(error.problem))
+            hint += "; retype its non-breaking spaces as plain ones" * ("\xa0" in text)
+            raise self._fault(error.problem_mark, (), f"{error.problem}{hint}") from None
         except YAMLError as error:
             raise GuiderailError(f"{self._path}: {str(error).splitlines()[0]}") from None
         except RecursionError:

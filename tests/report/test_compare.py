@@ -85,6 +85,7 @@ def test_a_table_as_people_save_it(verdicts, saved):
         (CLEAN.replace("score", "loss"), "has no column 'score'; its columns are arm, seed, loss"),
         (CLEAN + "b,9,nan\n", "line 10: 'score' is 'nan', which is no finite number"),
         (CLEAN + "b,9,\n", "line 10: 'score' is empty"),
+        (CLEAN + "Total,12,27\n", "line 10: 'Total' looks like no arm"),
         (CLEAN + "b,9,1,5\n", "line 10: has more cells than the header"),
         (CLEAN + 'b,9,"1,5"\n', "line 10: 'score' is '1,5'"),
         (CLEAN + "B,9,1\n", "line 10: arm 'B' is also spelled 'b'"),

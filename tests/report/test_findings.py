@@ -76,9 +76,9 @@ def study(alike=False, **wins):
     ],
 )
 def test_the_model_helped_only_if_it_beats_both_controls(wins, answer, detail):
-    ((headline, details),) = findings.headlines(*study(**wins))
-    assert headline == answer
-    assert detail in details
+    ((headline, details),) = findings.headlines(*study(**wins)).items()
+    assert f"{headline}." == answer
+    assert detail in details[""]
 
 
 def test_remarks_follow_the_numbers():

@@ -36,6 +36,9 @@ def test_the_report_opens_offline_and_keeps_text_as_text(finished):
     with chromium_page() as tab:
         tab.goto((finished / "results/mine/report.html").as_uri())
         page = tab.content()
+        for width in (1280, 360):
+            tab.set_viewport_size({"width": width, "height": 800})
+            assert tab.evaluate("document.documentElement.scrollWidth") <= width
     assert "<title>guiderail: mine</title>" in page
     assert "&lt;script&gt;" in page
     assert "<script" not in page

@@ -75,7 +75,10 @@ class Source:
                     f"{len(unanswered)} of {len(wanted)} questions; the first is "
                     f"{unanswered[0].excerpt} (key {unanswered[0].key[:12]})"
                 )
-            log.info("asking %s %d of %d questions", self.model.name, len(unanswered), len(wanted))
+            if len(wanted) > 1:  # a chain or a training run asks hundreds, one at a time
+                log.info(
+                    "asking %s %d of %d questions", self.model.name, len(unanswered), len(wanted)
+                )
             if self.model.embedded:
                 self._ask_embedded(list(wanted.values()), missing)
             elif self._asking.relay:

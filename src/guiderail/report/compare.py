@@ -11,6 +11,8 @@ from guiderail.report.terms import Comparison, Metric
 from guiderail.report.verdicts import Setting, judge, seed_means
 from guiderail.user_table import UserTable, read_user_table
 
+TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
+
 log = logging.getLogger(__name__)
 
 
@@ -19,6 +21,8 @@ def compare(path: Path, metric: str, baseline: str, lower_is_better: bool = Fals
     table = read_user_table(path, ["arm", "seed", metric])
     settings = {c: _names(table, c, table.texts(c)) if c in table else "" for c in Setting._fields}
     arms = _names(table, "arm", table.filled("arm"))
+    if arms[-1].casefold().rstrip(":") in TOTALS and arms.count(arms[-1]) == 1:
+        raise table.fault(len(arms) - 1, f"'{arms[-1]}' looks like no arm; delete a row of totals")
     # A spreadsheet may turn seed 7 into 7.0, or drop the zeros of 007.
     seeds = [re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", seed) for seed in table.filled("seed")]
     episodes = pd.DataFrame(settings | {"arm": arms, "seed": seeds, "value": table.numbers(metric)})

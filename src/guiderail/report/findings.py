@@ -20,13 +20,13 @@ def model_in_words(arm: ArmSpec) -> str:
     return arm.model + (" (as served at the configured address)" if arm.server else "")
 
 
-def headlines(spec: SummarySpec, tables: Tables) -> list[tuple[str, str]]:
-    """For each model arm in each setting: the answer, and the figures behind it."""
+def headlines(spec: SummarySpec, tables: Tables) -> dict[str, dict[str, str]]:
+    """Each answer that a model arm gets, with the figures behind it in each setting."""
     samples = seed_means(tables["episodes"], spec.metrics)
     arms = {arm.name: arm for arm in spec.arms}
     metrics = {metric.name: metric for metric in spec.metrics}
     primary = tables["verdicts"][tables["verdicts"]["primary"].astype(bool)]
-    found = []
+    found: dict[str, dict[str, str]] = {}
     for _, group in primary.groupby([*SETTING, "arm"], sort=False):
         rows = group.to_dict("records")
         setting = Setting(*(rows[0][field] for field in Setting._fields))
@@ -38,9 +38,10 @@ def headlines(spec: SummarySpec, tables: Tables) -> list[tuple[str, str]]:
             for row in rows
         ]
         verdicts = {arms[row["baseline"]].guide: row["verdict"] for row in rows}
-        where = ", ".join(f"{f} {getattr(setting, f)}" for f in varying(tables["summary"]))
+        where = " ".join(getattr(setting, field) for field in varying(primary))
+        condition = f", {setting.condition}" * bool(setting.condition)
         details = [
-            f"With {model_in_words(arm)}, {metric.meaning} ({metric.name}) "
+            f"With {model_in_words(arm)}, {metric.meaning} ({metric.name}{condition}) "
             f"{'in' if _counts(own, metric) else 'is'} {_level(own, metric)}, "
             f"{', and '.join(against)}.",
             *_missing_controls(verdicts),
@@ -48,10 +49,8 @@ def headlines(spec: SummarySpec, tables: Tables) -> list[tuple[str, str]]:
         ]
         several = sum(other.guide == "model" for other in spec.arms) > 1
         who = f"the model of arm {arm.name}" if several else "the model"
-        found.append(
-            (f"{_answer(verdicts, who)}{f' ({where})' if where else ''}.", " ".join(details))
-        )
-    return found or [("No verdict on a model.", "That needs a model arm and its controls.")]
+        found.setdefault(_answer(verdicts, who), {})[where] = " ".join(details)
+    return found or {"No verdict on a model": {"": "That needs a model arm and its controls."}}
 
 
 def _answer(verdicts: dict[Any, str], who: str) -> str:

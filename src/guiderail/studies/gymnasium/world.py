@@ -80,7 +80,8 @@ class World(AbstractContextManager["World"]):
         )
         self._all = np.ones(len(task.actions), bool)
         self._asks_mask = self._env.has_wrapper_attr("action_masks")
-        if not self.space.is_np_flattenable or flatdim(self.space) > MAX_INPUTS:
+        self._size = flatdim(self.space) if self.space.is_np_flattenable else math.inf
+        if self._size > MAX_INPUTS:
             raise GuiderailError(
                 f"`environment`: its observations are {brief(self.space)}, which do not flatten to "
                 f"at most {MAX_INPUTS:,} numbers; wrap it so that they do"
@@ -126,7 +127,7 @@ class World(AbstractContextManager["World"]):
         self.observation = observation
         try:
             self.inputs = np.array(flatten(self.space, observation), np.float32)
-            fits = len(self.inputs) == flatdim(self.space) and np.isfinite(self.inputs).all()
+            fits = len(self.inputs) == self._size and np.isfinite(self.inputs).all()
         except (TypeError, ValueError, LookupError):
             fits = False
         if not fits:
