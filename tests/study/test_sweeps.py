@@ -3,12 +3,17 @@ import shutil
 from operator import ne
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 
 from guiderail.errors import GuiderailError
 from guiderail.files import read_json
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
+from guiderail.report import against
+from guiderail.report.terms import Axis
+from guiderail.report.verdicts import SUMMARY
+from guiderail.tables import write_table
 from support.project import Project
 
 
@@ -116,3 +121,22 @@ def test_more_noise_changes_more_guidance(configure, study):
     receipts = (read_json(swept.project / "results/mine" / id / "receipt.json") for id in ids)
     clean, some, full = (list(receipt["outputs"].values()) for receipt in receipts)
     assert 0 < sum(map(ne, clean, some)) < sum(map(ne, clean, full))
+
+
+@pytest.mark.parametrize(("key", "marks"), [("lambda", [0.01, 1]), ("model", ["gpt-4o", "o3"])])
+def test_the_figure_places_each_arm_in_each_task(configure, tmp_path, key, marks):
+    swept = configure("say_select", "lambda: [0.01, 1]", "model: [gpt-4o, o3]\nbudget_usd: 1")
+    settings = Axis.model_validate(swept.nodes[f"say_select/figure/sweep_{key}"].recipe.settings)
+    rows = [
+        ("say_select", task, "jax", "", arm, "intuitive", 3, at, at - 1, at + 1)
+        for task in "ab"
+        for at, arm in enumerate(swept.arms)
+    ]
+    write_table(tmp_path / "summary.csv", pd.DataFrame(rows, columns=SUMMARY))
+    write_table(tmp_path / "guidance.csv", pd.DataFrame({"arm": list(swept.arms), "fidelity": 1}))
+    against.run(SimpleNamespace(settings=settings, inputs={"tables": tmp_path}, out=tmp_path))
+    drawn = pd.read_csv(tmp_path / "figure.csv").set_index(["task", "arm"])
+    ends = [("b", "model_lambda_0.01_gpt-4o"), ("b", "model_lambda_1_o3")]
+    assert drawn.loc[ends, key].tolist() == marks
+    assert drawn.loc[ends, "mean"].tolist() == [list(swept.arms).index(arm) for _, arm in ends]
+    assert pd.isna(drawn.loc[("a", "unguided"), key])

@@ -13,6 +13,7 @@ from guiderail.report.terms import Axis, DrawnArm
 from guiderail.tables import read_table
 
 MAX_PANELS = 24
+MARKERS = "os^Dv<>P"  # a shape for each line, since each arm on it keeps its own colour
 DODGE = 0.12  # of the gap between two labels, from one line to the next
 
 
@@ -67,18 +68,20 @@ def _draw(ax: Axes, axis: Axis, points: pd.DataFrame) -> None:
         shift = 0 if by_arm else DODGE * (at - (len(lines) - 1) / 2)
         places = line[axis.setting].map(labels.index) + shift if named else line[axis.setting]
         line = line.assign(x=places).sort_values("x", kind="stable")
+        order = [series.label for series in axis.series].index(str(label))
+        shape = MARKERS[0 if by_arm else order % len(MARKERS)]
         first = arms[line["arm"].iloc[0]]
         if not by_arm:
             look: dict[str, Any] = style.line(first) | {
                 "label": _line_label(first, str(label)),
-                "marker": "o",
+                "marker": shape,
             }
             look |= {"linestyle": ""} if named else {}
             ax.plot(line["x"], line["mean"], **look)
         for point in line.to_dict("records"):
             colour = style.colour(arms[point["arm"]])
             ax.vlines(point["x"], point["low"], point["high"], colour, linewidth=1.2)
-            ax.plot(point["x"], point["mean"], "o", color=colour)
+            ax.plot(point["x"], point["mean"], shape, color=colour)
     if named:
         names = [style.label(arms[name]) if by_arm else str(name) for name in labels]
         slanted: dict[str, Any] = {"rotation": 30, "ha": "right"}

@@ -15,11 +15,13 @@ from pydantic import (
     model_validator,
 )
 
+from guiderail.files import digest
 from guiderail.llm.config import ModelConfig, Models
 from guiderail.report.terms import Guide
 from guiderail.settings import KeyFaultError, Settings, Share
 
 MAX_SWEPT = 200  # arms from one
+MAX_LABEL = 30  # letters of a value in an arm's name
 
 Point = Mapping[str, float | str]  # the value of each swept setting, as a number or a label
 Keys = tuple[str, ...]
@@ -169,8 +171,11 @@ def _mark(value: Any) -> float | str:
     if isinstance(value, list | dict):
         parts = value.values() if isinstance(value, dict) else value
         return "-".join(label_of(_mark(part)) for part in parts)
-    text = Path(value).stem if isinstance(value, str) else str(value).lower()
-    return re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip("-.")
+    text = str(value).lower() if not isinstance(value, str) else value
+    label = re.sub(r"[^A-Za-z0-9_.-]+", "-", text if " " in text else Path(text).stem).strip("-.")
+    # Long texts may open alike, and another alphabet leaves nothing.
+    whole = len(label) <= MAX_LABEL and text.isascii()
+    return label if whole else f"{label[: MAX_LABEL - 5]}-{digest(text)[:4]}".lstrip("-")
 
 
 def label_of(mark: float | str) -> str:

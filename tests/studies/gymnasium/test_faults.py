@@ -110,3 +110,11 @@ def test_editing_a_function_or_what_it_imports_reruns_what_depends_on_it(here, c
     here.append("words/names.py", "\ndef (")
     with pytest.raises(GuiderailError, match=r"names\.py, line 3"):
         make_plan(configure(**keys))
+
+
+def test_instructions_of_any_length_and_alphabet_can_be_swept(configure):
+    texts = [f"Keep going. {'On and on. ' * 20}Go {way}." for way in ("left", "right")]
+    texts += ["向左", "向右"]
+    nodes = make_plan(configure(arms={"model": {"instruction": texts}})).nodes.values()
+    asked = [node for node in nodes if "guidance/model" in node.id]
+    assert sorted(node.recipe.settings["advice"]["instruction"] for node in asked) == sorted(texts)

@@ -1,5 +1,7 @@
 """The autopilot, the trigger and the controllers."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -13,7 +15,7 @@ from guiderail.studies.wildfire import autopilot
 from guiderail.studies.wildfire.backend import View
 from guiderail.studies.wildfire.controllers import controller_for
 from guiderail.studies.wildfire.flight import Range
-from guiderail.studies.wildfire.intervention import on_reports, relabelled
+from guiderail.studies.wildfire.intervention import on_reports, relabelled, scrambled
 from guiderail.studies.wildfire.island import REGIONS, WAYPOINTS, region_at
 from guiderail.studies.wildfire.orders.log import Order
 from guiderail.studies.wildfire.person import replaying
@@ -237,3 +239,12 @@ def test_an_answer_with_no_task_is_asked_for_once_more_and_counted(server, hoste
     (advice,) = controller([Report(((0, 4),), (0,), 8)])
     assert (advice.tasks, advice.failures, len(server.seen)) == ({}, 1, 2)
     assert usage(list(read_transcript(tmp_path / "journal.jsonl"))).unusable_share == 1
+
+
+@pytest.mark.parametrize("noise", [0.25, 1])
+def test_noise_relabels_that_share_of_orders(noise):
+    worlds = np.arange(900)
+    guide = scrambled(lambda *_: {w: Advice({0: 4}) for w in worlds}, (1, 2), noise)
+    given = guide(SimpleNamespace(episode=worlds, clock=worlds), None, None).values()
+    moved = np.mean([advice.tasks[0] != 4 for advice in given])
+    assert moved == pytest.approx(noise * 8 / 9, abs=0.05)  # one label in nine stays by chance
