@@ -38,7 +38,8 @@ def headlines(spec: SummarySpec, tables: Tables) -> dict[str, dict[str, str]]:
             for row in rows
         ]
         verdicts = {arms[row["baseline"]].guide: row["verdict"] for row in rows}
-        where = " ".join(getattr(setting, field) for field in varying(primary))
+        names = [getattr(setting, field) for field in varying(primary)]
+        where = " ".join([*names[:1], *(f"({name})" for name in names[1:])])
         condition = f", {setting.condition}" * bool(setting.condition)
         details = [
             f"With {model_in_words(arm)}, {metric.meaning} ({metric.name}{condition}) "
