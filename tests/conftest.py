@@ -76,6 +76,16 @@ def reference():
 
 
 @pytest.fixture
+def unoptimised():
+    """For a test that spends far longer compiling than computing."""
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture
 def project(tmp_path):
     return Project.create(tmp_path / "project")
 

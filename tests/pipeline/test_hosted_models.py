@@ -25,7 +25,9 @@ def with_gpt(project, server, more="budget_usd: 1"):
     project.append(CONFIG, f"model: {{name: gpt-4o, api_base: '{server.address()}'}}\n{more}\n")
 
 
-def test_three_providers_that_are_right_and_certain_give_the_intuitive_listener(project, server):
+def test_three_providers_that_are_right_and_certain_give_the_intuitive_listener(
+    project, here, server
+):
     models = [{"name": name, "api_base": server.address(p)} for p, name in MODELS.items()]
     project.experiment(
         f"""
@@ -35,7 +37,7 @@ def test_three_providers_that_are_right_and_certain_give_the_intuitive_listener(
         studies: {{say_select: {{arms: {{unguided: null, scripted: null, scrambled: null}}}}}}
         """
     )
-    project.run("snakemake", "all")
+    project.run_here()
     assert {seen.provider for seen in server.seen} == set(MODELS)
     summary = pd.read_csv(project / "results/mine/say_select/summary.csv").set_index(
         ["metric", "arm"]
@@ -128,7 +130,7 @@ def test_a_job_with_no_network_and_no_key_is_answered_by_another_host(project, s
     assert "right for 5 of 5" in log
 
 
-def test_say_select_runs_against_a_real_server(project, small_model):
+def test_say_select_runs_against_a_real_server(project, here, small_model):
     """`transformers serve`, with SmolLM2-135M. Whatever it answers is counted and reported."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -146,7 +148,7 @@ def test_say_select_runs_against_a_real_server(project, small_model):
         project.experiment(SMALL)
         model = {"name": f"openai/{small_model}", "api_base": f"http://127.0.0.1:{port}/v1"}
         project.append(CONFIG, f"model: {json.dumps(model)}\nconcurrency: 1\n")
-        project.run("snakemake", "all")
+        project.run_here()
     finally:
         serving.kill()
         serving.communicate()

@@ -29,10 +29,11 @@ def test_config_sets_a_figures_arms_labels_size_and_font(finished):
     )
 
 
-def test_the_report_opens_offline_and_keeps_text_as_text(finished):
+def test_the_report_opens_offline_and_keeps_text_as_text(finished, monkeypatch):
     script = "<script>document.title = 'taken'</script>"
     finished.replace("prompts/say_select/same_number.txt", "Instruction:", script)
-    finished.run("snakemake", "all")
+    monkeypatch.chdir(finished.root)
+    finished.run_here()
     with chromium_page() as tab:
         tab.goto((finished / "results/mine/report.html").as_uri())
         page = tab.content()

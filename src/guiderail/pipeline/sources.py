@@ -142,12 +142,18 @@ def _imported_in(path: Path, package: str) -> Iterator[str]:
                 yield from (source, *(f"{source}.{alias.name}" for alias in node.names))
 
 
-_all_providers = cache(metadata.packages_distributions)
-
-
+@cache
 def _providers(module: str) -> list[str]:
-    """Most packages are named after their module, and listing all the others takes a second."""
-    return [module] if _installed(module) else _all_providers().get(module, [])
+    """Most packages are named after their module. `packages_distributions` takes half a second."""
+    if _installed(module):
+        return [module]
+    starts = f"\n{module}/", f"\n{module}."
+    return [found.name for found, files in _file_lists() if any(s in files for s in starts)]
+
+
+@cache
+def _file_lists() -> list[tuple[metadata.Distribution, str]]:
+    return [(found, f"\n{found.read_text('RECORD')}") for found in metadata.distributions()]
 
 
 def versions(packages: Iterable[str]) -> dict[str, str]:

@@ -112,7 +112,7 @@ def test_the_tutorial_as_it_is_written(tmp_path, small_model):
     verdicts = table(lake, "verdicts", "lake").set_index(["metric", "arm", "baseline"])
     assert verdicts["verdict"]["return", "scripted", "unguided"] == "better"
     assert "FrozenLake8x8-v1" in (lake / "results/lake/report.html").read_text()
-    lake.assert_idle("lake")
+    assert "up to date" in lake.run("dvc", "status", "dvc/lake/dvc.yaml")
     lake.replace("lake.py", "edge", "shore")
     planned = lake.snakemake("all", "-n", "--config", "experiment=lake")
     assert {"guidance/model", "train/scripted"} <= planned

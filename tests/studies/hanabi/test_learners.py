@@ -47,6 +47,7 @@ def train(tmp_path, monkeypatch):
         ("q_scripted_colour", {"updates": 2, "batch": 4, "burn_in": 4}),
     ],
 )
+@pytest.mark.usefixtures("unoptimised")
 def test_the_papers_settings_run_for_a_few_updates(train, monkeypatch, arm, fewer):
     monkeypatch.setattr(matches, "BLOCK", 4)
     agent, history = train("paper", f"{arm}.seed0", rounds=2, games=4, **fewer)
@@ -87,6 +88,7 @@ def test_a_resumed_run_ends_with_the_same_weights(train, monkeypatch, experiment
     assert jax.tree.all(jax.tree.map(np.array_equal, whole.params, resumed.params))
 
 
+@pytest.mark.usefixtures("unoptimised")
 def test_a_replayed_game_shows_each_player_what_it_saw_at_the_table():
     agent = Agent.new(SMALL, RECURRENT, jax.random.key(0))
     decks = games.deal(SMALL, jax.random.key(1), 16)

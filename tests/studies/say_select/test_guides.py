@@ -69,11 +69,11 @@ def test_a_faulty_prior_is_refused(tmp_path, old, new, message):
 
 
 @pytest.mark.slow
-def test_the_papers_result_with_a_scripted_prior(project):
+def test_the_papers_result_with_a_scripted_prior(project, here):
     project.experiment(
         "{extends: laptop, studies: {say_select: {arms: {model: null, scrambled: null}}}}"
     )
-    project.run("snakemake", "all")
+    project.run_here()
     episodes = pd.read_csv(project / "results/mine/say_select/episodes.csv")
     assert list(episodes) == [
         "study",
