@@ -72,3 +72,12 @@ def test_wheels_give_a_project_in_which_the_example_study_is_found_run_and_repor
     assert line["fidelity"].is_monotonic_decreasing
     assert line["mean"].is_monotonic_decreasing
     assert "unguided" in set(drawn["arm"])
+
+
+def test_a_broken_plug_in_is_named_and_spoils_nothing_else(project):
+    project.write("site/gone-1.dist-info/METADATA", "Name: gone\nVersion: 1\n")
+    project.write("site/gone-1.dist-info/entry_points.txt", "[guiderail.studies]\ngone = gone:S\n")
+    said = "the study 'gone' cannot be loaded from gone:S: ModuleNotFoundError"
+    assert f"warning: {said}" in project.run("guiderail", "--help")
+    project.experiment("studies: {gone: {}}")
+    assert project.run("guiderail", "check", fails=True).startswith(f"error: {said}")

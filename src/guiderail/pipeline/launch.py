@@ -1,6 +1,7 @@
 """One call of Snakemake: what the Snakefile asks of the plan."""
 
 import atexit
+import gc
 import os
 import shutil
 import subprocess
@@ -30,6 +31,7 @@ GUIDERAIL = [sys.executable, "-P", "-m", "guiderail"]  # -P: see layout.expose_m
 
 class Launch:
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        gc.set_threshold(100_000)  # as in `cli`: planning makes many objects, and little garbage
         self._workflow = workflow
         self._status: dict[str, Status] = {}
         if not workflow.is_main_process:
@@ -144,6 +146,7 @@ class Launch:
             print(f"warning: {message}", file=sys.stderr)
 
     def _finish(self) -> None:
+        gc.freeze()  # or Python would search every object for garbage as it exits
         if self._answerer:
             self._answerer.communicate()
         # On a cluster, these would otherwise lie only in the jobs' own logs.

@@ -245,7 +245,6 @@ def test_a_bad_archive_is_refused_before_anything_is_written(tmp_path, content, 
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("unoptimised")
 def test_imported_agents_are_a_start_and_evaluate_cross_play_and_adapt(
     tmp_path, drive, monkeypatch
 ):

@@ -115,7 +115,6 @@ def test_the_commands_take_any_checkpoint(project):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("unoptimised")
 def test_the_whole_study_with_an_embedded_and_a_hosted_model(project, here, server, small_model):
     project.write("mine.txt", "I discard whenever I can.")
     server.answer = lambda seen: Say("A" if "now discard" in seen.text else "B")
