@@ -14,7 +14,7 @@ class Descent(Settings):
 
 
 class Ppo(Descent):
-    worlds: int = Field(ge=1, le=65_536)
+    worlds: int = Field(ge=1, le=4096)
     steps: int = Field(ge=1, le=10_000)  # of each world, in a round
     epochs: int = Field(ge=1, le=100)
     minibatches: Count

@@ -45,6 +45,7 @@ def maps(here):
     [
         ("levels: [single, tripple]", "levels[1]: unknown level; did you mean 'triple'?"),
         ("test_maps: 1", "test_maps: a scrambled or noisy arm needs two"),
+        ("policy: {ppo: {gamma: 0}}", "policy.ppo.gamma: should be greater than 0"),
         ("machines: 9", "machines: "),
         ("interventions: always", "interventions: should be 'none', 'script' or 'planner'"),
         ("arms: {x: {guide: none, force: operator}}", "arms.x.force: is only for `guide: model`"),

@@ -24,6 +24,7 @@ def plan(project, keys):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
+        ("ppo: {worlds: 5000}", "ppo.worlds: should be less than or equal to 4096"),
         ("tasks: find_fier", "tasks: unknown task; did you mean 'find_fire'?"),
         ("levels: [1, 11]", "levels[1]: "),
         ("planes: 7", "planes: "),

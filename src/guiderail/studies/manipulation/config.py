@@ -168,9 +168,9 @@ class ManipulationConfig(StudyConfig[ManipulationArm]):
                 raise KeyFaultError(*keys, *fault.keys, message=str(fault)) from None
         return learning
 
-    def asking(self, model: ModelConfig, form: Form | None) -> Asking:
-        form = form or model.form
+    def asking(self, model: ModelConfig, form: Form | None, **own_prompts: Path) -> Asking:
+        form, given = form or model.form, dict(self.prompts) | own_prompts
         files = {
-            n: path for n, path in self.prompts if n.startswith("choose_") == (form == "choices")
+            n: path for n, path in given.items() if n.startswith("choose_") == (form == "choices")
         }
         return Asking(form=form, planner=model.name, prompts=files)

@@ -33,10 +33,8 @@ def _plans(config: ManipulationConfig, name: str) -> Stage:
         needs = {"plans": _plans(config, config.plan_rows[arm.of])}
         settings = Scrambling(seeds=config.seeds, tasks=tasks)
         return stage(run=f"{module}:scramble", settings=settings, needs=needs)
-    asking = config.asking(arm.answered_by, arm.questions) if arm.answered_by else None
-    if asking:
-        prompts = {name: arm.prompts.get(name, path) for name, path in asking.prompts.items()}
-        asking = asking.model_copy(update={"prompts": prompts})
+    model = arm.answered_by
+    asking = config.asking(model, arm.questions, **arm.prompts) if model else None
     files = {task: arm.plan_files[task] for task in tasks} if arm.file else {}
     seeds = config.seeds if arm.noise else ()
     return stage(

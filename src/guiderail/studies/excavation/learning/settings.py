@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from guiderail.rl import settings
-from guiderail.settings import AnyCase, Count, KeyFaultError, Settings
+from guiderail.settings import AnyCase, Count, KeyFaultError, Rate, Settings
 from guiderail.studies.excavation.levels import Level
 
 MAX_ROUND = 2_000_000  # steps; each is kept, in 1 to 4 kB
@@ -33,6 +33,9 @@ class Clone(settings.Descent):
 
 class Ppo(settings.Ppo):
     rounds: Count
+    worlds: Count  # MAX_ROUND bounds these two together
+    steps: Count
+    gamma: Rate
     value_clip: float | None = Field(gt=0)
 
     @model_validator(mode="after")
