@@ -1,7 +1,8 @@
 """The base of all config and settings, and the types of value that they share."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -43,6 +44,18 @@ def fault_in_words(errors: ValidationError) -> str:
     return f"{'.'.join(map(str, fault.keys))}: {fault}" if fault.keys else str(fault)
 
 
+@contextmanager
+def blaming(*keys: str) -> Iterator[None]:
+    """In a validator: what goes wrong inside is the fault of this key."""
+    try:
+        yield
+    except GuiderailError as error:
+        raise KeyFaultError(*keys, message=str(error)) from None
+    except ValidationError as errors:
+        fault = first_fault(errors)
+        raise KeyFaultError(*keys, *fault.keys, message=str(fault)) from None
+
+
 class Settings(BaseModel):
     """Frozen data that refuses unknown keys and NaN, and takes keys in any letter case."""
 
@@ -76,6 +89,20 @@ class Settings(BaseModel):
         return value
 
 
+S = TypeVar("S", bound=Settings)
+
+
+def changed(settings: S, changes: Mapping[str, Any]) -> S:
+    """With a user's keys laid over them, at every depth."""
+
+    def merged(base: Any, over: Any) -> Any:
+        if not (isinstance(base, Mapping) and isinstance(over, Mapping)):
+            return over
+        return {**base, **{k.lower(): merged(base.get(k.lower()), v) for k, v in over.items()}}
+
+    return settings.model_validate(merged(settings.model_dump(), changes))
+
+
 def _safe_name(name: str) -> str:
     if not NAME.fullmatch(name):
         raise ValueError(f"{name!r} is not safe as a file name: {NAME_RULE}")
@@ -89,15 +116,18 @@ def _existing_file(path: Path, info: ValidationInfo) -> Path:
     return path
 
 
-def checked_by(read: Any) -> AfterValidator:
+def checked_by(read: Callable[[Path], object]) -> AfterValidator:
     """Open a file while config is validated, so that its faults stop the run before any job."""
+    return checked_by_key(lambda _: read)
+
+
+def checked_by_key(reader_for: Callable[[Any], Callable[[Path], object]]) -> AfterValidator:
+    """As `checked_by`, where the key that names the file says how it is read."""
 
     def check(path: Path, info: ValidationInfo) -> Path:
         if info.context is not None:
-            try:
-                read(path)
-            except GuiderailError as error:
-                raise ValueError(str(error)) from None
+            with blaming():
+                reader_for(info.field_name)(path)
         return path
 
     return AfterValidator(check)

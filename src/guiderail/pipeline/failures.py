@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote, unquote
 from uuid import uuid4
 
 from guiderail.errors import GuiderailError
-from guiderail.files import digest, write_atomic
+from guiderail.files import write_atomic
 from guiderail.pipeline.plan import Node, Plan
 
 # How XLA and PyTorch say it. Neither raises MemoryError.
@@ -51,9 +52,9 @@ class Failures:
     @contextmanager
     def noting(self, node: Node) -> Iterator[None]:
         """Slurm resubmits every failed job. A bad key or a spent budget is not tried again."""
-        refusal = self.folder / "refused" / digest(node.id)
+        refusal = self.folder / "refused" / quote(node.id, safe="")
         if refusal.exists():
-            raise GuiderailError(refusal.read_text("utf-8").removeprefix(f"{node.id}: "))
+            raise GuiderailError(refusal.read_text("utf-8"))
         # A job that is killed says nothing, but leaves this behind.
         running = self.folder / "running" / os.environ.get("SLURM_JOB_ID", uuid4().hex)
         with explaining(node):
@@ -64,7 +65,7 @@ class Failures:
             running.unlink(missing_ok=True)
             if isinstance(error, GuiderailError):
                 with suppress(OSError):  # the disk may be full
-                    write_atomic(refusal, f"{node.id}: {error}")
+                    write_atomic(refusal, str(error))
             raise
         running.unlink(missing_ok=True)
 
@@ -77,7 +78,8 @@ class Failures:
         return cause and f"{node.id} ran out of {cause}; {needs_more(node, cause)}"
 
     def messages(self, plan: Plan) -> Iterator[str]:
-        yield from (path.read_text("utf-8") for path in sorted(self.folder.glob("refused/[!.]*")))
+        for path in sorted(self.folder.glob("refused/[!.]*")):
+            yield f"{unquote(path.name)}: {path.read_text('utf-8')}"
         for id in sorted({path.read_text("utf-8") for path in self.folder.glob("running/[!.]*")}):
             more = needs_more(plan.nodes[id], "memory")
             yield (

@@ -17,6 +17,7 @@ from guiderail.study.stages import (
     Study,
     Workspace,
     folder_for,
+    folders_by_seed,
     seed_folder,
 )
 
@@ -45,6 +46,7 @@ __all__ = [
     "curves_figure",
     "figure_stages",
     "folder_for",
+    "folders_by_seed",
     "read_prompt",
     "results_figure",
     "seed_folder",

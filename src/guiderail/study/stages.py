@@ -23,6 +23,11 @@ def seed_folder(seed: int) -> str:
     return f"seed_{seed}"
 
 
+def folders_by_seed(out: Path, seeds: Sequence[int]) -> dict[int, Path]:
+    """Where to write what `folder_for` finds. With no seeds, all share `out`, listed as seed 0."""
+    return {seed: out / seed_folder(seed) for seed in seeds} or {0: out}
+
+
 def folder_for(folder: Path, seed: int) -> Path:
     """Where a stage put what this seed needs: in the seed's own folder, or else with all seeds'."""
     own = folder / seed_folder(seed)

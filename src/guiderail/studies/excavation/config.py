@@ -1,7 +1,7 @@
 """The keys of config/studies/excavation.yaml."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -12,7 +12,9 @@ from guiderail.settings import (
     KeyFaultError,
     Listed,
     ProjectFile,
+    blaming,
     checked_by,
+    checked_by_key,
     some_keys_of,
 )
 from guiderail.studies.excavation.drivers.policy_file import network_in, read_policy
@@ -35,7 +37,7 @@ from guiderail.studies.excavation.learning.settings import Clone, Curriculum, Ne
 from guiderail.studies.excavation.levels import SIZE, Level
 from guiderail.studies.excavation.maps import dataset
 from guiderail.studies.excavation.maps.settings import Dataset
-from guiderail.study import GuiderailError, Settings, StudyConfig
+from guiderail.study import Settings, StudyConfig
 from guiderail.study.arms import PromptsArm
 
 FIGURES = {
@@ -50,22 +52,19 @@ METHODS: dict[str, Method] = {"none": "random", "scripted": "manual"}  # otherwi
 
 Maps = Annotated[int, Field(ge=1, le=MAX_MAPS)]
 Interventions = Listed[Annotated[Intervention, AnyCase]]
-
-
-def _prompt(name: str) -> Any:
-    return checked_by(prompts.trial(name))
+Prompt = Annotated[ProjectFile, checked_by_key(prompts.trial)]
 
 
 class PromptFiles(Settings):
-    partitioning: Annotated[ProjectFile, _prompt("partitioning")]
-    partitioning_exact: Annotated[ProjectFile, _prompt("partitioning_exact")]
-    delegation: Annotated[ProjectFile, _prompt("delegation")]
-    delegation_no_intervention: Annotated[ProjectFile, _prompt("delegation_no_intervention")]
-    excavator_llm_simple: Annotated[ProjectFile, _prompt("excavator_llm_simple")]
-    excavator_action: Annotated[ProjectFile, _prompt("excavator_action")]
-    partitioning_choice: Annotated[ProjectFile, _prompt("partitioning_choice")]
-    delegation_choice: Annotated[ProjectFile, _prompt("delegation_choice")]
-    excavator_choice: Annotated[ProjectFile, _prompt("excavator_choice")]
+    partitioning: Prompt
+    partitioning_exact: Prompt
+    delegation: Prompt
+    delegation_no_intervention: Prompt
+    excavator_llm_simple: Prompt
+    excavator_action: Prompt
+    partitioning_choice: Prompt
+    delegation_choice: Prompt
+    excavator_choice: Prompt
 
 
 class ExcavationArm(PromptsArm):
@@ -153,12 +152,10 @@ class ExcavationConfig(StudyConfig[ExcavationArm]):
             if "site_128" in self.levels and limits.max_side and limits.machines not in (4, 6, 8):
                 message = f"with Terra's network, site_128 needs 4, 6 or 8 machines in arm '{name}'"
                 raise KeyFaultError("levels", message=message)
-        try:
+        with blaming("dataset"):
             self.files_of(self.test_set(self.levels))
             if self.trains:
                 self.files_of(self.train_set)
-        except GuiderailError as error:
-            raise KeyFaultError("dataset", message=str(error)) from None
         return self
 
     @property

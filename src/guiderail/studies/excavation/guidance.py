@@ -16,7 +16,7 @@ from guiderail.studies.excavation.hybrid.settings import Guidance
 from guiderail.studies.excavation.levels import LEVELS
 from guiderail.studies.excavation.maps.dataset import read_level
 from guiderail.studies.excavation.maps.site import Map
-from guiderail.study import Fidelity, Job, folder_for, seed_folder
+from guiderail.study import Fidelity, Job, folder_for, folders_by_seed, seed_folder
 
 Maps = Mapping[str, Sequence[Map]]
 
@@ -35,13 +35,13 @@ def partition(job: Job[Guidance]) -> None:
             guide.delegations(may_intervene)
         guide.deeds()
     places = [(level, at) for level in maps for at in range(len(maps[level]))]
-    for seed in job.settings.seeds or [None]:
-        sites = [(maps[level][at], (seed or 0, LEVELS.index(level), at)) for level, at in places]
+    for seed, folder in folders_by_seed(job.out, job.settings.seeds).items():
+        sites = [(maps[level][at], (seed, LEVELS.index(level), at)) for level, at in places]
         made = iter(partitioner.partitions(settings, sites, job.model, prompts))
         partitions = {level: list(islice(made, len(maps[level]))) for level in maps}
         if job.settings.noise:
-            partitions = _swapped(job.settings, maps, partitions, seed or 0)
-        _save(job, job.out if seed is None else job.out / seed_folder(seed), maps, partitions)
+            partitions = _swapped(job.settings, maps, partitions, seed)
+        _save(job, folder, maps, partitions)
 
 
 def scramble(job: Job[Guidance]) -> None:

@@ -13,7 +13,7 @@ from guiderail.files import json_text, read_json, write_atomic
 from guiderail.studies.gymnasium.questions import question
 from guiderail.studies.gymnasium.sample import Situations
 from guiderail.studies.gymnasium.settings import Advice, Guidance
-from guiderail.study import Fidelity, GuiderailError, Job, Model, seed_folder
+from guiderail.study import Fidelity, GuiderailError, Job, Model, folders_by_seed
 from guiderail.tables import write_table
 
 ANSWERS = "answers.json"
@@ -82,10 +82,8 @@ def run(job: Job[Guidance]) -> None:
             )
         guide(0).ask(sorted(situations.descriptions))
     write_atomic(job.out / ANSWERS, json_text({"format": 1, "answers": answers}))
-    if not settings.seeds:
-        _judge(job.out, guide(0), situations)
-    for seed in settings.seeds:
-        _judge(job.out / seed_folder(seed), guide(seed), situations)
+    for seed, folder in folders_by_seed(job.out, settings.seeds).items():
+        _judge(folder, guide(seed), situations)
 
 
 def _judge(folder: Path, guide: Guide, situations: Situations) -> None:

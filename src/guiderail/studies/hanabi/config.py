@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -16,7 +16,9 @@ from guiderail.settings import (
     ProjectFile,
     Rate,
     Share,
+    blaming,
     checked_by,
+    checked_by_key,
     some_keys_of,
     without_removed,
 )
@@ -49,14 +51,17 @@ LearnerName = Annotated[Literal["ppo", "q"], AnyCase]
 Games = Annotated[int, Field(ge=1, le=MAX_GAMES)]
 
 
-def _prompt(form: Form) -> Any:
+def _trial(form: Form) -> Callable[[Path], object]:
     words = describe(VARIANTS["small"])
-    return checked_by(lambda path: questions.questions(form, path, "(the instruction)", words))
+    return lambda path: questions.questions(form, path, "(the instruction)", words)
+
+
+Prompt = Annotated[ProjectFile, checked_by_key(_trial)]
 
 
 class Prompts(Settings):
-    yes_no: Annotated[ProjectFile, _prompt("yes_no")]
-    compact: Annotated[ProjectFile, _prompt("compact")]
+    yes_no: Prompt
+    compact: Prompt
 
 
 class Instruction(Settings):
@@ -132,7 +137,8 @@ class HanabiConfig(StudyConfig[HanabiArm]):
         if "ppo" in self.learners and self.ppo.moves and self.network.memory_layers:
             raise KeyFaultError("ppo", "moves", message="should be null for a network with memory")
         if self.start:
-            _blame(("start",), self._check_start, self.start)
+            with blaming("start"):
+                self._check_start(self.start)
         return self
 
     def learner_of(self, arm: HanabiArm) -> str:
@@ -170,15 +176,9 @@ class HanabiConfig(StudyConfig[HanabiArm]):
         if arm.guide == "scripted" and not self.instructions[arm.instruction].rule:
             raise KeyFaultError(*keys, message="has no `rule` for a scripted guide to follow")
         if arm.file:
-            _blame(("arms", name, "file"), read_prior, arm.file, VARIANTS[self.variant])
+            with blaming("arms", name, "file"):
+                read_prior(arm.file, VARIANTS[self.variant])
 
     def _check_start(self, path: Path) -> None:
         if (network := read_header(path, self.variant).network) != self.network:
             raise GuiderailError(f"{path}: has another `network`: {network.model_dump_json()}")
-
-
-def _blame(keys: tuple[str, ...], check: Callable[..., object], *arguments: Any) -> None:
-    try:
-        check(*arguments)
-    except GuiderailError as error:
-        raise KeyFaultError(*keys, message=str(error)) from None

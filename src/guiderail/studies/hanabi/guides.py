@@ -10,7 +10,7 @@ from guiderail.studies.hanabi import prior_file, questions
 from guiderail.studies.hanabi.descriptions import read_descriptions
 from guiderail.studies.hanabi.guide_settings import Asked, Guidance, Imported
 from guiderail.studies.hanabi.variants import KINDS, VARIANTS, Hint, Variant
-from guiderail.study import Fidelity, Job, folder_for, seed_folder
+from guiderail.study import Fidelity, Job, folder_for, folders_by_seed, seed_folder
 
 DERANGEMENTS = [
     p for p in permutations(KINDS) if all(a != b for a, b in zip(p, KINDS, strict=True))
@@ -98,11 +98,9 @@ def scrambled(job: Job[Guidance]) -> None:
 
 
 def _publish(settings: Guidance, out: Path, prior: np.ndarray, in_sample: bool) -> None:
-    if not settings.seeds:
-        _save(settings, out, prior, in_sample)
-    for seed in settings.seeds:
+    for seed, folder in folders_by_seed(out, settings.seeds).items():
         noisy = with_noise(VARIANTS[settings.variant], prior, settings.noise, seed)
-        _save(settings, out / seed_folder(seed), noisy, in_sample)
+        _save(settings, folder, noisy, in_sample)
 
 
 def _save(settings: Guidance, folder: Path, prior: np.ndarray, in_sample: bool) -> None:

@@ -1,11 +1,10 @@
 """The keys of config/studies/manipulation.yaml."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from guiderail.llm.config import Form
 from guiderail.settings import (
@@ -13,8 +12,10 @@ from guiderail.settings import (
     KeyFaultError,
     Listed,
     ProjectFile,
+    blaming,
+    changed,
     checked_by,
-    first_fault,
+    checked_by_key,
     some_keys_of,
 )
 from guiderail.studies.manipulation.learning.settings import Learning
@@ -35,28 +36,25 @@ FIGURES = {
 
 Changes = dict[str, Any]  # to `training`
 OrNone = BeforeValidator(lambda word: "none" if word is None else word)
-
-
-def _prompt(name: str) -> Any:
-    return checked_by(trial(name))
+Prompt = Annotated[ProjectFile, checked_by_key(trial)]
 
 
 class PromptFiles(Settings):
-    sub_tasks: Annotated[ProjectFile, _prompt("sub_tasks")]
-    primitive: Annotated[ProjectFile, _prompt("primitive")]
-    modes: Annotated[ProjectFile, _prompt("modes")]
-    pick_goal: Annotated[ProjectFile, _prompt("pick_goal")]
-    transport_goal: Annotated[ProjectFile, _prompt("transport_goal")]
-    choose_object: Annotated[ProjectFile, _prompt("choose_object")]
-    choose_next: Annotated[ProjectFile, _prompt("choose_next")]
-    choose_style: Annotated[ProjectFile, _prompt("choose_style")]
-    choose_part: Annotated[ProjectFile, _prompt("choose_part")]
-    choose_approach: Annotated[ProjectFile, _prompt("choose_approach")]
-    choose_closing: Annotated[ProjectFile, _prompt("choose_closing")]
-    choose_posture: Annotated[ProjectFile, _prompt("choose_posture")]
-    choose_leading_part: Annotated[ProjectFile, _prompt("choose_leading_part")]
-    choose_target_part: Annotated[ProjectFile, _prompt("choose_target_part")]
-    choose_entry: Annotated[ProjectFile, _prompt("choose_entry")]
+    sub_tasks: Prompt
+    primitive: Prompt
+    modes: Prompt
+    pick_goal: Prompt
+    transport_goal: Prompt
+    choose_object: Prompt
+    choose_next: Prompt
+    choose_style: Prompt
+    choose_part: Prompt
+    choose_approach: Prompt
+    choose_closing: Prompt
+    choose_posture: Prompt
+    choose_leading_part: Prompt
+    choose_target_part: Prompt
+    choose_entry: Prompt
 
 
 class ManipulationArm(PromptsArm):
@@ -98,12 +96,6 @@ class ManipulationArm(PromptsArm):
     def source(self) -> tuple[object, ...]:
         """Arms that agree on this follow the same plans."""
         return self.guide, self.model, self.questions, self.file, self.noise, self.prompts
-
-
-def _changed(base: Any, changes: Any) -> Any:
-    if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
-        return changes
-    return {**base, **{k.lower(): _changed(base.get(k.lower()), v) for k, v in changes.items()}}
 
 
 class ManipulationConfig(StudyConfig[ManipulationArm]):
@@ -156,17 +148,10 @@ class ManipulationConfig(StudyConfig[ManipulationArm]):
 
     def learning(self, task: TaskName, name: str, arm: ManipulationArm) -> Learning:
         """`training`, changed by the task's entry and then by the arm's."""
-        learning, by_task = self.training, self.by_task.get(task) or {}
-        for keys, changes in (
-            (("by_task", task), by_task),
-            (("arms", name, "training"), arm.training),
-        ):
-            try:
-                learning = Learning.model_validate(_changed(learning.model_dump(), changes))
-            except ValidationError as errors:
-                fault = first_fault(errors)
-                raise KeyFaultError(*keys, *fault.keys, message=str(fault)) from None
-        return learning
+        with blaming("by_task", task):
+            learning = changed(self.training, self.by_task.get(task) or {})
+        with blaming("arms", name, "training"):
+            return changed(learning, arm.training)
 
     def asking(self, model: ModelConfig, form: Form | None, **own_prompts: Path) -> Asking:
         form, given = form or model.form, dict(self.prompts) | own_prompts

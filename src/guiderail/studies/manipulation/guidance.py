@@ -15,7 +15,7 @@ from guiderail.studies.manipulation.plans.scripted import scripted_plan
 from guiderail.studies.manipulation.plans.writing import steps_in_writing
 from guiderail.studies.manipulation.settings import Asking, Planning, Scrambling
 from guiderail.studies.manipulation.tasks import TaskName
-from guiderail.study import Fidelity, Job, Model, Settings, folder_for, seed_folder
+from guiderail.study import Fidelity, Job, Model, Settings, folder_for, folders_by_seed, seed_folder
 
 
 def ask_for_plan(task: str, model: Model, asking: Asking, copies: Mapping[Path, Path]) -> Planned:
@@ -39,14 +39,12 @@ def plan(job: Job[Planning]) -> None:
             plans[task] = Planned(plan=read_plan(job.files[settings.files[task]], task))
         else:
             plans[task] = Planned(plan=scripted_plan(task))
-    if not settings.seeds:
-        _save(job.out, plans)
-    for seed in settings.seeds:
-        noisy = {
-            task: Planned(plan=corrupted(given.plan, settings.noise, seed)) if given.plan else given
-            for task, given in plans.items()
-        }
-        _save(job.out / seed_folder(seed), noisy)
+    for seed, folder in folders_by_seed(job.out, settings.seeds).items():
+        _save(folder, {task: _noisy(given, settings.noise, seed) for task, given in plans.items()})
+
+
+def _noisy(given: Planned, noise: float, seed: int) -> Planned:
+    return Planned(plan=corrupted(given.plan, noise, seed)) if given.plan and noise else given
 
 
 def scramble(job: Job[Scrambling]) -> None:

@@ -10,7 +10,7 @@ from guiderail.studies.say_select.convention import BALLS, CHOICES, NUMBERS
 from guiderail.studies.say_select.prior_file import Prior, read_prior, write_prior
 from guiderail.studies.say_select.questions import questions
 from guiderail.studies.say_select.settings import FromFile, Guidance, Scripted
-from guiderail.study import Fidelity, Job, folder_for, seed_folder
+from guiderail.study import Fidelity, Job, folder_for, folders_by_seed, seed_folder
 
 DERANGEMENTS = [p for p in permutations(range(BALLS)) if all(i != j for i, j in enumerate(p))]
 ALIKE = 0.05  # rows whose chances all lie this close are the same advice
@@ -48,10 +48,8 @@ def corrupted(prior: Prior, noise: float, seed: int) -> Prior:
 
 
 def _publish(settings: Guidance, out: Path, prior: Prior) -> None:
-    if not settings.seeds:
-        _save(out, prior)
-    for seed in settings.seeds:
-        _save(out / seed_folder(seed), corrupted(prior, settings.noise, seed))
+    for seed, folder in folders_by_seed(out, settings.seeds).items():
+        _save(folder, corrupted(prior, settings.noise, seed))
 
 
 def _right(prior: Prior) -> int:

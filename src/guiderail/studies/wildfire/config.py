@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from guiderail.errors import suggest
 from guiderail.llm.config import Form
@@ -18,8 +18,10 @@ from guiderail.settings import (
     KeyFaultError,
     Listed,
     ProjectFile,
+    blaming,
+    changed,
     checked_by,
-    first_fault,
+    checked_by_key,
     some_keys_of,
 )
 from guiderail.studies.wildfire import prompts
@@ -37,7 +39,7 @@ from guiderail.studies.wildfire.settings import (
 )
 from guiderail.studies.wildfire.tasks import TASKS, Rewards
 from guiderail.studies.wildfire.unity.build import build_digest
-from guiderail.study import FigureSettings, GuiderailError, ModelConfig, Settings, StudyConfig
+from guiderail.study import FigureSettings, ModelConfig, Settings, StudyConfig
 from guiderail.study.arms import PromptsArm
 
 FIGURES = {
@@ -49,8 +51,6 @@ MAX_MAPS = 10_000
 MAX_JOBS = 9000  # each has an evaluate stage too, and a study has 20,000 stages at most
 MAX_ROUND, MAX_ROUND_WITH_IMAGES = 10_000_000, 100_000  # plane steps; an image takes 21 kB
 
-S = TypeVar("S", bound=Settings)
-
 
 def _task_id(task: Any) -> Any:
     if isinstance(task, str) and not task.isdecimal():
@@ -61,19 +61,16 @@ def _task_id(task: Any) -> Any:
 
 
 Maps = Annotated[int, Field(ge=1, le=MAX_MAPS)]
-
-
-def _prompt(name: str) -> Any:
-    return checked_by(prompts.trial(name))
+Prompt = Annotated[ProjectFile, checked_by_key(prompts.trial)]
 
 
 class PromptFiles(Settings):
-    strategy: Annotated[ProjectFile, _prompt("strategy")]
-    strategy_choice: Annotated[ProjectFile, _prompt("strategy_choice")]
-    rule: Annotated[ProjectFile, _prompt("rule")]
-    rule_choice: Annotated[ProjectFile, _prompt("rule_choice")]
-    mediator: Annotated[ProjectFile, _prompt("mediator")]
-    word: Annotated[ProjectFile, _prompt("word")]
+    strategy: Prompt
+    strategy_choice: Prompt
+    rule: Prompt
+    rule_choice: Prompt
+    mediator: Prompt
+    word: Prompt
 
 
 class WildfireArm(PromptsArm):
@@ -135,11 +132,8 @@ class WildfireConfig(StudyConfig[WildfireArm]):
 
     def _check_learner(self, name: str, arm: WildfireArm) -> None:
         for key in ("network", "ppo"):
-            try:
-                _changed(getattr(self, key), getattr(arm, key))
-            except ValidationError as errors:
-                fault = first_fault(errors)
-                raise KeyFaultError("arms", name, key, *fault.keys, message=str(fault)) from None
+            with blaming("arms", name, key):
+                changed(getattr(self, key), getattr(arm, key))
         network, ppo = self.learner(arm)
         limit = MAX_ROUND_WITH_IMAGES if network.camera else MAX_ROUND
         if ppo.worlds * ppo.steps * max(self.planes) > limit:
@@ -154,17 +148,15 @@ class WildfireConfig(StudyConfig[WildfireArm]):
         if self.random_village and {"model", "human"} & {arm.guide for arm in self.arms.values()}:
             message = "a model or a person must know the village, and Unity does not tell it"
             raise KeyFaultError("random_village", message=message)
-        try:
+        with blaming("unity", "build"):
             self._build_digest  # noqa: B018
-        except GuiderailError as error:
-            raise KeyFaultError("unity", "build", message=str(error)) from None
 
     @cached_property
     def _build_digest(self) -> str:
         return build_digest(self.unity.build) if self.unity else ""
 
     def learner(self, arm: WildfireArm) -> tuple[Network, Ppo]:
-        return _changed(self.network, arm.network), _changed(self.ppo, arm.ppo)
+        return changed(self.network, arm.network), changed(self.ppo, arm.ppo)
 
     def scenarios(self, arm: WildfireArm) -> Iterator[Scenario]:
         settings = product(self.backends, self.tasks, self.levels, self.planes)
@@ -233,9 +225,3 @@ class WildfireConfig(StudyConfig[WildfireArm]):
             for drawn in settings.arms
         )
         return settings.model_copy(update={"arms": tuple(arms)})
-
-
-def _changed(settings: S, changes: dict[str, Any]) -> S:
-    return settings.model_validate(
-        settings.model_dump() | {k.lower(): v for k, v in changes.items()}
-    )
