@@ -1,16 +1,21 @@
 """Ten times the seeds, episodes or transcript, against ten times the cost of the smaller job."""
 
+import io
 import json
 import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from typer import Exit
 
+from guiderail.cli import experiments
 from guiderail.llm.config import ModelConfig
 from guiderail.llm.question import Question
 from guiderail.llm.record import Record, Reply, Request
@@ -26,15 +31,20 @@ from guiderail.tables import write_table
 Work = Callable[[], object]
 
 
-def planning(folder: Path, scale: int) -> Work:
+def checking(folder: Path, scale: int) -> Work:
+    """`guiderail check` plans, and lists every stage."""
     experiment = load_experiment("paper")
     study, config = experiment.studies["say_select"]
     experiment.studies.clear()
-    experiment.studies["say_select"] = (
-        study,
-        config.model_copy(update={"seeds": tuple(range(30 * scale))}),
-    )
-    return lambda: make_plan(experiment)
+    seeds = tuple(range(200 * scale))
+    experiment.studies["say_select"] = study, config.model_copy(update={"seeds": seeds})
+
+    def work() -> None:
+        loaded = patch.object(experiments, "load", return_value=experiment)
+        with loaded, redirect_stdout(io.StringIO()), suppress(Exit):
+            experiments.check()
+
+    return work
 
 
 def summing_up(folder: Path, seeds: int, episodes: int) -> Work:
@@ -78,7 +88,7 @@ def main() -> None:
     jobs = {
         "summary of 1,000 seeds": lambda folder, scale: summing_up(folder, 100 * scale, 25),
         "summary of 100,000 episodes an arm": lambda folder, k: summing_up(folder, 10, 1000 * k),
-        "plan of 300 seeds, a job each": planning,
+        "check of 2,000 seeds, a job each": checking,
         "transcript of 5,000 calls": replaying,
     }
     for name, prepare in jobs.items():

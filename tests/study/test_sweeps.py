@@ -105,6 +105,11 @@ def test_a_list_of_lists_gives_schedules_of_lambda_in_hanabi(configure):
         ("say_select", "figures: {sweep_noise: {}}", "sweep_noise: unknown figure"),
         ("wildfire", "arms: {model: {prompts: {rul: a}}}", "rul: unknown key; did you mean 'rule'"),
         ("wildfire", "arms: {model: {prompts: {rule: a}}}", "prompts.rule: there is no file 'a'"),
+        (
+            "hanabi",
+            "prompts: {yes_no: [prompts/hanabi/yes_no.txt, prompts/other_yes_no.txt]}",
+            "prompts.yes_no: is swept, but no arm asks with this prompt",
+        ),
     ],
 )
 def test_a_fault_in_a_sweep_is_named(configure, study, keys, message):

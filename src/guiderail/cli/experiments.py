@@ -65,9 +65,12 @@ def check(experiment: ExperimentName = None) -> None:
     loaded = load(experiment)
     status = survey(make_plan(loaded))
     todo = {id: s.reason for id, s in status.items() if s.reason}
-    print(f"{loaded.name}: config is valid; {len(todo)} of {counted(len(status), 'stage')} to run")
+    print(
+        f"{loaded.name}: config is valid; {len(todo):,} of {counted(len(status), 'stage')} to run"
+    )
+    width = max(map(len, todo), default=0)
     for id, reason in todo.items():
-        print(plain(f"  {id:{max(map(len, todo))}}  {reason}"))
+        print(plain(f"  {id:{width}}  {reason}"))
     outlook = look_ahead(loaded, status)
     for calls in outlook.calls:
         more = f", and those that {counted(len(calls.unforeseen), 'stage')} will make as they go"

@@ -1,6 +1,7 @@
 """Tells DVC what Snakemake has done, so that it has nothing to do again."""
 
 import logging
+from functools import cache
 from pathlib import Path
 
 from guiderail.errors import GuiderailError
@@ -26,9 +27,10 @@ def _marks(plan: Plan) -> dict[str, str]:
 
     Only stages whose receipts hold: a bare `dvc commit` would bless stale outputs too.
     """
+    digest_of = cache(file_digest)
 
     def contents(*paths: Path) -> str:
-        return digest([(str(path), path.is_file() and file_digest(path)) for path in paths])
+        return digest([(str(path), path.is_file() and digest_of(path)) for path in paths])
 
     folders = [*filter(Path.is_dir, dvc_file.WATCHED), plan.results / "plan"]
     inside = (folder / name for folder in folders for name in files_under(folder))

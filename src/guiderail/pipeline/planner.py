@@ -1,5 +1,6 @@
 """The one list of stages: each study's own, and then summaries, the leaderboard and the report."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -27,6 +28,7 @@ from guiderail.report.specs import (
 )
 from guiderail.settings import NAME, NAME_RULE
 from guiderail.study import FigureSettings, Stage
+from guiderail.study.arms import PromptsArm
 from guiderail.study.figures import sweep_stages
 
 MAX_STAGES = 20_000
@@ -80,7 +82,19 @@ def study_stages(experiment: Experiment, study: str) -> dict[str, Stage]:
             raise experiment.documents.fault(at, message)
         if isinstance(stage.settings, FigureSettings) and (font := stage.settings.font):
             _require_font(experiment, (*keys, "figures", stage.name, "font"), font)
+    _require_swept_prompts_read(experiment, study, stages)
     return {stage_id(study, stage): stage for stage in stages}
+
+
+def _require_swept_prompts_read(experiment: Experiment, study: str, stages: list[Stage]) -> None:
+    """The arms would be the same, and their figure would say that the prompt does not matter."""
+    read = {path for stage in stages for path in stage.files}
+    for listed, point, arm in experiment.studies[study][1].variants.values():
+        for name, path in arm.prompts.items() if isinstance(arm, PromptsArm) else ():
+            if name in point and path not in read:
+                keys = ("studies", study, "arms", listed, "prompts", name)
+                message = "is swept, but no arm asks with this prompt; see its `questions`"
+                raise experiment.documents.fault(keys, message)
 
 
 def _too_many(experiment: Experiment, study: str) -> GuiderailError:
@@ -105,7 +119,7 @@ def make_plan(experiment: Experiment) -> Plan:
     drafts = {draft.id: draft for draft in _drafts(experiment)}
     _require_known_resource_keys(experiment, drafts)
     for draft in drafts.values():
-        for need in set(draft.needs.values()) - drafts.keys():
+        for need in (need for need in draft.needs.values() if need not in drafts):
             raise GuiderailError(f"stage {draft.id} needs {need}, which its study does not list")
     digest_of, used_by = cache(file_digest), cache(sources.used_by)
     nodes: dict[str, Node] = {}
@@ -197,7 +211,9 @@ def _drafts(experiment: Experiment) -> list[_Draft]:
 
 def _summary_spec(experiment: Experiment, name: str, stages: dict[str, Stage]) -> SummarySpec:
     study, config = experiment.studies[name]
-    arms = []
+    arms, of_arm = [], defaultdict(list)
+    for id, stage in stages.items():
+        of_arm[stage.arm].append(id)
     for arm_name, arm in config.arms_to_run.items():
         model = arm.answered_by
         arms.append(
@@ -207,7 +223,7 @@ def _summary_spec(experiment: Experiment, name: str, stages: dict[str, Stage]) -
                 model=model.name if model else "",
                 revision=model.revision if model else "",
                 server=bool(model and model.api_base),
-                stages=tuple(id for id, stage in stages.items() if stage.arm == arm_name),
+                stages=tuple(of_arm[arm_name]),
             )
         )
     return SummarySpec(

@@ -54,22 +54,24 @@ class Status:
 
 def survey(plan: Plan) -> dict[str, Status]:
     receipts = {id: Receipt.read(plan.receipt(node)) for id, node in plan.nodes.items()}
+    outputs = {id: digest(receipt.outputs) for id, receipt in receipts.items() if receipt}
     found: dict[str, Status] = {}
     for id, node in plan.nodes.items():
         waits_for = next((need for need in node.needs.values() if not found[need].done), None)
-        found[id] = Status(_why_stale(plan, node, receipts), waits_for)
+        found[id] = Status(_why_stale(plan, node, receipts[id], outputs), waits_for)
     return found
 
 
-def _why_stale(plan: Plan, node: Node, receipts: dict[str, Receipt | None]) -> str | None:
-    receipt = receipts[node.id]
+def _why_stale(
+    plan: Plan, node: Node, receipt: Receipt | None, outputs: dict[str, str]
+) -> str | None:
+    """`outputs` has a digest for each stage that has run."""
     if receipt is None:
         return "has not run"
     if receipt.lineage != node.lineage:
         return what_changed(receipt.recipe, node.recipe) or "a stage before it changed"
     for name, need in node.needs.items():
-        parent = receipts[need]
-        if parent and receipt.inputs.get(name) != digest(parent.outputs):
+        if need in outputs and receipt.inputs.get(name) != outputs[need]:
             return f"the output of {need} changed"
     return receipt.damaged(plan.results)
 

@@ -1,5 +1,6 @@
 """The comparisons that decide whether a model helped."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from guiderail.report.terms import Comparison, Metric
@@ -15,7 +16,9 @@ def against_controls(
     An unguided arm is a control only for arms on which `like` gives the same value.
     """
     arms = config.arms_to_run
-    unguided = unguided_arms(config, like)
+    unguided, twins = unguided_arms(config, like), defaultdict(list)
+    for name, arm in arms.items():
+        twins[arm.of].append(name)
     return [
         Comparison(
             arm=name,
@@ -25,7 +28,7 @@ def against_controls(
         )
         for metric in metrics
         for name, arm in arms.items()
-        for baseline in (unguided.get(like(arm)), *(t for t in arms if arms[t].of == name))
+        for baseline in (unguided.get(like(arm)), *twins[name])
         if baseline and baseline != name
     ]
 

@@ -244,6 +244,16 @@ def test_a_bad_archive_is_refused_before_anything_is_written(tmp_path, content, 
     assert list(tmp_path.iterdir()) == [packed]
 
 
+def test_the_report_says_that_an_imported_ppo_partner_has_no_prior(tmp_path, monkeypatch):
+    project = Project.create(tmp_path, "hanabi")
+    monkeypatch.chdir(project.root)
+    for learner, told in (("q", False), ("ppo", True)):
+        arms = {f"pretrained_{arm}": {"learner": learner} for arm in ("unguided", "model_rank")}
+        project.experiment(f"extends: hanabi_pretrained\nstudies: {{hanabi: {{arms: {arms}}}}}")
+        study, config = load_experiment("mine").studies["hanabi"]
+        assert ("pretrained_model_rank is search alone" in " ".join(study.notes(config))) == told
+
+
 @pytest.mark.slow
 def test_imported_agents_are_a_start_and_evaluate_cross_play_and_adapt(
     tmp_path, drive, monkeypatch

@@ -60,6 +60,8 @@ def _of_pretrained_and_search(config: HanabiConfig) -> Iterator[str]:
     for name, arm in arms.items():
         if "adaptation" in arm.searches and name not in adapted:
             yield f"Adaptation to {name} did not run: there is no unguided arm of its kind."
+        elif name in adapted and arm.pretrained and config.learner_of(arm) == "ppo":
+            yield f"Adaptation to {name} is search alone: an imported PPO agent keeps no prior."
 
 
 def _start(config: HanabiConfig, learner: str) -> str:
