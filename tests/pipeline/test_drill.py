@@ -102,6 +102,27 @@ def test_kills_a_full_disk_a_torn_checkpoint_and_a_second_run(project, server, t
 
 
 @pytest.mark.slow
+def test_a_disk_that_fills_as_dvc_records_is_named_and_recorded_later(finished):
+    full = """
+        import errno, shutil
+        copy = shutil.copyfile
+        def copyfile(source, target):
+            if str(source).endswith(".png"):
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return copy(source, target)
+        shutil.copyfile = copyfile
+        """
+    finished.write("site/sitecustomize.py", full)
+    finished.run("rm", "-r", ".dvc/cache", "dvc.lock")
+    output = finished.run("guiderail", "plan", "--record", fails=True)
+    assert "listener_policy.png could not be copied to its cache" in output
+    assert "Traceback" not in output
+    (finished / "site/sitecustomize.py").unlink()
+    assert finished.snakemake("all") == set()
+    finished.assert_idle()
+
+
+@pytest.mark.slow
 def test_one_failed_study_leaves_the_others_and_a_report(finished):
     broken = "{environment: <b>Nowhere-v0, instruction: x, actions: [a, b], describe: 'os:getcwd'}"
     finished.append("config/experiments/mine.yaml", f"  gymnasium: {broken}\n")

@@ -63,37 +63,43 @@ def unrecorded(plan: Plan) -> set[str]:
 
 
 def record(plan: Plan) -> None:
-    from dvc.dvcfile import load_file
     from dvc.exceptions import DvcException
-    from dvc.repo import Repo, lock_repo
     from dvc.scm import SCMError
+
+    for name in ("dvc", "dvc_data", "dvc_objects"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    try:
+        with in_turn(layout.STORE / "locks" / "dvc", "another run to finish with DVC"):
+            dvc_file.refresh(plan)
+            if Path(".dvc").is_dir():
+                _commit(dvc_file.dvc_path(plan.experiment), unrecorded(plan))
+                write_atomic(_noted(plan), json_text(_marks(plan)))
+    except (DvcException, SCMError, OSError) as error:
+        raise GuiderailError(
+            f"DVC could not record the stages that finished ({error}). They are whole; "
+            f"mend that and run `guiderail plan {plan.experiment} --record`"
+        ) from None
+
+
+def _commit(path: Path, doubtful: set[str]) -> None:
+    """This writes the lock once. `dvc commit` takes seconds a stage."""
+    from dvc.dvcfile import load_file
+    from dvc.repo import Repo, lock_repo
     from dvc.stage.serialize import to_lockfile
 
-    logging.getLogger("dvc").setLevel(logging.ERROR)
-
-    with in_turn(layout.STORE / "locks" / "dvc", "another run to finish with DVC"):
-        dvc_file.refresh(plan)
-        if not Path(".dvc").is_dir():
-            return
-        doubtful, path = unrecorded(plan), dvc_file.dvc_path(plan.experiment)
-        try:
-            # This writes the lock once. `dvc commit` takes seconds a stage.
-            with Repo() as repo, lock_repo(repo):
-                file = load_file(repo, str(path))
-                stages = (file.stages[name] for name in file.stages if name in doubtful)
-                behind = [stage for stage in stages if stage.changed()]
-                for stage in behind:
-                    stage.save()
-                    stage.commit()
-                if behind:
-                    # DVC's own writer parses the lock again, in pure Python, to keep its comments.
-                    locked = {"schema": "2.0", "stages": {}} | file.lockfile_contents
-                    for stage in behind:
-                        locked["stages"] |= to_lockfile(stage)
-                    write_atomic(path.with_suffix(".lock"), yaml_text(locked))
-        except (DvcException, SCMError) as error:
-            raise GuiderailError(
-                f"the results are whole, but DVC could not record them ({error}); "
-                f"mend that and run `guiderail plan {plan.experiment} --record`"
-            ) from None
-        write_atomic(_noted(plan), json_text(_marks(plan)))
+    with Repo() as repo, lock_repo(repo):
+        file = load_file(repo, str(path))
+        stages = (file.stages[name] for name in file.stages if name in doubtful)
+        behind = [stage for stage in stages if stage.changed()]
+        for stage in behind:
+            stage.save()
+            stage.commit(relink=False)  # which would delete outputs, to copy them back
+            # DVC only logs a copy that fails.
+            for out in (out for out in stage.outs if out.changed_cache()):
+                raise OSError(f"{out} could not be copied to its cache; the disk may be full")
+        if behind:
+            # DVC's own writer parses the lock again, in pure Python, to keep its comments.
+            locked = {"schema": "2.0", "stages": {}} | file.lockfile_contents
+            for stage in behind:
+                locked["stages"] |= to_lockfile(stage)
+            write_atomic(path.with_suffix(".lock"), yaml_text(locked))
