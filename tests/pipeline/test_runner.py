@@ -2,9 +2,11 @@ import json
 import os
 import shutil
 import signal
+from importlib.util import find_spec
 
 import pytest
 
+from guiderail.pipeline.runner import THREAD_VARIABLES
 from support.project import SMALL, lacking, wait_for
 
 pytestmark = pytest.mark.slow
@@ -41,7 +43,9 @@ def checkpoints(project):
     return [run for run in runs if (run / "checkpoints/latest.safetensors").exists()]
 
 
-def test_weights_and_scores_are_the_same_on_one_core_as_on_two(project, small_model):
+def test_weights_and_scores_are_the_same_on_one_core_as_on_two(project, small_model, monkeypatch):
+    for name in (*THREAD_VARIABLES, "MKL_CBWR"):
+        monkeypatch.delenv(name)
     cores = sorted(os.sched_getaffinity(0)) if shutil.which("taskset") else []
     if len(cores) < 2:
         lacking("needs taskset and two cores")
@@ -59,6 +63,15 @@ def test_weights_and_scores_are_the_same_on_one_core_as_on_two(project, small_mo
         shutil.rmtree(project / "store")
         shutil.rmtree(project / "results/mine")
     assert seen[0] == seen[1]
+
+
+def test_a_gpu_that_is_asked_for_and_missing_is_named(project):
+    project.experiment(TOY + "\nresources: {train: {gpus: 1}}")
+    project.env = {"CUDA_VISIBLE_DEVICES": ""}
+    assert "and JAX finds none" in project.stage("toy/train/sine.unguided", fails=True)
+    assert ("without the extra" in project.run("guiderail", "check")) != bool(
+        find_spec("jax_plugins")
+    )
 
 
 def test_a_damaged_finished_run_is_trained_again(project):

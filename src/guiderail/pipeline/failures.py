@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -24,6 +25,14 @@ def needs_more(node: Node, of: str) -> str:
     return f"raise `{key}` from {now}, as in `resources: {{{node.id}: {{{key}: {2 * now}}}}}`"
 
 
+def _jax_has_no_device() -> bool:
+    """With no GPU, JAX's first call fails on an assertion that says nothing."""
+    try:
+        return "jax" in sys.modules and not sys.modules["jax"].devices()
+    except (AssertionError, RuntimeError):
+        return True
+
+
 def _explained(node: Node, error: Exception) -> str | None:
     if isinstance(error, GuiderailError):
         return str(error)
@@ -31,6 +40,11 @@ def _explained(node: Node, error: Exception) -> str | None:
         return f"a write failed ({error.strerror}); make room, and the same command resumes"
     if isinstance(error, MemoryError) or any(words in str(error) for words in OUT_OF_MEMORY):
         return f"it ran out of memory; use smaller batches, or {needs_more(node, 'memory')}"
+    if node.recipe.gpu and _jax_has_no_device():
+        return (
+            "its `resources` ask for a GPU, and JAX finds none. It needs an NVIDIA driver and the "
+            f"extra `cuda`; for the processor, write `resources: {{{node.id}: {{gpus: 0}}}}`"
+        )
     return None
 
 

@@ -1,6 +1,7 @@
 """What a run would ask and cost, and what this machine lacks for it."""
 
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 
 from guiderail.errors import GuiderailError
 from guiderail.llm import keys, weights, wording
@@ -61,6 +62,8 @@ def look_ahead(experiment: Experiment, status: dict[str, Status]) -> Outlook:
         fault for study, config in experiment.runnable.values() for fault in study.check(config)
     ]
     warnings = [w for study, config in experiment.runnable.values() for w in study.warnings(config)]
+    if any(r.gpus for r in experiment.resources.values()) and not find_spec("jax_plugins"):
+        warnings.append("`resources` ask for GPUs, and JAX can use none without the extra `cuda`")
     notes = []
     for needed in (c for c in calls if c.new or c.unforeseen):
         model = needed.model
