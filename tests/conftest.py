@@ -8,11 +8,17 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
+from guiderail.pipeline.runner import fix_arithmetic
 from support.project import ROOT, SMALL, SUPPORT, Project, lacking
 from support.providers import KEYS, Providers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """The workers inherit this. With more threads than cores, libraries spin as they wait."""
+    fix_arithmetic(threads=1)
 
 
 def pytest_collection_modifyitems(items):
