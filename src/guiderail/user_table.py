@@ -5,8 +5,8 @@ import io
 import math
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import compress, islice
 from pathlib import Path
 
 from guiderail.errors import GuiderailError
@@ -57,6 +57,12 @@ class UserTable:
             if not math.isfinite(number):
                 raise self.fault(row, f"'{column}' is {cells[row]!r}, which is no finite number")
         return numbers
+
+    def optional_numbers(self, column: str) -> list[float | None]:
+        cells = self.texts(column)
+        rows, lines = list(compress(self.rows, cells)), list(compress(self.lines, cells))
+        numbers = iter(replace(self, rows=rows, lines=lines).numbers(column))
+        return [next(numbers) if cell else None for cell in cells]
 
     def _decimal_mark(self, column: str, cells: list[str]) -> str:
         unsure = None

@@ -158,6 +158,7 @@ def test_a_log_may_be_json_lines_or_a_table(tmp_path, name, text):
         ),
         ("a.jsonl", '{"step": 1, "text": "x", "format": 2}', "line 1: format"),
         ("a.jsonl", "\n", "holds no orders"),
+        ("a.csv", "episode,step,text\n,1,x\nall,2,x", "line 3: 'episode' is 'all'"),
         ("a.csv", "step,text\n3000,x", "line 2: step: Input should be less than 3000"),
     ],
     ids=lambda value: value[:20],
@@ -166,6 +167,12 @@ def test_a_bad_log_names_its_fault(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(GuiderailError, match=message):
         read_orders(tmp_path / name)
+
+
+def test_an_episode_is_a_number_as_a_spreadsheet_writes_it_or_is_empty(tmp_path):
+    (tmp_path / "a.csv").write_text("Episode;Step;Text\n;1;x\n2,00;3,00;x\n1E+01;4;x")
+    orders = read_orders(tmp_path / "a.csv")
+    assert [(order.episode, order.step) for order in orders] == [(None, 1), (2, 3), (10, 4)]
 
 
 @pytest.mark.slow

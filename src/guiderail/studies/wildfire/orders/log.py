@@ -37,12 +37,14 @@ def read_orders(path: Path) -> list[Order]:
     if path.suffix.lower() not in TABLES:
         return read_json_lines(path, Order)
     table = read_user_table(path, ("step", "text"))
-    columns = {name: table.texts(name) for name in ("phase", "episode", "text") if name in table}
+    columns = {name: table.texts(name) for name in ("phase", "text") if name in table}
+    steps = table.numbers("step")
+    episodes = table.optional_numbers("episode") if "episode" in table else [None] * len(steps)
     orders = []
-    for row, step in enumerate(table.numbers("step")):
+    for row, (step, episode) in enumerate(zip(steps, episodes, strict=True)):
         given = {name: cells[row] for name, cells in columns.items() if cells[row]}
         try:
-            orders.append(Order.model_validate(given | {"step": step}))
+            orders.append(Order.model_validate(given | {"step": step, "episode": episode}))
         except ValidationError as error:
             raise table.fault(row, fault_in_words(error)) from None
     return orders
