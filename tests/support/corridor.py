@@ -58,6 +58,10 @@ class Treadmill(gymnasium.Env):
         return given[:4] if self.old else given
 
 
+def marathon():
+    return gymnasium.wrappers.TimeLimit(Treadmill(), 10**12)
+
+
 gymnasium.register("Corridor-v0", Corridor, max_episode_steps=30)
 
 

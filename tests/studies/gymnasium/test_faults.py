@@ -69,12 +69,20 @@ def test_a_fault_stops_the_check_and_the_stage_that_all_training_needs(
         ({"actions": "left, right"}, "actions: should be a list of names"),
         ({"actions": {"a": 1, "b": None}}, "actions.b: needs a prototype"),
         ({"instruction": " "}, "instruction: "),
+        ({"max_episode_steps": 10**9}, "max_episode_steps: "),
         ({"rule": None, "arms": {"x": {"guide": "scripted"}}}, "needs the study's `rule`"),
     ],
 )
 def test_config_names_the_key(configure, keys, message):
     with pytest.raises(GuiderailError, match=re.escape(message)):
         configure(**keys)
+
+
+def test_a_time_limit_in_name_only_does_not_hang_the_check(configure, monkeypatch):
+    monkeypatch.setattr("guiderail.studies.gymnasium.world.MAX_EPISODE", 2000)
+    keys = TREADMILL | {"environment": "corridor:marathon", "max_episode_steps": None}
+    (problem,) = outlook(configure(**keys)).problems
+    assert "never end: none did in 2,000 random steps. Set `max_episode_steps`" in problem
 
 
 def test_the_scripted_arm_comes_with_a_rule(configure):

@@ -19,7 +19,15 @@ from guiderail.rl.prior import Shaping
 from guiderail.rl.settings import Ppo
 from guiderail.settings import Count, KeyFaultError, ProjectFile, Share, checked_by
 from guiderail.studies.gymnasium.questions import question
-from guiderail.studies.gymnasium.settings import Advice, Network, Pull, Sampling, Task, Words
+from guiderail.studies.gymnasium.settings import (
+    MAX_EPISODE,
+    Advice,
+    Network,
+    Pull,
+    Sampling,
+    Task,
+    Words,
+)
 from guiderail.study import GuiderailError, PriorArm, StudyConfig
 
 FIGURES = ("learning_curves", "results")
@@ -93,7 +101,7 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm]):
     ]
     describe: Function
     rule: Function | None = None
-    max_episode_steps: Count | None = None
+    max_episode_steps: int | None = Field(None, ge=1, lt=MAX_EPISODE)
     masks: bool
     samples: int = Field(ge=1, le=MAX_SAMPLES)
     max_descriptions: Count

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.spaces import flatten_space
 
 from guiderail.files import write_atomic
-from guiderail.studies.gymnasium.settings import LONGEST, Sampling
+from guiderail.studies.gymnasium.settings import Sampling
 from guiderail.studies.gymnasium.user_code import Reader
 from guiderail.studies.gymnasium.world import World
 from guiderail.study import GuiderailError, Job, Settings
@@ -99,7 +99,7 @@ def sample(settings: Sampling) -> Sample:
         if not ended:
             raise GuiderailError(
                 f"`environment`: episodes of {task.environment} never end: none did in "
-                f"{LONGEST:,} random steps. Set `max_episode_steps`"
+                f"{world.steps:,} random steps. Set `max_episode_steps`"
             )
         middle, reach = _spans(world, np.divide(sums, steps), np.divide(squares, steps))
     return Sample(

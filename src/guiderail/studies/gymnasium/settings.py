@@ -10,6 +10,7 @@ from guiderail.rl.settings import Ppo
 from guiderail.study import Settings
 
 LONGEST = 10_000  # steps of an episode, in an environment that has no time limit
+MAX_EPISODE = 1_000_000  # a time limit this long is one in name only
 
 
 def module_of(name: str) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from gymnasium.wrappers import TimeLimit
 from jaxtyping import Bool, Float
 
 from guiderail.studies.gymnasium.actions import actions_in
-from guiderail.studies.gymnasium.settings import LONGEST, Task
+from guiderail.studies.gymnasium.settings import LONGEST, MAX_EPISODE, Task
 from guiderail.studies.gymnasium.user_code import brief, load, raised
 from guiderail.study import GuiderailError
 
@@ -73,7 +73,7 @@ class World(AbstractContextManager["World"]):
 
     def __init__(self, task: Task) -> None:
         self._task, self._env = task, _make(task)
-        self._longest = math.inf if _has_time_limit(self._env) else LONGEST
+        self._longest = MAX_EPISODE if _has_time_limit(self._env) else LONGEST
         self.space = self._call("observation_space", getattr, self._env, "observation_space")
         self.actions = actions_in(
             self._call("action_space", getattr, self._env, "action_space"), task
