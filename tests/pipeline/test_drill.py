@@ -5,6 +5,8 @@ import os
 import random
 import signal
 import time
+from contextlib import suppress
+from subprocess import TimeoutExpired
 
 import psutil
 import pytest
@@ -97,6 +99,19 @@ def test_kills_a_full_disk_a_torn_checkpoint_and_a_second_run(project, server, t
     assert "Traceback" not in second.communicate()[0]
     project.run("snakemake", "toy")
     nothing_is_lost()
+    assert results(project) == results(unbroken)
+
+    # Training is over, so these kills fall on planning, short stages, and moving files into place.
+    project.run("rm", "-r", "results/mine/toy")
+    for _ in range(KILLS + 1):
+        run = project.start("snakemake", "toy")
+        with suppress(TimeoutExpired):
+            run.communicate(timeout=chance.uniform(0.5, 12))
+        if run.returncode is None:
+            os.killpg(run.pid, signal.SIGKILL)
+        assert "Traceback" not in run.communicate()[0]
+        nothing_is_lost()
+    project.run("snakemake", "toy")
     assert results(project) == results(unbroken)
     assert len(server.seen) <= CHUNKS + KILLS  # a call in flight dies with its job
 
