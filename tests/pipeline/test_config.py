@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from guiderail.errors import GuiderailError
@@ -93,6 +95,15 @@ def test_an_experiments_fault_names_the_file_the_line_and_the_key(here, keys, me
     found = refusal(here, top(keys))
     assert found.startswith(f"{FILE}, line 2: {message}")
     assert "secret" not in found
+
+
+@pytest.mark.parametrize("name", ["a;touch b", "$(id)", "a`id`", "<b>a", "[a](b)", "-a", "a\n"])
+def test_names_that_reach_commands_and_cards_hold_no_markup(here, name):
+    here.write(f"config/experiments/{name}.yaml", "extends: smoke")
+    here.experiment(json.dumps({"studies": {"say_select": {"arms": {name: {"guide": "none"}}}}}))
+    for experiment in (name, "mine"):
+        with pytest.raises(GuiderailError, match="is not safe as a file name"):
+            load_experiment(experiment)
 
 
 def test_a_hosted_model_is_refused_until_it_has_a_budget(here):
