@@ -103,9 +103,13 @@ def changed(settings: S, changes: Mapping[str, Any]) -> S:
     return settings.model_validate(merged(settings.model_dump(), changes))
 
 
+def unsafe_name(name: str) -> str:
+    return f"{name!r} is not safe as a file name: {NAME_RULE}"
+
+
 def _safe_name(name: str) -> str:
     if not NAME.fullmatch(name):
-        raise ValueError(f"{name!r} is not safe as a file name: {NAME_RULE}")
+        raise ValueError(unsafe_name(name))
     return name
 
 

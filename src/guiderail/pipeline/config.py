@@ -11,7 +11,7 @@ from guiderail.errors import GuiderailError, suggest
 from guiderail.llm.config import Asking, ModelConfig, Models
 from guiderail.pipeline import layout
 from guiderail.pipeline.registry import load_study, study_names
-from guiderail.settings import NAME, NAME_RULE, Count, Name, Settings, without_removed
+from guiderail.settings import NAME, Count, Name, Settings, unsafe_name, without_removed
 from guiderail.study import Study, StudyConfig
 from guiderail.yaml_file import Documents, Keys
 
@@ -116,8 +116,7 @@ def load_experiment(name: str) -> Experiment:
 def _unknown_experiment(name: str) -> str | None:
     known = {path.stem for path in layout.EXPERIMENTS.glob("*.yaml")}
     if name in known:
-        unsafe = f"the experiment {name!r} is not safe as a file name: {NAME_RULE}"
-        return None if NAME.fullmatch(name) else unsafe
+        return None if NAME.fullmatch(name) else f"the experiment {unsafe_name(name)}"
     return f"there is no experiment {layout.EXPERIMENTS / name}.yaml; {suggest(name, known)}"
 
 
