@@ -1,6 +1,6 @@
 import pytest
 
-from support.providers import Fail, Say
+from support.providers import MODELS, Fail, Say
 
 pytestmark = pytest.mark.slow
 
@@ -36,6 +36,15 @@ def test_ask_pays_once_unless_told_and_prints_text_as_text(project, server):
     assert "did you mean 'gpt-4o'" in project.run(
         "guiderail", "ask", "--model", "gpt4o", "Hi", fails=True
     )
+
+
+def test_a_fresh_process_asks_anthropic_and_no_other_host(project, server, stray_connections):
+    """LiteLLM would fetch a table on its first such call, which a test's own process has made."""
+    server.script = [Say("Hi")]
+    model = ("--model", MODELS["anthropic"], "--api-base", server.address("anthropic"))
+    project.run("guiderail", "ask", *model, "Hello?")
+    assert [seen.provider for seen in server.seen] == ["anthropic"]
+    assert not stray_connections.exists()
 
 
 def test_a_transcript_can_be_read(finished_once):

@@ -10,14 +10,13 @@ import textwrap
 import time
 from contextlib import chdir
 from pathlib import Path
-from unittest import mock
 
 import pytest
 from ruamel.yaml import YAML
 
 from guiderail.pipeline.config import chosen_experiment, load_experiment
 from guiderail.pipeline.planner import make_plan
-from guiderail.pipeline.runner import run_stage
+from guiderail.pipeline.runner import fix_arithmetic, run_stage
 
 ROOT = Path(__file__).parents[2]
 SUPPORT = Path(__file__).parent
@@ -143,9 +142,12 @@ class Project:
     def run_here(self, *ids):
         """These stages or all, in turn in this process, which spares each its imports."""
         plan = make_plan(load_experiment(chosen_experiment()))
-        with mock.patch.dict(os.environ):
+        try:
             for id in ids or plan.nodes:
                 run_stage(plan, plan.nodes[id])
+        finally:
+            # No other variable is put back: a library sets its own once, as it is imported.
+            fix_arithmetic(threads=1)
 
     def snakemake(self, *arguments):
         """The stages that ran or, with -n, would."""
