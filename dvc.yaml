@@ -1565,8 +1565,6 @@ stages:
     - results/laptop/plan/excavation/guidance/model_partition.json
     - results/laptop/excavation/dataset/test/receipt.json
     - prompts/excavation/partitioning_choice.txt
-    - prompts/excavation/delegation_choice.txt
-    - prompts/excavation/excavator_choice.txt
     - src/guiderail/errors.py
     - src/guiderail/files.py
     - src/guiderail/report/terms.py

@@ -117,6 +117,30 @@ def test_a_fault_in_a_sweep_is_named(configure, study, keys, message):
         configure(study, keys)
 
 
+@pytest.mark.parametrize(
+    ("keys", "read", "unread"),
+    [
+        ("questions: text, exact: false", "partitioning", "partitioning_exact"),
+        ("questions: text, interventions: none", "delegation_no_intervention", "delegation"),
+        ("questions: text, delegator: rule, exact: true", "partitioning_exact", "excavator_action"),
+        ("partition: manual", "delegation_choice", "partitioning_choice"),
+        ("force: operator", "excavator_choice", "delegation_choice"),
+    ],
+)
+def test_excavation_sweeps_only_a_prompt_that_the_arm_reads(configure, keys, read, unread):
+    swept = configure("excavation", f"arms: {{x: {{guide: model, {keys}}}}}")
+
+    def plan(prompt):
+        both = f"[prompts/excavation/{prompt}.txt, prompts/other_{prompt}.txt]"
+        arm = f"{{guide: model, {keys}, prompts: {{{prompt}: {both}}}}}"
+        swept.project.experiment(f"extends: smoke\nstudies: {{excavation: {{arms: {{x: {arm}}}}}}}")
+        return make_plan(load_experiment("mine"))
+
+    assert f"excavation/figure/sweep_{read}" in plan(read).nodes
+    with pytest.raises(GuiderailError, match=f"prompts.{unread}: is swept, but no arm asks"):
+        plan(unread)
+
+
 @pytest.mark.parametrize("study", ["say_select", "excavation", "manipulation"])
 def test_more_noise_changes_more_guidance(configure, study):
     """What one level of noise corrupts, a higher one corrupts alike."""

@@ -93,7 +93,9 @@ def _require_swept_prompts_read(experiment: Experiment, study: str, stages: list
         for name, path in arm.prompts.items() if isinstance(arm, PromptsArm) else ():
             if name in point and path not in read:
                 keys = ("studies", study, "arms", listed, "prompts", name)
-                message = "is swept, but no arm asks with this prompt; see its `questions`"
+                message = (
+                    "is swept, but no arm asks with this prompt; see its `questions` and roles"
+                )
                 raise experiment.documents.fault(keys, message)
 
 

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from guiderail.cli.project import Project as Workspace
 from guiderail.errors import GuiderailError
 from guiderail.files import files_under
+from guiderail.llm.transcript import transcripts_under
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
 from guiderail.rl import loop
@@ -203,6 +204,28 @@ def test_the_whole_study_with_the_embedded_model(here, run, small_model):
     here.run_here("excavation/train/policy")
     assert json.loads((weights.parents[1] / "provenance.json").read_text())["runs"]["0"]["resumed"]
     assert weights.read_bytes() == unbroken
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("questions", ["text", "choices"])
+def test_each_role_is_asked_with_the_prompts_that_its_stages_were_given(here, server, questions):
+    roles = {
+        "all": {"interventions": ["none", "script"]},
+        "splits": {"delegator": "rule", "exact": True},
+        "operates": {"partition": "manual", "force": "operator"},
+    }
+    arms = {name: {"guide": "model", "questions": questions} | keys for name, keys in roles.items()}
+    keys = {"seeds": 1, "levels": "single", "driver": "planner", "rounds": 2, "arms": arms}
+    model = {"name": "gpt-4o", "api_base": server.address()}
+    study = json.dumps(keys | {"delegation": {"every": 1}, "model": model})
+    nodes = plan(here, f"{study}\nbudget_usd: 5").nodes
+    server.answer = lambda _: Say('{"action": 0}')
+    ids = [f"excavation/{kind}/{name}" for name in roles for kind in ("guidance", "evaluate")]
+    here.run_here("excavation/dataset/test", *ids)
+    silent = {id for id in ids if not list(transcripts_under(here / "results/mine" / id))}
+    ahead = set() if questions == "choices" else {"excavation/guidance/operates"}
+    assert silent == {"excavation/evaluate/splits", *ahead}
+    assert len(nodes["excavation/guidance/splits"].recipe.files) == 1
 
 
 def test_the_originals_flags_and_variables_run_the_planner(run, maps):

@@ -198,6 +198,9 @@ class ExcavationConfig(StudyConfig[ExcavationArm]):
     def interventions_of(self, arm: ExcavationArm) -> tuple[Intervention, ...]:
         return arm.interventions or self.interventions
 
+    def is_exact(self, arm: ExcavationArm) -> bool:
+        return self.exact if arm.exact is None else arm.exact
+
     def working(self, arm: ExcavationArm) -> Working:
         return Working(
             machines=arm.machines or self.machines,
@@ -213,16 +216,28 @@ class ExcavationConfig(StudyConfig[ExcavationArm]):
         working = self.working(arm)
         limits = Limits(
             machines=working.machines,
-            exact=self.exact if arm.exact is None else arm.exact,
+            exact=self.is_exact(arm),
             max_side=self.policy.window if working.driver == "policy" else None,
         )
         method = METHODS.get(arm.guide) or arm.partition or "model"
         return Partitioning(method=method, limits=limits, asking=self.asking(arm))
 
+    def offers(self, arm: ExcavationArm) -> tuple[bool, ...]:
+        """For each way in which a model is asked to delegate, whether it may intervene."""
+        delegates = arm.asks_in_episodes and not arm.force
+        return tuple(sorted({kind != "none" for kind in self.interventions_of(arm) if delegates}))
+
     def asking(self, arm: ExcavationArm) -> Asking | None:
+        """With only the prompts that the arm reads, so that a sweep of another is refused."""
         if arm.guide != "model" or not (model := arm.answered_by):
             return None
         form = arm.questions or model.form
-        given = dict(self.prompts) | arm.prompts
-        files = {n: p for n, p in given.items() if n.endswith("_choice") == (form == "choices")}
+        names = prompts.needed(
+            form,
+            partitions=arm.partition in (None, "model"),
+            exact=self.is_exact(arm),
+            offers=self.offers(arm),
+            operates=arm.asks_in_episodes,
+        )
+        files = {name: arm.prompts.get(name, getattr(self.prompts, name)) for name in names}
         return Asking(form=form, pictures=self.pictures and model.vision, prompts=files)

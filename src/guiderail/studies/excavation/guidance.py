@@ -28,7 +28,7 @@ def _maps(job: Job[Guidance]) -> Maps:
 def partition(job: Job[Guidance]) -> None:
     settings, maps = job.settings.partitioning, _maps(job)
     prompts = Prompts.of(settings.asking, job.files) if settings.asking else None
-    if prompts and prompts.form == "choices" and job.settings.offers:
+    if prompts and "excavator_choice" in prompts.files:
         # Asked now, the few states are in the store, and the evaluation need not load the model.
         guide = Choosing(job.model, prompts)
         for may_intervene in job.settings.offers:

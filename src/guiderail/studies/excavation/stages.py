@@ -36,14 +36,13 @@ class _Levels:
         partitioning, run, needs = config.partitioning(arm), "partition", {"maps": self.maps}
         if arm.of and partitioning.method == "model":
             run, needs = "scramble", needs | {"partitions": self.guidance(arm.of)}
-        offers = {kind != "none" for kind in config.interventions_of(arm) if arm.asks_in_episodes}
         noise = 1 if run == "scramble" else arm.noise
         settings = Guidance(
             seeds=config.seeds if noise or partitioning.method == "random" else (),
             noise=noise,
             levels=config.level_groups()[self.prefix],
             partitioning=partitioning,
-            offers=tuple(sorted(offers)) if partitioning.asking else (),
+            offers=config.offers(arm) if partitioning.asking else (),
         )
         stage = partial(self._of_arm(name, partitioning.asking), run=f"{HERE}.guidance:{run}")
         return stage(kind="guidance", name=self.prefix + name, settings=settings, needs=needs)

@@ -35,7 +35,7 @@ class Trial:
         prompts = Prompts.of(asking) if asking else None
         cases = self._cases(model, prompts)
         guide: Guide = guides.Rule()
-        if model and prompts:
+        if model and prompts and self.arm.asks_in_episodes:
             guide = guides.asking(model, prompts, config.delegation)
         shift = Shift(config.working(self.arm), config.interventions_of(self.arm)[0], guide, policy)
         by_size = sorted(cases, key=lambda case: case.map.size)

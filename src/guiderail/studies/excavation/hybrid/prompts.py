@@ -133,6 +133,28 @@ class Prompts:
         return question
 
 
+def needed(
+    form: Form, *, partitions: bool, exact: bool, offers: Sequence[bool], operates: bool
+) -> list[str]:
+    """The names of the prompts that a model in these roles is asked with."""
+    if form == "choices":
+        read = {
+            "partitioning_choice": partitions,
+            "delegation_choice": bool(offers),
+            "excavator_choice": operates,
+        }
+    else:
+        read = {
+            "partitioning": partitions and not exact,
+            "partitioning_exact": partitions and exact,
+            "delegation": True in offers,
+            "delegation_no_intervention": False in offers,
+            "excavator_llm_simple": operates,
+            "excavator_action": operates,
+        }
+    return [name for name in read if read[name]]
+
+
 def trial(name: str) -> Callable[[Path], object]:
     """Fills a prompt in once, so that its faults show while config is read."""
 
