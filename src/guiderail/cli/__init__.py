@@ -1,5 +1,6 @@
 """The `guiderail` command: argument parsing and printing. Commands import their work on use."""
 
+import atexit
 import gc
 import io
 import logging
@@ -48,6 +49,7 @@ def _add_study_commands() -> None:
 
 def main() -> None:
     gc.set_threshold(100_000)  # at Python's 700, a quarter of the time to import JAX goes on this
+    atexit.register(gc.freeze)  # or Python would search every object for garbage as it exits
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a model's letters
     logging.basicConfig(format="%(message)s")

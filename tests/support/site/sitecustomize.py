@@ -1,5 +1,6 @@
 """Loaded by every Python that the tests start: it notes and stops any connection off loopback."""
 
+import atexit
 import gc
 import os
 import socket
@@ -22,4 +23,6 @@ def refuse_other_hosts(event, args):
 
 
 sys.addaudithook(refuse_other_hosts)
-gc.set_threshold(100_000)  # as guiderail does, since hundreds of short processes mostly import
+# As guiderail does, since hundreds of short processes mostly import.
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
