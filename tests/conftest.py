@@ -9,6 +9,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 from guiderail.pipeline.runner import fix_arithmetic
+from support import compiler
 from support.project import ROOT, SMALL, SUPPORT, Project, lacking
 from support.providers import KEYS, Providers
 
@@ -24,6 +25,10 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     """Slurm's tests mostly wait. Left to the end, they would do so with both cores idle."""
     items.sort(key=lambda item: item.path.name != "test_slurm.py")
+
+
+def pytest_runtest_setup(item):
+    compiler.optimise(any(mark.name in ("optimised", "reference") for mark in item.iter_markers()))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -42,6 +47,7 @@ def stray_connections(tmp_path_factory):
         JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
         NO_PROXY="127.0.0.1,localhost",
     )
+    compiler.keep_programs_in(os.environ["JAX_COMPILATION_CACHE_DIR"])
     runpy.run_path(SUPPORT / "site" / "sitecustomize.py")
     return folder / "stray"
 
@@ -79,16 +85,6 @@ def reference():
     """Finds the files that match a pattern among the original systems' outputs."""
     folder = Path(os.environ.get("GUIDERAIL_REFERENCE", ROOT.parent / "shared/reference"))
     return lambda pattern: sorted(folder.glob(pattern)) or lacking(f"needs {folder / pattern}")
-
-
-@pytest.fixture
-def unoptimised():
-    """For a test that spends far longer compiling than computing."""
-    import jax
-
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.fixture

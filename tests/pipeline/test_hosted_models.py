@@ -25,6 +25,7 @@ def with_gpt(project, server, more="budget_usd: 1"):
     project.append(CONFIG, f"model: {{name: gpt-4o, api_base: '{server.address()}'}}\n{more}\n")
 
 
+@pytest.mark.optimised
 def test_three_providers_that_are_right_and_certain_give_the_intuitive_listener(
     project, here, server
 ):

@@ -123,7 +123,6 @@ def test_the_curriculum_goes_up_down_and_from_the_top_anywhere():
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("unoptimised")
 def test_the_papers_network_and_curriculum_train_on_a_users_maps(here, maps):
     policy = {"maps": 2, "ppo": {"rounds": 2, "worlds": 4, "steps": 4, "minibatches": 2}}
     write_level(maps, "foundations_large", [generate("foundations_large", 5, n) for n in range(4)])

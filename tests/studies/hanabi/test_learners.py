@@ -47,7 +47,6 @@ def train(tmp_path, monkeypatch):
         ("q_scripted_colour", {"updates": 2, "batch": 4, "burn_in": 4}),
     ],
 )
-@pytest.mark.usefixtures("unoptimised")
 def test_the_papers_settings_run_for_a_few_updates(train, monkeypatch, arm, fewer):
     monkeypatch.setattr(matches, "BLOCK", 4)
     agent, history = train("paper", f"{arm}.seed0", rounds=2, games=4, **fewer)
@@ -63,6 +62,7 @@ def test_the_papers_settings_run_for_a_few_updates(train, monkeypatch, arm, fewe
 @pytest.mark.parametrize(
     ("experiment", "rounds", "score"), [("smoke", 120, 5.5), ("hanabi_q", 200, 4.5)]
 )
+@pytest.mark.optimised
 def test_a_short_run_learns_the_small_game_by_its_instruction(train, experiment, rounds, score):
     agent, _ = train(experiment, "scripted_colour", rounds=rounds, bomb_ramp=0.5)
     found = matches.match(SMALL, agent, agent, 500)
@@ -88,7 +88,6 @@ def test_a_resumed_run_ends_with_the_same_weights(train, monkeypatch, experiment
     assert jax.tree.all(jax.tree.map(np.array_equal, whole.params, resumed.params))
 
 
-@pytest.mark.usefixtures("unoptimised")
 def test_a_replayed_game_shows_each_player_what_it_saw_at_the_table():
     agent = Agent.new(SMALL, RECURRENT, jax.random.key(0))
     decks = games.deal(SMALL, jax.random.key(1), 16)

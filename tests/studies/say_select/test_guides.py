@@ -69,6 +69,7 @@ def test_a_faulty_prior_is_refused(tmp_path, old, new, message):
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_the_papers_result_with_a_scripted_prior(project, here):
     project.experiment(
         "{extends: laptop, studies: {say_select: {arms: {model: null, scrambled: null}}}}"

@@ -162,6 +162,7 @@ def test_the_baselines_cnn_learns_from_the_image(shipped, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_half_the_laptops_budget_learns_to_stay_aloft_and_put_trees_out(shipped, tmp_path):
     config = shipped("laptop")
     settings = training(config, "unguided_document", steps=1_500_000)
