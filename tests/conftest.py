@@ -22,8 +22,21 @@ def pytest_configure():
     fix_arithmetic(threads=1)
 
 
-def pytest_collection_modifyitems(items):
-    """Slurm's tests mostly wait. Left to the end, they would do so with both cores idle."""
+def pytest_addoption(parser):
+    parser.addoption(
+        "--slow",
+        action="store_true",
+        help="Also run the slow tests: schedulers, the browser, real models and long learning.",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    """Slow tests run with --slow, or when they are asked for by marker or by id."""
+    asked = config.option.slow or config.option.markexpr or any("::" in a for a in config.args)
+    if not asked:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    # Slurm's tests mostly wait. Left to the end, they would do so with both cores idle.
     items.sort(key=lambda item: item.path.name != "test_slurm.py")
 
 

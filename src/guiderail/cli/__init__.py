@@ -25,10 +25,7 @@ for command in (
     experiments.check,
     experiments.report,
     tables.compare,
-    models.ask,
-    models.transcript,
-    models.fetch,
-    models.answer,
+    *models.COMMANDS,
     experiments.plan,
     experiments.stage,
 ):

@@ -133,3 +133,6 @@ def answer(
     if until_input_ends:  # a pipe closes even when Snakemake is killed
         threading.Thread(target=stop_with_parent, daemon=True).start()
     answer_jobs(load_plan(experiment, plan), stop)
+
+
+COMMANDS = (ask, transcript, fetch, answer)

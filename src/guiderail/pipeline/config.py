@@ -11,19 +11,12 @@ from guiderail.errors import GuiderailError, suggest
 from guiderail.llm.config import Asking, ModelConfig, Models
 from guiderail.pipeline import layout
 from guiderail.pipeline.registry import load_study, study_names
-from guiderail.settings import NAME, Count, Name, Settings, unsafe_name, without_removed
+from guiderail.pipeline.resources import Resources
+from guiderail.settings import NAME, Name, Settings, unsafe_name, without_removed
 from guiderail.study import Study, StudyConfig
 from guiderail.yaml_file import Documents, Keys
 
 REMOVABLE = ("studies", "arms", "figures", "instructions")  # whose entries `null` takes out
-
-
-class Resources(Settings):
-    threads: int = Field(1, ge=1, le=1024)
-    memory_mb: Count = 2000
-    minutes: Count = 60
-    gpus: int = Field(0, ge=0, le=64)
-    partition: Annotated[str, Field(pattern=r"^[\w.,-]+$")] | None = None
 
 
 class _Choice(Settings):

@@ -9,7 +9,7 @@ from guiderail.errors import GuiderailError, suggest
 from guiderail.files import digest
 from guiderail.llm.config import Asking, ModelConfig
 from guiderail.pipeline import layout
-from guiderail.pipeline.config import Resources
+from guiderail.pipeline.resources import Resources
 
 KINDS = (
     *("dataset", "guidance", "train", "evaluate", "summary"),

@@ -15,9 +15,10 @@ from guiderail.files import file_digest
 from guiderail.llm.config import ModelConfig, refusal
 from guiderail.llm.record import ASKING_VERSION
 from guiderail.pipeline import layout, sources
-from guiderail.pipeline.config import Experiment, Resources
+from guiderail.pipeline.config import Experiment
 from guiderail.pipeline.plan import KINDS, RANKING, Node, Plan, Recipe, not_run
 from guiderail.pipeline.registry import study_names
+from guiderail.pipeline.resources import Resources
 from guiderail.report.specs import (
     ArmSpec,
     LeaderboardSpec,
