@@ -11,7 +11,7 @@ from support.project import ROOT
 PYTHON = """#!/bin/sh
 case "$*" in
     "-m venv "*) mkdir -p "$3/bin" && cp "$0" "$3/bin/python" && cp "$0" "$3/bin/uv" ;;
-    *--editable*) echo installed >>"$NOTES"; exit "${UV_STATUS:-0}" ;;
+    *--editable*) echo installed >>"$NOTES"; echo "$UV_SAYS"; [ -z "$UV_SAYS" ] ;;
 esac
 """
 
@@ -46,10 +46,29 @@ def test_it_finds_a_python_installs_once_and_keeps_the_folder(run):
     assert run.notes.read_text() == "installed\n" * 2
 
 
-def test_a_failed_download_names_the_fix_and_is_tried_again(run):
-    failed = run("true", UV_STATUS="1")
+@pytest.mark.parametrize(
+    ("said", "cause"),
+    [
+        ("error: Failed to fetch: `jax`", "Check the network"),
+        ("Failed to download `jax`: No space left on device", "the disk is full"),
+        ("Failed to build `fast==1`: fatal error: Python.h: No such file", "has no wheel"),
+        ("No solution found when resolving dependencies", "for the reason above"),
+    ],
+)
+def test_a_failed_install_gives_its_real_cause_and_is_tried_again(run, said, cause):
+    failed = run("true", UV_SAYS=said)
     assert failed.returncode == 1
-    assert "Check the network" in failed.stderr
+    assert said in failed.stderr
+    assert cause in failed.stderr
+    assert ("network" in failed.stderr) == ("network" in cause)
+    assert run("true").returncode == 0
+    assert run.notes.read_text() == "installed\n" * 2
+
+
+def test_it_installs_again_after_uv_sync_took_its_tools_out(run):
+    run("true")
+    (run.root / ".venv/bin/uv").unlink()
+    (run.root / ".venv/bin/python").write_text(PYTHON.replace("esac", "*pip*) cp \"$0\" \"${0%/*}/uv\"\nesac"))
     assert run("true").returncode == 0
     assert run.notes.read_text() == "installed\n" * 2
 
@@ -66,6 +85,8 @@ def test_a_package_changed_by_hand_makes_dvc_plan_again(run):
     run("true")
     run("true")
     assert plan.exists()
-    (run.root / ".venv/lib/python3.12/site-packages/jax-9.dist-info").mkdir(parents=True)
+    installed = run.root / ".venv/lib/python3.12/site-packages/jax-9.dist-info"
+    installed.mkdir(parents=True)
+    (installed / "RECORD").write_text("jax/__init__.py,sha256=new,1")
     run("true")
     assert not plan.exists()

@@ -1,15 +1,16 @@
 """Digests, and writes that a crash cannot leave half done."""
 
 import hashlib
-import io
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 PARTIAL = ".partial"  # the ending of a file that is still being written
+NUMBER_IN_YAML_1_2 = re.compile(r"[-+]?(0o[0-7_]+|[0-9._]+([eE][-+]?[0-9]+)?)$")
 
 
 def digest(value: Any) -> str:
@@ -54,14 +55,16 @@ def json_text(value: Any) -> str:
 
 
 def yaml_text(value: Any) -> str:
-    """Of JSON data, with its keys in their own order."""
-    from ruamel.yaml import YAML
+    """Of JSON data, with its keys in their own order. YAML 1.1 and 1.2 read it alike."""
+    import yaml
 
-    yaml, text = YAML(typ="safe"), io.StringIO()
-    yaml.default_flow_style, yaml.width = False, 4096
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.dump(json.loads(json.dumps(value)), text)
-    return text.getvalue()
+    class Dumper(yaml.CSafeDumper):
+        pass
+
+    # PyYAML writes YAML 1.1, and would leave a text such as 12e3 bare. DVC reads that as a number.
+    Dumper.add_implicit_resolver("tag:yaml.org,2002:float", NUMBER_IN_YAML_1_2, None)
+    data = json.loads(json.dumps(value))
+    return yaml.dump(data, Dumper=Dumper, sort_keys=False, width=4096, allow_unicode=True)
 
 
 def read_json(path: Path) -> Any:
