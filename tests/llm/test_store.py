@@ -73,11 +73,14 @@ def test_stored_answers_keep_their_key_and_their_meaning(named):
         Record.from_line(line.replace('"format": 1', '"format": 2').encode())
 
 
-def test_another_key_port_or_price_is_a_hit(client, named, gpt, server, monkeypatch):
+def test_another_key_or_price_or_a_server_that_moved_is_a_hit(
+    client, named, gpt, server, monkeypatch
+):
     client(gpt).write([ASK])
     monkeypatch.setenv("OPENAI_API_KEY", "another-key")
     with Providers() as other:
-        moved = named("gpt-4o", api_base=other.address(), price={"input": 1, "output": 1})
+        price = {"input": 1, "output": 1}
+        moved = named("gpt-4o", api_base=other.address(), moved_from=gpt.api_base, price=price)
         assert client(moved).write([ASK]) == ["1"]
         assert not other.seen
 

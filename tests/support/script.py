@@ -17,3 +17,6 @@ class Script:
         self.asked += requests
         said = {"method": "text", "answered_by": "script", "input_tokens": 1}
         return [Reply(text=self.say(request), **said) for request in requests]
+
+    def review(self, records):
+        """Any share of them may be unusable."""

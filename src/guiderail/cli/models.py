@@ -1,5 +1,6 @@
 """Commands on models and their answers."""
 
+import signal
 import sys
 import textwrap
 import threading
@@ -39,10 +40,16 @@ def ask(
     question = Question(text, tuple(choice or ()), images=images, max_tokens=max_tokens)
     layout.enter_project()
     config = answering.named_model(model, api_base=api_base, context_tokens=context_tokens)
+    _exit_on_sigterm()
     record, replayed = answering.ask_once(config, question, fresh=fresh)
     print(plain(answer_in_words(record)))
     replay = "; replayed from the store (--fresh asks again)" if replayed else ""
     print(plain(_particulars(record) + replay), file=sys.stderr)
+
+
+def _exit_on_sigterm() -> None:
+    """As on Ctrl-C, answers in flight are then stored before the process ends."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
 
 
 def _png(path: Path) -> bytes:
@@ -132,7 +139,33 @@ def answer(
 
     if until_input_ends:  # a pipe closes even when Snakemake is killed
         threading.Thread(target=stop_with_parent, daemon=True).start()
+    _exit_on_sigterm()
     answer_jobs(load_plan(experiment, plan), stop)
 
 
-COMMANDS = (ask, transcript, fetch, answer)
+def ask_again(experiment: ExperimentName = None) -> None:
+    """Ask again for the answers that were unusable. What was made from them will run again."""
+    from guiderail.pipeline import unusable
+
+    plan = load_plan(experiment)
+    old = unusable.discard_unusable(plan)
+    if not old.questions:
+        print(f"'{plan.experiment}' has no unusable answers")
+        return
+    print(
+        f"discarded the unusable answers to {counted(len(old.questions), 'question')}; "
+        f"{counted(len(old.stages), 'finished stage')} and {counted(old.runs, 'run')} used them"
+    )
+    for stage in old.stages:
+        print(plain(f"  {stage}"))
+    _exit_on_sigterm()
+    replies = unusable.ask_again(plan, old.questions)
+    blank = sum(not reply.probabilities and not reply.text.strip() for reply in replies)
+    cut = sum(not reply.probabilities and reply.finish != "complete" for reply in replies)
+    print(
+        f"asked again, for ${sum(reply.usd for reply in replies):.4f}: {blank:,} empty, "
+        f"{cut:,} cut off or refused. Run the experiment again to use the new answers"
+    )
+
+
+COMMANDS = (ask, transcript, fetch, answer, ask_again)

@@ -80,6 +80,7 @@ class Client:
                     unread[at] = request.model_copy(update={"earlier": (reply.text, fault)})
                 records.append(Record(request=request, reply=reply, fault=fault))
             self._note(records)
+            self._source.review(records)
         if unread:
             log.warning("%d of %d answers are unusable, asked twice", len(unread), len(requests))
         return values

@@ -63,6 +63,10 @@ class Identity(Settings):
         return self.id.startswith((EMBEDDED, *FOLDERS))
 
     @property
+    def in_folder(self) -> bool:
+        return self.id.startswith(FOLDERS)
+
+    @property
     def form(self) -> Form:
         """How it is best asked: a small model scores choices, and a large one writes."""
         return "choices" if self.embedded else "text"
@@ -87,14 +91,19 @@ def _variable_name(name: str) -> str:
     return name
 
 
+Address = Annotated[str, AfterValidator(_plain_address)]
+
+
 class ModelConfig(Identity):
     name: str
     label: Name | None = None  # in the names of arms, when there are several models
-    api_base: Annotated[str, AfterValidator(_plain_address)] | None = None
+    api_base: Address | None = None
+    moved_from: Address | None = None  # the `api_base` whose answers it keeps
     key_variable: Annotated[str, AfterValidator(_variable_name)] | None = None
     price: Price | None = None
     context_tokens: Count | None = None
     vision: bool = False  # a study that has a picture and a text for it shows the picture
+    weights_digest: str | None = None  # of a folder; never written by hand, see `llm.folders`
 
     @model_validator(mode="before")
     @classmethod
@@ -113,13 +122,19 @@ class ModelConfig(Identity):
         listed = known.get(name.removeprefix(EMBEDDED).lower())
         listed = listed or next((key for key in catalog if catalog[key].get("id") == name), None)
         if listed:
-            return {"id": listed, **catalog[listed], **data, "name": listed}
-        if "/" not in data.get("id", name):
+            data, name = {**catalog[listed], **data}, listed
+        elif "/" not in data.get("id", name):
             raise ValueError(
                 f"'{name}' is not in config/models.yaml ({suggest(name, catalog)}); give any "
                 "other as PROVIDER/MODEL for LiteLLM, embedded/HUGGING_FACE_ID or ./FOLDER"
             )
-        return {"id": name, **data, "name": name}
+        data = {"id": name, **data, "name": name}
+        if digest_of := (info.context or {}).get("weights_digest"):
+            if "weights_digest" in data:
+                raise KeyFaultError("weights_digest", message="is worked out; use `revision`")
+            if str(data["id"]).startswith(FOLDERS):
+                data["weights_digest"] = digest_of(data["id"])
+        return data
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -129,12 +144,15 @@ class ModelConfig(Identity):
             for key in ("api_base", "options", "temperature"):
                 if getattr(self, key):
                     raise KeyFaultError(key, message="is not for a model that runs in the job")
+        if self.moved_from and not self.api_base:
+            raise KeyFaultError("moved_from", message="needs the new address in `api_base`")
         return self
 
     @property
     def identity(self) -> dict[str, Any]:
         """Defaults are left out, so that a setting added later leaves old answers valid."""
         fields = self.model_dump(include=set(Identity.model_fields), exclude_defaults=True)
+        fields |= {"weights": self.weights_digest} if self.weights_digest else {}
         # A server of one's own may call anything "gpt-4o". Its answers are not the provider's.
         return fields | ({"own_server": True} if self.api_base else {})
 
@@ -178,6 +196,8 @@ class Asking(Settings):
     concurrency: int = Field(4, ge=1, le=256)
     retries: int = Field(5, ge=0, le=100)
     timeout_seconds: float = Field(120, gt=0)
+    max_unusable: float = Field(0.5, ge=0, le=1)  # share of a stage's answers; more stop it
+    mixed_models: bool = False  # whether a stage may use answers that differ in `answered_by`
 
 
 def refusal(model: ModelConfig, asking: Asking) -> tuple[str, str] | None:

@@ -4,6 +4,7 @@ import base64
 import io
 import logging
 from collections.abc import Container, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -54,16 +55,22 @@ class Embedded:
         self, requests: Sequence[Request], todo: Container[str]
     ) -> Iterator[tuple[Request, Reply]]:
         """Replies to the requests whose keys are in `todo`, as they become ready."""
+        return chain.from_iterable(self.batches(requests, todo))
+
+    def batches(
+        self, requests: Sequence[Request], todo: Container[str]
+    ) -> Iterator[list[tuple[Request, Reply]]]:
+        """The same, with those that become ready at one moment together."""
         scored = [request for request in requests if request.choices and not request.images]
         items = [self.item(request) for request in scored]
         wanted = {at for at, request in enumerate(scored) if request.key in todo}
-        for at, probabilities in choice_probabilities(self.network, items, wanted):
-            yield scored[at], self._scored(len(items[at].stem), probabilities)
+        for batch in choice_probabilities(self.network, items, wanted):
+            yield [(scored[at], self._scored(len(items[at].stem), batch[at])) for at in batch]
         for request in requests:
             if request.key in todo and not request.choices:
-                yield request, self._write(request)
+                yield [(request, self._write(request))]
             elif request.key in todo and request.images:
-                yield request, self._score_with_images(request)
+                yield [(request, self._score_with_images(request))]
 
     def item(self, request: Request) -> Item:
         """A choice is tokenised with the question before it, as the model would meet it."""

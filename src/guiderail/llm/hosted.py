@@ -3,12 +3,16 @@
 import logging
 import math
 import os
+from collections.abc import Callable
+from concurrent.futures import wait
+from functools import partial
 from typing import Any
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from guiderail.errors import GuiderailError
 from guiderail.llm import failures, wording
+from guiderail.llm.calls import in_background
 from guiderail.llm.config import FREE, Asking, ModelConfig
 from guiderail.llm.keys import without_keys
 from guiderail.llm.record import Reply, Request
@@ -55,7 +59,8 @@ class Hosted:
                 )
             self._options["num_ctx"] = model.context_tokens
 
-    def answer(self, request: Request) -> Reply:
+    def answer(self, request: Request, pause: Callable[[float], None]) -> Reply:
+        """`pause` does all the waiting, and raises if no more requests should go out."""
         messages: list[dict[str, Any]] = list(wording.messages(request, list_choices=True))
         if request.images:
             turn = messages[bool(request.system)]
@@ -69,11 +74,12 @@ class Hosted:
             retry=retry_if_exception_type(failures.PassingError),
             stop=stop_after_attempt(self._asking.retries + 1),
             wait=self._pause,
+            sleep=pause,
             before_sleep=self._announce,
             reraise=True,
         )
         try:
-            response = retrying(self._call, request, messages, limit)
+            response = retrying(self._call, request, messages, limit, pause)
         except failures.PassingError as error:
             raise GuiderailError(
                 f"'{self._model.name}' failed {self._asking.retries + 1} times ({error}). Answers "
@@ -82,7 +88,9 @@ class Hosted:
             ) from None
         return self._reply(request, response, tokens)
 
-    def _call(self, request: Request, messages: list[dict[str, Any]], limit: int) -> Any:
+    def _call(
+        self, request: Request, messages: list[Any], limit: int, pause: Callable[[float], None]
+    ) -> Any:
         form: dict[str, Any] = {}
         if scoring := bool(request.choices and self._logprobs):
             form = {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
@@ -90,26 +98,36 @@ class Hosted:
         if request.json_schema and self._takes_schema:
             schema = {"name": "answer", "schema": request.json_schema}
             form["response_format"] = {"type": "json_schema", "json_schema": schema}
-        try:
-            return litellm.completion(
-                model=self._model.id,
-                messages=messages,
-                api_base=self._model.api_base,
-                api_key=self._key,
-                temperature=self._model.temperature,
-                max_tokens=limit,
-                timeout=self._asking.timeout_seconds,
-                num_retries=0,  # LiteLLM's own retries ignore Retry-After, and repeat a 401
-                max_retries=0,
-                **form,
-                **self._options,
+        send = partial(
+            litellm.completion,
+            model=self._model.id,
+            messages=messages,
+            api_base=self._model.api_base,
+            api_key=self._key,
+            temperature=self._model.temperature,
+            max_tokens=limit,
+            timeout=self._asking.timeout_seconds,
+            num_retries=0,  # LiteLLM's own retries ignore Retry-After, and repeat a 401
+            max_retries=0,
+            **form,
+            **self._options,
+        )
+        pause(0)
+        # LiteLLM's time-out is for each read, so an answer that trickles in never meets it.
+        response = in_background(send)
+        if wait([response], self._asking.timeout_seconds).not_done:
+            waited = (
+                f"no whole answer within the `timeout_seconds` of {self._asking.timeout_seconds:g}"
             )
+            raise failures.PassingError(waited, None)
+        try:
+            return response.result()
         except Exception as error:
             if not (scoring and failures.lacks_logprobs(error)):
                 raise failures.explain(error, self._model, request) from None
         log.warning("%s gives no log-probabilities, so it states its choice", self._model.name)
         self._logprobs = False
-        return self._call(request, messages, limit)
+        return self._call(request, messages, limit, pause)
 
     @staticmethod
     def _pause(state: RetryCallState) -> float:

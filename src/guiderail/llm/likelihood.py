@@ -55,8 +55,8 @@ def _batches(items: Sequence[Item]) -> Iterator[list[int]]:
 @torch.inference_mode()
 def choice_probabilities(
     network: Any, items: Sequence[Item], wanted: Set[int]
-) -> Iterator[tuple[int, list[float]]]:
-    """For the `wanted` items, by index.
+) -> Iterator[dict[int, list[float]]]:
+    """For the `wanted` items, by index, a batch at a time.
 
     The prefix and the batches move scores by about 1e-5, so both are formed from all the items:
     a resumed stage then gives the bytes of an unbroken one.
@@ -71,7 +71,7 @@ def choice_probabilities(
     for batch in _batches(items):
         if not wanted.isdisjoint(batch):
             scores = _score_batch(network, cache, len(prefix), [items[at] for at in batch])
-            yield from ((at, s) for at, s in zip(batch, scores, strict=True) if at in wanted)
+            yield {at: s for at, s in zip(batch, scores, strict=True) if at in wanted}
 
 
 def _score_batch(network: Any, cache: Any, known: int, items: list[Item]) -> list[list[float]]:

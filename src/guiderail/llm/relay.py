@@ -16,8 +16,10 @@ from uuid import uuid4
 
 from guiderail.errors import GuiderailError
 from guiderail.files import digest, write_atomic
+from guiderail.llm.calls import StoppedError
 from guiderail.llm.record import Request
 from guiderail.llm.store import Store
+from guiderail.llm.writing import require_writable
 
 POLL_SECONDS = 0.5
 PATIENCE_SECONDS = 120.0  # NFS can show a job a minute-old view of a folder
@@ -39,6 +41,7 @@ def _read(path: Path) -> str:
 def leave_and_wait(store: Store, experiment: str, requests: Sequence[Request]) -> None:
     """Returns once the store has every answer."""
     folder = _folder(store, experiment)
+    require_writable(folder)
     waiting = {request.key: request for request in requests}
     for key in waiting:
         (folder / f"{key}.refusal").unlink(missing_ok=True)
@@ -69,6 +72,11 @@ def leave_and_wait(store: Store, experiment: str, requests: Sequence[Request]) -
             (folder / f"{key}.question").unlink(missing_ok=True)
 
 
+def awaited(store: Store, experiment: str, request: Request) -> bool:
+    """A job that is stopped withdraws its questions."""
+    return (_folder(store, experiment) / f"{request.key}.question").exists()
+
+
 def serve(
     store: Store,
     experiment: str,
@@ -77,6 +85,7 @@ def serve(
 ) -> None:
     """Until `stop`, hand the questions of each model to `answer`, which stores the replies."""
     folder = _folder(store, experiment)
+    require_writable(folder)
 
     def beat() -> None:
         while not stop.is_set():
@@ -97,6 +106,8 @@ def serve(
         for questions in by_model.values():
             try:
                 answer(list(questions.values()))
+            except StoppedError:
+                return  # the questions stay, for whoever answers next
             except GuiderailError as error:
                 log.error("%s", error)
                 for path in questions:

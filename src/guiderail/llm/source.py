@@ -1,22 +1,25 @@
 """Where answers come from: the store, or else the model itself. Each is stored as it arrives."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from guiderail.errors import GuiderailError
-from guiderail.llm import keys, relay, weights
+from guiderail.llm import keys, relay, servers, weights
+from guiderail.llm.calls import Calls, StoppedError
 from guiderail.llm.config import FREE, Asking, ModelConfig
+from guiderail.llm.folders import weights_digest
 from guiderail.llm.ledger import Ledger
-from guiderail.llm.record import Reply, Request
+from guiderail.llm.lookup import Transcripts
+from guiderail.llm.record import Record, Reply, Request
+from guiderail.llm.review import Review
 from guiderail.llm.store import Store
 from guiderail.llm.transcript import transcripts_under
+from guiderail.llm.writing import if_writable
 
 if TYPE_CHECKING:
     from guiderail.llm.embedded import Embedded
@@ -40,9 +43,15 @@ class Source:
         results: Path | None = None,  # whose transcripts refill the store
         threads: int = 1,
     ) -> None:
-        self.model = model
         self._asking, self._store, self._ledger = asking, store, ledger
         self._results, self._threads = results, threads
+        self.model = model
+        if model.in_folder and model.weights_digest is None:
+            self.model = model.model_copy(update={"weights_digest": self._weights_now()})
+        self._transcripts = results and Transcripts(store.folder, results)
+        self._review = Review(model, asking, ledger.experiment)
+        self._calls: Calls[Request] = Calls([])
+        self._stopped = False
         self._held = ExitStack()
         self._shown = time.monotonic()
 
@@ -50,8 +59,14 @@ class Source:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
         self.__dict__.pop("_embedded", None)
         self._held.close()
+
+    def stop(self) -> None:
+        """Also for another thread than the one that asks. No request goes out after it."""
+        self._stopped = True
+        self._calls.stop()
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
         wanted = {request.key: request for request in requests}
@@ -59,22 +74,17 @@ class Source:
 
         def missing() -> list[Request]:
             unseen = ((key, self._store.get(wanted[key])) for key in wanted if key not in replies)
-            found = {key: reply for key, reply in unseen if reply}
-            if any(reply.usd for reply in found.values()):
-                self._ledger.add({key: reply.usd for key, reply in found.items()})
-            replies.update(found)
+            replies.update(self._used({key: reply for key, reply in unseen if reply}))
             return [request for key, request in wanted.items() if key not in replies]
 
-        if missing() and self._results:
-            self._store.refill(transcripts_under(self._results))
-            self._results = None
-        if unanswered := missing():
-            if self._asking.offline:
-                raise GuiderailError(
-                    f"`offline` is true, but '{self.model.name}' has no stored answer to "
-                    f"{len(unanswered)} of {len(wanted)} questions; the first is "
-                    f"{unanswered[0].excerpt} (key {unanswered[0].key[:12]})"
-                )
+        if missing() and self._transcripts:
+            found = list(self._transcripts.find(wanted.keys() - replies.keys()))
+            with if_writable():
+                for record in found:
+                    self._store.put(record.request, record.reply)
+            replies.update(self._used({record.request.key: record.reply for record in found}))
+        if unanswered := [request for key, request in wanted.items() if key not in replies]:
+            self._require_to_ask(unanswered, len(wanted))
             if len(wanted) > 1:  # a chain or a training run asks hundreds, one at a time
                 log.info(
                     "asking %s %d of %d questions", self.model.name, len(unanswered), len(wanted)
@@ -84,43 +94,94 @@ class Source:
             elif self._asking.relay:
                 relay.leave_and_wait(self._store, self._ledger.experiment, unanswered)
             else:
-                self._ask_hosted(unanswered)
+                self._ask_hosted(unanswered, lambda _: True)
             missing()
         return [replies[request.key] for request in requests]
+
+    def answer_for_jobs(self, requests: list[Request], awaited: Callable[[Request], bool]) -> None:
+        """Store the answers to relayed questions, for as long as a job waits for each."""
+        self._require_to_ask(requests, len(requests))
+        self._ask_hosted(requests, awaited)
+
+    def review(self, records: Sequence[Record], *, finished: bool = False) -> None:
+        """Told what a stage made of its answers. Stops the stage if too many are unusable."""
+        unusable = self._review.count(records)
+        with if_writable():
+            for record in unusable:
+                self._store.note_unusable(self._ledger.experiment, record)
+        self._review.require_usable(finished=finished)
+
+    def review_stage(self, out: Path) -> None:
+        """Before a stage counts as done, with the transcripts of all its runs in `out`."""
+        self.review(self._review.uncounted(transcripts_under(out)), finished=True)
+
+    def published(self, folder: Path) -> None:
+        """After a stage's transcripts are in their place among the results."""
+        if self._transcripts:
+            self._transcripts.take_in(folder)
+
+    def _used(self, replies: dict[str, Reply]) -> dict[str, Reply]:
+        if replies:
+            servers.claim(self._store.folder, self.model)
+        with if_writable():
+            self._ledger.add({key: reply.usd for key, reply in replies.items()})
+        for reply in replies.values():
+            self._review.require_same_model(reply)
+        return replies
+
+    def _require_to_ask(self, unanswered: list[Request], wanted: int) -> None:
+        servers.require_unclaimed(self._store.folder, self.model)
+        if self._asking.offline:
+            raise GuiderailError(
+                f"`offline` is true, but '{self.model.name}' has no stored answer to "
+                f"{len(unanswered)} of {wanted} questions; the first is "
+                f"{unanswered[0].excerpt} (key {unanswered[0].key[:12]})"
+            )
+        self._store.require_room_for(unanswered)
 
     def _ask_embedded(self, requests: list[Request], missing: Callable[[], list[Request]]) -> None:
         if "_embedded" not in self.__dict__:
             self._held.enter_context(weights.sole_user())
         todo = {request.key for request in missing()}  # the job before may have asked the same
-        if todo:
-            # It sees the answered questions too, to form the batches of an unbroken stage.
-            for done, (request, reply) in enumerate(self._embedded.answer(requests, todo), 1):
-                self._store.put(request, reply)
-                self._show(done, len(todo))
+        done = 0
+        # It sees the answered questions too, to form the batches of an unbroken stage.
+        for batch in self._embedded.batches(requests, todo) if todo else ():
+            self._review.require_same_model(batch[0][1])
+            self._store.put_all(batch)
+            done += len(batch)
+            self._show(done, len(todo))
+            if self._stopped:
+                raise StoppedError
 
-    def _ask_hosted(self, requests: list[Request]) -> None:
-        stopping = threading.Event()
+    def _ask_hosted(self, requests: list[Request], awaited: Callable[[Request], bool]) -> None:
         self._require_room()
         hosted = self._hosted
+        calls = self._calls = Calls(requests)
+        if self._stopped:
+            raise StoppedError
 
         def ask(request: Request) -> None:
-            try:
-                with self._store.claim(request):
-                    if not stopping.is_set() and self._store.get(request) is None:
-                        self._require_room()
-                        reply = hosted.answer(request)
-                        self._store.put(request, reply)
-                        self._ledger.add({request.key: reply.usd})
-            except BaseException:
-                stopping.set()
-                raise
+            def pause(seconds: float) -> None:
+                calls.pause(seconds)
+                if not awaited(request):
+                    raise _WithdrawnError
 
-        with ThreadPoolExecutor(self._asking.concurrency) as pool:
-            try:
-                for done, _ in enumerate(pool.map(ask, requests), 1):
-                    self._show(done, len(requests))
-            finally:
-                stopping.set()  # calls in flight are paid for, so they finish and are stored
+            with suppress(_WithdrawnError), self._store.claim(request, pause):
+                if self._store.get(request) is None:
+                    self._require_room()
+                    self._keep(request, hosted.answer(request, pause))
+
+        calls.run(ask, self._asking.concurrency, lambda done: self._show(done, len(requests)))
+
+    def _keep(self, request: Request, reply: Reply) -> None:
+        try:
+            servers.claim(self._store.folder, self.model)
+            self._review.require_same_model(reply)
+        except GuiderailError:  # if stored, it would stop the stage even with the right server back
+            self._ledger.add_unused(request.key, reply.usd)
+            raise
+        self._store.put(request, reply)
+        self._ledger.add({request.key: reply.usd})
 
     def _require_room(self) -> None:
         if self.model.list_price != FREE:
@@ -131,12 +192,21 @@ class Source:
             log.info("%d of %d answers", done, total)
             self._shown = time.monotonic()
 
+    def _weights_now(self) -> str:
+        store, experiment = self._store.folder, self._ledger.experiment
+        return weights_digest(self.model.id, store, self._results, experiment)
+
     @cached_property
     def _embedded(self) -> "Embedded":
         folder = weights.fetch(self.model)
         from guiderail.llm.embedded import Embedded
 
-        return Embedded(folder, self.model, self._threads)
+        embedded = Embedded(folder, self.model, self._threads)
+        if self.model.in_folder and self._weights_now() != self.model.weights_digest:
+            raise GuiderailError(
+                f"since the run was planned, the weights in {self.model.id} changed; start it again"
+            )
+        return embedded
 
     @cached_property
     def _hosted(self) -> "Hosted":
@@ -144,3 +214,7 @@ class Source:
         from guiderail.llm.hosted import Hosted
 
         return Hosted(self.model, self._asking, key)
+
+
+class _WithdrawnError(Exception):
+    """No job waits for this answer any more."""

@@ -1,6 +1,7 @@
 """A stage's record of its questions and their answers: JSON, a call a line."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from guiderail.files import write_atomic
 from guiderail.llm.record import Record
 
 TRANSCRIPT = "transcript.jsonl"
+KEY = re.compile(rb'"key":\s*"([0-9a-f]{64})"')  # within a text, the quotes would be escaped
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +26,16 @@ def read_transcript(path: Path) -> Iterator[Record]:
                 yield record
             elif line.strip():
                 log.warning("%s, line %d is damaged; the other answers stay usable", path, number)
+
+
+def keyed_lines(path: Path) -> Iterator[tuple[str, int, bytes]]:
+    """Each line, after its key and where it starts. Far quicker than reading its record."""
+    start = 0
+    with path.open("rb") as lines:
+        for line in lines:
+            if key := KEY.search(line):
+                yield key[1].decode(), start, line
+            start += len(line)
 
 
 def distinct(records: Iterable[Record]) -> list[Record]:

@@ -1,10 +1,12 @@
 """The embedded model's files, and the rule that one job at a time holds it in memory."""
 
+import getpass
 import logging
 import os
 import tempfile
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+from typing import Any
 
 from guiderail.errors import GuiderailError
 from guiderail.llm.config import EMBEDDED, ModelConfig
@@ -46,19 +48,24 @@ def fetch(model: ModelConfig) -> Path:
 
 
 def _snapshot(model: ModelConfig, *, local_files_only: bool) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download, snapshot_download
 
-    folder = snapshot_download(
-        model.id.removeprefix(EMBEDDED),
-        revision=model.revision or None,
-        allow_patterns=FILES,
-        ignore_patterns=SUBFOLDERS,
-        local_files_only=local_files_only,
-    )
-    return Path(folder)
+    name = model.id.removeprefix(EMBEDDED)
+    wanted: dict[str, Any] = {"allow_patterns": FILES, "ignore_patterns": SUBFOLDERS}
+    wanted["revision"] = model.revision or None
+    if not local_files_only:
+        # In this thread: after Ctrl-C, `snapshot_download` waits for its own to finish their files.
+        for file in snapshot_download(name, dry_run=True, **wanted):
+            hf_hub_download(name, file.filename, revision=file.commit_hash)
+    return Path(snapshot_download(name, dry_run=False, local_files_only=local_files_only, **wanted))
 
 
 def sole_user() -> AbstractContextManager[None]:
-    """A loaded model takes gigabytes, so jobs on one machine take turns, under any scheduler."""
-    path = Path(tempfile.gettempdir()) / f"guiderail-embedded-{os.getuid()}.lock"
+    """A loaded model takes gigabytes, so jobs that share memory take turns.
+
+    Each of Slurm's allocations has memory of its own.
+    """
+    user = os.getuid() if hasattr(os, "getuid") else getpass.getuser()
+    allocation = f"-{job}" if (job := os.environ.get("SLURM_JOB_ID")) else ""
+    path = Path(tempfile.gettempdir()) / f"guiderail-embedded-{user}{allocation}.lock"
     return in_turn(path, "another job on this machine to finish with its embedded model")

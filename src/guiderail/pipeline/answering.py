@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 
 from guiderail.errors import GuiderailError
 from guiderail.files import digest
-from guiderail.llm import relay, weights
+from guiderail.llm import relay, servers, weights
 from guiderail.llm.client import Client
 from guiderail.llm.config import EMBEDDED, Asking, ModelConfig, refusal
 from guiderail.llm.ledger import Ledger
@@ -19,8 +20,8 @@ from guiderail.llm.question import Question
 from guiderail.llm.record import Record, Request
 from guiderail.llm.source import Source
 from guiderail.llm.store import Store
-from guiderail.pipeline import layout
-from guiderail.pipeline.config import Experiment, load_catalog
+from guiderail.pipeline import layout, served
+from guiderail.pipeline.config import Experiment, model_context
 from guiderail.pipeline.plan import Plan
 from guiderail.pipeline.runner import fix_arithmetic, source_for
 from guiderail.settings import first_fault
@@ -29,24 +30,35 @@ ASK_LEDGER = "_ask"  # no experiment can have this name
 
 
 def named_model(name: str, **settings: Any) -> ModelConfig:
-    """A model from the command line. An embedded one with no revision gets the newest."""
+    """A model from the command line. An embedded one with no revision gets the newest.
+
+    A server that would get the answers of another has its address as its revision.
+    """
     given = {key: value for key, value in settings.items() if value is not None}
     try:
-        model = ModelConfig.model_validate(
-            {"name": name} | given, context={"catalog": load_catalog()}
-        )
+        model = ModelConfig.model_validate({"name": name} | given, context=model_context())
     except ValidationError as errors:
         fault = first_fault(errors)
         key = str([*fault.keys, "model"][0])
         raise GuiderailError(f"--{key.replace('_', '-')}: {fault}") from None
     if model.id.startswith(EMBEDDED) and not model.revision:
         return model.model_copy(update={"revision": weights.fetch(model).name})
+    if model.api_base and servers.clash(model, served.answered_before(model)):
+        return _apart(model)
     return model
+
+
+def _apart(model: ModelConfig) -> ModelConfig:
+    return model.model_copy(update={"revision": f"{model.revision} at {model.api_base}".strip()})
 
 
 def ask_once(model: ModelConfig, question: Question, *, fresh: bool) -> tuple[Record, bool]:
     """The answer, and whether it was replayed. A `fresh` one leaves the stored one alone."""
     fix_arithmetic(threads=1)
+    # Trying a server must not tie its model's name to this address, for experiments to come.
+    untried = model.api_base and not servers.first_served(layout.STORE, model)
+    if untried and not model.revision and not Store(layout.STORE).get(Request.of(model, question)):
+        model = _apart(model)
     request = Request.of(model, question)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory())) if fresh else layout.STORE
@@ -63,7 +75,8 @@ def asking_under(
     """For a command. Its answers are stored, and count against the experiment's budget."""
     if refused := refusal(model, experiment.asking):
         raise GuiderailError(f"`{refused[0]}` of '{experiment.name}': {refused[1]}")
-    direct = experiment.asking.model_copy(update={"relay": False})
+    # Whoever gives a command sees each unusable answer, and nothing trains on it unwatched.
+    direct = experiment.asking.model_copy(update={"relay": False, "max_unusable": 1})
     ledger = Ledger(layout.STORE, experiment.name)
     source = Source(model, direct, Store(layout.STORE), ledger, results=layout.RESULTS)
     with source, TemporaryDirectory() as folder:
@@ -74,7 +87,9 @@ def asking_under(
 
 def answer_jobs(plan: Plan, stop: threading.Event) -> None:
     """Addresses, keys and the budget come from the plan, and never from what a job leaves."""
-    direct = plan.model_copy(update={"asking": plan.asking.model_copy(update={"relay": False})})
+    # Each job reviews its own answers.
+    asking = plan.asking.model_copy(update={"relay": False, "mixed_models": True})
+    direct, store = plan.model_copy(update={"asking": asking}), Store(layout.STORE)
     sources = {
         digest(node.model.identity): source_for(direct, node)
         for node in plan.nodes.values()
@@ -88,6 +103,12 @@ def answer_jobs(plan: Plan, stop: threading.Event) -> None:
             raise GuiderailError(
                 f"`guiderail answer` began before '{name}' was set; start it again"
             )
-        source.answer(requests)
+        source.answer_for_jobs(requests, partial(relay.awaited, store, plan.experiment))
 
-    relay.serve(Store(layout.STORE), plan.experiment, answer, stop)
+    def stop_asking(source: Source) -> None:
+        stop.wait()
+        source.stop()
+
+    for source in sources.values():
+        threading.Thread(target=stop_asking, args=(source,), daemon=True).start()
+    relay.serve(store, plan.experiment, answer, stop)

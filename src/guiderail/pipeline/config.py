@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cache, cached_property, partial, reduce
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from guiderail.errors import GuiderailError, suggest
 from guiderail.llm.config import Asking, ModelConfig, Models
-from guiderail.pipeline import layout
+from guiderail.llm.folders import weights_digest
+from guiderail.pipeline import layout, served
 from guiderail.pipeline.registry import load_study, study_names
 from guiderail.pipeline.resources import Resources
 from guiderail.settings import NAME, Name, Settings, unsafe_name, without_removed
@@ -80,14 +81,20 @@ def load_catalog() -> dict[str, dict[str, Any]]:
     return catalog
 
 
+def model_context(experiment: str = "") -> dict[str, Any]:
+    """What a `ModelConfig` is validated with."""
+    places = {"store": layout.STORE, "results": layout.RESULTS, "experiment": experiment}
+    return {"catalog": load_catalog(), "weights_digest": cache(partial(weights_digest, **places))}
+
+
 def load_experiment(name: str) -> Experiment:
     if fault := _unknown_experiment(name):
         raise GuiderailError(fault)
     layout.expose_modules()
-    documents, catalog = Documents(), load_catalog()
+    documents, context = Documents(), model_context(name)
     layers = list(_layers(documents, name))
     data = reduce(_merge, reversed(layers))
-    top = documents.validate(_Top, data, catalog=catalog)
+    top = documents.validate(_Top, data, **context)
     known = study_names()
     studies = {}
     for written, own in top.studies.items():
@@ -100,10 +107,24 @@ def load_experiment(name: str) -> Experiment:
         merged = _merge(inherited, _merge(base, own))
         _require_removals_to_bite(documents, merged, keys)
         study = load_study(study_name)
-        studies[study_name] = study, documents.validate(study.config, merged, keys, catalog=catalog)
+        studies[study_name] = study, documents.validate(study.config, merged, keys, **context)
     _require_removals_to_bite(documents, data, ())
     asking = Asking(**top.model_dump(include=set(Asking.model_fields)))
-    return Experiment(name, asking, top.resources, studies, documents)
+    experiment = Experiment(name, asking, top.resources, studies, documents)
+    _require_own_answers(experiment)
+    return experiment
+
+
+def _require_own_answers(experiment: Experiment) -> None:
+    asked = [
+        (study, arm.answered_by)
+        for study, (_, config) in experiment.studies.items()
+        for arm in config.arms_to_run.values()
+        if arm.answered_by
+    ]
+    for model, fault in served.clashes(model for _, model in asked):
+        study = next(study for study, other in asked if other == model)
+        raise experiment.documents.fault(experiment.model_keys(study, model), fault)
 
 
 def _unknown_experiment(name: str) -> str | None:

@@ -7,9 +7,9 @@ from guiderail.errors import GuiderailError
 from guiderail.llm import keys, weights, wording
 from guiderail.llm.config import FREE, ModelConfig
 from guiderail.llm.ledger import Ledger
+from guiderail.llm.lookup import Transcripts
 from guiderail.llm.record import Request
 from guiderail.llm.store import Store
-from guiderail.llm.transcript import records_under
 from guiderail.pipeline import layout
 from guiderail.pipeline.config import Experiment
 from guiderail.pipeline.plan import not_run
@@ -93,7 +93,6 @@ def look_ahead(experiment: Experiment, status: dict[str, Status]) -> Outlook:
 
 def _calls(experiment: Experiment, status: dict[str, Status]) -> list[Calls]:
     store = Store(layout.STORE)
-    in_transcripts = {record.request.key for record in records_under([layout.RESULTS])}
     by_model: dict[str, Calls] = {}
     for study in experiment.runnable:
         for id, stage in study_stages(experiment, study).items():
@@ -104,8 +103,13 @@ def _calls(experiment: Experiment, status: dict[str, Status]) -> list[Calls]:
                 calls.unforeseen.append(id)
                 continue
             for request in (Request.of(stage.model, question) for question in stage.questions()):
-                if request.key in in_transcripts or store.get(request):
+                if store.get(request):
                     calls.stored.add(request.key)
                 else:
                     calls.new[request.key] = request
+    transcripts = Transcripts(layout.STORE, layout.RESULTS)
+    for calls in (calls for calls in by_model.values() if calls.new):
+        for key in [record.request.key for record in transcripts.find(calls.new)]:
+            calls.stored.add(key)
+            del calls.new[key]
     return list(by_model.values())
