@@ -2,12 +2,15 @@
 
 import csv
 import io
+import logging
 import math
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from itertools import compress, islice
+from difflib import SequenceMatcher
+from itertools import compress, dropwhile, islice, product
 from pathlib import Path
+from typing import NamedTuple
 
 from guiderail.errors import GuiderailError
 from guiderail.text import read_text
@@ -17,6 +20,12 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50  # rows
 GROUPING_SPACES = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
 EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234: thousands, or a fraction?
+NUMBER = re.compile(r"[+\u2212-]?[.,]?\d[\d.,]*([eE][+-]?\d+)? ?%?")
+LABEL_ENDING = re.compile(r"(?<=..)[\W_]*(id|idx|index|name|no|nr|num|number|type|#)\W*$")
+NOTES = re.compile(r"(^|[\W_])(note|comment|remark|description|memo)s?($|[\W_\d])")
+OPEN_QUOTE = 'a quote (") opens here and is not closed; close it, or delete it'
+
+log = logging.getLogger(__name__)
 
 
 def _heading(text: str) -> str:
@@ -40,8 +49,20 @@ class UserTable:
     def texts(self, column: str) -> list[str]:
         if self.headings.count(_heading(column)) > 1:
             raise GuiderailError(f"{self.path}: two columns are called '{column}'")
-        at = self.headings.index(_heading(column))
+        return self._cells(self.headings.index(_heading(column)))
+
+    def _cells(self, at: int) -> list[str]:
         return [row[at] if at < len(row) else "" for row in self.rows]
+
+    def other_columns(self, known: Collection[str]) -> dict[str, list[str]]:
+        """The cells of each column that is not `known`, not empty, and not named as a note."""
+        skipped = set(map(_heading, known))
+        return {
+            heading: cells
+            for at, heading in enumerate(self.headings)
+            if heading not in skipped and not NOTES.search(heading)
+            if any(cells := self._cells(at))
+        }
 
     def filled(self, column: str) -> list[str]:
         cells = self.texts(column)
@@ -99,43 +120,132 @@ def _number(cell: str, mark: str) -> float:
     return number / 100 if cell.endswith("%") else number
 
 
-def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def is_number(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell))
+
+
+def resembles(heading: str, name: str) -> bool:
+    """As `episodes`, `epsiode` and `episode_no` resemble `episode`."""
+    bare = re.sub(r"[\W_]", "", LABEL_ENDING.sub("", heading))
+    return SequenceMatcher(None, bare, name).ratio() >= (0.75 if len(name) > 3 else 0.85)
+
+
+class _Record(NamedTuple):
+    line: int  # where it starts
+    cells: list[str]
+    source: list[str]  # the lines of the file that it takes up
+
+    @property
+    def is_row(self) -> bool:
+        return any(self.cells) and not self.cells[0].startswith(("# ", "```"))
+
+
+def _records(lines: list[str], separator: str) -> Iterator[_Record]:
+    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith("# "):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise GuiderailError(f"{path}, line {reader.line_num}: {error}") from None
+            yield _Record(start + 1, [cell.strip() for cell in row], lines[start : reader.line_num])
+            start = reader.line_num
+    except csv.Error:  # a cell has outgrown the reader's limit, which `_check_quotes` reports
+        yield _Record(start + 1, [], lines[start:])
 
 
-def read_user_table(path: Path, required: Collection[str]) -> UserTable:
-    """The header is the first row that names every required column."""
-    text = read_text(path, MAX_BYTES)
+def read_user_table(
+    path: Path, required: Collection[str], optional: Collection[str] = ()
+) -> UserTable:
+    """The header is the first row that names every required column.
+
+    A column whose name is nearly that of an absent `optional` one is refused, and not ignored.
+    """
+    # With an empty line at the end, even a quote left open in the last row takes up two lines.
+    lines = io.StringIO(read_text(path, MAX_BYTES) + "\n\n").readlines()
+    separator, header = _header(path, lines, required)
+    headings = [_heading(cell) or f"column_{at}" for at, cell in enumerate(header.cells, 1)]
+    needed = [headings.index(_heading(column)) for column in required]
+    body = []
+    for record in dropwhile(lambda record: record != header, _records(lines, separator)):
+        _check_quotes(path, record, separator, needed, rows=int(record.is_row and record != header))
+        if record.is_row and record.cells != header.cells:  # tables may be pasted together
+            body.append(record)
+        elif not record.is_row and any(record.cells[len(headings) - 1 :]):
+            log.warning("%s, line %d: is left out, as a comment", path, record.line)
+    if not body:
+        raise GuiderailError(f"{path}: has a header but no rows")
+    table = UserTable(path, separator, headings, [r.cells for r in body], [r.line for r in body])
+    _check_widths(table)
+    for heading, name in product(table.other_columns([*required, *optional]), optional):
+        if name not in table and resembles(heading, name):
+            raise GuiderailError(
+                f"{path}: the column '{heading}' would be ignored; did you mean '{name}'? "
+                f"Rename it to that or, if it is only a note, to 'note_{heading}'"
+            )
+    return table
+
+
+def _header(path: Path, lines: list[str], required: Collection[str]) -> tuple[str, _Record]:
     closest: list[str] = []
-    missing = list(required)
+    missing, doubts = list(required), []
     for separator in SEPARATORS:
-        rows = _rows(path, text, separator)
-        for _, cells in islice(rows, HEADER_WITHIN):
-            headings = [_heading(cell) for cell in cells]
+        rows = (record for record in _records(lines, separator) if record.is_row)
+        for record in islice(rows, HEADER_WITHIN):
+            headings = [_heading(cell) for cell in record.cells]
             lacks = [column for column in required if _heading(column) not in headings]
             if not lacks:
-                body = [(line, row) for line, row in rows if row != cells]  # tables pasted together
-                return _table(path, separator, headings, body)
+                return separator, record
             if len(lacks) < len(missing):
-                closest, missing = cells, lacks
+                closest, missing = record.cells, lacks
+            text = _heading("".join(record.source))
+            if record.source[1:] and all(_heading(column) in text for column in required):
+                doubts.append(record.line)
+    if doubts:
+        raise GuiderailError(f"{path}, line {doubts[0]}: {OPEN_QUOTE}")
     found = f"; its columns are {', '.join(closest)}" if closest else ""
     raise GuiderailError(f"{path}: has no column {', '.join(map(repr, missing))}{found}")
 
 
-def _table(
-    path: Path, separator: str, headings: list[str], body: list[tuple[int, list[str]]]
-) -> UserTable:
-    if not body:
-        raise GuiderailError(f"{path}: has a header but no rows")
-    table = UserTable(path, separator, headings, [row for _, row in body], [n for n, _ in body])
-    for at, row in enumerate(table.rows):
-        if any(row[len(headings) :]):
-            raise table.fault(at, f"has more cells than the header; quote any with {separator!r}")
-    return table
+def _check_quotes(
+    path: Path, record: _Record, separator: str, needed: list[int], rows: int
+) -> None:
+    """A quoted cell may hold line breaks, but no lines that read as more than so many rows."""
+    if len(record.source) == 1:
+        return
+    where = f"{path}, line {record.line}"
+    try:
+        list(csv.reader(record.source, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        too_long = "field limit" in str(error) and '"' not in record.source[0]
+        raise GuiderailError(f"{where}: {error if too_long else OPEN_QUOTE}") from None
+    split = (line.split(separator) for line in record.source if separator in line)
+    like_rows = sum(
+        any(is_number(cells[at].strip().strip('"')) for at in needed if at < len(cells))
+        for cells in split
+    )
+    if like_rows > rows:
+        raise GuiderailError(
+            f"{where}: a quote opens here and closes on line "
+            f"{record.line + len(record.source) - 1}, which makes one cell of several rows; "
+            "delete both quotes or, if it is one cell, its line breaks"
+        )
+
+
+def _check_widths(table: UserTable) -> None:
+    """A row may lack or add empty cells at its end, unless its cells could have shifted."""
+    width = len(table.headings)
+    odd = [(at, row) for at, row in enumerate(table.rows) if len(row) != width]
+    if not odd:
+        return
+    whole = [row for row in table.rows if len(row) == width] or table.rows
+    columns = ([row[at] for row in whole if at < len(row) and row[at]] for at in range(width))
+    numeric = [2 * sum(map(is_number, cells)) > len(cells) for cells in columns]
+    for at, row in odd:
+        last = min(len(row), width) - 1
+        number = is_number(row[last])
+        if any(row[width:]) or (len(row) > width and number and not numeric[last]):
+            message = f"has more cells than the header; quote any with {table.separator!r}"
+            raise table.fault(at, message)
+        if len(row) < width and numeric[last + number]:
+            raise table.fault(
+                at,
+                f"has {len(row)} cells where the header has {width}, so it is unclear which is "
+                f"missing; fill it in, or mark its place with a {table.separator!r}",
+            )

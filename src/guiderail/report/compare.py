@@ -1,32 +1,28 @@
 """Verdicts for a table that came from anywhere."""
 
 import logging
-import re
 from pathlib import Path
 
 import pandas as pd
 
 from guiderail.errors import GuiderailError, suggest
+from guiderail.report.layout import Layout, read_episodes
 from guiderail.report.terms import Comparison, Metric
-from guiderail.report.verdicts import Setting, judge, seed_means
-from guiderail.user_table import UserTable, read_user_table
-
-TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
+from guiderail.report.verdicts import judge, seed_means
 
 log = logging.getLogger(__name__)
 
 
-def compare(path: Path, metric: str, baseline: str, lower_is_better: bool = False) -> pd.DataFrame:
+def compare(
+    path: Path,
+    metric: str,
+    baseline: str,
+    lower_is_better: bool = False,
+    layout: Layout | None = None,
+) -> pd.DataFrame:
     """Every arm against the baseline. Holm's correction covers the arms of a task."""
-    table = read_user_table(path, ["arm", "seed", metric])
-    settings = {c: _names(table, c, table.texts(c)) if c in table else "" for c in Setting._fields}
-    arms = _names(table, "arm", table.filled("arm"))
-    if arms[-1].casefold().rstrip(":") in TOTALS and arms.count(arms[-1]) == 1:
-        raise table.fault(len(arms) - 1, f"'{arms[-1]}' looks like no arm; delete a row of totals")
-    # A spreadsheet may turn seed 7 into 7.0, or drop the zeros of 007.
-    seeds = [re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", seed) for seed in table.filled("seed")]
-    episodes = pd.DataFrame(settings | {"arm": arms, "seed": seeds, "value": table.numbers(metric)})
-
+    episodes = read_episodes(path, metric, layout or Layout())
+    arms = episodes["arm"].unique()
     known = {arm.casefold(): arm for arm in arms}
     if baseline.casefold() not in known:
         raise GuiderailError(f"{path}: has no arm '{baseline}'; {suggest(baseline, set(arms))}")
@@ -46,12 +42,3 @@ def compare(path: Path, metric: str, baseline: str, lower_is_better: bool = Fals
     if verdicts.empty:
         raise GuiderailError(f"{path}: has no other arm on the same task as '{baseline}'")
     return verdicts.assign(metric=metric)
-
-
-def _names(table: UserTable, column: str, cells: list[str]) -> list[str]:
-    """Names that differ only in case may be one thing or two, so they are never guessed at."""
-    first: dict[str, str] = {}
-    for row, cell in enumerate(cells):
-        if (other := first.setdefault(cell.casefold(), cell)) != cell:
-            raise table.fault(row, f"{column} '{cell}' is also spelled '{other}'; use one spelling")
-    return cells

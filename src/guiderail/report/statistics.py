@@ -46,8 +46,14 @@ def estimate(sample: Sample, yes_or_no: bool = False) -> Estimate:
     return Estimate(mean, float(mean - reach), float(mean + reach))
 
 
-def contrast(arm: Sample, baseline: Sample, yes_or_no: bool = False) -> Contrast:
-    """The arm's mean less the baseline's, with its 95% interval and a two-sided test."""
+def contrast(
+    arm: Sample, baseline: Sample, yes_or_no: bool = False, weaker: bool = False
+) -> Contrast:
+    """The arm's mean less the baseline's, with its 95% interval and a two-sided test.
+
+    Numbers must pass both Welch's test and Student's. The result is Welch's unless that alone
+    passes or, with `weaker`, the one with the larger p, which is what a correction must be given.
+    """
     n, m = len(arm), len(baseline)
     difference = float(arm.mean() - baseline.mean())
     if _all_same(np.append(arm, baseline)) or _all_same(np.array([arm.mean(), baseline.mean()])):
@@ -64,8 +70,9 @@ def contrast(arm: Sample, baseline: Sample, yes_or_no: bool = False) -> Contrast
     welch = _t_test("welch", difference, *_welch_error(arm, baseline))
     # Welch's test trusts a small arm's own spread. Where scores have two modes, three seeds often
     # share one, and seem to differ from ten that do not. Student's test agrees if n equals m.
-    pooled = ((n - 1) * _variance(arm) + (m - 1) * _variance(baseline)) / (n + m - 2)
-    student = _t_test("student", difference, math.sqrt(pooled * (1 / n + 1 / m)), n + m - 2)
+    student = _t_test("student", difference, *_student_error(arm, baseline))
+    if weaker and n != m and student.p > welch.p:
+        return student
     return student if welch.p < ALPHA <= student.p else welch
 
 
@@ -93,8 +100,10 @@ def smallest_gain(
         return next((k / n - good / m for k in counts), None)
     if _all_same(arm) and _all_same(baseline):
         return 0.0 if _fisher(n, n, 0, m) < alpha else None
-    error, freedom = _welch_error(arm, baseline)
-    return float(error * special.stdtrit(freedom, [1 - alpha / 2, POWER]).sum())
+    return max(
+        float(error * special.stdtrit(freedom, [1 - alpha / 2, POWER]).sum())
+        for error, freedom in (_welch_error(arm, baseline), _student_error(arm, baseline))
+    )
 
 
 def _all_same(sample: Sample) -> bool:
@@ -113,6 +122,12 @@ def _welch_error(arm: Sample, baseline: Sample) -> tuple[float, float]:
     return math.sqrt(a + b), 1 / (
         share**2 / (len(arm) - 1) + (1 - share) ** 2 / (len(baseline) - 1)
     )
+
+
+def _student_error(arm: Sample, baseline: Sample) -> tuple[float, float]:
+    n, m = len(arm), len(baseline)
+    pooled = ((n - 1) * _variance(arm) + (m - 1) * _variance(baseline)) / (n + m - 2)
+    return math.sqrt(pooled * (1 / n + 1 / m)), n + m - 2
 
 
 def _t_test(name: str, difference: float, error: float, freedom: float) -> Contrast:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,13 +78,21 @@ def judge(
         if row["primary"]:
             families[row["study"], row["task"], row["backend"]].append(row)
     for family in families.values():
-        for row, p in zip(family, statistics.holm([row["p"] for row in family]), strict=True):
-            row["p_adjusted"] = p
+        _correct(family)
     for row in rows:
         gained = (row["difference"] < 0) == by_name[row["metric"]].lower_is_better
         sure = row["p_adjusted"] < ALPHA
         row["verdict"] = ("better" if gained else "worse") if sure else "unclear"
     return pd.DataFrame(rows, columns=VERDICTS)
+
+
+def _correct(family: list[dict[str, Any]]) -> None:
+    """Holm's correction. Where each row's weaker test gives other verdicts, those tests stand."""
+    adjusted = statistics.holm([row["p"] for row in family])
+    weaker = statistics.holm([row["weaker"].p for row in family])
+    overruled = any(p < ALPHA <= q for p, q in zip(adjusted, weaker, strict=True))
+    for row, p in zip(family, weaker if overruled else adjusted, strict=True):
+        row.update(row["weaker"]._asdict() if overruled else {}, p_adjusted=p)
 
 
 def _contrasts(
@@ -95,11 +104,13 @@ def _contrasts(
             baseline = arms.get((wanted.baseline, wanted.metric))
             if arm is None or baseline is None or wanted.condition not in (None, setting.condition):
                 continue
-            contrast = statistics.contrast(arm, baseline, metrics[wanted.metric].yes_or_no)
+            test = partial(statistics.contrast, arm, baseline, metrics[wanted.metric].yes_or_no)
+            contrast = test()
             yield {
                 **wanted.model_dump(),
                 **setting._asdict(),
                 **contrast._asdict(),
                 "seeds": min(len(arm), len(baseline)),
                 "p_adjusted": contrast.p,
+                "weaker": test(weaker=True),
             }

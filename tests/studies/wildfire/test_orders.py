@@ -135,6 +135,7 @@ def test_a_large_model_gets_the_whole_order_as_quoted_text():
             '\ufeff{"Step": 5, "TEXT": "1, north", "episode": "2"}\r\n\r\n'
             '{"step": 9, "text": "stay"}',
         ),
+        ("a.csv", ',step,text,episode,note\n0,5,"1, north",2,7\n1,9,stay\n'),
         ("a.CSV", "My orders\n\nEpisode;Step;Text\n2;5;1, north\n;;\n;9;stay\n"),
     ],
 )
@@ -159,6 +160,15 @@ def test_a_log_may_be_json_lines_or_a_table(tmp_path, name, text):
         ("a.jsonl", '{"step": 1, "text": "x", "format": 2}', "line 1: format"),
         ("a.jsonl", "\n", "holds no orders"),
         ("a.csv", "episode,step,text\n,1,x\nall,2,x", "line 3: 'episode' is 'all'"),
+        ("a.csv", 'step,text\n1,"north\n2,south', "line 2: a quote .* is not closed"),
+        ("a.csv", 'text,step\n"north,1\nsouth",2', "line 2: a quote opens here and closes on"),
+        ("a.csv", "episodes,step,text\n1,1,x", "column 'episodes' .* did you mean 'episode'"),
+        ("a.csv", "step,text,Phases\n1,x,test", "column 'phases' .* did you mean 'phase'"),
+        ("a.csv", "ep,step,text\n1,1,x", "column 'ep' .* call it 'episode'"),
+        ("a.csv", "mode,step,text\nTest,1,x", "column 'mode' .* call it 'phase'"),
+        ("a.csv", "plane,step,text\n1,1,north", "column 'plane' .* name the planes in 'text'"),
+        ("a.csv", "step,text,\n1,plane 1, north", "if it continues 'text', quote each"),
+        ("a.csv", "text,episode,step\nx,1,1\nx,2", "line 3: has 2 cells where the header has 3"),
         ("a.csv", "step,text\n3000,x", "line 2: step: Input should be less than 3000"),
     ],
     ids=lambda value: value[:20],
@@ -167,6 +177,12 @@ def test_a_bad_log_names_its_fault(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(GuiderailError, match=message):
         read_orders(tmp_path / name)
+
+
+def test_an_order_may_span_lines_and_a_column_that_is_ignored_is_named(tmp_path, caplog):
+    (tmp_path / "a.csv").write_text('step,text,operator\n1,"0, north\nplane 1, south",Ann')
+    assert read_orders(tmp_path / "a.csv") == [Order(step=1, text="0, north\nplane 1, south")]
+    assert "the column 'operator' is ignored" in caplog.text
 
 
 def test_an_episode_is_a_number_as_a_spreadsheet_writes_it_or_is_empty(tmp_path):

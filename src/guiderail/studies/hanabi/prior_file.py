@@ -1,6 +1,6 @@
 """A prior on disk: a row for each last move, and a logit from 0 to 1 for each action."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from guiderail.study import GuiderailError
 from guiderail.user_table import read_user_table
 
 FILE = "prior.csv"
+LABELS = ("row", "last_action", "touched_mask")  # which last move a row is for
 
 Prior = Sequence[Sequence[float]]
 
@@ -21,12 +22,16 @@ def _column(action: Move) -> str:
     return f"{action.kind}_{action.value + (action.kind == 'rank')}"
 
 
-def write_prior(folder: Path, variant: Variant, prior: Prior) -> None:
-    lines = [",".join(["row", "last_action", "touched_mask", *map(_column, variant.actions)])]
-    for row, (last, logits) in enumerate(zip(variant.last_moves, prior, strict=True)):
+def _labels(variant: Variant) -> Iterator[tuple[int, int, int]]:
+    for row, last in enumerate(variant.last_moves):
         action = variant.actions.index(last._replace(touched=())) if row else -1
-        mask = sum(1 << slot for slot in last.touched)
-        lines.append(",".join(f"{value:g}" for value in (row, action, mask, *logits)))
+        yield row, action, sum(1 << slot for slot in last.touched)
+
+
+def write_prior(folder: Path, variant: Variant, prior: Prior) -> None:
+    lines = [",".join([*LABELS, *map(_column, variant.actions)])]
+    for labels, logits in zip(_labels(variant), prior, strict=True):
+        lines.append(",".join(f"{value:g}" for value in (*labels, *logits)))
     write_atomic(folder / FILE, "\n".join(lines) + "\n")
 
 
@@ -49,13 +54,22 @@ def _require_rows(path: Path, variant: Variant, found: int) -> None:
 
 def _from_csv(path: Path, variant: Variant) -> Prior:
     columns = [_column(action) for action in variant.actions]
-    table = read_user_table(path, columns)
+    table = read_user_table(path, columns, optional=LABELS)
     _require_rows(path, variant, len(table.rows))
     rows = list(zip(*map(table.numbers, columns), strict=True))
-    numbers = table.numbers("row") if "row" in table else range(len(rows))
-    if sorted(numbers) != list(range(len(rows))):
+    given = {name: table.numbers(name) for name in LABELS if name in table}
+    if "row" in given and sorted(given["row"]) != list(range(len(rows))):
         raise GuiderailError(f"{path}: 'row' should hold each of 0 to {len(rows) - 1} once")
-    return [row for _, row in sorted(zip(numbers, rows, strict=True))]
+    # A sheet may have been sorted. Labels grow with the rows, so sorting by them undoes that.
+    order = sorted(range(len(rows)), key=lambda at: [cells[at] for cells in given.values()])
+    if list(given) in (["last_action"], ["touched_mask"]):
+        order.sort()  # one of these alone cannot tell the rows apart
+    for at, labels in zip(order, _labels(variant), strict=True):
+        for name, label in zip(LABELS, labels, strict=True):
+            if name in given and given[name][at] != label:
+                found = f"'{name}' is {given[name][at]:g}, where row {labels[0]} has {label}"
+                raise table.fault(at, f"{found}; each last move should have one row")
+    return [rows[at] for at in order]
 
 
 def _their_name(move: Move) -> str:

@@ -21,6 +21,9 @@ def write_prior(path: Path, prior: Prior) -> None:
 def read_prior(path: Path) -> Prior:
     """Rows in the order of the numbers, each summing to 1."""
     table = read_user_table(path, ["said", *COLUMNS])
+    for name in table.other_columns(COLUMNS):
+        if name.startswith("pick"):
+            raise GuiderailError(f"{path}: '{name}' is no choice; they are {', '.join(COLUMNS)}")
     said = table.numbers("said")
     if sorted(said) != list(NUMBERS):
         found = ", ".join(f"{number:g}" for number in said[:10])
