@@ -3,6 +3,7 @@
 import io
 import pickle
 import pickletools
+import struct
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +14,10 @@ MAX_BYTES = 20_000_000
 MAX_TUPLE = 1000  # values, with those of the tuples in it
 # The instructions that reach outside the file, other than by a name.
 OUTSIDE = {"EXT1", "EXT2", "EXT4", "PERSID", "BINPERSID", "NEXT_BUFFER"}
+MISFITS = (ValueError, TypeError, LookupError, AttributeError)
+# NumPy's types of number, as `struct` names them.
+NUMBERS = {"b1": "?", "f2": "e", "f4": "f", "f8": "d"}
+NUMBERS |= {"i1": "b", "i2": "h", "i4": "i", "i8": "q", "u1": "B", "u2": "H", "u4": "I", "u8": "Q"}
 
 
 class Call:
@@ -31,9 +36,38 @@ class Call:
         self.state = state
 
 
+def _scalar(_: type, dtype: Call, content: bytes) -> Any:
+    if dtype.arguments[0] not in NUMBERS:
+        raise ValueError("it holds a NumPy scalar that is no number")
+    order = ">" if dtype.state[1] == ">" else "<"
+    return struct.unpack(order + NUMBERS[dtype.arguments[0]], content)[0]
+
+
+def _bytes(_: type, text: str, encoding: str) -> bytes:
+    """How protocols before 3 write bytes."""
+    if encoding != "latin1":
+        raise ValueError("it holds bytes in an unknown encoding")
+    return text.encode("latin1")
+
+
+# What stands in for the names with which NumPy writes a single number.
+SCALARS: dict[str, dict[str, Any]] = {
+    "numpy.dtype": {},
+    "numpy.core.multiarray.scalar": {"__new__": _scalar},
+    "numpy._core.multiarray.scalar": {"__new__": _scalar},
+    "_codecs.encode": {"__new__": _bytes},
+}
+
+
 def read_pickle(path: Path, allowed: Iterable[str] = ()) -> Any:
-    """Plain data, with a `Call` wherever the file uses an allowed `module.name`."""
-    calls = {full: type("Call", (Call,), {"name": full.rpartition(".")[2]}) for full in allowed}
+    """Plain data, with a `Call` wherever the file uses an allowed `module.name`.
+
+    NumPy's scalars become Python's numbers.
+    """
+    calls = {
+        full: type("Call", (Call,), {"name": full.rpartition(".")[2]} | members)
+        for full, members in (SCALARS | {full: {} for full in allowed}).items()
+    }
 
     class Reader(pickle.Unpickler):
         def find_class(self, module: str, name: str) -> type[Call]:
@@ -48,7 +82,7 @@ def read_pickle(path: Path, allowed: Iterable[str] = ()) -> Any:
     try:
         _screen(content)
         return Reader(io.BytesIO(content)).load()
-    except (pickle.UnpicklingError, ValueError, TypeError, LookupError, AttributeError) as error:
+    except (pickle.UnpicklingError, struct.error, *MISFITS) as error:
         raise GuiderailError(f"{path}: is no pickle that can be read ({error})") from None
 
 

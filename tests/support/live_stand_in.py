@@ -1,7 +1,7 @@
 """A stand-in for hanab.live's server, on loopback, with rules of its own.
 
-It hides the bot's cards, refuses illegal moves, passes moves on only after `loaded`, and counts
-messages as the real one does. The people at its tables make moves that were written out for them.
+It hides the bot's cards, refuses illegal moves, passes moves on only after `loaded`, and counts and
+escapes messages as the real one does. Its people make moves that were written out for them.
 """
 
 import asyncio
@@ -13,6 +13,7 @@ from aiohttp import web
 
 PASSWORD = "correct horse"
 RATE, BURST = 100, 200
+ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "'": "&#39;", '"': "&#34;"})
 
 
 class RefusedError(Exception):
@@ -166,7 +167,8 @@ class Site:
         await self.socket.send_str(f"{command} {json.dumps(data)}")
 
     async def invite(self, table, text="/join"):
-        await self.send("chat", {"msg": text, "who": table.players[0], "recipient": self.bot})
+        said = {"msg": text.translate(ESCAPES), "who": table.players[0], "recipient": self.bot}
+        await self.send("chat", said)
 
     async def until(self, condition):
         async with asyncio.timeout(400):

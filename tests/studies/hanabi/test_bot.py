@@ -18,6 +18,7 @@ from support.live_stand_in import PASSWORD, Site, Table
 
 FULL = VARIANTS["full"]
 COLOUR, RANK = (Partner.told(FULL, hint) for hint in ("colour", "rank"))
+SESAME = 'Tom & Jerry\'s <"&lt;">'  # the server escapes these in a message
 
 
 @pytest.fixture
@@ -106,7 +107,7 @@ def test_other_games_are_declined_with_a_reason(visit):
         "I play only No Variant, and this is Rainbow": Table(0, variantName="Rainbow (6 Suits)"),
         "I play only games of two, and this would have 3": Table(1, others=["friend"]),
         "I play only by the usual rules, and this has cardCycle": Table(2, cardCycle=True),
-        "Your table has a password": Table(3, password="sesame"),
+        "Your table has a password": Table(3, password=SESAME),
         "I was told: Play what is hinted.": Table(4, timed=True),
         "only a name that starts Bot- may have two": Table(5),
     }
@@ -121,8 +122,9 @@ def test_other_games_are_declined_with_a_reason(visit):
         await site.send("table", site.tables[4].listing("ours"))
         await site.until(lambda: "would have 3" in site.chat["person4"])
         assert "ours" not in site.tables[4].players
-        await site.invite(site.tables[3], "/JOIN sesame")
-        await site.until(lambda: "ours" in site.tables[3].players)
+        await site.invite(site.tables[3], f"/JOIN {SESAME}")
+        await site.until(lambda: site.refused or "ours" in site.tables[3].players)
+        assert site.refused == []
         await site.invite(Table(9))
         await site.until(lambda: "at no table" in site.chat.get("person9", ""))
 

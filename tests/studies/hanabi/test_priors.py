@@ -4,13 +4,15 @@ import pickle
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from guiderail.errors import GuiderailError
 from guiderail.llm.question import Scores
+from guiderail.pickles import read_pickle
 from guiderail.studies.hanabi import guides, questions
 from guiderail.studies.hanabi.descriptions import describe
-from guiderail.studies.hanabi.prior_file import read_prior, write_prior
+from guiderail.studies.hanabi.prior_file import LABELS, read_prior, write_prior
 from guiderail.studies.hanabi.variants import KINDS, VARIANTS
 from support.project import ROOT
 
@@ -81,7 +83,17 @@ def test_scrambling_answers_each_kind_of_move_with_anothers_rows():
     assert len(drawn) > 5
 
 
-def test_the_authors_pickle_is_imported(tmp_path):
+@pytest.mark.parametrize(
+    ("cell", "protocol"),
+    [
+        (lambda logit: ("a question", logit), 4),
+        (np.bool_, 4),
+        (np.float32, 2),
+        (np.int64, 5),
+        (lambda logit: ("a question", np.float64(logit)), 0),
+    ],
+)
+def test_the_authors_pickle_is_imported(tmp_path, cell, protocol):
     moves = [f"({kind} {slot})" for kind in ("Discard", "Play") for slot in (0, 1)]
     hints = [
         f"(Reveal player +1 {h})"
@@ -93,15 +105,29 @@ def test_the_authors_pickle_is_imported(tmp_path):
     ]
     rule = guides.exact_rule(SMALL, "rank").tolist()
     answers = {
-        key: {
-            action: ("a question", logit) for action, logit in zip(moves + hints, row, strict=True)
-        }
+        key: {action: cell(logit) for action, logit in zip(moves + hints, row, strict=True)}
         for key, row in zip(keys, rule, strict=True)
     }
-    (tmp_path / "prior.pkl").write_bytes(pickle.dumps(answers, 4))
+    (tmp_path / "prior.pkl").write_bytes(pickle.dumps(answers, protocol))
     assert read_prior(tmp_path / "prior.pkl", SMALL) == rule
     with pytest.raises(GuiderailError, match="has 26 rows, but a prior for the full game has 321"):
         read_prior(tmp_path / "prior.pkl", FULL)
+
+
+def test_of_numpy_only_single_numbers_are_read(tmp_path):
+    path, number = tmp_path / "a.pkl", pickle.dumps(np.int16(-300), 2)
+    path.write_bytes(number.replace(b"numpy._core", b"numpy.core"))  # as NumPy 1 wrote it
+    assert read_pickle(path) == -300
+    for content, message in [
+        (pickle.dumps(np.zeros(2)), "is not on the allow-list"),
+        (pickle.dumps(np.str_("a")), "a NumPy scalar that is no number"),
+        (number.replace(b"i2", b"O8"), "a NumPy scalar that is no number"),
+        (number.replace(b"i2", b"i8"), "is no pickle that can be read"),
+        (number.replace(b"latin1", b"rot_13"), "in an unknown encoding"),
+    ]:
+        path.write_bytes(content)
+        with pytest.raises(GuiderailError, match=message):
+            read_pickle(path)
 
 
 def test_a_pickle_that_would_call_something_stays_shut(tmp_path):
@@ -127,3 +153,23 @@ def test_a_sorted_sheet_is_put_back_in_order_and_a_large_logit_is_refused(tmp_pa
     write_prior(tmp_path, FULL, (9 * COLOUR).tolist())
     with pytest.raises(GuiderailError, match="row 0 has a logit that is not from 0 to 1"):
         read_prior(path, FULL)
+
+
+def test_a_sheet_is_ordered_by_its_last_moves_and_never_by_a_guess(tmp_path):
+    rule, path = guides.exact_rule(SMALL, "rank").tolist(), tmp_path / "prior.csv"
+    write_prior(tmp_path, SMALL, rule)
+    backwards = pd.read_csv(path)[::-1]
+
+    def read(sheet):
+        sheet.to_csv(path, index=False)
+        return list(map(list, read_prior(path, SMALL)))
+
+    assert read(backwards.drop(columns="row")) == rule
+    assert read(backwards[::-1].drop(columns=list(LABELS))) == rule
+    for sheet, message in [
+        (backwards.rename(columns={"row": "rows"}), "'rows' would be ignored; did you mean 'row'"),
+        (backwards.assign(row=range(26)), "line 2: 'last_action' is 10, where row 0 has -1"),
+        (backwards.drop(columns=["row", "last_action"]), "line 2: 'touched_mask' is 3, where"),
+    ]:
+        with pytest.raises(GuiderailError, match=message):
+            read(sheet)

@@ -1,5 +1,6 @@
 """`guiderail hanabi ...`: tools for any checkpoint."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
@@ -7,9 +8,13 @@ from typer import Argument, Option, Typer
 from guiderail.studies.hanabi.config import MAX_GAMES
 from guiderail.studies.hanabi.people import commands as people
 from guiderail.studies.hanabi.players import WHO, named_players
+from guiderail.studies.hanabi.search import commands as search
+from guiderail.study import GuiderailError
+
+PICTURES = (".png", ".pdf")
 
 app = Typer(help="Evaluate Hanabi checkpoints, and play with them.", no_args_is_help=True)
-for command in (people.play, people.replay, people.bot):
+for command in (people.play, people.replay, people.bot, search.belief, search.search):
     app.command()(command)
 
 Who = Annotated[str, Argument(help=WHO)]
@@ -39,13 +44,22 @@ def action_matrix(
     overall: Annotated[
         bool, Option("--overall", help="Shares of all pairs, not of a row.")
     ] = False,
+    output: Annotated[
+        Path | None, Option(dir_okay=False, help="Also draw both kinds of share, as .png or .pdf.")
+    ] = None,
 ) -> None:
-    """Print, as CSV, the share of each reply (column) to each move (row)."""
+    """Print, as CSV, the share of each reply (column) to each move (row). --output draws it."""
+    if output and output.suffix.lower() not in PICTURES:
+        raise GuiderailError(f"{output}: --output should end in {' or '.join(PICTURES)}")
     variant, pair = named_players(a, b or a)
     from guiderail.studies.hanabi import matches
     from guiderail.tables import csv_text
 
     counts = matches.action_counts(variant, matches.match(variant, pair[0], pair[1], games).games)
     totals = counts.sum(axis=1)
-    shares = counts / max(totals.sum(), 1) if overall else counts.div(totals.clip(1), axis=0)
-    print(csv_text(shares.round(4).reset_index()), end="")
+    of_row, of_all = counts.div(totals.clip(1), axis=0), counts / max(totals.sum(), 1)
+    print(csv_text((of_all if overall else of_row).round(4).reset_index()), end="")
+    if output:
+        from guiderail.studies.hanabi.picture import draw_pair
+
+        draw_pair(output, of_row, of_all, f"{games:,} games of {a} with {b or 'itself'}.")

@@ -11,6 +11,11 @@ from guiderail.study import FigureSettings, Job
 from guiderail.tables import read_table
 
 GROUPS = {"D": "discard", "P": "play", "C": "colour", "R": "rank"}
+OF_ROW, OF_ALL = "of the replies to that move", "of all pairs of a move and its reply"
+KEY = (
+    "D: discard and P: play, from the oldest card; C: colour hint; R: rank hint. A colour "
+    "convention lights the block from C to P, and a rank convention the block from R to P."
+)
 
 
 def learning_curves(job: Job[FigureSettings]) -> None:
@@ -19,11 +24,11 @@ def learning_curves(job: Job[FigureSettings]) -> None:
 
 
 def action_matrix(job: Job[FigureSettings]) -> None:
-    _action_matrices(job, ["arm", "move"], "of the replies to that move")
+    _action_matrices(job, ["arm", "move"], OF_ROW)
 
 
 def action_matrix_overall(job: Job[FigureSettings]) -> None:
-    _action_matrices(job, ["arm"], "of all pairs of a move and its reply")
+    _action_matrices(job, ["arm"], OF_ALL)
 
 
 def _action_matrices(job: Job[FigureSettings], within: list[str], meaning: str) -> None:
@@ -32,22 +37,19 @@ def _action_matrices(job: Job[FigureSettings], within: list[str], meaning: str) 
     counts = counts[counts["arm"].isin([arm.name for arm in arms])]
     numbers = counts.groupby(["arm", "move", "reply"], sort=False, as_index=False)[["count"]].sum()
     numbers["share"] = numbers["count"] / numbers.groupby(within)["count"].transform("sum").clip(1)
-    note = (
-        f"Self-play, pooled over {style.seeds_in_words(counts)}. Each cell is a share {meaning}. "
-        "D: discard and P: play, from the oldest card; C: colour hint; R: rank hint. A colour "
-        "convention lights the block from C to P, and a rank convention the block from R to P."
-    )
+    seeds = style.seeds_in_words(counts)
+    note = f"Self-play, pooled over {seeds}. Each cell is a share {meaning}. {KEY}"
     rows, columns = style.grid_of(arms)
     size = (max(4.2, 2.3 * columns + 0.8), 2.6 * rows + 0.6)
     with style.drawing(job.settings, job.out, size, numbers, note) as figure:
         for arm, ax, first_in_row in style.panels(figure, arms, letters=26):
-            image = _draw_matrix(ax, numbers[numbers["arm"] == arm.name], numbers["share"].max())
+            image = draw_matrix(ax, numbers[numbers["arm"] == arm.name], numbers["share"].max())
             ax.set(xlabel="partner's reply")
             ax.set(ylabel="move" if first_in_row else None)
         figure.colorbar(image, ax=figure.axes, shrink=0.6, label="share")
 
 
-def _draw_matrix(ax: Axes, cells: pd.DataFrame, top: float) -> AxesImage:
+def draw_matrix(ax: Axes, cells: pd.DataFrame, top: float) -> AxesImage:
     names = list(cells["move"].unique())
     grid = cells.pivot(index="move", columns="reply", values="share").loc[names, names]
     image = ax.imshow(grid, cmap="Blues", vmin=0, vmax=top, interpolation="nearest")

@@ -1,5 +1,6 @@
 """What the bot says to each message of hanab.live's, over one connection."""
 
+import html
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -65,7 +66,7 @@ class Bot:
                 self.seats.pop(AtTable(**data).table, None)
                 yield "tableUnattend", {"tableID": data["tableID"]}
             case "warning" | "error":
-                said = plain(str(data[command])[:MAX_CHAT])
+                said = plain(html.unescape(str(data[command])[:MAX_CHAT]))
                 if "logged on from somewhere else" in said:  # coming back would push that one out
                     raise GuiderailError(f"the server says: {said}")
                 log.warning("the server says: %s", said)

@@ -24,8 +24,8 @@ Checkpoint = Annotated[str, Argument(help=WHO)]
 Log = Annotated[Path, Option(dir_okay=False, help="The log of games, a line each.")]
 
 
-def _require_writable(*paths: Path | None) -> None:
-    """Before a game is played, and not after."""
+def require_writable(*paths: Path | None) -> None:
+    """Before the work is done, and not after."""
     for path in filter(None, paths):
         path.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(path if path.exists() else path.parent, os.W_OK):
@@ -45,7 +45,7 @@ def play(
     variant, (agent,) = named_players(checkpoint)
     if save:
         record.require_full(variant)
-    _require_writable(log, save)
+    require_writable(log, save)
     import jax
 
     from guiderail.studies.hanabi import rules
@@ -98,7 +98,12 @@ def replay(
 def bot(
     checkpoint: Checkpoint,
     url: Annotated[str, Option(help="Such as https://hanab.live.")],
-    name: Annotated[str, Option(help="Its account. Start with Bot- to play several tables.")],
+    name: Annotated[
+        str,
+        Option(
+            "--name", "--login-name", help="Its account. Start with Bot- to play several tables."
+        ),
+    ],
     log: Log = record.LOG,
 ) -> None:
     """Play on hanab.live with whoever sends /join. Asks for a password, or HANAB_LIVE_PASSWORD."""
@@ -110,7 +115,7 @@ def bot(
 
     site, (variant, (agent,)) = site_of(url), named_players(checkpoint)
     record.require_full(variant)
-    _require_writable(log)
+    require_writable(log)
     if site.startswith("http://"):
         logging.getLogger(__name__).warning("over http, the password is not encrypted")
     password = os.environ.get(PASSWORD) or (sys.stdin.isatty() and getpass(f"Password of {name}: "))

@@ -1,8 +1,9 @@
 """What hanab.live's server sends, as of its commit 8503cd84a. Other fields are ignored."""
 
-from typing import Any
+import html
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from guiderail.studies.hanabi.people.record import NO_VARIANT
@@ -27,7 +28,7 @@ class Welcome(Message):
 
 
 class Chat(Message):
-    msg: str
+    msg: Annotated[str, AfterValidator(html.unescape)]  # the server escapes & < > ' and "
     who: str
     recipient: str = ""
 
