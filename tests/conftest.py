@@ -8,7 +8,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
-from guiderail.pipeline.runner import fix_arithmetic
+from guiderail.pipeline.arithmetic import fix_arithmetic
 from support import compiler
 from support.project import ROOT, SMALL, SUPPORT, Project, lacking
 from support.providers import KEYS, Providers

@@ -68,7 +68,9 @@ def test_a_failed_install_gives_its_real_cause_and_is_tried_again(run, said, cau
 def test_it_installs_again_after_uv_sync_took_its_tools_out(run):
     run("true")
     (run.root / ".venv/bin/uv").unlink()
-    (run.root / ".venv/bin/python").write_text(PYTHON.replace("esac", "*pip*) cp \"$0\" \"${0%/*}/uv\"\nesac"))
+    (run.root / ".venv/bin/python").write_text(
+        PYTHON.replace("esac", '*pip*) cp "$0" "${0%/*}/uv"\nesac')
+    )
     assert run("true").returncode == 0
     assert run.notes.read_text() == "installed\n" * 2
 

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from guiderail.pipeline.runner import THREAD_VARIABLES
+from guiderail.pipeline.arithmetic import THREAD_VARIABLES
 from support.project import SMALL, lacking, wait_for
 
 pytestmark = pytest.mark.slow

@@ -1,5 +1,6 @@
 """A copy of this repository in a scratch folder, driven as a user would drive it."""
 
+import importlib
 import json
 import os
 import re
@@ -9,14 +10,20 @@ import sys
 import textwrap
 import time
 from contextlib import chdir
+from functools import cache
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 from ruamel.yaml import YAML
+from typer.testing import CliRunner
 
+from guiderail.cli import app
+from guiderail.pipeline.arithmetic import fix_arithmetic
 from guiderail.pipeline.config import chosen_experiment, load_experiment
 from guiderail.pipeline.planner import make_plan
-from guiderail.pipeline.runner import fix_arithmetic, run_stage
+from guiderail.pipeline.receipts import survey
+from guiderail.pipeline.runner import run_stage
 
 ROOT = Path(__file__).parents[2]
 SUPPORT = Path(__file__).parent
@@ -49,6 +56,17 @@ def wait_for(condition, seconds=240):
         time.sleep(0.02)
 
 
+@cache
+def _experiments_of(study):
+    texts = {}
+    for path in (ROOT / "config/experiments").iterdir():
+        experiment = YAML(typ="safe").load(path)
+        studies = experiment["studies"]
+        experiment["studies"] = {study: studies[study]} if studies.get(study) is not None else {}
+        texts[path.name] = json.dumps(experiment)
+    return texts
+
+
 class Project:
     def __init__(self, root):
         self.root = root
@@ -64,14 +82,8 @@ class Project:
             else:
                 shutil.copy(ROOT / part, root / part)
         (root / "slurm").symlink_to((ROOT / "slurm").readlink())
-        yaml = YAML(typ="safe")
-        for path in (root / "config/experiments").iterdir():
-            experiment = yaml.load(path)
-            studies = experiment["studies"]
-            experiment["studies"] = (
-                {study: studies[study]} if studies.get(study) is not None else {}
-            )
-            path.write_text(json.dumps(experiment))
+        for name, text in _experiments_of(study).items():
+            (root / "config/experiments" / name).write_text(text)
         project = cls(root)
         project.run("git", "init", "-q")
         project.write("config/config.yaml", "experiment: smoke")
@@ -139,15 +151,40 @@ class Project:
         name = (self / "config/config.yaml").read_text().split()[-1]
         return self.run("guiderail", "stage", name, id, *options, fails=fails)
 
-    def run_here(self, *ids):
+    def plan(self):
+        return make_plan(load_experiment(chosen_experiment()))
+
+    def run_here(self, *ids, **options):
         """These stages or all, in turn in this process, which spares each its imports."""
-        plan = make_plan(load_experiment(chosen_experiment()))
+        plan = self.plan()
         try:
             for id in ids or plan.nodes:
-                run_stage(plan, plan.nodes[id])
+                self.forget_modules()
+                run_stage(plan, plan.nodes[id], **options)
         finally:
             # No other variable is put back: a library sets its own once, as it is imported.
             fix_arithmetic(threads=1)
+            self.forget_modules()
+
+    def forget_modules(self):
+        """Those of the test's own, in the project or beside it, as a new process would."""
+        for name, module in list(sys.modules.items()):
+            file = isinstance(module, ModuleType) and vars(module).get("__file__")
+            if file and file.startswith(f"{self.root.parent}/"):
+                del sys.modules[name]
+        importlib.invalidate_caches()
+
+    def stale(self):
+        """Why each stage must run, without those that only wait for another."""
+        self.forget_modules()
+        return {id: status.stale for id, status in survey(self.plan()).items() if status.stale}
+
+    def command(self, *arguments):
+        """What `guiderail` prints, from this process."""
+        self.forget_modules()
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        self.forget_modules()
+        return result.output
 
     def snakemake(self, *arguments):
         """The stages that ran or, with -n, would."""

@@ -11,7 +11,7 @@ import typer
 
 from guiderail.cli import experiments, leaderboard, models, tables
 from guiderail.cli.project import Project
-from guiderail.errors import GuiderailError
+from guiderail.errors import GuiderailError, in_words
 from guiderail.text import plain
 
 app = typer.Typer(
@@ -22,7 +22,9 @@ app = typer.Typer(
 )
 for command in (
     experiments.init,
+    experiments.upgrade,
     experiments.check,
+    experiments.accept,
     experiments.report,
     tables.compare,
     *models.COMMANDS,
@@ -53,9 +55,11 @@ def main() -> None:
     logging.raiseExceptions = False  # a log on a full disk would print a traceback for each line
     logging.getLogger("guiderail").setLevel(logging.INFO)
     builtin = {getattr(info.callback, "__name__", "") for info in app.registered_commands}
-    if builtin.isdisjoint(sys.argv[1:2]):  # jobs need not load every study
+    if builtin.isdisjoint(
+        word.replace("-", "_") for word in sys.argv[1:2]
+    ):  # jobs need not load every study
         _add_study_commands()
     try:
         app(prog_name="guiderail", obj=Project())
     except (GuiderailError, OSError) as error:
-        sys.exit(f"error: {plain(str(error))}")
+        sys.exit(f"error: {plain(in_words(error))}")

@@ -6,6 +6,7 @@ import sys
 from contextlib import chdir, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
+from uuid import uuid4
 
 from typer import Argument, Exit, Option
 
@@ -56,11 +57,23 @@ def init(folder: Annotated[Path, Argument(help="It is made if it is not there.")
     print(plain(f"wrote a project; try: cd {shlex.quote(str(folder))} && snakemake say_select"))
 
 
+def upgrade() -> None:
+    """Bring a project that an earlier guiderail wrote up to date. Your own edits stay."""
+    from guiderail.pipeline import layout
+    from guiderail.pipeline.upgrade import upgrade_project
+
+    layout.enter_project()
+    for file in upgrade_project():
+        print(f"updated {file}")
+    plan()
+    print("to keep finished runs as done, run `guiderail accept`")
+
+
 def check(experiment: ExperimentName = None) -> None:
     """Validate config, prompts and keys. List what is stale and why, and the calls to expect."""
     from guiderail.pipeline.outlook import look_ahead
     from guiderail.pipeline.planner import make_plan
-    from guiderail.pipeline.receipts import survey
+    from guiderail.pipeline.receipts import accept_hint, survey
 
     loaded = load(experiment)
     status = survey(make_plan(loaded))
@@ -83,7 +96,8 @@ def check(experiment: ExperimentName = None) -> None:
         print("no model calls to make")
     if loaded.asking.budget_usd is not None:
         print(f"budget: ${outlook.spent_usd:.4f} of ${loaded.asking.budget_usd:g} spent")
-    found = {"note": outlook.notes, "warning": outlook.warnings, "problem": outlook.problems}
+    notes = [*outlook.notes, *filter(None, [accept_hint(status)])]
+    found = {"note": notes, "warning": outlook.warnings, "problem": outlook.problems}
     for kind, lines in found.items():
         for line in lines:
             print(plain(f"{kind}: {line}"))
@@ -118,20 +132,61 @@ def stage(
     as_found: Annotated[
         bool, Option("--as-found", help="Take the inputs on disk, even if they are stale.")
     ] = False,
+    force: Annotated[
+        bool, Option("--force", help="Make every run afresh, and take none from the store.")
+    ] = False,
     failures: Annotated[Path | None, Option(hidden=True)] = None,
 ) -> None:
     """Run one stage, and no other. Snakemake and DVC call this."""
+    from guiderail.pipeline import dvc_file
     from guiderail.pipeline.failures import Failures
+    from guiderail.pipeline.forcing import forcing_dvc, under_dvc
     from guiderail.pipeline.runner import run_stage
+    from guiderail.pipeline.supervisor import supervised
 
     made = load_plan(experiment, plan)
     node = made.node(id)
     logging.basicConfig(format=f"{node.id}: %(message)s", force=True)
+    forced_by = str(failures or uuid4()) if force else forcing_dvc()
     try:
-        with Failures(failures).noting(node) if failures else nullcontext():
-            run_stage(made, node, as_found=as_found)
+        with Failures(failures).noting(node) if failures else nullcontext(), supervised():
+            run_stage(made, node, as_found=as_found, forced_by=forced_by)
+            if node.watched and under_dvc():  # which must now watch what it loaded, too
+                dvc_file.write_stages(made)
     except GuiderailError as error:
         raise GuiderailError(f"{node.id}: {error}") from None
+
+
+def accept(
+    experiment: ExperimentName = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List them, and change nothing.")] = False,
+) -> None:
+    """Keep finished runs as done, after a change of code or packages that you know is harmless.
+
+    Changed settings, prompts, models and data are never accepted.
+    """
+    from guiderail.pipeline.accepting import accept_changes, finish_accepting
+
+    made = load_plan(experiment)
+    kept, refused = accept_changes(made, dry_run=dry_run)
+    verb = "would keep" if dry_run else "kept"
+    runs = sum(len(stage.seeds) for stage in kept.values())
+    print(
+        f"{made.experiment}: {verb} {counted(len(kept), 'stage')}, with {counted(runs, 'run')}"
+        if kept
+        else f"{made.experiment}: there is no change of code or packages to accept"
+    )
+    width = max(map(len, [*kept, *refused]), default=0)
+    for id, stage in kept.items():
+        seeds = f"seeds {', '.join(map(str, stage.seeds))}" * bool(stage.seeds)
+        only = "" if stage.whole else ", for when it runs again with the same inputs"
+        print(plain(f"  {id:{width}}  {'; '.join(filter(None, [seeds + only, stage.changes]))}"))
+    if refused:
+        print(f"not accepted, so {counted(len(refused), 'stage')} will run again:")
+    for id, why in refused.items():
+        print(plain(f"  {id:{width}}  {why}"))
+    if kept and not dry_run and (left := finish_accepting(made)):
+        print(f"run the pipeline for the {counted(left, 'stage')} left, with the report")
 
 
 def report(experiment: ExperimentName = None) -> None:

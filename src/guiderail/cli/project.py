@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 class Project:
     def config(self, study: str, experiment: str | None) -> Any:
-        from guiderail.pipeline.runner import fix_arithmetic
+        from guiderail.pipeline.arithmetic import fix_arithmetic
 
         loaded = load(experiment)
         if study not in loaded.studies:

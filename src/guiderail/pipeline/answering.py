@@ -21,9 +21,10 @@ from guiderail.llm.record import Record, Request
 from guiderail.llm.source import Source
 from guiderail.llm.store import Store
 from guiderail.pipeline import layout, served
+from guiderail.pipeline.arithmetic import fix_arithmetic
 from guiderail.pipeline.config import Experiment, model_context
 from guiderail.pipeline.plan import Plan
-from guiderail.pipeline.runner import fix_arithmetic, source_for
+from guiderail.pipeline.runner import source_for
 from guiderail.settings import first_fault
 
 ASK_LEDGER = "_ask"  # no experiment can have this name

@@ -32,17 +32,17 @@ def _marks(plan: Plan) -> dict[str, str]:
     def contents(*paths: Path) -> str:
         return digest([(str(path), path.is_file() and digest_of(path)) for path in paths])
 
-    folders = [*filter(Path.is_dir, dvc_file.WATCHED), plan.results / "plan"]
-    inside = (folder / name for folder in folders for name in files_under(folder))
-    given = {file for node in plan.nodes.values() for file in node.recipe.files}
-    given.update(dvc_file.own_sources(plan).values())
-    read = [layout.CHOICE, *dvc_file.WATCHED, *map(Path, [*plan.config_files, *sorted(given)])]
-    marks = {"plan": contents(*read, *(path for path in inside if path.suffix != ".pyc"))}
+    read = [*dvc_file.plan_inputs(plan), plan.results / "plan"]
+    inside = (path / name for path in read if path.is_dir() for name in files_under(path))
+    files = (path for path in (*read, *inside) if path.is_file() and path.suffix != ".pyc")
+    # By size and time, as DVC first looks: data and a model's weights may be gigabytes.
+    marks = {"plan": digest([(str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in files])}
     for id, status in survey(plan).items():
         if status.done:
             node = plan.nodes[id]
             receipts = (plan.receipt(plan.nodes[stage]) for stage in (id, *node.needs.values()))
-            marks[id] = contents(*receipts, plan.folder(node) / layout.PROVENANCE)
+            provenance = plan.folder(node) / layout.PROVENANCE
+            marks[id] = contents(*receipts, provenance, dvc_file.stage_file(plan, node))
     path = dvc_file.dvc_path(plan.experiment)
     return marks | {OWN_FILES: contents(path, path.with_suffix(".lock"))}
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 from uuid import uuid4
 
-from guiderail.errors import GuiderailError
+from guiderail.errors import NOT_ALLOWED, GuiderailError, in_words
 from guiderail.files import write_atomic
 from guiderail.pipeline.plan import Node, Plan
 
@@ -38,6 +38,8 @@ def _explained(node: Node, error: Exception) -> str | None:
         return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"a write failed ({error.strerror}); make room, and the same command resumes"
+    if isinstance(error, OSError) and error.errno in NOT_ALLOWED:
+        return in_words(error)
     if isinstance(error, MemoryError) or any(words in str(error) for words in OUT_OF_MEMORY):
         return f"it ran out of memory; use smaller batches, or {needs_more(node, 'memory')}"
     if node.recipe.gpu and _jax_has_no_device():

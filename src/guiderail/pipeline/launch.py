@@ -4,28 +4,32 @@ import atexit
 import gc
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from filelock import FileLock, Timeout
-
-from guiderail.errors import GuiderailError
-from guiderail.files import write_atomic
+from guiderail.errors import GuiderailError, in_words
+from guiderail.files import json_text, read_json, write_atomic
 from guiderail.pipeline import dvc_lock, layout, slurm
 from guiderail.pipeline.config import chosen_experiment, load_experiment
 from guiderail.pipeline.failures import Failures
+from guiderail.pipeline.forcing import forced_by_snakemake
 from guiderail.pipeline.plan import KINDS, Node, Plan, not_run
 from guiderail.pipeline.planner import ENDINGS, SUMMARY_FILES, make_plan
-from guiderail.pipeline.receipts import Status, survey
+from guiderail.pipeline.receipts import Status, accept_hint, set_aside, survey
+from guiderail.pipeline.upgrade import GPU_MODEL
 from guiderail.text import plain
 
 # Jobs on a cluster parse the Snakefile again. This leads them to the plan that they were
 # submitted under, whatever has become of config since.
 VARIABLE = "GUIDERAIL_LAUNCH"
+EMBEDDED_MODEL = "embedded_model"  # a resource of the rules in workflow/rules/stages.smk
 GUIDERAIL = [sys.executable, "-P", "-m", "guiderail"]  # -P: see layout.expose_modules
 
 
@@ -33,7 +37,6 @@ class Launch:
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
         gc.set_threshold(100_000)  # as in `cli`: planning makes many objects, and little garbage
         self._workflow = workflow
-        self._status: dict[str, Status] = {}
         if not workflow.is_main_process:
             self.folder = Path(os.environ[VARIABLE])
             self.plan = Plan.read(self.folder / "plan.json")
@@ -41,17 +44,33 @@ class Launch:
         self.folder = Path(".snakemake", "guiderail", uuid4().hex)
         try:
             self.plan = make_plan(load_experiment(_experiment(config)))
-            self._status = survey(self.plan)
+            _require_upgraded(self.plan)
             write_atomic(self.folder / "plan.json", self.plan.model_dump_json())
             write_atomic(self.folder / "stale", "")
         except (GuiderailError, OSError) as error:
-            sys.exit(f"error: {plain(str(error))}")
+            sys.exit(f"error: {plain(in_words(error))}")
         sys.stderr.writelines(self.plan.warnings)
         os.environ[VARIABLE] = str(self.folder)
-        self._lock = FileLock(layout.STORE / "locks" / "launch" / self.plan.experiment)
+        # A job that waited for its turn with the model would hold a core.
+        workflow.register_resource(EMBEDDED_MODEL, 1)
+        self._held, self._interrupted = ExitStack(), False
         self._answerer: subprocess.Popen[bytes] | None = None
         # Snakemake calls no handler when it has nothing to do, though config may have changed.
         atexit.register(self._finish)
+
+    @cached_property
+    def _forced(self) -> set[str]:
+        """Snakemake knows its flags only once it has read the Snakefile."""
+        if self._workflow.is_main_process:
+            return forced_by_snakemake(self.plan, self._workflow.dag_settings)
+        return set(read_json(self.folder / "forced.json"))
+
+    @cached_property
+    def _status(self) -> dict[str, Status]:
+        try:
+            return survey(self.plan, self._forced) if self._workflow.is_main_process else {}
+        except (GuiderailError, OSError) as error:
+            sys.exit(f"error: {plain(in_words(error))}")
 
     def outputs(self) -> dict[str, list[str]]:
         """For each kind of stage, the files that Snakemake can be asked for."""
@@ -107,7 +126,7 @@ class Launch:
         return [
             str(self.plan.receipt(node))
             for node in self.plan.nodes.values()
-            if target in ("all", node.kind, node.id.removeprefix("leaderboard/").partition("/")[0])
+            if target in ("all", node.kind, node.study)
         ]
 
     @property
@@ -120,26 +139,41 @@ class Launch:
 
     def command(self, node: Node) -> list[str]:
         stage = ["stage", self.plan.experiment, node.id, "--plan", str(self.folder / "plan.json")]
-        return [*GUIDERAIL, *stage, "--failures", str(self.folder)]
+        force = ["--force"] * (node.id in self._forced)
+        return [*GUIDERAIL, *stage, "--failures", str(self.folder), *force]
 
     def start(self) -> None:
         try:
-            self._lock.acquire(blocking=False)
-        except Timeout:
+            self._held.enter_context(layout.sole_run(self.plan.experiment))
+            self._held.enter_context(set_aside(self.plan, self._status))
+            write_atomic(self.folder / "forced.json", json_text(sorted(self._forced)))
+        except (GuiderailError, OSError) as error:
             atexit.unregister(self._finish)
             shutil.rmtree(self.folder)
-            sys.exit(f"error: another Snakemake is running '{self.plan.experiment}' in this folder")
-        if self._workflow.local_exec:
-            # A job that waited for the model would hold a core. The scheduler exists by now, and
-            # `register_resource` would not add to what it counts.
-            scheduler = self._workflow.scheduler
-            scheduler.global_resources["embedded_model"] = scheduler.resources["embedded_model"] = 1
-        else:
+            sys.exit(f"error: {plain(in_words(error))}")
+        if hint := accept_hint(self._status):
+            print(f"note: {hint}", file=sys.stderr)
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            with suppress(ValueError):  # Snakemake's Python API may call from another thread
+                signal.signal(signal.SIGINT, self._on_interrupt)
+        if not self._workflow.local_exec:  # on a cluster, each job has memory of its own
+            self._workflow.register_resource(EMBEDDED_MODEL, len(self.plan.nodes))
             slurm.watch_jobs(self._on_slurm_state)
         if self.plan.asking.relay:
             answer = ["answer", self.plan.experiment, "--plan", str(self.folder / "plan.json")]
             command = [*GUIDERAIL, *answer, "--until-input-ends"]
             self._answerer = subprocess.Popen(command, stdin=subprocess.PIPE)
+
+    def _on_interrupt(self, *_: object) -> None:
+        """Snakemake waits for its jobs, which hear of Ctrl-C only if it came from a terminal."""
+        import psutil
+
+        self._interrupted = True
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                if child.cmdline()[1 : len(GUIDERAIL)] == GUIDERAIL[1:]:
+                    child.send_signal(signal.SIGINT)
+        raise KeyboardInterrupt
 
     def _on_slurm_state(self, job: str, state: str) -> None:
         if message := Failures(self.folder).ended_by_slurm(self.plan, job, state):
@@ -159,9 +193,17 @@ class Launch:
         sys.stderr.writelines(f"{message}\n" for message in messages)
         shutil.rmtree(self.folder, ignore_errors=True)
         ran = self._workflow.executor_plugin and not self._workflow.dryrun
-        if ran and dvc_lock.unrecorded(self.plan):
+        if self._interrupted:  # recording can take a minute, and the next call does it
+            print("stopped; the same command resumes", file=sys.stderr)
+        elif ran and dvc_lock.unrecorded(self.plan):
             # In a process of its own: DVC needs threads, which an exiting Python refuses.
             subprocess.run([*GUIDERAIL, "plan", self.plan.experiment, "--record"], check=False)
+        self._held.close()
+
+
+def _require_upgraded(plan: Plan) -> None:
+    if any(node.resources.gpu_model for node in plan.nodes.values()) and GPU_MODEL.is_missing:
+        raise GuiderailError(f"`gpu_model` needs a newer {GPU_MODEL.file}; run `guiderail upgrade`")
 
 
 def _experiment(config: dict[str, Any]) -> str:

@@ -2,7 +2,11 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from guiderail.errors import GuiderailError
 
@@ -21,6 +25,20 @@ PARTIAL_REPORT = "partial-report.html"
 
 def log_of(experiment: str, stage: str) -> Path:
     return LOGS / experiment / f"{stage}.log"
+
+
+@contextmanager
+def sole_run(experiment: str) -> Iterator[None]:
+    lock = FileLock(STORE / "locks" / "launch" / experiment)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        message = f"another Snakemake is running '{experiment}' in this folder"
+        raise GuiderailError(message) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def enter_project() -> None:

@@ -10,11 +10,13 @@ from guiderail.files import digest
 from guiderail.llm.config import Asking, ModelConfig
 from guiderail.pipeline import layout
 from guiderail.pipeline.resources import Resources
+from guiderail.pipeline.tracking.modules import CODE
 
 KINDS = (
     *("dataset", "guidance", "train", "evaluate", "summary"),
     *("figure", "animation", "leaderboard", "report"),
 )
+CODE_PARTS = ("run", "settings_class", "code", "packages")  # of a recipe
 RANKING = "leaderboard/leaderboard"  # the stage that ranks the arms of every study
 
 
@@ -36,8 +38,18 @@ class Recipe(Frozen):
     threads: int  # sums come out differently on one thread and on two
     gpu: bool
     files: dict[str, str]  # digests
+    data: dict[str, str] = {}
     code: dict[str, str]
     packages: dict[str, str]  # versions
+
+    @property
+    def assets(self) -> dict[str, str]:
+        """The files in a user's package that are not code, such as a map."""
+        ours = "guiderail/"
+        return {n: v for n, v in self.code.items() if not (n.endswith(CODE) or n.startswith(ours))}
+
+    def with_code_of(self, other: "Recipe") -> Self:
+        return self.model_copy(update={part: getattr(other, part) for part in CODE_PARTS})
 
     def lineage(self, parents: dict[str, str]) -> str:
         """A digest of this recipe and, through its parents' lineages, of all that came before."""
@@ -54,6 +66,18 @@ class Node(Frozen):
     model: ModelConfig | None
     home: str  # the folder that other stages read
     public: dict[str, str]  # files that are moved there, from the name that the job gave them
+    imports: tuple[str, ...] = ()  # modules that it imports by name
+
+    @property
+    def study(self) -> str:
+        return self.id.removeprefix("leaderboard/").partition("/")[0]
+
+    @property
+    def watched(self) -> bool:
+        """It runs code that is not guiderail's, and so may load what its imports do not show."""
+        return any(
+            name.partition(".")[0] != "guiderail" for name in (self.recipe.run, *self.imports)
+        )
 
 
 class Plan(Frozen):

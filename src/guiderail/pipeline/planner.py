@@ -14,11 +14,12 @@ from guiderail.errors import GuiderailError, suggest
 from guiderail.files import file_digest
 from guiderail.llm.config import ModelConfig, refusal
 from guiderail.llm.record import ASKING_VERSION
-from guiderail.pipeline import layout, sources
+from guiderail.pipeline import layout
 from guiderail.pipeline.config import Experiment
 from guiderail.pipeline.plan import KINDS, RANKING, Node, Plan, Recipe, not_run
 from guiderail.pipeline.registry import study_names
 from guiderail.pipeline.resources import Resources
+from guiderail.pipeline.tracking.code import Tracker
 from guiderail.report.specs import (
     ArmSpec,
     LeaderboardSpec,
@@ -48,6 +49,7 @@ class _Draft:
     settings: BaseModel
     needs: dict[str, str]
     files: tuple[Path, ...] = ()
+    data: tuple[Path, ...] = ()
     imports: tuple[str, ...] = ()
     model: ModelConfig | None = None
     home: str | None = None
@@ -124,21 +126,25 @@ def make_plan(experiment: Experiment) -> Plan:
     for draft in drafts.values():
         for need in (need for need in draft.needs.values() if need not in drafts):
             raise GuiderailError(f"stage {draft.id} needs {need}, which its study does not list")
-    digest_of, used_by = cache(file_digest), cache(sources.used_by)
+    digest_of, tracker = cache(file_digest), Tracker()
     nodes: dict[str, Node] = {}
     for id in TopologicalSorter({d.id: d.needs.values() for d in drafts.values()}).static_order():
         draft = drafts[id]
         resources = _resources(experiment, draft)
         kind = type(draft.settings)
-        code, packages = used_by((draft.run.partition(":")[0], kind.__module__), draft.imports)
+        settings_class = f"{kind.__module__}:{kind.__qualname__}"
+        code, packages = tracker.used_by(
+            draft.run, settings_class, draft.imports, bool(draft.model)
+        )
         recipe = Recipe(
             run=draft.run,
-            settings_class=f"{kind.__module__}:{kind.__qualname__}",
+            settings_class=settings_class,
             settings=draft.settings.model_dump(mode="json"),
             model=draft.model.identity | {"asking": ASKING_VERSION} if draft.model else None,
             threads=resources.threads,
             gpu=resources.gpus > 0,
             files={path.as_posix(): digest_of(path) for path in draft.files},
+            data={path.as_posix(): tracker.data(path) for path in draft.data},
             code=code,
             packages=packages,
         )
@@ -152,6 +158,7 @@ def make_plan(experiment: Experiment) -> Plan:
             model=draft.model,
             home=draft.home or id,
             public=draft.public,
+            imports=draft.imports,
         )
     files = [*experiment.documents.files, *filter(Path.exists, [layout.CATALOG])]
     return Plan(
@@ -258,6 +265,7 @@ def _study_drafts(summary: SummarySpec, stages: dict[str, Stage]) -> Iterator[_D
             settings=stage.settings,
             needs=needs,
             files=stage.files,
+            data=stage.data,
             imports=stage.imports,
             model=stage.model,
             **placed,
@@ -285,7 +293,8 @@ def _resource_keys(draft: _Draft) -> list[str]:
 def _resources(experiment: Experiment, draft: _Draft) -> Resources:
     given = {key.lower(): resources for key, resources in experiment.resources.items()}
     layers = (given[key.lower()] for key in _resource_keys(draft) if key.lower() in given)
-    return Resources(**{k: v for r in layers for k, v in r.model_dump(exclude_unset=True).items()})
+    found = Resources(**{k: v for r in layers for k, v in r.model_dump(exclude_unset=True).items()})
+    return found if found.gpus else found.model_copy(update={"gpu_model": None})
 
 
 def _require_known_resource_keys(experiment: Experiment, drafts: dict[str, _Draft]) -> None:

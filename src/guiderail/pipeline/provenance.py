@@ -12,10 +12,57 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from guiderail.pipeline.plan import Node
+from pydantic import Field
+
+from guiderail.files import read_json
+from guiderail.pipeline import layout
+from guiderail.pipeline.plan import Frozen, Node
+from guiderail.pipeline.tracking.loaded import Loaded
 
 FORMAT = 1
 MODEL_PACKAGES = ("torch", "transformers", "litellm")
+
+
+class _Accepted(Frozen):
+    date: str
+    changes: str
+    code_version: str
+
+
+class _Provenance(Frozen):
+    """The keys that are read back. A file that lacks one is damaged."""
+
+    settings: dict[str, Any]
+    model: dict[str, str] | None
+    code_version: str
+    python: str
+    packages: dict[str, str]
+    hardware: str
+    started: str
+    cpu_seconds: float
+    accepted: list[_Accepted] = Field(default_factory=list)
+
+
+class RunProvenance(_Provenance):
+    resumed: bool
+
+
+class _RunOfStage(RunProvenance):
+    from_store: bool
+
+
+class _StageProvenance(_Provenance):
+    runs: dict[str, _RunOfStage]
+
+
+def read_provenance(folder: Path) -> dict[str, Any] | None:
+    """Of a stage. None if it is missing or damaged."""
+    try:
+        found = read_json(folder / layout.PROVENANCE)
+        _StageProvenance.model_validate(found, strict=True)
+    except (OSError, ValueError):
+        return None
+    return dict(found)
 
 
 def _cpu_info(field: str) -> str:
@@ -45,7 +92,7 @@ def _accelerators() -> list[str]:
 
 
 @cache
-def _code_version() -> str:
+def code_version() -> str:
     version = f"guiderail {metadata.version('guiderail')}"
     with suppress(OSError, subprocess.CalledProcessError):
         describe = ["git", "--no-optional-locks", "describe", "--always", "--abbrev=12", "--dirty"]
@@ -60,17 +107,17 @@ class Stopwatch:
         self._date = datetime.now(UTC).isoformat(timespec="seconds")
         self._wall, self._cpu = time.monotonic(), time.process_time()
 
-    def provenance(self, **more: Any) -> dict[str, Any]:
+    def provenance(self, loaded: Loaded, **more: Any) -> dict[str, Any]:
         recipe, model = self._node.recipe, self._node.model
-        loaded = {name: metadata.version(name) for name in MODEL_PACKAGES if name in sys.modules}
+        asking = {name: metadata.version(name) for name in MODEL_PACKAGES if name in sys.modules}
         return {
             "format": FORMAT,
             "run": recipe.run,
             "settings": recipe.settings,
             "model": model and {"id": model.id, "revision": model.revision},
-            "code_version": _code_version(),
+            "code_version": code_version(),
             "python": platform.python_version(),
-            "packages": recipe.packages | loaded,
+            "packages": recipe.packages | loaded.packages | asking,
             "hardware": ", ".join([processor(), *_accelerators(), platform.system()]),
             "threads": recipe.threads,
             "started": self._date,

@@ -23,7 +23,7 @@ def load_study(name: str) -> Study[Any]:
         raise GuiderailError(f"{point.value} and {others[0].value} are both the study '{name}'")
     try:
         study = point.load()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise GuiderailError(
             f"the study '{name}' cannot be loaded from {point.value}: {error!r}"
         ) from None

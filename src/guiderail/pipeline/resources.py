@@ -12,4 +12,5 @@ class Resources(Settings):
     memory_mb: Count = 2000
     minutes: Count = 60
     gpus: int = Field(0, ge=0, le=64)
+    gpu_model: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.]+$")] | None = None  # as in Slurm
     partition: Annotated[str, Field(pattern=r"^[\w.,-]+$")] | None = None

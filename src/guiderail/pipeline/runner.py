@@ -3,43 +3,80 @@
 import logging
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from guiderail.errors import GuiderailError
 from guiderail.files import digest, empty_folder, file_digest, files_under, json_text, write_atomic
 from guiderail.llm.client import Client
 from guiderail.llm.ledger import Ledger
+from guiderail.llm.question import Question, T
 from guiderail.llm.source import Source
 from guiderail.llm.store import Store
 from guiderail.llm.transcript import TRANSCRIPT, transcripts_under
 from guiderail.locks import in_turn
-from guiderail.pipeline import layout, sources
+from guiderail.pipeline import layout
+from guiderail.pipeline.arithmetic import fix_arithmetic
 from guiderail.pipeline.failures import explaining
 from guiderail.pipeline.plan import Node, Plan
 from guiderail.pipeline.provenance import Stopwatch, processor_features
-from guiderail.pipeline.receipts import Receipt, what_changed
+from guiderail.pipeline.receipts import Receipt, what_changed, what_differs
 from guiderail.pipeline.runs import Runs
+from guiderail.pipeline.tracking.code import Tracker
+from guiderail.pipeline.tracking.loaded import Loaded
+from guiderail.pipeline.tracking.watch import Watch
 from guiderail.study import Job
 
-THREAD_VARIABLES = ("PJRT_NPROC", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+AGAIN = "start the run again (under DVC, after `guiderail plan`)"
 
 log = logging.getLogger(__name__)
 
 
-def fix_arithmetic(threads: int, gpu: bool = False) -> None:
-    """Equal bytes need the same threads on any machine. Call this before importing JAX or torch."""
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)), MKL_CBWR="AUTO,STRICT")
-    os.environ["JAX_PLATFORMS"] = "cuda" if gpu else "cpu"
-    if gpu:
-        flags = os.environ.get("XLA_FLAGS", "")
-        os.environ["XLA_FLAGS"] = f"{flags} --xla_gpu_deterministic_ops=true".strip()
+def run_stage(
+    plan: Plan, node: Node, *, as_found: bool = False, forced_by: str | None = None
+) -> None:
+    """With `as_found`, inputs from other settings are taken, and the stage then stays stale.
+
+    `forced_by` names a call that wants every run made afresh.
+    """
+    with _working(plan, node) as work:
+        clock, tracker = Stopwatch(node), Tracker()
+        parents = _parents(plan, node, tracker, as_found)
+        source = source_for(plan, node) if node.model else None
+        with source or nullcontext():
+            loaded, runs = _perform(plan, node, parents, work, tracker, source, forced_by)
+        if source:
+            source.review_stage(work / "out")
+        outputs = _publish(plan, node, work / "out")
+        if source:
+            source.published(plan.folder(node))
+        provenance = clock.provenance(loaded, runs=runs)
+        write_atomic(plan.folder(node) / layout.PROVENANCE, json_text(provenance))
+        Receipt(
+            lineage=node.recipe.lineage({name: parent.lineage for name, parent in parents.items()}),
+            recipe=node.recipe,
+            loaded=loaded,
+            inputs={name: parent.outputs_digest for name, parent in parents.items()},
+            outputs=outputs,
+        ).write(plan, node)
+        log.info("done in %.1f s", provenance["seconds"])
 
 
-def run_stage(plan: Plan, node: Node, *, as_found: bool = False) -> None:
-    """With `as_found`, inputs from other settings are taken, and the stage then stays stale."""
+def loads_of(plan: Plan, node: Node) -> Loaded:
+    """Run a stage that asks no model, only to see what it loads."""
+    with _working(plan, node) as work:
+        tracker = Tracker()
+        return _perform(plan, node, _parents(plan, node, tracker), work, tracker)[0]
+
+
+@contextmanager
+def _working(plan: Plan, node: Node) -> Iterator[Path]:
+    """Sets this process up for the stage, and gives an empty folder."""
     fix_arithmetic(node.recipe.threads, node.recipe.gpu)
     layout.expose_modules()
     # Arms share their compiled programs. These suit only the kind of processor that made them.
@@ -53,46 +90,73 @@ def run_stage(plan: Plan, node: Node, *, as_found: bool = False) -> None:
         explaining(node),
         in_turn(lock, "another job that is running this stage"),
     ):
-        watch = Stopwatch(node)
-        parents = {name: _parent(plan, plan.nodes[n], as_found) for name, n in node.needs.items()}
-        out = empty_folder(work) / "out"
-        out.mkdir()
-        files = {
-            Path(p): work / "files" / str(i) / Path(p).name for i, p in enumerate(node.recipe.files)
-        }
-        _require_planned(node, files)
-        function = resolve_name(node.recipe.run)
-        settings = resolve_name(node.recipe.settings_class).model_validate(node.recipe.settings)
-        # The old transcript may be the only copy of its answers, and is about to be replaced.
-        Store(layout.STORE).refill(transcripts_under(plan.folder(node)))
-        with ExitStack() as stack:
-            source = stack.enter_context(source_for(plan, node)) if node.model else None
-            model = Client(source, work / "journal.jsonl")
-            runs = Runs(plan, node, parents, out, lambda journal: Client(source, journal))
-            inputs = {name: plan.results / plan.nodes[n].home for name, n in node.needs.items()}
-            function(
-                Job(
-                    settings=settings,
-                    inputs=inputs,
-                    files=files,
-                    out=out,
-                    model=model,
-                    each_seed=runs.each_seed,
-                )
-            )
-        model.save_transcript(out / TRANSCRIPT)
-        outputs = _publish(plan, node, out)
-        provenance = watch.provenance(runs=runs.provenance)
-        write_atomic(plan.folder(node) / layout.PROVENANCE, json_text(provenance))
-        receipt = Receipt(
-            lineage=node.recipe.lineage({name: parent.lineage for name, parent in parents.items()}),
-            recipe=node.recipe,
-            inputs={name: digest(parent.outputs) for name, parent in parents.items()},
-            outputs=outputs,
-        )
-        write_atomic(plan.receipt(node), json_text(receipt.model_dump()))
+        yield empty_folder(work)
         shutil.rmtree(work)
-        log.info("done in %.1f s", provenance["seconds"])
+
+
+def _perform(
+    plan: Plan,
+    node: Node,
+    parents: dict[str, Receipt],
+    work: Path,
+    tracker: Tracker,
+    source: Source | None = None,
+    forced_by: str | None = None,
+) -> tuple[Loaded, dict[int, dict[str, Any]]]:
+    """Call the stage's function. Gives what it loaded, and the provenance of each run."""
+    (out := work / "out").mkdir()
+    files = {
+        Path(p): work / "files" / str(i) / Path(p).name for i, p in enumerate(node.recipe.files)
+    }
+    _require_planned(node, files, tracker)
+    # The old transcript may be the only copy of its answers, and is about to be replaced.
+    Store(layout.STORE).refill(transcripts_under(plan.folder(node)))
+    watch = Watch(node, tracker)
+    with _no_exit():
+        client = partial(_WatchedClient, watch, source)
+        model = client(work / "journal.jsonl")
+        runs = Runs(plan, node, parents, out, client, watch, forced_by)
+        with watch.watching():
+            function = resolve_name(node.recipe.run)
+        settings = resolve_name(node.recipe.settings_class).model_validate(node.recipe.settings)
+        inputs = {name: plan.results / plan.nodes[n].home for name, n in node.needs.items()}
+        job = Job(
+            settings=settings,
+            inputs=inputs,
+            files=files,
+            out=out,
+            model=model,
+            each_seed=runs.each_seed,
+            unwatched=watch.paused,
+        )
+        with watch.watching():
+            function(job)
+    model.save_transcript(out / TRANSCRIPT)
+    watch.require_same_data()
+    return runs.loaded | watch.loaded(), runs.provenance
+
+
+class _WatchedClient(Client):
+    def __init__(self, watch: Watch, source: Source | None, journal: Path) -> None:
+        super().__init__(source, journal)
+        self._watch = watch
+
+    def fill(self, questions: Sequence[Question], schema: type[T]) -> list[T | None]:
+        self._watch.shown(schema)
+        return super().fill(questions, schema)
+
+
+@contextmanager
+def _no_exit() -> Iterator[None]:
+    """`sys.exit()` in a stage would end the job with status 0, and no result."""
+    try:
+        yield
+    except SystemExit as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        raise GuiderailError(
+            f"{Path(place.filename).name}, line {place.lineno}, called sys.exit"
+            f"({'' if error.code is None else repr(error.code)}) before the stage was done"
+        ) from None
 
 
 def source_for(plan: Plan, node: Node) -> Source:
@@ -102,17 +166,22 @@ def source_for(plan: Plan, node: Node) -> Source:
     return Source(node.model, plan.asking, store, ledger, results=layout.RESULTS, threads=threads)
 
 
-def _parent(plan: Plan, parent: Node, as_found: bool) -> Receipt:
-    receipt = Receipt.read(plan.receipt(parent))
-    fault = receipt.damaged(plan.results) if receipt else "it has not run"
-    if receipt and not fault and receipt.lineage != parent.lineage and not as_found:
-        fault = what_changed(receipt.recipe, parent.recipe) or "a stage before it changed"
-    if fault or not receipt:
-        raise GuiderailError(f"it needs {parent.id}, which is not up to date ({fault}); run again")
-    return receipt
+def _parents(
+    plan: Plan, node: Node, tracker: Tracker, as_found: bool = False
+) -> dict[str, Receipt]:
+    parents = {}
+    for name, id in node.needs.items():
+        receipt = Receipt.read(plan.receipt(plan.nodes[id]))
+        fault = receipt.damaged(plan.results) if receipt else "it has not run"
+        if receipt and not fault and not as_found:
+            fault = what_differs(plan.nodes[id], receipt, tracker)
+        if fault or not receipt:
+            raise GuiderailError(f"it needs {id}, which is not up to date ({fault}); {AGAIN}")
+        parents[name] = receipt
+    return parents
 
 
-def _require_planned(node: Node, copies: dict[Path, Path]) -> None:
+def _require_planned(node: Node, copies: dict[Path, Path], tracker: Tracker) -> None:
     """Settings are frozen in the plan. Files, code and packages cannot be, so they are checked."""
 
     def content(path: Path) -> str:
@@ -122,13 +191,18 @@ def _require_planned(node: Node, copies: dict[Path, Path]) -> None:
         if path.is_file():
             copy.parent.mkdir(parents=True)
             shutil.copyfile(path, copy)
+    recipe = node.recipe
+    code, packages = tracker.used_by(
+        recipe.run, recipe.settings_class, node.imports, bool(node.model)
+    )
     now = {
         "files": {path.as_posix(): content(copy) for path, copy in copies.items()},
-        "code": {name: content(sources.source_path(name)) for name in node.recipe.code},
-        "packages": sources.versions(node.recipe.packages),
+        "data": {name: tracker.data(Path(name)) for name in recipe.data},
+        "code": code,
+        "packages": packages,
     }
-    if changes := what_changed(node.recipe, node.recipe.model_copy(update=now)):
-        raise GuiderailError(f"since the run was planned, {changes}; start the run again")
+    if changes := what_changed(recipe, recipe.model_copy(update=now)):
+        raise GuiderailError(f"since the run was planned, {changes}; {AGAIN}")
 
 
 def _publish(plan: Plan, node: Node, out: Path) -> dict[str, str]:

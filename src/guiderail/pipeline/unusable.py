@@ -16,8 +16,8 @@ from guiderail.llm.transcript import TRANSCRIPT, keyed_lines, records_under, tra
 from guiderail.llm.writing import require_writable
 from guiderail.locks import in_turn
 from guiderail.pipeline import layout
+from guiderail.pipeline.arithmetic import fix_arithmetic
 from guiderail.pipeline.plan import Plan
-from guiderail.pipeline.runner import fix_arithmetic
 
 JOURNAL = "journal.jsonl"
 

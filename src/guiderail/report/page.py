@@ -35,6 +35,7 @@ def render(spec: ReportSpec, inputs: Mapping[str, Path], unfinished: Mapping[str
         unfinished=unfinished,
         provenance=_provenance(list(stages.values())),
         times=_times(stages),
+        accepted=_accepted(stages),
     )
 
 
@@ -98,6 +99,17 @@ def _provenance(stages: list[dict[str, Any]]) -> dict[str, list[str]]:
         "Packages": [f"{name} {v}" for run in runs for name, v in run["packages"].items()],
     }
     return {title: sorted(set(values)) for title, values in found.items() if values}
+
+
+def _accepted(stages: dict[str, dict[str, Any]]) -> pd.DataFrame:
+    """What `guiderail accept` kept, in a stage or in the runs that it took from the store."""
+    rows = [
+        (name, note["date"][:10], note["changes"])
+        for name, stage in stages.items()
+        for made in (stage, *stage["runs"].values())
+        for note in made.get("accepted", ())
+    ]
+    return pd.DataFrame(rows, columns=["stage", "accepted on", "change"]).drop_duplicates()
 
 
 def _times(stages: dict[str, dict[str, Any]]) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -10,7 +11,7 @@ from typing import Protocol, TypeVar
 
 from tensorboard.summary import Writer
 
-from guiderail.errors import GuiderailError
+from guiderail.errors import GuiderailError, Terminated
 from guiderail.files import empty_folder
 from guiderail.rl import checkpoint
 from guiderail.rl.checkpoint import Checkpoint, Scalars
@@ -72,7 +73,7 @@ def train(
                 save_at = now + max(MIN_SAVE_SECONDS, (time.monotonic() - now) / SAVE_SHARE)
             if stop:
                 log.info("seed %d: told to stop; saved chunk %d of %d", place.seed, done, chunks)
-                raise SystemExit(128 + signal.SIGTERM)
+                raise Terminated
             if done == first + 1:
                 started = now  # the first chunk compiles, and says nothing of the pace
             if done == chunks or (now > started and now - shown >= PROGRESS_SECONDS):
@@ -98,6 +99,9 @@ def _show(seed: int, share: float, seconds_left: float, row: Mapping[str, float]
 def _held_sigterm() -> Iterator[list[int]]:
     """Slurm sends SIGTERM before it kills. Finish the chunk in hand and save it."""
     received: list[int] = []
+    if threading.current_thread() is not threading.main_thread():  # which alone gets signals
+        yield received
+        return
     before = signal.signal(signal.SIGTERM, lambda number, _: received.append(number))
     try:
         yield received

@@ -1,7 +1,7 @@
 """A study, the stages that it lists, and what a stage is handed when it runs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Literal, Protocol, TypeVar
@@ -49,7 +49,8 @@ class Stage:
     run: str  # "module:function", taking a Job; imported only to run
     settings: BaseModel  # all that can change the result, and nothing else
     needs: Mapping[str, "Stage"] = field(default_factory=dict)
-    files: tuple[Path, ...] = ()  # prompts and data that it reads
+    files: tuple[Path, ...] = ()  # prompts and small tables, which it reads through `Job.files`
+    data: tuple[Path, ...] = ()  # files and folders that it reads where they lie
     imports: tuple[str, ...] = ()  # modules that it imports by name, such as a user's own
     arm: str = ""  # whose fidelity and cost it adds to
     model: ModelConfig | None = None  # the one that `Job.model` asks
@@ -78,6 +79,8 @@ class Job(Generic[S]):
     # Calls a function for each of `settings.seeds` that has no finished run in the store. Each
     # run's output, new or stored, then lies in `out / seed_folder(seed)`.
     each_seed: Callable[[Callable[[Run], None]], None]
+    # Code that is loaded inside counts for nothing. It is for a trial that leaves no result.
+    unwatched: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ from pydantic import (
 
 from guiderail.rl.prior import Shaping
 from guiderail.rl.settings import Ppo
-from guiderail.settings import Count, KeyFaultError, ProjectFile, Share, checked_by
+from guiderail.settings import Count, KeyFaultError, OneOrMore, ProjectFile, Share, checked_by
 from guiderail.studies.gymnasium.questions import question
 from guiderail.studies.gymnasium.settings import (
     MAX_EPISODE,
@@ -57,6 +57,16 @@ def _tells_descriptions_apart(prompt: Path) -> None:
         raise GuiderailError(f"{prompt}: never uses {{{{ description }}}}")
 
 
+def _is_there(path: Path) -> Path:
+    if not (path := path.expanduser()).exists():
+        raise ValueError(
+            f"there is no file or folder {str(path)!r} (paths start at the project's root)"
+        )
+    if Path.cwd().is_relative_to(path.resolve()):
+        raise ValueError("holds the whole project; name the files or folders that your code reads")
+    return path
+
+
 def _by_name(actions: Any) -> Any:
     """A list names the numbered actions in turn."""
     if not isinstance(actions, list | Mapping):
@@ -74,6 +84,7 @@ def _by_name(actions: Any) -> Any:
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 Function = Annotated[Text, AfterValidator(_names_a_function), AfterValidator(_module_is_there)]
+ProjectPath = Annotated[Path, AfterValidator(_is_there)]
 Prompt = Annotated[ProjectFile, checked_by(_tells_descriptions_apart)]
 
 
@@ -93,6 +104,7 @@ class GymnasiumArm(PriorArm):
 class GymnasiumConfig(StudyConfig[GymnasiumArm]):
     environment: Annotated[Text, AfterValidator(_module_is_there)]
     options: dict[str, JsonValue] = Field(default_factory=dict)
+    data: Annotated[tuple[ProjectPath, ...], OneOrMore] = ()
     instruction: Text
     actions: Annotated[
         dict[Text, JsonValue],

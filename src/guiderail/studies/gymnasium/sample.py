@@ -14,6 +14,7 @@ from guiderail.studies.gymnasium.world import World
 from guiderail.study import GuiderailError, Job, Settings
 
 FILE = "sample.json"
+TRIAL = 1000  # steps on which the user's functions are first tried
 HORIZON = 0.99  # the discount of the returns whose size is measured
 UNBOUNDED = 1e6  # environments write the largest float for "no bound"
 
@@ -75,10 +76,11 @@ class Sample(NamedTuple):
     situations: Situations
 
 
-def sample(settings: Sampling) -> Sample:
+def sample(settings: Sampling, *, words: bool = True) -> Sample:
     """Whole episodes, until they have `samples` steps."""
     task, random = settings.task, np.random.default_rng(0)
-    reader, seen = Reader(settings.words, task.actions), Counter[tuple[object, ...]]()
+    reader = Reader(settings.words, task.actions) if words else None
+    seen = Counter[tuple[object, ...]]()
     sums, squares, values, steps, episode, ended = 0.0, 0.0, 0.0, 0, 0, False
     with World(task) as world:
         points = world.actions.points
@@ -87,8 +89,9 @@ def sample(settings: Sampling) -> Sample:
             episode, value, over = episode + 1, 0.0, False
             while not over:
                 legal = tuple(np.flatnonzero(world.legal).tolist())
-                text, ruled = reader.describe(world.observation), reader.rule(world.observation)
-                seen[text, None if world.legal.all() else legal, ruled] += 1
+                if reader:
+                    text, ruled = reader.describe(world.observation), reader.rule(world.observation)
+                    seen[text, None if world.legal.all() else legal, ruled] += 1
                 inputs = world.inputs.astype(float)
                 sums, squares, steps = sums + inputs, squares + inputs**2, steps + 1
                 choice = np.array(legal[random.integers(len(legal))])
@@ -127,7 +130,9 @@ def _spans(world: World, mean: np.ndarray, square: np.ndarray) -> tuple[np.ndarr
 
 def environment(job: Job[Sampling]) -> None:
     """It tries the user's functions too, so that not even the unguided arm trains in vain."""
-    sample(job.settings).scales.save(job.out)
+    sample(job.settings, words=False).scales.save(job.out)
+    with job.unwatched():
+        sample(job.settings.model_copy(update={"samples": min(job.settings.samples, TRIAL)}))
 
 
 def descriptions(job: Job[Sampling]) -> None:

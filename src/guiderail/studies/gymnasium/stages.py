@@ -37,13 +37,14 @@ METRICS = (
 
 
 def _modules(config: GymnasiumConfig, words: Words | None = None) -> tuple[str, ...]:
+    """Gymnasium is always one, since it imports by name whatever an id stands for."""
     names = config.environment, *((words.describe, words.rule or "") if words else ())
-    return tuple(sorted({module for name in names for module in module_of(name)}))
+    return tuple(sorted({"gymnasium", *(module for name in names for module in module_of(name))}))
 
 
 def _datasets(config: GymnasiumConfig) -> tuple[Stage, Stage]:
     """The first does not depend on the source of the words, so an edit spares the unguided arm."""
-    stage = partial(Stage, kind="dataset", settings=config.sampling)
+    stage = partial(Stage, kind="dataset", settings=config.sampling, data=config.data)
     environment = stage(
         name="environment", run=f"{HERE}.sample:environment", imports=_modules(config)
     )
@@ -107,6 +108,7 @@ def stages(config: GymnasiumConfig) -> list[Stage]:
                 ),
                 needs={"environment": listed[0]} | guidance,
                 files=(pull.advice.prompt,) if pull and pull.advice.prompt else (),
+                data=config.data,
                 imports=_modules(config, pull.advice.words if pull else None),
                 arm=name,
                 model=arm.answered_by,
@@ -124,6 +126,7 @@ def stages(config: GymnasiumConfig) -> list[Stage]:
                 run=f"{HERE}.evaluation:run",
                 settings=test,
                 needs={"train": train},
+                data=config.data,
                 imports=_modules(config),
             )
             listed += [train, evaluate]

@@ -13,6 +13,7 @@ from guiderail.studies.gymnasium.settings import Words
 from guiderail.study import GuiderailError
 
 MAX_LETTERS = 4000  # of a description
+FAULTS = (Exception, SystemExit)  # `sys.exit()` would end a job as if it had succeeded
 LIBRARIES = ("<", sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
 
 
@@ -21,7 +22,7 @@ def brief(value: Any) -> str:
     return text if len(text) <= 120 else f"{text[:117]}..."
 
 
-def raised(error: Exception) -> str:
+def raised(error: BaseException) -> str:
     """With the last line of the user's own that it passed through."""
     frames = traceback.extract_tb(error.__traceback__)[1:]
     own = [frame for frame in frames if not frame.filename.startswith(LIBRARIES)]
@@ -33,7 +34,7 @@ def load(key: str, name: str) -> Callable[..., Any]:
     module_name, _, attribute = name.partition(":")
     try:
         module = import_module(module_name)
-    except Exception as error:
+    except FAULTS as error:
         raise GuiderailError(f"`{key}`: importing {module_name} {raised(error)}") from None
     function: Callable[..., Any] | None = getattr(module, attribute, None)
     if not callable(function):
@@ -50,7 +51,7 @@ def _of_observations(key: str, name: str) -> Callable[[Any], Any]:
     def call(observation: Any) -> Any:
         try:
             return function(observation)
-        except Exception as error:
+        except FAULTS as error:
             seen = f"the observation was {brief(observation)}"
             raise GuiderailError(f"`{key}`: {name} {raised(error)}; {seen}") from None
 

@@ -12,8 +12,9 @@ from gymnasium.wrappers import TimeLimit
 from jaxtyping import Bool, Float
 
 from guiderail.studies.gymnasium.actions import actions_in
+from guiderail.studies.gymnasium.hangs import warn_of_hangs
 from guiderail.studies.gymnasium.settings import LONGEST, MAX_EPISODE, Task
-from guiderail.studies.gymnasium.user_code import brief, load, raised
+from guiderail.studies.gymnasium.user_code import FAULTS, brief, load, raised
 from guiderail.study import GuiderailError
 
 Phase = Literal["sample", "train", "test"]
@@ -50,7 +51,7 @@ def _make(task: Task) -> gymnasium.Env[Any, Any]:
             f"`environment`: Gymnasium knows no id '{name}' ({error}). Write `module:Id-v0` if a "
             "module registers it, or `module:function` for one that makes it"
         ) from None
-    except Exception as error:
+    except FAULTS as error:
         raise GuiderailError(f"`environment`: making {name} {raised(error)}") from None
     if not isinstance(made, gymnasium.Env):
         raise GuiderailError(
@@ -72,6 +73,7 @@ class World(AbstractContextManager["World"]):
     gained: float
 
     def __init__(self, task: Task) -> None:
+        warn_of_hangs()
         self._task, self._env = task, _make(task)
         self._longest = MAX_EPISODE if _has_time_limit(self._env) else LONGEST
         self.space = self._call("observation_space", getattr, self._env, "observation_space")
@@ -155,7 +157,7 @@ class World(AbstractContextManager["World"]):
     def _call(self, name: str, function: Callable[..., Any], *given: Any, **named: Any) -> Any:
         try:
             return function(*given, **named)
-        except Exception as error:
+        except FAULTS as error:
             raise self._fault(f"{name} {raised(error)}") from None
 
     def _fault(self, message: str) -> GuiderailError:
