@@ -15,6 +15,7 @@ SHAPES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(("n", "m"), [(3, 3), (5, 5), (10, 10), (3, 10)])
 def test_identical_arms_are_seldom_called_different(shape, n, m):
@@ -42,6 +43,14 @@ def test_yes_or_no_agrees_with_scipy():
     assert contrast(a, b, True).p == pytest.approx(stats.fisher_exact([[9, 1], [3, 7]]).pvalue)
     wilson = stats.binomtest(9, 10).proportion_ci(method="wilson")
     assert estimate(a, True)[1:] == pytest.approx(tuple(wilson))
+
+
+def test_the_smallest_gain_must_pass_students_test_too():
+    few, many = np.array([1, 1.01, 0.99]), np.repeat([0.0, 1], [7, 3])
+    student = stats.ttest_ind(few, many)
+    error = (few.mean() - many.mean()) / student.statistic
+    gain = smallest_gain(few, many, False, False, 0.05)
+    assert gain == pytest.approx(error * stats.t.ppf([0.975, 0.8], 11).sum())
 
 
 def test_constants():

@@ -70,10 +70,10 @@ def contrast(
     welch = _t_test("welch", difference, *_welch_error(arm, baseline))
     # Welch's test trusts a small arm's own spread. Where scores have two modes, three seeds often
     # share one, and seem to differ from ten that do not. Student's test agrees if n equals m.
+    if n == m or not (weaker or welch.p < ALPHA):
+        return welch
     student = _t_test("student", difference, *_student_error(arm, baseline))
-    if weaker and n != m and student.p > welch.p:
-        return student
-    return student if welch.p < ALPHA <= student.p else welch
+    return student if (student.p > welch.p if weaker else student.p >= ALPHA) else welch
 
 
 def holm(ps: Sequence[float]) -> list[float]:
@@ -108,7 +108,8 @@ def smallest_gain(
 
 def _all_same(sample: Sample) -> bool:
     # Large values carry rounding error beyond TIE, hence the part that grows with them.
-    return bool(np.ptp(sample) <= TIE + 1e-12 * max(1.0, np.abs(sample).max()))
+    low, high = min(values := sample.tolist()), max(values)
+    return bool(high - low <= TIE + 1e-12 * max(1.0, -low, high))
 
 
 def _variance(sample: Sample) -> float:

@@ -7,7 +7,6 @@ import pytest
 
 from guiderail.errors import GuiderailError
 from guiderail.studies.hanabi import games, matches
-from guiderail.studies.hanabi.agents import Agent
 from guiderail.studies.hanabi.partner import Partner
 from guiderail.studies.hanabi.people import connection
 from guiderail.studies.hanabi.people.bot import Bot
@@ -86,9 +85,9 @@ def test_a_hundred_games_at_once_through_lost_connections_are_the_simulators(vis
 
 
 @pytest.mark.slow
-def test_an_agent_with_memory_and_a_prior_takes_a_game_up_where_it_was(visit):
+def test_an_agent_with_memory_and_a_prior_takes_a_game_up_where_it_was(visit, new_agent):
     network = Network(observation="obl", width=16, layers=1, memory_layers=1)
-    agent = jax.jit(Agent.new, static_argnums=(0, 1))(FULL, network, jax.random.key(0))
+    agent = new_agent(FULL, network)
     shy = np.random.default_rng(0).normal(0, 3e-3, agent.bonus.shape) - 4e-3 * (
         np.arange(20) // 5 == 1
     )

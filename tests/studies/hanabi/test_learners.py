@@ -1,3 +1,4 @@
+from functools import partial
 from types import SimpleNamespace
 
 import jax
@@ -9,12 +10,11 @@ from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import study_stages
 from guiderail.rl import loop
 from guiderail.studies.hanabi import games, instruct_q, learning, matches
-from guiderail.studies.hanabi.agents import Agent
 from guiderail.studies.hanabi.guides import exact_rule
 from guiderail.studies.hanabi.partner import Partner
 from guiderail.studies.hanabi.settings import Network
 from guiderail.studies.hanabi.variants import VARIANTS
-from support.project import ROOT
+from support.project import ROOT, shipped
 
 FULL, SMALL = VARIANTS["full"], VARIANTS["small"]
 RECURRENT = Network(observation="obl", width=16, layers=1, memory_layers=2)
@@ -25,16 +25,14 @@ def train(tmp_path, monkeypatch):
     """An arm of a shipped experiment, from random weights, with changes to its learner."""
     monkeypatch.chdir(ROOT)
 
-    def run(experiment, arm, folder="run", tests=1, **changes):
-        settings = study_stages(load_experiment(experiment), "hanabi")[
-            f"hanabi/train/{arm}"
-        ].settings
+    def run(experiment, arm, folder="run", tests=1, start=None, **changes):
+        stages = study_stages(load_experiment(experiment), "hanabi")
+        settings = stages[f"hanabi/train/{arm}"].settings
         learner = settings.learner.model_copy(update=changes)
-        settings = settings.model_copy(update={"learner": learner, "tests": tests, "test_games": 8})
+        tested = {"learner": learner, "tests": tests, "test_games": 500}
+        settings, variant = settings.model_copy(update=tested), VARIANTS[settings.variant]
         place = SimpleNamespace(seed=0, checkpoints=tmp_path / folder, events=tmp_path / "events")
-        return learning.learn(
-            place, settings, None, exact_rule(VARIANTS[settings.variant], "colour")
-        )
+        return learning.learn(place, settings, start, exact_rule(variant, "colour"))
 
     return run
 
@@ -44,13 +42,16 @@ def train(tmp_path, monkeypatch):
     ("arm", "fewer"),
     [
         ("scripted_colour", {"minibatches": 2, "epochs": 1}),
-        ("q_scripted_colour", {"updates": 2, "batch": 4, "burn_in": 4}),
+        ("q_scripted_colour", {"updates": 2, "batch": 2, "burn_in": 2}),
     ],
 )
-def test_the_papers_settings_run_for_a_few_updates(train, monkeypatch, arm, fewer):
-    monkeypatch.setattr(matches, "BLOCK", 4)
-    agent, history = train("paper", f"{arm}.seed0", rounds=2, games=4, **fewer)
-    first = Agent.new(FULL, agent.network, jax.random.split(jax.random.key(0), 3)[0])
+def test_the_papers_settings_run_for_a_few_updates(train, monkeypatch, new_agent, arm, fewer):
+    # The points of the curve would compile two more programs of this size.
+    found = matches.Match(None, *np.zeros((3, 1)))
+    monkeypatch.setattr(matches, "match", lambda *_: found)
+    monkeypatch.setattr(matches, "habits", lambda *_: {"colour_hints": 0})
+    first = new_agent(FULL, shipped("paper", "hanabi").network)
+    agent, history = train("paper", f"{arm}.seed0", start=first, rounds=2, games=2, **fewer)
     assert agent.params["params"]["memory_1"]["hi"]["kernel"].shape == (512, 512)
     assert [row["step"] for row in history] == [0, 4]
     for before, after in zip(*map(jax.tree.leaves, (first.params, agent.params)), strict=True):
@@ -63,8 +64,26 @@ def test_the_papers_settings_run_for_a_few_updates(train, monkeypatch, arm, fewe
     ("experiment", "rounds", "score"), [("smoke", 120, 5.5), ("hanabi_q", 200, 4.5)]
 )
 @pytest.mark.optimised
-def test_a_short_run_learns_the_small_game_by_its_instruction(train, experiment, rounds, score):
-    agent, _ = train(experiment, "scripted_colour", rounds=rounds, bomb_ramp=0.5)
+def test_a_short_run_resumes_exactly_and_learns_the_small_game_by_its_instruction(
+    train, monkeypatch, experiment, rounds, score
+):
+    """One test, so that all its runs share one compiled program."""
+    run = partial(train, experiment, "scripted_colour", rounds=rounds, bomb_ramp=0.5)
+
+    def stopped_after(chunks, folder, host_loop=loop.train):
+        with monkeypatch.context() as patch:
+            patch.setattr(loop, "MIN_SAVE_SECONDS", 0)
+            patch.setattr(loop, "SAVE_SHARE", float("inf"))
+            patch.setattr(loop, "train", lambda *given: host_loop(*given[:3], chunks))
+            return run(folder, tests=rounds // 3)
+
+    whole, history = stopped_after(6, "whole")
+    stopped_after(5, "resumed")
+    resumed, resumed_history = stopped_after(6, "resumed")
+    assert resumed_history == history
+    assert jax.tree.all(jax.tree.map(np.array_equal, whole.params, resumed.params))
+
+    agent, _ = run("whole")
     found = matches.match(SMALL, agent, agent, 500)
     habits = matches.habits(SMALL, found.games)
     assert found.scores.mean() > score
@@ -72,29 +91,20 @@ def test_a_short_run_learns_the_small_game_by_its_instruction(train, experiment,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("experiment", ["smoke", "hanabi_q"])
-def test_a_resumed_run_ends_with_the_same_weights(train, monkeypatch, experiment):
-    whole, history = train(experiment, "scripted_colour", "whole", rounds=6, tests=2)
-    host_loop = loop.train
-    with monkeypatch.context() as patch:
-        patch.setattr(loop, "MIN_SAVE_SECONDS", 0)
-        patch.setattr(loop, "SAVE_SHARE", float("inf"))
-        patch.setattr(
-            loop, "train", lambda place, state, chunk, _: host_loop(place, state, chunk, 5)
-        )
-        train(experiment, "scripted_colour", rounds=6, tests=2)
-    resumed, resumed_history = train(experiment, "scripted_colour", rounds=6, tests=2)
-    assert resumed_history == history
-    assert jax.tree.all(jax.tree.map(np.array_equal, whole.params, resumed.params))
+def test_a_replayed_game_shows_each_player_what_it_saw_at_the_table(new_agent):
+    @jax.jit
+    def play(agent, key):
+        return games.play(SMALL, (agent, agent), games.deal(SMALL, key, 16), games.greedy, key)
 
-
-def test_a_replayed_game_shows_each_player_what_it_saw_at_the_table():
-    agent = Agent.new(SMALL, RECURRENT, jax.random.key(0))
-    decks = games.deal(SMALL, jax.random.key(1), 16)
-    played, last = games.play(SMALL, (agent, agent), decks, games.greedy, jax.random.key(2))
-    for seat in (0, 1):
+    @jax.jit
+    def relive(agent, played, seat):
         lived = games.sequences(agent, played, jnp.full(16, seat), bomb_cost=1)
-        choices = jnp.where(lived.legal, agent.think(agent.params, lived.seen)[0], -jnp.inf)
+        return lived, jnp.where(lived.legal, agent.think(agent.params, lived.seen)[0], -jnp.inf)
+
+    agent = new_agent(SMALL, RECURRENT)
+    played, last = play(agent, jax.random.key(1))
+    for seat in (0, 1):
+        lived, choices = jax.device_get(relive(agent, played, seat))
         assert np.array_equal(choices.argmax(axis=-1), lived.actions)
         assert np.array_equal(lived.live.sum(axis=1), last.moves)
         assert np.array_equal((lived.live & lived.ends).sum(axis=1), np.ones(16))
@@ -118,6 +128,7 @@ def test_instruct_q_chooses_with_the_prior_and_values_without_it():
     assert wanted(0.2, 2) == [[7, 4, 4]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("hint", "other"), [("colour", "rank"), ("rank", "colour")])
 def test_the_scripted_partner_keeps_its_instruction(hint, other):
     partner = Partner.told(FULL, hint)

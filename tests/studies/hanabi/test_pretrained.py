@@ -91,6 +91,7 @@ def lived():
     return played, states, seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["q", "ppo", "plain"])
 def test_an_agent_gives_pytorchs_outputs_over_whole_games(tmp_path, lived, kind):
     theirs, (_, _, (seen, _)) = torch_agent(kind), lived
@@ -107,6 +108,7 @@ def test_an_agent_gives_pytorchs_outputs_over_whole_games(tmp_path, lived, kind)
     np.testing.assert_allclose(ours.bonus, 0.02 * RULE * (kind != "ppo"), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_belief_gives_pytorchs_outputs_over_whole_games(tmp_path, lived):
     theirs, (played, states, seen) = torch_belief(), lived
     ours = imported(save(tmp_path / "latest.pthw", theirs))
@@ -279,6 +281,7 @@ def test_imported_agents_are_a_start_and_evaluate_cross_play_and_adapt(
             arms:
               pretrained_model_colour: null
               scripted_rank: {{guide: scripted, instruction: rank}}
+            figures: {action_matrix_overall: null, belief: null, search: null}
             games: 2
             cross_games: 2
             search: {{deals: 1, belief_games: 2, rollouts: 20, heat: 20}}

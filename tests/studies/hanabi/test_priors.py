@@ -12,7 +12,8 @@ from guiderail.llm.question import Scores
 from guiderail.pickles import read_pickle
 from guiderail.studies.hanabi import guides, questions
 from guiderail.studies.hanabi.descriptions import describe
-from guiderail.studies.hanabi.prior_file import LABELS, read_prior, write_prior
+from guiderail.studies.hanabi.prior_file import read_prior, write_prior
+from guiderail.studies.hanabi.told import LABELS
 from guiderail.studies.hanabi.variants import KINDS, VARIANTS
 from support.project import ROOT
 

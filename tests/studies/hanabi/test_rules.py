@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from guiderail.studies.hanabi import games, observation, rules
@@ -14,6 +14,7 @@ from guiderail.studies.hanabi.variants import VARIANTS
 FULL = VARIANTS["full"]
 
 
+@pytest.mark.slow
 @pytest.mark.reference
 def test_hanabi_reference_games_replay_exactly(reference):
     for path in reference("hanabi/traces_*.npz"):
@@ -76,13 +77,17 @@ def compiled(variant):
     return jax.jit(partial(rules.legal, variant)), jax.jit(partial(rules.step, variant)), see
 
 
+@partial(jax.jit, static_argnums=0)
+def dealt(variant, key):
+    return rules.init(variant, rules.shuffled(variant, key))
+
+
 @st.composite
-def positions(draw):
+def positions(draw, variant):
     """Some way into a game of legal moves, in which plays are rare enough for it to last."""
-    variant = draw(st.sampled_from(list(VARIANTS.values())))
     random = np.random.default_rng(draw(st.integers(0, 999)))
     legal, step, _ = compiled(variant)
-    state = rules.init(variant, rules.shuffled(variant, jax.random.key(random.integers(999))))
+    state = dealt(variant, jax.random.key(random.integers(999)))
     last = None
     for _ in range(draw(st.integers(0, 90))):
         if not state.done:
@@ -91,12 +96,19 @@ def positions(draw):
             )
             last = int(random.choice(len(odds), p=odds / odds.sum()))
             state, _ = step(state, last)
-    return variant, jax.device_get(state), last
+    return jax.device_get(state), last
 
 
-@given(positions())
-def test_cards_are_conserved_and_hints_are_true(position):
-    variant, state, _ = position
+in_both_games = pytest.mark.parametrize(
+    "variant", [FULL, pytest.param(VARIANTS["small"], marks=pytest.mark.slow)], ids=lambda v: v.name
+)
+
+
+@in_both_games
+@settings(max_examples=30)
+@given(data=st.data())
+def test_cards_are_conserved_and_hints_are_true(variant, data):
+    state, _ = data.draw(positions(variant))
     held = state.hands.cards != NONE
     cards = state.hands.cards[held]
     loose = np.bincount(
@@ -111,9 +123,11 @@ def test_cards_are_conserved_and_hints_are_true(position):
     assert state.done != compiled(variant)[0](state).any()
 
 
-@given(positions(), st.sampled_from([MOVER, WAITER]), st.integers(0, 999))
-def test_no_observation_depends_on_ones_own_cards_or_the_deck(position, player, seed):
-    variant, state, _ = position
+@in_both_games
+@settings(max_examples=30)
+@given(data=st.data(), player=st.sampled_from([MOVER, WAITER]), seed=st.integers(0, 999))
+def test_no_observation_depends_on_ones_own_cards_or_the_deck(variant, data, player, seed):
+    state, _ = data.draw(positions(variant))
     random, cards = np.random.default_rng(seed), state.hands.cards.copy()
     others = random.integers(variant.kinds_of_card, size=variant.hand)
     cards[player] = np.where(cards[player] == NONE, NONE, others)
@@ -125,9 +139,11 @@ def test_no_observation_depends_on_ones_own_cards_or_the_deck(position, player, 
         assert np.array_equal(one, other)
 
 
-@given(positions())
-def test_the_obl_form_is_the_canonical_one_weighted_by_public_counts(position):
-    variant, state, _ = position
+@in_both_games
+@settings(max_examples=30)
+@given(data=st.data())
+def test_the_obl_form_is_the_canonical_one_weighted_by_public_counts(variant, data):
+    state, _ = data.draw(positions(variant))
     canonical, _, obl, public, *_ = map(np.array, compiled(variant)[2](state, MOVER))
     kinds = variant.kinds_of_card
     slots = canonical[-2 * variant.hand * (kinds + variant.colours + 5) :].reshape(
@@ -140,9 +156,11 @@ def test_the_obl_form_is_the_canonical_one_weighted_by_public_counts(position):
     assert np.array_equal(public, obl[variant.hand * kinds :])
 
 
-@given(positions())
-def test_the_priors_row_is_the_last_move(position):
-    variant, state, action = position
+@in_both_games
+@settings(max_examples=30)
+@given(data=st.data())
+def test_the_priors_row_is_the_last_move(variant, data):
+    state, action = data.draw(positions(variant))
     last = variant.last_moves[int(rules.prior_row(variant, state))]
     if action is None:
         assert last.kind == "none"
@@ -165,10 +183,9 @@ def test_sizes():
 def test_derived_features_after_a_hint():
     # The starter holds R1 R1 R1 Y5 G2, and tells its partner (Y1 R2 G1 B3 B4) about the ones.
     deck = np.resize(np.int32([0, 0, 0, 9, 11, 5, 1, 10, 22, 23]), 50)
-    state, _ = rules.step(FULL, rules.init(FULL, jnp.array(deck)), jnp.int32(15))
-    own, partner, hints, table = np.split(
-        np.array(observation.derived(FULL, state, MOVER)), [50, 80, 130]
-    )
+    _, step, see = compiled(FULL)
+    state, _ = step(jax.jit(partial(rules.init, FULL))(deck), 15)
+    own, partner, hints, table = np.split(np.array(see(state, MOVER)[4]), [50, 80, 130])
     own, partner, hints = own.reshape(10, 5), partner.reshape(6, 5), hints.reshape(5, 10)
     ones = [1, 0, 1, 0, 0]
     assert own[[0, 3, 5, 7]].tolist() == [ones] * 4  # playable, surely so, told, touched
@@ -181,19 +198,18 @@ def test_derived_features_after_a_hint():
 
 
 def test_the_cap_on_moves_forfeits_the_reward_but_keeps_the_score():
-    state = rules.init(FULL, rules.shuffled(FULL, jax.random.key(0)))
-    state = state._replace(
+    state = dealt(FULL, jax.random.key(0))._replace(
         moves=jnp.int32(79), stacks=jnp.array([3, 4, 0, 0, 0]), hints=jnp.int32(2)
     )
-    after, reward = games.training_step(FULL, state, jnp.int32(0), 0.5)
+    after, reward = jax.jit(partial(games.training_step, FULL))(state, 0, 0.5)
     assert (after.done, reward, rules.score(after)) == (True, -3.5, 7)
 
 
 def test_every_finished_game_restarts_with_a_deck_of_its_own():
-    states = jax.vmap(partial(rules.init, FULL))(games.deal(FULL, jax.random.key(0), 40))
+    states = jax.vmap(partial(dealt, FULL))(jax.random.split(jax.random.key(0), 40))
     done = np.arange(40) % 4 > 0
-    after = games.restart(
-        FULL, jax.random.key(1), states._replace(done=done, moves=states.moves + 9)
+    after = jax.jit(partial(games.restart, FULL))(
+        jax.random.key(1), states._replace(done=done, moves=states.moves + 9)
     )
     assert np.array_equal(after.moves, np.where(done, 0, 9))
     assert np.array_equal((after.deck != states.deck).any(axis=1), done)

@@ -7,7 +7,6 @@ import pytest
 
 from guiderail.pipeline.config import load_experiment
 from guiderail.studies.hanabi import games, knowledge, matches, rules
-from guiderail.studies.hanabi.agents import Agent
 from guiderail.studies.hanabi.partner import Partner
 from guiderail.studies.hanabi.rules import MOVER, WAITER
 from guiderail.studies.hanabi.search import belief_training, sparta, trials
@@ -64,10 +63,12 @@ def lived(deck, actions, searcher):
     return state
 
 
-def test_the_choice_does_not_depend_on_its_own_cards_or_the_order_of_the_deck(learned, monkeypatch):
+def test_the_choice_does_not_depend_on_its_own_cards_or_the_order_of_the_deck(
+    learned, monkeypatch, new_agent
+):
     """This blueprint's memory reads the partner's cards, so the imagined partner's could leak."""
     network = Network(observation="obl", width=8, layers=0, memory_layers=1)
-    agent = jax.jit(Agent.new, static_argnums=(0, 1))(SMALL, network, jax.random.key(0))
+    agent = new_agent(SMALL, network)
     agent = replace(agent, bonus=agent.bonus.at[:, 2:4].set(-1))  # so it does not always bomb out
     rolled, roll_out = [], sparta._roll_out
     monkeypatch.setattr(sparta, "_roll_out", lambda *a: rolled.append(roll_out(*a)) or rolled[-1])

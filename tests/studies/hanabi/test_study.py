@@ -1,37 +1,54 @@
 import io
+from functools import partial
 
 import jax
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from guiderail.errors import GuiderailError
 from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import make_plan
+from guiderail.pipeline.planner import make_plan, study_stages
 from guiderail.studies.hanabi import guides, prior_file
 from guiderail.studies.hanabi.agents import Agent
 from guiderail.studies.hanabi.header import read_header
 from guiderail.studies.hanabi.settings import Network
 from guiderail.studies.hanabi.variants import VARIANTS
 from guiderail.studies.hanabi.weights import load_agent, save_agent
-from support.project import Project
 from support.providers import Say
 
 FULL, SMALL = VARIANTS["full"], VARIANTS["small"]
-NETWORK = Network(observation="derived", width=128, layers=2, memory_layers=0)
+NETWORK = Network(observation="derived", width=16, layers=1, memory_layers=0)
+TINY = """
+        extends: smoke
+        studies:
+          hanabi:
+            network: {width: 16, layers: 1}
+            ppo: {rounds: 2, games: 8, moves: 8, minibatches: 1}
+            test_games: 20
+            games: 20
+            cross_games: 20
+            belief: {network: {width: 8}, games: 8, minibatches: 1}"""
 
 
 @pytest.fixture
-def project(tmp_path):
-    project = Project.create(tmp_path / "project", "hanabi")
+def project(project):
+    random = np.random.default_rng(0)
     for variant in (FULL, SMALL):
-        save_agent(
-            project / f"{variant.name}.safetensors", Agent.new(variant, NETWORK, jax.random.key(0))
-        )
+        like = jax.eval_shape(partial(Agent.new, variant, NETWORK), jax.random.key(0))
+        agent = jax.tree.map(lambda leaf: random.normal(0, 0.1, leaf.shape).astype("f"), like)
+        save_agent(project / f"{variant.name}.safetensors", agent)
         prior_file.write_prior(
             project / variant.name, variant, guides.exact_rule(variant, "rank").tolist()
         )
     project.write("empty.txt", " \n")
     return project
+
+
+@pytest.fixture
+def table(command):
+    return lambda *arguments: pd.read_csv(io.StringIO(command(*arguments)))
 
 
 def plan(project, keys, base="smoke"):
@@ -90,28 +107,72 @@ def test_all_arms_share_a_start_and_a_budget_and_have_controls_of_their_own_lear
     assert baselines == ["q_unguided", "q_scrambled_rank"]
 
 
-def test_weights_come_back_as_they_were_saved(project):
-    agent = load_agent(project / "small.safetensors")
-    first = Agent.new(SMALL, NETWORK, jax.random.key(0))
-    assert jax.tree.all(jax.tree.map(lambda a, b: (a == b).all(), agent, first))
+def test_a_run_depends_on_its_own_learner_and_not_on_how_priors_are_asked_for(here):
+    here.experiment("extends: paper\nstudies: {hanabi: {seeds: 1}}")
+    nodes = make_plan(load_experiment("mine")).nodes
+    stages = study_stages(load_experiment("mine"), "hanabi")
+    for arm, learner, other in (("unguided", "ppo", "q"), ("q_model_rank", "q", "ppo")):
+        id = f"hanabi/train/{arm}.seed0"
+        assert stages[id].imports == (f"guiderail.studies.hanabi.instruct_{learner}",)
+        code = " ".join(nodes[id].recipe.code)
+        assert "hanabi/learning" in code
+        for unused in (f"instruct_{other}", "hanabi/questions", "hanabi/prior_file", "hanabi/conf"):
+            assert unused not in code
+
+
+def test_weights_come_back_as_they_were_saved(tmp_path, new_agent):
+    save_agent(tmp_path / "a.safetensors", first := new_agent(SMALL, NETWORK))
+    assert jax.tree.all(jax.tree.map(np.array_equal, load_agent(tmp_path / "a.safetensors"), first))
+
+
+def test_an_arm_trains_and_its_checkpoint_is_evaluated_and_drawn(here, table):
+    here.experiment(TINY + "\n            seeds: 1\n            start: small.safetensors")
+    here.run_here("hanabi/guidance/scripted_rank", "hanabi/train/scripted_rank")
+    run = here / "results/mine/hanabi/train/scripted_rank/seed_0"
+    assert pd.read_csv(run / "curve.csv")["step"].tolist() == [0, 1, 2]
+    before, after = load_agent(here / "small.safetensors"), load_agent(run / "weights.safetensors")
+    assert not any(jax.tree.leaves(jax.tree.map(np.array_equal, before.params, after.params)))
+    assert table("evaluate", run, "--games", 20)["games"].tolist() == [20]
+    matrix = table("action-matrix", run, "--games", 20, "--overall", "--output", "new/matrix.PNG")
+    assert matrix.set_index("move").sum(axis=None) == pytest.approx(1, abs=0.01)
+    red, _, blue = np.array(Image.open(here / "new/matrix.PNG").convert("RGB"), int).T
+    assert (blue - red > 50).mean() > 0.001
+    with pytest.raises(GuiderailError, match=r"should end in \.png or \.pdf"):
+        table("action-matrix", run, "--output", "matrix.csv")
 
 
 @pytest.mark.slow
-def test_the_commands_take_any_checkpoint(project):
-    def table(*arguments):
-        return pd.read_csv(
-            io.StringIO(project.run("guiderail", "hanabi", *arguments, "--games", 50))
-        )
-
-    (row,) = table("evaluate", "small.safetensors", "scripted:rank").to_dict("records")
-    assert (row["variant"], row["games"]) == ("small", 50)
+def test_the_commands_take_any_checkpoint(here, table):
+    (row,) = table("evaluate", "small.safetensors", "scripted:rank", "--games", 20).to_dict(
+        "records"
+    )
+    assert (row["variant"], row["games"]) == ("small", 20)
     assert row["score"] <= row["lenient_score"]
-    matrix = table("action-matrix", "scripted:colour").set_index("move")
+    matrix = table("action-matrix", "scripted:colour", "--games", 50).set_index("move")
     assert matrix.loc["C1", "P1":"P5"].sum() == pytest.approx(1, abs=1e-3)
-    mixed = project.run(
+    mixed = here.run(
         "guiderail", "hanabi", "evaluate", "full.safetensors", "small.safetensors", fails=True
     )
     assert mixed == "error: small.safetensors: plays the small game, and not the full one\n"
+
+
+@pytest.mark.slow
+def test_a_lone_checkpoint_gets_a_belief_model_and_searches(here, table, monkeypatch):
+    def in_folder(*arguments):
+        monkeypatch.chdir(here / "small")
+        return table(arguments[0], "../small.safetensors", *arguments[1:])
+
+    here.experiment(TINY)
+    (row,) = in_folder("belief", "--output", "belief.safetensors").to_dict("records")
+    assert 0 < row["belief"] != row["counts"] < np.log(10)
+    assert {path.name for path in (here / "small").iterdir()} == {"prior.csv", "belief.safetensors"}
+    with pytest.raises(GuiderailError, match="is there already"):
+        in_folder("belief", "--output", "belief.safetensors")
+    (row,) = in_folder("search", "--belief", "belief.safetensors", "--deals", 4).to_dict("records")
+    assert row["low"] <= row["gain"] == pytest.approx(row["search"] - row["alone"])
+    assert (row["deals"], row["gain"] > 0) == (4, True)
+    with pytest.raises(GuiderailError, match="is no belief model for the full game"):
+        table("search", "full.safetensors", "--belief", "small/belief.safetensors")
 
 
 @pytest.mark.slow
@@ -119,10 +180,7 @@ def test_the_whole_study_with_an_embedded_and_a_hosted_model(project, here, serv
     project.write("mine.txt", "I discard whenever I can.")
     server.answer = lambda seen: Say("A" if "now discard" in seen.text else "B")
     project.experiment(
-        f"""
-        extends: smoke
-        studies:
-          hanabi:
+        f"""{TINY}
             seeds: 2
             start: small.safetensors
             instructions: {{thrift: {{text: mine.txt}}}}

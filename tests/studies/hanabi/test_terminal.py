@@ -5,11 +5,9 @@ from datetime import UTC, datetime
 import jax
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 from guiderail.errors import GuiderailError
 from guiderail.studies.hanabi import matches, rules
-from guiderail.studies.hanabi.commands import app
 from guiderail.studies.hanabi.partner import Partner
 from guiderail.studies.hanabi.people.record import LOG, Record, read_log, replay
 from guiderail.studies.hanabi.people.terminal import NotAMoveError, Sitting, read_move
@@ -23,14 +21,9 @@ START = jax.device_get(rules.init(FULL, np.array([5, 5, 5, 6, 6, 0, 1, 17, 20, 1
 
 
 @pytest.fixture
-def tool(tmp_path, monkeypatch):
+def tool(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-    def invoke(*arguments, typed=()):
-        keys = {"input": "".join(f"{line}\n" for line in typed), "catch_exceptions": False}
-        return " ".join(CliRunner().invoke(app, arguments, **keys).output.split())
-
-    return invoke
+    return lambda *arguments, **keys: " ".join(command(*arguments, **keys).split())
 
 
 @pytest.mark.parametrize(
@@ -118,7 +111,7 @@ def test_the_bot_needs_a_password_and_a_server(tool, monkeypatch):
         command = ("bot", "scripted:colour", "--url", url, "--name", "Bot-x")
         monkeypatch.delenv("HANAB_LIVE_PASSWORD", raising=False)
         with pytest.raises(GuiderailError, match="set HANAB_LIVE_PASSWORD"):
-            tool(*command)
+            tool(*command[:-2], "--login-name", "Bot-x")
         monkeypatch.setenv("HANAB_LIVE_PASSWORD", "secret")
         with pytest.raises(GuiderailError, match=f"could not connect to {url}"):
             tool(*command)

@@ -1,9 +1,11 @@
 import json
 from pathlib import Path
+from random import Random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 from guiderail.errors import GuiderailError
 from guiderail.studies.wildfire.orders.cases import Case
@@ -74,16 +76,13 @@ def test_task_lines_are_read_strictly_and_the_last_for_a_plane_wins():
     assert read_tasks(text, range(3)) == ({0: 8, 1: 4}, 3)
 
 
-WORDS = st.sampled_from(
-    [*LEXICON, *"0123459,.?", "9" * 30, "\u00b2", "\u0663", "zorp", "join", "nearest", "plane"]
-)
+WORDS = [*LEXICON, *"0123459,.?", "9" * 30, "\u00b2", "\u0663", "zorp", "join", "nearest", "plane"]
 
 
-@given(
-    st.lists(st.text() | st.lists(WORDS, max_size=40).map(" ".join), min_size=10, max_size=10),
-    st.booleans(),
-)
-def test_any_text_gives_tasks_only_for_planes_that_are_there(texts, bare):
+@given(st.text(), st.integers(0, 2**32), st.booleans())
+def test_any_text_gives_tasks_only_for_planes_that_are_there(anything, seed, bare):
+    random = Random(seed)
+    texts = [anything, *(" ".join(random.choices(WORDS, k=n)) for n in (1, 2, 3, 5, 8, 12, 20, 40))]
     scene = SCENE._replace(planes={}, fires=()) if bare else SCENE
     for text in texts:
         understood = mediate(text, scene, Helper(Model("fire"), "choices", PROMPTS))
@@ -192,7 +191,7 @@ def test_an_episode_is_a_number_as_a_spreadsheet_writes_it_or_is_empty(tmp_path)
 
 
 @pytest.mark.slow
-def test_the_command_says_who_resolved_each_order_and_scores_them(project, small_model):
+def test_the_command_says_who_resolved_each_order_and_scores_them(here, small_model):
     state = {"agents": [{"id": 0, "region": "Top-Left"}, {"id": 1, "position": [9, 9]}]}
     cases = [
         {
@@ -204,8 +203,14 @@ def test_the_command_says_who_resolved_each_order_and_scores_them(project, small
         {"id": "b", "kind": "relative", "order": "1, join 0", "tasks": []},
         {"id": "c", "order": "Agent 1, go and shield the farmsteads"},
     ]
-    project.write("orders.jsonl", "\n".join(json.dumps(case | {"state": state}) for case in cases))
-    lines = project.run("guiderail", "wildfire", "orders", "orders.jsonl").splitlines()
+    here.write("orders.jsonl", "\n".join(json.dumps(case | {"state": state}) for case in cases))
+    from guiderail.cli.project import Project
+    from guiderail.studies.wildfire.commands import app
+
+    done = CliRunner().invoke(
+        app, ["orders", "orders.jsonl"], obj=Project(), catch_exceptions=False
+    )
+    lines = done.output.splitlines()
     first, _, last = (json.loads(line) for line in lines if line.startswith("{"))
     assert first == {"id": 1, "tasks": cases[0]["tasks"], "by": "grammar"}
     assert last["by"] == "model"

@@ -30,6 +30,7 @@ from guiderail.studies.hanabi.prior_file import read_prior
 from guiderail.studies.hanabi.questions import Form
 from guiderail.studies.hanabi.search.settings import Believing, Experiment, Searching
 from guiderail.studies.hanabi.settings import Network, Ppo, Q, Schedule
+from guiderail.studies.hanabi.told import read_instruction
 from guiderail.studies.hanabi.variants import VARIANTS, Hint, VariantName
 from guiderail.study import GuiderailError, Settings, StudyConfig
 from guiderail.study.arms import PromptsArm
@@ -65,7 +66,7 @@ class Prompts(Settings):
 
 
 class Instruction(Settings):
-    text: Annotated[ProjectFile, checked_by(questions.read_instruction)]
+    text: Annotated[ProjectFile, checked_by(read_instruction)]
     rule: Annotated[Hint, AnyCase] | None = None  # gives it a fidelity, and a scripted partner
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from guiderail.studies.hanabi import prior_file, questions
 from guiderail.studies.hanabi.descriptions import read_descriptions
 from guiderail.studies.hanabi.guide_settings import Asked, Guidance, Imported
+from guiderail.studies.hanabi.told import load_prior, read_instruction
 from guiderail.studies.hanabi.variants import KINDS, VARIANTS, Hint, Variant
 from guiderail.study import Fidelity, Job, folder_for, folders_by_seed, seed_folder
 
@@ -74,7 +75,7 @@ def scripted(job: Job[Guidance]) -> None:
 
 def model(job: Job[Asked]) -> None:
     settings, words = job.settings, read_descriptions(job.inputs["descriptions"])
-    instruction = questions.read_instruction(job.files[settings.instruction])
+    instruction = read_instruction(job.files[settings.instruction])
     asked = questions.questions(settings.form, job.files[settings.prompt], instruction, words)
     prior = questions.table(
         settings.form, job.model.choose(asked), VARIANTS[settings.variant], words
@@ -92,7 +93,7 @@ def scrambled(job: Job[Guidance]) -> None:
     variant = VARIANTS[job.settings.variant]
     for seed in job.settings.seeds:
         source = folder_for(job.inputs["model"], seed)
-        prior = np.array(prior_file.read_prior(source / prior_file.FILE, variant))
+        prior = np.array(load_prior(source))
         in_sample = Fidelity.read(source).in_sample
         _save(job.settings, job.out / seed_folder(seed), scramble(variant, prior, seed), in_sample)
 

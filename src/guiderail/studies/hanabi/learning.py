@@ -1,5 +1,6 @@
 """One run of either learner, round by round."""
 
+from importlib import import_module
 from typing import Any
 
 import jax
@@ -7,7 +8,7 @@ import numpy as np
 
 from guiderail.rl import loop, ppo, schedule
 from guiderail.rl.checkpoint import Scalars
-from guiderail.studies.hanabi import instruct_ppo, instruct_q, matches
+from guiderail.studies.hanabi import matches
 from guiderail.studies.hanabi.agents import Agent
 from guiderail.studies.hanabi.settings import Ppo, Training
 from guiderail.studies.hanabi.variants import VARIANTS
@@ -18,6 +19,7 @@ def learn(
 ) -> tuple[Agent, list[Scalars]]:
     """The last agent, never the best: choosing by test scores would flatter it."""
     variant, learner = VARIANTS[settings.variant], settings.learner
+    method = import_module(learner.MODULE)
     weights_key, begin_key, key = jax.random.split(jax.random.key(place.seed), 3)
     first = start or Agent.new(variant, settings.network, weights_key)
     logits = np.zeros(first.bonus.shape, np.float32) if prior is None else learner.beta * prior
@@ -50,16 +52,15 @@ def learn(
         if isinstance(learner, Ppo):
             entropy = schedule.stepped(learner.entropy, share) if prior is None else 0.0
             weights = ppo.Weights(lr, entropy, strength(index))
-            progress = instruct_ppo.train_round(progress, agent, learner, logits, weights, *rest)
+            progress = method.train_round(progress, agent, learner, logits, weights, *rest)
         else:
-            progress = instruct_q.train_round(progress, agent, learner, lr, *rest)
+            progress = method.train_round(progress, agent, learner, lr, *rest)
         if (
             index + 1
         ) * settings.tests // learner.rounds > index * settings.tests // learner.rounds:
             rows.append(test(progress, index, index + 1))
         return jax.block_until_ready(progress), rows  # type: ignore[no-untyped-call]
 
-    method: Any = instruct_ppo if isinstance(learner, Ppo) else instruct_q
     progress = jax.jit(method.begin, static_argnums=1)(first, learner, begin_key)
     progress, history = loop.train(place, progress, one_round, learner.rounds)
     return agent_at(progress, learner.rounds - 1), history

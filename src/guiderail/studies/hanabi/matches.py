@@ -27,9 +27,9 @@ class Match(NamedTuple):
     bombed: np.ndarray
 
 
-@partial(jax.jit, static_argnames="variant")
-def _block(variant: Variant, players: tuple[Player, Player], key: Array) -> Match:
-    decks = games.deal(variant, key, BLOCK)
+@partial(jax.jit, static_argnames=("variant", "count"))
+def _block(variant: Variant, players: tuple[Player, Player], key: Array, count: int) -> Match:
+    decks = games.deal(variant, key, count)
     played, last = games.play(variant, players, decks, games.greedy, key)
     return Match(played, jax.vmap(rules.score)(last), last.stacks.sum(axis=1), last.lives == 0)  # type: ignore[arg-type]
 
@@ -42,7 +42,7 @@ def match(
     blocks = []
     for at in range(0, -(-count // BLOCK), 2):
         pair = [
-            _block(variant, players, jax.random.fold_in(key, at + turn))
+            _block(variant, players, jax.random.fold_in(key, at + turn), BLOCK)
             for turn, players in enumerate([(one, other), (other, one)])
         ]
         blocks.append(

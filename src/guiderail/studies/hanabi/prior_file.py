@@ -6,12 +6,10 @@ from typing import Any
 
 from guiderail.files import write_atomic
 from guiderail.pickles import read_pickle
+from guiderail.studies.hanabi.told import LABELS, PRIOR
 from guiderail.studies.hanabi.variants import COLOUR_LETTERS, Move, Variant
 from guiderail.study import GuiderailError
 from guiderail.user_table import read_user_table
-
-FILE = "prior.csv"
-LABELS = ("row", "last_action", "touched_mask")  # which last move a row is for
 
 Prior = Sequence[Sequence[float]]
 
@@ -32,7 +30,7 @@ def write_prior(folder: Path, variant: Variant, prior: Prior) -> None:
     lines = [",".join([*LABELS, *map(_column, variant.actions)])]
     for labels, logits in zip(_labels(variant), prior, strict=True):
         lines.append(",".join(f"{value:g}" for value in (*labels, *logits)))
-    write_atomic(folder / FILE, "\n".join(lines) + "\n")
+    write_atomic(folder / PRIOR, "\n".join(lines) + "\n")
 
 
 def read_prior(path: Path, variant: Variant) -> Prior:

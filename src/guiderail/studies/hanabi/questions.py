@@ -7,9 +7,7 @@ from typing import Literal
 from guiderail.studies.hanabi.descriptions import Descriptions
 from guiderail.studies.hanabi.variants import KINDS, Move, Variant
 from guiderail.study import GuiderailError, Question, Scores, read_prompt
-from guiderail.text import read_text
 
-MAX_INSTRUCTION_BYTES = 20_000
 YES_NO = ("yes", "no")
 COMPACT = {
     "touched": "play those cards",
@@ -21,12 +19,6 @@ COMPACT = {
 
 # yes_no: the paper's, one for each last move and action. compact: one for each kind of last move.
 Form = Literal["yes_no", "compact"]
-
-
-def read_instruction(path: Path) -> str:
-    if text := " ".join(read_text(path, MAX_INSTRUCTION_BYTES).split()):
-        return text
-    raise GuiderailError(f"{path}: the instruction is empty")
 
 
 def questions(form: Form, prompt: Path, instruction: str, words: Descriptions) -> list[Question]:

@@ -1,7 +1,7 @@
 """What can change the result of a Hanabi train or evaluate stage."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -31,6 +31,8 @@ class Network(Settings):
 
 
 class Learner(Settings):
+    MODULE: ClassVar[str]  # imported by name, so that a run depends on its own learner alone
+
     rounds: Count  # of playing and then learning
     games: int = Field(ge=1, le=1_000_000)  # at once, in a round
     gamma: Share
@@ -44,6 +46,8 @@ class Learner(Settings):
 
 
 class Ppo(Learner):
+    MODULE = "guiderail.studies.hanabi.instruct_ppo"
+
     moves: int | None = Field(ge=1, le=10_000)  # of each game in a round; None plays whole games
     epochs: int = Field(ge=1, le=100)
     minibatches: Count
@@ -65,6 +69,8 @@ class Ppo(Learner):
 
 
 class Q(Learner):
+    MODULE = "guiderail.studies.hanabi.instruct_q"
+
     updates: int = Field(ge=1, le=10_000)  # in a round
     batch: int = Field(ge=1, le=100_000)  # one player's whole games
     buffer: int = Field(ge=1, le=10_000_000)  # games

@@ -13,6 +13,7 @@ from guiderail.studies.hanabi.notes import notes
 from guiderail.studies.hanabi.pretrained.settings import Adoption, Source
 from guiderail.studies.hanabi.search.stages import Trained, search_stages
 from guiderail.studies.hanabi.settings import Entrant, Evaluation, Training
+from guiderail.studies.hanabi.told import read_instruction
 from guiderail.studies.hanabi.variants import VARIANTS
 from guiderail.study import (
     Comparison,
@@ -165,9 +166,15 @@ def _train(
         tests=config.tests,
         test_games=config.test_games,
     )
-    files = tuple(filter(None, (config.start, instruction)))
-    run = f"{HERE}.training:run"
-    return Stage(kind="train", name=name, run=run, settings=settings, needs=needs, files=files)
+    return Stage(
+        kind="train",
+        name=name,
+        run=f"{HERE}.training:run",
+        settings=settings,
+        needs=needs,
+        files=tuple(filter(None, (config.start, instruction))),
+        imports=(settings.learner.MODULE,),
+    )
 
 
 def _evaluate(
@@ -203,7 +210,7 @@ def _guidance(config: HanabiConfig, name: str, arm: HanabiArm) -> Stage:
     prompt = arm.prompts.get(form) or getattr(config.prompts, form)
 
     def foreseen() -> list[Question]:
-        text = questions.read_instruction(instruction.text)
+        text = read_instruction(instruction.text)
         return questions.questions(form, prompt, text, describe(VARIANTS[config.variant]))
 
     return stage(

@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from guiderail.studies.hanabi import header, prior_file
+from guiderail.studies.hanabi import header
 from guiderail.studies.hanabi.learning import learn
-from guiderail.studies.hanabi.questions import read_instruction
 from guiderail.studies.hanabi.settings import Training
-from guiderail.studies.hanabi.variants import VARIANTS
+from guiderail.studies.hanabi.told import load_prior, read_instruction
 from guiderail.studies.hanabi.weights import load_agent, save_agent
 from guiderail.study import GuiderailError, Job, Run, folder_for
 from guiderail.tables import write_table
@@ -28,8 +27,7 @@ def run(job: Job[Training]) -> None:
     def train_seed(run: Run) -> None:
         prior = None
         if "prior" in job.inputs:
-            path = folder_for(job.inputs["prior"], run.seed) / prior_file.FILE
-            prior = np.array(prior_file.read_prior(path, VARIANTS[settings.variant]))
+            prior = np.array(load_prior(folder_for(job.inputs["prior"], run.seed)))
         agent, history = learn(run, settings, start, prior)
         save_agent(run.out / header.FILE, agent, text)
         write_table(run.out / "curve.csv", pd.DataFrame(history))

@@ -12,8 +12,8 @@ from guiderail.studies.hanabi.agents import Agent
 from guiderail.studies.hanabi.pretrained import archive
 from guiderail.studies.hanabi.pretrained.networks import imported
 from guiderail.studies.hanabi.pretrained.settings import Adoption, Source
-from guiderail.studies.hanabi.questions import read_instruction
 from guiderail.studies.hanabi.search import belief
+from guiderail.studies.hanabi.told import read_instruction
 from guiderail.studies.hanabi.weights import load_agent, save_agent
 from guiderail.study import GuiderailError, Job, seed_folder
 from guiderail.tables import read_table, write_table

@@ -11,12 +11,13 @@ from jaxtyping import Array
 
 from guiderail.rl import loop
 from guiderail.rl.checkpoint import Scalars
-from guiderail.studies.hanabi import games, header, matches, prior_file, rules
+from guiderail.studies.hanabi import games, header, matches, rules
 from guiderail.studies.hanabi.agents import Player, look_at_one
 from guiderail.studies.hanabi.rules import MOVER, WAITER, State
 from guiderail.studies.hanabi.search import belief, belief_training
 from guiderail.studies.hanabi.search.settings import SearchTest
 from guiderail.studies.hanabi.search.sparta import Searcher
+from guiderail.studies.hanabi.told import load_prior
 from guiderail.studies.hanabi.variants import VARIANTS, Variant
 from guiderail.studies.hanabi.weights import load_agent
 from guiderail.study import Job, Run, folder_for, seed_folder
@@ -69,7 +70,7 @@ def _test_seed(job: Job[SearchTest], run: Run) -> None:
     policy, partner = (load_agent(folders[who] / header.FILE) for who in ("policy", "partner"))
     model, blueprint = belief.load_belief(folders["belief"] / belief.FILE), policy
     if "prior" in folders:
-        prior = prior_file.read_prior(folders["prior"] / prior_file.FILE, variant)
+        prior = load_prior(folders["prior"])
         blueprint = replace(policy, bonus=settings.beta * jnp.array(prior, jnp.float32))
     elif settings.experiment == "adaptation":
         blueprint = replace(policy, bonus=partner.bonus)
