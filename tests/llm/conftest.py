@@ -33,10 +33,12 @@ def client(tmp_path, store):
     numbers = count()
 
     def make(model, **asking):
-        source = Source(model, Asking(**asking), store, Ledger(store.folder, "mine"))
+        ledger = Ledger(store.folder, "mine")
+        source = Source(model, Asking(**asking), store, ledger, results=tmp_path / "results")
         journal = tmp_path / f"journal{next(numbers)}"
         made = Client(stack.enter_context(source), journal)
         made.records = lambda: list(read_transcript(journal))
+        made.source = source
         return made
 
     with ExitStack() as stack:

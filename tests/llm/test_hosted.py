@@ -134,13 +134,28 @@ def test_unusable_answers_are_counted_and_paid_for_once(client, hosted, server, 
 
 @pytest.mark.parametrize(
     "trouble",
-    [Fail(500), Fail(529), Fail(429), Raw(None), Raw(b"<html>"), Raw(b""), Say("late", delay=3)],
-    ids=["500", "529", "429", "dropped", "not JSON", "no body", "time-out"],
+    [
+        Fail(500),
+        Fail(529),
+        Fail(429),
+        Raw(None),
+        Raw(b"<html>"),
+        Raw(b""),
+    ],
+    ids=["500", "529", "429", "dropped", "not JSON", "no body"],
 )
 def test_passing_trouble_is_tried_again(client, hosted, server, trouble):
     server.script = [trouble]
-    assert client(hosted, timeout_seconds=2).write([ASK]) == ["1"]
+    assert client(hosted).write([ASK]) == ["1"]
     assert len(server.seen) == 2
+
+
+@pytest.mark.parametrize("slowly", ["delay", "trickle"])
+def test_the_time_out_bounds_a_whole_answer(client, hosted, server, slowly):
+    client(hosted).write([Question("The first call to a provider loads its code.")])
+    server.script = [Say("late", **{slowly: 20})]
+    assert client(hosted, timeout_seconds=0.7).write([ASK]) == ["1"]
+    assert len(server.seen) >= 3
 
 
 def test_a_server_that_reports_no_usage_still_uses_up_the_budget(client, gpt, server):

@@ -141,6 +141,24 @@ def test_a_torn_ledger_is_mended_from_the_answers(client, gpt, server, store):
     assert Ledger(store.folder, "mine").spent() == pytest.approx(3 * CALL_USD)
 
 
+@pytest.mark.parametrize("content", [None, b"", b"not a database" * 100])
+def test_a_ledgers_index_is_made_again(store, content):
+    Ledger(store.folder, "mine").add({"a" * 64: 1.0, "b" * 64: 2.0})
+    (index,) = store.folder.rglob("*.sqlite")
+    index.unlink() if content is None else index.write_bytes(content)
+    ledger = Ledger(store.folder, "mine")
+    ledger.add({"b" * 64: 2.0, "c" * 64: 4.0})
+    assert ledger.spent() == Ledger(store.folder, "mine").spent() == 7
+
+
+def test_deleting_a_ledger_starts_the_count_again(store):
+    ledger = Ledger(store.folder, "mine")
+    ledger.add({"a" * 64: 1.0})
+    (store.folder / "spend/mine.v1.txt").unlink()
+    ledger.add({"b" * 64: 2.0, "c" * 64: 4.0})
+    assert ledger.spent() == 6
+
+
 def test_a_key_that_a_server_echoes_is_not_stored(client, gpt, server):
     server.answer = lambda seen: Say(f"Your key is {seen.key}")
     assert client(gpt).write([ASK]) == ["Your key is [OPENAI_API_KEY]"]
@@ -154,13 +172,16 @@ from guiderail.llm.hosted import Hosted
 from guiderail.llm.client import Client
 from guiderail.llm.ledger import Ledger
 from guiderail.llm.question import Question
+from guiderail.llm.record import Request
 from guiderail.llm.source import Source
 from guiderail.llm.store import Store
 
 model = ModelConfig(name="openai/x", api_base=sys.argv[1], price=Price(input=2.5, output=10))
-for job in range(8):
+Hosted(model, Asking(), "none").answer(Request.of(model, Question("Load.")), lambda _: None)
+
+def start(job, budget):
     if os.fork() == 0:
-        asking = Asking(budget_usd=float(sys.argv[2]), concurrency=2)
+        asking = Asking(budget_usd=budget, concurrency=2)
         source = Source(model, asking, Store(Path("store")), Ledger(Path("store"), "mine"))
         texts = [f"Shared {n}" for n in range(20)] + [f"Own {job} {n}" for n in range(5)]
         random.Random(job).shuffle(texts)
@@ -168,15 +189,27 @@ for job in range(8):
             os._exit(Client(source, Path(f"j{job}")).write(list(map(Question, texts))) != texts)
         finally:
             os._exit(2)
-print("exits", sorted(os.waitstatus_to_exitcode(os.wait()[1]) for _ in range(8)))
+
+for budget in (0.025, 1):
+    Path("budget").write_text(str(budget))
+    for job in range(8):
+        start(job, budget)
+    print(budget, "exits", sorted(os.waitstatus_to_exitcode(os.wait()[1]) for _ in range(8)))
 """
 
 
 @pytest.mark.slow
 def test_eight_processes_share_one_store_and_one_budget(project, server):
-    server.answer = lambda seen: Say(seen.body["messages"][0]["content"], delay=0.05)
-    assert f"exits {[2] * 8}" in project.run(sys.executable, "-c", JOB, server.address(), 0.025)
-    assert 10 <= len(server.seen) < 10 + 8 * 2  # only calls in flight overshoot
-    assert f"exits {[0] * 8}" in project.run(sys.executable, "-c", JOB, server.address(), 1)
-    assert len(server.seen) == len(list((project / "store/answers").rglob("*.json"))) == 60
+    budgets = []
+
+    def echo(seen):
+        budgets.append((project / "budget").read_text())
+        return Say(seen.body["messages"][0]["content"], delay=0.05)
+
+    server.script, server.answer = [Say("Loaded.")], echo
+    output = project.run(sys.executable, "-c", JOB, server.address())
+    assert f"0.025 exits {[2] * 8}" in output
+    assert 10 <= budgets.count("0.025") < 10 + 8 * 2  # only calls in flight overshoot
+    assert f"1 exits {[0] * 8}" in output
+    assert len(budgets) == len(list((project / "store/answers").rglob("*.json"))) == 60
     assert Ledger(project / "store", "mine").spent() == pytest.approx(60 * CALL_USD)

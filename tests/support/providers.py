@@ -18,6 +18,7 @@ KEYS = {
     "GOOGLE_API_KEY": "test-key-for-gemini",
 }
 INPUT_TOKENS, OUTPUT_TOKENS = 1000, 10
+TRICKLE = 0.02  # seconds between two bytes
 
 
 @dataclass
@@ -28,6 +29,8 @@ class Say:
         default_factory=dict
     )  # of the token that names the choice, and its rivals
     delay: float = 0
+    trickle: float = 0  # seconds of white space before the body, never silent for long
+    served: str = ""  # the model that the reply names, if not the usual one
 
 
 @dataclass
@@ -68,13 +71,14 @@ class Providers(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.script, self.answer, self.seen = [], right_and_certain, []
         self.in_flight = self.most_in_flight = 0
-        self.guard = threading.Lock()
+        self.guard, self.closed = threading.Lock(), threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def address(self, provider="openai"):
         return f"http://127.0.0.1:{self.server_port}{PATHS[provider]}"
 
     def __exit__(self, *_):
+        self.closed.set()
         self.shutdown()
         self.server_close()
 
@@ -93,7 +97,7 @@ class Handler(BaseHTTPRequestHandler):
             server.in_flight += 1
             server.most_in_flight = max(server.most_in_flight, server.in_flight)
         action = scripted or server.answer(seen)
-        time.sleep(getattr(action, "delay", 0))
+        server.closed.wait(getattr(action, "delay", 0))
         with server.guard:
             server.in_flight -= 1
         if isinstance(action, Fail):
@@ -104,17 +108,22 @@ class Handler(BaseHTTPRequestHandler):
             } | action.more
             self.send(action.status, json.dumps({"error": error}).encode(), action.headers)
         elif isinstance(action, Say):
-            self.send(200, json.dumps(REPLIES[provider](action, body)).encode())
+            reply = REPLIES[provider](action, body)
+            reply |= {"model": action.served} if action.served else {}
+            self.send(200, json.dumps(reply).encode(), spaces=round(action.trickle / TRICKLE))
         elif action.body is not None:
             self.send(200, action.body)
 
-    def send(self, status, content, headers=()):
+    def send(self, status, content, headers=(), spaces=0):
         with suppress(ConnectionError):  # the client may have timed out, or been killed
             self.send_response(status)
-            usual = {"Content-Type": "application/json", "Content-Length": len(content)}
+            usual = {"Content-Type": "application/json", "Content-Length": spaces + len(content)}
             for name, value in (usual | dict(headers)).items():
                 self.send_header(name, value)
             self.end_headers()
+            for _ in range(spaces):
+                self.wfile.write(b" ")
+                self.server.closed.wait(TRICKLE)
             self.wfile.write(content)
 
     def log_message(self, *_):
