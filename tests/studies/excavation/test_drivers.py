@@ -23,7 +23,7 @@ from guiderail.studies.excavation.simulator.sight import Observation
 def results(laptop, arm, maps, policy=None):
     settings, levels = laptop.arms[arm], [level for level in maps for _ in maps[level]]
     sites = [(map, (at, len(level))) for level in maps for at, map in enumerate(maps[level])]
-    made = partitioner.partitions(laptop.partitioning(settings), sites, None, None)
+    made = partitioner.partitions(laptop.partitioning(settings), sites)
     cases = [
         Case(level, 1, map, partition, seeds)
         for level, (map, seeds), partition in zip(levels, sites, made, strict=True)

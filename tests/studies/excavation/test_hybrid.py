@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from guiderail.llm.client import Client
-from guiderail.studies.excavation.hybrid import guides, stuck
+from guiderail.studies.excavation.hybrid import guides, model_guides, stuck
 from guiderail.studies.excavation.hybrid.episode import Case
 from guiderail.studies.excavation.hybrid.partition import Partition, Region
 from guiderail.studies.excavation.hybrid.prompts import Prompts
@@ -34,7 +34,7 @@ def work(laptop, site):
 def model(tmp_path, laptop):
     def guide(script, form="text", **changes):
         settings = laptop.delegation.model_copy(update=changes)
-        return guides.asking(
+        return model_guides.asking(
             Client(script, tmp_path / "journal"), Prompts(FILES, form, False), settings
         )
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from guiderail.errors import GuiderailError
 from guiderail.llm.client import Client
-from guiderail.studies.excavation.hybrid import cuts, partitioner
+from guiderail.studies.excavation.hybrid import cuts, model_partitions, partitioner
 from guiderail.studies.excavation.hybrid.partition import Partition, Region, is_sound, shares
 from guiderail.studies.excavation.hybrid.prompts import Prompts
 from guiderail.studies.excavation.hybrid.replies import UnreadableError, read_regions
@@ -37,7 +37,7 @@ def ask(tmp_path, site):
             Client(script, tmp_path / str(next(journals))),
             maps or [site((20, 30, 43, 33))],
         )
-        return partitioner.by_a_model(maps, limits, client, Prompts(FILES, form, pictures))
+        return model_partitions.by_a_model(maps, limits, client, Prompts(FILES, form, pictures))
 
     return partitions
 

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from guiderail.errors import GuiderailError
 from guiderail.llm.client import Client
 from guiderail.llm.config import ModelConfig
-from guiderail.studies.manipulation.guidance import ask_for_plan, scramble_of
+from guiderail.studies.manipulation.guidance import scramble_of
+from guiderail.studies.manipulation.plans.asking import ask_for_plan
 from guiderail.studies.manipulation.plans.fidelity import agreement
 from guiderail.studies.manipulation.plans.options import Options
 from guiderail.studies.manipulation.plans.plan_file import plan_files, read_plan, write_plan

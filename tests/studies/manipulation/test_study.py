@@ -11,7 +11,7 @@ from guiderail.cli.project import Project as Workspace
 from guiderail.errors import GuiderailError
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
-from guiderail.studies.manipulation.backends.opening import find_renderer
+from guiderail.studies.manipulation.animation import find_renderer
 from guiderail.studies.manipulation.commands import app
 from guiderail.studies.manipulation.plans.plan_file import read_plan
 from guiderail.studies.manipulation.plans.scripted import scripted_plan

@@ -11,7 +11,7 @@ from guiderail.errors import GuiderailError
 from guiderail.files import yaml_text
 from guiderail.studies.wildfire.hivex import cards, runs
 from guiderail.studies.wildfire.hivex.best import Best, best_models
-from guiderail.studies.wildfire.metrics import TAGS
+from guiderail.studies.wildfire.labels import TAGS
 from guiderail.studies.wildfire.settings import Scenario
 
 

@@ -12,16 +12,17 @@ from guiderail.llm.source import Source
 from guiderail.llm.store import Store
 from guiderail.llm.transcript import read_transcript, usage
 from guiderail.studies.wildfire import autopilot
-from guiderail.studies.wildfire.backend import View
+from guiderail.studies.wildfire.backend import Choice, View
 from guiderail.studies.wildfire.controllers import controller_for
 from guiderail.studies.wildfire.flight import Range
-from guiderail.studies.wildfire.intervention import on_reports, relabelled, scrambled
+from guiderail.studies.wildfire.intervention import on_reports
 from guiderail.studies.wildfire.island import REGIONS, WAYPOINTS, region_at
 from guiderail.studies.wildfire.orders.log import Order
 from guiderail.studies.wildfire.person import replaying
-from guiderail.studies.wildfire.pilots import Choice
 from guiderail.studies.wildfire.prompts import Prompts
-from guiderail.studies.wildfire.reports import Advice, Report, rule
+from guiderail.studies.wildfire.reports import Advice, Report
+from guiderail.studies.wildfire.rule import rule
+from guiderail.studies.wildfire.scrambling import relabelled, scrambled
 from guiderail.studies.wildfire.settings import Control
 from guiderail.study import Scores
 from support.project import ROOT

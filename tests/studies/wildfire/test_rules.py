@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guiderail.studies.wildfire import luck
+from guiderail.studies.wildfire.backend import Choice
 from guiderail.studies.wildfire.flight import Range
-from guiderail.studies.wildfire.pilots import Choice, random_pilot, scripted_pilot
+from guiderail.studies.wildfire.pilots import random_pilot, scripted_pilot
 from guiderail.studies.wildfire.settings import Dataset, Scenario
 from guiderail.studies.wildfire.simulator import camera, fire, rules, sight
 from guiderail.studies.wildfire.simulator.batch import Simulator, game_of

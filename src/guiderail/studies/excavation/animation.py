@@ -10,10 +10,10 @@ from guiderail.report import style
 from guiderail.report.gif import Reel, write_gif
 from guiderail.report.terms import Look
 from guiderail.studies.excavation import film
+from guiderail.studies.excavation.drawing import DigSettings, Film
 from guiderail.studies.excavation.hybrid import picture
 from guiderail.studies.excavation.hybrid.moment import Snapshot
 from guiderail.studies.excavation.hybrid.partition import Region
-from guiderail.studies.excavation.hybrid.settings import DigSettings, Film
 from guiderail.study import Job
 
 SIDE, MAX_FRAMES = 256, 200

@@ -17,13 +17,13 @@ from guiderail.settings import (
     checked_by_key,
     some_keys_of,
 )
+from guiderail.studies.excavation.drawing import Film
 from guiderail.studies.excavation.drivers.policy_file import network_in, read_policy
 from guiderail.studies.excavation.hybrid import prompts
 from guiderail.studies.excavation.hybrid.settings import (
     Asking,
     Delegation,
     Driver,
-    Film,
     Intervention,
     Limits,
     Machines,

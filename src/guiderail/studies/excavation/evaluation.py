@@ -1,7 +1,8 @@
 """The evaluate stage. Every arm works the same unseen maps, once for each kind of intervention."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -13,13 +14,11 @@ from guiderail.studies.excavation.hybrid import guides
 from guiderail.studies.excavation.hybrid.episode import Case
 from guiderail.studies.excavation.hybrid.moment import Guide
 from guiderail.studies.excavation.hybrid.partitions_file import read_partitions
-from guiderail.studies.excavation.hybrid.prompts import Prompts
 from guiderail.studies.excavation.hybrid.rounds import Shift
-from guiderail.studies.excavation.hybrid.settings import Evaluation, condition_of
+from guiderail.studies.excavation.hybrid.settings import BACKEND, GUIDING, Evaluation, condition_of
 from guiderail.studies.excavation.levels import LEVELS
 from guiderail.studies.excavation.maps.dataset import read_level
 from guiderail.studies.excavation.maps.site import Map
-from guiderail.studies.excavation.metrics import BACKEND
 from guiderail.study import Job, Run, folder_for, seed_folder
 from guiderail.tables import join_tables, read_table, write_table
 
@@ -79,8 +78,8 @@ def _guide(job: Job[Evaluation], run: Run, condition: str) -> Guide:
     if "rates" in job.inputs:
         return _at_rates(job.inputs["rates"] / seed_folder(run.seed), condition)
     if asking := job.settings.asking:
-        prompts = Prompts.of(asking, job.files)
-        return guides.asking(run.model, prompts, job.settings.working.delegation)
+        make: Callable[..., Guide] = import_module(GUIDING).make_guide
+        return make(run.model, asking, job.files, job.settings.working.delegation)
     return guides.Rule()
 
 

@@ -1,6 +1,7 @@
 """The guidance stages: an arm's partition of every test map."""
 
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
@@ -8,11 +9,9 @@ from statistics import fmean
 import numpy as np
 
 from guiderail.studies.excavation.hybrid import cuts, partitioner
-from guiderail.studies.excavation.hybrid.guides import Choosing
 from guiderail.studies.excavation.hybrid.partition import Partition, is_fair
 from guiderail.studies.excavation.hybrid.partitions_file import read_partitions, write_partitions
-from guiderail.studies.excavation.hybrid.prompts import Prompts
-from guiderail.studies.excavation.hybrid.settings import Guidance
+from guiderail.studies.excavation.hybrid.settings import PARTITIONING, Guidance
 from guiderail.studies.excavation.levels import LEVELS
 from guiderail.studies.excavation.maps.dataset import read_level
 from guiderail.studies.excavation.maps.site import Map
@@ -27,17 +26,11 @@ def _maps(job: Job[Guidance]) -> Maps:
 
 def partition(job: Job[Guidance]) -> None:
     settings, maps = job.settings.partitioning, _maps(job)
-    prompts = Prompts.of(settings.asking, job.files) if settings.asking else None
-    if prompts and "excavator_choice" in prompts.files:
-        # Asked now, the few states are in the store, and the evaluation need not load the model.
-        guide = Choosing(job.model, prompts)
-        for may_intervene in job.settings.offers:
-            guide.delegations(may_intervene)
-        guide.deeds()
+    ask = import_module(PARTITIONING).prepare(job) if settings.asking else None
     places = [(level, at) for level in maps for at in range(len(maps[level]))]
     for seed, folder in folders_by_seed(job.out, job.settings.seeds).items():
         sites = [(maps[level][at], (seed, LEVELS.index(level), at)) for level, at in places]
-        made = iter(partitioner.partitions(settings, sites, job.model, prompts))
+        made = iter(partitioner.partitions(settings, sites, ask))
         partitions = {level: list(islice(made, len(maps[level]))) for level in maps}
         if job.settings.noise:
             partitions = _swapped(job.settings, maps, partitions, seed)

@@ -2,8 +2,6 @@
 
 from guiderail.study import Metric
 
-BACKEND = "jax"
-
 
 def _cost(name: str, meaning: str, partial: bool = False) -> Metric:
     return Metric(name=name, meaning=meaning, lower_is_better=True, partial=partial)

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from guiderail.settings import Count, Settings
 from guiderail.studies.excavation.config import ExcavationArm, ExcavationConfig
-from guiderail.studies.excavation.hybrid.settings import Delegation, Film, Machines, Stuck
+from guiderail.studies.excavation.drawing import Film
+from guiderail.studies.excavation.hybrid.settings import Delegation, Machines, Stuck
 from guiderail.studies.excavation.maps.site import Map
 from guiderail.study import GuiderailError, ModelConfig, Workspace
 from guiderail.yaml_file import Documents

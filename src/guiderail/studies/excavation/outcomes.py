@@ -13,9 +13,9 @@ from guiderail.report.display import dollars, number
 from guiderail.report.statistics import estimate
 from guiderail.report.terms import Look
 from guiderail.studies.excavation import animation
+from guiderail.studies.excavation.drawing import Film
 from guiderail.studies.excavation.hybrid import picture
 from guiderail.studies.excavation.hybrid.episode import Episode
-from guiderail.studies.excavation.hybrid.settings import Film
 from guiderail.studies.excavation.original import OriginalConfig
 from guiderail.studies.excavation.trial import Trial
 from guiderail.study import Model

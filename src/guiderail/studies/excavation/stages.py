@@ -6,9 +6,11 @@ from functools import partial
 from itertools import repeat
 
 from guiderail.studies.excavation.config import FIGURES, ExcavationArm, ExcavationConfig
+from guiderail.studies.excavation.drawing import DigSettings
 from guiderail.studies.excavation.hybrid.settings import (
+    GUIDING,
+    PARTITIONING,
     Asking,
-    DigSettings,
     Evaluation,
     Guidance,
     condition_of,
@@ -44,7 +46,9 @@ class _Levels:
             partitioning=partitioning,
             offers=config.offers(arm) if partitioning.asking else (),
         )
-        stage = partial(self._of_arm(name, partitioning.asking), run=f"{HERE}.guidance:{run}")
+        stage = partial(
+            self._of_arm(name, partitioning.asking, PARTITIONING), run=f"{HERE}.guidance:{run}"
+        )
         return stage(kind="guidance", name=self.prefix + name, settings=settings, needs=needs)
 
     def tests(self, name: str) -> list[Stage]:
@@ -59,7 +63,7 @@ class _Levels:
         asking = config.asking(arm) if arm.asks_in_episodes else None
         groups = config.seed_groups(self.prefix + name).items()
         return [
-            self._of_arm(name, asking)(
+            self._of_arm(name, asking, GUIDING)(
                 kind="evaluate",
                 name=group,
                 run=f"{HERE}.evaluation:run",
@@ -78,10 +82,10 @@ class _Levels:
             for (group, seeds), more in zip(groups, rates, strict=False)
         ]
 
-    def _of_arm(self, name: str, asking: Asking | None) -> partial[Stage]:
+    def _of_arm(self, name: str, asking: Asking | None, module: str) -> partial[Stage]:
         if asking:
             files, model = tuple(asking.prompts.values()), self.config.arms_to_run[name].answered_by
-            return partial(Stage, arm=name, files=files, model=model)
+            return partial(Stage, arm=name, files=files, model=model, imports=(module,))
         return partial(Stage, arm=name)
 
 
@@ -103,9 +107,9 @@ def _maps(config: ExcavationConfig, name: str, settings: Dataset) -> Stage:
 
 def _training(config: ExcavationConfig) -> Iterator[Stage]:
     """The last of them gives the policy."""
-    policy, module = config.policy, f"{HERE}.learning.stages"
+    policy, module = config.policy, f"{HERE}.learning"
     if policy.file and config.needs_policy:
-        run, settings = f"{module}:take_in", Imported(file=policy.file)
+        run, settings = f"{module}.importing:run", Imported(file=policy.file)
         yield Stage(kind="train", name="imported", run=run, settings=settings, files=(policy.file,))
     if not config.trains:
         return
@@ -122,14 +126,14 @@ def _training(config: ExcavationConfig) -> Iterator[Stage]:
             lessons | {"clone": policy.clone, "gamma": policy.ppo.gamma}
         )
         start = Stage(
-            kind="train", name="clone", run=f"{module}:clone", settings=cloning, needs=needs
+            kind="train", name="clone", run=f"{module}.cloning:run", settings=cloning, needs=needs
         )
         needs = needs | {"start": start}
         yield start
     own = {"rewards": policy.rewards, "curriculum": policy.curriculum, "ppo": policy.ppo}
     training = Training.model_validate(lessons | own)
     yield Stage(
-        kind="train", name="policy", run=f"{module}:improve", settings=training, needs=needs
+        kind="train", name="policy", run=f"{module}.improving:run", settings=training, needs=needs
     )
 
 

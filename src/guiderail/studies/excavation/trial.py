@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle, islice
 from typing import Any
 
 from guiderail.studies.excavation.config import ExcavationArm, ExcavationConfig
 from guiderail.studies.excavation.drivers.policy import Policy
-from guiderail.studies.excavation.hybrid import guides, partitioner
+from guiderail.studies.excavation.hybrid import guides, model_guides, partitioner
 from guiderail.studies.excavation.hybrid.episode import Case, Episode
+from guiderail.studies.excavation.hybrid.model_partitions import by_a_model
 from guiderail.studies.excavation.hybrid.moment import Guide
 from guiderail.studies.excavation.hybrid.prompts import Prompts
 from guiderail.studies.excavation.hybrid.rounds import Shift
-from guiderail.studies.excavation.hybrid.settings import condition_of
+from guiderail.studies.excavation.hybrid.settings import BACKEND, condition_of
 from guiderail.studies.excavation.maps.site import Map
-from guiderail.studies.excavation.metrics import BACKEND
 from guiderail.study import Model
 
 SEED_STRIDE = 1000  # episode i has the seed plus this many times i, as in the original
@@ -36,7 +37,7 @@ class Trial:
         cases = self._cases(model, prompts)
         guide: Guide = guides.Rule()
         if model and prompts and self.arm.asks_in_episodes:
-            guide = guides.asking(model, prompts, config.delegation)
+            guide = model_guides.asking(model, prompts, config.delegation)
         shift = Shift(config.working(self.arm), config.interventions_of(self.arm)[0], guide, policy)
         by_size = sorted(cases, key=lambda case: case.map.size)
         return shift.work(by_size, cases[0] if filming else None)
@@ -61,7 +62,8 @@ class Trial:
             (self.maps[level][at], (self.seed + SEED_STRIDE * episode,))
             for episode, (level, at) in enumerate(places)
         ]
-        made = partitioner.partitions(self.config.partitioning(self.arm), sites, model, prompts)
+        ask = partial(by_a_model, model=model, prompts=prompts) if model and prompts else None
+        made = partitioner.partitions(self.config.partitioning(self.arm), sites, ask)
         return [
             Case(level, at + 1, map, partition, seeds)
             for (level, at), (map, seeds), partition in zip(places, sites, made, strict=True)

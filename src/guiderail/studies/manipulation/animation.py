@@ -10,9 +10,9 @@ from PIL import Image
 from guiderail.report import style
 from guiderail.report.gif import Reel, write_gif
 from guiderail.report.terms import Look
-from guiderail.studies.manipulation.backends.opening import find_renderer, sapien_scene
+from guiderail.studies.manipulation.backends.opening import sapien_scene
+from guiderail.studies.manipulation.drawing import Drawing
 from guiderail.studies.manipulation.film import Film, films_in
-from guiderail.studies.manipulation.settings import Drawing
 from guiderail.studies.manipulation.tasks import Problem
 from guiderail.study import Job
 
@@ -22,6 +22,12 @@ NO_RENDERER = "No films: no Vulkan device was found. docs/manipulation.md says h
 NO_EPISODE = "No films: no episode was run in SAPIEN."
 
 Shots = tuple[str, list[Image.Image]]  # with a title
+
+
+def find_renderer() -> str | None:
+    from guiderail.studies.manipulation.backends.headless import render_backend
+
+    return render_backend()
 
 
 def films(job: Job[Drawing]) -> None:

@@ -12,6 +12,7 @@ from guiderail.studies.manipulation.backends.installed import missing
 from guiderail.studies.manipulation.config import ManipulationConfig
 from guiderail.studies.manipulation.plans.plan_file import Planned, read_plan, write_plan
 from guiderail.studies.manipulation.plans.scripted import scripted_plan
+from guiderail.studies.manipulation.plans.wording import INSTRUCTIONS
 from guiderail.studies.manipulation.tasks import TASKS, Problem
 from guiderail.study import GuiderailError, Workspace
 from guiderail.text import plain
@@ -58,7 +59,7 @@ def plan(
             plan=read_plan(file, problem.task) if file else scripted_plan(problem.task)
         )
     else:
-        from guiderail.studies.manipulation.guidance import ask_for_plan
+        from guiderail.studies.manipulation.plans.asking import ask_for_plan
 
         config: ManipulationConfig = project.config("manipulation", experiment)
         models = (project.model_named(model, api_base),) if model else config.model
@@ -68,7 +69,7 @@ def plan(
             asking = config.asking(models[0], cast(Form | None, questions and questions.value))
             planned = ask_for_plan(problem.task, asked, asking, {})
 
-    print(f"{problem.title}: {problem.facts.instruction}")
+    print(f"{problem.title}: {INSTRUCTIONS[problem.task]}")
     for exchange in planned.exchanges:
         print(plain(f"{exchange.link}: {exchange.asked}\n   {' '.join(exchange.answer.split())}"))
     if not (made := planned.plan):
@@ -81,7 +82,7 @@ def plan(
     if out:
         write_plan(out, made)
     if episodes:
-        from guiderail.studies.manipulation.control.trials import each_route_in_words
+        from guiderail.studies.manipulation.control.summary import each_route_in_words
 
         print(f"\nThe plan alone, {episodes} times each way:")
         for line in each_route_in_words(problem, made, seed, episodes):

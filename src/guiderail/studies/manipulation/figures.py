@@ -11,7 +11,7 @@ from matplotlib.ticker import EngFormatter
 from guiderail.report import style
 from guiderail.report.statistics import estimate
 from guiderail.report.terms import DrawnArm
-from guiderail.studies.manipulation.settings import Drawing
+from guiderail.studies.manipulation.drawing import Drawing
 from guiderail.studies.manipulation.tasks import Problem
 from guiderail.study import Job
 from guiderail.tables import read_table

@@ -2,26 +2,18 @@
 
 import shutil
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from statistics import fmean
 
 from guiderail.llm.transcript import TRANSCRIPT
-from guiderail.studies.manipulation.plans.chain import Chain
-from guiderail.studies.manipulation.plans.choosing import steps_by_choice
 from guiderail.studies.manipulation.plans.fidelity import agreement
 from guiderail.studies.manipulation.plans.plan_file import Planned, read_plan
 from guiderail.studies.manipulation.plans.scramble import corrupted, scrambled
 from guiderail.studies.manipulation.plans.scripted import scripted_plan
-from guiderail.studies.manipulation.plans.writing import steps_in_writing
-from guiderail.studies.manipulation.settings import Asking, Planning, Scrambling
+from guiderail.studies.manipulation.settings import ASKING, Planning, Scrambling
 from guiderail.studies.manipulation.tasks import TaskName
-from guiderail.study import Fidelity, Job, Model, Settings, folder_for, folders_by_seed, seed_folder
-
-
-def ask_for_plan(task: str, model: Model, asking: Asking, copies: Mapping[Path, Path]) -> Planned:
-    prompts = {name: copies.get(path, path) for name, path in asking.prompts.items()}
-    steps = steps_by_choice if asking.form == "choices" else steps_in_writing
-    return Chain(task, model, prompts).planned(asking.planner, steps)
+from guiderail.study import Fidelity, Job, Settings, folder_for, folders_by_seed, seed_folder
 
 
 def scramble_of(source: Planned, seed: int) -> Planned:
@@ -34,7 +26,8 @@ def plan(job: Job[Planning]) -> None:
     settings, plans = job.settings, {}
     for task in settings.tasks:
         if settings.asking:
-            plans[task] = ask_for_plan(task, job.model, settings.asking, job.files)
+            ask = import_module(ASKING).ask_for_plan
+            plans[task] = ask(task, job.model, settings.asking, job.files)
         elif settings.files:
             plans[task] = Planned(plan=read_plan(job.files[settings.files[task]], task))
         else:

@@ -7,7 +7,7 @@ from guiderail.studies.manipulation.control.episode import Episodes, GuidedEpiso
 from guiderail.studies.manipulation.learning.policy import FILE, Policy
 from guiderail.studies.manipulation.plans.plan_file import Planned
 from guiderail.studies.manipulation.tasks import Problem
-from guiderail.study import folder_for
+from guiderail.study import Run, folder_for
 
 NOTHING_TO_CLONE = "the plan finished too few picks to be cloned"
 
@@ -25,3 +25,7 @@ def episodes_for(
         return NOTHING_TO_CLONE
     imitation = Policy.load(folder_for(clone, seed)).act if clone else None
     return GuidedEpisodes(problem, open_scene(problem), planned.plan, imitation)
+
+
+def explain(run: Run, why: str) -> None:
+    (run.out / "nothing.txt").write_text(f"{why}\n", "utf-8")

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from guiderail.llm.config import Form
-from guiderail.report.terms import FigureSettings
 from guiderail.settings import Settings
 from guiderail.studies.manipulation.learning.settings import Budget, Clone, Ppo, Td3
 from guiderail.studies.manipulation.tasks import Problem, TaskName
+
+# Imported by name, so that it counts only for the arms that ask a model.
+ASKING = "guiderail.studies.manipulation.plans.asking"
 
 
 class Asking(Settings):
@@ -52,7 +54,3 @@ class Evaluation(Settings):
     arm: str
     problems: tuple[Problem, ...]
     episodes: int
-
-
-class Drawing(FigureSettings):
-    plan_rows: dict[str, str]  # for each guided arm, its plan-only arm

@@ -6,14 +6,16 @@ from functools import partial
 
 from guiderail.studies.manipulation.backends.checking import check_scenes
 from guiderail.studies.manipulation.backends.installed import missing
+from guiderail.studies.manipulation.backends.opening import module_of
 from guiderail.studies.manipulation.config import FIGURES, ManipulationArm, ManipulationConfig
+from guiderail.studies.manipulation.drawing import Drawing
 from guiderail.studies.manipulation.learning.settings import Budget
 from guiderail.studies.manipulation.metrics import COMPARED, METRICS
 from guiderail.studies.manipulation.notes import notes
 from guiderail.studies.manipulation.settings import (
+    ASKING,
     Cloning,
     Demonstrating,
-    Drawing,
     Evaluation,
     Planning,
     Scrambling,
@@ -43,6 +45,7 @@ def _plans(config: ManipulationConfig, name: str) -> Stage:
             tasks=tasks, asking=asking, files=files or None, noise=arm.noise, seeds=seeds
         ),
         files=(*files.values(), *(asking.prompts.values() if asking else ())),
+        imports=(ASKING,) if asking else (),
         model=arm.answered_by,
     )
 
@@ -74,20 +77,22 @@ class _Runs:
         demonstrations = Stage(
             kind="dataset",
             name=name,
-            run=f"{HERE}.training:demonstrate",
+            run=f"{HERE}.imitation:demonstrate",
             settings=Demonstrating(seeds=self.seeds, problem=problem, episodes=clone.episodes),
             needs=self.plans,
+            imports=(module_of(problem),),
         )
         return Stage(
             kind="train",
             name=name,
-            run=f"{HERE}.training:clone",
+            run=f"{HERE}.imitation:clone",
             settings=Cloning(seeds=self.seeds, clone=clone),
             needs={"demonstrations": demonstrations},
         )
 
     def train(self, problem: Problem) -> Stage:
         arm, learning = self.arm, self.config.learning(problem.task, self.name, self.arm)
+        learner = learning.ppo if arm.learner == "ppo" else learning.td3
         return Stage(
             kind="train",
             name=f"{self.name}.{problem.name}{self.ending}",
@@ -96,11 +101,12 @@ class _Runs:
                 seeds=self.seeds,
                 problem=problem,
                 budget=Budget(**learning.model_dump(include=set(Budget.model_fields))),
-                learner=learning.ppo if arm.learner == "ppo" else learning.td3,
+                learner=learner,
                 dense=arm.guide == "none" and arm.reward == "dense",
             ),
             needs=self.plans
             | ({"clone": self.clone(problem)} if arm.controller == "clone" else {}),
+            imports=(module_of(problem), learner.MODULE),
         )
 
     def test(self) -> Stage:
@@ -118,6 +124,7 @@ class _Runs:
                 seeds=self.seeds, arm=self.name, problems=problems, episodes=self.config.episodes
             ),
             needs=needs,
+            imports=tuple(sorted(set(map(module_of, problems)))),
         )
 
 
@@ -165,7 +172,10 @@ def _figures(config: ManipulationConfig, tests: dict[str, list[Stage]]) -> Itera
         if stage.name == "films":
             needs = {arm.name: tests[arm.name][0] for arm in settings.arms}
             run = f"{HERE}.animation:films"
-            yield replace(stage, kind="animation", run=run, settings=settings, needs=needs)
+            imports = tuple(sorted({module for test in needs.values() for module in test.imports}))
+            yield replace(
+                stage, kind="animation", run=run, settings=settings, needs=needs, imports=imports
+            )
         else:
             yield replace(stage, settings=settings)
 

@@ -8,8 +8,9 @@ from PIL import Image
 from guiderail.report import style
 from guiderail.report.gif import Reel, write_gif
 from guiderail.studies.wildfire import picture
-from guiderail.studies.wildfire.metrics import HELP_OFF, HELP_ON
-from guiderail.studies.wildfire.picture import INKS, Frame
+from guiderail.studies.wildfire.frame import Frame
+from guiderail.studies.wildfire.labels import HELP_OFF, HELP_ON
+from guiderail.studies.wildfire.picture import INKS
 from guiderail.study import FigureSettings, Job
 from guiderail.tables import read_table
 

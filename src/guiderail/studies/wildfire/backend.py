@@ -1,5 +1,6 @@
 """What training sees of a batch of worlds, whether our simulator or a Unity build runs them."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -53,6 +54,15 @@ class View(NamedTuple):
         """The nearest fire of each flying plane that sees one."""
         seeing = (self.vector[world, :, SEEN] > 0) & self.flying[world]
         return (BOUNDARY * self.vector[world, seeing, FIRE]).tolist()  # type: ignore[no-any-return]
+
+
+class Choice(NamedTuple):
+    steer: Float[np.ndarray, "worlds planes"]
+    drop: Bool[np.ndarray, "worlds planes"]
+    log_chance: Float[np.ndarray, "worlds planes"] | None = None
+
+
+Pilot = Callable[[View], Choice]
 
 
 class Backend(Protocol):

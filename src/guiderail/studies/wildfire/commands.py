@@ -22,7 +22,7 @@ from guiderail.study import GuiderailError, Workspace, seed_folder
 from guiderail.text import plain
 
 if TYPE_CHECKING:
-    from guiderail.studies.wildfire.pilots import Pilot
+    from guiderail.studies.wildfire.backend import Pilot
 
 app = Typer(help="Give orders to water bombers, and read HIVEX's results.", no_args_is_help=True)
 

@@ -25,7 +25,7 @@ from guiderail.settings import (
     some_keys_of,
 )
 from guiderail.studies.wildfire import prompts
-from guiderail.studies.wildfire.metrics import RANDOM_PILOT, SCRIPTED_PILOT
+from guiderail.studies.wildfire.labels import RANDOM_PILOT, SCRIPTED_PILOT
 from guiderail.studies.wildfire.orders.log import read_orders
 from guiderail.studies.wildfire.settings import (
     Control,

@@ -1,26 +1,25 @@
 """The controllers that ask a model. Each distinct question is asked once, when it first arises."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from guiderail.files import digest
+from guiderail.studies.wildfire.intervention import Guide, on_reports
 from guiderail.studies.wildfire.island import REGIONS
 from guiderail.studies.wildfire.orders.task_lines import fault_in, read_tasks
-from guiderail.studies.wildfire.prompts import Prompts
-from guiderail.studies.wildfire.reports import Advice, Controller, Report, rule
+from guiderail.studies.wildfire.prompts import Prompts, key_of
+from guiderail.studies.wildfire.reports import Advice, Controller, Report
 from guiderail.studies.wildfire.settings import Control
-from guiderail.study import Model, Question
+from guiderail.study import Model
 
 
-def key_of(question: Question) -> int:
-    return int(digest([question.text, question.lead])[:15], 16)
+def make_guide(control: Control, files: Mapping[Path, Path], model: Model, *_: object) -> Guide:
+    return on_reports(controller_for(control, model, Prompts.of(control, files)))
 
 
 def controller_for(control: Control, model: Model, prompts: Prompts) -> Controller:
-    if control.controller == "rule":
-        return rule
     kind = _Choosing if control.form == "choices" else _Writing
     return kind(model, prompts, free_form=control.controller == "language")
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from guiderail.report import style
 from guiderail.report.curves import draw_curves
 from guiderail.report.statistics import estimate
-from guiderail.studies.wildfire.metrics import HELP_OFF, HELP_ON, RANDOM_PILOT, SCRIPTED_PILOT
+from guiderail.studies.wildfire.labels import HELP_OFF, HELP_ON, RANDOM_PILOT, SCRIPTED_PILOT
 from guiderail.study import FigureSettings, Job
 from guiderail.tables import read_table
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from guiderail.studies.wildfire.backend import Backend
 from guiderail.studies.wildfire.flight import Flight
-from guiderail.studies.wildfire.picture import NO_TARGET, Frame
+from guiderail.studies.wildfire.frame import NO_TARGET, Frame
 from guiderail.studies.wildfire.simulator.cells import BARE, CELLS
 
 FORMAT = 1

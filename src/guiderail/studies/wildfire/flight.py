@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from guiderail.studies.wildfire.backend import Backend, View
+from guiderail.studies.wildfire.backend import Backend, Choice, Pilot, View
 from guiderail.studies.wildfire.intervention import Crew, Guide, intervene
-from guiderail.studies.wildfire.pilots import Choice, Pilot
 
 Episode = dict[str, float]  # its number, and every metric
 

@@ -1,6 +1,6 @@
 """Taking planes over: when a controller is consulted, and what becomes of its tasks."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from jaxtyping import Bool, Int
 from guiderail.studies.wildfire import autopilot
 from guiderail.studies.wildfire.autopilot import Queues
 from guiderail.studies.wildfire.backend import SEEN, View
-from guiderail.studies.wildfire.island import REGIONS, region_at
+from guiderail.studies.wildfire.island import region_at
 from guiderail.studies.wildfire.reports import Advice, Controller, Report
 
 WAIT = 50  # steps, after an answer that cannot be used
@@ -56,26 +56,6 @@ def _report(view: View, world: int, free: np.ndarray) -> Report:
         fires=tuple(sorted(set(map(region_at, view.fires(world))))),
         village=region_at(view.village[world].tolist()),
     )
-
-
-def relabelled(advice: Advice, occasion: Sequence[int]) -> Advice:
-    """The same planes, kept together or apart as before, with the regions' names shuffled."""
-    labels = np.random.default_rng(occasion).permutation(len(REGIONS)).tolist()
-    return advice._replace(tasks={plane: labels[region] for plane, region in advice.tasks.items()})
-
-
-def scrambled(guide: Guide, seed: Sequence[int], chance: float = 1) -> Guide:
-    def corrupted(advice: Advice, occasion: Sequence[int]) -> Advice:
-        hit = np.random.default_rng([1, *occasion]).random() < chance
-        return relabelled(advice, occasion) if hit else advice
-
-    def shuffle(view: View, free: np.ndarray, ground: Ground) -> dict[int, Advice]:
-        return {
-            world: corrupted(advice, [*seed, view.episode[world], view.clock[world]])
-            for world, advice in guide(view, free, ground).items()
-        }
-
-    return shuffle
 
 
 def intervene(

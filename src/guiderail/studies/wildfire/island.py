@@ -5,6 +5,7 @@ from collections.abc import Sequence
 COAST = 600.0  # from the centre, along either axis
 BOUNDARY = 750.0  # where a plane crashes
 MAX_STEPS = 3000
+POINT = 9000  # plane steps between the points of a curve, as in HIVEX's logs
 VILLAGE = (300.0, -300.0)  # unless it is placed at random
 
 CUT = 200.0
@@ -28,3 +29,8 @@ def region_of(right: int, up: int) -> int:
 def bearings(region: int) -> tuple[int, int]:
     """The inverse of `region_of`."""
     return region % 3 - 1, 1 - region // 3
+
+
+def point_of(plane_steps: int) -> int:
+    """The first point at or after them."""
+    return -(-plane_steps // POINT) * POINT

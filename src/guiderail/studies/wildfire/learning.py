@@ -19,7 +19,7 @@ from guiderail.rl.settings import Ppo
 from guiderail.studies.wildfire import policy
 from guiderail.studies.wildfire.backend import IMAGE, VECTOR, Tally, View
 from guiderail.studies.wildfire.flight import Episode, Flight, Move, Range
-from guiderail.studies.wildfire.metrics import point_of
+from guiderail.studies.wildfire.island import point_of
 from guiderail.studies.wildfire.policy import Policy
 from guiderail.studies.wildfire.settings import Network, OverrideMode, Training
 from guiderail.studies.wildfire.tasks import learning_scale

@@ -1,9 +1,6 @@
-"""What is measured of an episode, and HIVEX's names for it."""
+"""What is measured of an episode."""
 
 from guiderail.study import Metric
-
-HELP_ON, HELP_OFF = "help_on", "help_off"
-RANDOM_PILOT, SCRIPTED_PILOT = "random_pilot", "scripted_pilot"
 
 METRICS = (
     Metric(
@@ -33,23 +30,3 @@ METRICS = (
     ),
 )
 COMPARED = METRICS[:4]
-
-ENVIRONMENT = "AerialWildfireSuppression"
-TAGS = {
-    "reward": "Environment/Cumulative Reward",
-    "crashes": f"{ENVIRONMENT}/Crash Count",
-    "trees_extinguished": f"{ENVIRONMENT}/Extinguishing Trees",
-    "extinguishing_reward": f"{ENVIRONMENT}/Extinguishing Trees Reward",
-    "fire_out": f"{ENVIRONMENT}/Fire Out",
-    "village_threatened": f"{ENVIRONMENT}/Fire too Close to City",
-    "trees_prepared": f"{ENVIRONMENT}/Preparing Trees",
-    "preparing_reward": f"{ENVIRONMENT}/Preparing Trees Reward",
-    "drops": f"{ENVIRONMENT}/Water Drop",
-    "refills": f"{ENVIRONMENT}/Water Pickup",
-}
-POINT = 9000  # plane steps between the points of a curve, as in HIVEX's logs
-
-
-def point_of(plane_steps: int) -> int:
-    """The first point at or after them."""
-    return -(-plane_steps // POINT) * POINT

@@ -1,20 +1,22 @@
 """A person as the guide. Orders come at any step, and pre-empt what a plane was doing."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from guiderail.studies.wildfire.backend import TANK, View
-from guiderail.studies.wildfire.controllers import key_of
 from guiderail.studies.wildfire.intervention import Ground, Guide
 from guiderail.studies.wildfire.island import region_at
-from guiderail.studies.wildfire.orders.log import Order, logged
+from guiderail.studies.wildfire.orders.log import Order, logged, read_orders
 from guiderail.studies.wildfire.orders.mediator import Helper, Understood, mediate
 from guiderail.studies.wildfire.orders.scene import Plane, Scene
+from guiderail.studies.wildfire.prompts import Prompts, key_of
 from guiderail.studies.wildfire.reports import Advice
-from guiderail.studies.wildfire.settings import Phase
+from guiderail.studies.wildfire.settings import Control, Phase
 from guiderail.studies.wildfire.simulator.cells import BURNING, CENTRES
+from guiderail.study import Model, Settings
 
 
 def scene_of(view: View, world: int, ground: np.ndarray | None) -> Scene:
@@ -46,7 +48,10 @@ def as_advice(orders: Sequence[Understood]) -> Advice:
 
 
 def replaying(
-    orders: Iterable[Order], phase: Phase, helper: Helper | None, heard: list[Order] | None = None
+    orders: Iterable[Order],
+    phase: Phase,
+    helper: Helper | None,
+    heard: list[Settings] | None = None,
 ) -> Guide:
     """Each order that is given is added to `heard`, with how it was understood."""
     texts: dict[tuple[int, int | None], list[tuple[int, str]]] = defaultdict(list)
@@ -68,3 +73,15 @@ def replaying(
         return advice
 
     return guide
+
+
+def make_guide(
+    control: Control,
+    files: Mapping[Path, Path],
+    model: Model,
+    phase: Phase,
+    heard: list[Settings] | None,
+) -> Guide:
+    assert control.log
+    helper = Helper(model, control.form, Prompts.of(control, files)) if control.form else None
+    return replaying(read_orders(files[control.log]), phase, helper, heard)

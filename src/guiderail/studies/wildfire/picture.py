@@ -1,12 +1,12 @@
 """One moment of one world, drawn from above, for the console and the GIF."""
 
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from guiderail.studies.wildfire.backend import FIRE, HEADING, POSITION, SEEN, TANK
+from guiderail.studies.wildfire.frame import NO_TARGET, Frame
 from guiderail.studies.wildfire.island import BOUNDARY, COAST, CUT, WAYPOINTS
 from guiderail.studies.wildfire.simulator.cells import (
     BURNING,
@@ -16,19 +16,9 @@ from guiderail.studies.wildfire.simulator.cells import (
     VILLAGE_RADIUS,
 )
 
-NO_TARGET = -1
 WHITE, BLACK, YELLOW, GRID = (255, 255, 255), (0, 0, 0), (240, 228, 66), (150, 160, 150)
 INKS = [*map(tuple, COLOURS.tolist()), WHITE, BLACK, YELLOW, GRID]
 HULL = np.array([1.1, -0.8 + 0.8j, -0.35, -0.8 - 0.8j])
-
-
-class Frame(NamedTuple):
-    ground: np.ndarray  # all bare, where the backend does not show it
-    vector: np.ndarray
-    finished: np.ndarray
-    target: np.ndarray  # the region that the autopilot flies each plane to
-    village: np.ndarray
-    clock: np.ndarray
 
 
 @cache

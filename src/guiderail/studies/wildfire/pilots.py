@@ -1,27 +1,23 @@
 """Two yardsticks that learn nothing: a random pilot and a scripted one."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
-from jaxtyping import Bool, Float
 
 from guiderail.studies.wildfire.autopilot import as_complex, outwards, steering
-from guiderail.studies.wildfire.backend import FIRE, HEADING, POSITION, SEEN, TANK, View
+from guiderail.studies.wildfire.backend import (
+    FIRE,
+    HEADING,
+    POSITION,
+    SEEN,
+    TANK,
+    Choice,
+    Pilot,
+    View,
+)
 from guiderail.studies.wildfire.island import BOUNDARY
 
 RING = 440.0  # from the centre; from there a plane sees out to the coast
 PULL = 100.0  # a plane this far off the ring heads for it at 45 degrees
 DROP_AHEAD, DROP_ASIDE = 10.0, 25.0  # how near the fire must be
-
-
-class Choice(NamedTuple):
-    steer: Float[np.ndarray, "worlds planes"]
-    drop: Bool[np.ndarray, "worlds planes"]
-    log_chance: Float[np.ndarray, "worlds planes"] | None = None
-
-
-Pilot = Callable[[View], Choice]
 
 
 def random_pilot(seed: int) -> Pilot:

@@ -19,10 +19,11 @@ from guiderail.studies.wildfire.backend import (
     POSITION,
     SEEN,
     VECTOR,
+    Choice,
+    Pilot,
     View,
 )
 from guiderail.studies.wildfire.island import BOUNDARY, COAST
-from guiderail.studies.wildfire.pilots import Choice, Pilot
 from guiderail.studies.wildfire.settings import BASE_SEEDS, Network, Phase
 from guiderail.study import Settings
 

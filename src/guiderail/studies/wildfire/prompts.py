@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from guiderail.files import digest
 from guiderail.llm.config import Form
 from guiderail.studies.wildfire.island import REGIONS, region_at
 from guiderail.studies.wildfire.orders.scene import Plane, Scene
 from guiderail.studies.wildfire.reports import Report
+from guiderail.studies.wildfire.settings import Control
 from guiderail.study import Question, read_prompt
 
 STRATEGY_TOKENS, TOKENS_A_PLANE = 136, 20
@@ -25,9 +27,17 @@ NEEDED: dict[tuple[str, Form], tuple[str, ...]] = {
 }
 
 
+def key_of(question: Question) -> int:
+    return int(digest([question.text, question.lead])[:15], 16)
+
+
 @dataclass(frozen=True)
 class Prompts:
     files: Mapping[str, Path]
+
+    @classmethod
+    def of(cls, control: Control, copies: Mapping[Path, Path]) -> Self:
+        return cls({name: copies[path] for name, path in control.prompts.items()})
 
     def choice(self, name: str, region: int, fires: Sequence[int], village: int) -> Question:
         """Where one plane should go."""

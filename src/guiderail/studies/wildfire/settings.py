@@ -11,6 +11,15 @@ from guiderail.settings import AnyCase
 from guiderail.studies.wildfire.tasks import TASKS, Rewards
 from guiderail.study import Settings
 
+HERE = "guiderail.studies.wildfire"
+SCRAMBLING = f"{HERE}.scrambling"
+CONTROLLERS = {
+    "rule": "rule",
+    "rule_llm": "controllers",
+    "language": "controllers",
+    "human": "person",
+}
+
 Phase = Literal["train", "test"]
 BASE_SEEDS: dict[Phase, int] = {"train": 5000, "test": 6000}
 USUAL_PLANES = 3
@@ -53,6 +62,11 @@ class Scenario(Settings):
     def backend(self) -> str:
         return "unity" if self.unity else "jax"
 
+    @property
+    def module(self) -> str:
+        """Its backend's. It is imported by name, so that it counts only for stages that use it."""
+        return f"{HERE}.unity.bridge" if self.unity else f"{HERE}.simulator.batch"
+
 
 class Network(Settings):
     inputs: Annotated[Literal["derived", "raw"], AnyCase]
@@ -70,6 +84,13 @@ class Control(Settings):
     form: Form | None = None  # of the questions; None asks no model
     prompts: dict[str, Path] = Field(default_factory=dict)
     log: Path | None = None  # of a person's orders
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """Its controller's and then, with noise, the scrambler's. They too are imported by name."""
+        if self.controller == "none":
+            return ()
+        return f"{HERE}.{CONTROLLERS[self.controller]}", *[SCRAMBLING] * bool(self.noise)
 
 
 class Training(Settings):

@@ -6,12 +6,21 @@ from functools import partial
 from importlib.util import find_spec
 
 from guiderail.studies.wildfire.config import FIGURES, WildfireArm, WildfireConfig
-from guiderail.studies.wildfire.metrics import COMPARED, HELP_OFF, HELP_ON, METRICS, RANDOM_PILOT
+from guiderail.studies.wildfire.labels import HELP_OFF, HELP_ON, RANDOM_PILOT
+from guiderail.studies.wildfire.metrics import COMPARED, METRICS
 from guiderail.studies.wildfire.notes import notes
-from guiderail.studies.wildfire.settings import Control, Entry, Evaluation, Export, Phase, Scenario
+from guiderail.studies.wildfire.settings import (
+    HERE,
+    Control,
+    Entry,
+    Evaluation,
+    Export,
+    Phase,
+    Scenario,
+    Training,
+)
 from guiderail.study import Comparison, Stage, Study, against_controls, figure_stages
-
-HERE = "guiderail.studies.wildfire"
+from guiderail.study.stages import Kind
 
 
 def stages(config: WildfireConfig) -> list[Stage]:
@@ -63,15 +72,23 @@ def _of_arm(config: WildfireConfig, name: str) -> partial[Stage]:
 def _trials(config: WildfireConfig) -> Iterator[Stage]:
     for name, arm in config.arms_to_run.items():
         if arm.guide == "model":
-            run, control = f"{HERE}.guides:trial", config.control(arm)
+            run, control = f"{HERE}.guidance:trial", config.control(arm)
             yield _of_arm(config, name)(kind="guidance", name=name, run=run, settings=control)
 
 
 def _train_and_test(config: WildfireConfig, entry: Entry, *, filmed: bool) -> tuple[Stage, Stage]:
     training, guide = entry.training, config.arms_to_run[entry.arm].guide
-    stage = partial(_of_arm(config, entry.arm), name=entry.stage)
+
+    def stage(
+        kind: Kind, run: str, settings: Training | Evaluation, needs: dict[str, Stage]
+    ) -> Stage:
+        imports = (settings.scenario.module, *settings.control.modules)
+        return _of_arm(config, entry.arm)(
+            kind=kind, name=entry.stage, run=run, settings=settings, needs=needs, imports=imports
+        )
+
     needs = _maps(config, training.scenario, "train")
-    train = stage(kind="train", run=f"{HERE}.training:run", settings=training, needs=needs)
+    train = stage("train", f"{HERE}.training:run", training, needs)
     evaluation = Evaluation(
         seeds=training.seeds,
         arm=entry.arm,
@@ -83,8 +100,7 @@ def _train_and_test(config: WildfireConfig, entry: Entry, *, filmed: bool) -> tu
         filmed_seed=training.seeds[0] if filmed else None,
     )
     needs = _maps(config, training.scenario, "test") | {"runs": train}
-    test = stage(kind="evaluate", run=f"{HERE}.evaluation:arm", settings=evaluation, needs=needs)
-    return train, test
+    return train, stage("evaluate", f"{HERE}.evaluation:arm", evaluation, needs)
 
 
 def _yardsticks(config: WildfireConfig) -> Iterator[Stage]:
@@ -93,8 +109,15 @@ def _yardsticks(config: WildfireConfig) -> Iterator[Stage]:
         settings = Evaluation(
             seeds=config.seeds, arm="", scenario=scenario, episodes=config.test_maps
         )
-        run, needs = f"{HERE}.evaluation:yardsticks", _maps(config, scenario, "test")
-        yield Stage(kind="evaluate", name=name, run=run, settings=settings, needs=needs)
+        run, needs = f"{HERE}.yardsticks:run", _maps(config, scenario, "test")
+        yield Stage(
+            kind="evaluate",
+            name=name,
+            run=run,
+            settings=settings,
+            needs=needs,
+            imports=(scenario.module,),
+        )
 
 
 def _figures(config: WildfireConfig, films: dict[str, Stage]) -> Iterator[Stage]:

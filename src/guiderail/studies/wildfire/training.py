@@ -5,7 +5,6 @@ from guiderail.studies.wildfire.flight import Range
 from guiderail.studies.wildfire.guides import guide_for
 from guiderail.studies.wildfire.learning import learn
 from guiderail.studies.wildfire.settings import WEIGHTS, Training
-from guiderail.studies.wildfire.simulator.maps import maps_among
 from guiderail.study import Job, Run
 from guiderail.tables import write_table
 
@@ -17,7 +16,7 @@ def run(job: Job[Training]) -> None:
         guide = guide_for(settings.control, job.files, run.model, "train", run.seed)
         with backends.opened(
             settings.scenario,
-            maps_among(job.inputs),
+            job.inputs.get("maps"),
             "train",
             run.seed,
             count=settings.ppo.worlds,

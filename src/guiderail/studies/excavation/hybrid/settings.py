@@ -6,9 +6,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from guiderail.llm.config import Form
-from guiderail.report.terms import FigureSettings
 from guiderail.settings import Count, Settings
 
+BACKEND = "jax"
+# Imported by name, so that they count only for the stages that ask a model.
+GUIDING, PARTITIONING = f"{__package__}.model_guides", f"{__package__}.model_partitions"
 MAX_MACHINES, MAX_ROUNDS = 8, 10_000
 
 Method = Literal["manual", "random", "model"]
@@ -34,15 +36,6 @@ class Delegation(Settings):
     every: Count  # rounds
     stuck_context: bool  # a stuck machine's last actions and rewards are in the question
     progress_context: bool  # and, for any machine, what lies around it
-
-
-class Film(Settings):
-    fps: float = Field(gt=0, le=50)
-    panel_per_region: bool
-
-
-class DigSettings(FigureSettings):
-    film: Film
 
 
 class Asking(Settings):

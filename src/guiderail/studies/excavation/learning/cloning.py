@@ -15,12 +15,15 @@ from guiderail.rl.checkpoint import Scalars
 from guiderail.rl.optimiser import Learning, begin, descend
 from guiderail.studies.excavation.drivers import networks
 from guiderail.studies.excavation.drivers.planner import Planner, Scene
+from guiderail.studies.excavation.drivers.policy import Policy
+from guiderail.studies.excavation.drivers.policy_file import FILE
 from guiderail.studies.excavation.drivers.scenes import scene_of
-from guiderail.studies.excavation.learning.course import Course, shaped_reward
+from guiderail.studies.excavation.learning.course import Course, course_for, shaped_reward
 from guiderail.studies.excavation.learning.settings import Cloning, Network
 from guiderail.studies.excavation.machine import WAIT
 from guiderail.studies.excavation.simulator import rules
 from guiderail.studies.excavation.simulator.rules import State
+from guiderail.study import Job, Run
 
 WORLDS, LONGEST = 64, 250  # steps; a longer episode is one in which the planner is lost
 
@@ -106,3 +109,11 @@ def clone(settings: Cloning, course: Course, place: loop.Place) -> Any:
 
     fresh = networks.initialiser(settings.network)(jax.random.key(place.seed))
     return loop.train(place, begin(fresh, own), epoch, own.epochs)[0].params
+
+
+def run(job: Job[Cloning]) -> None:
+    def train(run: Run) -> None:
+        params = clone(job.settings, course_for(job, run.seed), run)
+        Policy(job.settings.network, params).save(run.out / FILE)
+
+    job.each_seed(train)

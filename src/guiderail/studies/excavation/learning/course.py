@@ -1,7 +1,7 @@
 """The maps and starts that a policy trains on, and the reward that guiderail shapes for it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -9,10 +9,12 @@ from jaxtyping import Array, Int
 
 from guiderail.errors import GuiderailError
 from guiderail.studies.excavation.levels import SIZE, max_steps
+from guiderail.studies.excavation.maps.dataset import read_level
 from guiderail.studies.excavation.maps.site import Map
 from guiderail.studies.excavation.maps.starts import closed_cells, random_start
 from guiderail.studies.excavation.simulator import bits, rules
 from guiderail.studies.excavation.simulator.rules import Effect, Ground, Machine, Site, State
+from guiderail.study import Job
 
 STARTS = 16  # for each map
 HALO, A_CELL, A_LIFT = 4, 0.004, 0.03  # cells around the work, and rewards beside 1 for success
@@ -53,6 +55,11 @@ def course_of(levels: Mapping[str, Sequence[Map]], mirrored: bool, seed: int) ->
     return Course._make(
         (*rules.stacked(worlds), machines, counts.cumsum() - counts, counts, limits)
     )
+
+
+def course_for(job: Job[Any], seed: int) -> Course:
+    levels = {level: read_level(job.inputs["maps"], level) for level in job.settings.levels}
+    return course_of(levels, job.settings.mirrored, seed)
 
 
 def mirror_images(map: Map) -> Iterator[Map]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from jaxtyping import Array, Int
 
 from guiderail.rl import loop, ppo
@@ -13,10 +14,14 @@ from guiderail.rl.checkpoint import Scalars
 from guiderail.rl.optimiser import Learning, begin
 from guiderail.rl.schedule import ramp
 from guiderail.studies.excavation.drivers import networks
-from guiderail.studies.excavation.learning.course import Course, shaped_reward
+from guiderail.studies.excavation.drivers.policy import Policy
+from guiderail.studies.excavation.drivers.policy_file import FILE
+from guiderail.studies.excavation.learning.course import Course, course_for, shaped_reward
 from guiderail.studies.excavation.learning.settings import Curriculum, Training
 from guiderail.studies.excavation.simulator import rewards, rules
 from guiderail.studies.excavation.simulator.rules import State
+from guiderail.study import Job, Run, seed_folder
+from guiderail.tables import write_table
 
 PATIENCE = 80  # steps with no digging that end an episode, under shaped rewards
 POINTS = 200  # on the learning curve at most
@@ -143,3 +148,18 @@ def improve(
     start = begin(params, own), begun(course, Standing._make((rungs, 0 * rungs)), luck)
     (learning, _), curve = loop.train(place, start, chunk, -(-own.rounds // together))
     return learning.params, curve
+
+
+def run(job: Job[Training]) -> None:
+    network = job.settings.network
+
+    def train(run: Run) -> None:
+        if "start" in job.inputs:
+            params = Policy.load(job.inputs["start"] / seed_folder(run.seed) / FILE).params
+        else:
+            params = networks.initialiser(network)(jax.random.key(run.seed))
+        params, curve = improve(job.settings, course_for(job, run.seed), params, run)
+        Policy(network, params).save(run.out / FILE)
+        write_table(run.out / "curve.csv", pd.DataFrame(curve))
+
+    job.each_seed(train)

@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 from guiderail.studies.manipulation.tasks import Backend
 
+RLBENCH = "git+https://github.com/stepjam/RLBench.git@02720bba4c73fe02eb75df946b8791b806028a9d"
 NO_MANISKILL = (
     "ManiSkill is not installed. `./run` and the extra guiderail[mani_skill] install it on x86-64 "
     "Linux, where it has wheels; elsewhere, use such a machine or a container"
@@ -11,8 +12,9 @@ NO_MANISKILL = (
 NO_RLBENCH = (
     "RLBench is not installed. To install it: (1) unpack CoppeliaSim Edu 4.1.0, from "
     "coppeliarobotics.com; (2) set COPPELIASIM_ROOT and QT_QPA_PLATFORM_PLUGIN_PATH to that "
-    "folder, and add it to LD_LIBRARY_PATH; (3) `./run uv pip install -e '.[rlbench]'`; (4) give "
-    "it a display, as `xvfb-run -a` does. Its licence is non-commercial. "
+    "folder, and add it to LD_LIBRARY_PATH; (3) in guiderail's environment, run "
+    f'`pip install "rlbench @ {RLBENCH}"`, after `./run uv` if you use that script; '
+    "(4) give it a display, as `xvfb-run -a` does. Its licence is non-commercial. "
     "`backends: sapien_stand_in` needs none of this"
 )
 

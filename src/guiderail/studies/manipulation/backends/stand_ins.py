@@ -6,13 +6,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
+
+# Before ManiSkill, so that it is the one that imports SAPIEN.
+from guiderail.studies.manipulation.backends.headless import sapien
+
+# isort: split
 from mani_skill.envs.sapien_env import BaseEnv
 from mani_skill.sensors.camera import CameraConfig
 from mani_skill.utils.sapien_utils import look_at
 from mani_skill.utils.scene_builder.table import TableSceneBuilder
 
 from guiderail.studies.manipulation.backends.arm import body_of, pose_of
-from guiderail.studies.manipulation.backends.headless import sapien
 from guiderail.studies.manipulation.backends.maniskill import ManiSkillScene
 from guiderail.studies.manipulation.backends.scene import Sight, box_is_put
 from guiderail.studies.manipulation.geometry import Pose, X, Y, Z, turn_by
@@ -184,3 +188,6 @@ class PutBox(ManiSkillScene):
     def judged(self, sight: Sight) -> Sight:
         box, shelf = sight.things.values()
         return sight._replace(success=box_is_put(box, shelf, sight.speeds))
+
+
+SCENES = {"take_lid": TakeLid, "open_drawer": OpenDrawer, "put_box": PutBox}

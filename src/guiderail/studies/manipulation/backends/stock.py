@@ -4,13 +4,17 @@ import math
 from typing import Any
 
 import torch
+
+# Before ManiSkill, so that it is the one that imports SAPIEN.
+from guiderail.studies.manipulation.backends.headless import sapien
+
+# isort: split
 from mani_skill.envs.tasks.tabletop import peg_insertion_side, pick_cube, stack_cube
 from mani_skill.utils import structs
 from mani_skill.utils.building import actors
 from mani_skill.utils.scene_builder.table import TableSceneBuilder
 
 from guiderail.studies.manipulation.backends.arm import body_of, pose_of
-from guiderail.studies.manipulation.backends.headless import sapien
 from guiderail.studies.manipulation.backends.maniskill import ManiSkillScene
 from guiderail.studies.manipulation.backends.scene import Sight
 from guiderail.studies.manipulation.geometry import Pose, X, Z, length, turn_by
@@ -98,3 +102,6 @@ class PegInsert(ManiSkillScene):
         tip = Pose(sight.things["peg"].point(PEG_HALF_LENGTH * X))
         x, y, z = sight.things["hole"].relative(tip).p
         return sight._replace(success=bool(x >= -0.015 and max(abs(y), abs(z)) <= HOLE_RADIUS))
+
+
+SCENES = {"pick_cube": PickCube, "stack_cube": StackCube, "peg_insert": PegInsert}

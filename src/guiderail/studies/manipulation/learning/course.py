@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from statistics import fmean
 from typing import Any
 
@@ -15,9 +16,7 @@ from guiderail.studies.manipulation.control import trials
 from guiderail.studies.manipulation.control.episode import Ending, Episodes, GuidedEpisodes, case
 from guiderail.studies.manipulation.control.modes import Explorer
 from guiderail.studies.manipulation.learning.learner import Learner, Transition, state_of, write
-from guiderail.studies.manipulation.learning.ppo import PpoLearner
 from guiderail.studies.manipulation.learning.settings import Budget, Choosing, Ppo, Td3
-from guiderail.studies.manipulation.learning.td3 import Td3Learner
 from guiderail.studies.manipulation.plans.plan import Step
 
 State = dict[str, Any]
@@ -29,11 +28,7 @@ def learn(
     """The learner at the end, and a row of scalars for each test, from one before any training."""
     torch.manual_seed(place.seed)
     size = len(episodes.reset(case("check", place.seed, 0), lambda *_: 0))
-    learner: Learner = (
-        PpoLearner(settings, size)
-        if isinstance(settings, Ppo)
-        else Td3Learner(settings, size, budget.steps)
-    )
+    learner: Learner = import_module(settings.MODULE).make_learner(settings, size, budget.steps)
     course = _Course(place.seed, episodes, learner, settings.modes, budget)
     uncertainty = [np.ones(len(step.modes)) for step in course.plan_steps]
     first = {

@@ -1,6 +1,7 @@
 """What PPO and TD3 share: their shape, and the plumbing between skrl, NumPy and checkpoints."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
@@ -98,3 +99,13 @@ def state_of(agent: Any) -> dict[str, np.ndarray]:
 def write(live: Mapping[str, np.ndarray], saved: Mapping[str, np.ndarray]) -> None:
     for name, array in live.items():
         array[...] = saved[name]
+
+
+@contextmanager
+def without_denormals() -> Iterator[None]:
+    """Adam's moments decay to where a processor is very slow. This changes all float arithmetic."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

@@ -135,3 +135,7 @@ class PpoLearner:
         views["values"][:] = values(inputs)
         rewards += self.settings.gamma * truncated * values({"observations": standard(after)})
         agent._current_next_observations = after[-1:]
+
+
+def make_learner(settings: Ppo, observations: int, steps: int) -> learner.Learner:
+    return PpoLearner(settings, observations)

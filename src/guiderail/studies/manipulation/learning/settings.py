@@ -1,6 +1,6 @@
 """The learners' settings."""
 
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -21,6 +21,8 @@ class Choosing(Settings):
 
 
 class Ppo(Settings):
+    MODULE: ClassVar = f"{__package__}.ppo"  # imported by name, to count for its own arms alone
+
     widths: Widths
     rollout: Batch
     epochs: Count
@@ -44,6 +46,8 @@ class Ppo(Settings):
 
 
 class Td3(Settings):
+    MODULE: ClassVar = f"{__package__}.td3"
+
     widths: Widths
     first_weights: Rate | None  # their standard deviation, in place of PyTorch's own start
     gamma: Share

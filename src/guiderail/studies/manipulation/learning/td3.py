@@ -116,3 +116,7 @@ class Td3Learner:
     def _holds(self, steps: int) -> None:
         memory = self.agent.memory
         memory.filled, memory.memory_index = steps >= memory.memory_size, steps % memory.memory_size
+
+
+def make_learner(settings: Td3, observations: int, steps: int) -> learner.Learner:
+    return Td3Learner(settings, observations, steps)

@@ -35,7 +35,7 @@ class Chain:
         return TASKS[self.name]
 
     def question(self, prompt: str, choices: Sequence[str] = (), **values: Any) -> Question:
-        return question(self.prompts[prompt], self.task, choices, **values)
+        return question(self.prompts[prompt], self.name, choices, **values)
 
     def note(self, link: str, asked: str, answer: str) -> None:
         self.exchanges.append(Exchange(link=link, asked=asked, answer=answer))

@@ -13,6 +13,7 @@ from guiderail.studies.manipulation.plans.chain import (
 )
 from guiderail.studies.manipulation.plans.options import Options
 from guiderail.studies.manipulation.plans.plan import Grasp, Move, Step, Style
+from guiderail.studies.manipulation.plans.wording import THINGS
 
 RIVAL = 0.5  # a second choice becomes a mode too, if it is this likely beside the first
 LIFT_ONLY = "lift it, and stop"
@@ -21,14 +22,14 @@ STYLES: dict[str, Style] = {"bring": "carry", "put down": "place", "slide in": "
 
 def steps_by_choice(chain: Chain) -> list[Step]:
     task, options = chain.task, Options(chain.task)
-    nouns = {thing.noun: name for name, thing in task.things.items()}
+    nouns = {told.noun: name for name, told in THINGS[chain.name].items()}
     noun = _one(chain, SUB_TASKS, "object", nouns)
     if nouns[noun] != task.graspable:
         raise RefusedError(f"it would grasp the {noun}, which cannot be grasped")
     pick = options.pick(*_grasps(chain, options, noun))
     if task.target is None:
         return [pick]
-    target = task.things[task.target].noun
+    target = THINGS[chain.name][task.target].noun
     about = {"noun": noun, "target": target}
     if (
         _one(chain, SUB_TASKS, "next", [LIFT_ONLY, f"move it to the {target}"], **about)

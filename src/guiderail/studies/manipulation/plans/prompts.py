@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from guiderail.studies.manipulation.plans.options import Options
-from guiderail.studies.manipulation.tasks import TASKS, Task
+from guiderail.studies.manipulation.plans.wording import INSTRUCTIONS, THINGS
+from guiderail.studies.manipulation.tasks import TASKS
 from guiderail.study import Question, read_prompt
 
 VALUES = {  # besides `instruction`, `scene` and `options`
@@ -28,25 +29,24 @@ VALUES = {  # besides `instruction`, `scene` and `options`
 }
 
 
-def question(path: Path, task: Task, choices: Sequence[str] = (), **values: str) -> Question:
-    told = {"instruction": task.instruction, "scene": scene_in_words(task), "options": choices}
+def question(path: Path, task: str, choices: Sequence[str] = (), **values: str) -> Question:
+    told = {"instruction": INSTRUCTIONS[task], "scene": scene_in_words(task), "options": choices}
     return read_prompt(path, tuple(choices), **told, **values)
 
 
 def trial(name: str) -> Callable[[Path], Question]:
     """Fills a prompt in, to find its faults while config is checked."""
     values: dict[str, Any] = {value: value for value in VALUES[name]}
-    return partial(question, task=TASKS["put_box"], choices=("one", "two"), **values)
+    return partial(question, task="put_box", choices=("one", "two"), **values)
 
 
-def scene_in_words(task: Task) -> str:
+def scene_in_words(task: str) -> str:
     lines = []
-    for name, thing in task.things.items():
+    for name, thing in TASKS[task].things.items():
+        noun, about = THINGS[task][name]
         parts = ", ".join(f"{part} {list(offset)}" for part, offset in thing.parts.items())
         matters = "matters" if thing.oriented else "does not matter"
-        lines.append(
-            f"- {name} ({thing.noun}): {thing.about}. Orientation {matters}. Parts: {parts}."
-        )
-    closings = ", ".join(map(str, Options(task).closings().values()))
+        lines.append(f"- {name} ({noun}): {about}. Orientation {matters}. Parts: {parts}.")
+    closings = ", ".join(map(str, Options(TASKS[task]).closings().values()))
     lines.append(f"The wrist turns slowly. As a closing line, it soonest reaches: {closings}.")
     return "\n".join(lines)

@@ -29,6 +29,7 @@ from guiderail.studies.manipulation.plans.plan import (
     Transport,
     check_step,
 )
+from guiderail.studies.manipulation.plans.wording import INSTRUCTIONS
 
 MAX_TOKENS = 600
 BRACES = re.compile(r"[^{]*+(\{.*\})", re.DOTALL)  # past a fence or a preamble
@@ -64,7 +65,7 @@ class _Ways(Settings):
 
 
 def steps_in_writing(chain: Chain) -> list[Step]:
-    sub_tasks = _ask(chain, SUB_TASKS, chain.task.instruction, "sub_tasks", _SubTasks).sub_tasks
+    sub_tasks = _ask(chain, SUB_TASKS, INSTRUCTIONS[chain.name], "sub_tasks", _SubTasks).sub_tasks
     return [_step(chain, at, sub_task) for at, sub_task in enumerate(sub_tasks)]
 
 

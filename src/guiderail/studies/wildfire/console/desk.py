@@ -14,11 +14,11 @@ import numpy as np
 from guiderail.studies.wildfire.backend import Backend, View
 from guiderail.studies.wildfire.film import frame_of
 from guiderail.studies.wildfire.flight import Flight
+from guiderail.studies.wildfire.frame import Frame
 from guiderail.studies.wildfire.intervention import Ground
 from guiderail.studies.wildfire.orders.log import logged
 from guiderail.studies.wildfire.orders.mediator import MAX_LETTERS, Helper, Understood, mediate
 from guiderail.studies.wildfire.person import as_advice, scene_of
-from guiderail.studies.wildfire.picture import Frame
 from guiderail.studies.wildfire.reports import Advice
 from guiderail.studies.wildfire.settings import Phase
 from guiderail.study import GuiderailError

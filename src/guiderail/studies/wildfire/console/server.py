@@ -19,9 +19,9 @@ from guiderail.settings import fault_in_words
 from guiderail.studies.wildfire import picture
 from guiderail.studies.wildfire.backend import POSITION, TANK
 from guiderail.studies.wildfire.console.desk import Desk
+from guiderail.studies.wildfire.frame import NO_TARGET, Frame
 from guiderail.studies.wildfire.island import BOUNDARY, REGIONS, region_at
 from guiderail.studies.wildfire.orders.mediator import MAX_LETTERS
-from guiderail.studies.wildfire.picture import NO_TARGET, Frame
 from guiderail.study import Settings
 
 HOST = "127.0.0.1"

@@ -11,11 +11,11 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from guiderail.studies.wildfire import backends
+from guiderail.studies.wildfire.backend import Pilot
 from guiderail.studies.wildfire.console.desk import Desk, StoppedError
 from guiderail.studies.wildfire.console.server import serving
 from guiderail.studies.wildfire.flight import Episode, Range
 from guiderail.studies.wildfire.learning import learn
-from guiderail.studies.wildfire.pilots import Pilot
 from guiderail.studies.wildfire.settings import Dataset, Training
 from guiderail.studies.wildfire.simulator.maps import make_maps
 from guiderail.tables import write_table

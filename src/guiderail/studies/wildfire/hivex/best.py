@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from guiderail.errors import suggest
 from guiderail.studies.wildfire.hivex.runs import find_test_runs, read_scalars
-from guiderail.studies.wildfire.metrics import TAGS
+from guiderail.studies.wildfire.labels import TAGS
 from guiderail.study import GuiderailError
 
 DECIDES = (  # by task

@@ -8,7 +8,7 @@ from ruamel.yaml.error import YAMLError
 
 from guiderail.studies.wildfire.hivex.best import Best
 from guiderail.studies.wildfire.hivex.runs import run_name
-from guiderail.studies.wildfire.metrics import TAGS
+from guiderail.studies.wildfire.labels import TAGS
 from guiderail.studies.wildfire.tasks import TASKS, Rewards
 from guiderail.study import GuiderailError
 from guiderail.text import read_text

@@ -9,7 +9,8 @@ import pandas as pd
 from guiderail.files import write_atomic, yaml_text
 from guiderail.studies.wildfire.hivex import cards, runs
 from guiderail.studies.wildfire.hivex.best import Best, best_models
-from guiderail.studies.wildfire.metrics import HELP_OFF, TAGS, point_of
+from guiderail.studies.wildfire.island import point_of
+from guiderail.studies.wildfire.labels import HELP_OFF, TAGS
 from guiderail.studies.wildfire.settings import WEIGHTS, Entry, Export, Phase, Training
 from guiderail.studies.wildfire.tasks import TASKS
 from guiderail.study import Job, seed_folder

@@ -13,7 +13,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from guiderail.files import json_text, write_atomic, yaml_text
-from guiderail.studies.wildfire.metrics import ENVIRONMENT, TAGS
+from guiderail.studies.wildfire.labels import ENVIRONMENT, TAGS
 from guiderail.studies.wildfire.settings import USUAL_PLANES, Phase, Scenario
 from guiderail.study import GuiderailError
 from guiderail.user_table import read_user_table

@@ -1,7 +1,9 @@
 """The simulator as a `Backend`: a batch of worlds, each of which starts again when it is over."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -11,11 +13,13 @@ from jaxtyping import Array
 
 from guiderail.studies.wildfire.backend import Tally, View
 from guiderail.studies.wildfire.island import MAX_STEPS
-from guiderail.studies.wildfire.settings import Scenario
+from guiderail.studies.wildfire.settings import BASE_SEEDS, Phase, Scenario
 from guiderail.studies.wildfire.simulator import camera, rules
-from guiderail.studies.wildfire.simulator.maps import Maps
+from guiderail.studies.wildfire.simulator.maps import Maps, read_maps
 from guiderail.studies.wildfire.simulator.rules import Game, State
 from guiderail.studies.wildfire.tasks import pay_for
+
+TEST_WORLDS = 64
 
 
 def game_of(scenario: Scenario, maps: Maps) -> Game:
@@ -115,3 +119,26 @@ def _step(
 def _tally(game: Game, state: State, world: Array) -> Array:
     one = jax.tree.map(lambda leaf: leaf[world], state)
     return jnp.array(rules.tally(game, one), jnp.float32)
+
+
+def opened(
+    scenario: Scenario,
+    phase: Phase,
+    seed: int,
+    camera: bool,
+    operator: object,
+    *,
+    maps: Maps | Path,
+    count: int,
+) -> nullcontext[Simulator]:
+    testing = phase == "test"
+    simulator = Simulator(
+        game=game_of(scenario, read_maps(maps) if isinstance(maps, Path) else maps),
+        planes=scenario.planes,
+        worlds=min(count, TEST_WORLDS) if testing else count,
+        key=jax.random.fold_in(jax.random.key(BASE_SEEDS[phase]), seed),
+        camera=camera,
+        episodes=count if testing else None,
+        one_at_a_time=testing and operator is not None,
+    )
+    return nullcontext(simulator)

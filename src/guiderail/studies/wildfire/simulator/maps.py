@@ -1,6 +1,5 @@
 """Maps: terrain, forest, weather, the village and where the fire starts. Also the dataset stage."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -83,9 +82,8 @@ def make_maps(dataset: Dataset) -> Maps:
     return Maps(*map(np.stack, zip(*maps, strict=True)))
 
 
-def maps_among(inputs: Mapping[str, Path]) -> Maps | None:
-    """A job on Unity has none: the build makes its own."""
-    return Maps(**safetensors.numpy.load_file(inputs["maps"] / FILE)) if "maps" in inputs else None
+def read_maps(folder: Path) -> Maps:
+    return Maps(**safetensors.numpy.load_file(folder / FILE))
 
 
 def run(job: Job[Dataset]) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from statistics import fmean
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from guiderail.studies.wildfire.backend import IMAGE, POSITION, TANK, VECTOR, Tally, View
 from guiderail.studies.wildfire.island import MAX_STEPS, VILLAGE
-from guiderail.studies.wildfire.metrics import ENVIRONMENT, TAGS
+from guiderail.studies.wildfire.labels import ENVIRONMENT, TAGS
 from guiderail.studies.wildfire.settings import BASE_SEEDS, Phase, Scenario, Unity
 from guiderail.studies.wildfire.tasks import REWARDS
 from guiderail.studies.wildfire.unity.build import executable
@@ -242,3 +242,15 @@ class Bridge:
                 f"the Unity build {self._unity.build} {cause}. Any checkpoint is kept, and the "
                 "same command resumes from it." + f" Its last output: {words}" * bool(words)
             ) from None
+
+
+def opened(
+    scenario: Scenario,
+    phase: Phase,
+    seed: int,
+    camera: bool,
+    operator: Callable[[str], object] | None,
+    **_: object,
+) -> closing[Bridge]:
+    assert scenario.unity
+    return closing(Bridge(scenario, scenario.unity, phase, seed, camera, operator))
