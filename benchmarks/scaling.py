@@ -1,7 +1,11 @@
-"""Ten times the seeds, episodes or transcript, against ten times the cost of the smaller job."""
+"""Ten times the seeds, episodes or transcript, against ten times the cost of the smaller job.
+
+First, a job with one missing answer beside 50,000 stored ones, against the same job beside 500.
+"""
 
 import io
 import json
+import shutil
 import tempfile
 import time
 import tracemalloc
@@ -16,9 +20,11 @@ import pandas as pd
 from typer import Exit
 
 from guiderail.cli import experiments
-from guiderail.llm.config import ModelConfig
+from guiderail.llm.config import Asking, ModelConfig, Price
+from guiderail.llm.ledger import Ledger
 from guiderail.llm.question import Question
 from guiderail.llm.record import Record, Reply, Request
+from guiderail.llm.source import Source
 from guiderail.llm.store import Store
 from guiderail.llm.transcript import TRANSCRIPT, records_under, write_transcript
 from guiderail.pipeline.config import load_experiment
@@ -29,6 +35,52 @@ from guiderail.report.specs import SummarySpec
 from guiderail.tables import write_table
 
 Work = Callable[[], object]
+
+
+def one_missing_answer(folder: Path, stored: int) -> dict[str, float]:
+    """CPU-milliseconds. The model is a stand-in that costs nothing, so all is bookkeeping."""
+    model = ModelConfig(name="a/b", price=Price(input=1, output=1))
+    reply = Reply(method="text", answered_by="b", input_tokens=9, usd=9e-6)
+    store, stage = Store(folder / "store"), folder / "results/other/study/guidance/model"
+
+    def source() -> Source:
+        ledger = Ledger(store.folder, "mine")
+        return Source(model, Asking(budget_usd=9), store, ledger, results=folder / "results")
+
+    def job(name: str) -> float:
+        started = time.process_time()
+        with source() as asked:
+            asked.answer([Request.of(model, Question(name))])
+        return 1000 * (time.process_time() - started)
+
+    requests = [Request.of(model, Question(f"{n} {'word ' * 100}")) for n in range(stored)]
+    with patch("os.fsync"):
+        store.put_all([(request, reply) for request in requests])
+    Ledger(store.folder, "mine").add({request.key: reply.usd for request in requests})
+    write_transcript(stage / TRANSCRIPT, (Record(request=r, reply=reply) for r in requests))
+    source().published(stage)
+    del requests
+    with patch.object(Source, "_hosted", SimpleNamespace(answer=lambda *_: reply)):
+        costs = {"the first job": job("first")}
+        costs["a later job"] = float(np.median([job(f"later {n}") for n in range(21)]))
+        shutil.rmtree(store.folder / "index")
+        return costs | {"the one job that must build the indexes": job("after an upgrade")}
+
+
+def compare_missing_answer() -> None:
+    costs = []
+    for stored in (5, 500, 50_000):  # the first imports, and fills caches
+        with tempfile.TemporaryDirectory() as folder:
+            costs.append(one_missing_answer(Path(folder), stored))
+    for job, large in costs[2].items():
+        name, small = f"one missing answer beside 50,000: {job}", costs[1][job]
+        show(name, "CPU-milliseconds", large, small, "the same beside 500")
+
+
+def show(name: str, unit: str, ours: float, peer: float, peer_name: str) -> None:
+    line = {"name": name, "unit": unit, "ours": round(ours, 2), "peer": round(peer, 2)}
+    line |= {"peer_name": peer_name, "ratio": round(peer / ours, 2), "processor": processor()}
+    print(json.dumps(line), flush=True)
 
 
 def checking(folder: Path, scale: int) -> Work:
@@ -85,6 +137,7 @@ def cost(prepare: Callable[[Path, int], Work], scale: int) -> tuple[float, float
 
 
 def main() -> None:
+    compare_missing_answer()
     jobs = {
         "summary of 1,000 seeds": lambda folder, scale: summing_up(folder, 100 * scale, 25),
         "summary of 100,000 episodes an arm": lambda folder, k: summing_up(folder, 10, 1000 * k),
@@ -95,14 +148,7 @@ def main() -> None:
         cost(prepare, 1)  # imports, and fills caches
         units = ("CPU-seconds", "MB at the peak")
         for unit, small, large in zip(units, cost(prepare, 1), cost(prepare, 10), strict=True):
-            line = {
-                "name": name,
-                "unit": unit,
-                "ours": round(large, 2),
-                "peer": round(10 * small, 2),
-            }
-            line |= {"peer_name": "ten times a tenth of it", "ratio": round(10 * small / large, 2)}
-            print(json.dumps(line | {"processor": processor()}))
+            show(name, unit, large, 10 * small, "ten times a tenth of it")
 
 
 if __name__ == "__main__":

@@ -20,14 +20,15 @@ def records(model, texts, said="stored"):
     return [Record(request=request, reply=reply) for request in requests]
 
 
-def test_one_missing_answer_reads_as_much_beside_500_as_beside_50_000(
-    client, gpt, server, store, tmp_path
+@pytest.mark.parametrize("many", [5000, pytest.param(50_000, marks=pytest.mark.slow)])
+def test_one_missing_answer_reads_as_much_beside_many_as_beside_500(
+    client, gpt, server, store, tmp_path, many
 ):
     client(gpt).write([Question("The first call loads LiteLLM.")])
     (record,) = records(gpt, ["Any question."])
     line, key, read = record.to_line(), record.request.key, []
     (path := tmp_path / TRANSCRIPT).parent.mkdir(parents=True)
-    for count in (500, 50_000):
+    for count in (500, many):
         keys = [digest(number) for number in range(count)]
         path.write_text("".join(line.replace(key, other) for other in keys))
         Ledger(store.folder, "mine").add(dict.fromkeys(keys, 1e-6))
@@ -35,6 +36,7 @@ def test_one_missing_answer_reads_as_much_beside_500_as_beside_50_000(
         job = client(gpt, budget_usd=1)
         read.append(bytes_read(job.write, [Question(f"New beside {count}?")]))
     assert len(server.seen) == 3
+    print(read)
     assert read[1] < 1.5 * read[0]
 
 

@@ -64,9 +64,9 @@ def test_a_server_that_hangs_is_left_behind(client, gpt, server, store, monkeypa
 def test_a_wait_for_another_jobs_question_ends(client, gpt, server, store):
     second = Request.of(gpt, QUESTIONS[1], json_schema=None)
     job = client(gpt, concurrency=2)
-    with FileLock(store.folder / "locks/answers" / second.key[:3]):
-        with interrupted(lambda: stored(store)):
-            job.write(QUESTIONS[:2])
+    held = FileLock(store.folder / "locks/answers" / second.key[:3])
+    with held, interrupted(lambda: stored(store)):
+        job.write(QUESTIONS[:2])
     assert len(server.seen) == 1
 
 

@@ -3,14 +3,17 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import sys
 import urllib.request
-from contextlib import suppress
+from contextlib import chdir, suppress
 
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
+from guiderail.cli import app
 from support.project import SMALL, lacking, wait_for
 from support.providers import KEYS, MODELS, Say, right_and_certain
 
@@ -23,6 +26,13 @@ CONFIG = "config/experiments/mine.yaml"
 def with_gpt(project, server, more="budget_usd: 1"):
     project.experiment(SMALL)
     project.append(CONFIG, f"model: {{name: gpt-4o, api_base: '{server.address()}'}}\n{more}\n")
+
+
+def check(project, *, fails=False):
+    with chdir(project.root):
+        result = CliRunner().invoke(app, ["check"], catch_exceptions=False)
+    assert bool(result.exit_code) == fails
+    return result.stdout
 
 
 @pytest.mark.optimised
@@ -53,7 +63,7 @@ def test_three_providers_that_are_right_and_certain_give_the_intuitive_listener(
         assert not any(key.encode() in path.read_bytes() for key in KEYS.values()), path
 
 
-def test_a_killed_stage_repeats_no_answered_request(project, server):
+def test_a_killed_stage_repeats_no_answered_request(project, here, server):
     with_gpt(project, server, "budget_usd: 1\nconcurrency: 1")
     server.answer = lambda seen: (
         right_and_certain(seen) if len(server.seen) != 3 else Say("3", delay=5)
@@ -62,44 +72,81 @@ def test_a_killed_stage_repeats_no_answered_request(project, server):
     wait_for(lambda: len(server.seen) == 3)
     job.kill()
     job.communicate()
-    project.stage(GUIDANCE)
+    project.run_here(GUIDANCE)
     asked = [seen.text for seen in server.seen]
     assert len(asked) == 6
     assert asked.count(asked[2]) == 2  # only the one that was in flight
 
 
-def test_budget_then_replay_in_a_clone_with_no_key_and_no_server(project, server, tmp_path):
+def test_ctrl_c_ends_a_process_whose_server_hangs(project, server):
+    server.script = [Say("late", trickle=60)]
+    asking = project.start(
+        "guiderail", "ask", "Hi", "--model", "gpt-4o", "--api-base", server.address()
+    )
+    wait_for(lambda: server.seen)
+    asking.send_signal(signal.SIGINT)
+    assert "Traceback" not in asking.communicate()[0]
+    assert (len(server.seen), list(project.root.glob("store/answers/*/*"))) == (1, [])
+
+
+def test_both_schedulers_run_a_stage_again_once_its_answers_were_asked_again(
+    project, here, server, monkeypatch
+):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    with_gpt(project, server, "budget_usd: 1\nmax_unusable: 1")
+    server.answer = lambda _: Say("")
+    project.run_here(GUIDANCE)
+    CliRunner().invoke(app, ["plan", "--record"], catch_exceptions=False)
+    assert GUIDANCE in (project / "dvc.lock").read_text()
+    server.answer = right_and_certain
+    CliRunner().invoke(app, ["ask-again"], catch_exceptions=False)
+    assert "guidance/model" in project.snakemake("guidance", "-n")
+    assert "right for 5 of 5" in project.run("dvc", "repro", "--single-item", GUIDANCE)
+    assert len(server.seen) == 15
+
+
+def test_budget_then_replay_in_a_clone_with_no_key_and_no_server(
+    project, here, server, tmp_path, monkeypatch
+):
     with_gpt(project, server, "budget_usd: 0.005\nconcurrency: 1")
-    assert "gpt-4o: 5 calls to make (0 stored)" in project.run("guiderail", "check")
+    assert "gpt-4o: 5 calls to make (0 stored)" in check(project)
     assert not server.seen
     stopped = project.run("snakemake", "all", fails=True)
     assert "raise it and run again" in stopped
     assert "Traceback" not in stopped
-    checked = project.run("guiderail", "check", fails=True)
+    checked = check(project, fails=True)
     assert "3 calls to make (2 stored)" in checked
     assert "budget: $0.0052 of $0.005 spent" in checked
     project.replace(CONFIG, "0.005", "0.05")
-    project.run("snakemake", "all")
+    project.run_here()
+    CliRunner().invoke(app, ["plan", "--record"], catch_exceptions=False)
     assert len(server.seen) == 5
 
     clone = project.clone(tmp_path / "clone")
-    clone.env = dict.fromkeys(KEYS, "")
+    for variable in KEYS:
+        monkeypatch.delenv(variable)
+    monkeypatch.chdir(clone.root)
     server.__exit__()
     clone.run("dvc", "pull")
-    for force in (("dvc", "repro", "--force"), ("snakemake", "all", "--forceall")):
+    for force in (
+        ("dvc", "repro", "--force", "--single-item", GUIDANCE),
+        ("snakemake", f"results/mine/{GUIDANCE}/receipt.json", "--forceall"),
+    ):
         shutil.rmtree(clone / "results/mine/say_select/train")
         shutil.rmtree(clone / "store", ignore_errors=True)
-        clone.run(*force)
+        assert "right for 5 of 5" in clone.run(*force)
+        clone.run_here()
         assert clone.trained_runs() == 6
         assert clone.tables("mine") == project.tables("mine")
-    assert "budget: $0.0130 of $0.05 spent" in clone.run("guiderail", "check")
+    assert "budget: $0.0130 of $0.05 spent" in check(clone)
 
 
 @pytest.mark.parametrize("embedded", [True, False])
 def test_a_replayed_stage_imports_neither_litellm_nor_transformers(finished, server, embedded):
     if not embedded:
         with_gpt(finished, server)
-        finished.stage(GUIDANCE)
+        with chdir(finished.root):
+            finished.run_here(GUIDANCE)
     shutil.rmtree(finished / "store")
     output = finished.run(
         sys.executable, "-X", "importtime", "-m", "guiderail", "stage", "mine", GUIDANCE
@@ -111,7 +158,7 @@ def test_a_replayed_stage_imports_neither_litellm_nor_transformers(finished, ser
 
 def test_snakemake_answers_its_jobs_from_the_submitting_host(project, server):
     with_gpt(project, server, "budget_usd: 1\nrelay: true")
-    project.run("snakemake", "guidance")
+    project.run("snakemake", f"results/mine/{GUIDANCE}/receipt.json")
     assert len(server.seen) == 5
     provenance = json.loads((project / f"results/mine/{GUIDANCE}/provenance.json").read_text())
     assert "litellm" not in provenance["packages"]
