@@ -35,7 +35,10 @@ MODELS = {
         "waypoint2": ("drawer_frame", placed([0, -0.35, 0], x=-90)),
     },
     "put_groceries_in_cupboard": {
-        "cupboard": ("base", placed([0.4, 0, 0.55], z=170)),
+        "boundary_root": ("base", placed([0, 0, 0])),
+        "cupboard": ("boundary_root", placed([0.38, 0, 0.55], z=170)),
+        "waypoint1": ("base", placed([9, 0, 0])),  # out of reach, until a task moves it
+        "chocolate_jello_grasp_point": ("chocolate_jello", placed([0, 0, 0.02])),
         "waypoint4": ("cupboard", placed([0.08, 0, 0], x=-90, z=90)),
         **dict.fromkeys(GROCERIES.split(), ("base", placed([0, 0, 0.05]))),
     },
@@ -82,6 +85,20 @@ class Shape(Object):
 
 class Dummy(Object):
     pass
+
+
+class SpawnBoundary:
+    def __init__(self, boundaries):
+        (self.area,) = boundaries
+
+    def clear(self):
+        pass
+
+    def sample(self, obj, min_rotation=(0, 0, -3.14), max_rotation=(0, 0, 3.14)):
+        """The fake arm is clumsy, so it turns things by a ninth of what is asked."""
+        x, y = self.area.place.translation[:2] + np.random.uniform(-0.05, 0.05, 2)
+        yaw = np.degrees(np.random.uniform(min_rotation[2], max_rotation[2])) / 9
+        obj.put(placed([x, y, obj.place.translation[2]], z=yaw), WORLD[obj.name][0])
 
 
 class Arm:
@@ -172,6 +189,12 @@ class Task:
     def is_static_workspace(self):
         return False
 
+    def boundary_root(self):
+        return Dummy("base")
+
+    def base_rotation_bounds(self):
+        return (0, 0, -3.14), (0, 0, 3.14)
+
     def register_graspable_objects(self, objects):
         self._graspable_objects = objects
 
@@ -179,7 +202,7 @@ class Task:
         return self._graspable_objects
 
     def validate(self):
-        if self.name == "put_groceries_in_cupboard":
+        if "waypoint1" in WORLD and Dummy("waypoint1").gap() > 2 * REACH:
             raise RuntimeError("its waypoints were not placed")
 
     def step(self):
@@ -261,6 +284,7 @@ class TaskEnvironment:
         scene.task = task
         WORLD.clear()
         WORLD.update(MODELS[task.name], base=(None, placed([0.25, 0, 0.75])))
+        WORLD["workspace"] = WORLD["base"]
         WORLD["tip"] = None, placed([0.28, 0, 1.47], y=180)
 
     def set_variation(self, v):
@@ -275,8 +299,8 @@ class TaskEnvironment:
         self._scene.robot.gripper.is_open, self._scene.robot.gripper.grasped = True, ()
         descriptions = self._task.init_episode(self._variation_number)
         if not self._task.is_static_workspace():
-            x, y, yaw = np.random.uniform(-1, 1, 3) * (0.05, 0.05, 20)
-            WORLD["base"] = None, placed([0.25 + x, y, 0.75], z=yaw)
+            root, turns = self._task.boundary_root(), self._task.base_rotation_bounds()
+            SpawnBoundary([Shape("workspace")]).sample(root, *turns)
         self._task.validate()
         return descriptions, self.get_observation()
 
@@ -321,6 +345,7 @@ MODULES = {
     "rlbench.action_modes.gripper_action_modes": (Discrete,),
     "rlbench.backend": (),
     "rlbench.backend.exceptions": (InvalidActionError,),
+    "rlbench.backend.spawn_boundary": (SpawnBoundary,),
     "rlbench.backend.task": (Task,),
     "rlbench.environment": (Environment,),
     "rlbench.observation_config": (ObservationConfig,),

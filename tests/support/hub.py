@@ -20,15 +20,29 @@ def stand_in_hub():
     @app.before_request
     def check():
         asked.append(request.path)
-        if request.method == "POST" and request.headers.get("Authorization") != f"Bearer {TOKEN}":
+        if (
+            request.path.startswith("/api")
+            and request.headers.get("Authorization") != f"Bearer {TOKEN}"
+        ):
             return {"error": f"Invalid credentials: {request.headers.get('Authorization')}"}, 401
         return None
 
     @app.post("/api/repos/create")
     def create():
         name = f"{request.json['organization']}/{request.json['name']}"
-        repositories.setdefault(name, {"created": request.json, "files": {}})
-        return {"url": f"{request.host_url}{name}"}
+        existed = name in repositories
+        repositories.setdefault(name, {"visibility": request.json["visibility"], "files": {}})
+        return {"url": f"{request.host_url}{name}"}, 409 if existed else 200
+
+    @app.get("/api/models/<owner>/<name>")
+    def info(owner, name):
+        private = repositories[f"{owner}/{name}"]["visibility"] == "private"
+        return {"id": f"{owner}/{name}", "private": private}
+
+    @app.put("/api/models/<owner>/<name>/settings")
+    def settings(owner, name):
+        repositories[f"{owner}/{name}"]["visibility"] = request.json["visibility"]
+        return {}
 
     @app.post("/api/validate-yaml")
     def validate():
@@ -66,7 +80,7 @@ def stand_in_hub():
         return {"commitUrl": f"{request.host_url}{owner}/{name}/commit/1", "commitOid": "1"}
 
     server = make_server("127.0.0.1", 0, app, threaded=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     try:
         yield f"http://127.0.0.1:{server.port}", repositories, asked
     finally:

@@ -26,14 +26,24 @@ NAMES = (
     *("Fire too Close to City", "Preparing Trees", "Preparing Trees Reward"),
     *("Water Drop", "Water Pickup"),
 )
+# Those of HIVEX's build of September 2024.
+KEYS = (
+    *("arena_count", "communication", "task", "difficulty", "training", "human_intervention"),
+    *("time_scale", "agent_count", "reward_scale", "ext_fire_reward", "prep_tree_reward"),
+    *("water_pickup_reward", "fire_out_reward", "crash_reward", "fire_close_to_city_reward"),
+)
 
 
-def install(folder):
-    """As an unzipped build."""
+def install(folder, keys=KEYS):
+    """As an unzipped build. Its script is only the keys, stored as C# stores its strings."""
     folder.mkdir(parents=True)
     program = folder / "Hivex.x86_64"
     program.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{__file__}" "$@"\n')
     program.chmod(0o755)
+    if keys:
+        (scripts := folder / "Hivex_Data/Managed").mkdir(parents=True)
+        strings = (bytes([2 * len(key) + 1]) + key.encode("utf-16-le") + b"\0" for key in keys)
+        (scripts / "Assembly-CSharp.dll").write_bytes(b"MZ\0" + b"".join(strings))
     return program
 
 

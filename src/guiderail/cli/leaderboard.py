@@ -1,11 +1,13 @@
 """`guiderail leaderboard ...`"""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from guiderail.cli.experiments import load_plan
 from guiderail.cli.printing import counted
+from guiderail.errors import GuiderailError
 
 app = Typer(help="Publish the model cards of a leaderboard.", no_args_is_help=True)
 
@@ -14,9 +16,12 @@ app = Typer(help="Publish the model cards of a leaderboard.", no_args_is_help=Tr
 def upload(
     owner: Annotated[str, Argument(help="Your user or organisation on the Hugging Face Hub.")],
     experiment: Annotated[str | None, Option(help="Default: config/config.yaml's.")] = None,
+    folder: Annotated[
+        Path | None, Option("--from", help="A folder of cards, in place of an experiment's.")
+    ] = None,
     card: Annotated[list[str] | None, Option(help="Only this one; may be repeated.")] = None,
     public: Annotated[
-        bool, Option("--public", help="New repositories are private without it.")
+        bool, Option("--public", help="Make each public. Without it, new ones are private.")
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="List the files, and send nothing.")] = False,
 ) -> None:
@@ -24,12 +29,15 @@ def upload(
     from guiderail.files import files_under
     from guiderail.pipeline import cards
 
-    for repository, folder in cards.repositories(load_plan(experiment), owner, card).items():
-        files = files_under(folder)
+    if folder and experiment:
+        raise GuiderailError("give --from or --experiment, and not both")
+    found = cards.in_folder(folder) if folder else cards.of_experiment(load_plan(experiment))
+    for repository, source in cards.repositories(found, owner, card).items():
+        files = files_under(source)
         if dry_run:
             print(
                 f"would upload {counted(len(files), 'file')} to {repository}:", *files, sep="\n  "
             )
         else:
-            cards.upload(repository, folder, public=public)
-            print(f"uploaded {counted(len(files), 'file')} to {repository}")
+            seen = "public" if cards.upload(repository, source, public=public) else "private"
+            print(f"uploaded {counted(len(files), 'file')} to {repository}, which is {seen}")

@@ -12,6 +12,18 @@ def project(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def _planned_in(tmp_path_factory):
+    return Project.create(tmp_path_factory.mktemp("planning") / "project", "excavation")
+
+
+@pytest.fixture
+def planning(_planned_in, monkeypatch):
+    """As `here`, but shared by the tests that run no stage."""
+    monkeypatch.chdir(_planned_in.root)
+    return _planned_in
+
+
+@pytest.fixture(scope="session")
 def laptop():
     return shipped("laptop", "excavation")
 

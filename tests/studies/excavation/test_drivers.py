@@ -51,6 +51,7 @@ def test_the_imported_excavation_policy_gives_the_reference_logits(reference, th
     assert sum(leaf.size for leaf in jax.tree.leaves(theirs.params)) == 367_152
 
 
+@pytest.mark.slow
 @pytest.mark.reference
 def test_the_imported_excavation_policy_works_as_it_did(laptop, theirs, evaluation_maps):
     episodes = results(laptop, "unguided_alone", evaluation_maps, theirs)
@@ -65,12 +66,14 @@ def test_the_imported_excavation_policy_works_as_it_did(laptop, theirs, evaluati
         assert found.tolist() == pytest.approx(stated, rel=0.25)
 
 
+@pytest.mark.slow
 @pytest.mark.reference
 def test_two_machines_share_excavation_sites_under_it(laptop, theirs, evaluation_maps):
     maps = {level: evaluation_maps[level][:16] for level in ("foundations", "double")}
     assert results(laptop, "scripted", maps, theirs)["completed"].mean() >= 0.65
 
 
+@pytest.mark.slow
 @pytest.mark.reference
 def test_the_planner_completes_the_excavation_maps(laptop, evaluation_maps):
     assert results(laptop, "unguided_alone", evaluation_maps)["completed"].mean() >= 0.9

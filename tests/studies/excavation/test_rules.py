@@ -65,6 +65,7 @@ def test_the_shapes_have_the_stated_cells():
     assert not (machine.FOOTPRINTS & machine.RING).any()
 
 
+@pytest.mark.slow
 @pytest.mark.reference
 def test_every_excavation_trace_replays_cell_for_cell(reference):
     for path in reference("terra/traces/*.npz"):
@@ -123,7 +124,9 @@ def wander(shared, actions):
     return jax.lax.scan(turn, shared, actions)[1]
 
 
-@pytest.mark.parametrize("level", ["foundations_large", "site_128"])
+@pytest.mark.parametrize(
+    "level", ["foundations_large", pytest.param("site_128", marks=pytest.mark.slow)]
+)
 @settings(max_examples=12)
 @given(seed=st.integers(0, 10**6))
 def test_soil_is_conserved_and_machines_never_overlap(laptop, level, seed):

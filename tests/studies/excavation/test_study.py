@@ -26,6 +26,7 @@ from guiderail.studies.excavation.levels import TERRA_LEVELS
 from guiderail.studies.excavation.maps.dataset import read_level, write_level
 from guiderail.studies.excavation.maps.generators import generate
 from guiderail.studies.excavation.original import OriginalConfig
+from support.dependencies import Dependencies
 from support.providers import Say
 
 
@@ -75,8 +76,8 @@ def test_a_fault_stops_the_plan(here, maps, keys, message):
     assert f"mine.yaml, line 4: studies.excavation.{message}" in str(raised.value)
 
 
-def test_arms_share_a_policy_machines_and_rounds_and_paper_has_a_job_a_level(here):
-    nodes = plan(here, "{}", "laptop").nodes
+def test_arms_share_a_policy_machines_and_rounds_and_paper_has_a_job_a_level(planning):
+    nodes = plan(planning, "{}", "laptop").nodes
     arms = [
         nodes[f"excavation/evaluate/{arm}"]
         for arm in ("unguided", "scripted", "model", "scrambled")
@@ -104,9 +105,26 @@ def test_arms_share_a_policy_machines_and_rounds_and_paper_has_a_job_a_level(her
     for arm in ("model_partition", "scrambled_partition"):
         node = nodes[f"excavation/evaluate/{arm}"]
         assert (node.model, list(node.needs)) == (None, ["maps", "partitions", "policy"])
-    nodes = plan(here, "{}", "paper").nodes
+    nodes = plan(planning, "{}", "paper").nodes
     rates = nodes["excavation/evaluate/triple.scrambled.seed3"].needs["rates"]
     assert rates == "excavation/evaluate/triple.model.seed3"
+
+
+def test_an_edit_runs_again_only_the_stages_that_run_that_code(planning):
+    planning.experiment("{extends: smoke}")
+    stages = Dependencies(planning, "excavation")
+    asking = {"guidance/model", "guidance/model_partition"}
+    for file, wanted in {
+        "hybrid/prompts.py": {*asking, "evaluate/model"},
+        "hybrid/model_guides.py": {*asking, "evaluate/model"},
+        "hybrid/model_partitions.py": asking,
+        "learning/cloning.py": {"train/clone"},
+        "learning/improving.py": {"train/policy"},
+        "drawing.py": {"animation/dig"},
+    }.items():
+        assert stages.counting(file) == wanted, file
+    assert stages.counting("drivers/planner.py", "train") == {"clone"}
+    assert not stages.on_planning()
 
 
 def test_the_curriculum_goes_up_down_and_from_the_top_anywhere():

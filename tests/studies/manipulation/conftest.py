@@ -1,9 +1,11 @@
 from functools import cache
+from importlib import import_module
+from unittest import mock
 
 import pytest
 
 from guiderail.studies.manipulation.backends.installed import missing
-from guiderail.studies.manipulation.backends.opening import open_scene, sapien_scene
+from guiderail.studies.manipulation.backends.opening import module_of, open_scene, sapien_scene
 from guiderail.studies.manipulation.plans.plan_file import read_plan
 from guiderail.studies.manipulation.tasks import TASKS, Problem
 from support import fake_rlbench
@@ -16,6 +18,18 @@ def project(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def _planned_in(tmp_path_factory):
+    return Project.create(tmp_path_factory.mktemp("planning") / "project", "manipulation")
+
+
+@pytest.fixture
+def planning(_planned_in, monkeypatch):
+    """As `here`, but shared by the tests that run no stage."""
+    monkeypatch.chdir(_planned_in.root)
+    return _planned_in
+
+
+@pytest.fixture(scope="session")
 def laptop():
     return shipped("laptop", "manipulation")
 
@@ -24,6 +38,10 @@ def laptop():
 def maniskill():
     if why := missing("maniskill"):
         lacking(why)
+    import_module(module_of(Problem("pick_cube", "maniskill")))
+    # It collects garbage as it builds each scene, which takes a second in a process this full.
+    with mock.patch("mani_skill.envs.sapien_env.gc"):
+        yield
 
 
 @pytest.fixture
@@ -32,6 +50,16 @@ def rlbench(monkeypatch):
 
 
 shared_scene = cache(sapien_scene)
+
+
+@pytest.fixture
+def scenes_shared(maniskill, monkeypatch):
+    """A stage builds a new scene for each run. With this, it gets the one that the tests share."""
+
+    def scene(problem):
+        return (open_scene if problem.backend == "rlbench" else shared_scene)(problem)
+
+    monkeypatch.setattr("guiderail.studies.manipulation.inputs.open_scene", scene)
 
 
 @pytest.fixture

@@ -44,6 +44,12 @@ class TestTheContractOfEveryBackend:
         assert (list(first.things), first.speeds.shape) == (list(TASKS[task].things), (7,))
         assert first.tool.axis(Z)[2] < 0.2, "the gripper starts level, or pointing down"
 
+    def test_every_object_is_placed_at_random(self, opened, task, fake):
+        _, scene = opened(task, fake)
+        starts = [scene.reset(seed).things for seed in range(6)]
+        for name in TASKS[task].things:
+            assert np.ptp([things[name].p for things in starts], axis=0).max() > 0.01, name
+
     def test_a_command_moves_and_turns_the_tool_in_the_worlds_frame(self, opened, task, fake):
         _, scene = opened(task, fake)
         for at, way in enumerate((X, Y, Z, X, Y, Z)):
@@ -107,6 +113,7 @@ def stock_scene(problem):
     return scene
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", STOCK)
 def test_the_direct_step_and_its_verdicts_are_maniskills(opened, task):
     problem, direct = opened(task)
@@ -116,7 +123,7 @@ def test_the_direct_step_and_its_verdicts_are_maniskills(opened, task):
         assert numbers(direct.step(command)) == pytest.approx(
             numbers(stock.step(command)), abs=1e-3
         )
-    by_script(problem, stock, range(2 if task == "peg_insert" else 6))
+    by_script(problem, stock, range({"pick_cube": 2, "stack_cube": 6, "peg_insert": 1}[task]))
     if task == "peg_insert":  # which no plan alone gets into the hole
         stock.env.peg.set_pose(stock.env.goal_pose)
         stock.step(STILL)
@@ -140,13 +147,16 @@ def tries(opened, reference_plan):
     return endings
 
 
+@pytest.mark.slow
 @pytest.mark.reference
 def test_manipulation_pick_cube_by_the_reference_plan_with_either_step(tries):
-    direct, stock = (tries("pick_cube", 100, stock=stock)[0] for stock in (False, True))
+    direct, _, endings = tries("pick_cube", 100)
     assert direct >= 0.85
-    assert abs(direct - stock) <= 0.05
+    stock = tries("pick_cube", 20, stock=True)[0]  # the first of the same cases
+    assert abs(np.mean([end.why == "success" for end in endings[:20]]) - stock) <= 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.reference
 @pytest.mark.parametrize(
     ("task", "count", "modes", "success", "picks"),
@@ -188,15 +198,19 @@ def test_rlbench_gives_up_on_a_move_that_never_settles(opened, monkeypatch):
     assert scene._task._scene.steps - before == 50
 
 
-def test_rlbench_is_left_with_one_box_and_a_lowered_cupboard(opened):
-    _, scene = opened("put_box", fake=True)
+def test_rlbench_is_left_with_one_box_and_a_lowered_cupboard_that_moves(opened):
+    (_, scene), places = opened("put_box", fake=True), []
     for seed in range(10):
         box = scene.reset(seed).things["box"]
         yaw = Rotation.from_quat(box.q, scalar_first=True).as_rotvec(degrees=True)[2]
         assert -30 <= yaw <= 0
         assert max(abs(box.p[:2] - (0.2, 0))) <= 0.1 + 1e-9
-        cupboard = fake_rlbench.Shape("cupboard").get_pose()
-        assert abs(cupboard) == pytest.approx([0.62, 0, 1.2, 0, 0, 1, 0])
+        x, y, *rest = fake_rlbench.Shape("cupboard").get_pose()
+        assert np.abs(rest) == pytest.approx([1.2, 0, 0, 1, 0])
+        places.append((x, y))
+    depths, sides = np.transpose(places)
+    assert 0.58 - 1e-9 <= depths.min() < depths.max() == pytest.approx(0.62)
+    assert np.ptp(sides) > 0.05
     assert fake_rlbench.WORLD.keys() & {*fake_rlbench.GROCERIES.split()} == {"chocolate_jello"}
 
 

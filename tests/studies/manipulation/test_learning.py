@@ -102,7 +102,7 @@ class Doors(GuidedEpisodes):
         return self.views[self.mode], 0
 
 
-@pytest.mark.parametrize("kind", ["ppo", "td3"])
+@pytest.mark.parametrize("kind", ["ppo", pytest.param("td3", marks=pytest.mark.slow)])
 def test_a_learner_finds_the_mode_and_the_correction_that_work(small, tmp_path, kind):
     modes = small(kind).modes.model_copy(update={"uniform_episodes": 200})
     budget = Budget(steps=600, test_every=200, test_episodes=1)
@@ -114,7 +114,7 @@ def test_a_learner_finds_the_mode_and_the_correction_that_work(small, tmp_path, 
     assert next(with_policy(Doors(), learner.policy, [0])).modes == (1,)
 
 
-@pytest.mark.parametrize("kind", ["ppo", "td3"])
+@pytest.mark.parametrize("kind", ["ppo", pytest.param("td3", marks=pytest.mark.slow)])
 def test_stopped_training_resumes_to_the_same_weights(small, tmp_path, kind):
     def learn(folder):
         budget = Budget(steps=150, test_every=65, test_episodes=1)
@@ -130,6 +130,7 @@ def test_stopped_training_resumes_to_the_same_weights(small, tmp_path, kind):
     assert learn("stopped") == learn("unbroken")
 
 
+@pytest.mark.slow
 def test_a_clone_imitates_episodes_whose_pick_was_finished(small, opened, tmp_path):
     problem, scene = opened("pick_cube")
     plan = scripted_plan("pick_cube")

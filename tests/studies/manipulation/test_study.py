@@ -16,6 +16,7 @@ from guiderail.studies.manipulation.commands import app
 from guiderail.studies.manipulation.plans.plan_file import read_plan
 from guiderail.studies.manipulation.plans.scripted import scripted_plan
 from guiderail.studies.manipulation.tasks import TASKS
+from support.dependencies import Dependencies
 from support.project import SMALL, lacking
 from support.providers import Say
 
@@ -50,16 +51,16 @@ def table(project, name):
         ("prompts: {modes: old.txt}", "prompts.modes: old.txt"),
     ],
 )
-def test_a_fault_stops_the_plan(here, keys, message):
-    here.write("old.txt", "List the modes of {{ subtask }}.")
-    here.write("bad.yaml", "task: pick_cube\nplanner: me\nsteps:\n- primitive: push")
+def test_a_fault_stops_the_plan(planning, keys, message):
+    planning.write("old.txt", "List the modes of {{ subtask }}.")
+    planning.write("bad.yaml", "task: pick_cube\nplanner: me\nsteps:\n- primitive: push")
     with pytest.raises(GuiderailError) as raised:
-        plan(here, keys)
+        plan(planning, keys)
     assert f"mine.yaml, line 4: studies.manipulation.{message}" in str(raised.value)
 
 
-def test_paper_trains_every_arm_on_every_task_with_equal_budgets(here, maniskill):
-    nodes = plan(here, "{}", "paper").nodes
+def test_paper_trains_every_arm_on_every_task_with_equal_budgets(planning, maniskill):
+    nodes = plan(planning, "{}", "paper").nodes
     config = load_experiment("mine").studies["manipulation"][1]
     learners = [name for name, arm in config.arms_to_run.items() if arm.learner != "none"]
     assert len(learners) == 12
@@ -74,8 +75,53 @@ def test_paper_trains_every_arm_on_every_task_with_equal_budgets(here, maniskill
     }
 
 
+def test_an_edit_runs_again_only_the_stages_that_run_that_code(planning, maniskill, rlbench):
+    arms = {"td3": {"guide": "scripted", "learner": "td3", "controller": "clone"}}
+    keys = {"backends": ["rlbench", "sapien_stand_in"], "arms": arms}
+    planning.experiment(json.dumps({"extends": "smoke", "studies": {"manipulation": keys}}))
+    stages = Dependencies(planning, "manipulation")
+    ppo = {"scripted_ppo.pick_cube", "unguided_ppo.pick_cube"}
+    problems = ("pick_cube", "put_box.rlbench", "put_box.sapien_stand_in")
+    for file, wanted in {
+        "backends/rlbench.py": {"td3.put_box.rlbench"},
+        "backends/stand_ins.py": {"td3.put_box.sapien_stand_in"},
+        "backends/stock.py": {*ppo, "td3.pick_cube"},
+        "learning/ppo.py": ppo,
+        "learning/td3.py": {f"td3.{problem}" for problem in problems},
+        "learning/cloning.py": {f"scripted_plan.clone.{problem}" for problem in problems},
+        "backends/installed.py": set(),
+        "film.py": set(),
+    }.items():
+        assert stages.counting(file, "train") == wanted, file
+    for file in ("plans/wording.py", "plans/prompts.py", "plans/choosing.py"):
+        assert stages.counting(file) == {"guidance/model_plan"}
+    for kind in ("dataset", "evaluate", "animation"):
+        assert stages.counting("backends/stand_ins.py", kind)
+    assert not stages.on_planning()
+
+
+def test_the_stages_clone_train_and_test_on_the_fake_of_rlbench(here, rlbench):
+    arms = (
+        NO_MODEL
+        | NO_LEARNER
+        | {"bc": {"guide": "scripted", "controller": "clone", "learner": "ppo"}}
+    )
+    training = {
+        "steps": 16,
+        "ppo": {"rollout": 8},
+        "clone": {"episodes": 2, "epochs": 1, "widths": [8]},
+    }
+    keys = {"tasks": "take_lid", "backends": "rlbench", "episodes": 1, "training": training}
+    nodes = plan(here, keys | {"arms": arms}).nodes
+    here.run_here(*(id for id, node in nodes.items() if node.kind not in ("figure", "report")))
+    episodes = table(here, "manipulation/episodes").set_index("arm")
+    assert episodes["planned"].to_dict() == {"scripted_plan": 1, "bc": 1}
+    assert episodes.loc["scripted_plan", "success"] == 1
+    assert table(here, "manipulation/curves")["step"].tolist() == [0, 16]
+
+
 @pytest.mark.slow
-def test_the_whole_study_with_the_embedded_model(here, maniskill, small_model, monkeypatch):
+def test_the_whole_study_with_the_embedded_model(here, scenes_shared, small_model, monkeypatch):
     monkeypatch.setattr("guiderail.studies.manipulation.animation.find_renderer", lambda: None)
     arms = {
         "scripted_ppo": {"tasks": None},
@@ -137,7 +183,7 @@ def test_a_renderer_films_each_task(here, maniskill):
 
 @pytest.mark.slow
 def test_a_refused_plan_is_reported_and_fails_and_rlbench_rows_stand_apart(
-    here, rlbench, maniskill, server
+    here, rlbench, scenes_shared, server
 ):
     server.answer = lambda _: Say("robot.pick(lid)")
     arms = {"model_ppo": {"guide": "model", "learner": "ppo"}, "scripted_ppo": {"tasks": None}}
@@ -170,11 +216,14 @@ def test_check_resets_and_steps_each_task_and_names_one_that_does_not(project, m
     assert "put_box (RLBench) does not run: ImportError: libcoppeliaSim.so.1" in printed
 
 
-def test_asking_for_rlbench_without_it_gives_the_steps_to_install_it(here, tool, monkeypatch):
+def test_asking_for_rlbench_without_it_gives_the_steps_to_install_it(planning, tool, monkeypatch):
     monkeypatch.setitem(sys.modules, "rlbench", None)
     with pytest.raises(GuiderailError, match=r"does not run on this machine: .* CoppeliaSim Edu"):
-        plan(here, {"tasks": "put_box", "backends": "rlbench", "arms": NO_LEARNER})
-    with pytest.raises(GuiderailError, match=r"RLBench is not installed.*\(4\) give it a display"):
+        plan(planning, {"tasks": "put_box", "backends": "rlbench", "arms": NO_LEARNER})
+    with pytest.raises(
+        GuiderailError,
+        match=r'RLBench is not installed.*pip install "rlbench @ git.*\(4\) give it a display',
+    ):
         tool("put_box", "--backend", "RLBench", "--guide", "scripted")
 
 
@@ -192,7 +241,7 @@ def test_without_maniskill_the_rest_runs_and_check_and_the_report_say_why(finish
 
 
 @pytest.fixture
-def tool(here, monkeypatch):
+def tool(planning, monkeypatch):
     """`guiderail manipulation plan`, in this process."""
     monkeypatch.setattr("guiderail.pipeline.runner.fix_arithmetic", lambda *_, **__: None)
 
@@ -206,32 +255,32 @@ def tool(here, monkeypatch):
     return invoke
 
 
-def test_the_plan_command_shows_saves_loads_and_tries_each_mode(here, tool, maniskill):
+def test_the_plan_command_shows_saves_loads_and_tries_each_mode(planning, tool, maniskill):
     printed = tool("PutBox", "--guide", "scripted", "--episodes", 2, "--out", "a/box.json")
     assert "put_box (SAPIEN stand-in): Put the box" in printed
     assert "[top] at box (0, 0, 0), approaching along world -z, closing along box +x" in printed
     assert "side + upright: 2 picked, 2 succeeded in" in printed
     assert "top + upright: 2 picked, 0 succeeded, 2 collision" in printed
-    assert read_plan(here / "a/box.json") == scripted_plan("put_box")
+    assert read_plan(planning / "a/box.json") == scripted_plan("put_box")
     assert printed.startswith(tool("put-box", "--file", "a/box.json", "--episodes", 0))
 
 
 @pytest.mark.slow
-def test_the_plan_command_shows_a_models_answers_and_its_refusal(here, tool, server):
+def test_the_plan_command_shows_a_models_answers_and_its_refusal(planning, tool, server):
     grasp = scripted_plan("take_lid").steps[0].modes[0].model_dump_json()
     chain = [
         '{"sub_tasks": ["grasp \\u001b[2J the lid"]}',
         '{"primitive": "pick", "object": "lid"}',
         '{"modes": [{"name": "knob", "how": "from above"}]}',
     ]
-    here.experiment("{extends: smoke, budget_usd: 1}")
+    planning.experiment("{extends: smoke, budget_usd: 1}")
     flags = ("take_lid", "--api-base", server.address(), "--episodes", 0, "--model")
     server.script = [*map(Say, [*chain, grasp])]
     printed = tool(*flags, "gpt-4o")
     assert f"goal poses: knob\n   {grasp}" in printed
     assert "The plan, by: gpt-4o\n1. pick lid\n   [knob] at lid (0, 0, 0)" in printed
     assert "\x1b" not in printed
-    shutil.rmtree(here / "store")
+    shutil.rmtree(planning / "store")
     server.script = [*map(Say, [*chain, *[grasp.replace("lid", "pan")] * 2])]
     with pytest.raises(
         GuiderailError, match=r"the model's plan is refused: .* unknown frame 'pan'"

@@ -9,7 +9,11 @@ from contextlib import contextmanager
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
+from typer.testing import CliRunner
 
+from guiderail.cli.project import Project as Workspace
+from guiderail.errors import GuiderailError
+from guiderail.studies.wildfire.commands import app
 from guiderail.studies.wildfire.console.desk import Desk
 from guiderail.studies.wildfire.console.server import serving
 from guiderail.studies.wildfire.orders.log import read_orders
@@ -17,7 +21,6 @@ from support import unity_stand_in
 from support.browser import chromium_page
 from support.project import wait_for
 
-pytestmark = pytest.mark.slow
 expect.set_options(timeout=180_000)
 
 SCRIPT = "<img src=x onerror=\"document.title='taken'\">"
@@ -49,13 +52,15 @@ def order(page, text, reading):
     expect(page.locator("#orders span").first).to_have_text(reading)
 
 
-def test_orders_typed_in_training_and_in_a_test_replay_to_the_same_results(project):
-    keys = "seeds: 1, steps: 3600, mediator: grammar"
-    project.experiment(f"{{extends: smoke, studies: {{wildfire: {{{keys}}}}}}}")
+@pytest.mark.optimised  # as the console is, whose bytes the replay must give
+@pytest.mark.slow
+def test_orders_typed_in_training_and_in_a_test_replay_to_the_same_results(here):
+    keys = "seeds: 1, steps: 3600, train_maps: 4, mediator: grammar"
+    here.experiment(f"{{extends: smoke, studies: {{wildfire: {{{keys}}}}}}}")
     with chromium_page() as page:
         faults = []
         page.on("pageerror", lambda error: faults.append(error))
-        with console(project, page, "--train", "--log", "train.jsonl"):
+        with console(here, page, "--train", "--log", "train.jsonl"):
             order(page, "Plane 1 to the north-west", "By the grammar: agent 1 go to top left.")
             expect(page.locator("#planes tr").nth(1)).to_contain_text("autopilot, to top left")
             order(page, SCRIPT, "By the grammar: no task.")
@@ -77,7 +82,7 @@ def test_orders_typed_in_training_and_in_a_test_replay_to_the_same_results(proje
                 "guiderail: wildfire console",
                 0,
             )
-        with console(project, page, "--policy", "train.safetensors", "--log", "test.jsonl"):
+        with console(here, page, "--policy", "train.safetensors", "--log", "test.jsonl"):
             order(
                 page,
                 "2 and 9 south",
@@ -86,34 +91,30 @@ def test_orders_typed_in_training_and_in_a_test_replay_to_the_same_results(proje
             )
         assert not faults
 
-    logged = read_orders(project / "train.jsonl")
+    logged = read_orders(here / "train.jsonl")
     assert [(o.phase, o.episode, o.step > 0) for o in logged] == [("train", 0, False)] * 2 + [
         ("train", 0, True)
     ]
-    project.write(
-        "both.jsonl", (project / "train.jsonl").read_text() + (project / "test.jsonl").read_text()
-    )
-    project.replace(
+    here.write("both.jsonl", (here / "train.jsonl").read_text() + (here / "test.jsonl").read_text())
+    here.replace(
         "config/experiments/mine.yaml",
         keys,
         keys + ", arms: {human: {guide: human, file: both.jsonl}}",
     )
-    for stage in ("dataset/level1.train", "dataset/level1.test", "train/human", "evaluate/human"):
-        project.stage(f"wildfire/{stage}")
-    assert (project / WEIGHTS).read_bytes() == (project / "train.safetensors").read_bytes()
-    watched = pd.read_csv(project / "test.csv")
-    replayed = pd.read_csv(project / "results/mine/wildfire/evaluate/human/episodes.csv")
-    heard = project / "results/mine/wildfire/evaluate/human/seed_0/orders.jsonl"
-    assert read_orders(heard) == read_orders(project / "test.jsonl")
+    stages = ("dataset/level1.train", "dataset/level1.test", "train/human", "evaluate/human")
+    here.run_here(*(f"wildfire/{stage}" for stage in stages))
+    assert (here / WEIGHTS).read_bytes() == (here / "train.safetensors").read_bytes()
+    watched = pd.read_csv(here / "test.csv")
+    replayed = pd.read_csv(here / "results/mine/wildfire/evaluate/human/episodes.csv")
+    heard = here / "results/mine/wildfire/evaluate/human/seed_0/orders.jsonl"
+    assert read_orders(heard) == read_orders(here / "test.jsonl")
     assert watched["tasks_issued"].tolist() == [1, 0, 0, 0]
     assert watched.to_dict("list") == replayed.query("condition == 'help_on'")[
         watched.columns
     ].to_dict("list")
-    assert "train.jsonl exists already" in project.run(
-        "guiderail", "wildfire", "console", "--log", "train.jsonl", fails=True
-    )
 
 
+@pytest.mark.slow
 def test_a_paused_console_on_unity_hears_its_text_box_and_ends_on_sigterm(project, tmp_path):
     build = unity_stand_in.install(tmp_path / "build")
     keys = {"backends": "unity", "unity": {"build": str(build)}, "mediator": "grammar"}
@@ -130,6 +131,13 @@ def test_a_paused_console_on_unity_hears_its_text_box_and_ends_on_sigterm(projec
         process.kill()
     (heard,) = read_orders(project / "log.jsonl")
     assert (heard.step, heard.tasks) == (3, ("agent 1 go to top left",))
+
+
+def test_a_log_that_exists_is_not_written_over(planning, tmp_path):
+    (log := tmp_path / "train.jsonl").touch()
+    flags = ["console", "--experiment", "smoke", "--log", str(log)]
+    with pytest.raises(GuiderailError, match=r"train\.jsonl exists already"):
+        CliRunner().invoke(app, flags, obj=Workspace(), catch_exceptions=False)
 
 
 def test_the_server_refuses_strangers_and_floods(tmp_path):

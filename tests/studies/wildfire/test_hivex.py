@@ -11,6 +11,7 @@ from guiderail.errors import GuiderailError
 from guiderail.files import yaml_text
 from guiderail.studies.wildfire.hivex import cards, runs
 from guiderail.studies.wildfire.hivex.best import Best, best_models
+from guiderail.studies.wildfire.hivex.outside import write_cards
 from guiderail.studies.wildfire.labels import TAGS
 from guiderail.studies.wildfire.settings import Scenario
 
@@ -89,6 +90,12 @@ def test_tensorboard_reads_the_events_and_the_table_has_the_same_values(tmp_path
     assert runs.read_scalars(folder) == from_events
     with pytest.raises(GuiderailError, match="has no 'Reward'"):
         list(best_models(tmp_path, "Reward"))
+
+
+def test_our_own_runs_get_no_card_as_outside_runs(tmp_path):
+    write(tmp_path, 0, 4, reward=[1, 2])
+    with pytest.raises(GuiderailError, match="guiderail made this run"):
+        list(write_cards(list(best_models(tmp_path)), tmp_path / "cards", "mine", "document"))
 
 
 def test_a_simulators_card_cannot_pass_for_unitys_and_shaped_rewards_are_left_out():

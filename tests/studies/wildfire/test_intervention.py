@@ -217,6 +217,7 @@ def hosted(server, tmp_path):
     return Client(source, tmp_path / "journal.jsonl")
 
 
+@pytest.mark.slow
 def test_a_large_model_writes_a_strategy_and_then_turns_it_into_tasks(server, hosted):
     server.script = [
         Say("Hem it in from the west."),
@@ -234,6 +235,7 @@ def test_a_large_model_writes_a_strategy_and_then_turns_it_into_tasks(server, ho
     assert limits == [136 + 40, 40]
 
 
+@pytest.mark.slow
 def test_an_answer_with_no_task_is_asked_for_once_more_and_counted(server, hosted, tmp_path):
     server.script = [Say("__import__('os').system('true')"), Say("agent 0 go to the moon")]
     controller = controller_for(Control(controller="rule_llm", form="text"), hosted, PROMPTS)

@@ -17,6 +17,7 @@ from guiderail.studies.wildfire.simulator.maps import make_maps
 
 as_batch = jax.jit(learning.as_batch, static_argnums=(0, 1))
 judge = jax.jit(learning.judge, static_argnums=0)
+FOUR_MAPS = {"train_maps": 4}  # as many as it tests on, so that one compiled step does for both
 
 
 def training(config, arm, **changes):
@@ -40,7 +41,7 @@ def place(folder):
 @pytest.fixture(scope="module")
 def flown(shipped):
     """A new policy's first 400 steps under the rule, as a batch in any `override_mode`."""
-    config = shipped("smoke")
+    config = shipped("smoke").model_copy(update=FOUR_MAPS)
     settings = training(config, "scripted")
     where, params = opened(config, settings), policy.new_params(settings.network, jax.random.key(0))
     flight, pilot = where.start(), Policy(settings.network, params).pilot("train", 0)
@@ -124,8 +125,9 @@ def test_only_the_time_limit_bootstraps(flown, for_good):
     assert targets[4] == pytest.approx(1 + 0.995 * values[5] * (not for_good), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_a_stopped_run_resumes_to_the_same_policy_and_curve(shipped, tmp_path):
-    config = shipped("smoke")
+    config = shipped("smoke").model_copy(update=FOUR_MAPS)
     settings = training(config, "scripted", steps=9600)
     whole, curve = learning.learn(place(tmp_path / "whole"), settings, opened(config, settings))
     steps = iter(range(1000))
@@ -147,6 +149,7 @@ def test_a_stopped_run_resumes_to_the_same_policy_and_curve(shipped, tmp_path):
     assert curve.equals(again)
 
 
+@pytest.mark.slow
 def test_the_baselines_cnn_learns_from_the_image(shipped, tmp_path):
     config = shipped("wildfire_baseline").model_copy(update={"train_maps": 2})
     small = config.ppo.model_copy(update={"worlds": 2, "steps": 8, "minibatches": 1})

@@ -231,6 +231,7 @@ def test_each_burning_neighbour_tries_with_a_twentieth_for_each_condition():
     assert fire.chance_of_catching(one.cells, one)[row, column + 1] == pytest.approx(1 - 0.85 * 0.9)
 
 
+@pytest.mark.slow
 def test_fire_takes_only_green_cells_at_that_chance_and_lasts_eight_ticks():
     one = land(fires=[(10, 10)], dryness=3)
     row, column = cell(10, 10)
@@ -295,6 +296,7 @@ def flown(pilot, level=1, planes=3, worlds=64):
     return pd.DataFrame(Range(simulator).test(pilot, 64))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", [1, 5, 10])
 def test_an_untouched_fire_seldom_dies_and_mostly_nears_the_village(level):
     means = flown(
@@ -304,6 +306,7 @@ def test_an_untouched_fire_seldom_dies_and_mostly_nears_the_village(level):
     assert 0.70 <= means["village_threatened"] <= 0.97
 
 
+@pytest.mark.slow
 def test_the_random_pilot_crashes_and_the_scripted_one_ends_most_fires():
     random, scripted = flown(random_pilot(0)).mean(), flown(scripted_pilot).mean()
     assert random["crashes"] >= 0.9
@@ -313,6 +316,7 @@ def test_the_random_pilot_crashes_and_the_scripted_one_ends_most_fires():
     assert scripted["fire_out"] >= 0.7
 
 
+@pytest.mark.slow
 def test_six_planes_fly_every_episode_once_in_fewer_worlds():
     episodes = flown(random_pilot(0), planes=6, worlds=24)
     assert episodes["episode"].tolist() == list(range(64))

@@ -4,14 +4,18 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
+from guiderail.cli import leaderboard
 from guiderail.errors import GuiderailError
 from guiderail.files import files_under
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
+from guiderail.studies.wildfire import commands
 from guiderail.studies.wildfire.figures import learning_curves
+from guiderail.studies.wildfire.hivex.cards import read_card
 from support import unity_stand_in
-from support.hub import TOKEN, stand_in_hub
+from support.dependencies import Dependencies
 
 CARD = "guiderail-wildfire-sim-PPO-model-task-0-difficulty-1"
 
@@ -52,18 +56,18 @@ def plan(project, keys):
         ("ppo: {worlds: 4000, steps: 9000}", "ppo: a round of arm 'unguided' is over"),
     ],
 )
-def test_a_fault_stops_the_plan(here, keys, message):
+def test_a_fault_stops_the_plan(planning, keys, message):
     with pytest.raises(GuiderailError) as raised:
-        plan(here, keys)
+        plan(planning, keys)
     assert f"mine.yaml, line 4: studies.wildfire.{message}" in str(raised.value)
 
 
-def test_more_test_maps_train_nothing_again_and_too_many_stages_are_refused(here):
-    few, many = (plan(here, f"test_maps: {count}").nodes for count in (4, 5))
+def test_more_test_maps_train_nothing_again_and_too_many_stages_are_refused(planning):
+    few, many = (plan(planning, f"test_maps: {count}").nodes for count in (4, 5))
     assert few["wildfire/train/model"].lineage == many["wildfire/train/model"].lineage
     assert few["wildfire/evaluate/model"].lineage != many["wildfire/evaluate/model"].lineage
     with pytest.raises(GuiderailError, match="gives 14,000 train stages"):
-        plan(here, "{seeds: 1000, seeds_per_job: 1, levels: [1, 2]}")
+        plan(planning, "{seeds: 1000, seeds_per_job: 1, levels: [1, 2]}")
 
 
 def test_every_arm_has_the_same_budget_and_cases_and_only_help_off_is_primary(here):
@@ -89,6 +93,32 @@ def test_every_arm_has_the_same_budget_and_cases_and_only_help_off_is_primary(he
     assert [arm["label"] for arm in drawn if arm["label"]] == ["scripted_upstream (biased)"]
 
 
+def test_an_edit_trains_again_only_the_arms_that_run_that_code(here):
+    unity_stand_in.install(here / "build")
+    here.write("orders.csv", "step,text\n3,all north")
+    arms = dict.fromkeys(("scripted_upstream", "unguided_plain", "unguided_document"))
+    arms["human"] = {"guide": "human", "file": "orders.csv"}
+    keys = {"backends": ["jax", "unity"], "unity": {"build": "build"}, "arms": arms}
+    here.experiment(json.dumps({"extends": "smoke", "studies": {"wildfire": keys}}))
+    stages, every = Dependencies(here, "wildfire"), "unguided scripted model scrambled human"
+    for file, backends, names in (
+        ("orders/grammar.py", "jax unity", "human"),
+        ("prompts.py", "jax unity", "model scrambled human"),
+        ("controllers.py", "jax unity", "model scrambled"),
+        ("scrambling.py", "jax unity", "scrambled"),
+        ("rule.py", "jax unity", "scripted"),
+        ("unity/bridge.py", "unity", every),
+        ("simulator/rules.py", "jax", every),
+        *((file, "", "") for file in ("pilots.py", "film.py", "picture.py", "unity/keys.py")),
+    ):
+        wanted = {f"{backend}.{name}" for backend in backends.split() for name in names.split()}
+        assert stages.counting(file, "train") == wanted, file
+    assert stages.counting("orders/grammar.py", "evaluate") == {"jax.human", "unity.human"}
+    assert "jax.unguided" in stages.counting("rule.py", "evaluate")
+    assert "jax.pilots.shaped" in stages.counting("simulator/rules.py", "evaluate")
+    assert not stages.on_planning()
+
+
 def test_a_run_too_short_to_end_an_episode_still_has_its_curves_drawn(shipped, tmp_path):
     header = "task,backend,arm,seed,step,episodes,trees_extinguished,crashes\n"
     (tmp_path / "curves.csv").write_text(header)
@@ -97,18 +127,45 @@ def test_a_run_too_short_to_end_an_episode_still_has_its_curves_drawn(shipped, t
     assert pd.read_csv(tmp_path / "figure.csv").empty
 
 
+def test_the_stages_train_test_and_film_an_arm_and_write_its_card(here, shipped):
+    others = shipped("smoke").arms.keys() - {"unguided"}
+    keys = {"seeds": 1, "steps": 1200, "train_maps": 4, "arms": dict.fromkeys(others)}
+    nodes = plan(here, json.dumps(keys)).nodes
+    wanted = (id for id, node in nodes.items() if node.kind in ("dataset", "train"))
+    here.run_here(
+        *wanted, "wildfire/evaluate/unguided", "wildfire/animation/episode", "leaderboard/wildfire"
+    )
+    folder = here / "results/mine"
+    episodes = pd.read_csv(folder / "wildfire/evaluate/unguided/episodes.csv")
+    tasks = episodes.groupby("condition")["tasks_issued"].agg(["size", "any"])
+    assert tasks.to_numpy().tolist() == [[4, False], [4, True]]
+    with Image.open(folder / "figures/wildfire/episode.gif") as gif:
+        assert gif.n_frames > 1
+    (card,) = folder.glob("leaderboard/wildfire/cards/*/README.md")
+    assert read_card(card)[:3] == (0, 1, 0)
+
+
 @pytest.mark.slow
-def test_the_whole_study_with_the_embedded_model_and_then_an_upload(project, small_model):
+def test_the_whole_study_with_the_embedded_model_and_then_an_upload(here, small_model, hub):
     gone = dict.fromkeys(
         ("unguided", "scripted", "scripted_upstream", "unguided_plain", "unguided_document")
     )
     keys = {"seeds": 2, "steps": 2400, "train_maps": 2, "test_maps": 2, "arms": gone}
-    project.experiment(json.dumps({"extends": "smoke", "studies": {"wildfire": keys}}))
-    upload = ("guiderail", "leaderboard", "upload", "me", "--card", CARD)
-    assert "leaderboard/wildfire is not up to date" in project.run(*upload, "--dry-run", fails=True)
-    project.env = {"TMPDIR": str(project.root.parent)}  # where the lock on the model lies
-    assert "waiting for another job" not in project.run("snakemake", "all")
-    folder = project / "results/mine"
+    planned = plan(here, json.dumps(keys))
+
+    def invoke(app, *arguments):
+        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+    upload = (leaderboard.app, "me", "--card", CARD)
+    with pytest.raises(GuiderailError, match="leaderboard/wildfire is not up to date"):
+        invoke(*upload, "--dry-run")
+    here.run_here("wildfire/dataset/level1.train")
+    asking = [id for id, node in planned.nodes.items() if node.kind == "train"]
+    here.env = {"TMPDIR": str(here.root.parent)}  # where the lock on the model lies
+    receipts = (planned.receipt(planned.nodes[id]) for id in asking)
+    assert "waiting for another job" not in here.run("snakemake", *receipts)
+    here.run_here(*(id for id in planned.nodes if id not in asking))
+    folder = here / "results/mine"
 
     episodes = pd.read_csv(folder / "wildfire/episodes.csv")
     assert set(episodes["task"] + " " + episodes["backend"]) == {"main_task.level1.shaped jax"}
@@ -133,19 +190,14 @@ def test_the_whole_study_with_the_embedded_model_and_then_an_upload(project, sma
     tree = folder / "leaderboard/wildfire/jax/model/results/AerialWildfireSuppression"
     assert [len(list((tree / phase).iterdir())) for phase in ("train", "test")] == [2, 2]
     (seed,) = set(pd.read_csv(folder / "leaderboard/wildfire.csv").query("arm == 'model'")["seed"])
-    assert f"\n0,1,{seed}," in project.run("guiderail", "wildfire", "best", tree)
+    assert f"\n0,1,{seed}," in invoke(commands.app, "best", tree)
     card = folder / "leaderboard/wildfire/cards" / CARD
     weights = folder / f"wildfire/train/model/seed_{seed}/weights.safetensors"
-    with stand_in_hub() as (address, repositories, requests):
-        project.env = {"HF_ENDPOINT": address, "HF_TOKEN": "hf_wrong", "HF_HUB_DISABLE_XET": "1"}
-        assert f"would upload 6 files to me/{CARD}" in project.run(*upload, "--dry-run")
-        assert not requests
-        refused = project.run(*upload, fails=True)
-        assert "could not upload" in refused
-        assert "hf_wrong" not in refused
-        project.env["HF_TOKEN"] = TOKEN
-        project.run(*upload)
+    repositories, requests = hub
+    assert f"would upload 6 files to me/{CARD}" in invoke(*upload, "--dry-run")
+    assert not requests
+    invoke(*upload)
     (repository,) = repositories.values()
-    assert repository["created"].get("private") or repository["created"]["visibility"] == "private"
+    assert repository["visibility"] == "private"
     assert repository["files"] == {name: (card / name).read_bytes() for name in files_under(card)}
     assert repository["files"]["Agent/weights.safetensors"] == weights.read_bytes()

@@ -18,8 +18,6 @@ from guiderail.studies.wildfire.unity.build import executable
 from support import unity_stand_in
 from support.unity_stand_in import EPISODE
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def build(tmp_path, monkeypatch):
@@ -80,6 +78,7 @@ def test_500_steps_keep_actions_images_masks_episode_ends_and_side_channels_inta
     assert (tallies[0].reward, tallies[0].trees_extinguished, tallies[0].length) == (15, 7, EPISODE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
@@ -121,7 +120,10 @@ def test_a_build_is_found_by_its_folder_or_name_or_else_explained(build):
         executable(build.program)
 
 
-def test_the_pipeline_trains_intervenes_and_tests_on_a_build_that_dies_once(project, build):
+@pytest.mark.slow
+def test_the_pipeline_trains_intervenes_and_tests_on_a_build_that_dies_once(
+    here, build, monkeypatch, caplog
+):
     others = (
         "unguided",
         "model",
@@ -132,16 +134,20 @@ def test_the_pipeline_trains_intervenes_and_tests_on_a_build_that_dies_once(proj
     )
     keys = {"backends": "unity", "unity": {"build": str(build.program)}, "seeds": 1, "steps": 3600}
     keys["arms"] = dict.fromkeys(others)
-    project.experiment(json.dumps({"extends": "smoke", "studies": {"wildfire": keys}}))
-    project.env = {"STAND_IN_FAULT": "die 600", "GUIDERAIL_UNITY_SECONDS": "40"}
-    died = project.stage("wildfire/train/scripted", fails=True)
-    assert "return code 3" in died
-    assert "Traceback" not in died
-    project.env = {}
-    assert "resuming at chunk 1 of 3" in project.run("snakemake", "leaderboard")
+    here.experiment(json.dumps({"extends": "smoke", "studies": {"wildfire": keys}}))
+    monkeypatch.setenv("GUIDERAIL_UNITY_SECONDS", "40")
+    monkeypatch.setenv("STAND_IN_FAULT", "die 600")
+    with pytest.raises(GuiderailError, match="return code 3"):
+        here.run_here("wildfire/train/scripted")
+    monkeypatch.delenv("STAND_IN_FAULT")
+    with caplog.at_level("INFO", "guiderail"):
+        here.run_here(
+            "wildfire/train/scripted", "wildfire/evaluate/scripted", "leaderboard/wildfire"
+        )
+    assert "resuming at chunk 1 of 3" in caplog.text
 
-    folder = project / "results/mine"
-    episodes = pd.read_csv(folder / "wildfire/episodes.csv")
+    folder = here / "results/mine"
+    episodes = pd.read_csv(folder / "wildfire/evaluate/scripted/episodes.csv")
     assert set(episodes["backend"]) == {"unity"}
     shares = episodes.query("arm == 'scripted'").groupby("condition")["overridden_share"].mean()
     assert shares["help_off"] == 0

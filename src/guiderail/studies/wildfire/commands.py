@@ -150,19 +150,33 @@ def _trained(config: WildfireConfig, results: Path, arm: str, seed: int) -> Path
 def best(
     path: Annotated[Path, Argument(help="A folder above HIVEX's test runs, or a model card.")],
     tag: Annotated[str | None, Option(help="Choose by this tag's highest mean.")] = None,
+    cards: Annotated[
+        Path | None, Option(help="Write each one's model card in this folder.")
+    ] = None,
+    name: Annotated[str, Option(help="Of your model, in the names of its cards.")] = "baseline",
+    shaped: Annotated[bool, Option("--shaped", help="Leave the rewards off the cards.")] = False,
 ) -> None:
     """Print, as CSV, the best run of each task and level by HIVEX's rule, with its statistics."""
     import pandas as pd
 
     from guiderail.studies.wildfire.hivex.best import best_models
     from guiderail.studies.wildfire.hivex.cards import read_card
+    from guiderail.studies.wildfire.hivex.outside import write_cards
     from guiderail.tables import csv_text
 
+    if cards and not path.is_dir():
+        raise GuiderailError(f"{path}: --cards needs a folder of test runs")
     found = list(best_models(path, tag)) if path.is_dir() else [read_card(path)]
     if not found:
         raise GuiderailError(f"{path}: holds no folder named *_difficulty_L_task_T_run_id_K_test")
-    rows = [(*one[:3], name, *values) for one in found for name, values in one.statistics.items()]
-    print(
-        csv_text(pd.DataFrame(rows, columns=["task", "level", "run", "tag", "mean", "deviation"])),
-        end="",
-    )
+    for done in (
+        write_cards(found, cards, name, "shaped" if shaped else "document") if cards else ()
+    ):
+        print(plain(done), file=sys.stderr)
+    rows = [
+        (*one[:3], metric, *values, one.environment.name)
+        for one in found
+        for metric, values in one.statistics.items()
+    ]
+    columns = ["task", "level", "run", "tag", "mean", "deviation", "environment"]
+    print(csv_text(pd.DataFrame(rows, columns=columns).astype({"level": "Int64"})), end="")

@@ -36,9 +36,12 @@ from guiderail.studies.wildfire.settings import (
     Scenario,
     Training,
     Unity,
+    UnityKey,
 )
 from guiderail.studies.wildfire.tasks import TASKS, Rewards
 from guiderail.studies.wildfire.unity.build import build_digest
+from guiderail.studies.wildfire.unity.keys import USUAL, BuildKeys
+from guiderail.studies.wildfire.unity.parameters import describing
 from guiderail.study import FigureSettings, ModelConfig, Settings, StudyConfig
 from guiderail.study.arms import PromptsArm
 
@@ -73,6 +76,25 @@ class PromptFiles(Settings):
     word: Prompt
 
 
+class UnityConfig(Unity):
+    renamed: dict[UnityKey, UnityKey] = Field(default_factory=dict)  # the build's name for our key
+
+    @model_validator(mode="after")
+    def _renames_our_keys(self) -> Self:
+        for old, new in self.renamed.items():
+            if old not in USUAL:
+                raise KeyFaultError("renamed", old, message=f"unknown key; {suggest(old, USUAL)}")
+            if new in self.parameters:
+                raise KeyFaultError("parameters", new, message="`renamed` sets this; leave it out")
+        return self
+
+    def for_scenario(self, scenario: Scenario) -> Unity:
+        """A renamed key is sent under both names."""
+        sent = describing(scenario) | self.parameters
+        again = {new: sent[old] for old, new in self.renamed.items()}
+        return Unity(build=self.build, graphics=self.graphics, parameters=self.parameters | again)
+
+
 class WildfireArm(PromptsArm):
     LACKS = ("file",)
     READS_FILE = "human"
@@ -103,7 +125,7 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     levels: Listed[Annotated[int, Field(ge=1, le=10)]]
     planes: Listed[Annotated[int, Field(ge=3, le=6)]]
     backends: Listed[Annotated[Literal["jax", "unity"], AnyCase]]
-    unity: Unity | None = None
+    unity: UnityConfig | None = None
     rewards: Annotated[Rewards, AnyCase]
     random_village: bool
     override_mode: Annotated[OverrideMode, AnyCase]
@@ -150,6 +172,19 @@ class WildfireConfig(StudyConfig[WildfireArm]):
             raise KeyFaultError("random_village", message=message)
         with blaming("unity", "build"):
             self._build_digest  # noqa: B018
+        for scenario in self._on_unity():
+            self._build_keys.require(scenario)
+
+    def _on_unity(self) -> Iterator[Scenario]:
+        return (s for arm in self.arms_to_run.values() for s in self.scenarios(arm) if s.unity)
+
+    def unity_doubts(self) -> list[str]:
+        return sorted({doubt for s in self._on_unity() for doubt in self._build_keys.doubts(s)})
+
+    @cached_property
+    def _build_keys(self) -> BuildKeys:
+        assert self.unity
+        return BuildKeys.of(self.unity.build, self.unity.renamed)
 
     @cached_property
     def _build_digest(self) -> str:
@@ -161,15 +196,20 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     def scenarios(self, arm: WildfireArm) -> Iterator[Scenario]:
         settings = product(self.backends, self.tasks, self.levels, self.planes)
         for backend, task, level, planes in settings:
-            yield Scenario(
+            scenario = Scenario(
                 task=task,
                 level=level,
                 planes=planes,
                 rewards=arm.rewards or self.rewards,
                 random_village=self.random_village,
-                unity=self.unity if backend == "unity" else None,
-                build_digest=self._build_digest if backend == "unity" else "",
             )
+            if backend == "unity" and self.unity:
+                build = {
+                    "unity": self.unity.for_scenario(scenario),
+                    "build_digest": self._build_digest,
+                }
+                scenario = scenario.model_copy(update=build)
+            yield scenario
 
     def dataset(self, level: int, phase: Phase) -> Dataset:
         count = self.train_maps if phase == "train" else self.test_maps

@@ -26,6 +26,7 @@ USUAL_PLANES = 3
 WEIGHTS = "weights.safetensors"
 
 OverrideMode = Literal["mask", "imitate", "upstream"]
+UnityKey = Annotated[str, Field(pattern=r"^[ -~]{1,100}$")]
 
 
 class Dataset(Settings):
@@ -38,9 +39,7 @@ class Dataset(Settings):
 class Unity(Settings):
     build: Path
     graphics: bool = False
-    parameters: dict[Annotated[str, Field(pattern=r"^[ -~]{1,100}$")], float] = Field(
-        default_factory=dict
-    )
+    parameters: dict[UnityKey, float] = Field(default_factory=dict)
 
 
 class Scenario(Settings):

@@ -164,5 +164,6 @@ STUDY = Study(
     tables=("curves",),
     notes=notes,
     check=check,
+    warnings=WildfireConfig.unity_doubts,
     commands=f"{HERE}.commands:app",
 )

@@ -14,12 +14,13 @@ from rlbench.action_modes.arm_action_modes import EndEffectorPoseViaIK, Relative
 from rlbench.action_modes.gripper_action_modes import Discrete
 from rlbench.backend import task as task_base
 from rlbench.backend.exceptions import InvalidActionError
+from rlbench.backend.spawn_boundary import SpawnBoundary
 from rlbench.environment import Environment
 from rlbench.observation_config import ObservationConfig
 
 from guiderail.studies.manipulation.backends.scene import LOOSE, Sight, box_is_put
 from guiderail.studies.manipulation.geometry import Array, Pose, Z, length, turn_by
-from guiderail.studies.manipulation.tasks import Task
+from guiderail.studies.manipulation.tasks import Offset, Task
 
 METRES, RADIANS = 0.1, 0.3  # for a command of 1
 MAX_PHYSICS_STEPS = 50
@@ -149,7 +150,10 @@ class OpenDrawer(RlbenchScene):
 
 
 class _OneBox(task_base.Task):  # type: ignore[misc]
-    """RLBench's scene of groceries and a cupboard, with one box left in it."""
+    """RLBench's scene of groceries and a cupboard, with one box left in it.
+
+    RLBench places it as it does its own task: anywhere that the arm can reach every waypoint.
+    """
 
     def __init__(self, pyrep: Any, robot: Any) -> None:
         super().__init__(pyrep, robot, name="put_groceries_in_cupboard")
@@ -157,20 +161,23 @@ class _OneBox(task_base.Task):  # type: ignore[misc]
     def init_task(self) -> None:
         for name in OTHER_GROCERIES:
             Shape(name).remove()
-        self.register_graspable_objects([Shape("chocolate_jello")])
+        self._box, self._table = Shape("chocolate_jello"), SpawnBoundary([Shape("workspace")])
+        self.register_graspable_objects([self._box])
 
     def init_episode(self, index: int) -> list[str]:
+        self._table.clear()
+        self._table.sample(self._box)
+        Dummy("waypoint1").set_pose(Dummy("chocolate_jello_grasp_point").get_pose())
         return ["put the box in the cupboard"]
 
     def variation_count(self) -> int:
         return 1
 
-    def is_static_workspace(self) -> bool:
-        return True
+    def boundary_root(self) -> Any:
+        return Shape("boundary_root")
 
-    def validate(self) -> None:
-        """Its waypoints lead to groceries that are gone."""
-        self._waypoints: list[Any] = []
+    def base_rotation_bounds(self) -> tuple[Offset, Offset]:
+        return (0, 0, -1), (0, 0, 1)
 
     def success(self) -> tuple[bool, bool]:
         """With no conditions, RLBench would call every step a success."""
@@ -187,6 +194,7 @@ class PutBox(RlbenchScene):
         self.stand_off = float(np.abs(self._things["box"].get_bounding_box()).max())
 
     def arrange(self) -> None:
+        """The cupboard stays as far to the side as it was placed, and is squared up."""
         box, cupboard = self._things["box"], Shape("cupboard")
         x, y = 2 * np.random.normal(0.05, 0.05, 2).clip(-0.05, 0.05) + (0.2, 0)
         yaw = turn_by(np.random.uniform(-math.pi / 6, 0) * Z)

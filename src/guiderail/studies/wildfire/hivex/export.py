@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from guiderail.files import write_atomic, yaml_text
 from guiderail.studies.wildfire.hivex import cards, runs
 from guiderail.studies.wildfire.hivex.best import Best, best_models
 from guiderail.studies.wildfire.island import point_of
@@ -67,15 +66,14 @@ def _export(job: Job[Export], entry: Entry, seed: int) -> None:
 def _write_card(out: Path, arm: str, training: Training, best: Best) -> str:
     backend, rewards = training.scenario.backend, training.scenario.rewards
     name = cards.card_name(best, arm, backend)
-    trained = runs.run_name(best.level, best.task, best.run, "train")
-    (source,) = (out / backend / arm).glob(f"results/*/train/{trained}")
-    card = shutil.copytree(source, out / "cards" / name) / "README.md"
+    (source,) = (out / backend / arm).glob(f"results/*/train/{cards.train_name(best)}")
+    card = shutil.copytree(source, out / "cards" / name)
     noise = training.control.noise
     corruption = ", scrambled" if noise == 1 else f", {noise:.0%} scrambled" * bool(noise)
     controller = training.control.controller + corruption
-    write_atomic(
+    cards.write_card(
         card,
-        f"---\n{yaml_text(cards.front_matter(best, arm, backend, rewards))}---\n\n"
+        cards.front_matter(best, arm, backend, rewards),
         f"# {TASKS[best.task]}, terrain level {best.level}\n\n"
         f"A PPO policy for water bombers, trained by guiderail on {WHERE[backend]}.\n\n"
         f"- Arm `{arm}`: {training.steps:,} plane steps with `{rewards}` rewards. Controller: "
@@ -83,7 +81,6 @@ def _write_card(out: Path, arm: str, training: Training, best: Best) -> str:
         "- Tested with no guidance, on unseen maps. Values are the mean and sample standard "
         "deviation over the test's points.\n"
         f"- Seed {best.run} was chosen as the best on that same test, so they flatter it.\n"
-        f"- `{runs.BEHAVIOUR}/{WEIGHTS}` holds the policy, and `configuration.yaml` its settings."
-        "\n\nThe task is from Philipp D. Siedler, HIVEX (arXiv:2501.04180).\n",
+        f"- `{runs.BEHAVIOUR}/{WEIGHTS}` holds the policy, and `configuration.yaml` its settings.",
     )
     return name

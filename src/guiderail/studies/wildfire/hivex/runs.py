@@ -20,15 +20,17 @@ from guiderail.user_table import read_user_table
 
 FORMAT = 1
 BEHAVIOUR, SCALARS = "Agent", "scalars.csv"
+STATUS = "run_logs/status.json"  # ML-Agents names its own otherwise
 EVENTS = "events.out.tfevents.0.guiderail"  # with no time or host, so that its bytes repeat
-TEST_RUN = re.compile(r".+_(?:difficulty|pattern)_(\d+)_task_(\d+)_run_id_(\d+)_test")
+TEST_RUN = re.compile(r"(.+?)(?:_(?:difficulty|pattern)_(\d+))?_task_(\d+)_run_id_(\d+)_test")
 
 Scalars = Mapping[str, list[float]]  # by tag
 
 
 class TestRun(NamedTuple):
+    environment: str
     task: int
-    level: int
+    level: int | None
     id: int
     folder: Path
 
@@ -62,7 +64,7 @@ def write_run(
         "steps": rows[-1][0] if rows else 0,
         "checkpoint": f"{BEHAVIOUR}/{weights.name}",
     }
-    write_atomic(folder / "run_logs" / "status.json", json_text(status))
+    write_atomic(folder / STATUS, json_text(status))
     with (folder / BEHAVIOUR / EVENTS).open("wb") as file:
         records = RecordWriter(file)
         records.write(Event(file_version="brain.Event:2").SerializeToString())
@@ -74,11 +76,19 @@ def write_run(
 def find_test_runs(folder: Path) -> list[TestRun]:
     """At any depth. Scaling runs have `agent_count` in their names, and take no part."""
     named = ((TEST_RUN.fullmatch(path.name), path) for path in folder.rglob("*_test"))
-    return sorted(
-        TestRun(int(match[2]), int(match[1]), int(match[3]), path)
+    runs = (
+        TestRun(match[1], int(match[3]), int(match[2]) if match[2] else None, int(match[4]), path)
         for match, path in named
         if match and "agent_count" not in path.name
     )
+    return sorted(runs, key=lambda run: run._replace(level=-1 if run.level is None else run.level))
+
+
+def training_of(test: Path) -> list[Path]:
+    """Where the run that was tested may lie: beside the test, or in `train` for its `test`."""
+    name, folder = test.name.removesuffix("test") + "train", test.resolve().parent
+    twin = folder.parent / folder.name.replace("test", "train")
+    return list(dict.fromkeys((folder / name, twin / name)))
 
 
 def read_scalars(folder: Path) -> Scalars:

@@ -12,9 +12,9 @@ from guiderail.studies.wildfire.backend import IMAGE, POSITION, TANK, VECTOR, Ta
 from guiderail.studies.wildfire.island import MAX_STEPS, VILLAGE
 from guiderail.studies.wildfire.labels import ENVIRONMENT, TAGS
 from guiderail.studies.wildfire.settings import BASE_SEEDS, Phase, Scenario, Unity
-from guiderail.studies.wildfire.tasks import REWARDS
 from guiderail.studies.wildfire.unity.build import executable
 from guiderail.studies.wildfire.unity.client import Client, OperatorChannel
+from guiderail.studies.wildfire.unity.parameters import parameters
 
 # isort: split
 from mlagents_envs.base_env import ActionTuple
@@ -28,33 +28,7 @@ from guiderail.study import GuiderailError
 # Not a key of config: raising it must not set a run's checkpoint aside.
 TIMEOUT, USUAL_SECONDS = "GUIDERAIL_UNITY_SECONDS", "60"
 MAX_SILENT_STEPS = 1000  # in which no plane asks what to do
-TIME_SCALE = 20.0
 SEED_STRIDE = 100_003  # a resumed build gets another seed, or it would repeat its first maps
-
-
-def parameters(
-    scenario: Scenario, unity: Unity, phase: Phase, *, operated: bool
-) -> dict[str, float]:
-    """The build applies a task's own factors to the rewards. It ignores keys that it lacks."""
-    pay = REWARDS[scenario.rewards]
-    return {
-        "task": scenario.task,
-        "difficulty": scenario.level,
-        "agent_count": scenario.planes,
-        "training": phase == "train",
-        "human_intervention": operated,
-        "time_scale": TIME_SCALE,
-        "arena_count": 1,
-        "communication": 0,
-        "reward_scale": 1,
-        "random_village_location": scenario.random_village,
-        "ext_fire_reward": pay.extinguish,
-        "prep_tree_reward": pay.prepare,
-        "water_pickup_reward": pay.refill,
-        "crash_reward": pay.crash,
-        "fire_out_reward": pay.fire_out,
-        "fire_close_to_city_reward": pay.village,
-    } | unity.parameters
 
 
 class Bridge:

@@ -31,11 +31,20 @@ def executable(build: Path) -> Path:
     return found[0].absolute()
 
 
+def _data(program: Path) -> Path:
+    return program.with_name(f"{program.stem}_Data")
+
+
+def scripts_of(program: Path) -> list[Path]:
+    """The build's own compiled C#. One that was made with IL2CPP has none."""
+    return sorted(_data(program).glob("Managed/Assembly-CSharp*.dll"))
+
+
 def build_digest(build: Path) -> str:
     """Of the program and its scripts. The rest is large, and counts by its files' sizes."""
     program = executable(build)
-    data = program.with_name(f"{program.stem}_Data")
-    scripts = map(file_digest, [program, *sorted(data.glob("Managed/Assembly-CSharp*.dll"))])
+    data = _data(program)
+    scripts = map(file_digest, [program, *scripts_of(program)])
     sizes = [
         (name, (data / name).stat().st_size) for name in files_under(data) if "Timers" not in name
     ]

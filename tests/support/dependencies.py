@@ -1,0 +1,24 @@
+"""Which stages an edit to a study's file would run again."""
+
+from contextlib import chdir
+
+from guiderail.pipeline.config import load_experiment
+from guiderail.pipeline.planner import make_plan
+
+PLANNING = ("stages.py", "config.py", "notes.py", "commands.py", "metrics.py")
+
+
+class Dependencies:
+    def __init__(self, project, study):
+        with chdir(project.root):
+            nodes = make_plan(load_experiment("mine")).nodes
+        self.prefix = f"guiderail/studies/{study}/"
+        self.nodes = {id.partition("/")[2]: n for id, n in nodes.items() if id.startswith(study)}
+
+    def counting(self, file, kind=""):
+        """The names of the stages of that kind, or the ids of all."""
+        ids = {id for id, node in self.nodes.items() if self.prefix + file in node.recipe.code}
+        return {id.removeprefix(f"{kind}/") for id in ids if id.startswith(kind)}
+
+    def on_planning(self):
+        return {id for file in PLANNING for id in self.counting(file)}
