@@ -1,3 +1,4 @@
+import gc
 import os
 import runpy
 import subprocess
@@ -20,6 +21,17 @@ settings.load_profile("seeded")
 def pytest_configure():
     """The workers inherit this. With more threads than cores, libraries spin as they wait."""
     fix_arithmetic(threads=1)
+    gc.set_threshold(100_000)  # collecting the tests imports JAX, PyTorch and much else
+
+
+def wants_slow(config):
+    """Slow tests run with --slow, or when they are asked for by marker or by id."""
+    return config.option.slow or config.option.markexpr or any("::" in a for a in config.args)
+
+
+def pytest_xdist_auto_num_workers(config):
+    """Each worker imports everything. Among slow tests, one is often waiting for Slurm."""
+    return min(os.cpu_count(), 4) + bool(config.option.slow)
 
 
 def pytest_addoption(parser):
@@ -31,9 +43,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Slow tests run with --slow, or when they are asked for by marker or by id."""
-    asked = config.option.slow or config.option.markexpr or any("::" in a for a in config.args)
-    if not asked:
+    if not wants_slow(config):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
     # Slurm's tests mostly wait. Left to the end, they would do so with both cores idle.
@@ -118,7 +128,7 @@ def finished_once(tmp_path_factory, small_model):
     project = Project(shared / "finished")
     with FileLock(shared / "finished.lock"):  # one worker makes it for both
         if not (project / "results/mine/report.html").exists():
-            Project.create(project.root).experiment(SMALL)
+            Project.create(project.root).with_source().experiment(SMALL)
             project.run("snakemake", "all")
     return project
 

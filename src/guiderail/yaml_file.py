@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from guiderail.errors import GuiderailError
@@ -98,6 +99,7 @@ class _Reader:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._yaml = YAML(typ="safe", pure=True)
+        self._yaml.max_depth = MAX_DEPTH + 2  # it would take seconds over a line of brackets
         self._values = 0
         self.lines: dict[Keys, int] = {}
 
@@ -106,16 +108,16 @@ class _Reader:
         try:
             root = self._yaml.compose(text)
             data = self._value(root, ()) if root else {}
+        except (MaxDepthExceededError, RecursionError):
+            raise GuiderailError(
+                f"{self._path}: is nested deeper than {MAX_DEPTH} levels"
+            ) from None
         except MarkedYAMLError as error:
             hint = "; indent with spaces" * ("'\\t'" in str(error.problem))
             hint += "; retype its non-breaking spaces as plain ones" * ("\xa0" in text)
             raise self._fault(error.problem_mark, (), f"{error.problem}{hint}") from None
         except YAMLError as error:
             raise GuiderailError(f"{self._path}: {str(error).splitlines()[0]}") from None
-        except RecursionError:
-            raise GuiderailError(
-                f"{self._path}: is nested deeper than {MAX_DEPTH} levels"
-            ) from None
         if not isinstance(data, dict):
             raise GuiderailError(f"{self._path}: should hold `key: value` lines")
         return data

@@ -1,5 +1,7 @@
 import json
 import shutil
+import sys
+from contextlib import chdir
 from unittest import mock
 
 import pytest
@@ -10,17 +12,27 @@ from guiderail.pipeline.receipts import set_aside, survey
 from guiderail.studies.gymnasium import policy
 from support import picks
 from support.picks import EVALUATE, SAMPLE, TRAIN
+from support.project import Project
+from support.providers import Say
 
 HELPED = "return importlib.import_module('helper').PRIZE + len(Path('prize.txt').read_text())"
 
 
-@pytest.fixture
-def done(mine):
-    shutil.rmtree(mine / ".dvc")  # test_schedulers.py has what DVC makes of it
-    picks.write(mine, HELPED, data="prize.txt")
+@pytest.fixture(scope="module")
+def done_once(tmp_path_factory):
+    project = Project.create(tmp_path_factory.mktemp("done") / "project")
+    picks.write(project, HELPED, data="prize.txt")
     for name, text in {"helper.py": "PRIZE = 1", "prize.txt": "", "myenv/map.txt": ""}.items():
-        mine.write(name, text)
-    mine.run_here()
+        project.write(name, text)
+    with chdir(project.root), mock.patch.multiple(sys, path=[*sys.path], dont_write_bytecode=True):
+        project.run_here()
+    return project
+
+
+@pytest.fixture
+def done(done_once, mine):
+    shutil.copytree(done_once.root, mine.root, ignore=lambda *_: ["slurm"], dirs_exist_ok=True)
+    shutil.rmtree(mine / ".dvc")  # test_schedulers.py has what DVC makes of it
     return mine
 
 
@@ -95,6 +107,7 @@ def test_it_never_accepts_a_prompt_or_a_model(mine, server):
         picks.configure(mine, model=model, arms={"unguided": None, "scrambled": None})
 
     asked = "gymnasium/guidance/model"
+    server.answer = lambda _: Say("take")
     configure("openai/first")
     mine.run_here(SAMPLE, "gymnasium/dataset/descriptions", asked)
     configure("openai/second")

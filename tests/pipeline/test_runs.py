@@ -4,6 +4,8 @@ from guiderail.llm.client import Client
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
 from guiderail.pipeline.runs import Runs
+from guiderail.pipeline.tracking.code import Tracker
+from guiderail.pipeline.tracking.watch import Watch
 
 
 def test_a_stored_run_is_kept_until_one_of_its_own_inputs_changes(here, tmp_path_factory):
@@ -15,7 +17,8 @@ def test_a_stored_run_is_kept_until_one_of_its_own_inputs_changes(here, tmp_path
         outputs = {f"{parent}/{folder}/file": content for folder, content in files.items()}
         parents, seeds = {name: SimpleNamespace(outputs=outputs)}, []
         out = tmp_path_factory.mktemp("out")
-        runs = Runs(plan, node, parents, out, lambda journal: Client(None, journal))
+        watch = Watch(node, Tracker())
+        runs = Runs(plan, node, parents, out, lambda journal: Client(None, journal), watch)
         runs.each_seed(lambda run: seeds.append(run.seed))
         return seeds
 

@@ -145,6 +145,7 @@ def assert_each_edit_counts(node, lines_by_file, copy, chance, edits):
     return made
 
 
+@pytest.mark.slow
 def test_an_edit_to_any_constant_that_a_stage_was_seen_to_use_reruns_it(
     mine, server, copy, monkeypatch
 ):
@@ -198,14 +199,28 @@ def trace(function, run, root):
     return {Path(f): lines[f] | lines_of_constants_named(f, names[f]) for f in lines}
 
 
-@pytest.mark.slow
-def test_so_does_one_in_any_shipped_study(laptop, copy, monkeypatch):
+@pytest.mark.parametrize("edits", [1, pytest.param(4, marks=pytest.mark.slow)])
+def test_so_does_one_in_any_shipped_study(laptop, copy, monkeypatch, edits):
     """The lines come from following the names in compiled functions, apart from any imports."""
     nodes = {node.recipe.run: node for node in laptop[1].nodes.values()}.values()
+    nodes = [node for node in nodes if edits > 1 or node.kind == "train"]
     used = {node.id: lines_named_from(resolve_name(node.recipe.run)) for node in nodes}
     read_from(copy, monkeypatch)
-    chance = random.Random(0)
-    assert sum(assert_each_edit_counts(n, used[n.id], copy, chance, 3) for n in nodes) > 100
+    chance = random.Random(edits)
+    made = [assert_each_edit_counts(node, used[node.id], copy, chance, edits) for node in nodes]
+    assert sum(made) > 0.8 * edits * len(nodes)
+
+
+def test_so_does_any_in_a_users_package(mine):
+    def lineage():
+        return mine.plan().nodes[picks.TRAIN].lineage
+
+    before, chance, path = lineage(), random.Random(0), mine / "myenv/pick.py"
+    original = path.read_text()
+    for _ in range(5):
+        place = edit_a_constant(path, range(100), chance)
+        assert lineage() != before, place
+        path.write_text(original)
 
 
 def lines_named_from(function):

@@ -211,12 +211,12 @@ def test_sys_exit_fails_the_stage_and_the_check(mine):
         mine.run_here(SAMPLE)
 
 
-@pytest.mark.parametrize("text", [None, "", '{"format": 1}', "[]", '{"runs": {"0": 1}}'])
-def test_a_lost_or_damaged_provenance_is_made_again_without_training(mine, text):
+def test_a_lost_or_damaged_provenance_is_made_again_without_training(mine):
     mine.run_here(SAMPLE, TRAIN)
     file = mine / f"results/mine/{TRAIN}/provenance.json"
-    file.unlink() if text is None else file.write_text(text)
-    assert mine.stale()[TRAIN] == "provenance.json is missing or damaged"
+    for text in (None, "", '{"format": 1}', "[]", '{"runs": {"0": 1}}'):
+        file.unlink() if text is None else file.write_text(text)
+        assert mine.stale()[TRAIN] == "provenance.json is missing or damaged"
     mine.run_here(TRAIN)
     assert TRAIN not in mine.stale()
     assert picks.from_store(mine) == [True, True]

@@ -27,7 +27,7 @@ from guiderail.pipeline.runner import run_stage
 
 ROOT = Path(__file__).parents[2]
 SUPPORT = Path(__file__).parent
-PARTS = ("Snakefile", "config", "prompts", "profiles", "workflow", "src", "constraints.txt")
+PARTS = ("Snakefile", "config", "prompts", "profiles", "workflow", "constraints.txt")
 DOTFILES = (".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "results/README.md")
 # Eleven stages, for the schedulers.
 SMALL = """
@@ -37,6 +37,9 @@ SMALL = """
         arms: {unguided: null, scripted: null}
         figures: {learning_curves: null}
 """
+
+
+_libraries = set()  # modules that `forget_modules` need not look at again
 
 
 def lacking(reason):
@@ -78,7 +81,7 @@ class Project:
         for part in (*PARTS, *DOTFILES):
             (root / part).parent.mkdir(parents=True, exist_ok=True)
             if (ROOT / part).is_dir():
-                shutil.copytree(ROOT / part, root / part)
+                shutil.copytree(ROOT / part, root / part, copy_function=shutil.copyfile)
             else:
                 shutil.copy(ROOT / part, root / part)
         (root / "slurm").symlink_to((ROOT / "slurm").readlink())
@@ -88,6 +91,11 @@ class Project:
         project.run("git", "init", "-q")
         project.write("config/config.yaml", "experiment: smoke")
         return project
+
+    def with_source(self):
+        """As in a clone: the programs that it starts run its own copy, which a test may edit."""
+        shutil.copytree(ROOT / "src", self / "src")
+        return self
 
     def copy(self, root):
         shutil.copytree(self.root, root, symlinks=True)
@@ -168,10 +176,13 @@ class Project:
 
     def forget_modules(self):
         """Those of the test's own, in the project or beside it, as a new process would."""
-        for name, module in list(sys.modules.items()):
+        for name in sys.modules.keys() - _libraries:
+            module = sys.modules[name]
             file = isinstance(module, ModuleType) and vars(module).get("__file__")
             if file and file.startswith(f"{self.root.parent}/"):
                 del sys.modules[name]
+            elif file and file.startswith(sys.prefix):
+                _libraries.add(name)
         importlib.invalidate_caches()
 
     def stale(self):

@@ -1,5 +1,7 @@
 """Finding studies. Ours and anyone else's are listed under one entry-point group."""
 
+import sys
+from functools import lru_cache
 from importlib.metadata import EntryPoints, entry_points
 from typing import Any
 
@@ -10,6 +12,12 @@ GROUP = "guiderail.studies"
 
 
 def _points() -> EntryPoints:
+    return _points_on(tuple(sys.path))
+
+
+@lru_cache(maxsize=1)
+def _points_on(path: tuple[str, ...]) -> EntryPoints:
+    """Finding them reads a file of every installed package."""
     return entry_points(group=GROUP)
 
 

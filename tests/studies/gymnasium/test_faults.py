@@ -7,7 +7,7 @@ import pytest
 from guiderail.errors import GuiderailError
 from guiderail.pipeline.outlook import look_ahead
 from guiderail.pipeline.planner import make_plan
-from guiderail.pipeline.receipts import survey
+from guiderail.pipeline.receipts import Receipt, survey
 
 TREADMILL = {"environment": "corridor:Treadmill", "describe": "corridor:constant"}
 PENDULUM = {"environment": "Pendulum-v1", "describe": "corridor:spin", "rule": None}
@@ -108,13 +108,16 @@ def test_editing_a_function_or_what_it_imports_reruns_what_depends_on_it(here, c
     here.write("words/lake.py", "from . import names\ndef describe(cell): return names.NAMES[cell]")
     here.write("words/names.py", "import scipy\nNAMES = 'abcdefghijklmnop'")
     keys = {"environment": "FrozenLake-v1", "describe": "words.lake:describe", "rule": None}
+    keys["actions"] = ["left", "down", "right", "up"]
     before = make_plan(configure(**keys)).nodes
     here.replace("words/names.py", "abc", "xyz")
     after = make_plan(configure(**keys)).nodes
     kept = {id for id in after if after[id].lineage == before[id].lineage}
     names = ("dataset/environment", "train/unguided", "evaluate/unguided")
     assert kept == {f"gymnasium/{name}" for name in names}
-    assert "scipy" in after["gymnasium/dataset/descriptions"].recipe.packages
+    here.run_here(*(f"gymnasium/dataset/{name}" for name in ("environment", "descriptions")))
+    receipt = Receipt.read(here / "results/mine/gymnasium/dataset/descriptions/receipt.json")
+    assert "scipy" in receipt.loaded.packages
     here.append("words/names.py", "\ndef (")
     with pytest.raises(GuiderailError, match=r"names\.py, line 3"):
         make_plan(configure(**keys))

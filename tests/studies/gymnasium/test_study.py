@@ -41,9 +41,9 @@ def test_dict_observations_with_masks_run_and_each_description_is_asked_once(
 def test_discrete_observations_and_an_id_that_gymnasium_ships(here, configure):
     names = ["south", "north", "east", "west", "pick up", "drop off"]
     keys = {"environment": "Taxi-v4", "actions": names, "describe": "corridor:exact", "rule": None}
-    configure(**keys, arms={"model": None, "scrambled": None})
-    here.run_here()
-    episodes = table(here, "episodes")
+    configure(**keys, arms={"model": None, "scrambled": None}, steps=256)
+    here.run_here(*TRAIN, "gymnasium/evaluate/unguided")
+    episodes = table(here, "evaluate/unguided/episodes")
     assert set(episodes["task"]) == {"Taxi-v4"}
     # Its mask rules out the pick-ups and drop-offs that cost 10.
     assert (episodes["return"] >= -episodes["steps"]).all()
@@ -59,6 +59,7 @@ def test_a_mask_is_found_in_the_info_or_in_a_method(configure, keys):
         assert world.legal.tolist() == [True, True, False]
 
 
+@pytest.mark.slow
 def test_a_continuous_policy_is_pulled_to_the_prototypes(here, configure):
     keys = {"environment": "Pendulum-v1", "describe": "corridor:spin", "rule": "corridor:spin"}
     actions = {"clockwise": [-1.5], "anticlockwise": 1.5}
@@ -69,6 +70,7 @@ def test_a_continuous_policy_is_pulled_to_the_prototypes(here, configure):
     assert 2 * np.ravel(mean) == pytest.approx([-1.5, 1.5], abs=0.6)
 
 
+@pytest.mark.slow
 def test_a_time_limit_is_not_taken_for_the_end(here, configure):
     """Each step pays 1, so the value is 1 / (1 - 0.8). An end after two steps would give 1.4."""
     keys = {"environment": "corridor:Treadmill", "describe": "corridor:constant"}

@@ -4,6 +4,8 @@ import json
 import re
 import sys
 from collections.abc import Iterable
+from email import message_from_string
+from email.message import Message
 from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
@@ -108,11 +110,12 @@ class Packages:
         """
         if not (package := self._find(name)):
             return "missing"
+        version = str(_header(package)["Version"])
         compiled = re.search(r"^Tag: .*(?<!-any)$", package.read_text("WHEEL") or "", re.MULTILINE)
         if compiled and not package.read_text("direct_url.json"):
-            return package.version
+            return version
         files = sorted(CONTENT.findall(package.read_text("RECORD") or ""))
-        return f"{package.version} ({digest(files)[:8]})" if files else package.version
+        return f"{version} ({digest(files)[:8]})" if files else version
 
     def _find_owners(self, path: str) -> list[str]:
         starts = f"\n{path}/", f"\n{path}."
@@ -128,6 +131,16 @@ def _find(name: str) -> metadata.Distribution | None:
     return next(iter(metadata.distributions(name=name)), None)
 
 
+def _header(package: metadata.Distribution) -> Message:
+    """`package.metadata` would parse the README below it too, and do so at each use."""
+    text = package.read_text("METADATA") or package.read_text("PKG-INFO") or ""
+    return _parse_header(text.partition("\n\n")[0])
+
+
+_parse_header = cache(message_from_string)
+
+
 def _required(package: metadata.Distribution) -> list[str]:
-    wanted = (Requirement(line) for line in package.requires or () if "extra ==" not in line)
+    lines = _header(package).get_all("Requires-Dist", [])
+    wanted = (Requirement(line) for line in lines if "extra ==" not in line)
     return [r.name for r in wanted if not r.marker or r.marker.evaluate({"extra": ""})]

@@ -1,7 +1,7 @@
 """The policy: a choice among the named actions, or a Gaussian over continuous ones."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -112,6 +112,7 @@ def draw_noise(shape: Shape, random: np.random.Generator, *size: int) -> np.ndar
 Actor = Callable[[Any, Sequence[World], np.ndarray], np.ndarray]
 
 
+@lru_cache(maxsize=1)  # seeds share one compiled function
 def actor(shape: Shape) -> Actor:
     """Gives each world's choice, from the weights and some noise."""
 
