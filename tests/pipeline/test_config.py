@@ -231,3 +231,10 @@ def test_how_a_model_is_reached_is_no_stages_setting(here):
         return [node.lineage for node in plan(here, top(f"{model}\n{more}")).nodes.values()]
 
     assert lineages(1, "budget_usd: 1") == lineages(2, "offline: true\nconcurrency: 9\nrelay: true")
+
+
+def test_only_a_stage_with_gpus_asks_for_their_type(here):
+    resources = "resources: {default: {gpu_model: a100}, train: {gpus: 1}}"
+    nodes = plan(here, f"extends: smoke\n{resources}")
+    assert nodes["say_select/train/model"].resources.gpu_model == "a100"
+    assert nodes["report"].resources.gpu_model is None

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from support import picks
 from support.project import SMALL, wait_for
 
 pytestmark = pytest.mark.slow
@@ -213,3 +214,47 @@ def test_bad_config_stops_both_tools_with_one_message(finished):
         assert "Traceback" not in output
         assert "guiderail stage" not in output
     assert "only experiment=NAME" in finished.run("snakemake", "--config", "seeds=3", fails=True)
+
+
+PRIZE = "return json.loads(Path('prize.json').read_text())"
+EPISODES = f"results/mine/{picks.EVALUATE}/receipt.json"
+UNGUIDED = {"dataset/environment", "train/unguided", "evaluate/unguided"}
+
+
+def test_forcing_really_trains_again_under_either_scheduler(project):
+    """The prize lies in a file that `data` does not name, so that only forcing can see it."""
+    picks.write(project, PRIZE, seeds=1)
+    project.write("prize.json", "100")
+    project.snakemake(EPISODES)
+    calls = ("snakemake", EPISODES, "--forceall"), ("dvc", "repro", "--force", picks.EVALUATE)
+    for prize, call in zip((-100, 300), calls, strict=True):
+        project.write("prize.json", str(prize))
+        project.run(*call)
+        assert picks.smallest_return(project) in (prize, 2 * prize), call
+        assert picks.from_store(project) == picks.from_store(project, picks.EVALUATE) == [False]
+    assert project.snakemake(EPISODES, "-n") == project.dvc_repro(picks.EVALUATE) == set()
+
+
+def test_dvc_sees_a_helper_that_was_loaded_by_name_and_what_was_accepted(project):
+    picks.write(project, "return importlib.import_module('helper').PRIZE", seeds=1)
+    project.write("helper.py", "PRIZE = 100")
+    project.run("guiderail", "plan")
+    assert project.dvc_repro(picks.EVALUATE) == UNGUIDED
+    project.write("helper.py", "PRIZE = -100")
+    assert project.dvc_repro(picks.EVALUATE) == UNGUIDED
+    assert picks.smallest_return(project) <= -100
+    project.write("helper.py", "PRIZE = -100  # a comment")
+    assert project.dvc_repro(picks.EVALUATE) == set()
+    project.write("helper.py", "PRIZE = -10 * 10")
+    assert project.snakemake(EPISODES, "-n") == UNGUIDED
+    project.run("guiderail", "accept")
+    assert project.snakemake(EPISODES, "-n") == project.dvc_repro(picks.EVALUATE) == set()
+
+
+def test_dvc_records_nothing_of_a_stage_whose_environment_exits(project):
+    picks.write(project, "sys.exit() if Path('quit').exists() else 0; return 1")
+    project.run("guiderail", "plan")
+    project.write("quit", "")
+    assert "SystemExit in pick.py" in project.run("dvc", "repro", picks.SAMPLE, fails=True)
+    (project / "quit").unlink()
+    assert project.dvc_repro(picks.SAMPLE) == {"dataset/environment"}

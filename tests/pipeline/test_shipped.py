@@ -1,3 +1,4 @@
+import re
 import sys
 
 import pytest
@@ -51,10 +52,19 @@ def test_paper_has_five_seeds_and_its_rehearsal_has_each_kind_of_stage():
     assert wanted - rehearsed == imports
 
 
-@pytest.mark.parametrize("command", [("guiderail", "--help"), ("snakemake", "-n")])
+@pytest.mark.parametrize(
+    "command", [("guiderail", "--help"), pytest.param(("snakemake", "-n"), marks=pytest.mark.slow)]
+)
 def test_planning_and_help_import_nothing_heavy(project, command):
     project.experiment("{extends: smoke, studies: {hanabi: {}, excavation: {}, manipulation: {}}}")
     output = project.run(sys.executable, "-X", "importtime", "-m", *command)
     imported = {line.rpartition("|")[2].strip() for line in output.splitlines()}
     assert "guiderail.errors" in imported
     assert not imported & {"jax", "torch", "litellm", "transformers", "matplotlib"}
+
+
+def test_no_stage_depends_on_planning_code_or_on_the_grammar_of_orders():
+    planning = re.compile(r"/studies/\w+/(stages|config|commands|notes)\.py|/orders/grammar\.py")
+    for node in make_plan(load_experiment("laptop")).nodes.values():
+        if node.kind in ("train", "evaluate"):
+            assert not list(filter(planning.search, node.recipe.code)), node.id

@@ -93,3 +93,9 @@ def test_resubmission_has_a_limit_and_the_profile_names_the_partition(project):
     log = (project / "logs/mine/toy/train/sine.unguided.log").read_text()
     assert log.count("has no stored answer") == 1
     assert "has no stored answer" in output
+
+
+def test_a_type_of_gpu_is_asked_for(project):
+    """This Slurm has no GPU, so it refuses the job, and Snakemake shows what it sent."""
+    project.experiment(TOY + "resources: {default: {gpu_model: a100}, train: {gpus: 2}}")
+    assert "--gpus=a100:2" in on_slurm(project, "! snakemake --profile slurm train --retries 0")

@@ -1,3 +1,5 @@
+import signal
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -5,7 +7,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.util.tensor_util import make_ndarray
 
-from guiderail.errors import GuiderailError
+from guiderail.errors import GuiderailError, Terminated
 from guiderail.rl import checkpoint, loop
 
 
@@ -64,3 +66,21 @@ def test_a_run_that_diverges_stops_and_is_named(tmp_path):
     with pytest.raises(GuiderailError, match="seed 7 diverged by chunk 2 of 3"):
         loop.train(place, start, lambda state, _: (state | {"weight": np.float32("nan")}, []), 3)
     assert checkpoint.load(tmp_path, start).state["weight"] == 1
+
+
+def test_it_trains_outside_the_main_thread(train):
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(train).result()[0]["total"] == 15
+
+
+def test_sigterm_saves_the_chunk_in_hand_and_stops(tmp_path):
+    place = SimpleNamespace(seed=0, checkpoints=tmp_path, events=tmp_path / "events")
+
+    def chunk(state, index):
+        if index == 2:
+            signal.raise_signal(signal.SIGTERM)
+        return state + 1, []
+
+    with pytest.raises(Terminated):
+        loop.train(place, np.float32(0), chunk, 9)
+    assert checkpoint.load(tmp_path, np.float32(0)).state == 3

@@ -4,7 +4,9 @@ import atexit
 import gc
 import io
 import logging
+import signal
 import sys
+from contextlib import nullcontext
 from pkgutil import resolve_name
 
 import typer
@@ -12,6 +14,7 @@ import typer
 from guiderail.cli import experiments, leaderboard, models, tables
 from guiderail.cli.project import Project
 from guiderail.errors import GuiderailError, in_words
+from guiderail.pipeline.supervisor import supervised
 from guiderail.text import plain
 
 app = typer.Typer(
@@ -55,11 +58,14 @@ def main() -> None:
     logging.raiseExceptions = False  # a log on a full disk would print a traceback for each line
     logging.getLogger("guiderail").setLevel(logging.INFO)
     builtin = {getattr(info.callback, "__name__", "") for info in app.registered_commands}
-    if builtin.isdisjoint(
-        word.replace("-", "_") for word in sys.argv[1:2]
-    ):  # jobs need not load every study
+    command = "".join(sys.argv[1:2]).replace("-", "_")
+    if command not in builtin:  # jobs need not load every study
         _add_study_commands()
     try:
-        app(prog_name="guiderail", obj=Project())
+        # These try a user's environment. `stage` is supervised inside, where its name is known.
+        with supervised() if command in ("check", "accept") else nullcontext():
+            app(prog_name="guiderail", obj=Project())
     except (GuiderailError, OSError) as error:
         sys.exit(f"error: {plain(in_words(error))}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

@@ -1,4 +1,4 @@
-"""A stage runs in a child process, so that it stops when told to, and never fails in silence.
+"""Users' code runs in a child process, which stops when told to, and never fails in silence.
 
 A user's environment may hang in compiled code, swallow Ctrl-C, or call `os._exit(0)`.
 """
@@ -9,7 +9,6 @@ import os
 import signal
 import socket
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
@@ -38,7 +37,7 @@ def supervised() -> Iterator[None]:
         _supervise(child, to_child, stops)
     to_child.close()
     faulthandler.enable()
-    threading.Thread(target=_die_with_parent, args=(to_parent,), daemon=True).start()
+    _die_with_parent(to_parent)
     try:
         _handle(stops, _stop_once)
         yield
@@ -62,9 +61,11 @@ def _stop_once(number: int, _: FrameType | None) -> NoReturn:
 
 
 def _die_with_parent(to_parent: socket.socket) -> None:
-    with suppress(OSError):
-        to_parent.recv(1)
-    os.kill(os.getpid(), signal.SIGKILL)
+    """Linux sends a fatal SIGIO when the other end closes. A thread could wait for the GIL."""
+    import fcntl
+
+    fcntl.fcntl(to_parent, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(to_parent, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _supervise(child: int, to_child: socket.socket, stops: list[signal.Signals]) -> NoReturn:
@@ -96,4 +97,4 @@ def _supervise(child: int, to_child: socket.socket, stops: list[signal.Signals])
     if status < 0:
         log.error("it was killed: %s", signal.strsignal(-status))
         sys.exit(128 - status)
-    raise GuiderailError(f"its code ended the process, with status {status}, before it was done")
+    raise GuiderailError(f"your code ended the process, with status {status}, before it was done")
