@@ -1,6 +1,7 @@
 import gc
 import os
 import runpy
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -21,6 +22,8 @@ settings.load_profile("seeded")
 def pytest_configure():
     """The workers inherit this. With more threads than cores, libraries spin as they wait."""
     fix_arithmetic(threads=1)
+    # A shell starts a background job with Ctrl-C ignored, which the tests' programs would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     gc.set_threshold(100_000)  # collecting the tests imports JAX, PyTorch and much else
 
 

@@ -64,9 +64,10 @@ def read_pickle(path: Path, allowed: Iterable[str] = ()) -> Any:
 
     NumPy's scalars become Python's numbers.
     """
+    plain: dict[str, dict[str, Any]] = {full: {} for full in allowed}
     calls = {
         full: type("Call", (Call,), {"name": full.rpartition(".")[2]} | members)
-        for full, members in (SCALARS | {full: {} for full in allowed}).items()
+        for full, members in (SCALARS | plain).items()
     }
 
     class Reader(pickle.Unpickler):

@@ -235,6 +235,6 @@ def test_how_a_model_is_reached_is_no_stages_setting(here):
 
 def test_only_a_stage_with_gpus_asks_for_their_type(here):
     resources = "resources: {default: {gpu_model: a100}, train: {gpus: 1}}"
-    nodes = plan(here, f"extends: smoke\n{resources}")
+    nodes = plan(here, f"extends: smoke\n{resources}").nodes
     assert nodes["say_select/train/model"].resources.gpu_model == "a100"
     assert nodes["report"].resources.gpu_model is None

@@ -83,8 +83,8 @@ def load_catalog() -> dict[str, dict[str, Any]]:
 
 def model_context(experiment: str = "") -> dict[str, Any]:
     """What a `ModelConfig` is validated with."""
-    places = {"store": layout.STORE, "results": layout.RESULTS, "experiment": experiment}
-    return {"catalog": load_catalog(), "weights_digest": cache(partial(weights_digest, **places))}
+    of = partial(weights_digest, store=layout.STORE, results=layout.RESULTS, experiment=experiment)
+    return {"catalog": load_catalog(), "weights_digest": cache(of)}
 
 
 def load_experiment(name: str) -> Experiment:

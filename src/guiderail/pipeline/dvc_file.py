@@ -24,10 +24,11 @@ from guiderail.files import (
 )
 from guiderail.pipeline import layout
 from guiderail.pipeline.config import chosen_experiment, load_experiment
-from guiderail.pipeline.plan import Node, Plan
+from guiderail.pipeline.plan import Node, Plan, Recipe
 from guiderail.pipeline.planner import make_plan
 from guiderail.pipeline.receipts import Receipt
 from guiderail.pipeline.tracking.code import Tracker
+from guiderail.pipeline.tracking.loaded import Loaded
 from guiderail.pipeline.tracking.packages import is_installed
 
 ROOT_FILE = Path("dvc.yaml")
@@ -84,7 +85,7 @@ def plan_inputs(plan: Plan) -> list[Path]:
     """Every file that the plan is made from, and those that its stages were seen to load."""
     tracker, receipts = Tracker(), (Receipt.read(plan.receipt(n)) for n in plan.nodes.values())
     recipes = [node.recipe for node in plan.nodes.values()]
-    parts = [*recipes, *(receipt.loaded for receipt in receipts if receipt)]
+    parts: list[Recipe | Loaded] = [*recipes, *(receipt.loaded for receipt in receipts if receipt)]
     paths = {Path(name) for recipe in recipes for name in (*recipe.files, *recipe.data)}
     models = (node.model for node in plan.nodes.values() if node.model)
     paths |= {Path(model.id).expanduser() for model in models if model.in_folder}

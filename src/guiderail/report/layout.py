@@ -69,7 +69,8 @@ def _runs(table: UserTable, layout: Layout) -> dict[str, Sequence[str]]:
     for field in SETTING:
         own = [field] * (field in table and field not in taken)
         # A task that is named on some rows alone may be meant for those below, as in merged cells.
-        found[field] = _joined(table, [*own, *added.get(field, ())], filled=field != "condition")
+        columns = [*own, *added.get(field, ())]
+        found[field] = list(_joined(table, columns, filled=field != "condition"))
     return found | {"arm": arms, "seed": seeds}
 
 
@@ -103,8 +104,8 @@ def _at_last(table: UserTable, rows: pd.DataFrame, column: str) -> pd.DataFrame:
     rows = rows.assign(at=table.numbers(column))
     rows = rows[rows["at"] == rows.groupby(RUN)["at"].transform("max")]
     furthest = rows.groupby(SETTING)["at"].transform("max")
-    for at, row in rows[rows["at"] < furthest].head(1).iterrows():
-        ends = f"ends at {column} {row['at']:g}, and others at {furthest[at]:g}"
+    for _, row in rows.assign(furthest=furthest)[rows["at"] < furthest].head(1).iterrows():
+        ends = f"ends at {column} {row['at']:g}, and others at {row['furthest']:g}"
         log.warning(plain(f"seed {row['seed']} of arm '{row['arm']}' {ends}"))
     return rows.drop(columns="at")
 
@@ -126,7 +127,7 @@ def _check_repeats(
     if not suspect.any():
         return
     group = alike.ngroup()
-    most = rows[group == group[counts[suspect].idxmax()]]
+    most = rows[group == group[suspect].iloc[int(counts[suspect].argmax())]]
     first, second = most.drop_duplicates("value").index[:2]
     differing = [f"'{name}'" for name, cells in others.items() if cells[first] != cells[second]]
     what = f"seed {rows['seed'][first]} of arm '{rows['arm'][first]}'"

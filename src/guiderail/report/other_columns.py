@@ -75,7 +75,9 @@ def check(path: Path, rows: pd.DataFrame, others: pd.DataFrame, numbered: bool) 
             splits = _splits_seeds(name, cells, arms, runs, numbered)
         elif splits := _groups_seeds(name, cells[~runs.duplicated()], arms):
             shares = cells.groupby([settings, arms]).value_counts(normalize=True)
-            splits = shares.unstack(fill_value=0).groupby(level=0).nunique().max(axis=None) > 1
+            splits = bool(
+                (shares.unstack(fill_value=0).groupby(level=0).nunique() > 1).any(axis=None)
+            )
             if not splits and not _names_tasks(name, cells):
                 log.warning(plain(f"seeds are pooled across the column '{name}'"))
         if splits or _names_tasks(name, cells):
@@ -107,9 +109,9 @@ def _splits_seeds(
         return True
     if not _is_text(cells) and (numbered or MEASURE.fullmatch(word)):
         return False
-    plans = cells.groupby([arms, runs]).agg(lambda values: tuple(sorted(values)))
+    plans = cells.groupby([arms, runs]).agg(lambda values: "\0".join(sorted(values)))
     return any(
-        len(of_arm) > 1 and of_arm.nunique() == 1 and len(set(of_arm.iloc[0])) > 1
+        len(of_arm) > 1 and of_arm.nunique() == 1 and len(set(of_arm.iloc[0].split("\0"))) > 1
         for _, of_arm in plans.groupby(level=0)
     )
 

@@ -3,24 +3,7 @@ import pytest
 
 from guiderail.studies.excavation.levels import TERRA_LEVELS
 from guiderail.studies.excavation.maps.site import Map
-from support.project import Project, shipped
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project.create(tmp_path / "project", "excavation")
-
-
-@pytest.fixture(scope="session")
-def _planned_in(tmp_path_factory):
-    return Project.create(tmp_path_factory.mktemp("planning") / "project", "excavation")
-
-
-@pytest.fixture
-def planning(_planned_in, monkeypatch):
-    """As `here`, but shared by the tests that run no stage."""
-    monkeypatch.chdir(_planned_in.root)
-    return _planned_in
+from support.project import shipped
 
 
 @pytest.fixture(scope="session")

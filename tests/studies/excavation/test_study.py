@@ -235,7 +235,7 @@ def test_each_role_is_asked_with_the_prompts_that_its_stages_were_given(here, se
     keys = {"seeds": 1, "levels": "single", "driver": "planner", "rounds": 2, "arms": arms}
     model = {"name": "gpt-4o", "api_base": server.address()}
     study = json.dumps(keys | {"delegation": {"every": 1}, "model": model})
-    nodes = plan(here, f"{study}\nbudget_usd: 5").nodes
+    nodes = plan(here, f"{study}\nbudget_usd: 5\nmax_unusable: 1").nodes
     server.answer = lambda _: Say('{"action": 0}')
     ids = [f"excavation/{kind}/{name}" for name in roles for kind in ("guidance", "evaluate")]
     here.run_here("excavation/dataset/test", *ids)

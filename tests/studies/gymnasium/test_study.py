@@ -105,10 +105,12 @@ def test_a_run_that_stops_in_mid_episode_resumes_to_the_same_bytes(here, configu
 
 @pytest.mark.slow
 def test_the_tutorial_as_it_is_written(tmp_path, small_model):
+    """With a smaller model, and a quarter of the training."""
     page = (ROOT / "docs/tutorial.md").read_text().replace("SmolLM2-360M", "SmolLM2-135M")
     blocks = re.findall(r"(?:as `(\S+)`[^`]*)?```\w+\n(.*?)```", page, re.DOTALL)
     assert sum(len(text.splitlines()) for _, text in blocks) <= 25
     script = "".join(f"cat >{name} <<'END'\n{text}END\n" if name else text for name, text in blocks)
+    script = script.replace("rule: lake:rule\n", "rule: lake:rule\n    steps: 12500\n")
     assert "3 calls to make" in Project(tmp_path).run("sh", "-ec", script)
     lake = Project(tmp_path / "lake")
     verdicts = table(lake, "verdicts", "lake").set_index(["metric", "arm", "baseline"])

@@ -8,7 +8,6 @@ from guiderail.cli.project import Project as Workspace
 from guiderail.studies.hanabi import matches
 from guiderail.studies.hanabi.agents import Agent
 from guiderail.studies.hanabi.commands import app
-from support.project import Project
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -23,11 +22,6 @@ def new_agent():
     """As one program, where `Agent.new` compiles each operation apart."""
     compiled = jax.jit(Agent.new, static_argnums=(0, 1))
     return lambda variant, network: compiled(variant, network, jax.random.key(0))
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project.create(tmp_path / "project", "hanabi")
 
 
 @pytest.fixture

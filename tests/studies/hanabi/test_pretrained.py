@@ -281,7 +281,7 @@ def test_imported_agents_are_a_start_and_evaluate_cross_play_and_adapt(
             arms:
               pretrained_model_colour: null
               scripted_rank: {{guide: scripted, instruction: rank}}
-            figures: {action_matrix_overall: null, belief: null, search: null}
+            figures: {{action_matrix_overall: null, belief: null, search: null}}
             games: 2
             cross_games: 2
             search: {{deals: 1, belief_games: 2, rollouts: 20, heat: 20}}

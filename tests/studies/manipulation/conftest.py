@@ -9,24 +9,7 @@ from guiderail.studies.manipulation.backends.opening import module_of, open_scen
 from guiderail.studies.manipulation.plans.plan_file import read_plan
 from guiderail.studies.manipulation.tasks import TASKS, Problem
 from support import fake_rlbench
-from support.project import Project, lacking, shipped
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project.create(tmp_path / "project", "manipulation")
-
-
-@pytest.fixture(scope="session")
-def _planned_in(tmp_path_factory):
-    return Project.create(tmp_path_factory.mktemp("planning") / "project", "manipulation")
-
-
-@pytest.fixture
-def planning(_planned_in, monkeypatch):
-    """As `here`, but shared by the tests that run no stage."""
-    monkeypatch.chdir(_planned_in.root)
-    return _planned_in
+from support.project import lacking, shipped
 
 
 @pytest.fixture(scope="session")

@@ -190,7 +190,7 @@ def test_a_refused_plan_is_reported_and_fails_and_rlbench_rows_stand_apart(
     keys = {"tasks": "take_lid", "backends": ["rlbench", "sapien_stand_in"]}
     keys |= {"arms": arms | {"unguided_ppo": None}, "figures": {"films": None}}
     model = f"model: {{name: gpt-4o, api_base: '{server.address()}'}}\nbudget_usd: 1"
-    plan(here, keys, head=model)
+    plan(here, keys, head=f"{model}\nmax_unusable: 1")
     here.run_here()
     episodes = table(here, "manipulation/episodes")
     by_arm = episodes.groupby(["arm", "backend"])[["planned", "success"]].mean()

@@ -3,24 +3,7 @@ import pytest
 from guiderail.pipeline.config import load_experiment
 from guiderail.studies.wildfire import backends  # noqa: F401  (it sets how JAX dispatches)
 from support.hub import TOKEN, stand_in_hub
-from support.project import ROOT, Project
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project.create(tmp_path / "project", "wildfire")
-
-
-@pytest.fixture(scope="session")
-def _planned_in(tmp_path_factory):
-    return Project.create(tmp_path_factory.mktemp("planning") / "project", "wildfire")
-
-
-@pytest.fixture
-def planning(_planned_in, monkeypatch):
-    """As `here`, but shared by the tests that run no stage."""
-    monkeypatch.chdir(_planned_in.root)
-    return _planned_in
+from support.project import ROOT
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from guiderail.errors import Terminated
 from guiderail.rl import ppo
 from guiderail.studies.wildfire import backends, learning, policy
 from guiderail.studies.wildfire.flight import Range
@@ -136,7 +137,7 @@ def test_a_stopped_run_resumes_to_the_same_policy_and_curve(shipped, tmp_path):
         if next(steps) == 250:
             os.kill(os.getpid(), signal.SIGTERM)
 
-    with pytest.raises(SystemExit):
+    with pytest.raises(Terminated):
         learning.learn(
             place(tmp_path / "broken"), settings, opened(config, settings, watch=stop_soon)
         )
