@@ -24,6 +24,7 @@ def pytest_configure():
     fix_arithmetic(threads=1)
     # A shell starts a background job with Ctrl-C ignored, which the tests' programs would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.fsync = lambda _: None  # no test cuts the power, and waiting for the disk adds up
     gc.set_threshold(100_000)  # collecting the tests imports JAX, PyTorch and much else
 
 

@@ -99,3 +99,21 @@ def test_a_type_of_gpu_is_asked_for(project):
     """This Slurm has no GPU, so it refuses the job, and Snakemake shows what it sent."""
     project.experiment(TOY + "resources: {default: {gpu_model: a100}, train: {gpus: 2}}")
     assert "--gpus=a100:2" in on_slurm(project, "! snakemake --profile slurm train --retries 0")
+
+
+def test_ctrl_c_cancels_the_jobs_and_does_not_wait_for_the_next_query(project):
+    project.experiment(TOY)
+    project.write("dawdle", "")
+    output = on_slurm(
+        project,
+        f"""
+        set -m
+        snakemake --profile slurm train --slurm-init-seconds-before-status-checks 9999 &
+        {TRAINING}; kill -INT $!
+        ! wait $!
+        echo state: $(squeue -h -t all -o %T)
+        """,
+    )
+    assert "stopped; the same command resumes" in output
+    assert "was killed" not in output
+    assert "state: RUNNING" not in output

@@ -37,7 +37,7 @@ def test_config_sets_a_figures_arms_labels_size_and_font(here, tmp_path):
     drawn = pd.read_csv(path.with_suffix(".csv")).set_index(["arm", "metric", "step"])
     assert list(drawn.index.unique("arm")) == ["model"]
     assert drawn.loc["model", "score", 500]["mean"] == pytest.approx(
-        curves["score"]["model", 500].mean()
+        curves["score"].sort_index()["model", 500].mean()
     )
 
 

@@ -93,9 +93,11 @@ class Failures:
         running.unlink(missing_ok=True)
         return cause and f"{node.id} ran out of {cause}; {needs_more(node, cause)}"
 
-    def messages(self, plan: Plan) -> Iterator[str]:
+    def refusals(self) -> Iterator[str]:
         for path in sorted(self.folder.glob("refused/[!.]*")):
             yield f"{unquote(path.name)}: {path.read_text('utf-8')}"
+
+    def killed(self, plan: Plan) -> Iterator[str]:
         for id in sorted({path.read_text("utf-8") for path in self.folder.glob("running/[!.]*")}):
             more = needs_more(plan.nodes[id], "memory")
             yield (

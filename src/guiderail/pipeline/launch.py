@@ -51,6 +51,8 @@ class Launch:
             sys.exit(f"error: {plain(in_words(error))}")
         sys.stderr.writelines(self.plan.warnings)
         os.environ[VARIABLE] = str(self.folder)
+        if "snakemake_executor_plugin_slurm" in sys.modules:  # before its first pause
+            slurm.stop_promptly()
         # A job that waited for its turn with the model would hold a core.
         workflow.register_resource(EMBEDDED_MODEL, 1)
         self._held, self._interrupted = ExitStack(), False
@@ -184,9 +186,9 @@ class Launch:
         if self._answerer:
             self._answerer.communicate()
         # On a cluster, these would otherwise lie only in the jobs' own logs.
-        messages = [
-            f"error: {plain(message)}" for message in Failures(self.folder).messages(self.plan)
-        ]
+        failures = Failures(self.folder)
+        killed = () if self._interrupted else failures.killed(self.plan)
+        messages = [f"error: {plain(message)}" for message in (*failures.refusals(), *killed)]
         if messages and len(self.plan.studies) > 1:
             report = f"`guiderail report {self.plan.experiment}` reports on those that finished"
             messages.append(f"--keep-going runs the other studies, and {report}")

@@ -1,5 +1,7 @@
 """What Snakemake's Slurm executor leaves undone."""
 
+import asyncio
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -23,3 +25,15 @@ def watch_jobs(on_state: Callable[[str, str], None]) -> None:
         return states, seconds
 
     executor.query_job_status = preempted_as_cancelled
+
+
+def stop_promptly() -> None:
+    """After Ctrl-C, the executor would sleep out its pause between two queries: up to 180 s."""
+    from snakemake_executor_plugin_slurm import Executor
+
+    async def sleep(executor: Any) -> None:
+        until = time.monotonic() + executor.next_seconds_between_status_checks
+        while executor.wait and time.monotonic() < until:
+            await asyncio.sleep(0.25)
+
+    Executor.sleep = sleep
