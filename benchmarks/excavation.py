@@ -15,7 +15,7 @@ from guiderail.pipeline.runner import fix_arithmetic
 
 TERRA, TERRA_COMPILE_SECONDS = 207, 91  # its best, at a batch of one, on another machine
 SIMULATED = {"excavation_simulator": (256, 2000), "excavation_one_machine": (1, 20_000)}
-TRAINED_ROUNDS = 40
+TRAINED_ITERATIONS = 40
 ACTIONS = [0, 0, 1, 2, 3, 4, 5, 6, 6]  # drawn evenly, so that machines drive, dig and dump
 
 
@@ -33,17 +33,17 @@ def main() -> None:
     fix_arithmetic(threads=1)
     import jax
 
-    from guiderail.studies.excavation.drivers import networks
-    from guiderail.studies.excavation.learning.course import course_of
+    from guiderail.envs.excavation import rewards, rules, sight
+    from guiderail.envs.excavation.training_maps import training_maps
+    from guiderail.studies.excavation.datasets.stage import maps_of
+    from guiderail.studies.excavation.learning import networks
     from guiderail.studies.excavation.learning.improving import improve
-    from guiderail.studies.excavation.maps.stage import maps_of
-    from guiderail.studies.excavation.simulator import rewards, rules, sight
     from guiderail.studies.excavation.stages import stages
 
     jax.config.update("jax_enable_compilation_cache", False)
     layout.enter_project()
     config = load_experiment("laptop").studies["excavation"][1]
-    course, rng = course_of(maps_of(config.train_set), False, 0), np.random.default_rng(0)
+    maps, rng = training_maps(maps_of(config.train_set), False, 0), np.random.default_rng(0)
 
     @jax.vmap
     def step(before, action):
@@ -54,21 +54,21 @@ def main() -> None:
 
     # Every step is called from Python, and its results are waited for.
     compile_seconds = []
-    for name, (worlds, steps) in SIMULATED.items():
-        levels, luck = (
-            rng.integers(len(config.levels), size=worlds),
-            rng.integers(2**31, size=worlds),
+    for name, (num_envs, steps) in SIMULATED.items():
+        levels, noise = (
+            rng.integers(len(config.levels), size=num_envs),
+            rng.integers(2**31, size=num_envs),
         )
-        states = jax.device_put(course.start(levels, luck))
-        actions = rng.choice(ACTIONS, (steps, worlds)).astype(np.int32)
+        states = jax.device_put(maps.start(levels, noise))
+        actions = rng.choice(ACTIONS, (steps, num_envs)).astype(np.int32)
         started = time.process_time()
         compiled = jax.jit(step, donate_argnums=0).lower(states, actions[0]).compile()
         compile_seconds.append(time.process_time() - started)
         started = time.process_time()
         for action in actions:
             states, _ = jax.block_until_ready(compiled(states, action))
-        speed = worlds * steps / (time.process_time() - started)
-        report_speed(name, speed, worlds=worlds, compile_seconds=round(compile_seconds[-1], 1))
+        speed = num_envs * steps / (time.process_time() - started)
+        report_speed(name, speed, num_envs=num_envs, compile_seconds=round(compile_seconds[-1], 1))
     slowest = max(compile_seconds)
     report(
         "excavation_compile",
@@ -79,15 +79,15 @@ def main() -> None:
     )
 
     training = next(stage.settings for stage in stages(config) if stage.name == "policy")
-    ppo = training.ppo.model_copy(update={"rounds": TRAINED_ROUNDS})
+    ppo = training.ppo.model_copy(update={"iterations": TRAINED_ITERATIONS})
     for _ in range(2):  # the first time compiles
         params = networks.initialiser(training.network)(jax.random.key(0))
         with tempfile.TemporaryDirectory() as folder:
             place = SimpleNamespace(seed=0, checkpoints=Path(folder), events=Path(folder, "events"))
             started = time.process_time()
-            improve(training.model_copy(update={"ppo": ppo}), course, params, place)
+            improve(training.model_copy(update={"ppo": ppo}), maps, params, place)
             seconds = time.process_time() - started
-    report_speed("excavation_ppo", ppo.rounds * ppo.worlds * ppo.steps / seconds)
+    report_speed("excavation_ppo", ppo.iterations * ppo.batch_size / seconds)
 
 
 if __name__ == "__main__":

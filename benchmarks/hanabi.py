@@ -22,8 +22,9 @@ PEER = "jaxmarl==0.2.0"
 def ours():
     import jax
 
-    from guiderail.studies.hanabi import games, observation, rules
-    from guiderail.studies.hanabi.variants import VARIANTS
+    from guiderail.envs.hanabi import observation, rules
+    from guiderail.envs.hanabi.variants import VARIANTS
+    from guiderail.studies.hanabi.learning import games
 
     full = VARIANTS["full"]
 

@@ -34,11 +34,11 @@ def stepping(task: str) -> None:
     peer replays."""
     import numpy as np
 
-    from guiderail.studies.manipulation.backends.opening import sapien_scene
-    from guiderail.studies.manipulation.control.episode import GuidedEpisodes
-    from guiderail.studies.manipulation.control.trials import plan_alone
-    from guiderail.studies.manipulation.plans.scripted import scripted_plan
-    from guiderail.studies.manipulation.tasks import Problem
+    from guiderail.envs.manipulation.backends.opening import sapien_scene
+    from guiderail.envs.manipulation.tasks import Problem
+    from guiderail.studies.manipulation.guidance.scripted import scripted_plan
+    from guiderail.studies.manipulation.learning.control.episode import GuidedEpisodes
+    from guiderail.studies.manipulation.learning.control.trials import plan_alone
 
     problem = Problem(task, "maniskill")
     episodes = GuidedEpisodes(problem, sapien_scene(problem), scripted_plan(task))
@@ -64,11 +64,12 @@ def training() -> None:
     from skrl.envs.wrappers.torch import wrap_env
     from skrl.trainers.torch import SequentialTrainer
 
-    from guiderail.studies.manipulation.backends.opening import sapien_scene
-    from guiderail.studies.manipulation.control.episode import GuidedEpisodes
-    from guiderail.studies.manipulation.learning import course, ppo
-    from guiderail.studies.manipulation.plans.scripted import scripted_plan
-    from guiderail.studies.manipulation.tasks import Problem
+    from guiderail.envs.manipulation.backends.opening import sapien_scene
+    from guiderail.envs.manipulation.tasks import Problem
+    from guiderail.studies.manipulation.guidance.scripted import scripted_plan
+    from guiderail.studies.manipulation.learning import ppo
+    from guiderail.studies.manipulation.learning import training as course
+    from guiderail.studies.manipulation.learning.control.episode import GuidedEpisodes
 
     layout.enter_project()
     learning = load_experiment("laptop").studies["manipulation"][1].training

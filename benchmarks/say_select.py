@@ -23,7 +23,7 @@ def main() -> None:
     import jax
     import numpy as np
 
-    from guiderail.studies.say_select.training import prior_bonus, train
+    from guiderail.studies.say_select.learning.stage import prior_bonus, train
 
     layout.enter_project()
     stages = study_stages(load_experiment("laptop"), "say_select")

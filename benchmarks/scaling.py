@@ -20,6 +20,7 @@ import pandas as pd
 from typer import Exit
 
 from guiderail.cli import experiments
+from guiderail.io.tables import write_table
 from guiderail.llm.config import Asking, ModelConfig, Price
 from guiderail.llm.ledger import Ledger
 from guiderail.llm.question import Question
@@ -32,7 +33,6 @@ from guiderail.pipeline.planner import make_plan
 from guiderail.pipeline.provenance import processor
 from guiderail.report import summary
 from guiderail.report.specs import SummarySpec
-from guiderail.tables import write_table
 
 Work = Callable[[], object]
 

@@ -32,11 +32,11 @@ def report(name: str, ours: float, **more: object) -> None:
 
 def main() -> None:
     fix_arithmetic(threads=1)
-    from guiderail.studies.wildfire import backends
-    from guiderail.studies.wildfire.flight import Range
-    from guiderail.studies.wildfire.learning import learn
-    from guiderail.studies.wildfire.pilots import scripted_pilot
-    from guiderail.studies.wildfire.simulator.maps import make_maps
+    from guiderail.studies.wildfire.datasets import make_maps
+    from guiderail.studies.wildfire.evaluation.pilots import scripted_pilot
+    from guiderail.studies.wildfire.learning import backends
+    from guiderail.studies.wildfire.learning.flight import Range
+    from guiderail.studies.wildfire.learning.training import learn
 
     layout.enter_project()
     config = load_experiment("laptop").studies["wildfire"][1]
@@ -45,8 +45,8 @@ def main() -> None:
     opened = partial(backends.opened, scenario, make_maps(config.dataset(1, "train")), "train", 0)
 
     # The scripted pilot flies, so that fires burn, water falls and episodes end. It is not timed.
-    for name, (worlds, steps, camera) in SIMULATED.items():
-        with opened(count=worlds, camera=camera) as backend:
+    for name, (num_envs, steps, camera) in SIMULATED.items():
+        with opened(count=num_envs, camera=camera) as backend:
             state, view = backend.start()  # this compiles
             seconds = 0.0
             for _ in range(steps):
@@ -54,12 +54,12 @@ def main() -> None:
                 started = time.process_time()
                 state, view = backend.step(state, view, steer, drop)
                 seconds += time.process_time() - started
-        report(name, worlds * scenario.planes * steps / seconds, worlds=worlds)
+        report(name, num_envs * scenario.planes * steps / seconds, num_envs=num_envs)
 
     times = []
     for steps in (1, TRAINED_STEPS):  # the first one compiles
         settings = config.training(arm, scenario, (0,)).model_copy(update={"steps": steps})
-        with tempfile.TemporaryDirectory() as folder, opened(count=config.ppo.worlds) as backend:
+        with tempfile.TemporaryDirectory() as folder, opened(count=config.ppo.num_envs) as backend:
             place = SimpleNamespace(seed=0, checkpoints=Path(folder), events=Path(folder, "events"))
             started = time.process_time()
             learn(place, settings, Range(backend))

@@ -1,1 +1,6 @@
-"""Does guidance from a language model help? `guiderail.study` is the only public module."""
+"""Does a language model's guidance help reinforcement learning? `guiderail.run` finds out."""
+
+import lazy_loader
+
+# __init__.pyi lists the names. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

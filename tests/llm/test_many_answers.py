@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from guiderail.files import digest
+from guiderail.io.files import digest
 from guiderail.llm.ledger import Ledger
 from guiderail.llm.question import Question
 from guiderail.llm.record import Record, Reply, Request

@@ -9,7 +9,7 @@ import pytest
 from guiderail.errors import GuiderailError
 from guiderail.pipeline import layout
 from guiderail.pipeline.receipts import set_aside, survey
-from guiderail.studies.gymnasium import policy
+from guiderail.rl import actor_critic as policy
 from support import picks
 from support.picks import EVALUATE, SAMPLE, TRAIN
 from support.project import Project

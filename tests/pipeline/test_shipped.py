@@ -47,7 +47,8 @@ def test_paper_has_five_seeds_and_its_rehearsal_has_each_kind_of_stage():
     )
     # test_pretrained.py runs these, on a stand-in for the authors' archive.
     imports = {
-        f"guiderail.studies.hanabi.pretrained.importing:{f}" for f in ("everything", "adopt")
+        f"guiderail.studies.hanabi.learning.pretrained.importing:{f}"
+        for f in ("everything", "adopt")
     }
     assert wanted - rehearsed == imports
 
@@ -64,7 +65,7 @@ def test_planning_and_help_import_nothing_heavy(project, command):
 
 
 def test_no_stage_depends_on_planning_code_or_on_the_grammar_of_orders():
-    planning = re.compile(r"/studies/\w+/(stages|config|commands|notes)\.py|/orders/grammar\.py")
+    planning = re.compile(r"/studies/\w+/(stages|config|commands/app|notes)\.py|/orders/grammar\.py")
     for node in make_plan(load_experiment("laptop")).nodes.values():
         if node.kind in ("train", "evaluate"):
             assert not list(filter(planning.search, node.recipe.code)), node.id

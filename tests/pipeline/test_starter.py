@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from guiderail.errors import GuiderailError
-from guiderail.files import files_under
+from guiderail.io.files import files_under
 from guiderail.pipeline import starter
 from support.project import ROOT, Project
 

@@ -9,9 +9,9 @@ import numpy as np
 import psutil
 import pytest
 
+from guiderail.envs.adapters import hangs
+from guiderail.envs.adapters.checked import CheckedEnv
 from guiderail.pipeline.config import load_experiment
-from guiderail.studies.gymnasium import hangs
-from guiderail.studies.gymnasium.world import World
 from support import picks
 from support.picks import SAMPLE
 from support.project import SMALL, wait_for
@@ -91,7 +91,7 @@ def test_a_call_that_hangs_is_named_with_its_line(mine, monkeypatch, caplog):
     task = load_experiment("mine").studies["gymnasium"][1].task
 
     def step():
-        with World(task) as world:
+        with CheckedEnv(task) as world:
             world.reset("train", 0, 0)
             world.step(np.array(1))
 

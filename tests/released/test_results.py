@@ -7,13 +7,13 @@ from pkgutil import resolve_name
 import pandas as pd
 import pytest
 
+from guiderail.envs.hanabi.variants import VARIANTS
 from guiderail.llm.client import Client
 from guiderail.llm.transcript import read_transcript
-from guiderail.studies.hanabi import matches
-from guiderail.studies.hanabi.search import belief_training
-from guiderail.studies.hanabi.search.belief import load_belief
-from guiderail.studies.hanabi.variants import VARIANTS
-from guiderail.studies.hanabi.weights import load_agent
+from guiderail.studies.hanabi.evaluation import matches
+from guiderail.studies.hanabi.evaluation.search import belief_training
+from guiderail.studies.hanabi.evaluation.search.belief import load_belief
+from guiderail.studies.hanabi.learning.weights import load_agent
 from guiderail.study import Job, Run, seed_folder
 from support.project import lacking
 

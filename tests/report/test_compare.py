@@ -6,8 +6,8 @@ from typer.testing import CliRunner
 
 from guiderail.cli import app
 from guiderail.errors import GuiderailError
-from guiderail.report.compare import compare
-from guiderail.tables import csv_text
+from guiderail.io.tables import csv_text
+from guiderail.stats.comparing import compare
 
 CLEAN = "arm,seed,score\n" + "".join(
     f"{arm},{seed},{base + seed / 4}\n" for arm, base in (("NA", 1), ("b", 5)) for seed in range(4)

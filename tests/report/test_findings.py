@@ -2,9 +2,10 @@ import pandas as pd
 import pytest
 
 from guiderail.errors import GuiderailError
-from guiderail.report import findings, latex, verdicts
+from guiderail.report import findings, latex
 from guiderail.report.specs import ArmSpec, SummarySpec
-from guiderail.report.terms import Comparison, Metric
+from guiderail.stats import verdicts
+from guiderail.stats.terms import Comparison, Metric
 
 METRICS = (Metric(name="win_rate", meaning="it wins", primary=True, yes_or_no=True, top=1),)
 GUIDES = {"unguided": "none", "model": "model", "scrambled": "scrambled"}

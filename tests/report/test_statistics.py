@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from guiderail.report.statistics import contrast, estimate, holm, smallest_gain
+from guiderail.stats.statistics import contrast, estimate, holm, smallest_gain
 
 TRIALS = 10_000
 SHAPES = {

@@ -3,8 +3,8 @@
 import pytest
 
 from guiderail.errors import GuiderailError
-from guiderail.studies.say_select.prior_file import read_prior
-from guiderail.user_table import read_user_table
+from guiderail.io.user_table import read_user_table
+from guiderail.studies.say_select.guidance.prior_file import read_prior
 
 
 def test_a_prior_has_no_choice_that_would_be_dropped(tmp_path):

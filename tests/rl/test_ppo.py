@@ -19,9 +19,9 @@ SETTINGS = SimpleNamespace(
 LEGAL, PRIOR = jnp.array([True, True, False]), jnp.array([0.0, 2.0, 9.0])
 
 
-def judge(params, actions):
+def evaluate(params, actions):
     logits = jnp.broadcast_to(params["logits"], (len(actions), 3))
-    return ppo.judge_choice(logits, params["value"] + 0 * actions, LEGAL, actions, PRIOR)
+    return ppo.categorical(logits, params["value"] + 0 * actions, LEGAL, actions, PRIOR)
 
 
 def learn(advantage, chosen=True, prior=0.0):
@@ -29,18 +29,18 @@ def learn(advantage, chosen=True, prior=0.0):
     every = jnp.ones(4, bool)
     batch = ppo.Batch(
         actions,
-        judge(params, actions).log_chance,
+        evaluate(params, actions).log_prob,
         advantage * every,
         3.0 * every,
         every,
         every & chosen,
     )
-    learning = optimiser.begin(params, SETTINGS)
-    orders = ppo.shuffled(jax.random.key(0), len(actions), SETTINGS.epochs)
+    learning = optimiser.init(params, SETTINGS)
+    permutations = ppo.permutations(jax.random.key(0), len(actions), SETTINGS.epochs)
     params = ppo.update(
-        learning, batch, judge, orders, SETTINGS, ppo.Weights(0.01, 0, prior)
+        learning, batch, evaluate, permutations, SETTINGS, ppo.Coefficients(0.01, 0, prior)
     ).params
-    return float(jnp.exp(judge(params, actions).log_chance[0])), float(params["value"])
+    return float(jnp.exp(evaluate(params, actions).log_prob[0])), float(params["value"])
 
 
 def test_the_clip_stops_a_policy_from_running_off():

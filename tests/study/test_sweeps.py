@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 
 from guiderail.errors import GuiderailError
-from guiderail.files import read_json
+from guiderail.io.files import read_json
+from guiderail.io.tables import write_table
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
 from guiderail.report import against
 from guiderail.report.terms import Axis
-from guiderail.report.verdicts import SUMMARY
-from guiderail.tables import write_table
+from guiderail.stats.verdicts import SUMMARY
 from support.project import Project
 
 

@@ -2,10 +2,11 @@
 
 from contextlib import chdir
 
+from guiderail.io.shipped import PACKAGE
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
 
-PLANNING = ("stages.py", "config.py", "notes.py", "commands.py", "metrics.py")
+PLANNING = ("stages.py", "config.py", "notes.py", "commands/app.py", "metrics.py")
 
 
 class Dependencies:
@@ -17,7 +18,9 @@ class Dependencies:
 
     def counting(self, file, kind=""):
         """The names of the stages of that kind, or the ids of all."""
-        ids = {id for id, node in self.nodes.items() if self.prefix + file in node.recipe.code}
+        path = f"guiderail/{file}" if file.startswith("envs/") else self.prefix + file
+        assert (PACKAGE.parent / path).is_file()
+        ids = {id for id, node in self.nodes.items() if path in node.recipe.code}
         return {id.removeprefix(f"{kind}/") for id in ids if id.startswith(kind)}
 
     def on_planning(self):

@@ -6,20 +6,31 @@ At a release, run this file to write tests/released/<commit>.txt.
 import inspect
 import sys
 from enum import Enum
+from importlib import import_module
 from pkgutil import resolve_name
 from typing import get_args, get_origin
 
 import typer
 from pydantic import AliasChoices, BaseModel
 
-import guiderail.study
 from guiderail.cli import app
 from guiderail.pipeline import config
 from guiderail.pipeline.registry import load_study
-from guiderail.studies.wildfire.console.server import make_app
+from guiderail.studies.wildfire.commands.console.server import make_app
 
 STUDIES = ("say_select", "hanabi", "wildfire", "excavation", "manipulation", "gymnasium")
+PACKAGES = ("study", "guidance", "envs", "rl", "report", "stats", "io")
+MODULES = ("rl.loop", "rl.networks", "rl.optimiser", "rl.ppo", "rl.weights", "report.style")
+PUBLIC = ("guiderail", *(f"guiderail.{name}" for name in (*PACKAGES, *MODULES)))
 REQUIRED = " is required"
+
+
+def exports():
+    """Each public name, without `guiderail.` before it, and what it stands for."""
+    for module in PUBLIC:
+        found = import_module(module)
+        for name in found.__all__:
+            yield f"{module}.{name}".removeprefix("guiderail."), getattr(found, name)
 
 
 def surface():
@@ -31,8 +42,8 @@ def surface():
         if study.commands:
             own = typer.main.get_group(resolve_name(study.commands))
             lines.update(command(f"guiderail {name}", own))
-    for name in guiderail.study.__all__:
-        lines.update(python(f"python study.{name}", getattr(guiderail.study, name)))
+    for name, thing in exports():
+        lines.update(python(f"python {name}", thing))
     for rule in make_app(None, "").url_map.iter_rules():
         lines.update(f"route {method} {rule.rule}" for method in rule.methods)
     return lines

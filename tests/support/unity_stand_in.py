@@ -104,7 +104,7 @@ class Plane:
 
 
 def main():
-    from guiderail.studies.wildfire.unity import messages
+    from guiderail.studies.wildfire.learning.unity import messages
 
     messages.install()
     import grpc

@@ -14,8 +14,8 @@ import typer
 from guiderail.cli import experiments, leaderboard, models, tables
 from guiderail.cli.project import Project
 from guiderail.errors import GuiderailError, in_words
+from guiderail.io.text import plain
 from guiderail.pipeline.supervisor import supervised
-from guiderail.text import plain
 
 app = typer.Typer(
     help="Did a language model's guidance help? `snakemake all` and `dvc repro` find out.",

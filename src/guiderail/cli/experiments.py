@@ -12,7 +12,7 @@ from typer import Argument, Exit, Option
 
 from guiderail.cli.printing import counted
 from guiderail.errors import GuiderailError
-from guiderail.text import plain
+from guiderail.io.text import plain
 
 if TYPE_CHECKING:
     from guiderail.pipeline.config import Experiment
@@ -47,14 +47,22 @@ def load_plan(name: str | None, file: Path | None = None) -> "Plan":
     return frozen
 
 
-def init(folder: Annotated[Path, Argument(help="It is made if it is not there.")]) -> None:
+def init(
+    folder: Annotated[Path, Argument(help="It is made if it is not there.")],
+    blank: Annotated[
+        bool, Option("--blank", help="Only what your own environment needs, and no paper's study.")
+    ] = False,
+) -> None:
     """Write a project that uses this installed package: Snakefile, config, prompts and DVC."""
     from guiderail.pipeline import starter
 
-    starter.write_project(folder)
+    starter.write_project(folder, blank=blank)
     with chdir(folder):
         plan()
-    print(plain(f"wrote a project; try: cd {shlex.quote(str(folder))} && snakemake say_select"))
+    target = "all" if blank else "say_select"
+    print(plain(f"wrote a project; try: cd {shlex.quote(str(folder))} && snakemake {target}"))
+    if blank:
+        print("for your own environment, edit config/experiments/mine.yaml and my_task.py")
 
 
 def upgrade() -> None:
@@ -71,8 +79,8 @@ def upgrade() -> None:
 
 def check(experiment: ExperimentName = None) -> None:
     """Validate config, prompts and keys. List what is stale and why, and the calls to expect."""
-    from guiderail.pipeline.outlook import look_ahead
     from guiderail.pipeline.planner import make_plan
+    from guiderail.pipeline.preflight import run_preflight
     from guiderail.pipeline.receipts import accept_hint, survey
 
     loaded = load(experiment)
@@ -84,24 +92,24 @@ def check(experiment: ExperimentName = None) -> None:
     width = max(map(len, todo), default=0)
     for id, reason in todo.items():
         print(plain(f"  {id:{width}}  {reason}"))
-    outlook = look_ahead(loaded, status)
-    for calls in outlook.calls:
+    preflight = run_preflight(loaded, status)
+    for calls in preflight.calls:
         more = f", and those that {counted(len(calls.unforeseen), 'stage')} will make as they go"
         print(
             f"{calls.model.name}: {counted(len(calls.new), 'call')} to make "
             f"({len(calls.stored):,} stored), about {calls.input_tokens:,} tokens and "
             f"${calls.usd:.4f}{more if calls.unforeseen else ''}"
         )
-    if not outlook.calls:
+    if not preflight.calls:
         print("no model calls to make")
     if loaded.asking.budget_usd is not None:
-        print(f"budget: ${outlook.spent_usd:.4f} of ${loaded.asking.budget_usd:g} spent")
-    notes = [*outlook.notes, *filter(None, [accept_hint(status)])]
-    found = {"note": notes, "warning": outlook.warnings, "problem": outlook.problems}
+        print(f"budget: ${preflight.spent_usd:.4f} of ${loaded.asking.budget_usd:g} spent")
+    notes = [*preflight.notes, *filter(None, [accept_hint(status)])]
+    found = {"note": notes, "warning": preflight.warnings, "problem": preflight.problems}
     for kind, lines in found.items():
         for line in lines:
             print(plain(f"{kind}: {line}"))
-    raise Exit(bool(outlook.problems))
+    raise Exit(bool(preflight.problems))
 
 
 def plan(

@@ -26,7 +26,7 @@ def upload(
     dry_run: Annotated[bool, Option("--dry-run", help="List the files, and send nothing.")] = False,
 ) -> None:
     """Upload each card, with its checkpoint, as a model repository. The key is HF_TOKEN."""
-    from guiderail.files import files_under
+    from guiderail.io.files import files_under
     from guiderail.pipeline import cards
 
     if folder and experiment:

@@ -12,7 +12,7 @@ from typer import Argument, Option
 from guiderail.cli.experiments import ExperimentName, PlanFile, load_plan
 from guiderail.cli.printing import counted
 from guiderail.errors import GuiderailError
-from guiderail.text import plain
+from guiderail.io.text import plain
 
 if TYPE_CHECKING:
     from guiderail.llm.record import Record

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from guiderail.text import plain
+from guiderail.io.text import plain
 
 Columns = list[str] | None
 
@@ -29,9 +29,9 @@ def compare(
     ] = None,
 ) -> None:
     """Print verdicts, as CSV, for any table of results."""
-    from guiderail.report.compare import compare
-    from guiderail.report.layout import Layout
-    from guiderail.tables import csv_text
+    from guiderail.io.tables import csv_text
+    from guiderail.stats.comparing import compare
+    from guiderail.stats.layout import Layout
 
     layout = Layout(task or (), condition or (), pool or (), last, repeats)
     print(plain(csv_text(compare(file, metric, baseline, lower_is_better, layout))), end="")

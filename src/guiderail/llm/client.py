@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 class Client:
     """Implements `Model`. The journal outlives a kill, so a resumed run's transcript is whole."""
 
-    def __init__(self, source: Source | None, journal: Path) -> None:
+    def __init__(self, source: Source | None, journal: Path | None) -> None:
         self._given = source
         self._journal = journal
         self._noted: set[tuple[str, str]] = set()
@@ -60,7 +60,7 @@ class Client:
         return self._read(requests, read)
 
     def save_transcript(self, path: Path) -> None:
-        if self._journal.exists():
+        if self._journal and self._journal.exists():
             write_transcript(path, read_transcript(self._journal))
 
     def _read(
@@ -87,7 +87,8 @@ class Client:
 
     def _note(self, records: list[Record]) -> None:
         new = {(r.request.key, r.fault): r for r in records}
-        if lines := [record.to_line() for name, record in new.items() if name not in self._noted]:
+        lines = [record.to_line() for name, record in new.items() if name not in self._noted]
+        if self._journal and lines:
             self._journal.parent.mkdir(parents=True, exist_ok=True)
             with self._journal.open("a") as journal:
                 journal.write("\n" + "".join(lines))  # clear of a line that a kill left torn

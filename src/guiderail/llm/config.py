@@ -14,10 +14,11 @@ from pydantic import (
 )
 
 from guiderail.errors import suggest
-from guiderail.settings import AnyCase, Count, KeyFaultError, Name, OneOrMore, Settings
+from guiderail.io.settings import AnyCase, Count, KeyFaultError, Name, OneOrMore, Settings
 
 Form = Annotated[Literal["choices", "text"], AnyCase]
 
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"  # also that of the experiment `laptop`
 EMBEDDED = "embedded/"
 FOLDERS = ("/", "./", "../", "~/")
 KEY_VARIABLES = {

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 class Embedded:
     def __init__(self, folder: Path, model: ModelConfig, threads: int) -> None:
-        torch.set_num_threads(threads)
+        self._threads = threads
         transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         self._name = model.name
         self._version = folder.name if model.id.startswith(EMBEDDED) else model.id
@@ -61,6 +61,16 @@ class Embedded:
         self, requests: Sequence[Request], todo: Container[str]
     ) -> Iterator[list[tuple[Request, Reply]]]:
         """The same, with those that become ready at one moment together."""
+        callers = torch.get_num_threads()
+        torch.set_num_threads(self._threads)
+        try:
+            yield from self._batches(requests, todo)
+        finally:
+            torch.set_num_threads(callers)
+
+    def _batches(
+        self, requests: Sequence[Request], todo: Container[str]
+    ) -> Iterator[list[tuple[Request, Reply]]]:
         scored = [request for request in requests if request.choices and not request.images]
         items = [self.item(request) for request in scored]
         wanted = {at for at, request in enumerate(scored) if request.key in todo}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from guiderail.files import digest, file_digest, json_text, read_json, write_if_changed
+from guiderail.io.files import digest, file_digest, json_text, read_json, write_if_changed
 from guiderail.llm.transcript import read_transcript, transcripts_under
 from guiderail.llm.weights import FILES
 from guiderail.llm.writing import if_writable

@@ -9,8 +9,8 @@ from jinja2 import StrictUndefined, Template, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from guiderail.errors import GuiderailError
+from guiderail.io.text import read_text
 from guiderail.llm.question import Question
-from guiderail.text import read_text
 
 MAX_BYTES = 1_000_000
 LEAD = re.compile(r"\n[ \t]*answer:(.*)\Z", re.IGNORECASE)

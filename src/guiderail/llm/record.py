@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from guiderail.errors import GuiderailError
-from guiderail.files import digest
+from guiderail.io.files import digest
 from guiderail.llm.config import ModelConfig
 from guiderail.llm.question import Question
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from guiderail.errors import GuiderailError
-from guiderail.files import digest, write_atomic
+from guiderail.io.files import digest, write_atomic
 from guiderail.llm.calls import StoppedError
 from guiderail.llm.record import Request
 from guiderail.llm.store import Store

@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from guiderail.errors import GuiderailError
-from guiderail.files import digest, json_text, read_json, write_atomic
+from guiderail.io.files import digest, json_text, read_json, write_atomic
 from guiderail.llm.config import ModelConfig
 from guiderail.llm.writing import if_writable
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from guiderail.errors import GuiderailError
+from guiderail.io.progress import report_progress
 from guiderail.llm import keys, relay, servers, weights
 from guiderail.llm.calls import Calls, StoppedError
 from guiderail.llm.config import FREE, Asking, ModelConfig
@@ -42,7 +43,9 @@ class Source:
         *,
         results: Path | None = None,  # whose transcripts refill the store
         threads: int = 1,
+        takes_turns: bool = True,  # with other jobs, for as long as it holds an embedded model
     ) -> None:
+        self._takes_turns = takes_turns
         self._asking, self._store, self._ledger = asking, store, ledger
         self._results, self._threads = results, threads
         self.model = model
@@ -140,7 +143,7 @@ class Source:
         self._store.require_room_for(unanswered)
 
     def _ask_embedded(self, requests: list[Request], missing: Callable[[], list[Request]]) -> None:
-        if "_embedded" not in self.__dict__:
+        if self._takes_turns and "_embedded" not in self.__dict__:
             self._held.enter_context(weights.sole_user())
         todo = {request.key for request in missing()}  # the job before may have asked the same
         done = 0
@@ -188,6 +191,7 @@ class Source:
             self._ledger.require_room(self._asking.budget_usd)
 
     def _show(self, done: int, total: int) -> None:
+        report_progress(f"answer {done:,} of {total:,}", done / total)
         if time.monotonic() - self._shown >= PROGRESS_SECONDS:
             log.info("%d of %d answers", done, total)
             self._shown = time.monotonic()

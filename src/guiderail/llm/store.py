@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from guiderail.files import write_atomic
+from guiderail.io.files import write_atomic
 from guiderail.llm.calls import POLL_SECONDS
 from guiderail.llm.record import Record, Reply, Request
 from guiderail.llm.transcript import read_transcript

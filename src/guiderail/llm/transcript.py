@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from guiderail.files import write_atomic
+from guiderail.io.files import write_atomic
 from guiderail.llm.record import Record
 
 TRANSCRIPT = "transcript.jsonl"
@@ -88,3 +88,12 @@ def answer_in_words(record: Record) -> str:
         zip(record.request.choices, record.reply.probabilities, strict=True), key=lambda s: -s[1]
     )
     return ", ".join(f"{choice} ({chance:.1%})" for choice, chance in ranked)
+
+
+def usage_in(transcript: Path) -> Usage:
+    """The questions, calls, tokens and cost that a transcript records.
+
+    Args:
+        transcript: Its file.
+    """
+    return usage(distinct(read_transcript(transcript)))

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from guiderail.errors import GuiderailError
+from guiderail.io.locks import in_turn
 from guiderail.llm.config import EMBEDDED, ModelConfig
-from guiderail.locks import in_turn
 
 # Weights as safetensors and settings as data: nothing that is unpickled or run.
 FILES = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]

@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from guiderail.errors import GuiderailError
-from guiderail.files import json_text, write_atomic
+from guiderail.io.files import json_text, write_atomic
 from guiderail.pipeline import dvc_lock, layout
 from guiderail.pipeline.plan import Node, Plan, Recipe
 from guiderail.pipeline.provenance import code_version, read_provenance
@@ -140,7 +140,9 @@ class _Acceptance:
     def _runs(self, node: Node) -> list[StoredRun]:
         if not all(id in self._last for id in node.needs.values()):
             return []
-        return StoredRun.of(node, {name: self._last[id] for name, id in node.needs.items()})
+        return StoredRun.of(
+            self.plan, node, {name: self._last[id] for name, id in node.needs.items()}
+        )
 
     def _keep_runs(self, node: Node, loaded: Loaded, provenances: dict[str, Any]) -> list[int]:
         """From the results, since a clone has no store."""

@@ -11,7 +11,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from guiderail.errors import GuiderailError
-from guiderail.files import digest
+from guiderail.io.files import digest
+from guiderail.io.settings import first_fault
 from guiderail.llm import relay, servers, weights
 from guiderail.llm.client import Client
 from guiderail.llm.config import EMBEDDED, Asking, ModelConfig, refusal
@@ -25,7 +26,6 @@ from guiderail.pipeline.arithmetic import fix_arithmetic
 from guiderail.pipeline.config import Experiment, model_context
 from guiderail.pipeline.plan import Plan
 from guiderail.pipeline.runner import source_for
-from guiderail.settings import first_fault
 
 ASK_LEDGER = "_ask"  # no experiment can have this name
 
@@ -44,7 +44,7 @@ def named_model(name: str, **settings: Any) -> ModelConfig:
         raise GuiderailError(f"--{key.replace('_', '-')}: {fault}") from None
     if model.id.startswith(EMBEDDED) and not model.revision:
         return model.model_copy(update={"revision": weights.fetch(model).name})
-    if model.api_base and servers.clash(model, served.answered_before(model)):
+    if model.api_base and servers.clash(model, served.answered_before(model, layout.PROJECT)):
         return _apart(model)
     return model
 

@@ -3,19 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial, reduce
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from guiderail.errors import GuiderailError, suggest
+from guiderail.io.settings import NAME, Name, Settings, unsafe_name, without_removed
+from guiderail.io.yaml_file import Documents, Keys
 from guiderail.llm.config import Asking, ModelConfig, Models
 from guiderail.llm.folders import weights_digest
 from guiderail.pipeline import layout, served
 from guiderail.pipeline.registry import load_study, study_names
 from guiderail.pipeline.resources import Resources
-from guiderail.settings import NAME, Name, Settings, unsafe_name, without_removed
 from guiderail.study import Study, StudyConfig
-from guiderail.yaml_file import Documents, Keys
 
 REMOVABLE = ("studies", "arms", "figures", "instructions")  # whose entries `null` takes out
 
@@ -40,6 +41,7 @@ class Experiment:
     resources: dict[str, Resources]
     studies: dict[str, tuple[Study[Any], StudyConfig[Any]]]
     documents: Documents
+    folders: layout.Folders = layout.PROJECT
 
     @cached_property
     def left_out(self) -> dict[str, str]:
@@ -68,11 +70,11 @@ def chosen_experiment() -> str:
     return name
 
 
-def load_catalog() -> dict[str, dict[str, Any]]:
-    if not layout.CATALOG.exists():
+def load_catalog(path: Path = layout.CATALOG) -> dict[str, dict[str, Any]]:
+    if not path.exists():
         return {}
     documents = Documents()
-    entries = documents.read(layout.CATALOG)
+    entries = documents.read(path)
     catalog = {}
     for name, entry in entries.items():
         named = {**entry, "name": name} if isinstance(entry, dict) else [entry]
@@ -81,10 +83,14 @@ def load_catalog() -> dict[str, dict[str, Any]]:
     return catalog
 
 
-def model_context(experiment: str = "") -> dict[str, Any]:
+def model_context(
+    experiment: str = "", folders: layout.Folders = layout.PROJECT, catalog: Path = layout.CATALOG
+) -> dict[str, Any]:
     """What a `ModelConfig` is validated with."""
-    of = partial(weights_digest, store=layout.STORE, results=layout.RESULTS, experiment=experiment)
-    return {"catalog": load_catalog(), "weights_digest": cache(of)}
+    of = partial(
+        weights_digest, store=folders.answers, results=folders.results, experiment=experiment
+    )
+    return {"catalog": load_catalog(catalog), "weights_digest": cache(of)}
 
 
 def load_experiment(name: str) -> Experiment:
@@ -93,7 +99,7 @@ def load_experiment(name: str) -> Experiment:
     layout.expose_modules()
     documents, context = Documents(), model_context(name)
     layers = list(_layers(documents, name))
-    data = reduce(_merge, reversed(layers))
+    data = reduce(merge, reversed(layers))
     top = documents.validate(_Top, data, **context)
     known = study_names()
     studies = {}
@@ -104,25 +110,25 @@ def load_experiment(name: str) -> Experiment:
         path = layout.STUDIES / f"{study_name}.yaml"
         base = documents.read(path, keys, rank=-len(layers)) if path.exists() else {}
         inherited = {key: value for key, value in data.items() if key.lower() == "model"}
-        merged = _merge(inherited, _merge(base, own))
-        _require_removals_to_bite(documents, merged, keys)
+        merged = merge(inherited, merge(base, own))
+        require_removals_to_bite(documents, merged, keys)
         study = load_study(study_name)
         studies[study_name] = study, documents.validate(study.config, merged, keys, **context)
-    _require_removals_to_bite(documents, data, ())
+    require_removals_to_bite(documents, data, ())
     asking = Asking(**top.model_dump(include=set(Asking.model_fields)))
     experiment = Experiment(name, asking, top.resources, studies, documents)
-    _require_own_answers(experiment)
+    require_own_answers(experiment)
     return experiment
 
 
-def _require_own_answers(experiment: Experiment) -> None:
+def require_own_answers(experiment: Experiment) -> None:
     asked = [
         (study, arm.answered_by)
         for study, (_, config) in experiment.studies.items()
         for arm in config.arms_to_run.values()
         if arm.answered_by
     ]
-    for model, fault in served.clashes(model for _, model in asked):
+    for model, fault in served.clashes((model for _, model in asked), experiment.folders):
         study = next(study for study, other in asked if other == model)
         raise experiment.documents.fault(experiment.model_keys(study, model), fault)
 
@@ -155,7 +161,7 @@ def _layers(documents: Documents, name: str) -> Iterator[dict[str, Any]]:
         chain.append(parent)
 
 
-def _merge(base: Any, over: Any, key: str = "") -> Any:
+def merge(base: Any, over: Any, key: str = "") -> Any:
     """Keys are merged at every depth, whatever their letter case. Lists are replaced whole."""
     if key == "model" and isinstance(over, dict):
         if "name" in map(str.lower, over):
@@ -169,7 +175,7 @@ def _merge(base: Any, over: Any, key: str = "") -> Any:
     merged = dict(base)
     for name, value in over.items():
         at = spelling.get(name.lower(), name)
-        merged[at] = _merge(base.get(at), value, name.lower())
+        merged[at] = merge(base.get(at), value, name.lower())
     return merged
 
 
@@ -177,7 +183,7 @@ def _guide(arm: dict[str, Any]) -> str:
     return next((str(value).lower() for key, value in arm.items() if key.lower() == "guide"), "")
 
 
-def _require_removals_to_bite(documents: Documents, data: dict[str, Any], under: Keys) -> None:
+def require_removals_to_bite(documents: Documents, data: dict[str, Any], under: Keys) -> None:
     """A mistyped name before `null` would otherwise leave the real one running."""
     for key, entries in data.items():
         if key.lower() in REMOVABLE and isinstance(entries, dict):

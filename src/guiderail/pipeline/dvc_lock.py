@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from guiderail.errors import GuiderailError
-from guiderail.files import (
+from guiderail.io.files import (
     digest,
     file_digest,
     files_under,
@@ -14,7 +14,7 @@ from guiderail.files import (
     write_atomic,
     yaml_text,
 )
-from guiderail.locks import in_turn
+from guiderail.io.locks import in_turn
 from guiderail.pipeline import dvc_file, layout
 from guiderail.pipeline.plan import Plan
 from guiderail.pipeline.receipts import survey

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 from uuid import uuid4
 
 from guiderail.errors import NOT_ALLOWED, GuiderailError, in_words
-from guiderail.files import write_atomic
+from guiderail.io.files import write_atomic
 from guiderail.pipeline.plan import Node, Plan
 
 # How XLA and PyTorch say it. Neither raises MemoryError.

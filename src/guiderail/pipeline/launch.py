@@ -15,7 +15,8 @@ from typing import Any
 from uuid import uuid4
 
 from guiderail.errors import GuiderailError, in_words
-from guiderail.files import json_text, read_json, write_atomic
+from guiderail.io.files import json_text, read_json, write_atomic
+from guiderail.io.text import plain
 from guiderail.pipeline import dvc_lock, layout, slurm
 from guiderail.pipeline.config import chosen_experiment, load_experiment
 from guiderail.pipeline.failures import Failures
@@ -24,16 +25,17 @@ from guiderail.pipeline.plan import KINDS, Node, Plan, not_run
 from guiderail.pipeline.planner import ENDINGS, SUMMARY_FILES, make_plan
 from guiderail.pipeline.receipts import Status, accept_hint, set_aside, survey
 from guiderail.pipeline.upgrade import GPU_MODEL
-from guiderail.text import plain
 
 # Jobs on a cluster parse the Snakefile again. This leads them to the plan that they were
 # submitted under, whatever has become of config since.
 VARIABLE = "GUIDERAIL_LAUNCH"
-EMBEDDED_MODEL = "embedded_model"  # a resource of the rules in workflow/rules/stages.smk
+EMBEDDED_MODEL = "embedded_model"  # a resource of the rules in workflow/rules/common.smk
 GUIDERAIL = [sys.executable, "-P", "-m", "guiderail"]  # -P: see layout.expose_modules
 
 
 class Launch:
+    program = GUIDERAIL
+
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
         gc.set_threshold(100_000)  # as in `cli`: planning makes many objects, and little garbage
         self._workflow = workflow
@@ -73,16 +75,6 @@ class Launch:
             return survey(self.plan, self._forced) if self._workflow.is_main_process else {}
         except (GuiderailError, OSError) as error:
             sys.exit(f"error: {plain(in_words(error))}")
-
-    def outputs(self) -> dict[str, list[str]]:
-        """For each kind of stage, the files that Snakemake can be asked for."""
-        paths = {kind: [f"{{study}}/{kind}/{{name}}/{layout.RECEIPT}"] for kind in KINDS}
-        for kind, endings in ENDINGS.items():
-            paths[kind] += [f"figures/{{study}}/{{name}}.{ending}" for ending in endings]
-        paths["summary"] = [f"{{study}}/{f}" for f in (f"summary/{layout.RECEIPT}", *SUMMARY_FILES)]
-        paths["leaderboard"] = [f"leaderboard/{{name}}/{layout.RECEIPT}", "leaderboard/{name}.csv"]
-        paths["report"] = [f"report/{layout.RECEIPT}", "report.html"]
-        return {kind: [f"{self.plan.results}/{path}" for path in paths[kind]] for kind in KINDS}
 
     def asker(self, kind: str) -> Callable[[Callable[[Node], Any]], Callable[[Any], Any]]:
         """Turns a function of a stage into a function of a rule's wildcards."""
@@ -132,17 +124,36 @@ class Launch:
         ]
 
     @property
-    def targets(self) -> list[str]:
-        return [*KINDS, *self.plan.studies, *self.plan.left_out]
+    def studies(self) -> list[str]:
+        return [*self.plan.studies, *self.plan.left_out]
 
     def why(self, node: Node) -> str:
         reason = self._status[node.id].reason if self._status else None
         return f"{node.id} ({reason})" if reason else node.id
 
-    def command(self, node: Node) -> list[str]:
-        stage = ["stage", self.plan.experiment, node.id, "--plan", str(self.folder / "plan.json")]
+    def options(self, node: Node) -> list[str]:
+        """Of `guiderail stage`."""
         force = ["--force"] * (node.id in self._forced)
-        return [*GUIDERAIL, *stage, "--failures", str(self.folder), *force]
+        return ["--plan", str(self.folder / "plan.json"), "--failures", str(self.folder), *force]
+
+    # The next three are for the workflow that guiderail 0.1 wrote, which makes its rules in loops.
+
+    def outputs(self) -> dict[str, list[str]]:
+        """For each kind of stage, the files that Snakemake can be asked for."""
+        paths = {kind: [f"{{study}}/{kind}/{{name}}/{layout.RECEIPT}"] for kind in KINDS}
+        for kind, endings in ENDINGS.items():
+            paths[kind] += [f"figures/{{study}}/{{name}}.{ending}" for ending in endings]
+        paths["summary"] = [f"{{study}}/{f}" for f in (f"summary/{layout.RECEIPT}", *SUMMARY_FILES)]
+        paths["leaderboard"] = [f"leaderboard/{{name}}/{layout.RECEIPT}", "leaderboard/{name}.csv"]
+        paths["report"] = [f"report/{layout.RECEIPT}", "report.html"]
+        return {kind: [f"{self.plan.results}/{path}" for path in paths[kind]] for kind in KINDS}
+
+    @property
+    def targets(self) -> list[str]:
+        return [*KINDS, *self.studies]
+
+    def command(self, node: Node) -> list[str]:
+        return [*GUIDERAIL, "stage", self.plan.experiment, node.id, *self.options(node)]
 
     def start(self) -> None:
         try:

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -20,11 +21,35 @@ LOGS = Path("logs")
 
 RECEIPT = "receipt.json"
 PROVENANCE = "provenance.json"
+OUTPUT_MARK = ".guiderail"  # in a folder that `guiderail.run` writes to
 PARTIAL_REPORT = "partial-report.html"
 
 
-def log_of(experiment: str, stage: str) -> Path:
-    return LOGS / experiment / f"{stage}.log"
+@dataclass(frozen=True)
+class Folders:
+    """Where a run writes. In a project, that is the working folder."""
+
+    root: Path = Path()
+    shared_answers: Path | None = None  # a store of answers that lies elsewhere
+
+    @property
+    def results(self) -> Path:
+        return self.root / RESULTS
+
+    @property
+    def store(self) -> Path:
+        return self.root / STORE
+
+    @property
+    def answers(self) -> Path:
+        return self.shared_answers or self.store
+
+    @property
+    def logs(self) -> Path:
+        return self.root / LOGS
+
+
+PROJECT = Folders()
 
 
 @contextmanager

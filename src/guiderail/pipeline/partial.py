@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from guiderail.errors import GuiderailError
-from guiderail.files import write_atomic
+from guiderail.io.files import write_atomic
 from guiderail.pipeline import layout
 from guiderail.pipeline.plan import Plan
 from guiderail.pipeline.receipts import Status, survey
@@ -47,6 +47,6 @@ def _why_unfinished(plan: Plan, status: dict[str, Status], study: str) -> str:
 
 
 def _last_error(plan: Plan, id: str) -> str:
-    log = layout.log_of(plan.experiment, id)
+    log = plan.log(plan.nodes[id])
     entries = LOG_ENTRY.findall(log.read_text("utf-8", "replace")) if log.exists() else []
     return next((message for level, message in entries[-1:] if level == "ERROR"), "")

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from guiderail.errors import GuiderailError, suggest
-from guiderail.files import digest
+from guiderail.io.files import digest
 from guiderail.llm.config import Asking, ModelConfig
 from guiderail.pipeline import layout
 from guiderail.pipeline.resources import Resources
@@ -88,6 +88,7 @@ class Plan(Frozen):
     studies: list[str]  # in the experiment's order
     nodes: dict[str, Node]  # parents first
     left_out: dict[str, str] = {}  # the studies that this machine cannot run, and why
+    folders: layout.Folders = Field(layout.PROJECT, exclude=True)
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -111,10 +112,13 @@ class Plan(Frozen):
 
     @property
     def results(self) -> Path:
-        return layout.RESULTS / self.experiment
+        return self.folders.results / self.experiment
 
     def folder(self, node: Node) -> Path:
         return self.results / node.id
+
+    def log(self, node: Node) -> Path:
+        return self.folders.logs / self.experiment / f"{node.id}.log"
 
     def receipt(self, node: Node) -> Path:
         return self.folder(node) / layout.RECEIPT

@@ -11,7 +11,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from guiderail.errors import GuiderailError, suggest
-from guiderail.files import file_digest
+from guiderail.io.files import file_digest
+from guiderail.io.settings import NAME, NAME_RULE
 from guiderail.llm.config import ModelConfig, refusal
 from guiderail.llm.record import ASKING_VERSION
 from guiderail.pipeline import layout
@@ -28,7 +29,6 @@ from guiderail.report.specs import (
     SectionSpec,
     SummarySpec,
 )
-from guiderail.settings import NAME, NAME_RULE
 from guiderail.study import FigureSettings, Stage
 from guiderail.study.arms import PromptsArm
 from guiderail.study.figures import sweep_stages
@@ -69,7 +69,10 @@ def study_stages(experiment: Experiment, study: str) -> dict[str, Stage]:
     keys = ("studies", study)
     if len(config.arms_to_run) * len(config.seed_groups("")) > MAX_STAGES:
         raise _too_many(experiment, study)
-    stages = [*definition.stages(config), *sweep_stages(config, definition.metrics)]
+    stages = [
+        *_with_needs(study, definition.stages(config)),
+        *sweep_stages(config, definition.metrics),
+    ]
     if len(stages) > MAX_STAGES:
         raise _too_many(experiment, study)
     seen = set()
@@ -87,6 +90,24 @@ def study_stages(experiment: Experiment, study: str) -> dict[str, Stage]:
             _require_font(experiment, (*keys, "figures", stage.name, "font"), font)
     _require_swept_prompts_read(experiment, study, stages)
     return {stage_id(study, stage): stage for stage in stages}
+
+
+def _with_needs(study: str, listed: list[Stage]) -> Iterator[Stage]:
+    """A stage that is needed and not listed comes just before the first that needs it."""
+    ids, added = {stage_id(study, stage) for stage in listed}, dict[str, Stage]()
+
+    def before(stage: Stage) -> Iterator[Stage]:
+        for need in (n for n in stage.needs.values() if stage_id(study, n) not in ids):
+            first = added.get(id := stage_id(study, need))
+            if not first:
+                added[id] = need
+                yield from before(need)
+            if not first or (first.run, first.settings) != (need.run, need.settings):
+                yield need  # a second one of that name is refused
+
+    for stage in listed:
+        yield from before(stage)
+        yield stage
 
 
 def _require_swept_prompts_read(experiment: Experiment, study: str, stages: list[Stage]) -> None:
@@ -123,9 +144,6 @@ def make_plan(experiment: Experiment) -> Plan:
         raise GuiderailError(not_run(*next(iter(experiment.left_out.items()))))
     drafts = {draft.id: draft for draft in _drafts(experiment)}
     _require_known_resource_keys(experiment, drafts)
-    for draft in drafts.values():
-        for need in (need for need in draft.needs.values() if need not in drafts):
-            raise GuiderailError(f"stage {draft.id} needs {need}, which its study does not list")
     digest_of, tracker = cache(file_digest), Tracker()
     nodes: dict[str, Node] = {}
     for id in TopologicalSorter({d.id: d.needs.values() for d in drafts.values()}).static_order():
@@ -168,6 +186,7 @@ def make_plan(experiment: Experiment) -> Plan:
         studies=list(experiment.runnable),
         nodes=nodes,
         left_out=experiment.left_out,
+        folders=experiment.folders,
     )
 
 

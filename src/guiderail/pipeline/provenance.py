@@ -14,7 +14,7 @@ from typing import Any
 
 from pydantic import Field
 
-from guiderail.files import read_json
+from guiderail.io.files import read_json
 from guiderail.pipeline import layout
 from guiderail.pipeline.plan import Frozen, Node
 from guiderail.pipeline.tracking.loaded import Loaded

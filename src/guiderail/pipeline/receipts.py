@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from guiderail.errors import GuiderailError
-from guiderail.files import digest, file_digest, json_text, read_json, write_atomic
-from guiderail.pipeline import layout
+from guiderail.io.files import digest, file_digest, json_text, read_json, write_atomic
 from guiderail.pipeline.plan import Frozen, Node, Plan, Recipe
 from guiderail.pipeline.provenance import read_provenance
 from guiderail.pipeline.tracking.code import Tracker
@@ -59,7 +58,7 @@ class Receipt(Frozen):
 
 
 def set_aside_path(plan: Plan, node: Node) -> Path:
-    return layout.STORE / "receipts" / plan.experiment / f"{node.id}.json"
+    return plan.folders.store / "receipts" / plan.experiment / f"{node.id}.json"
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from guiderail.settings import Count, Settings
+from guiderail.io.settings import Count, Settings
 
 
 class Resources(Settings):

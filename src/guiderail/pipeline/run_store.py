@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from guiderail.errors import GuiderailError
-from guiderail.files import digest, file_digest, files_under, json_text, read_json, write_atomic
-from guiderail.locks import in_turn
+from guiderail.io.files import digest, file_digest, files_under, json_text, read_json, write_atomic
+from guiderail.io.locks import in_turn
 from guiderail.pipeline import layout
-from guiderail.pipeline.plan import CODE_PARTS, Frozen, Node
+from guiderail.pipeline.plan import CODE_PARTS, Frozen, Node, Plan
 from guiderail.pipeline.provenance import RunProvenance
 from guiderail.pipeline.receipts import Receipt
 from guiderail.pipeline.tracking.loaded import Loaded
@@ -58,7 +58,7 @@ class StoredRun:
         return self.folder / "journal.jsonl"
 
     @classmethod
-    def of(cls, node: Node, parents: Mapping[str, Receipt]) -> list[Self]:
+    def of(cls, plan: Plan, node: Node, parents: Mapping[str, Receipt]) -> list[Self]:
         """One for each seed of the stage."""
         inputs, runs = _inputs_by_parent(node, parents), []
         recipe = node.recipe.model_dump()
@@ -66,7 +66,7 @@ class StoredRun:
         for seed in node.recipe.settings.get("seeds", ()):
             recipe["settings"]["seeds"] = [seed]
             given = digest([recipe, node.recipe.assets, *_inputs_of(seed, inputs)])
-            runs.append(cls(FOLDER / digest([given, code])[:32], seed, given))
+            runs.append(cls(plan.folders.store / "runs" / digest([given, code])[:32], seed, given))
         return runs
 
     def lock(self) -> AbstractContextManager[None]:

@@ -12,14 +12,21 @@ from pkgutil import resolve_name
 from typing import Any
 
 from guiderail.errors import GuiderailError
-from guiderail.files import digest, empty_folder, file_digest, files_under, json_text, write_atomic
+from guiderail.io.files import (
+    digest,
+    empty_folder,
+    file_digest,
+    files_under,
+    json_text,
+    write_atomic,
+)
+from guiderail.io.locks import in_turn
 from guiderail.llm.client import Client
 from guiderail.llm.ledger import Ledger
 from guiderail.llm.question import Question, T
 from guiderail.llm.source import Source
 from guiderail.llm.store import Store
 from guiderail.llm.transcript import TRANSCRIPT, transcripts_under
-from guiderail.locks import in_turn
 from guiderail.pipeline import layout
 from guiderail.pipeline.arithmetic import fix_arithmetic
 from guiderail.pipeline.failures import explaining
@@ -38,6 +45,14 @@ log = logging.getLogger(__name__)
 
 
 def run_stage(
+    plan: Plan, node: Node, *, as_found: bool = False, forced_by: str | None = None
+) -> None:
+    """Run a stage in a process that is there for it."""
+    _prepare_process(node)
+    perform_stage(plan, node, as_found=as_found, forced_by=forced_by)
+
+
+def perform_stage(
     plan: Plan, node: Node, *, as_found: bool = False, forced_by: str | None = None
 ) -> None:
     """With `as_found`, inputs from other settings are taken, and the stage then stays stale.
@@ -69,22 +84,26 @@ def run_stage(
 
 def loads_of(plan: Plan, node: Node) -> Loaded:
     """Run a stage that asks no model, only to see what it loads."""
+    _prepare_process(node)
     with _working(plan, node) as work:
         tracker = Tracker()
         return _perform(plan, node, _parents(plan, node, tracker), work, tracker)[0]
 
 
-@contextmanager
-def _working(plan: Plan, node: Node) -> Iterator[Path]:
-    """Sets this process up for the stage, and gives an empty folder."""
+def _prepare_process(node: Node) -> None:
     fix_arithmetic(node.recipe.threads, node.recipe.gpu)
     layout.expose_modules()
     # Arms share their compiled programs. These suit only the kind of processor that made them.
     compiled = layout.STORE / "compiled" / digest(processor_features())[:16]
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(compiled))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    work = layout.STORE / "work" / plan.experiment / node.id
-    lock = layout.STORE / "locks" / "stages" / plan.experiment / f"{node.id}.lock"
+
+
+@contextmanager
+def _working(plan: Plan, node: Node) -> Iterator[Path]:
+    """Gives an empty folder."""
+    work = plan.folders.store / "work" / plan.experiment / node.id
+    lock = plan.folders.store / "locks" / "stages" / plan.experiment / f"{node.id}.lock"
     with (
         _logged(plan, node),
         explaining(node),
@@ -110,7 +129,7 @@ def _perform(
     }
     _require_planned(node, files, tracker)
     # The old transcript may be the only copy of its answers, and is about to be replaced.
-    Store(layout.STORE).refill(transcripts_under(plan.folder(node)))
+    Store(plan.folders.answers).refill(transcripts_under(plan.folder(node)))
     watch = Watch(node, tracker)
     with _no_exit():
         client = partial(_WatchedClient, watch, source)
@@ -161,9 +180,9 @@ def _no_exit() -> Iterator[None]:
 
 def source_for(plan: Plan, node: Node) -> Source:
     assert node.model
-    ledger = Ledger(layout.STORE, plan.experiment)
-    store, threads = Store(layout.STORE), node.recipe.threads
-    return Source(node.model, plan.asking, store, ledger, results=layout.RESULTS, threads=threads)
+    answers, results = plan.folders.answers, plan.folders.results
+    stores = Store(answers), Ledger(answers, plan.experiment)
+    return Source(node.model, plan.asking, *stores, results=results, threads=node.recipe.threads)
 
 
 def _parents(
@@ -230,17 +249,25 @@ def _keep_replaced(plan: Plan, node: Node, out: Path) -> None:
     folder = plan.folder(node)
     old = {n: file_digest(folder / n) for n in files_under(folder) if n != layout.PROVENANCE}
     if any(not (out / n).is_file() or file_digest(out / n) != old[n] for n in old):
-        kept = layout.STORE / "replaced" / plan.experiment / node.id / digest(old)[:12]
+        kept = plan.folders.store / "replaced" / plan.experiment / node.id / digest(old)[:12]
         shutil.copytree(folder, kept, dirs_exist_ok=True)
         log.info("the runs that this replaces are kept in %s", kept)
 
 
 @contextmanager
 def _logged(plan: Plan, node: Node) -> Iterator[None]:
-    """Appended to, so that the log of a resumed stage keeps its earlier starts."""
-    path = layout.log_of(plan.experiment, node.id)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handler = logging.FileHandler(path, encoding="utf-8")
+    """Appended to, so that the log of a resumed stage keeps its earlier starts.
+
+    Snakemake deletes a rule's log as its job starts, so the text lies in a file beside it.
+    """
+    shown = plan.log(node)
+    kept = shown.with_name(f".{shown.name}")
+    shown.parent.mkdir(parents=True, exist_ok=True)
+    if shown.exists() and not kept.exists():
+        shown.rename(kept)
+    shown.unlink(missing_ok=True)
+    handler = logging.FileHandler(kept, encoding="utf-8")
+    shown.symlink_to(kept.name)
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     logging.getLogger().addHandler(handler)
     try:

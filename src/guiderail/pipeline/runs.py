@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from guiderail.files import empty_folder, files_under
+from guiderail.io.files import empty_folder, files_under
+from guiderail.io.progress import report_progress
 from guiderail.llm.client import Client
 from guiderail.llm.transcript import TRANSCRIPT
-from guiderail.pipeline import layout
 from guiderail.pipeline.plan import Node, Plan
 from guiderail.pipeline.provenance import Stopwatch
 from guiderail.pipeline.receipts import Receipt, what_changed
@@ -35,7 +35,7 @@ class Runs:
     loaded: Loaded = field(default_factory=Loaded)
 
     def each_seed(self, train: Callable[[Run], None]) -> None:
-        runs = StoredRun.of(self.node, self.parents)
+        runs = StoredRun.of(self.plan, self.node, self.parents)
         if self.forced_by:
             for run in runs:  # all at once, or a kill would leave old runs beside new ones
                 with run.lock():
@@ -56,15 +56,15 @@ class Runs:
                 shutil.copytree(run.out, self.out / seed_folder(run.seed))
             self.provenance[run.seed] = record.provenance | {"from_store": bool(earlier)}
             self.loaded |= record.loaded
+            report_progress(f"seed {run.seed}", 1)
 
     def _train(self, run: StoredRun, before: Loaded, train: Callable[[Run], None]) -> Finished:
         """`before` is what was loaded when its checkpoints were made."""
         seed, out, checkpoints = run.seed, empty_folder(run.out), run.checkpoints
         checkpoints.mkdir(exist_ok=True)
         resumed = bool(files_under(checkpoints))
-        events = (
-            layout.LOGS / self.plan.experiment / "tensorboard" / self.node.id / seed_folder(seed)
-        )
+        logs = self.plan.folders.logs / self.plan.experiment
+        events = logs / "tensorboard" / self.node.id / seed_folder(seed)
         model, clock = self.client(run.journal), Stopwatch(self.node)
         with self.watch.telling(lambda loaded: run.note_loaded(before | loaded)):
             train(Run(seed=seed, out=out, checkpoints=checkpoints, events=events, model=model))

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from guiderail.errors import GuiderailError
-from guiderail.files import digest, write_atomic
+from guiderail.io.files import digest, write_atomic
+from guiderail.io.locks import in_turn
 from guiderail.llm.config import ModelConfig
 from guiderail.llm.ledger import Ledger
 from guiderail.llm.record import Record, Reply, Request
@@ -14,7 +15,6 @@ from guiderail.llm.source import Source
 from guiderail.llm.store import Store
 from guiderail.llm.transcript import TRANSCRIPT, keyed_lines, records_under, transcripts_under
 from guiderail.llm.writing import require_writable
-from guiderail.locks import in_turn
 from guiderail.pipeline import layout
 from guiderail.pipeline.arithmetic import fix_arithmetic
 from guiderail.pipeline.plan import Plan

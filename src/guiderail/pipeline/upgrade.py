@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from guiderail.errors import GuiderailError
-from guiderail.files import write_atomic
+from guiderail.io.files import write_atomic
 
 
 class Addition(NamedTuple):
@@ -16,7 +16,8 @@ class Addition(NamedTuple):
     def is_missing(self) -> bool:
         """A user's own line for the same key counts as it."""
         key = self.line.partition("=")[0]
-        return self.file.is_file() and key not in self.file.read_text("utf-8")
+        texts = (path.read_text("utf-8") for path in self.file.parent.glob("*.smk"))
+        return self.file.is_file() and not any(key in text for text in texts)
 
 
 GPU_MODEL = Addition(

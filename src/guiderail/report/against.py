@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
+from guiderail.io.tables import read_table
 from guiderail.report import style
 from guiderail.report.display import SETTING, varying
 from guiderail.report.specs import Work
 from guiderail.report.terms import Axis, DrawnArm
-from guiderail.tables import read_table
 
 MAX_PANELS = 24
 MARKERS = "os^Dv<>P"  # a shape for each line, since each arm on it keeps its own colour

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import EngFormatter
 
+from guiderail.io.tables import read_table
 from guiderail.report import style
 from guiderail.report.specs import Work
-from guiderail.report.statistics import estimate
 from guiderail.report.terms import Curves, FigureSettings
-from guiderail.tables import read_table
+from guiderail.stats.statistics import estimate
 
 POINTS = 50  # on a line at most; more only draw the noise of single tests
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from guiderail.report import statistics
 from guiderail.report.display import SETTING, dollars, number, p_value, varying
 from guiderail.report.specs import ArmSpec, SummarySpec
-from guiderail.report.statistics import ALPHA, MIN_SEEDS, Sample
-from guiderail.report.terms import Metric
-from guiderail.report.verdicts import Setting, seed_means
+from guiderail.stats import statistics
+from guiderail.stats.statistics import ALPHA, MIN_SEEDS, Sample
+from guiderail.stats.terms import Metric
+from guiderail.stats.verdicts import Setting, seed_means
 
 Tables = dict[str, pd.DataFrame]
 NEAR_TOP = 0.01  # of the top value

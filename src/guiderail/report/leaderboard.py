@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from guiderail.io.tables import read_table, write_table
 from guiderail.report.specs import LeaderboardSpec, Work
-from guiderail.report.verdicts import Setting
-from guiderail.tables import read_table, write_table
+from guiderail.stats.verdicts import Setting
 
 
 def run(job: Work[LeaderboardSpec]) -> None:

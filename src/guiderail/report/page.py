@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
 
-from guiderail.files import read_json
+from guiderail.io.files import read_json
+from guiderail.io.tables import read_table
 from guiderail.llm.record import Record
 from guiderail.llm.transcript import answer_in_words, records_under
 from guiderail.report import display, findings
 from guiderail.report.specs import ReportSpec, SectionSpec, SummarySpec, Work
-from guiderail.tables import read_table
 
 EXAMPLES = 3  # questions shown for each arm
 

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from guiderail.report.terms import Comparison, Guide, Metric
-from guiderail.settings import Settings
+from guiderail.io.settings import Settings
+from guiderail.report.terms import GuideKind
+from guiderail.stats.terms import Comparison, Metric
 
 S_co = TypeVar("S_co", covariant=True)
 
@@ -25,7 +26,7 @@ class Work(Protocol[S_co]):
 
 class ArmSpec(Settings):
     name: str
-    guide: Guide
+    guide: GuideKind
     model: str
     revision: str
     server: bool  # the model's name is what a server of the user's choice calls it

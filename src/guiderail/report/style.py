@@ -1,6 +1,7 @@
 """One look for every figure, and the same bytes each time that it is drawn."""
 
 import textwrap
+import threading
 from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,8 +12,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from guiderail.io.tables import write_table
 from guiderail.report.terms import DrawnArm, FigureSettings
-from guiderail.tables import write_table
+
+__all__ = []
 
 FONT, FONT_SIZE = "DejaVu Sans", 9.0
 DOTS_PER_INCH = 200
@@ -28,6 +31,8 @@ COLOURS = {
 }
 DASHES = {"none": (0, (1, 1)), "scripted": (0, (6, 2)), "scrambled": (0, (4, 1.5, 1, 1.5))}
 STAND_INS = {"scripted": "scripted", "file": "imported"}
+
+_drawing = threading.RLock()  # all threads share Matplotlib's settings
 
 
 def label(arm: DrawnArm) -> str:
@@ -90,7 +95,7 @@ def drawing(
         "pdf.fonttype": 42,  # embedded TrueType, which publishers accept
         "text.parse_math": False,  # a label is text, dollar signs and all
     }
-    with mpl.rc_context():
+    with _drawing, mpl.rc_context():
         mpl.rcdefaults()  # a personal matplotlibrc must not change a result
         mpl.rcParams.update(look)  # type: ignore[arg-type]
         figure = Figure(figsize=settings.size or size, layout="constrained")

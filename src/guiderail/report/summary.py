@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from guiderail.files import json_text
+from guiderail.io.files import json_text
+from guiderail.io.tables import read_table, write_table
 from guiderail.llm.transcript import records_under, usage
-from guiderail.report import latex, verdicts
+from guiderail.report import latex
 from guiderail.report.specs import TABLES_FORMAT, ArmSpec, SummarySpec, Work
-from guiderail.report.terms import Fidelity
-from guiderail.tables import read_table, write_table
+from guiderail.stats import verdicts
+from guiderail.stats.terms import Fidelity
 
 
 def run(job: Work[SummarySpec]) -> None:

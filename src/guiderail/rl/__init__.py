@@ -1,1 +1,6 @@
-"""What learners share."""
+"""PPO, networks, rollouts, evaluation and the training loop."""
+
+import lazy_loader
+
+# __init__.pyi lists the names. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -13,7 +13,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from guiderail.errors import GuiderailError
-from guiderail.files import write_atomic
+from guiderail.io.files import write_atomic
 
 FORMAT = 1
 LATEST, SPARE = "latest.safetensors", "spare.safetensors"
@@ -24,13 +24,13 @@ log = logging.getLogger(__name__)
 
 
 class Checkpoint(NamedTuple):
-    chunks: int  # finished so far
+    iterations: int  # finished so far
     state: Any
     history: list[Scalars]
 
 
 def save(folder: Path, checkpoint: Checkpoint) -> None:
-    notes = {"format": FORMAT, "chunks": checkpoint.chunks, "history": checkpoint.history}
+    notes = {"format": FORMAT, "chunks": checkpoint.iterations, "history": checkpoint.history}
     arrays = {name: np.array(leaf, order="C") for name, leaf in _leaves(checkpoint.state).items()}
     arrays["notes"] = np.frombuffer(json.dumps(notes).encode(), np.uint8)
     arrays["checksum"] = _checksum(arrays)
@@ -46,7 +46,7 @@ def load(folder: Path, like: Any) -> Checkpoint | None:
             continue
         arrays = _read(path)
         if arrays is None:
-            log.warning("%s is damaged; going back to an earlier point", path)
+            log.warning("%s is damaged; falling back to the previous checkpoint", path)
             path.unlink()
             continue
         notes = json.loads(arrays["notes"].tobytes())

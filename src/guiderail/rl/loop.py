@@ -12,92 +12,113 @@ from typing import Protocol, TypeVar
 from tensorboard.summary import Writer
 
 from guiderail.errors import GuiderailError, Terminated
-from guiderail.files import empty_folder
+from guiderail.io.files import empty_folder
+from guiderail.io.progress import report_progress
 from guiderail.rl import checkpoint
 from guiderail.rl.checkpoint import Checkpoint, Scalars
+
+__all__ = ["Place", "Scalars", "train"]
 
 State = TypeVar("State")
 
 PROGRESS_SECONDS = 10.0
 MIN_SAVE_SECONDS = 0.5
+MAX_DIAGNOSTICS = 1000  # rows of a run; each checkpoint holds them all
 SAVE_SHARE = 0.02  # of the time that checkpoints may take
 
 log = logging.getLogger(__name__)
 
 
 class Place(Protocol):
-    """Where one run keeps its things. `guiderail.study.Run` is one."""
+    """Where one run keeps its files. `guiderail.study.Run` is one."""
 
     @property
-    def seed(self) -> int: ...
+    def seed(self) -> int:
+        """The run's seed."""
+
     @property
-    def checkpoints(self) -> Path: ...
+    def checkpoints(self) -> Path:
+        """A folder that outlives a kill."""
+
     @property
-    def events(self) -> Path: ...
+    def events(self) -> Path:
+        """A folder for TensorBoard."""
 
 
 def train(
     place: Place,
     state: State,
-    chunk: Callable[[State, int], tuple[State, Sequence[Scalars]]],
-    chunks: int,
+    iterate: Callable[[State, int], tuple[State, Sequence[Scalars]]],
+    iterations: int,
 ) -> tuple[State, list[Scalars]]:
-    """Call `chunk(state, index)` for each index, carrying on from the last checkpoint.
+    """Run a learner's iterations, from its last checkpoint on. Gives the last state, and all rows.
 
-    `state` is a tree of arrays, and holds all that the next chunk depends on. A chunk returns
-    rows of scalars, each with its `step`. The result is the last state and all rows.
+    Args:
+        place: The run.
+        state: At the start. It is a tree of arrays, with all that the next iteration depends on.
+        iterate: Takes the state and the iteration's number. Gives the next state, and rows of
+            scalars, each with its `step`. Rows from `ppo.logged` go only to the logs.
+        iterations: How many.
     """
     unknown = checkpoint.not_numbers(state)  # a study may use NaN for what it cannot measure
-    at = checkpoint.load(place.checkpoints, state) or Checkpoint(0, state, [])
-    first, state, history = at
+    first, state, history = checkpoint.load(place.checkpoints, state) or Checkpoint(0, state, [])
     if first:
-        log.info("seed %d: resuming at chunk %d of %d", place.seed, first, chunks)
+        log.info("seed %d: resuming at iteration %d of %d", place.seed, first, iterations)
     started = shown = time.monotonic()
     save_at = started  # the first save measures what one costs
+    every = -(-iterations // MAX_DIAGNOSTICS)
     # Events are written afresh: a killed run may have logged steps past its checkpoint.
     with closing(Writer(str(empty_folder(place.events)))) as events, _held_sigterm() as stop:
-        _record(events, history)
-        for done in range(first + 1, chunks + 1):
-            state, rows = chunk(state, done - 1)
+        latest = _record(events, history)
+        for done in range(first + 1, iterations + 1):
+            state, rows = iterate(state, done - 1)
+            rows = [row for row in rows if done % every == 0 or not _is_diagnostic(row)]
             history.extend(rows)
-            _record(events, rows)
-            now = time.monotonic()
+            latest |= _record(events, rows)
+            report_progress(f"seed {place.seed}", done / iterations)
+            now, reached = time.monotonic(), f"iteration {done} of {iterations}"
             due = stop or now >= save_at
-            if (due or done == chunks) and checkpoint.not_numbers(state) - unknown:
+            if (due or done == iterations) and checkpoint.not_numbers(state) - unknown:
                 raise GuiderailError(
-                    f"seed {place.seed} diverged by chunk {done} of {chunks}, and holds NaN. Its "
+                    f"seed {place.seed} diverged by {reached}, and holds NaN. Its "
                     "study gets no verdict without this run; lower the learning rate"
                 )
             if due:
                 checkpoint.save(place.checkpoints, Checkpoint(done, state, history))
                 save_at = now + max(MIN_SAVE_SECONDS, (time.monotonic() - now) / SAVE_SHARE)
             if stop:
-                log.info("seed %d: told to stop; saved chunk %d of %d", place.seed, done, chunks)
+                log.info("seed %d: told to stop; saved %s", place.seed, reached)
                 raise Terminated
             if done == first + 1:
-                started = now  # the first chunk compiles, and says nothing of the pace
-            if done == chunks or (now > started and now - shown >= PROGRESS_SECONDS):
-                left = (now - started) / max(done - first - 1, 1) * (chunks - done)
-                _show(place.seed, done / chunks, left, history[-1] if history else {})
+                started = now  # the first iteration compiles, and says nothing of the pace
+            if done == iterations or (now > started and now - shown >= PROGRESS_SECONDS):
+                left = (now - started) / max(done - first - 1, 1) * (iterations - done)
+                _show(place.seed, done / iterations, left, latest)
                 shown = now
-    return state, history
+    return state, [row for row in history if not _is_diagnostic(row)]
 
 
-def _record(events: Writer, rows: Sequence[Scalars]) -> None:
+def _is_diagnostic(row: Scalars) -> bool:
+    return any(name.startswith("train/") for name in row)
+
+
+def _record(events: Writer, rows: Sequence[Scalars]) -> dict[str, float]:
+    """Gives the latest value of each scalar."""
     for row in rows:
         for name, value in row.items():
             if name != "step":
                 events.add_scalar(name, value, int(row["step"]))
+    return {name: value for row in rows for name, value in row.items()}
 
 
 def _show(seed: int, share: float, seconds_left: float, row: Mapping[str, float]) -> None:
-    scalars = ", ".join(f"{name} {value:.6g}" for name, value in row.items())
+    scalars = ", ".join(f"{name.removeprefix('train/')} {value:.6g}" for name, value in row.items())
     log.info("seed %d: %.0f%%, %.0f s left (%s)", seed, 100 * share, seconds_left, scalars)
 
 
 @contextmanager
 def _held_sigterm() -> Iterator[list[int]]:
-    """Slurm sends SIGTERM before it kills. Finish the chunk in hand and save it."""
+    """Slurm sends SIGTERM before it kills. Finish the current iteration and save it."""
     received: list[int] = []
     if threading.current_thread() is not threading.main_thread():  # which alone gets signals
         yield received

@@ -1,34 +1,91 @@
-"""The settings of PPO, for a study that steps several worlds side by side."""
+"""The settings of the optimiser, of PPO and of the standard network. They need no JAX."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.settings import Count, KeyFaultError, Rate, Settings, Share
+from guiderail.io.settings import Count, KeyFaultError, Rate, Settings, Share, renamed
 
 
-class Descent(Settings):
+class OptimiserSettings(Settings):
+    """Adam, with a clipped gradient.
+
+    Attributes:
+        lr: The learning rate.
+        max_gradient_norm: A longer gradient is scaled down to this.
+        adam_epsilon: Added to Adam's denominator.
+    """
+
     lr: Rate
     max_gradient_norm: float = Field(gt=0)
     adam_epsilon: float = Field(gt=0)
 
 
-class Ppo(Descent):
-    worlds: int = Field(ge=1, le=4096)
-    steps: int = Field(ge=1, le=10_000)  # of each world, in a round
+class PpoSettings(OptimiserSettings):
+    """PPO on several environments side by side. An iteration is one rollout and one update.
+
+    Attributes:
+        num_envs: How many environments.
+        num_steps: Of each environment, in an iteration.
+        epochs: Passes over each rollout.
+        minibatches: Gradient steps in each pass.
+        gamma: The discount.
+        gae_lambda: The lambda of generalised advantage estimation.
+        clip: How far the probability ratio may move from 1.
+        lr_decay: The last share of training, over which the learning rate falls to zero.
+        entropy: The weight of the entropy bonus.
+        value_weight: The weight of the value loss.
+        normalise: Whether advantages are standardised in each minibatch.
+    """
+
+    num_envs: int = renamed("num_envs", "worlds", ge=1, le=4096)
+    num_steps: int = renamed("num_steps", "steps", ge=1, le=10_000)
     epochs: int = Field(ge=1, le=100)
     minibatches: Count
     gamma: Share
-    gae: Share
+    gae_lambda: Share = renamed("gae_lambda", "gae")
     clip: Rate
-    lr_decay: Share  # the last part of training, over which the rate falls to zero
+    lr_decay: Share
     entropy: float = Field(ge=0, le=100)
     value_weight: float = Field(ge=0)
-    normalise: bool  # advantages
+    normalise: bool
+
+    @property
+    def batch_size(self) -> int:
+        """The steps of one iteration."""
+        return self.num_envs * self.num_steps
 
     @model_validator(mode="after")
     def _divides(self) -> Self:
-        if (items := self.worlds * self.steps) % self.minibatches:
-            message = f"should divide the {items:,} world steps of a round"
+        if self.batch_size % self.minibatches:
+            message = f"should divide the {self.batch_size:,} steps of an iteration"
             raise KeyFaultError("minibatches", message=message)
         return self
+
+
+class MlpSettings(Settings):
+    """The hidden layers of a multilayer perceptron.
+
+    Attributes:
+        width: Units in each.
+        layers: How many.
+    """
+
+    width: int = Field(ge=1, le=4096)
+    layers: int = Field(ge=1, le=16)
+
+
+class Scales(Settings):
+    """What brings a network's inputs and values near 1.
+
+    Attributes:
+        format: The version of the file that holds them.
+        middle: Is taken from each input.
+        reach: Then divides each input.
+        value: Divides each reward.
+    """
+
+    format: Literal[1] = 1
+    middle: tuple[float, ...]
+    reach: tuple[float, ...]
+    value: float

@@ -11,7 +11,9 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from guiderail.errors import GuiderailError
-from guiderail.files import write_atomic
+from guiderail.io.files import write_atomic
+
+__all__ = ["as_tree", "load_tree", "read_header", "save_tree"]
 
 Header = TypeVar("Header", bound=BaseModel)
 

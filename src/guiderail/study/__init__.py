@@ -1,17 +1,40 @@
-"""What a study is. This module and what it exports are guiderail's whole public Python."""
+"""What a study is: its config, its stages, and what their jobs are given."""
 
-from guiderail.errors import GuiderailError
-from guiderail.llm.config import ModelConfig
+from guiderail.errors import GuiderailError, suggest
+from guiderail.io.settings import (
+    AnyCase,
+    Count,
+    KeyFaultError,
+    Listed,
+    Name,
+    OneOrMore,
+    ProjectFile,
+    Rate,
+    Settings,
+    Share,
+    blaming,
+    changed,
+    checked_by,
+    checked_by_key,
+    fault_in_words,
+    renamed,
+    some_keys_of,
+    without_removed,
+)
+from guiderail.llm.config import Form, ModelConfig
 from guiderail.llm.prompt import read_prompt
 from guiderail.llm.question import Model, Question, Scores
-from guiderail.report.terms import Comparison, Fidelity, FigureSettings, Metric
-from guiderail.settings import Settings
-from guiderail.study.arms import Arm, NoisyArm, PriorArm
+from guiderail.llm.transcript import usage_in
+from guiderail.report.terms import DrawnArm, FigureSettings, Look
+from guiderail.stats.terms import Comparison, Fidelity, Metric
+from guiderail.study.arms import Arm, NoisyArm, PriorArm, PromptsArm
 from guiderail.study.config import FigureConfig, StudyConfig
-from guiderail.study.controls import against_controls
+from guiderail.study.controls import against_controls, unguided_arms
 from guiderail.study.figures import curves_figure, figure_stages, results_figure
+from guiderail.study.jobs import evaluate_each_seed
 from guiderail.study.stages import (
     Job,
+    Kind,
     Run,
     Stage,
     Study,
@@ -20,34 +43,64 @@ from guiderail.study.stages import (
     folders_by_seed,
     seed_folder,
 )
+from guiderail.study.standard import guidance_stage, shared_guidance, train_and_evaluate
 
 __all__ = [
+    "AnyCase",
     "Arm",
     "Comparison",
+    "Count",
+    "DrawnArm",
     "Fidelity",
     "FigureConfig",
     "FigureSettings",
+    "Form",
     "GuiderailError",
     "Job",
+    "KeyFaultError",
+    "Kind",
+    "Listed",
+    "Look",
     "Metric",
     "Model",
     "ModelConfig",
+    "Name",
     "NoisyArm",
+    "OneOrMore",
     "PriorArm",
+    "ProjectFile",
+    "PromptsArm",
     "Question",
+    "Rate",
     "Run",
     "Scores",
     "Settings",
+    "Share",
     "Stage",
     "Study",
     "StudyConfig",
     "Workspace",
     "against_controls",
+    "blaming",
+    "changed",
+    "checked_by",
+    "checked_by_key",
     "curves_figure",
+    "evaluate_each_seed",
+    "fault_in_words",
     "figure_stages",
     "folder_for",
     "folders_by_seed",
+    "guidance_stage",
     "read_prompt",
+    "renamed",
     "results_figure",
     "seed_folder",
+    "shared_guidance",
+    "some_keys_of",
+    "suggest",
+    "train_and_evaluate",
+    "unguided_arms",
+    "usage_in",
+    "without_removed",
 ]

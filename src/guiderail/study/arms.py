@@ -15,23 +15,26 @@ from pydantic import (
     model_validator,
 )
 
-from guiderail.files import digest
+from guiderail.io.files import digest
+from guiderail.io.settings import KeyFaultError, Settings, Share
 from guiderail.llm.config import ModelConfig, Models
-from guiderail.report.terms import Guide
-from guiderail.settings import KeyFaultError, Settings, Share
+from guiderail.report.terms import GuideKind
 
 MAX_SWEPT = 200  # arms from one
 MAX_LABEL = 30  # letters of a value in an arm's name
 
 Point = Mapping[str, float | str]  # the value of each swept setting, as a number or a label
 Keys = tuple[str, ...]
+GuidesByKey = Mapping[str, tuple[GuideKind, ...]]
 
 
 class Arm(Settings):
-    LACKS: ClassVar[tuple[Guide, ...]] = ()  # guides that the study does not have
-    READS_FILE: ClassVar[Guide | None] = None  # the one that needs the arm's `file`
+    LACKS: ClassVar[tuple[GuideKind, ...]] = ()  # guides that the study does not have
+    READS_FILE: ClassVar[GuideKind | None] = None  # the one that needs the arm's `file`
+    # Keys that only some guides take. A class adds to those of its bases.
+    ONLY_FOR: ClassVar[GuidesByKey] = {"model": ("model",)}
 
-    guide: Guide
+    guide: GuideKind
     model: Models | None = None  # in place of the study's
     of: str | None = None  # the model arm that a scrambled arm takes its answers and settings from
 
@@ -84,13 +87,20 @@ class Arm(Settings):
                 raise KeyFaultError(key, message="a scrambled arm takes this from its model arm")
         elif self.of:
             raise KeyFaultError("of", message="is only for `guide: scrambled`")
-        elif self.model and self.guide != "model":
-            raise KeyFaultError("model", message="is only for `guide: model`")
+        for key, guides in self._limited_keys().items():
+            if key in given and getattr(self, key) and self.guide not in guides:
+                others = "".join(f" or `{guide}`" for guide in guides[1:])
+                raise KeyFaultError(key, message=f"is only for `guide: {guides[0]}`{others}")
         if self.READS_FILE and (self.guide == self.READS_FILE) != bool(getattr(self, "file", None)):
             raise KeyFaultError(
                 "file", message=f"`guide: {self.READS_FILE}` and `file` go together"
             )
         return self
+
+    @classmethod
+    def _limited_keys(cls) -> dict[str, tuple[GuideKind, ...]]:
+        tables = (vars(base).get("ONLY_FOR", {}) for base in reversed(cls.__mro__))
+        return {key: guides for table in tables for key, guides in table.items()}
 
     @property
     def variants(self) -> tuple[tuple[Point, Self], ...]:
@@ -126,28 +136,24 @@ class NoisyArm(Arm):
 class PriorArm(NoisyArm):
     """Of a study whose learner is pulled towards a prior, which one prompt asks for."""
 
+    ONLY_FOR: ClassVar[GuidesByKey] = {"prompt": ("model",)}
+
     strength: float | None = Field(None, alias="lambda", ge=0, le=1000)
     prompt: Path | None = None
 
     @model_validator(mode="after")
     def _has_what_its_guide_needs(self) -> Self:
-        if self.prompt and self.guide != "model":
-            raise KeyFaultError("prompt", message="is only for `guide: model`")
         if self.strength and self.guide == "none":
-            raise KeyFaultError("lambda", message="an unguided arm has no prior to be pulled to")
+            raise KeyFaultError("lambda", message="an unguided arm has no prior to follow")
         return self
 
 
 class PromptsArm(NoisyArm):
     """Of a study with several prompts."""
 
-    prompts: dict[str, Path] = Field(default_factory=dict)  # in place of those of the study
+    ONLY_FOR: ClassVar[GuidesByKey] = {"prompts": ("model", "human")}
 
-    @model_validator(mode="after")
-    def _has_a_model_to_prompt(self) -> Self:
-        if self.prompts and self.guide not in ("model", "human"):
-            raise KeyFaultError("prompts", message="is only for an arm that asks a model")
-        return self
+    prompts: dict[str, Path] = Field(default_factory=dict)
 
 
 def _is_list(annotation: Any) -> bool:

@@ -1,16 +1,16 @@
 """The config that every study shares: seeds, arms, models and figures."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Generic, NamedTuple, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from guiderail.errors import suggest
+from guiderail.io.settings import Count, KeyFaultError, Name, Settings, without_removed
 from guiderail.llm.config import Models
 from guiderail.report.terms import DrawnArm, FigureSettings, Look
-from guiderail.settings import Count, KeyFaultError, Name, Settings, without_removed
 from guiderail.study.arms import Arm, Point, label_of
 
 MAX_SEEDS, MAX_ARMS = 10_000, 2000
@@ -180,6 +180,22 @@ class StudyConfig(Settings, Generic[A]):
         return {
             f"{name}.seed{self.seeds[i]}": self.seeds[i : i + self.seeds_per_job] for i in starts
         }
+
+    def guidance_seeds(self, arm: A) -> tuple[int, ...]:
+        """The seeds that each get their own draw of an arm's guidance. With none, all share it.
+
+        Args:
+            arm: One of `arms_to_run`.
+        """
+        return self.seeds if arm.of or arm.corrupted else ()
+
+    def arms_where(self, test: Callable[[A], object]) -> str:
+        """The names of some arms, as a list in a sentence. It is empty if there are none.
+
+        Args:
+            test: Says whether an arm is one of them.
+        """
+        return ", ".join(name for name, arm in self.arms_to_run.items() if test(arm))
 
     def figure_settings(self, name: str) -> FigureSettings:
         figure = self.figures.get(name, FigureConfig())

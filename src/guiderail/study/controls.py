@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from guiderail.report.terms import Comparison, Metric
+from guiderail.stats.terms import Comparison, Metric
 from guiderail.study.config import A, StudyConfig
 
 

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from guiderail.report.terms import Axis, Curves, DrawnArm, Metric, Series
+from guiderail.report.terms import Axis, Curves, DrawnArm, Series
+from guiderail.stats.terms import Metric
 from guiderail.study.arms import label_of
 from guiderail.study.config import FIDELITY, SWEEP, StudyConfig
 from guiderail.study.stages import Stage

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from guiderail.llm.config import ModelConfig
 from guiderail.llm.question import Model, Question
-from guiderail.report.terms import Comparison, Metric
+from guiderail.stats.terms import Comparison, Metric
 from guiderail.study.config import StudyConfig
 
 Kind = Literal["dataset", "guidance", "train", "evaluate", "figure", "animation", "leaderboard"]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from guiderail.studies.excavation.levels import TERRA_LEVELS
-from guiderail.studies.excavation.maps.site import Map
+from guiderail.envs.excavation.levels import TERRA_LEVELS
+from guiderail.envs.excavation.site import Map
 from support.project import shipped
 
 

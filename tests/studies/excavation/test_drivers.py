@@ -10,14 +10,14 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 
+from guiderail.envs.excavation import bits
+from guiderail.envs.excavation.sight import Observation
 from guiderail.errors import GuiderailError
-from guiderail.studies.excavation.drivers import networks, policy_file
-from guiderail.studies.excavation.drivers.policy import Policy
-from guiderail.studies.excavation.hybrid import guides, partitioner
-from guiderail.studies.excavation.hybrid.episode import Case
-from guiderail.studies.excavation.hybrid.rounds import Shift
-from guiderail.studies.excavation.simulator import bits
-from guiderail.studies.excavation.simulator.sight import Observation
+from guiderail.studies.excavation.evaluation.episode import Case
+from guiderail.studies.excavation.evaluation.shift import Shift
+from guiderail.studies.excavation.guidance import guides, partitioner
+from guiderail.studies.excavation.learning import networks, policy_file
+from guiderail.studies.excavation.learning.policy import Policy
 
 
 def results(laptop, arm, maps, policy=None):

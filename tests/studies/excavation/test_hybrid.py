@@ -2,13 +2,14 @@ from collections import Counter
 
 import pytest
 
+from guiderail.envs.excavation.machine import WAIT
 from guiderail.llm.client import Client
-from guiderail.studies.excavation.hybrid import guides, model_guides, stuck
-from guiderail.studies.excavation.hybrid.episode import Case
-from guiderail.studies.excavation.hybrid.partition import Partition, Region
-from guiderail.studies.excavation.hybrid.prompts import Prompts
-from guiderail.studies.excavation.hybrid.rounds import Shift
-from guiderail.studies.excavation.machine import WAIT
+from guiderail.studies.excavation.evaluation import stuck
+from guiderail.studies.excavation.evaluation.episode import Case
+from guiderail.studies.excavation.evaluation.shift import Shift
+from guiderail.studies.excavation.guidance import guides, model_guides
+from guiderail.studies.excavation.guidance.partition import Partition, Region
+from guiderail.studies.excavation.guidance.prompts import Prompts
 from support.project import ROOT
 from support.script import Script
 
@@ -50,12 +51,12 @@ def test_a_site_is_judged_whole_and_efficiency_counts_every_machine(work):
     episode, half = work(guides.Rule(), regions=HALVES[:1])
     assert episode.seats[0].rewards[-1] > 0.9
     assert (half["completed"], half["coverage"], half["rounds"]) == (0, 0.5, None)
-    assert work(guides.Rule(), rounds=both["rounds"] - 1)[1]["completed"] == 0
+    assert work(guides.Rule(), max_steps=both["rounds"] - 1)[1]["completed"] == 0
 
 
 @pytest.mark.parametrize("start", [(16, 20), (0, 0), (-5, 10**30), (2**63, 2**63)])
 def test_a_start_that_is_taken_or_off_the_site_gives_way_to_a_free_one(work, start):
-    episode, _ = work(guides.Rule(), regions=(HALVES[0], HALVES[1]._replace(start=start)), rounds=1)
+    episode, _ = work(guides.Rule(), regions=(HALVES[0], HALVES[1]._replace(start=start)), max_steps=1)
     first, second = episode.crew.machines.at.tolist()
     assert first == [16, 20] != second
     assert 4 <= min(second) <= max(second) <= 59
@@ -71,7 +72,7 @@ def test_each_machine_has_its_own_mode(work, model):
             else "delegate_to_rl, or delegate_to_llm"
         )
 
-    episode, measures = work(model(script := Script(say=say)), rounds=20)
+    episode, measures = work(model(script := Script(say=say)), max_steps=20)
     top, bottom = episode.seats
     assert (top.mode, bottom.mode, measures["operated"]) == ("operator", "driver", 5)
     assert top.actions[15:] == [5] * 5
@@ -81,7 +82,7 @@ def test_each_machine_has_its_own_mode(work, model):
 
 def test_an_operator_is_asked_three_more_times_and_then_the_machine_waits(work, model):
     script = Script("no", '{"action": 7}', '{"action": true}', '{"action": 4}', *["no"] * 4)
-    episode, measures = work(model(script), regions=HALVES[:1], rounds=2, force="operator")
+    episode, measures = work(model(script), regions=HALVES[:1], max_steps=2, force="operator")
     assert episode.seats[0].actions == [4, WAIT]
     assert (len(script.asked), measures["invalid_replies"], measures["fallbacks"]) == (8, 2, 1)
 
@@ -99,7 +100,7 @@ def test_an_unoffered_or_unusable_delegation_falls_back_on_the_rule(
 ):
     always = laptop.stuck.model_copy(update={"min_reward": 9})
     guide = model(script := Script(say=lambda _: reply), stuck_context=True, progress_context=True)
-    episode, measures = work(guide, intervention, rounds=16, stuck=always)
+    episode, measures = work(guide, intervention, max_steps=16, stuck=always)
     assert ([seat.mode for seat in episode.seats], measures["fallbacks"]) == ([mode] * 2, 2)
     assert "under the arm: " in script.asked[0].text
     assert ("and they earned" in script.asked[0].text) == (intervention != "none")
@@ -110,14 +111,14 @@ def test_a_small_model_is_asked_once_about_each_of_a_few_states(work, model):
         script := Script(say=lambda r: "operator" if len(r.choices) < 7 else "swing left"),
         "choices",
     )
-    episode, _ = work(guide, "script", rounds=50)
+    episode, _ = work(guide, "script", max_steps=50)
     assert episode.seats[0].actions[15:] == [5] * 35
     assert len({request.key for request in script.asked}) == len(script.asked) == 8 + 9
 
 
 def test_the_script_acts_after_its_cooldown_and_the_planner_recovers(work, laptop):
     always = laptop.stuck.model_copy(update={"min_reward": 9, "cooldown": 15})
-    episode, measures = work(guides.Rule(), "script", regions=WHOLE, rounds=60, stuck=always)
+    episode, measures = work(guides.Rule(), "script", regions=WHOLE, max_steps=60, stuck=always)
     actions, script = episode.seats[0].actions, [1, 0, 6, 1] * 15
     assert [actions[at : at + 15] == script[at : at + 15] for at in (15, 30, 45)] == [
         True,
@@ -126,7 +127,7 @@ def test_the_script_acts_after_its_cooldown_and_the_planner_recovers(work, lapto
     ]
     assert work(guides.Rule(), "planner", stuck=always)[1]["completed"] == 1
     unchecked = always.model_copy(update={"check_every": 7})
-    assert work(guides.Rule(), "script", rounds=60, stuck=unchecked)[1]["interventions"] == 0
+    assert work(guides.Rule(), "script", max_steps=60, stuck=unchecked)[1]["interventions"] == 0
     assert measures["interventions"] == 3
 
 
@@ -138,7 +139,7 @@ def test_scrambled_choices_come_at_the_models_rates(work, laptop):
     assert tally["action_4"] + tally["action_5"] == tally["to_operator"]
     assert tally["action_4"] / tally["to_operator"] == pytest.approx(0.1, abs=0.04)
     assert work(guides.AtRates({"any": Counter()}))[1]["completed"] == 1
-    untold = work(guides.AtRates({"any": Counter()}), rounds=30, force="operator")[0]
+    untold = work(guides.AtRates({"any": Counter()}), max_steps=30, force="operator")[0]
     assert WAIT not in untold.seats[0].actions
 
 

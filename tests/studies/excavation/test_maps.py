@@ -4,12 +4,12 @@ import re
 import numpy as np
 import pytest
 
+from guiderail.envs.excavation.generators import generate
+from guiderail.envs.excavation.levels import LEVELS, TERRA_LEVELS
+from guiderail.envs.excavation.training_maps import mirror_images, training_maps
 from guiderail.errors import GuiderailError
-from guiderail.studies.excavation.learning.course import course_of, mirror_images
-from guiderail.studies.excavation.levels import LEVELS, TERRA_LEVELS
-from guiderail.studies.excavation.maps import dataset
-from guiderail.studies.excavation.maps.generators import generate
-from guiderail.studies.excavation.maps.stage import maps_of
+from guiderail.studies.excavation.datasets import dataset
+from guiderail.studies.excavation.datasets.stage import maps_of
 
 
 def same(first, second):
@@ -137,6 +137,6 @@ def test_a_fault_names_its_file(tmp_path, level, name, content, message):
 def test_a_map_that_no_policy_can_train_on_is_named(site):
     full = site()._replace(obstacle=np.ones((64, 64), bool))
     with pytest.raises(GuiderailError, match="map 2 of single has no room for a machine"):
-        course_of({"single": [site(), full]}, False, 0)
+        training_maps({"single": [site(), full]}, False, 0)
     with pytest.raises(GuiderailError, match="64 cells a side, and those of single have 32"):
-        course_of({"single": [site(size=32)]}, False, 0)
+        training_maps({"single": [site(size=32)]}, False, 0)

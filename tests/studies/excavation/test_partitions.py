@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from guiderail.envs.excavation.generators import generate
 from guiderail.errors import GuiderailError
 from guiderail.llm.client import Client
-from guiderail.studies.excavation.hybrid import cuts, model_partitions, partitioner
-from guiderail.studies.excavation.hybrid.partition import Partition, Region, is_sound, shares
-from guiderail.studies.excavation.hybrid.prompts import Prompts
-from guiderail.studies.excavation.hybrid.replies import UnreadableError, read_regions
-from guiderail.studies.excavation.hybrid.settings import Limits
-from guiderail.studies.excavation.maps.generators import generate
+from guiderail.studies.excavation.guidance import cuts, model_partitions, partitioner
+from guiderail.studies.excavation.guidance.partition import Partition, Region, is_sound, shares
+from guiderail.studies.excavation.guidance.prompts import Prompts
+from guiderail.studies.excavation.guidance.replies import UnreadableError, read_regions
+from guiderail.studies.excavation.settings import Limits
 from support.project import ROOT
 from support.script import Script
 

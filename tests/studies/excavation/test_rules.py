@@ -6,16 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from guiderail.studies.excavation import machine
-from guiderail.studies.excavation.hybrid import fleet
-from guiderail.studies.excavation.hybrid.episode import Case, Episode
-from guiderail.studies.excavation.hybrid.partition import Partition, Region, centred
-from guiderail.studies.excavation.machine import BUCKET, FORWARD, WAIT
-from guiderail.studies.excavation.maps import starts
-from guiderail.studies.excavation.maps.generators import generate
-from guiderail.studies.excavation.maps.site import Map
-from guiderail.studies.excavation.simulator import bits, crew, rewards, rules, sight
-from guiderail.studies.excavation.simulator.rules import State
+from guiderail.envs.excavation import bits, crew, machine, rewards, rules, sight, starts
+from guiderail.envs.excavation.generators import generate
+from guiderail.envs.excavation.machine import BUCKET, FORWARD, WAIT
+from guiderail.envs.excavation.rules import State
+from guiderail.envs.excavation.site import Map
+from guiderail.studies.excavation.evaluation import fleet
+from guiderail.studies.excavation.evaluation.episode import Case, Episode
+from guiderail.studies.excavation.guidance.partition import Partition, Region, centred
 
 LONGEST = 501
 TIE = 0.0006875  # what the original sometimes charges at exactly 2.5 cells from an axis

@@ -10,22 +10,22 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from guiderail.cli.project import Project as Workspace
+from guiderail.envs.excavation.generators import generate
+from guiderail.envs.excavation.levels import TERRA_LEVELS
 from guiderail.errors import GuiderailError
-from guiderail.files import files_under
+from guiderail.io.files import files_under
 from guiderail.llm.transcript import transcripts_under
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
 from guiderail.rl import loop
-from guiderail.studies.excavation.commands import app
-from guiderail.studies.excavation.drivers import networks
-from guiderail.studies.excavation.drivers.policy import Policy
-from guiderail.studies.excavation.hybrid.partitions_file import read_partitions
+from guiderail.studies.excavation.commands.app import app
+from guiderail.studies.excavation.commands.original import OriginalConfig
+from guiderail.studies.excavation.datasets.dataset import read_level, write_level
+from guiderail.studies.excavation.guidance.partitions_file import read_partitions
+from guiderail.studies.excavation.learning import networks
 from guiderail.studies.excavation.learning.improving import Standing, promoted
+from guiderail.studies.excavation.learning.policy import Policy
 from guiderail.studies.excavation.learning.settings import Curriculum
-from guiderail.studies.excavation.levels import TERRA_LEVELS
-from guiderail.studies.excavation.maps.dataset import read_level, write_level
-from guiderail.studies.excavation.maps.generators import generate
-from guiderail.studies.excavation.original import OriginalConfig
 from support.dependencies import Dependencies
 from support.providers import Say
 
@@ -115,15 +115,15 @@ def test_an_edit_runs_again_only_the_stages_that_run_that_code(planning):
     stages = Dependencies(planning, "excavation")
     asking = {"guidance/model", "guidance/model_partition"}
     for file, wanted in {
-        "hybrid/prompts.py": {*asking, "evaluate/model"},
-        "hybrid/model_guides.py": {*asking, "evaluate/model"},
-        "hybrid/model_partitions.py": asking,
+        "guidance/prompts.py": {*asking, "evaluate/model"},
+        "guidance/model_guides.py": {*asking, "evaluate/model"},
+        "guidance/model_partitions.py": asking,
         "learning/cloning.py": {"train/clone"},
         "learning/improving.py": {"train/policy"},
-        "drawing.py": {"animation/dig"},
+        "figures/settings.py": {"animation/dig"},
     }.items():
         assert stages.counting(file) == wanted, file
-    assert stages.counting("drivers/planner.py", "train") == {"clone"}
+    assert stages.counting("learning/scripted/planner.py", "train") == {"clone"}
     assert not stages.on_planning()
 
 

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from guiderail.errors import GuiderailError
-from guiderail.pipeline.outlook import look_ahead
 from guiderail.pipeline.planner import make_plan
+from guiderail.pipeline.preflight import run_preflight
 from guiderail.pipeline.receipts import Receipt, survey
 
 TREADMILL = {"environment": "corridor:Treadmill", "describe": "corridor:constant"}
@@ -14,7 +14,7 @@ PENDULUM = {"environment": "Pendulum-v1", "describe": "corridor:spin", "rule": N
 
 
 def outlook(experiment):
-    return look_ahead(experiment, survey(make_plan(experiment)))
+    return run_preflight(experiment, survey(make_plan(experiment)))
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_config_names_the_key(configure, keys, message):
 
 
 def test_a_time_limit_in_name_only_does_not_hang_the_check(configure, monkeypatch):
-    monkeypatch.setattr("guiderail.studies.gymnasium.world.MAX_EPISODE", 2000)
+    monkeypatch.setattr("guiderail.envs.adapters.spec.EnvSpec.MAX_EPISODE", 2000)
     keys = TREADMILL | {"environment": "corridor:marathon", "max_episode_steps": None}
     (problem,) = outlook(configure(**keys)).problems
     assert "never end: none did in 2,000 random steps. Set `max_episode_steps`" in problem

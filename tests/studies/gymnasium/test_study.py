@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from guiderail.envs.adapters.checked import CheckedEnv
+from guiderail.rl import actor_critic as policy
 from guiderail.rl import checkpoint, loop
-from guiderail.studies.gymnasium import policy
-from guiderail.studies.gymnasium.world import World
 from support.project import ROOT, Project
 from support.providers import Say
 
@@ -53,7 +53,7 @@ def test_discrete_observations_and_an_id_that_gymnasium_ships(here, configure):
     "keys", [{"environment": "corridor:Corridor-v0"}, {"options": {"mask": "method"}}]
 )
 def test_a_mask_is_found_in_the_info_or_in_a_method(configure, keys):
-    with World(configure(**keys).studies["gymnasium"][1].task) as world:
+    with CheckedEnv(configure(**keys).studies["gymnasium"][1].task) as world:
         world.reset("train", 0, 0)
         world.step(np.array(1))
         assert world.legal.tolist() == [True, True, False]

@@ -5,9 +5,9 @@ import pytest
 from typer.testing import CliRunner
 
 from guiderail.cli.project import Project as Workspace
-from guiderail.studies.hanabi import matches
-from guiderail.studies.hanabi.agents import Agent
-from guiderail.studies.hanabi.commands import app
+from guiderail.studies.hanabi.commands.app import app
+from guiderail.studies.hanabi.evaluation import matches
+from guiderail.studies.hanabi.learning.agents import Agent
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -5,14 +5,15 @@ import jax
 import numpy as np
 import pytest
 
+from guiderail.envs.hanabi.variants import VARIANTS
 from guiderail.errors import GuiderailError
-from guiderail.studies.hanabi import games, matches
-from guiderail.studies.hanabi.partner import Partner
-from guiderail.studies.hanabi.people import connection
-from guiderail.studies.hanabi.people.bot import Bot
-from guiderail.studies.hanabi.people.record import read_log, replay
+from guiderail.studies.hanabi.commands.people import connection
+from guiderail.studies.hanabi.commands.people.bot import Bot
+from guiderail.studies.hanabi.commands.people.record import read_log, replay
+from guiderail.studies.hanabi.evaluation import matches
+from guiderail.studies.hanabi.evaluation.partner import Partner
+from guiderail.studies.hanabi.learning import games
 from guiderail.studies.hanabi.settings import Network
-from guiderail.studies.hanabi.variants import VARIANTS
 from support.live_stand_in import PASSWORD, Site, Table
 
 FULL = VARIANTS["full"]

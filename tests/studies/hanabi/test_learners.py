@@ -6,14 +6,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from guiderail.envs.hanabi.variants import VARIANTS
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import study_stages
 from guiderail.rl import loop
-from guiderail.studies.hanabi import games, instruct_q, learning, matches
-from guiderail.studies.hanabi.guides import exact_rule
-from guiderail.studies.hanabi.partner import Partner
+from guiderail.studies.hanabi.evaluation import matches
+from guiderail.studies.hanabi.evaluation.partner import Partner
+from guiderail.studies.hanabi.guidance.stage import exact_rule
+from guiderail.studies.hanabi.learning import games, instruct_q
+from guiderail.studies.hanabi.learning import training as learning
 from guiderail.studies.hanabi.settings import Network
-from guiderail.studies.hanabi.variants import VARIANTS
 from support.project import ROOT, shipped
 
 FULL, SMALL = VARIANTS["full"], VARIANTS["small"]
@@ -51,7 +53,7 @@ def test_the_papers_settings_run_for_a_few_updates(train, monkeypatch, new_agent
     monkeypatch.setattr(matches, "match", lambda *_: found)
     monkeypatch.setattr(matches, "habits", lambda *_: {"colour_hints": 0})
     first = new_agent(FULL, shipped("paper", "hanabi").network)
-    agent, history = train("paper", f"{arm}.seed0", start=first, rounds=2, games=2, **fewer)
+    agent, history = train("paper", f"{arm}.seed0", start=first, iterations=2, games=2, **fewer)
     assert agent.params["params"]["memory_1"]["hi"]["kernel"].shape == (512, 512)
     assert [row["step"] for row in history] == [0, 4]
     for before, after in zip(*map(jax.tree.leaves, (first.params, agent.params)), strict=True):
@@ -61,21 +63,21 @@ def test_the_papers_settings_run_for_a_few_updates(train, monkeypatch, new_agent
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("experiment", "rounds", "score"), [("smoke", 120, 5.5), ("hanabi_q", 200, 4.5)]
+    ("experiment", "iterations", "score"), [("smoke", 120, 5.5), ("hanabi_q", 200, 4.5)]
 )
 @pytest.mark.optimised
 def test_a_short_run_resumes_exactly_and_learns_the_small_game_by_its_instruction(
-    train, monkeypatch, experiment, rounds, score
+    train, monkeypatch, experiment, iterations, score
 ):
     """One test, so that all its runs share one compiled program."""
-    run = partial(train, experiment, "scripted_colour", rounds=rounds, bomb_ramp=0.5)
+    run = partial(train, experiment, "scripted_colour", iterations=iterations, bomb_ramp=0.5)
 
     def stopped_after(chunks, folder, host_loop=loop.train):
         with monkeypatch.context() as patch:
             patch.setattr(loop, "MIN_SAVE_SECONDS", 0)
             patch.setattr(loop, "SAVE_SHARE", float("inf"))
             patch.setattr(loop, "train", lambda *given: host_loop(*given[:3], chunks))
-            return run(folder, tests=rounds // 3)
+            return run(folder, tests=iterations // 3)
 
     whole, history = stopped_after(6, "whole")
     stopped_after(5, "resumed")

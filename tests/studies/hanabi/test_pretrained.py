@@ -14,19 +14,23 @@ import pytest
 import torch
 from torch import nn
 
+from guiderail.envs.hanabi import observation
+from guiderail.envs.hanabi.rules import MOVER, WAITER
+from guiderail.envs.hanabi.variants import VARIANTS
 from guiderail.errors import GuiderailError
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
-from guiderail.studies.hanabi import games, guides, matches, observation, prior_file
-from guiderail.studies.hanabi.header import read_header
-from guiderail.studies.hanabi.partner import Partner
-from guiderail.studies.hanabi.players import instruction_of, named_players
-from guiderail.studies.hanabi.pretrained import archive
-from guiderail.studies.hanabi.pretrained.networks import imported
-from guiderail.studies.hanabi.pretrained.settings import Source
-from guiderail.studies.hanabi.rules import MOVER, WAITER
-from guiderail.studies.hanabi.variants import VARIANTS
-from guiderail.studies.hanabi.weights import load_agent
+from guiderail.studies.hanabi.commands.players import instruction_of, named_players
+from guiderail.studies.hanabi.evaluation import matches
+from guiderail.studies.hanabi.evaluation.partner import Partner
+from guiderail.studies.hanabi.guidance import prior_file
+from guiderail.studies.hanabi.guidance import stage as guides
+from guiderail.studies.hanabi.learning import games
+from guiderail.studies.hanabi.learning.header import read_header
+from guiderail.studies.hanabi.learning.pretrained import archive
+from guiderail.studies.hanabi.learning.pretrained.networks import imported
+from guiderail.studies.hanabi.learning.pretrained.settings import Source
+from guiderail.studies.hanabi.learning.weights import load_agent
 from support.project import Project
 
 FULL = VARIANTS["full"]

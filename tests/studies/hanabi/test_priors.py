@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from guiderail.envs.hanabi.variants import KINDS, VARIANTS
 from guiderail.errors import GuiderailError
+from guiderail.io.pickles import read_pickle
 from guiderail.llm.question import Scores
-from guiderail.pickles import read_pickle
-from guiderail.studies.hanabi import guides, questions
-from guiderail.studies.hanabi.descriptions import describe
-from guiderail.studies.hanabi.prior_file import read_prior, write_prior
-from guiderail.studies.hanabi.told import LABELS
-from guiderail.studies.hanabi.variants import KINDS, VARIANTS
+from guiderail.studies.hanabi.guidance import questions
+from guiderail.studies.hanabi.guidance import stage as guides
+from guiderail.studies.hanabi.guidance.descriptions import describe
+from guiderail.studies.hanabi.guidance.prior_file import read_prior, write_prior
+from guiderail.studies.hanabi.guidance.told import LABELS
 from support.project import ROOT
 
 FULL, SMALL = VARIANTS["full"], VARIANTS["small"]

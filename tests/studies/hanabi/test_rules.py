@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from guiderail.studies.hanabi import games, observation, rules
-from guiderail.studies.hanabi.rules import MOVER, NONE, WAITER
-from guiderail.studies.hanabi.variants import VARIANTS
+from guiderail.envs.hanabi import observation, rules
+from guiderail.envs.hanabi.rules import MOVER, NONE, WAITER
+from guiderail.envs.hanabi.variants import VARIANTS
+from guiderail.studies.hanabi.learning import games
 
 FULL = VARIANTS["full"]
 

@@ -5,15 +5,17 @@ import jax
 import numpy as np
 import pytest
 
+from guiderail.envs.hanabi import knowledge, rules
+from guiderail.envs.hanabi.rules import MOVER, WAITER
+from guiderail.envs.hanabi.variants import VARIANTS
 from guiderail.pipeline.config import load_experiment
-from guiderail.studies.hanabi import games, knowledge, matches, rules
-from guiderail.studies.hanabi.partner import Partner
-from guiderail.studies.hanabi.rules import MOVER, WAITER
-from guiderail.studies.hanabi.search import belief_training, sparta, trials
-from guiderail.studies.hanabi.search.belief import Belief, load_belief, save_belief
-from guiderail.studies.hanabi.search.settings import BeliefNetwork, Sparta
+from guiderail.studies.hanabi.evaluation import matches
+from guiderail.studies.hanabi.evaluation.partner import Partner
+from guiderail.studies.hanabi.evaluation.search import belief_training, sparta, trials
+from guiderail.studies.hanabi.evaluation.search.belief import Belief, load_belief, save_belief
+from guiderail.studies.hanabi.evaluation.search.settings import BeliefNetwork, Sparta
+from guiderail.studies.hanabi.learning import games
 from guiderail.studies.hanabi.settings import Network
-from guiderail.studies.hanabi.variants import VARIANTS
 from support.project import ROOT
 
 SMALL = VARIANTS["small"]
@@ -30,7 +32,7 @@ def learned(tmp_path_factory):
         settings = load_experiment("laptop").studies["hanabi"][1].belief
     folder = tmp_path_factory.mktemp("belief")
     place = SimpleNamespace(seed=0, checkpoints=folder, events=folder / "events")
-    brief = {"rounds": 10, "network": BeliefNetwork(kind="evidence", width=32)}
+    brief = {"iterations": 10, "network": BeliefNetwork(kind="evidence", width=32)}
     belief = belief_training.learn(place, SMALL, RANK, settings.model_copy(update=brief))
     save_belief(folder / "belief.safetensors", belief)
     return load_belief(folder / "belief.safetensors")

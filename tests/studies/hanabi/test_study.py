@@ -7,15 +7,16 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from guiderail.envs.hanabi.variants import VARIANTS
 from guiderail.errors import GuiderailError
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan, study_stages
-from guiderail.studies.hanabi import guides, prior_file
-from guiderail.studies.hanabi.agents import Agent
-from guiderail.studies.hanabi.header import read_header
+from guiderail.studies.hanabi.guidance import prior_file
+from guiderail.studies.hanabi.guidance import stage as guides
+from guiderail.studies.hanabi.learning.agents import Agent
+from guiderail.studies.hanabi.learning.header import read_header
+from guiderail.studies.hanabi.learning.weights import load_agent, save_agent
 from guiderail.studies.hanabi.settings import Network
-from guiderail.studies.hanabi.variants import VARIANTS
-from guiderail.studies.hanabi.weights import load_agent, save_agent
 from support.providers import Say
 
 FULL, SMALL = VARIANTS["full"], VARIANTS["small"]
@@ -25,7 +26,7 @@ TINY = """
         studies:
           hanabi:
             network: {width: 16, layers: 1}
-            ppo: {rounds: 2, games: 8, moves: 8, minibatches: 1}
+            ppo: {iterations: 2, games: 8, moves: 8, minibatches: 1}
             test_games: 20
             games: 20
             cross_games: 20
@@ -97,7 +98,7 @@ def test_a_fault_stops_the_plan(here, keys, message):
 def test_all_arms_share_a_start_and_a_budget_and_have_controls_of_their_own_learner(here):
     nodes = plan(here, "seeds: 1", base="paper").nodes
     runs = [node for node in nodes.values() if node.kind == "train" and "belief" not in node.id]
-    budgets = {(node.needs["start"], node.recipe.settings["learner"]["rounds"]) for node in runs}
+    budgets = {(node.needs["start"], node.recipe.settings["learner"]["iterations"]) for node in runs}
     assert budgets == {
         ("hanabi/dataset/pretrained.start_ppo", 75_000),
         ("hanabi/dataset/pretrained.start_q", 25_000),

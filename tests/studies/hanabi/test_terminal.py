@@ -6,12 +6,13 @@ import jax
 import numpy as np
 import pytest
 
+from guiderail.envs.hanabi import rules
+from guiderail.envs.hanabi.variants import VARIANTS, Move
 from guiderail.errors import GuiderailError
-from guiderail.studies.hanabi import matches, rules
-from guiderail.studies.hanabi.partner import Partner
-from guiderail.studies.hanabi.people.record import LOG, Record, read_log, replay
-from guiderail.studies.hanabi.people.terminal import NotAMoveError, Sitting, read_move
-from guiderail.studies.hanabi.variants import VARIANTS, Move
+from guiderail.studies.hanabi.commands.people.record import LOG, Record, read_log, replay
+from guiderail.studies.hanabi.commands.people.terminal import NotAMoveError, Sitting, read_move
+from guiderail.studies.hanabi.evaluation import matches
+from guiderail.studies.hanabi.evaluation.partner import Partner
 from support.live_stand_in import Table
 
 FULL = VARIANTS["full"]

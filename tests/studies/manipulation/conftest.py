@@ -4,10 +4,10 @@ from unittest import mock
 
 import pytest
 
-from guiderail.studies.manipulation.backends.installed import missing
-from guiderail.studies.manipulation.backends.opening import module_of, open_scene, sapien_scene
-from guiderail.studies.manipulation.plans.plan_file import read_plan
-from guiderail.studies.manipulation.tasks import TASKS, Problem
+from guiderail.envs.manipulation.backends.installed import missing
+from guiderail.envs.manipulation.backends.opening import module_of, open_scene, sapien_scene
+from guiderail.envs.manipulation.tasks import TASKS, Problem
+from guiderail.studies.manipulation.guidance.plan_file import read_plan
 from support import fake_rlbench
 from support.project import lacking, shipped
 
@@ -42,7 +42,7 @@ def scenes_shared(maniskill, monkeypatch):
     def scene(problem):
         return (open_scene if problem.backend == "rlbench" else shared_scene)(problem)
 
-    monkeypatch.setattr("guiderail.studies.manipulation.inputs.open_scene", scene)
+    monkeypatch.setattr("guiderail.studies.manipulation.learning.inputs.open_scene", scene)
 
 
 @pytest.fixture

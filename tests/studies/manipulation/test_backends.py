@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from guiderail.studies.manipulation.backends.opening import sapien_scene
-from guiderail.studies.manipulation.control.dense import dense_reward
-from guiderail.studies.manipulation.control.episode import Episodes, GuidedEpisodes, case
-from guiderail.studies.manipulation.control.trials import plan_alone, routes
-from guiderail.studies.manipulation.geometry import X, Y, Z, length, turn_between
-from guiderail.studies.manipulation.plans.plan import at_rest
-from guiderail.studies.manipulation.plans.scripted import scripted_plan
-from guiderail.studies.manipulation.tasks import TASKS
+from guiderail.envs.manipulation.backends.opening import sapien_scene
+from guiderail.envs.manipulation.dense import dense_reward
+from guiderail.envs.manipulation.episode import Episodes
+from guiderail.envs.manipulation.geometry import X, Y, Z, length, turn_between
+from guiderail.envs.manipulation.tasks import TASKS
+from guiderail.studies.manipulation.guidance.plan import at_rest
+from guiderail.studies.manipulation.guidance.scripted import scripted_plan
+from guiderail.studies.manipulation.learning.control.episode import GuidedEpisodes, case
+from guiderail.studies.manipulation.learning.control.trials import plan_alone, routes
 from support import fake_rlbench
 
 STOCK = [name for name, task in TASKS.items() if not task.from_rlbench]

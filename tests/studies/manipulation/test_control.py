@@ -6,15 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from guiderail.studies.manipulation.backends.scene import LOOSE, Sight
-from guiderail.studies.manipulation.control.episode import PURPOSES, GuidedEpisodes, case
-from guiderail.studies.manipulation.control.follower import Follower
-from guiderail.studies.manipulation.control.goals import POINTING_DOWN, goal_of
-from guiderail.studies.manipulation.control.modes import Explorer, chances
-from guiderail.studies.manipulation.geometry import Pose, X, Z, turn_between, turn_by
+from guiderail.envs.manipulation.backends.scene import LOOSE, Sight
+from guiderail.envs.manipulation.geometry import Pose, X, Z, turn_between, turn_by
+from guiderail.envs.manipulation.tasks import TASKS, Problem
+from guiderail.studies.manipulation.guidance.scripted import scripted_plan
+from guiderail.studies.manipulation.learning.control.episode import PURPOSES, GuidedEpisodes, case
+from guiderail.studies.manipulation.learning.control.follower import Follower
+from guiderail.studies.manipulation.learning.control.goals import POINTING_DOWN, goal_of
+from guiderail.studies.manipulation.learning.control.modes import Explorer, chances
 from guiderail.studies.manipulation.learning.settings import Choosing
-from guiderail.studies.manipulation.plans.scripted import scripted_plan
-from guiderail.studies.manipulation.tasks import TASKS, Problem
 
 vectors = st.tuples(*[st.floats(-3, 3)] * 3).map(np.array)
 poses = st.builds(Pose, vectors, vectors.map(turn_by))

@@ -5,18 +5,20 @@ import numpy as np
 import pytest
 import torch
 
+from guiderail.envs.manipulation.episode import Ending
+from guiderail.envs.manipulation.tasks import Problem
 from guiderail.errors import GuiderailError
 from guiderail.rl import loop
-from guiderail.studies.manipulation.control.episode import Ending, GuidedEpisodes
-from guiderail.studies.manipulation.control.trials import with_policy
-from guiderail.studies.manipulation.learning import cloning, course
+from guiderail.studies.manipulation.guidance.scripted import scripted_plan
+from guiderail.studies.manipulation.learning import cloning
+from guiderail.studies.manipulation.learning import training as course
+from guiderail.studies.manipulation.learning.control.episode import GuidedEpisodes
+from guiderail.studies.manipulation.learning.control.trials import with_policy
 from guiderail.studies.manipulation.learning.learner import Transition
 from guiderail.studies.manipulation.learning.policy import Policy
 from guiderail.studies.manipulation.learning.ppo import PpoLearner, agent_for
 from guiderail.studies.manipulation.learning.settings import Budget
 from guiderail.studies.manipulation.learning.td3 import Td3Learner
-from guiderail.studies.manipulation.plans.scripted import scripted_plan
-from guiderail.studies.manipulation.tasks import Problem
 
 SMALL = {
     "ppo": {"widths": (16, 16), "rollout": 48, "lr": 3e-3, "lr_factor": 0.999},

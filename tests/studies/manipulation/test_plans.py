@@ -8,17 +8,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from guiderail.envs.manipulation.tasks import TASKS
 from guiderail.errors import GuiderailError
 from guiderail.llm.client import Client
 from guiderail.llm.config import ModelConfig
-from guiderail.studies.manipulation.guidance import scramble_of
-from guiderail.studies.manipulation.plans.asking import ask_for_plan
-from guiderail.studies.manipulation.plans.fidelity import agreement
-from guiderail.studies.manipulation.plans.options import Options
-from guiderail.studies.manipulation.plans.plan_file import plan_files, read_plan, write_plan
-from guiderail.studies.manipulation.plans.scramble import scrambled
-from guiderail.studies.manipulation.plans.scripted import scripted_plan
-from guiderail.studies.manipulation.tasks import TASKS
+from guiderail.studies.manipulation.guidance.asking import ask_for_plan
+from guiderail.studies.manipulation.guidance.fidelity import agreement
+from guiderail.studies.manipulation.guidance.options import Options
+from guiderail.studies.manipulation.guidance.plan_file import plan_files, read_plan, write_plan
+from guiderail.studies.manipulation.guidance.scramble import scrambled
+from guiderail.studies.manipulation.guidance.scripted import scripted_plan
+from guiderail.studies.manipulation.guidance.stage import scramble_of
 from support.project import ROOT
 from support.script import Script
 

@@ -8,14 +8,14 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from guiderail.cli.project import Project as Workspace
+from guiderail.envs.manipulation.tasks import TASKS
 from guiderail.errors import GuiderailError
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
-from guiderail.studies.manipulation.animation import find_renderer
 from guiderail.studies.manipulation.commands import app
-from guiderail.studies.manipulation.plans.plan_file import read_plan
-from guiderail.studies.manipulation.plans.scripted import scripted_plan
-from guiderail.studies.manipulation.tasks import TASKS
+from guiderail.studies.manipulation.figures.animation import find_renderer
+from guiderail.studies.manipulation.guidance.plan_file import read_plan
+from guiderail.studies.manipulation.guidance.scripted import scripted_plan
 from support.dependencies import Dependencies
 from support.project import SMALL, lacking
 from support.providers import Say
@@ -83,20 +83,20 @@ def test_an_edit_runs_again_only_the_stages_that_run_that_code(planning, maniski
     ppo = {"scripted_ppo.pick_cube", "unguided_ppo.pick_cube"}
     problems = ("pick_cube", "put_box.rlbench", "put_box.sapien_stand_in")
     for file, wanted in {
-        "backends/rlbench.py": {"td3.put_box.rlbench"},
-        "backends/stand_ins.py": {"td3.put_box.sapien_stand_in"},
-        "backends/stock.py": {*ppo, "td3.pick_cube"},
+        "envs/manipulation/backends/rlbench.py": {"td3.put_box.rlbench"},
+        "envs/manipulation/backends/stand_ins.py": {"td3.put_box.sapien_stand_in"},
+        "envs/manipulation/backends/stock.py": {*ppo, "td3.pick_cube"},
         "learning/ppo.py": ppo,
         "learning/td3.py": {f"td3.{problem}" for problem in problems},
         "learning/cloning.py": {f"scripted_plan.clone.{problem}" for problem in problems},
-        "backends/installed.py": set(),
-        "film.py": set(),
+        "envs/manipulation/backends/installed.py": set(),
+        "evaluation/film.py": set(),
     }.items():
         assert stages.counting(file, "train") == wanted, file
-    for file in ("plans/wording.py", "plans/prompts.py", "plans/choosing.py"):
+    for file in ("guidance/wording.py", "guidance/prompts.py", "guidance/choosing.py"):
         assert stages.counting(file) == {"guidance/model_plan"}
     for kind in ("dataset", "evaluate", "animation"):
-        assert stages.counting("backends/stand_ins.py", kind)
+        assert stages.counting("envs/manipulation/backends/stand_ins.py", kind)
     assert not stages.on_planning()
 
 
@@ -122,7 +122,9 @@ def test_the_stages_clone_train_and_test_on_the_fake_of_rlbench(here, rlbench):
 
 @pytest.mark.slow
 def test_the_whole_study_with_the_embedded_model(here, scenes_shared, small_model, monkeypatch):
-    monkeypatch.setattr("guiderail.studies.manipulation.animation.find_renderer", lambda: None)
+    monkeypatch.setattr(
+        "guiderail.studies.manipulation.figures.animation.find_renderer", lambda: None
+    )
     arms = {
         "scripted_ppo": {"tasks": None},
         "scripted_bc_td3": {

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guiderail.studies.say_select import learner, qtable, rules
-from guiderail.studies.say_select.convention import INTUITIVE, SITUATIONS
+from guiderail.envs.say_select import rules
+from guiderail.envs.say_select.convention import INTUITIVE, SITUATIONS
+from guiderail.studies.say_select.learning import learner, qtable
 
 play = jax.jit(learner.play)
 UNUSED_POLICY = jnp.zeros(qtable.SPEAKER_ROWS + qtable.LISTENER_ROWS, jnp.int32)

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from guiderail.errors import GuiderailError
-from guiderail.studies.say_select import guides
-from guiderail.studies.say_select.prior_file import read_prior, write_prior
+from guiderail.studies.say_select.guidance import stage as guides
+from guiderail.studies.say_select.guidance.prior_file import read_prior, write_prior
+from guiderail.studies.say_select.learning.stage import prior_bonus
 from guiderail.studies.say_select.settings import Guidance, Shaping
-from guiderail.studies.say_select.training import prior_bonus
 
 CERTAIN = np.eye(6)[1:]
 

@@ -1,7 +1,6 @@
 import pytest
 
 from guiderail.pipeline.config import load_experiment
-from guiderail.studies.wildfire import backends  # noqa: F401  (it sets how JAX dispatches)
 from support.hub import TOKEN, stand_in_hub
 from support.project import ROOT
 

@@ -13,10 +13,10 @@ from typer.testing import CliRunner
 
 from guiderail.cli.project import Project as Workspace
 from guiderail.errors import GuiderailError
-from guiderail.studies.wildfire.commands import app
-from guiderail.studies.wildfire.console.desk import Desk
-from guiderail.studies.wildfire.console.server import serving
-from guiderail.studies.wildfire.orders.log import read_orders
+from guiderail.studies.wildfire.commands.app import app
+from guiderail.studies.wildfire.commands.console.order_queue import OrderQueue
+from guiderail.studies.wildfire.commands.console.server import serving
+from guiderail.studies.wildfire.guidance.orders.log import read_orders
 from support import unity_stand_in
 from support.browser import chromium_page
 from support.project import wait_for
@@ -141,8 +141,8 @@ def test_a_log_that_exists_is_not_written_over(planning, tmp_path):
 
 
 def test_the_server_refuses_strangers_and_floods(tmp_path):
-    desk = Desk("test", tmp_path / "log.jsonl", None, "")
-    with serving(desk, 0) as address:
+    queue = OrderQueue("test", tmp_path / "log.jsonl", None, "")
+    with serving(queue, 0) as address:
         base, _, token = address.partition("?token=")
 
         def status(path, body=None, **headers):
@@ -164,5 +164,5 @@ def test_the_server_refuses_strangers_and_floods(tmp_path):
         assert status("wish", b" " * 20_000) == 413
         for body in (b"[" * 5000, b'{"speed": -1}', b'{"order": "%s"}' % (b"x" * 501), b"\xff"):
             assert status("wish", body) == 400
-        assert desk.waiting.empty()
+        assert queue.waiting.empty()
         assert [status("wish", wish) for _ in range(21)] == [200] * 20 + [400]

@@ -8,11 +8,11 @@ from ruamel.yaml import YAML
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from guiderail.errors import GuiderailError
-from guiderail.files import yaml_text
-from guiderail.studies.wildfire.hivex import cards, runs
-from guiderail.studies.wildfire.hivex.best import Best, best_models
-from guiderail.studies.wildfire.hivex.outside import write_cards
-from guiderail.studies.wildfire.labels import TAGS
+from guiderail.io.files import yaml_text
+from guiderail.studies.wildfire.evaluation.hivex import cards, runs
+from guiderail.studies.wildfire.evaluation.hivex.best import Best, best_models
+from guiderail.studies.wildfire.evaluation.hivex.outside import write_cards
+from guiderail.studies.wildfire.evaluation.labels import TAGS
 from guiderail.studies.wildfire.settings import Scenario
 
 

@@ -5,24 +5,24 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from guiderail.envs.wildfire.island import REGIONS, WAYPOINTS, region_at
 from guiderail.llm.client import Client
 from guiderail.llm.config import Asking, ModelConfig
 from guiderail.llm.ledger import Ledger
 from guiderail.llm.source import Source
 from guiderail.llm.store import Store
 from guiderail.llm.transcript import read_transcript, usage
-from guiderail.studies.wildfire import autopilot
-from guiderail.studies.wildfire.backend import Choice, View
-from guiderail.studies.wildfire.controllers import controller_for
-from guiderail.studies.wildfire.flight import Range
-from guiderail.studies.wildfire.intervention import on_reports
-from guiderail.studies.wildfire.island import REGIONS, WAYPOINTS, region_at
-from guiderail.studies.wildfire.orders.log import Order
-from guiderail.studies.wildfire.person import replaying
-from guiderail.studies.wildfire.prompts import Prompts
-from guiderail.studies.wildfire.reports import Advice, Report
-from guiderail.studies.wildfire.rule import rule
-from guiderail.studies.wildfire.scrambling import relabelled, scrambled
+from guiderail.studies.wildfire.guidance import autopilot
+from guiderail.studies.wildfire.guidance.controllers import controller_for
+from guiderail.studies.wildfire.guidance.intervention import on_reports
+from guiderail.studies.wildfire.guidance.orders.log import Order
+from guiderail.studies.wildfire.guidance.person import replaying
+from guiderail.studies.wildfire.guidance.prompts import Prompts
+from guiderail.studies.wildfire.guidance.reports import Advice, Report
+from guiderail.studies.wildfire.guidance.rule import rule
+from guiderail.studies.wildfire.guidance.scrambling import relabelled, scrambled
+from guiderail.studies.wildfire.learning.backend import Choice, View
+from guiderail.studies.wildfire.learning.flight import Range
 from guiderail.studies.wildfire.settings import Control
 from guiderail.study import Scores
 from support.project import ROOT
@@ -35,7 +35,7 @@ R = {name: at for at, name in enumerate(REGIONS)}
 class Sky:
     """A backend of flight alone, in which plane 0 always sees a fire in the top left."""
 
-    worlds, resumes = 1, True
+    num_envs, resumes = 1, True
 
     def __init__(self, tanks=(True, True, True), fire=True, ends_at=None):
         self.tanks, self.fire, self.ends_at = tanks, fire, ends_at
@@ -63,10 +63,10 @@ class Sky:
             vector, None, ~no, no * 0.0, no, *counts, np.array([[300, -300]])
         )
 
-    def tally(self, state, world):
+    def tally(self, state, env):
         return Advice({})
 
-    def ground(self, state, world):
+    def ground(self, state, env):
         return None
 
 
@@ -246,8 +246,8 @@ def test_an_answer_with_no_task_is_asked_for_once_more_and_counted(server, hoste
 
 @pytest.mark.parametrize("noise", [0.25, 1])
 def test_noise_relabels_that_share_of_orders(noise):
-    worlds = np.arange(900)
-    guide = scrambled(lambda *_: {w: Advice({0: 4}) for w in worlds}, (1, 2), noise)
-    given = guide(SimpleNamespace(episode=worlds, clock=worlds), None, None).values()
+    num_envs = np.arange(900)
+    guide = scrambled(lambda *_: {w: Advice({0: 4}) for w in num_envs}, (1, 2), noise)
+    given = guide(SimpleNamespace(episode=num_envs, clock=num_envs), None, None).values()
     moved = np.mean([advice.tasks[0] != 4 for advice in given])
     assert moved == pytest.approx(noise * 8 / 9, abs=0.05)  # one label in nine stays by chance

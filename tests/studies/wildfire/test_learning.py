@@ -10,14 +10,15 @@ import pytest
 
 from guiderail.errors import Terminated
 from guiderail.rl import ppo
-from guiderail.studies.wildfire import backends, learning, policy
-from guiderail.studies.wildfire.flight import Range
-from guiderail.studies.wildfire.guides import guide_for
-from guiderail.studies.wildfire.policy import Policy
-from guiderail.studies.wildfire.simulator.maps import make_maps
+from guiderail.studies.wildfire.datasets import make_maps
+from guiderail.studies.wildfire.guidance.guides import guide_for
+from guiderail.studies.wildfire.learning import backends, policy
+from guiderail.studies.wildfire.learning import training as learning
+from guiderail.studies.wildfire.learning.flight import Range
+from guiderail.studies.wildfire.learning.policy import Policy
 
 as_batch = jax.jit(learning.as_batch, static_argnums=(0, 1))
-judge = jax.jit(learning.judge, static_argnums=0)
+judge = jax.jit(learning.evaluate, static_argnums=0)
 FOUR_MAPS = {"train_maps": 4}  # as many as it tests on, so that one compiled step does for both
 
 
@@ -27,7 +28,7 @@ def training(config, arm, **changes):
 
 
 def opened(config, settings, phase="train", count=None, watch=None):
-    maps, count = make_maps(config.dataset(1, phase)), count or settings.ppo.worlds
+    maps, count = make_maps(config.dataset(1, phase)), count or settings.ppo.num_envs
     with backends.opened(
         settings.scenario, maps, phase, 0, count=count, camera=settings.network.camera
     ) as backend:
@@ -52,15 +53,15 @@ def flown(shipped):
         views.append(flight.view)
         moves.append(move)
 
-    def batch(mode, change=lambda round: round):
-        round = change(learning.as_round(views, moves, mode, 0.01))
-        return as_batch(settings.network, settings.ppo, params, round)
+    def batch(mode, change=lambda rollout: rollout):
+        rollout = change(learning.as_rollout(views, moves, mode, 0.01))
+        return as_batch(settings.network, settings.ppo, params, rollout)
 
     @jax.jit
     def slope(batch):
         def loss(params):
-            judged = learning.judge(settings.network, params, batch.inputs)
-            return ppo.loss(judged, batch, settings.ppo, ppo.Weights(0, 0.01, 0))
+            judged = learning.evaluate(settings.network, params, batch.inputs)
+            return ppo.loss(judged, batch, settings.ppo, ppo.Coefficients(0, 0.01, 0))
 
         return jax.grad(loss)(params)["params"]
 
@@ -73,7 +74,7 @@ def flown(shipped):
 
 
 def ratios(flown, batch):
-    return np.exp(flown.judged(batch.inputs).log_chance - batch.log_chance)
+    return np.exp(flown.judged(batch.inputs).log_prob - batch.log_prob)
 
 
 def size(tree):
@@ -114,10 +115,10 @@ def test_a_crashed_planes_later_steps_do_not_count(flown):
 
 @pytest.mark.parametrize("for_good", [True, False])
 def test_only_the_time_limit_bootstraps(flown, for_good):
-    def end_at_step_five(round):
-        round.flying[5], round.finished[4] = False, for_good
-        round.reward[4:] = 1
-        return round
+    def end_at_step_five(rollout):
+        rollout.flying[5], rollout.finished[4] = False, for_good
+        rollout.reward[4:] = 1
+        return rollout
 
     batch = flown.batch("mask", end_at_step_five)
     values, targets = (
@@ -153,7 +154,7 @@ def test_a_stopped_run_resumes_to_the_same_policy_and_curve(shipped, tmp_path):
 @pytest.mark.slow
 def test_the_baselines_cnn_learns_from_the_image(shipped, tmp_path):
     config = shipped("wildfire_baseline").model_copy(update={"train_maps": 2})
-    small = config.ppo.model_copy(update={"worlds": 2, "steps": 8, "minibatches": 1})
+    small = config.ppo.model_copy(update={"envs": 2, "steps": 8, "minibatches": 1})
     settings = training(config, "unguided", steps=96, ppo=small)
     trained, curve = learning.learn(place(tmp_path), settings, opened(config, settings))
     first = policy.new_params(settings.network, jax.random.key(0))

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from guiderail.errors import GuiderailError
-from guiderail.studies.wildfire.orders.cases import Case
-from guiderail.studies.wildfire.orders.json_lines import read_json_lines
-from guiderail.studies.wildfire.orders.log import Order, read_orders
-from guiderail.studies.wildfire.orders.mediator import Helper, mediate
-from guiderail.studies.wildfire.orders.scene import Plane, Scene
-from guiderail.studies.wildfire.orders.task_lines import read_tasks
-from guiderail.studies.wildfire.orders.words import LEXICON
-from guiderail.studies.wildfire.prompts import Prompts
+from guiderail.studies.wildfire.guidance.orders.cases import Case
+from guiderail.studies.wildfire.guidance.orders.json_lines import read_json_lines
+from guiderail.studies.wildfire.guidance.orders.log import Order, read_orders
+from guiderail.studies.wildfire.guidance.orders.mediator import Helper, mediate
+from guiderail.studies.wildfire.guidance.orders.scene import Plane, Scene
+from guiderail.studies.wildfire.guidance.orders.task_lines import read_tasks
+from guiderail.studies.wildfire.guidance.orders.words import LEXICON
+from guiderail.studies.wildfire.guidance.prompts import Prompts
 from guiderail.study import Scores
 from support.project import ROOT
 
@@ -205,7 +205,7 @@ def test_the_command_says_who_resolved_each_order_and_scores_them(here, small_mo
     ]
     here.write("orders.jsonl", "\n".join(json.dumps(case | {"state": state}) for case in cases))
     from guiderail.cli.project import Project
-    from guiderail.studies.wildfire.commands import app
+    from guiderail.studies.wildfire.commands.app import app
 
     done = CliRunner().invoke(
         app, ["orders", "orders.jsonl"], obj=Project(), catch_exceptions=False

@@ -9,9 +9,9 @@ from typer.testing import CliRunner
 
 from guiderail.cli import leaderboard
 from guiderail.errors import GuiderailError
-from guiderail.files import files_under, write_atomic
-from guiderail.studies.wildfire import commands
-from guiderail.studies.wildfire.hivex.cards import read_card
+from guiderail.io.files import files_under, write_atomic
+from guiderail.studies.wildfire.commands import app as commands
+from guiderail.studies.wildfire.evaluation.hivex.cards import read_card
 
 REWARD = "Environment/Cumulative Reward"
 WIND = "WindFarmControl_pattern_3_task_1"

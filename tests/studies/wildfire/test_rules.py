@@ -8,14 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guiderail.studies.wildfire import luck
-from guiderail.studies.wildfire.backend import Choice
-from guiderail.studies.wildfire.flight import Range
-from guiderail.studies.wildfire.pilots import random_pilot, scripted_pilot
-from guiderail.studies.wildfire.settings import Dataset, Scenario
-from guiderail.studies.wildfire.simulator import camera, fire, rules, sight
-from guiderail.studies.wildfire.simulator.batch import Simulator, game_of
-from guiderail.studies.wildfire.simulator.cells import (
+from guiderail.envs.wildfire import camera, fire, noise, rules, sight
+from guiderail.envs.wildfire.cells import (
     BARE,
     BURNING,
     BURNT,
@@ -26,7 +20,13 @@ from guiderail.studies.wildfire.simulator.cells import (
     VILLAGE_COLOUR,
     WET,
 )
-from guiderail.studies.wildfire.simulator.maps import Maps, X, Y, make_maps
+from guiderail.envs.wildfire.maps import Maps, X, Y
+from guiderail.studies.wildfire.datasets import make_maps
+from guiderail.studies.wildfire.evaluation.pilots import random_pilot, scripted_pilot
+from guiderail.studies.wildfire.learning.backend import Choice
+from guiderail.studies.wildfire.learning.batch import Simulator, game_of
+from guiderail.studies.wildfire.learning.flight import Range
+from guiderail.studies.wildfire.settings import Dataset, Scenario
 
 step, init = jax.jit(rules.step), jax.jit(rules.init, static_argnums=2)
 nearest_fire, flames_of = jax.jit(sight.nearest_fire), jax.jit(sight.flames_of)
@@ -47,7 +47,7 @@ def land(fires=(FAR_FIRE,), height=50.0, dryness=0):
     return Maps(every * np.float32(height), 10 * every, dryness * every, wind, village, cells)
 
 
-class World:
+class CheckedEnv:
     """Plane 0 is the one under test. The others circle out of the way."""
 
     def __init__(
@@ -85,23 +85,23 @@ class World:
 
 
 def test_full_steering_turns_left_and_closes_a_circle_in_72_steps():
-    world = World()
-    world.step(steer=9, times=36)
-    assert world.position == pytest.approx([-5, 114.52], abs=0.01)
-    world.step(steer=9, times=36)
-    assert world.position == pytest.approx([0, 0], abs=1e-3)
+    env = CheckedEnv()
+    env.step(steer=9, times=36)
+    assert env.position == pytest.approx([-5, 114.52], abs=0.01)
+    env.step(steer=9, times=36)
+    assert env.position == pytest.approx([0, 0], abs=1e-3)
 
 
 def test_the_vector():
-    world = World(at=(70, -35), heading=90, fires=[(110, 10), (190, 10)])
-    world.step()
-    assert world.vector == pytest.approx(
+    env = CheckedEnv(at=(70, -35), heading=90, fires=[(110, 10), (190, 10)])
+    env.step()
+    assert env.vector == pytest.approx(
         np.array([70, -30, 0, 750, 750, 110, 10, 750]) / 750, abs=1e-6
     )
     for x, seen in ((-150, 1), (-170, 0)):
-        world = World(at=(-10, 0), fires=[(x, 150)])
-        world.step()
-        assert world.vector[5:] == pytest.approx([seen * x / 750, seen * 0.2, seen])
+        env = CheckedEnv(at=(-10, 0), fires=[(x, 150)])
+        env.step()
+        assert env.vector[5:] == pytest.approx([seen * x / 750, seen * 0.2, seen])
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0.001, 0.02, 0.5]))
@@ -121,14 +121,14 @@ def test_the_nearest_fire_is_the_one_that_a_plain_search_finds(seed, share):
 
 @given(st.floats(-590, 590), st.floats(-590, 590), st.floats(0, 360))
 def test_a_drop_wets_what_lies_within_30_of_a_line_60_long(x, y, heading):
-    world = World(at=(x, y), heading=heading, fires=[])
-    reward = world.step(drop=True)
-    line = complex(*world.position) + np.linspace(0, 60, 601) * np.exp(1j * np.radians(heading))
+    env = CheckedEnv(at=(x, y), heading=heading, fires=[])
+    reward = env.step(drop=True)
+    line = complex(*env.position) + np.linspace(0, 60, 601) * np.exp(1j * np.radians(heading))
     distance = abs((X + 1j * Y)[..., None] - line).min(axis=-1)
     clear = abs(distance - 30) > 0.01
-    assert ((world.cells == WET) == (distance <= 30))[clear].all()
-    assert reward == pytest.approx(10 * (world.cells == WET).sum() - 0.01)
-    assert world.vector[4] == 0
+    assert ((env.cells == WET) == (distance <= 30))[clear].all()
+    assert reward == pytest.approx(10 * (env.cells == WET).sum() - 0.01)
+    assert env.vector[4] == 0
 
 
 DROP = {"at": (-3, 2), "fires": [FAR_FIRE, (10, 10), (30, 10)]}  # wets 2 burning and 13 green cells
@@ -147,10 +147,10 @@ DROP = {"at": (-3, 2), "fires": [FAR_FIRE, (10, 10), (30, 10)]}  # wets 2 burnin
     ],
 )
 def test_what_a_drop_pays(task, rewards, paid):
-    world = World(task=task, rewards=rewards, **DROP)
-    assert world.step(drop=True) == pytest.approx(paid, abs=1e-4 + 1e-7 * paid)
-    assert world.finished == [task == 6, False, False]
-    tally = rules.tally(world.game, jax.tree.map(lambda leaf: leaf[0], world.state))
+    env = CheckedEnv(task=task, rewards=rewards, **DROP)
+    assert env.step(drop=True) == pytest.approx(paid, abs=1e-4 + 1e-7 * paid)
+    assert env.finished == [task == 6, False, False]
+    tally = rules.tally(env.game, jax.tree.map(lambda leaf: leaf[0], env.state))
     assert (3 * tally.trees_extinguished, 3 * tally.trees_prepared) == pytest.approx((20, 130))
 
 
@@ -159,10 +159,10 @@ def test_what_a_drop_pays(task, rewards, paid):
     [{"tank": False}, {"height": 9.9}, {"at": (620, 0)}, {"task": 8}, {"task": 5, "tank": True}],
 )
 def test_a_drop_that_is_not_allowed_is_ignored(keys):
-    world = World(**keys)
-    world.step(drop=True)
-    assert not (world.cells == WET).any()
-    assert world.vector[4] == keys.get("tank", True)
+    env = CheckedEnv(**keys)
+    env.step(drop=True)
+    assert not (env.cells == WET).any()
+    assert env.vector[4] == keys.get("tank", True)
 
 
 @pytest.mark.parametrize(
@@ -170,53 +170,51 @@ def test_a_drop_that_is_not_allowed_is_ignored(keys):
     [(0, "document", 0.99), (0, "shaped", 0.1), (5, "document", 100 - 1 / 30)],
 )
 def test_an_empty_tank_fills_over_the_sea(task, rewards, paid):
-    world = World(
-        at=(0, -593), heading=270, tank=None if task else False, task=task, rewards=rewards
-    )
-    world.step()
-    assert world.vector[4] == 0
-    assert world.step() == pytest.approx(paid)
-    assert (world.vector[4], world.finished[0]) == (1, task == 5)
+    env = CheckedEnv(at=(0, -593), heading=270, tank=None if task else False, task=task, rewards=rewards)
+    env.step()
+    assert env.vector[4] == 0
+    assert env.step() == pytest.approx(paid)
+    assert (env.vector[4], env.finished[0]) == (1, task == 5)
 
 
 def test_a_crash_costs_once_and_the_others_fly_on():
-    world = World(at=(746, 0))
-    assert world.step() == pytest.approx(-100.01)
-    assert (world.step(steer=1), world.position) == (0, [751, 0])
-    assert world.finished == [True, False, False]
-    assert world.rewards[1] == pytest.approx(-0.01)
+    env = CheckedEnv(at=(746, 0))
+    assert env.step() == pytest.approx(-100.01)
+    assert (env.step(steer=1), env.position) == (0, [751, 0])
+    assert env.finished == [True, False, False]
+    assert env.rewards[1] == pytest.approx(-0.01)
 
 
 @pytest.mark.parametrize(("task", "start"), [(7, (-448, 590)), (8, (142, -300))])
 def test_finding_is_paid_and_finishes_the_plane(task, start):
-    world = World(at=(-433, 590) if task == 7 else start, heading=180 * (task == 7), task=task)
-    assert (world.step(), world.finished[0]) == (0, False)
-    assert (world.step(), world.finished[0]) == (100, True)
+    env = CheckedEnv(at=(-433, 590) if task == 7 else start, heading=180 * (task == 7), task=task)
+    assert (env.step(), env.finished[0]) == (0, False)
+    assert (env.step(), env.finished[0]) == (100, True)
 
 
 def test_the_fire_is_found_out_at_the_next_tick_and_every_flying_plane_is_paid():
-    world = World(at=(-3, 2), fires=[(10, 10)])
-    world.step(drop=True)
-    world.step(steer=1, times=18)
-    assert not any(world.finished)
-    world.step()
-    assert world.rewards == pytest.approx([9.99] * 3)
-    assert all(world.finished)
+    env = CheckedEnv(at=(-3, 2), fires=[(10, 10)])
+    env.step(drop=True)
+    env.step(steer=1, times=18)
+    assert not any(env.finished)
+    env.step()
+    assert env.rewards == pytest.approx([9.99] * 3)
+    assert all(env.finished)
 
 
 @pytest.mark.parametrize(("task", "cost"), [(0, 50), (4, 500), (6, 0)])
 def test_a_threat_to_the_village_costs_once(task, cost):
-    world = World(fires=[(150, -450)], task=task)
-    paid = [world.step(steer=1) for _ in range(60)]
+    env = CheckedEnv(fires=[(150, -450)], task=task)
+    paid = [env.step(steer=1) for _ in range(60)]
     assert paid[19] - paid[18] == pytest.approx(-cost)
     assert sum(paid) == pytest.approx(60 * paid[0] - cost)
 
 
 def test_the_time_limit_ends_an_episode_and_finishes_no_plane():
-    world = World(clock=2999)
-    world.step()
-    assert (rules.is_over(world.state).item(), any(world.finished)) == (True, False)
-    assert (world.step(), world.position) == (0, [5, 0])
+    env = CheckedEnv(clock=2999)
+    env.step()
+    assert (rules.is_over(env.state).item(), any(env.finished)) == (True, False)
+    assert (env.step(), env.position) == (0, [5, 0])
 
 
 def test_each_burning_neighbour_tries_with_a_twentieth_for_each_condition():
@@ -249,7 +247,7 @@ def test_fire_takes_only_green_cells_at_that_chance_and_lasts_eight_ticks():
 
 def test_luck_is_uniform_and_its_neighbours_are_unrelated():
     counts = jnp.arange(300)[:, None], jnp.arange(300)
-    draws = np.array([luck.uniform(np.uint32([seed, 5000]), *counts) for seed in (0, 1)])
+    draws = np.array([noise.uniform(np.uint32([seed, 5000]), *counts) for seed in (0, 1)])
     assert np.histogram(draws, 10, (0, 1))[0] == pytest.approx([18_000] * 10, rel=0.03)
     for shift in ((1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 0), (0, 1, -1)):
         assert (
@@ -258,8 +256,8 @@ def test_luck_is_uniform_and_its_neighbours_are_unrelated():
 
 
 def test_the_image_has_the_heading_up():
-    world = World(at=(450, -300), heading=0, fires=[(550, -210)])
-    image = np.asarray(camera.images(world.game, world.state))
+    env = CheckedEnv(at=(450, -300), heading=0, fires=[(550, -210)])
+    image = np.asarray(camera.images(env.game, env.state))
     assert (image.shape, image.dtype) == ((1, 3, 42, 42, 3), np.float32)
     pixels = np.round(255 * image[0, 0])
     for place, colour in {
@@ -287,11 +285,11 @@ def test_maps(level, relief):
         assert from_village[one.cells == BURNING].max() > 300
 
 
-def flown(pilot, level=1, planes=3, worlds=64):
+def flown(pilot, level=1, planes=3, num_envs=64):
     maps = make_maps(Dataset(level=level, random_village=False, phase="test", count=64))
     game = game_of(Scenario(task=0, level=level, planes=planes, rewards="shaped"), maps)
     simulator = Simulator(
-        game=game, planes=planes, worlds=worlds, key=jax.random.key(0), episodes=64
+        game=game, planes=planes, num_envs=num_envs, key=jax.random.key(0), episodes=64
     )
     return pd.DataFrame(Range(simulator).test(pilot, 64))
 
@@ -318,6 +316,6 @@ def test_the_random_pilot_crashes_and_the_scripted_one_ends_most_fires():
 
 @pytest.mark.slow
 def test_six_planes_fly_every_episode_once_in_fewer_worlds():
-    episodes = flown(random_pilot(0), planes=6, worlds=24)
+    episodes = flown(random_pilot(0), planes=6, num_envs=24)
     assert episodes["episode"].tolist() == list(range(64))
     assert (episodes["crashes"] == 1).mean() > 0.9

@@ -8,12 +8,12 @@ from typer.testing import CliRunner
 
 from guiderail.cli import leaderboard
 from guiderail.errors import GuiderailError
-from guiderail.files import files_under
+from guiderail.io.files import files_under
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
-from guiderail.studies.wildfire import commands
-from guiderail.studies.wildfire.figures import learning_curves
-from guiderail.studies.wildfire.hivex.cards import read_card
+from guiderail.studies.wildfire.commands import app as commands
+from guiderail.studies.wildfire.evaluation.hivex.cards import read_card
+from guiderail.studies.wildfire.figures.plots import learning_curves
 from support import unity_stand_in
 from support.dependencies import Dependencies
 
@@ -28,7 +28,7 @@ def plan(project, keys):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ("ppo: {worlds: 5000}", "ppo.worlds: should be less than or equal to 4096"),
+        ("ppo: {num_envs: 5000}", "ppo.num_envs: should be less than or equal to 4096"),
         ("tasks: find_fier", "tasks: unknown task; did you mean 'find_fire'?"),
         ("levels: [1, 11]", "levels[1]: "),
         ("planes: 7", "planes: "),
@@ -53,7 +53,7 @@ def plan(project, keys):
             "prompts: {rule: prompts/wildfire/word.txt}",
             "prompts.rule: prompts/wildfire/word.txt: 'word' is undefined",
         ),
-        ("ppo: {worlds: 4000, steps: 9000}", "ppo: a round of arm 'unguided' is over"),
+        ("ppo: {num_envs: 4000, num_steps: 9000}", "ppo: an iteration of arm 'unguided' is over"),
     ],
 )
 def test_a_fault_stops_the_plan(planning, keys, message):
@@ -102,20 +102,20 @@ def test_an_edit_trains_again_only_the_arms_that_run_that_code(here):
     here.experiment(json.dumps({"extends": "smoke", "studies": {"wildfire": keys}}))
     stages, every = Dependencies(here, "wildfire"), "unguided scripted model scrambled human"
     for file, backends, names in (
-        ("orders/grammar.py", "jax unity", "human"),
-        ("prompts.py", "jax unity", "model scrambled human"),
-        ("controllers.py", "jax unity", "model scrambled"),
-        ("scrambling.py", "jax unity", "scrambled"),
-        ("rule.py", "jax unity", "scripted"),
-        ("unity/bridge.py", "unity", every),
-        ("simulator/rules.py", "jax", every),
-        *((file, "", "") for file in ("pilots.py", "film.py", "picture.py", "unity/keys.py")),
+        ("guidance/orders/grammar.py", "jax unity", "human"),
+        ("guidance/prompts.py", "jax unity", "model scrambled human"),
+        ("guidance/controllers.py", "jax unity", "model scrambled"),
+        ("guidance/scrambling.py", "jax unity", "scrambled"),
+        ("guidance/rule.py", "jax unity", "scripted"),
+        ("learning/unity/bridge.py", "unity", every),
+        ("envs/wildfire/rules.py", "jax", every),
+        *((file, "", "") for file in ("evaluation/pilots.py", "evaluation/film.py", "envs/wildfire/picture.py", "learning/unity/keys.py")),
     ):
         wanted = {f"{backend}.{name}" for backend in backends.split() for name in names.split()}
         assert stages.counting(file, "train") == wanted, file
-    assert stages.counting("orders/grammar.py", "evaluate") == {"jax.human", "unity.human"}
-    assert "jax.unguided" in stages.counting("rule.py", "evaluate")
-    assert "jax.pilots.shaped" in stages.counting("simulator/rules.py", "evaluate")
+    assert stages.counting("guidance/orders/grammar.py", "evaluate") == {"jax.human", "unity.human"}
+    assert "jax.unguided" in stages.counting("guidance/rule.py", "evaluate")
+    assert "jax.pilots.shaped" in stages.counting("envs/wildfire/rules.py", "evaluate")
     assert not stages.on_planning()
 
 

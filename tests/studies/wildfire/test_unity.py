@@ -11,10 +11,10 @@ import pandas as pd
 import pytest
 
 from guiderail.errors import GuiderailError
-from guiderail.studies.wildfire.hivex.cards import read_card
+from guiderail.studies.wildfire.evaluation.hivex.cards import read_card
+from guiderail.studies.wildfire.learning.unity.bridge import Bridge
+from guiderail.studies.wildfire.learning.unity.build import executable
 from guiderail.studies.wildfire.settings import Scenario, Unity
-from guiderail.studies.wildfire.unity.bridge import Bridge
-from guiderail.studies.wildfire.unity.build import executable
 from support import unity_stand_in
 from support.unity_stand_in import EPISODE
 
@@ -144,7 +144,7 @@ def test_the_pipeline_trains_intervenes_and_tests_on_a_build_that_dies_once(
         here.run_here(
             "wildfire/train/scripted", "wildfire/evaluate/scripted", "leaderboard/wildfire"
         )
-    assert "resuming at chunk 1 of 3" in caplog.text
+    assert "resuming at iteration 1 of 3" in caplog.text
 
     folder = here / "results/mine"
     episodes = pd.read_csv(folder / "wildfire/evaluate/scripted/episodes.csv")

@@ -1,11 +1,12 @@
 """Digests of the source and data that a stage uses, and the versions of its packages."""
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from guiderail.errors import GuiderailError
-from guiderail.files import digest, file_digest
+from guiderail.io.files import digest, file_digest
 from guiderail.pipeline.tracking.graph import Graph, Part
 from guiderail.pipeline.tracking.modules import find_module, given_files, package_files, source_path
 from guiderail.pipeline.tracking.packages import INERT, Packages
@@ -99,7 +100,11 @@ class Tracker:
     def _read(self, name: str) -> Source:
         module = self._module(name)
         assert module
-        return read_source(module.path, package_of(module.file))
+        source = read_source(module.path, package_of(module.file))
+        if module.is_ours and (stub := module.path.with_suffix(".pyi")).is_file():
+            # It imports these names lazily, so each counts only where it is used.
+            return replace(source, aliases=source.aliases | read_source(stub, name).aliases)
+        return source
 
 
 def package_of(file: str) -> str:

@@ -77,7 +77,8 @@ def given_files(folder: Path) -> list[str]:
     found: list[str] = []
     for here, folders, files in os.walk(folder, followlinks=True):
         real = Path(here).resolve()
-        if real in skipped or real.name == "__pycache__" or "pyvenv.cfg" in files:
+        marked = {"pyvenv.cfg", layout.OUTPUT_MARK} & {*files}
+        if real in skipped or real.name == "__pycache__" or marked:
             folders.clear()
             continue
         skipped.add(real)  # a link may lead back to it

@@ -13,15 +13,15 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from guiderail.files import digest
+from guiderail.io.files import digest
 
 # These only show, log, annotate, lock, install or carry bytes. Nothing that they require counts.
 INERT = frozenset(
     """
     absl-py aiohttp annotated-types certifi charset-normalizer click colorama coverage debugpy
     farama-notifications filelock flask gdown gitpython grpcio guiderail huggingface-hub idna
-    importlib-metadata importlib-resources ipython jaxtyping markdown markdown-it-py mdurl
-    nvidia-ml-py packaging pip platformdirs protobuf psutil pygments pyparsing pyperclip
+    importlib-metadata importlib-resources ipython jaxtyping lazy-loader markdown markdown-it-py
+    mdurl nvidia-ml-py packaging pip platformdirs protobuf psutil pygments pyparsing pyperclip
     python-dateutil requests rich setuptools six tabulate tensorboard termcolor tqdm typer
     typing-extensions typing-inspection tyro tzdata urllib3 werkzeug wheel zipp
     """.split()  # noqa: SIM905

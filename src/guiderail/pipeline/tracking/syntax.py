@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from guiderail.errors import GuiderailError
-from guiderail.files import digest, file_digest
+from guiderail.io.files import digest, file_digest
 
 READS_DOCSTRINGS = {"__doc__", "getdoc", "getsource"}
 

@@ -28,6 +28,7 @@ NOT_THE_USERS = Path(sysconfig.get_path("stdlib")), Path(guiderail.__file__).par
 ASIDES = (INERT - {"guiderail"}) | {"flax", "guiderail.llm"}
 
 _watches: list["Watch"] = []
+_busy = threading.local()
 
 
 @cache
@@ -35,8 +36,9 @@ def _hook_in() -> None:
     """An audit hook cannot be taken out, so one serves every watch."""
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in EVENTS and _watches:
-            _watches[-1].notice(event, arguments)
+        if event in EVENTS:
+            for watch in tuple(_watches):  # several, if stages run in threads
+                watch.notice(event, arguments)
 
     sys.addaudithook(hook)
 
@@ -45,7 +47,7 @@ class Watch:
     def __init__(self, node: Node, tracker: Tracker) -> None:
         self._tell: Callable[[Loaded], None] | None = None
         self._node, self._tracker = node, tracker
-        self._thread, self._busy = threading.current_thread(), threading.local()
+        self._thread = threading.current_thread()
         self._study = node.recipe.run.partition(":")[0].partition(".")[0]
         named = {self._study, *(module.partition(".")[0] for module in node.imports)}
         self._own = named - INERT - COMPUTES_WITH.keys()  # their files count, even if installed
@@ -105,7 +107,7 @@ class Watch:
     def notice(self, event: str, arguments: tuple[Any, ...]) -> None:
         file = arguments[EVENTS[event]]
         file = getattr(file, "co_filename", file)
-        if not isinstance(file, str | Path) or getattr(self._busy, "now", False):
+        if not isinstance(file, str | Path) or getattr(_busy, "now", False):
             return
         if event == "open" and not str(file).endswith(".py"):
             return
@@ -119,11 +121,11 @@ class Watch:
     @contextmanager
     def paused(self) -> Iterator[None]:
         """For this thread. The watch itself reads files, and loads modules."""
-        before, self._busy.now = getattr(self._busy, "now", False), True
+        before, _busy.now = getattr(_busy, "now", False), True
         try:
             yield
         finally:
-            self._busy.now = before
+            _busy.now = before
 
     def _note(self, path: Path, *, runs: bool) -> bool:
         """Says whether it is news."""

@@ -1,26 +1,18 @@
 """The keys of config/studies/excavation.yaml."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.llm.config import Form
-from guiderail.settings import (
-    AnyCase,
-    Count,
-    KeyFaultError,
-    Listed,
-    ProjectFile,
-    blaming,
-    checked_by,
-    checked_by_key,
-    some_keys_of,
-)
-from guiderail.studies.excavation.drawing import Film
-from guiderail.studies.excavation.drivers.policy_file import network_in, read_policy
-from guiderail.studies.excavation.hybrid import prompts
-from guiderail.studies.excavation.hybrid.settings import (
+from guiderail.envs.excavation.levels import SIZE, Level
+from guiderail.studies.excavation.datasets import dataset
+from guiderail.studies.excavation.datasets.settings import Dataset
+from guiderail.studies.excavation.figures.settings import Film
+from guiderail.studies.excavation.guidance import prompts
+from guiderail.studies.excavation.learning.policy_file import network_in, read_policy
+from guiderail.studies.excavation.learning.settings import Clone, Curriculum, Network, Ppo
+from guiderail.studies.excavation.settings import (
     Asking,
     Delegation,
     Driver,
@@ -29,19 +21,29 @@ from guiderail.studies.excavation.hybrid.settings import (
     Machines,
     Method,
     Partitioning,
-    Rounds,
+    Steps,
     Stuck,
     Working,
 )
-from guiderail.studies.excavation.learning.settings import Clone, Curriculum, Network, Ppo
-from guiderail.studies.excavation.levels import SIZE, Level
-from guiderail.studies.excavation.maps import dataset
-from guiderail.studies.excavation.maps.settings import Dataset
-from guiderail.study import Settings, StudyConfig
-from guiderail.study.arms import PromptsArm
+from guiderail.study import (
+    AnyCase,
+    Count,
+    Form,
+    KeyFaultError,
+    Listed,
+    ProjectFile,
+    PromptsArm,
+    Settings,
+    StudyConfig,
+    blaming,
+    checked_by,
+    checked_by_key,
+    renamed,
+    some_keys_of,
+)
 
 FIGURES = {
-    "completion": "Whole sites finished within the rounds allowed, by level and arm.",
+    "completion": "Whole sites finished within the steps allowed, by level and arm.",
     "efficiency": "What a finished site took. Lower is better.",
     "partitions": "How each arm split the first test map of each level, in the first seed.",
     "learning_curve": "The one policy that every arm shares, as PPO trained it.",
@@ -69,6 +71,7 @@ class PromptFiles(Settings):
 
 class ExcavationArm(PromptsArm):
     LACKS = ("file", "human")
+    ONLY_FOR: ClassVar = dict.fromkeys(("partition", "delegator", "force", "questions"), ("model",))
 
     partition: Annotated[Method, AnyCase] | None = None  # the model then only delegates
     delegator: Annotated[Literal["model", "rule"], AnyCase] = "model"
@@ -87,13 +90,6 @@ class ExcavationArm(PromptsArm):
         if self.guide not in ("model", "scrambled"):
             return False
         return self.force == "operator" if self.force else self.delegator != "rule"
-
-    @model_validator(mode="after")
-    def _has_a_model_for_them(self) -> Self:
-        for key in ("partition", "delegator", "force", "questions"):
-            if key in self.model_fields_set and self.guide != "model":
-                raise KeyFaultError(key, message="is only for `guide: model`")
-        return self
 
 
 class PolicyConfig(Settings):
@@ -128,7 +124,7 @@ class ExcavationConfig(StudyConfig[ExcavationArm]):
     machines: Machines
     exact: bool
     exclusive: bool
-    rounds: Rounds
+    max_steps: Steps = renamed("max_steps", "rounds")
     driver: Annotated[Driver, AnyCase]
     interventions: Interventions
     delegation: Delegation
@@ -205,7 +201,7 @@ class ExcavationConfig(StudyConfig[ExcavationArm]):
         return Working(
             machines=arm.machines or self.machines,
             driver=arm.driver or self.driver,
-            rounds=self.rounds,
+            max_steps=self.max_steps,
             exclusive=self.exclusive,
             delegation=self.delegation,
             stuck=self.stuck,

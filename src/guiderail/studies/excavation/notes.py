@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from guiderail.studies.excavation.config import ExcavationConfig
-from guiderail.studies.excavation.hybrid.partition import FAIR
+from guiderail.studies.excavation.guidance.partition import FAIR
 
 
 def notes(config: ExcavationConfig) -> list[str]:
@@ -13,7 +13,7 @@ def notes(config: ExcavationConfig) -> list[str]:
         "Zurich). A site counts as completed only if all of it is dug and its soil is put away. "
         "The original also counts regions that ran out of time, so its scores are higher.",
         f"Every arm works {maps} {config.test_maps:,} unseen maps a level, {config.episodes:,} "
-        f"times for each of {len(config.seeds)} seeds, with {config.rounds:,} rounds allowed. A "
+        f"times for each of {len(config.seeds)} seeds, with {config.max_steps:,} steps allowed. A "
         "seed draws starts, actions, random partitions and scrambles, but no new maps: a verdict "
         "is about these maps.",
         *_of_the_policy(config),
@@ -24,8 +24,8 @@ def notes(config: ExcavationConfig) -> list[str]:
         "A scrambled arm takes the model's partition of another site, and draws delegations and "
         "the operator's actions at the model's own rates. Fidelity is the share of sites whose "
         f"partition is sound, and gives every machine {FAIR:.0%} of an equal share of the work.",
-        "rounds and both efficiencies are of completed sites only, so an arm that finishes only "
-        "the easy ones looks good in them.",
+        "rounds (the steps taken) and both efficiencies are of completed sites only, so an arm "
+        "that finishes only the easy ones looks good in them.",
         *_of_models(config),
     ]
 
@@ -34,25 +34,23 @@ def _of_the_policy(config: ExcavationConfig) -> Iterator[str]:
     policy = config.policy
     if config.trains:
         start = "cloned from the scripted planner, then " * bool(policy.clone)
-        steps = policy.ppo.rounds * policy.ppo.worlds * policy.ppo.steps
+        steps = policy.ppo.iterations * policy.ppo.batch_size
         yield (
             f"All seeds and arms that a policy drives share one: the {policy.network.kind} "
             f"network, {start}trained by PPO for {steps:,} steps, alone on whole maps."
         )
     elif config.needs_policy:
         yield "All seeds and arms that a policy drives share one, which was imported."
-    arms = config.arms_to_run
-    if planned := [name for name, arm in arms.items() if config.working(arm).driver == "planner"]:
-        yield f"Driven by the scripted planner, which learns nothing: {', '.join(planned)}."
+    if planned := config.arms_where(lambda arm: config.working(arm).driver == "planner"):
+        yield f"Driven by the scripted planner, which learns nothing: {planned}."
 
 
 def _of_models(config: ExcavationConfig) -> Iterator[str]:
     forms = {asking.form for asking in map(config.asking, config.arms_to_run.values()) if asking}
     if forms:
         yield "All seeds of a model arm share its partition of a map."
-    arms = config.arms_to_run.items()
-    if ruled := [name for name, arm in arms if arm.delegator == "rule"]:
-        yield f"Only the partition is the model's, and the rule delegates: {', '.join(ruled)}."
+    if ruled := config.arms_where(lambda arm: arm.delegator == "rule"):
+        yield f"Only the partition is the model's, and the rule delegates: {ruled}."
     if "choices" in forms:
         yield (
             "A small model chooses among a few cuts, whose shares of the work it is told, and "

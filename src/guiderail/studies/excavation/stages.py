@@ -6,8 +6,12 @@ from functools import partial
 from itertools import repeat
 
 from guiderail.studies.excavation.config import FIGURES, ExcavationArm, ExcavationConfig
-from guiderail.studies.excavation.drawing import DigSettings
-from guiderail.studies.excavation.hybrid.settings import (
+from guiderail.studies.excavation.datasets.settings import Dataset
+from guiderail.studies.excavation.figures.settings import DigSettings
+from guiderail.studies.excavation.learning.settings import Cloning, Imported, Training
+from guiderail.studies.excavation.metrics import COMPARED, METRICS
+from guiderail.studies.excavation.notes import notes
+from guiderail.studies.excavation.settings import (
     GUIDING,
     PARTITIONING,
     Asking,
@@ -15,10 +19,6 @@ from guiderail.studies.excavation.hybrid.settings import (
     Guidance,
     condition_of,
 )
-from guiderail.studies.excavation.learning.settings import Cloning, Imported, Training
-from guiderail.studies.excavation.maps.settings import Dataset
-from guiderail.studies.excavation.metrics import COMPARED, METRICS
-from guiderail.studies.excavation.notes import notes
 from guiderail.study import Comparison, Stage, Study, against_controls, figure_stages
 
 HERE = "guiderail.studies.excavation"
@@ -47,7 +47,8 @@ class _Levels:
             offers=config.offers(arm) if partitioning.asking else (),
         )
         stage = partial(
-            self._of_arm(name, partitioning.asking, PARTITIONING), run=f"{HERE}.guidance:{run}"
+            self._of_arm(name, partitioning.asking, PARTITIONING),
+            run=f"{HERE}.guidance.stage:{run}",
         )
         return stage(kind="guidance", name=self.prefix + name, settings=settings, needs=needs)
 
@@ -66,7 +67,7 @@ class _Levels:
             self._of_arm(name, asking, GUIDING)(
                 kind="evaluate",
                 name=group,
-                run=f"{HERE}.evaluation:run",
+                run=f"{HERE}.evaluation.stage:run",
                 needs=needs | more,
                 settings=Evaluation(
                     seeds=seeds,
@@ -101,7 +102,7 @@ def stages(config: ExcavationConfig) -> list[Stage]:
 
 
 def _maps(config: ExcavationConfig, name: str, settings: Dataset) -> Stage:
-    run, files = f"{HERE}.maps.stage:run", config.files_of(settings)
+    run, files = f"{HERE}.datasets.stage:run", config.files_of(settings)
     return Stage(kind="dataset", name=name, run=run, settings=settings, files=files)
 
 
@@ -138,12 +139,15 @@ def _training(config: ExcavationConfig) -> Iterator[Stage]:
 
 
 def _figures(config: ExcavationConfig, groups: list[_Levels]) -> Iterator[Stage]:
-    for stage in figure_stages(config, f"{HERE}.figures", FIGURES):
+    for stage in figure_stages(config, f"{HERE}.figures.plots", FIGURES):
         settings = config.figure_settings(stage.name)
         arms = [arm.name for arm in settings.arms]
         if stage.name == "dig":
             needs = {arm: groups[0].tests(arm)[0] for arm in arms}
-            filmed, run = DigSettings(**dict(settings), film=config.film), f"{HERE}.animation:dig"
+            filmed, run = (
+                DigSettings(**dict(settings), film=config.film),
+                f"{HERE}.figures.animation:dig",
+            )
             yield replace(stage, kind="animation", run=run, settings=filmed, needs=needs)
         elif stage.name == "partitions":
             needs = {f"{group.prefix}/": group.maps for group in groups}
@@ -184,5 +188,5 @@ STUDY = Study(
     comparisons=comparisons,
     tables=("choices",),
     notes=notes,
-    commands=f"{HERE}.commands:app",
+    commands=f"{HERE}.commands.app:app",
 )

@@ -4,38 +4,49 @@ from collections import Counter
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
     JsonValue,
+    PrivateAttr,
     StringConstraints,
+    ValidationInfo,
     model_validator,
 )
 
-from guiderail.rl.prior import Shaping
-from guiderail.rl.settings import Ppo
-from guiderail.settings import Count, KeyFaultError, OneOrMore, ProjectFile, Share, checked_by
-from guiderail.studies.gymnasium.questions import question
-from guiderail.studies.gymnasium.settings import (
-    MAX_EPISODE,
-    Advice,
-    Network,
-    Pull,
-    Sampling,
-    Task,
-    Words,
+from guiderail.envs import EnvSpec, Words
+from guiderail.guidance import Shaping, action_question
+from guiderail.rl import MlpSettings, PpoSettings
+from guiderail.studies.gymnasium.settings import Advice, KlPenalty, Sampling
+from guiderail.study import (
+    AnyCase,
+    Count,
+    GuiderailError,
+    KeyFaultError,
+    OneOrMore,
+    PriorArm,
+    ProjectFile,
+    Share,
+    StudyConfig,
+    checked_by,
 )
-from guiderail.study import GuiderailError, PriorArm, StudyConfig
 
 FIGURES = ("learning_curves", "results")
 MAX_ACTIONS = 256
-MAX_SAMPLES = MAX_ROUNDS = MAX_ROUND = 1_000_000
+MAX_SAMPLES = MAX_ITERATIONS = MAX_BATCH = 1_000_000
 
 
-def _module_is_there(name: str) -> str:
+def _fingerprints_in(info: ValidationInfo) -> Mapping[str, str]:
+    """`guiderail.run` gives one for each key that names code. It has loaded that code itself."""
+    return dict((info.context or {}).get("fingerprints", {}))
+
+
+def _module_is_there(name: str, info: ValidationInfo) -> str:
+    if _fingerprints_in(info):
+        return name
     module, colon, _ = name.partition(":")
     if colon and (module.endswith(".py") or not all(map(str.isidentifier, module.split(".")))):
         meant = module.removesuffix(".py").replace("\\", "/").strip("./").replace("/", ".")
@@ -52,7 +63,7 @@ def _names_a_function(name: str) -> str:
 
 
 def _tells_descriptions_apart(prompt: Path) -> None:
-    first, second = (question(prompt, "(instruction)", ("a", "b"), text) for text in "12")
+    first, second = (action_question(prompt, "(instruction)", ("a", "b"), text) for text in "12")
     if first == second:
         raise GuiderailError(f"{prompt}: never uses {{{{ description }}}}")
 
@@ -90,15 +101,10 @@ Prompt = Annotated[ProjectFile, checked_by(_tells_descriptions_apart)]
 
 class GymnasiumArm(PriorArm):
     LACKS = ("file", "human")
+    ONLY_FOR: ClassVar = {"instruction": ("model",)}
 
     prompt: Prompt | None = None
     instruction: Text | None = None
-
-    @model_validator(mode="after")
-    def _has_a_model_to_instruct(self) -> Self:
-        if self.instruction and self.guide != "model":
-            raise KeyFaultError("instruction", message="is only for `guide: model`")
-        return self
 
 
 class GymnasiumConfig(StudyConfig[GymnasiumArm]):
@@ -113,19 +119,22 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm]):
     ]
     describe: Function
     rule: Function | None = None
-    max_episode_steps: int | None = Field(None, ge=1, lt=MAX_EPISODE)
+    max_episode_steps: int | None = Field(None, ge=1, lt=EnvSpec.MAX_EPISODE)
     masks: bool
     samples: int = Field(ge=1, le=MAX_SAMPLES)
     max_descriptions: Count
+    mechanism: Annotated[Literal["prior"], AnyCase] = "prior"
     prompt: Prompt
     strength: float = Field(alias="lambda", ge=0, le=1000)
     lambda_decay: Share
     prior: Shaping
     steps: Count
-    network: Network
-    ppo: Ppo
+    network: MlpSettings
+    ppo: PpoSettings
     episodes: int = Field(ge=1, le=100_000)
     greedy: bool
+
+    _fingerprints: Mapping[str, str] = PrivateAttr({})
 
     @model_validator(mode="before")
     @classmethod
@@ -138,7 +147,7 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm]):
         return data
 
     @model_validator(mode="after")
-    def _can_be_run(self) -> Self:
+    def _can_be_run(self, info: ValidationInfo) -> Self:
         self.require_figures_among(FIGURES)
         for name, arm in self.arms.items():
             if arm.guide == "scripted" and not self.rule:
@@ -146,41 +155,55 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm]):
         given = {name: prototype not in (None, {}) for name, prototype in self.actions.items()}
         for name in (name for name in given if not given[name] and any(given.values())):
             raise KeyFaultError("actions", name, message="needs a prototype, as the others have")
-        if self.ppo.worlds * self.ppo.steps > MAX_ROUND:
-            raise KeyFaultError("ppo", "worlds", message=f"times `steps` is over {MAX_ROUND:,}")
-        if self.steps > MAX_ROUNDS * self.ppo.worlds * self.ppo.steps:
-            raise KeyFaultError("steps", message=f"needs over {MAX_ROUNDS:,} rounds of `ppo`")
+        if self.ppo.batch_size > MAX_BATCH:
+            raise KeyFaultError(
+                "ppo", "num_envs", message=f"times `num_steps` is over {MAX_BATCH:,}"
+            )
+        if self.steps > MAX_ITERATIONS * self.ppo.batch_size:
+            raise KeyFaultError(
+                "steps", message=f"needs over {MAX_ITERATIONS:,} iterations of `ppo`"
+            )
+        self._fingerprints = _fingerprints_in(info)
         return self
 
     @property
-    def task(self) -> Task:
+    def task(self) -> EnvSpec:
         prototypes = tuple(self.actions.values())
-        return Task(
+        return EnvSpec(
             environment=self.environment,
             options=self.options,
             max_episode_steps=self.max_episode_steps,
             masks=self.masks,
             actions=tuple(self.actions),
             prototypes=None if prototypes[0] in (None, {}) else prototypes,
+            fingerprint=self._fingerprints.get("environment", ""),
+        )
+
+    def words(self, *, ruled: bool) -> Words:
+        keys = ("describe", "rule") if ruled else ("describe",)
+        fingerprint = "".join(self._fingerprints.get(key, "") for key in keys)
+        return Words(
+            describe=self.describe, rule=self.rule if ruled else None, fingerprint=fingerprint
         )
 
     @property
     def sampling(self) -> Sampling:
-        words = Words(describe=self.describe, rule=self.rule)
-        return Sampling(task=self.task, words=words, samples=self.samples)
+        return Sampling(task=self.task, words=self.words(ruled=True), samples=self.samples)
 
     def advice(self, arm: GymnasiumArm) -> Advice:
         asks = arm.guide != "scripted"
         return Advice(
-            words=Words(describe=self.describe, rule=None if asks else self.rule),
+            words=self.words(ruled=not asks),
             prompt=(arm.prompt or self.prompt) if asks else None,
             instruction=(arm.instruction or self.instruction) if asks else "",
             noise=1 if arm.guide == "scrambled" else arm.noise,
         )
 
-    def pull(self, arm: GymnasiumArm) -> Pull | None:
+    def penalty(self, arm: GymnasiumArm) -> KlPenalty | None:
         if arm.guide == "none":
             return None
         strength = self.strength if arm.strength is None else arm.strength
         advice = self.advice(arm)
-        return Pull(advice=advice, shaping=self.prior, strength=strength, decay=self.lambda_decay)
+        return KlPenalty(
+            advice=advice, shaping=self.prior, strength=strength, decay=self.lambda_decay
+        )

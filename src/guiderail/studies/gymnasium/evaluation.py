@@ -1,36 +1,33 @@
 """The evaluate stage. Each policy acts alone, on episodes that training never saw."""
 
-import numpy as np
+from functools import partial
+
 import pandas as pd
 
-from guiderail.studies.gymnasium import policy
+from guiderail.envs import CheckedEnv
+from guiderail.io import labelled, read_table
+from guiderail.rl import Policy, evaluate
 from guiderail.studies.gymnasium.settings import Evaluation
-from guiderail.studies.gymnasium.world import World, task_name
-from guiderail.study import Job, Run, seed_folder
-from guiderail.tables import join_tables, read_table, write_table
-
-TABLES = ("episodes.csv", "curves.csv")
+from guiderail.study import Job, Run, evaluate_each_seed, seed_folder
 
 
 def run(job: Job[Evaluation]) -> None:
-    settings = job.settings
+    settings, task = job.settings, job.settings.task
 
-    def test_seed(run: Run) -> None:
+    def test_seed(run: Run) -> dict[str, pd.DataFrame]:
         folder = job.inputs["train"] / seed_folder(run.seed)
-        shape, params = policy.load(folder)
-        act, curve, rows = policy.actor(shape), read_table(folder / "curve.csv"), []
-        with World(settings.task) as world:
-            for episode in range(settings.episodes):
-                world.reset("test", run.seed, episode)
-                random, over = np.random.default_rng([run.seed, episode]), False
-                while not over:
-                    noise = policy.draw_noise(shape, random, 1) * (not settings.greedy)
-                    over = any(world.step(act(params, [world], noise)[0])[1:])
-                rows.append({"episode": episode, "return": world.gained, "steps": world.steps})
-        episodes = pd.DataFrame(rows).assign(training_return=curve["return"].mean())
-        names = {"task": task_name(settings.task), "backend": "gymnasium", "arm": settings.arm}
-        for name, table in zip(TABLES, (episodes, curve), strict=True):
-            write_table(run.out / name, pd.DataFrame(names | {"seed": run.seed} | dict(table)))
+        policy, curve = (
+            Policy.load(folder / "weights.safetensors"),
+            read_table(folder / "curve.csv"),
+        )
+        with CheckedEnv(task) as env:
+            episodes = evaluate(
+                policy, env, seed=run.seed, episodes=settings.episodes, greedy=settings.greedy
+            )
+        own = partial(
+            labelled, task=task.name, backend="gymnasium", arm=settings.arm, seed=run.seed
+        )
+        episodes = episodes.assign(training_return=curve["return"].mean())
+        return {"episodes": own(episodes), "curves": own(curve)}
 
-    job.each_seed(test_seed)
-    join_tables(job.out, [job.out / seed_folder(seed) for seed in settings.seeds], TABLES)
+    evaluate_each_seed(job, test_seed, "episodes", "curves")

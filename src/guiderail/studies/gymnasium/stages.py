@@ -1,19 +1,13 @@
 """The study: its metrics, its stages, and what `guiderail check` and the report say of it."""
 
+from collections.abc import Iterator
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from guiderail.envs import EnvSpec, Words
+from guiderail.guidance import action_question
 from guiderail.studies.gymnasium.config import GymnasiumConfig
-from guiderail.studies.gymnasium.questions import question
-from guiderail.studies.gymnasium.settings import (
-    LONGEST,
-    Evaluation,
-    Guidance,
-    Sampling,
-    Training,
-    Words,
-    module_of,
-)
+from guiderail.studies.gymnasium.settings import Evaluation, Guidance, Sampling, Training
 from guiderail.study import (
     GuiderailError,
     Metric,
@@ -22,11 +16,13 @@ from guiderail.study import (
     Study,
     against_controls,
     curves_figure,
+    guidance_stage,
     results_figure,
+    train_and_evaluate,
 )
 
 if TYPE_CHECKING:
-    from guiderail.studies.gymnasium.sample import Situations
+    from guiderail.studies.gymnasium.datasets import Situations
 
 HERE = "guiderail.studies.gymnasium"
 MANY = 500  # descriptions, which take a small model some minutes
@@ -37,20 +33,18 @@ METRICS = (
 
 
 def _modules(config: GymnasiumConfig, words: Words | None = None) -> tuple[str, ...]:
-    """Gymnasium is always one, since it imports by name whatever an id stands for."""
-    names = config.environment, *((words.describe, words.rule or "") if words else ())
-    return tuple(sorted({"gymnasium", *(module for name in names for module in module_of(name))}))
+    return tuple(sorted({*config.task.modules, *(words.modules if words else ())}))
 
 
 def _datasets(config: GymnasiumConfig) -> tuple[Stage, Stage]:
     """The first does not depend on the source of the words, so an edit spares the unguided arm."""
     stage = partial(Stage, kind="dataset", settings=config.sampling, data=config.data)
     environment = stage(
-        name="environment", run=f"{HERE}.sample:environment", imports=_modules(config)
+        name="environment", run=f"{HERE}.datasets:environment", imports=_modules(config)
     )
     return environment, stage(
         name="descriptions",
-        run=f"{HERE}.sample:descriptions",
+        run=f"{HERE}.datasets:descriptions",
         needs={"environment": environment},
         imports=_modules(config, config.sampling.words),
     )
@@ -60,7 +54,7 @@ def _guidance(config: GymnasiumConfig, name: str) -> Stage:
     arm = config.arms_to_run[name]
     advice, asks = config.advice(arm), arm.guide == "model"
     settings = Guidance(
-        seeds=config.seeds if advice.noise else (),
+        seeds=config.guidance_seeds(arm),
         actions=tuple(config.actions),
         advice=advice,
         steps=config.steps * len(config.seeds) * asks,
@@ -70,66 +64,46 @@ def _guidance(config: GymnasiumConfig, name: str) -> Stage:
     def foreseen() -> list[Question]:
         if not advice.prompt or isinstance(found := _sampled(config), str):
             return []
-        ask = partial(question, advice.prompt, advice.instruction, settings.actions)
+        ask = partial(action_question, advice.prompt, advice.instruction, settings.actions)
         return [ask(text) for text in sorted(found.descriptions)]
 
-    return Stage(
-        kind="guidance",
-        name=name,
-        run=f"{HERE}.guides:run",
-        settings=settings,
+    return guidance_stage(
+        *(config, name, f"{HERE}.guidance:run", settings),
         needs={"descriptions": _datasets(config)[1]}
         | ({"model": _guidance(config, arm.of)} if arm.of else {}),
         files=(advice.prompt,) if advice.prompt and asks else (),
-        arm=name,
-        model=arm.answered_by if asks else None,
         questions=foreseen,
     )
 
 
+def _runs(config: GymnasiumConfig, name: str) -> Iterator[Stage]:
+    arm, seeds, task = config.arms_to_run[name], config.seeds, config.task
+    penalty, stage = config.penalty(arm), partial(Stage, name=name, data=config.data)
+    learner = {"steps": config.steps, "network": config.network, "ppo": config.ppo}
+    train = stage(
+        kind="train",
+        run=f"{HERE}.learning:run",
+        settings=Training.model_validate(
+            learner | {"seeds": seeds, "task": task, "penalty": penalty}
+        ),
+        needs={"environment": _datasets(config)[0]}
+        | ({"guidance": _guidance(config, name)} if penalty else {}),
+        files=(penalty.advice.prompt,) if penalty and penalty.advice.prompt else (),
+        imports=_modules(config, penalty.advice.words if penalty else None),
+        arm=name,
+        model=arm.answered_by,
+    )
+    test = Evaluation(
+        seeds=seeds, arm=name, task=task, episodes=config.episodes, greedy=config.greedy
+    )
+    evaluate = stage(
+        kind="evaluate", run=f"{HERE}.evaluation:run", settings=test, imports=_modules(config)
+    )
+    return train_and_evaluate(config, train, evaluate)
+
+
 def stages(config: GymnasiumConfig) -> list[Stage]:
-    listed = [*_datasets(config)]
-    for name, arm in config.arms_to_run.items():
-        pull = config.pull(arm)
-        guidance = {"guidance": _guidance(config, name)} if pull else {}
-        listed += guidance.values()
-        for group, seeds in config.seed_groups(name).items():
-            train = Stage(
-                kind="train",
-                name=group,
-                run=f"{HERE}.training:run",
-                settings=Training(
-                    seeds=seeds,
-                    task=config.task,
-                    steps=config.steps,
-                    network=config.network,
-                    ppo=config.ppo,
-                    pull=pull,
-                ),
-                needs={"environment": listed[0]} | guidance,
-                files=(pull.advice.prompt,) if pull and pull.advice.prompt else (),
-                data=config.data,
-                imports=_modules(config, pull.advice.words if pull else None),
-                arm=name,
-                model=arm.answered_by,
-            )
-            test = Evaluation(
-                seeds=seeds,
-                arm=name,
-                task=config.task,
-                episodes=config.episodes,
-                greedy=config.greedy,
-            )
-            evaluate = Stage(
-                kind="evaluate",
-                name=group,
-                run=f"{HERE}.evaluation:run",
-                settings=test,
-                needs={"train": train},
-                data=config.data,
-                imports=_modules(config),
-            )
-            listed += [train, evaluate]
+    listed = [*_datasets(config), *(s for arm in config.arms_to_run for s in _runs(config, arm))]
     curves = curves_figure(config, "steps", {"return": "return in training"})
     return listed + [
         f for f in (curves, results_figure(config, METRICS[0])) if f.name in config.figures
@@ -143,7 +117,7 @@ def _sampled(config: GymnasiumConfig) -> "Situations | str":
 
 @cache
 def _sampled_once(sampling: str) -> "Situations | str":
-    from guiderail.studies.gymnasium.sample import sample
+    from guiderail.studies.gymnasium.datasets import sample
 
     try:
         return sample(Sampling.model_validate_json(sampling)).situations
@@ -172,7 +146,7 @@ def warnings(config: GymnasiumConfig) -> list[str]:
 def notes(config: GymnasiumConfig) -> list[str]:
     limit = config.max_episode_steps
     return [
-        f"The user's own environment, {config.environment}. Instruction: {config.instruction}",
+        f"The user's own environment, {config.task.name}. Instruction: {config.instruction}",
         f"Budget: {config.steps:,} steps for each of {len(config.seeds)} seeds in every arm. Every "
         f"arm is tested on the same {config.episodes:,} new episodes a seed, with no guide, and "
         f"{'takes its likeliest action' if config.greedy else 'draws its actions'}.",
@@ -188,7 +162,7 @@ def notes(config: GymnasiumConfig) -> list[str]:
         else "There is no rule, so there is no scripted arm, and fidelity is unknown.",
         f"Episodes are cut off after {limit:,} steps."
         if limit
-        else f"Where the environment has no time limit, episodes are cut off at {LONGEST:,} steps.",
+        else f"Where there is no time limit, episodes are cut off at {EnvSpec.LONGEST:,} steps.",
     ]
 
 

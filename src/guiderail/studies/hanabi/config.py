@@ -2,39 +2,42 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from guiderail.errors import suggest
-from guiderail.settings import (
+from guiderail.envs.hanabi.variants import VARIANTS, Hint, VariantName
+from guiderail.studies.hanabi.evaluation.search.settings import Believing, Experiment, Searching
+from guiderail.studies.hanabi.guidance import questions
+from guiderail.studies.hanabi.guidance.descriptions import describe
+from guiderail.studies.hanabi.guidance.prior_file import read_prior
+from guiderail.studies.hanabi.guidance.questions import Form
+from guiderail.studies.hanabi.guidance.told import read_instruction
+from guiderail.studies.hanabi.learning.header import read_header
+from guiderail.studies.hanabi.learning.pretrained.settings import Pattern, Pretrained
+from guiderail.studies.hanabi.settings import Network, Ppo, Q, Schedule
+from guiderail.study import (
     AnyCase,
     Count,
+    GuiderailError,
     KeyFaultError,
     Name,
     OneOrMore,
     ProjectFile,
+    PromptsArm,
     Rate,
+    Settings,
     Share,
+    StudyConfig,
     blaming,
     checked_by,
     checked_by_key,
+    renamed,
     some_keys_of,
+    suggest,
+    unguided_arms,
     without_removed,
 )
-from guiderail.studies.hanabi import questions
-from guiderail.studies.hanabi.descriptions import describe
-from guiderail.studies.hanabi.header import read_header
-from guiderail.studies.hanabi.pretrained.settings import Pattern, Pretrained
-from guiderail.studies.hanabi.prior_file import read_prior
-from guiderail.studies.hanabi.questions import Form
-from guiderail.studies.hanabi.search.settings import Believing, Experiment, Searching
-from guiderail.studies.hanabi.settings import Network, Ppo, Q, Schedule
-from guiderail.studies.hanabi.told import read_instruction
-from guiderail.studies.hanabi.variants import VARIANTS, Hint, VariantName
-from guiderail.study import GuiderailError, Settings, StudyConfig
-from guiderail.study.arms import PromptsArm
-from guiderail.study.controls import unguided_arms
 
 FIGURES = {
     "learning_curves": "Greedy self-play as training goes on, from the start that all arms share.",
@@ -74,7 +77,7 @@ class WarmStart(Settings):
     """One unguided run, with these keys in place of the learner's."""
 
     seed: int = Field(ge=0, lt=2**31)
-    rounds: Count
+    iterations: Count = renamed("iterations", "rounds")
     lr: Rate | None = None
     lr_decay: Share | None = None
     bomb_ramp: Share | None = None
@@ -83,6 +86,7 @@ class WarmStart(Settings):
 
 class HanabiArm(PromptsArm):
     LACKS = ("human",)
+    ONLY_FOR: ClassVar = {"questions": ("model",)}
 
     instruction: str | None = None
     learner: LearnerName | None = None
@@ -105,8 +109,6 @@ class HanabiArm(PromptsArm):
             raise KeyFaultError("pretrained_belief", message="is only for a `pretrained` arm")
         if self.guide == "none" and "adaptation" in self.searches:
             raise KeyFaultError("searches", message="an unguided arm has no prior to adapt to")
-        if self.questions and self.guide != "model":
-            raise KeyFaultError("questions", message="is only for `guide: model`")
         if self.guide == "none" and (self.instruction or self.strength):
             raise ValueError("an unguided arm has no `instruction` or `lambda`")
         return self

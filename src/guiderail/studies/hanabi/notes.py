@@ -33,21 +33,21 @@ def notes(config: HanabiConfig) -> list[str]:
 def _budgets(config: HanabiConfig) -> Iterator[str]:
     for name in config.learners:
         learner: Ppo | Q = getattr(config, name)
-        games = learner.rounds * learner.games
+        games = learner.iterations * learner.games
         streamed = learner.moves if isinstance(learner, Ppo) else None
         played = f"{games * streamed:,} moves" if streamed else f"{games:,} games"
         yield (
-            f"Budget of {NAMES[name]}: {played} and {learner.rounds * learner.updates:,} updates "
-            f"for each of {len(config.seeds)} seeds in every arm. The paper has "
+            f"Budget of {NAMES[name]}: {played} and {learner.iterations * learner.updates:,} "
+            f"updates for each of {len(config.seeds)} seeds in every arm. The paper has "
             f"{PAPER_UPDATES[name]:,} updates of 128 games each, some billion moves."
         )
 
 
 def _of_pretrained_and_search(config: HanabiConfig) -> Iterator[str]:
     arms, search = config.arms_to_run, config.search
-    if imported := [name for name, arm in arms.items() if arm.pretrained]:
+    if imported := config.arms_where(lambda arm: arm.pretrained):
         yield (
-            f"Imported from the authors' checkpoints, and not trained here: {', '.join(imported)}. "
+            f"Imported from the authors' checkpoints, and not trained here: {imported}. "
             "The importer has been tested only on files written in their documented shapes."
         )
     if config.searches:
@@ -75,5 +75,5 @@ def _start(config: HanabiConfig, learner: str) -> str:
         return f"Every run starts from random weights. {paper}"
     source = f"the checkpoint {config.start}"
     if config.warm_start and not config.start:
-        source = f"one unguided warm start of {config.warm_start.rounds:,} rounds"
+        source = f"one unguided warm start of {config.warm_start.iterations:,} iterations"
     return f"All arms and seeds share {source}, so intervals do not cover the chance in it. {paper}"

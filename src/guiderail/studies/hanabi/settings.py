@@ -5,9 +5,8 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.settings import AnyCase, Count, OneOrMore, Rate, Share
-from guiderail.studies.hanabi.variants import Hint, VariantName
-from guiderail.study import Settings
+from guiderail.envs.hanabi.variants import Hint, VariantName
+from guiderail.study import AnyCase, Count, OneOrMore, Rate, Settings, Share, renamed
 
 # A number, or several that each hold for an equal part of training.
 Schedule = Annotated[
@@ -33,8 +32,8 @@ class Network(Settings):
 class Learner(Settings):
     MODULE: ClassVar[str]  # imported by name, so that a run depends on its own learner alone
 
-    rounds: Count  # of playing and then learning
-    games: int = Field(ge=1, le=1_000_000)  # at once, in a round
+    iterations: Count = renamed("iterations", "rounds")  # of playing and then learning
+    games: int = Field(ge=1, le=1_000_000)  # at once, in an iteration
     gamma: Share
     lr: Rate
     lr_decay: Share  # the last part of training, over which the rate falls to zero
@@ -46,12 +45,14 @@ class Learner(Settings):
 
 
 class Ppo(Learner):
-    MODULE = "guiderail.studies.hanabi.instruct_ppo"
+    MODULE = "guiderail.studies.hanabi.learning.instruct_ppo"
 
-    moves: int | None = Field(ge=1, le=10_000)  # of each game in a round; None plays whole games
+    moves: int | None = Field(
+        ge=1, le=10_000
+    )  # of each game in an iteration; None plays whole games
     epochs: int = Field(ge=1, le=100)
     minibatches: Count
-    gae: Share
+    gae_lambda: Share = renamed("gae_lambda", "gae")
     clip: Rate
     value_weight: float = Field(ge=0)
     normalise: bool  # advantages
@@ -60,7 +61,7 @@ class Ppo(Learner):
     @model_validator(mode="after")
     def _divides(self) -> Self:
         if (items := self.games * (self.moves or 2)) % self.minibatches:
-            raise ValueError(f"`minibatches` should divide the {items:,} items of a round")
+            raise ValueError(f"`minibatches` should divide the {items:,} items of an iteration")
         return self
 
     @property
@@ -69,9 +70,9 @@ class Ppo(Learner):
 
 
 class Q(Learner):
-    MODULE = "guiderail.studies.hanabi.instruct_q"
+    MODULE = "guiderail.studies.hanabi.learning.instruct_q"
 
-    updates: int = Field(ge=1, le=10_000)  # in a round
+    updates: int = Field(ge=1, le=10_000)  # in an iteration
     batch: int = Field(ge=1, le=100_000)  # one player's whole games
     buffer: int = Field(ge=1, le=10_000_000)  # games
     burn_in: int = Field(ge=0)  # games before learning starts

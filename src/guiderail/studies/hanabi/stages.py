@@ -6,15 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from guiderail.studies.hanabi import guide_settings, questions
+from guiderail.envs.hanabi.variants import VARIANTS
 from guiderail.studies.hanabi.config import FIGURES, SEARCH_FIGURES, HanabiArm, HanabiConfig
-from guiderail.studies.hanabi.descriptions import Dataset, describe
+from guiderail.studies.hanabi.evaluation.search.stages import Trained, search_stages
+from guiderail.studies.hanabi.guidance import questions
+from guiderail.studies.hanabi.guidance.descriptions import Dataset, describe
+from guiderail.studies.hanabi.guidance.settings import Asked, Guidance, Imported
+from guiderail.studies.hanabi.guidance.told import read_instruction
+from guiderail.studies.hanabi.learning.pretrained.settings import Adoption, Source
 from guiderail.studies.hanabi.notes import notes
-from guiderail.studies.hanabi.pretrained.settings import Adoption, Source
-from guiderail.studies.hanabi.search.stages import Trained, search_stages
 from guiderail.studies.hanabi.settings import Entrant, Evaluation, Training
-from guiderail.studies.hanabi.told import read_instruction
-from guiderail.studies.hanabi.variants import VARIANTS
 from guiderail.study import (
     Comparison,
     Metric,
@@ -23,6 +24,7 @@ from guiderail.study import (
     Study,
     against_controls,
     figure_stages,
+    guidance_stage,
 )
 
 HERE = "guiderail.studies.hanabi"
@@ -86,22 +88,24 @@ def stages(config: HanabiConfig) -> list[Stage]:
         name = "between_arms"
         listed.append(_evaluate(config, name, name, config.cross_games, entrants, all_runs))
     listed += search_stages(config, trained)
-    listed += [stage.needs["pretrained"] for stage in listed if "pretrained" in stage.needs]
     return [*{(stage.kind, stage.name): stage for stage in listed}.values(), *_figures(config)]
 
 
 def _figures(config: HanabiConfig) -> Iterator[Stage]:
-    for stage in figure_stages(config, f"{HERE}.figures", FIGURES | SEARCH_FIGURES):
+    for stage in figure_stages(config, f"{HERE}.figures.plots", FIGURES | SEARCH_FIGURES):
         if stage.name in FIGURES:
             yield stage
         elif config.searches:
-            yield replace(stage, run=f"{HERE}.search.figures:{stage.name}")
+            yield replace(stage, run=f"{HERE}.evaluation.search.figures:{stage.name}")
 
 
 def _dataset(config: HanabiConfig) -> Stage:
     settings = Dataset(variant=config.variant)
     return Stage(
-        kind="dataset", name="descriptions", run=f"{HERE}.descriptions:run", settings=settings
+        kind="dataset",
+        name="descriptions",
+        run=f"{HERE}.guidance.descriptions:run",
+        settings=settings,
     )
 
 
@@ -124,7 +128,7 @@ def _adopt(
     beliefs: str | None = None,
     instruction: Path | None = None,
 ) -> Stage:
-    source, module = config.pretrained, f"{HERE}.pretrained.importing"
+    source, module = config.pretrained, f"{HERE}.learning.pretrained.importing"
     archive = Stage(
         kind="dataset",
         name="pretrained",
@@ -169,7 +173,7 @@ def _train(
     return Stage(
         kind="train",
         name=name,
-        run=f"{HERE}.training:run",
+        run=f"{HERE}.learning.stage:run",
         settings=settings,
         needs=needs,
         files=tuple(filter(None, (config.start, instruction))),
@@ -186,26 +190,26 @@ def _evaluate(
     runs: dict[str, Stage],
 ) -> Stage:
     settings = Evaluation(variant=config.variant, games=games, entrants=tuple(entrants))
-    run = f"{HERE}.evaluation:{function}"
+    run = f"{HERE}.evaluation.stage:{function}"
     return Stage(kind="evaluate", name=name, run=run, settings=settings, needs=runs)
 
 
 def _guidance(config: HanabiConfig, name: str, arm: HanabiArm) -> Stage:
     instruction = config.instructions[arm.instruction or ""]
-    stage = partial(Stage, kind="guidance", name=name, arm=name, run=f"{HERE}.guides:{arm.guide}")
+    stage = partial(guidance_stage, config, name, f"{HERE}.guidance.stage:{arm.guide}")
     common: dict[str, Any] = {
         "variant": config.variant,
         "rule": instruction.rule,
         "noise": arm.noise,
-        "seeds": config.seeds if arm.noise or arm.of else (),
+        "seeds": config.guidance_seeds(arm),
     }
     if arm.of:
         source = _guidance(config, arm.of, config.arms_to_run[arm.of])
-        return stage(settings=guide_settings.Guidance(**common), needs={"model": source})
+        return stage(Guidance(**common), needs={"model": source})
     if arm.file:
-        return stage(settings=guide_settings.Imported(path=arm.file, **common), files=(arm.file,))
+        return stage(Imported(path=arm.file, **common), files=(arm.file,))
     if not arm.answered_by:
-        return stage(settings=guide_settings.Guidance(**common))
+        return stage(Guidance(**common))
     form = arm.questions or ("compact" if arm.answered_by.embedded else "yes_no")
     prompt = arm.prompts.get(form) or getattr(config.prompts, form)
 
@@ -214,12 +218,9 @@ def _guidance(config: HanabiConfig, name: str, arm: HanabiArm) -> Stage:
         return questions.questions(form, prompt, text, describe(VARIANTS[config.variant]))
 
     return stage(
-        settings=guide_settings.Asked(
-            form=form, prompt=prompt, instruction=instruction.text, **common
-        ),
+        Asked(form=form, prompt=prompt, instruction=instruction.text, **common),
         needs={"descriptions": _dataset(config)},
         files=(prompt, instruction.text),
-        model=arm.answered_by,
         questions=foreseen,
     )
 
@@ -236,5 +237,5 @@ STUDY = Study(
     comparisons=comparisons,
     tables=("curves", "habits", "action_counts", "cross_play", "beliefs", "search"),
     notes=notes,
-    commands=f"{HERE}.commands:app",
+    commands=f"{HERE}.commands.app:app",
 )

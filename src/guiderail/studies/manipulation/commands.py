@@ -6,16 +6,14 @@ from typing import Annotated, cast
 
 from typer import Argument, Context, Option, Typer
 
-from guiderail.errors import suggest
-from guiderail.llm.config import Form
-from guiderail.studies.manipulation.backends.installed import missing
+from guiderail.envs.manipulation.backends.installed import missing
+from guiderail.envs.manipulation.tasks import TASKS, Problem
+from guiderail.io import plain
 from guiderail.studies.manipulation.config import ManipulationConfig
-from guiderail.studies.manipulation.plans.plan_file import Planned, read_plan, write_plan
-from guiderail.studies.manipulation.plans.scripted import scripted_plan
-from guiderail.studies.manipulation.plans.wording import INSTRUCTIONS
-from guiderail.studies.manipulation.tasks import TASKS, Problem
-from guiderail.study import GuiderailError, Workspace
-from guiderail.text import plain
+from guiderail.studies.manipulation.guidance.plan_file import Planned, read_plan, write_plan
+from guiderail.studies.manipulation.guidance.scripted import scripted_plan
+from guiderail.studies.manipulation.guidance.wording import INSTRUCTIONS
+from guiderail.study import Form, GuiderailError, Workspace, suggest
 
 app = Typer(help="Make, read and try plans for the robot arm.", no_args_is_help=True)
 
@@ -59,7 +57,7 @@ def plan(
             plan=read_plan(file, problem.task) if file else scripted_plan(problem.task)
         )
     else:
-        from guiderail.studies.manipulation.plans.asking import ask_for_plan
+        from guiderail.studies.manipulation.guidance.asking import ask_for_plan
 
         config: ManipulationConfig = project.config("manipulation", experiment)
         models = (project.model_named(model, api_base),) if model else config.model
@@ -75,14 +73,14 @@ def plan(
     if not (made := planned.plan):
         raise GuiderailError(f"the model's plan is refused: {planned.fault}")
     if guide == "scrambled":
-        from guiderail.studies.manipulation.plans.scramble import scrambled
+        from guiderail.studies.manipulation.guidance.scramble import scrambled
 
         made = scrambled(made, seed)
     print(plain("\n".join([f"\nThe plan, by: {made.planner}", *made.lines()])))
     if out:
         write_plan(out, made)
     if episodes:
-        from guiderail.studies.manipulation.control.summary import each_route_in_words
+        from guiderail.studies.manipulation.learning.control.summary import each_route_in_words
 
         print(f"\nThe plan alone, {episodes} times each way:")
         for line in each_route_in_words(problem, made, seed, episodes):

@@ -2,29 +2,31 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from guiderail.llm.config import Form
-from guiderail.settings import (
+from guiderail.envs.manipulation.tasks import TASKS, Problem, TaskName
+from guiderail.studies.manipulation.guidance.plan_file import plan_files
+from guiderail.studies.manipulation.guidance.prompts import trial
+from guiderail.studies.manipulation.learning.settings import Learning
+from guiderail.studies.manipulation.settings import Asking
+from guiderail.study import (
     AnyCase,
+    Form,
     KeyFaultError,
     Listed,
+    ModelConfig,
     ProjectFile,
+    PromptsArm,
+    Settings,
+    StudyConfig,
     blaming,
     changed,
     checked_by,
     checked_by_key,
     some_keys_of,
 )
-from guiderail.studies.manipulation.learning.settings import Learning
-from guiderail.studies.manipulation.plans.plan_file import plan_files
-from guiderail.studies.manipulation.plans.prompts import trial
-from guiderail.studies.manipulation.settings import Asking
-from guiderail.studies.manipulation.tasks import TASKS, Problem, TaskName
-from guiderail.study import ModelConfig, Settings, StudyConfig
-from guiderail.study.arms import PromptsArm
 
 FIGURES = {
     "success": "Success and episode length, by task and arm.",
@@ -60,6 +62,7 @@ class PromptFiles(Settings):
 class ManipulationArm(PromptsArm):
     LACKS = ("human",)
     READS_FILE = "file"
+    ONLY_FOR: ClassVar = {"reward": ("none",), "questions": ("model",)}
 
     learner: Annotated[Literal["none", "ppo", "td3"], AnyCase, OrNone] = "none"
     controller: Annotated[Literal["plan", "clone"], AnyCase] = "plan"
@@ -76,8 +79,6 @@ class ManipulationArm(PromptsArm):
         for key, wrong, message in (
             ("learner", not guided and self.learner == "none", "an unguided arm needs ppo or td3"),
             ("controller", not guided and "controller" in given, "is only for an arm with a plan"),
-            ("reward", guided and "reward" in given, "is only for `guide: none`"),
-            ("questions", self.guide != "model" and self.questions, "is only for `guide: model`"),
             ("training", self.plan_only and self.training, "this arm has no `learner`"),
         ):
             if wrong:

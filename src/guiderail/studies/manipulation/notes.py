@@ -32,9 +32,9 @@ def _of_backends(config: ManipulationConfig) -> Iterator[str]:
 
 def _of_arms(config: ManipulationConfig) -> Iterator[str]:
     arms = config.arms_to_run
-    if alone := [name for name, arm in arms.items() if arm.plan_only]:
+    if alone := config.arms_where(lambda arm: arm.plan_only):
         yield (
-            f"The plan alone, with its modes taken in turn: {', '.join(alone)}. Nothing is "
+            f"The plan alone, with its modes taken in turn: {alone}. Nothing is "
             "learned, so these say how good a plan is, and not whether it helps learning."
         )
     for name, arm in arms.items():
@@ -45,8 +45,8 @@ def _of_arms(config: ManipulationConfig) -> Iterator[str]:
             yield f"{name}: {arm.learner.upper()} for {', '.join(budgets)}{pay}."
     if any(arm.guide == "none" and arm.reward == "dense" for arm in arms.values()):
         yield "The dense reward is ManiSkill's on its tasks, and PickCube's shape on the others."
-    if cloned := [name for name, arm in arms.items() if arm.controller == "clone"]:
-        yield f"LLM-BC, where a clone takes the controller's place: {', '.join(cloned)}."
+    if cloned := config.arms_where(lambda arm: arm.controller == "clone"):
+        yield f"LLM-BC, where a clone takes the controller's place: {cloned}."
     models = [(arm.answered_by, arm.questions) for arm in arms.values() if arm.answered_by]
     if models:
         yield (

@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from guiderail.llm.config import Form
-from guiderail.settings import Settings
+from guiderail.envs.manipulation.tasks import Problem, TaskName
 from guiderail.studies.manipulation.learning.settings import Budget, Clone, Ppo, Td3
-from guiderail.studies.manipulation.tasks import Problem, TaskName
+from guiderail.study import Form, Settings
 
 # Imported by name, so that it counts only for the arms that ask a model.
-ASKING = "guiderail.studies.manipulation.plans.asking"
+ASKING = "guiderail.studies.manipulation.guidance.asking"
 
 
 class Asking(Settings):

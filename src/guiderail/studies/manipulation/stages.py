@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
-from guiderail.studies.manipulation.backends.checking import check_scenes
-from guiderail.studies.manipulation.backends.installed import missing
-from guiderail.studies.manipulation.backends.opening import module_of
+from guiderail.envs.manipulation.backends.checking import check_scenes
+from guiderail.envs.manipulation.backends.installed import missing
+from guiderail.envs.manipulation.backends.opening import module_of
+from guiderail.envs.manipulation.tasks import Problem
 from guiderail.studies.manipulation.config import FIGURES, ManipulationArm, ManipulationConfig
-from guiderail.studies.manipulation.drawing import Drawing
+from guiderail.studies.manipulation.figures.settings import Drawing
 from guiderail.studies.manipulation.learning.settings import Budget
 from guiderail.studies.manipulation.metrics import COMPARED, METRICS
 from guiderail.studies.manipulation.notes import notes
@@ -21,16 +23,23 @@ from guiderail.studies.manipulation.settings import (
     Scrambling,
     Training,
 )
-from guiderail.studies.manipulation.tasks import Problem
-from guiderail.study import Comparison, Settings, Stage, Study, against_controls, figure_stages
+from guiderail.study import (
+    Comparison,
+    Stage,
+    Study,
+    against_controls,
+    figure_stages,
+    guidance_stage,
+    shared_guidance,
+)
 
 HERE = "guiderail.studies.manipulation"
 
 
 def _plans(config: ManipulationConfig, name: str) -> Stage:
     """The guidance of a plan-only arm."""
-    arm, module = config.arms_to_run[name], f"{HERE}.guidance"
-    stage, tasks = partial(Stage, kind="guidance", name=name, arm=name), config.tasks_of(arm)
+    arm, module = config.arms_to_run[name], f"{HERE}.guidance.stage"
+    stage, tasks = partial(guidance_stage, config, name), config.tasks_of(arm)
     if arm.of:
         needs = {"plans": _plans(config, config.plan_rows[arm.of])}
         settings = Scrambling(seeds=config.seeds, tasks=tasks)
@@ -38,7 +47,7 @@ def _plans(config: ManipulationConfig, name: str) -> Stage:
     model = arm.answered_by
     asking = config.asking(model, arm.questions, **arm.prompts) if model else None
     files = {task: arm.plan_files[task] for task in tasks} if arm.file else {}
-    seeds = config.seeds if arm.noise else ()
+    seeds = config.guidance_seeds(arm)
     return stage(
         run=f"{module}:plan",
         settings=Planning(
@@ -46,7 +55,6 @@ def _plans(config: ManipulationConfig, name: str) -> Stage:
         ),
         files=(*files.values(), *(asking.prompts.values() if asking else ())),
         imports=(ASKING,) if asking else (),
-        model=arm.answered_by,
     )
 
 
@@ -77,7 +85,7 @@ class _Runs:
         demonstrations = Stage(
             kind="dataset",
             name=name,
-            run=f"{HERE}.imitation:demonstrate",
+            run=f"{HERE}.learning.imitation:demonstrate",
             settings=Demonstrating(seeds=self.seeds, problem=problem, episodes=clone.episodes),
             needs=self.plans,
             imports=(module_of(problem),),
@@ -85,7 +93,7 @@ class _Runs:
         return Stage(
             kind="train",
             name=name,
-            run=f"{HERE}.imitation:clone",
+            run=f"{HERE}.learning.imitation:clone",
             settings=Cloning(seeds=self.seeds, clone=clone),
             needs={"demonstrations": demonstrations},
         )
@@ -96,7 +104,7 @@ class _Runs:
         return Stage(
             kind="train",
             name=f"{self.name}.{problem.name}{self.ending}",
-            run=f"{HERE}.training:train",
+            run=f"{HERE}.learning.stage:train",
             settings=Training(
                 seeds=self.seeds,
                 problem=problem,
@@ -119,7 +127,7 @@ class _Runs:
         return Stage(
             kind="evaluate",
             name=self.name + self.ending,
-            run=f"{HERE}.evaluation:run",
+            run=f"{HERE}.evaluation.stage:run",
             settings=Evaluation(
                 seeds=self.seeds, arm=self.name, problems=problems, episodes=self.config.episodes
             ),
@@ -128,40 +136,22 @@ class _Runs:
         )
 
 
-def _with_all_before(stage: Stage) -> Iterator[Stage]:
-    for need in stage.needs.values():
-        yield from _with_all_before(need)
-    yield stage
-
-
 def stages(config: ManipulationConfig) -> list[Stage]:
     groups = config.seed_groups("").items()
     tests = {
         arm: [_Runs(config, arm, *group).test() for group in groups] for arm in config.arms_to_run
     }
-    shared = [
-        Stage(
-            kind="guidance",
-            name=name,
-            run=f"{HERE}.guidance:share",
-            settings=Settings(),
-            needs={"plans": _plans(config, row)},
-            arm=name,
-        )
+    shared = (
+        shared_guidance(name, _plans(config, row))
         for name, row in config.plan_rows.items()
         if name != row
-    ]
-    last = [
-        *(test for of_arm in tests.values() for test in of_arm),
-        *shared,
-        *_figures(config, tests),
-    ]
-    return list({(s.kind, s.name): s for end in last for s in _with_all_before(end)}.values())
+    )
+    return [*chain(*tests.values()), *shared, *_figures(config, tests)]
 
 
 def _figures(config: ManipulationConfig, tests: dict[str, list[Stage]]) -> Iterator[Stage]:
     """A figure that names a trained arm gets its plan-only row too."""
-    for stage in figure_stages(config, f"{HERE}.figures", FIGURES):
+    for stage in figure_stages(config, f"{HERE}.figures.plots", FIGURES):
         named = [arm.name for arm in config.figure_settings(stage.name).arms]
         arms = [name for arm in named for name in (config.plan_rows.get(arm, arm), arm)]
         figure = config.figures[stage.name].model_copy(update={"arms": tuple(arms)})
@@ -171,7 +161,7 @@ def _figures(config: ManipulationConfig, tests: dict[str, list[Stage]]) -> Itera
         settings = Drawing(**dict(drawn), plan_rows=config.plan_rows)
         if stage.name == "films":
             needs = {arm.name: tests[arm.name][0] for arm in settings.arms}
-            run = f"{HERE}.animation:films"
+            run = f"{HERE}.figures.animation:films"
             imports = tuple(sorted({module for test in needs.values() for module in test.imports}))
             yield replace(
                 stage, kind="animation", run=run, settings=settings, needs=needs, imports=imports
@@ -204,5 +194,5 @@ STUDY = Study(
     notes=notes,
     check=lambda config: check_scenes(config.problems()),
     cannot_run=cannot_run,
-    commands=f"{HERE}.commands:app",
+    commands=f"{HERE}.commands.app:app",
 )

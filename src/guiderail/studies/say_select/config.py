@@ -4,12 +4,11 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.rl.prior import Shaping
-from guiderail.settings import Count, KeyFaultError, ProjectFile, checked_by
-from guiderail.studies.say_select.prior_file import read_prior
-from guiderail.studies.say_select.questions import questions
+from guiderail.guidance import Shaping
+from guiderail.studies.say_select.guidance.prior_file import read_prior
+from guiderail.studies.say_select.guidance.questions import questions
 from guiderail.studies.say_select.settings import Learner
-from guiderail.study import PriorArm, StudyConfig
+from guiderail.study import Count, KeyFaultError, PriorArm, ProjectFile, StudyConfig, checked_by
 
 FIGURES = {
     "learning_curves": "Greedy play with the current tables, as training goes on.",

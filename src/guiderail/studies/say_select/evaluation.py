@@ -5,11 +5,12 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
-from guiderail.studies.say_select import learner, rules
-from guiderail.studies.say_select.convention import INTUITIVE, SITUATIONS
+from guiderail.envs.say_select import rules
+from guiderail.envs.say_select.convention import INTUITIVE, SITUATIONS
+from guiderail.io import read_table, write_table
+from guiderail.studies.say_select.learning import learner
 from guiderail.studies.say_select.settings import Evaluation
 from guiderail.study import Job, seed_folder
-from guiderail.tables import read_table, write_table
 
 
 def run(job: Job[Evaluation]) -> None:

@@ -5,11 +5,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from guiderail.report import style
-from guiderail.report.curves import draw_curves
-from guiderail.studies.say_select.convention import BALLS, CHOICES, NUMBERS, QUIT
+from guiderail.envs.say_select.convention import BALLS, CHOICES, NUMBERS, QUIT
+from guiderail.io import read_table
+from guiderail.report import draw_curves, style
 from guiderail.study import FigureSettings, Job
-from guiderail.tables import read_table
 
 
 def learning_curves(job: Job[FigureSettings]) -> None:

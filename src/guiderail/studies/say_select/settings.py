@@ -5,9 +5,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from guiderail.rl.prior import Shaping
-from guiderail.settings import Count, Share
-from guiderail.study import Settings
+from guiderail.guidance import Shaping
+from guiderail.study import Count, Settings, Share
 
 
 class Learner(Settings):

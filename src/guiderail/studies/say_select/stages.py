@@ -3,11 +3,20 @@
 from functools import partial
 
 from guiderail.studies.say_select import settings
-from guiderail.studies.say_select.config import FIGURES, SaySelectArm, SaySelectConfig
-from guiderail.studies.say_select.questions import questions
-from guiderail.study import Metric, Stage, Study, against_controls, figure_stages
+from guiderail.studies.say_select.config import FIGURES, SaySelectConfig
+from guiderail.studies.say_select.guidance.questions import questions
+from guiderail.study import (
+    Metric,
+    Stage,
+    Study,
+    against_controls,
+    figure_stages,
+    guidance_stage,
+    train_and_evaluate,
+)
 
 HERE = "guiderail.studies.say_select"
+TRAIN = f"{HERE}.learning.stage:run"
 METRICS = (
     Metric(name="score", meaning="reward as a share of the most possible", top=1.0),
     Metric(
@@ -31,46 +40,38 @@ PAPER_SETTINGS = {
 def stages(config: SaySelectConfig) -> list[Stage]:
     listed: list[Stage] = []
     for name, arm in config.arms_to_run.items():
-        prior = {} if arm.guide == "none" else {"prior": _guidance(config, name, arm)}
-        listed.extend(prior.values())
+        prior = {} if arm.guide == "none" else {"prior": _guidance(config, name)}
         strength = config.strength if arm.strength is None else arm.strength
-        for group, seeds in config.seed_groups(name).items():
-            training = settings.Training(
-                seeds=seeds,
-                episodes=config.episodes,
-                test_every=config.test_every,
-                learner=config.learner,
-                strength=strength if prior else 0.0,
-                shaping=config.prior if prior else None,
-            )
-            train = Stage(
-                kind="train", name=group, run=f"{HERE}.training:run", settings=training, needs=prior
-            )
-            evaluate = Stage(
-                kind="evaluate",
-                name=group,
-                run=f"{HERE}.evaluation:run",
-                settings=settings.Evaluation(arm=name, seeds=seeds),
-                needs={"train": train},
-            )
-            listed += [train, evaluate]
+        training = settings.Training(
+            seeds=config.seeds,
+            episodes=config.episodes,
+            test_every=config.test_every,
+            learner=config.learner,
+            strength=strength if prior else 0.0,
+            shaping=config.prior if prior else None,
+        )
+        test = settings.Evaluation(arm=name, seeds=config.seeds)
+        listed += train_and_evaluate(
+            config,
+            Stage(kind="train", name=name, run=TRAIN, settings=training, needs=prior),
+            Stage(kind="evaluate", name=name, run=f"{HERE}.evaluation:run", settings=test),
+        )
     return listed + figure_stages(config, f"{HERE}.figures", FIGURES)
 
 
-def _guidance(config: SaySelectConfig, name: str, arm: SaySelectArm) -> Stage:
-    stage = partial(Stage, kind="guidance", name=name, arm=name, run=f"{HERE}.guides:{arm.guide}")
-    noise, seeds = arm.noise, config.seeds if arm.noise or arm.of else ()
+def _guidance(config: SaySelectConfig, name: str) -> Stage:
+    arm = config.arms_to_run[name]
+    stage = partial(guidance_stage, config, name, f"{HERE}.guidance.stage:{arm.guide}")
+    noise, seeds = arm.noise, config.guidance_seeds(arm)
     if arm.guide == "scripted":
-        weight = config.scripted_weight
-        return stage(settings=settings.Scripted(noise=noise, seeds=seeds, weight=weight))
+        return stage(settings.Scripted(noise=noise, seeds=seeds, weight=config.scripted_weight))
     if arm.of:
-        source = _guidance(config, arm.of, config.arms_to_run[arm.of])
-        return stage(settings=settings.Guidance(noise=0, seeds=seeds), needs={"model": source})
+        needs = {"model": _guidance(config, arm.of)}
+        return stage(settings.Guidance(noise=0, seeds=seeds), needs=needs)
     path = arm.file or arm.prompt or config.prompt
     return stage(
-        settings=settings.FromFile(noise=noise, seeds=seeds, path=path),
+        settings.FromFile(noise=noise, seeds=seeds, path=path),
         files=(path,),
-        model=arm.answered_by,
         questions=None if arm.file else partial(questions, path),
     )
 

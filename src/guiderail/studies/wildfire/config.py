@@ -5,28 +5,18 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from guiderail.errors import suggest
-from guiderail.llm.config import Form
-from guiderail.rl.settings import Ppo
-from guiderail.settings import (
-    AnyCase,
-    Count,
-    KeyFaultError,
-    Listed,
-    ProjectFile,
-    blaming,
-    changed,
-    checked_by,
-    checked_by_key,
-    some_keys_of,
-)
-from guiderail.studies.wildfire import prompts
-from guiderail.studies.wildfire.labels import RANDOM_PILOT, SCRIPTED_PILOT
-from guiderail.studies.wildfire.orders.log import read_orders
+from guiderail.envs.wildfire.tasks import Rewards, Task
+from guiderail.rl import PpoSettings
+from guiderail.studies.wildfire.evaluation.labels import RANDOM_PILOT, SCRIPTED_PILOT
+from guiderail.studies.wildfire.guidance import prompts
+from guiderail.studies.wildfire.guidance.orders.log import read_orders
+from guiderail.studies.wildfire.learning.unity.build import build_digest
+from guiderail.studies.wildfire.learning.unity.keys import USUAL, BuildKeys
+from guiderail.studies.wildfire.learning.unity.parameters import describing
 from guiderail.studies.wildfire.settings import (
     Control,
     Dataset,
@@ -38,12 +28,25 @@ from guiderail.studies.wildfire.settings import (
     Unity,
     UnityKey,
 )
-from guiderail.studies.wildfire.tasks import TASKS, Rewards
-from guiderail.studies.wildfire.unity.build import build_digest
-from guiderail.studies.wildfire.unity.keys import USUAL, BuildKeys
-from guiderail.studies.wildfire.unity.parameters import describing
-from guiderail.study import FigureSettings, ModelConfig, Settings, StudyConfig
-from guiderail.study.arms import PromptsArm
+from guiderail.study import (
+    AnyCase,
+    Count,
+    FigureSettings,
+    Form,
+    KeyFaultError,
+    Listed,
+    ModelConfig,
+    ProjectFile,
+    PromptsArm,
+    Settings,
+    StudyConfig,
+    blaming,
+    changed,
+    checked_by,
+    checked_by_key,
+    some_keys_of,
+    suggest,
+)
 
 FIGURES = {
     "learning_curves": "Training episodes, with each arm's controller acting.",
@@ -52,15 +55,7 @@ FIGURES = {
 }
 MAX_MAPS = 10_000
 MAX_JOBS = 9000  # each has an evaluate stage too, and a study has 20,000 stages at most
-MAX_ROUND, MAX_ROUND_WITH_IMAGES = 10_000_000, 100_000  # plane steps; an image takes 21 kB
-
-
-def _task_id(task: Any) -> Any:
-    if isinstance(task, str) and not task.isdecimal():
-        if task.lower() not in TASKS:
-            raise ValueError(f"unknown task; {suggest(task, TASKS)}")
-        return TASKS.index(task.lower())
-    return task
+MAX_BATCH, MAX_BATCH_WITH_IMAGES = 10_000_000, 100_000  # plane steps; an image takes 21 kB
 
 
 Maps = Annotated[int, Field(ge=1, le=MAX_MAPS)]
@@ -98,6 +93,7 @@ class UnityConfig(Unity):
 class WildfireArm(PromptsArm):
     LACKS = ("file",)
     READS_FILE = "human"
+    ONLY_FOR: ClassVar = {"controller": ("model",), "questions": ("model", "human")}
 
     controller: Annotated[Literal["language", "rule_llm"], AnyCase] | None = None
     questions: Form | None = None  # by default, choices for an embedded model
@@ -111,17 +107,13 @@ class WildfireArm(PromptsArm):
 
     @model_validator(mode="after")
     def _has_what_its_guide_needs(self) -> Self:
-        if self.controller and self.guide != "model":
-            raise KeyFaultError("controller", message="is only for `guide: model`")
-        if self.questions and self.guide not in ("model", "human"):
-            raise KeyFaultError("questions", message="is only for `guide: model` or `human`")
         if self.override_mode and self.guide == "none":
             raise KeyFaultError("override_mode", message="an unguided arm is never overridden")
         return self
 
 
 class WildfireConfig(StudyConfig[WildfireArm]):
-    tasks: Listed[Annotated[int, Field(ge=0, lt=len(TASKS)), BeforeValidator(_task_id)]]
+    tasks: Listed[Task]
     levels: Listed[Annotated[int, Field(ge=1, le=10)]]
     planes: Listed[Annotated[int, Field(ge=3, le=6)]]
     backends: Listed[Annotated[Literal["jax", "unity"], AnyCase]]
@@ -135,7 +127,7 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     train_maps: Maps
     test_maps: Maps
     network: Network
-    ppo: Ppo
+    ppo: PpoSettings
 
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
@@ -157,11 +149,10 @@ class WildfireConfig(StudyConfig[WildfireArm]):
             with blaming("arms", name, key):
                 changed(getattr(self, key), getattr(arm, key))
         network, ppo = self.learner(arm)
-        limit = MAX_ROUND_WITH_IMAGES if network.camera else MAX_ROUND
-        if ppo.worlds * ppo.steps * max(self.planes) > limit:
-            message = (
-                f"a round of arm '{name}' is over {limit:,} plane steps; lower `worlds` or `steps`"
-            )
+        limit = MAX_BATCH_WITH_IMAGES if network.camera else MAX_BATCH
+        if ppo.batch_size * max(self.planes) > limit:
+            size = f"an iteration of arm '{name}' is over {limit:,} plane steps"
+            message = f"{size}; lower `num_envs` or `num_steps`"
             raise KeyFaultError("ppo", message=message)
 
     def _check_unity(self) -> None:
@@ -190,7 +181,7 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     def _build_digest(self) -> str:
         return build_digest(self.unity.build) if self.unity else ""
 
-    def learner(self, arm: WildfireArm) -> tuple[Network, Ppo]:
+    def learner(self, arm: WildfireArm) -> tuple[Network, PpoSettings]:
         return changed(self.network, arm.network), changed(self.ppo, arm.ppo)
 
     def scenarios(self, arm: WildfireArm) -> Iterator[Scenario]:

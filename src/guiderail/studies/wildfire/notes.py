@@ -35,10 +35,10 @@ def _of_arms(config: WildfireConfig) -> Iterator[str]:
             "A small model scores the nine regions for one plane at a time, after three examples "
             "in which a plane flies to a fire. In the paper a large one writes a strategy."
         )
-    if biased := [name for name, arm in arms.items() if config.mode_of(arm) == "upstream"]:
+    if biased := config.arms_where(lambda arm: config.mode_of(arm) == "upstream"):
         yield (
-            f"Biased on purpose: {', '.join(biased)}. As in the paper's code, PPO there sets the "
+            f"Biased on purpose: {biased}. As in the paper's code, PPO there sets the "
             "autopilot's action against the probability of the policy's own, discarded one."
         )
-    if people := [name for name, arm in arms.items() if arm.guide == "human"]:
-        yield f"Replayed from a log of orders, the same for every seed: {', '.join(people)}."
+    if people := config.arms_where(lambda arm: arm.guide == "human"):
+        yield f"Replayed from a log of orders, the same for every seed: {people}."

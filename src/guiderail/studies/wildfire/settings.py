@@ -5,14 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from guiderail.llm.config import Form
-from guiderail.rl.settings import Ppo
-from guiderail.settings import AnyCase
-from guiderail.studies.wildfire.tasks import TASKS, Rewards
-from guiderail.study import Settings
+from guiderail.envs.wildfire.tasks import TASKS, Rewards
+from guiderail.rl import PpoSettings
+from guiderail.study import AnyCase, Form, Settings
 
 HERE = "guiderail.studies.wildfire"
-SCRAMBLING = f"{HERE}.scrambling"
+SCRAMBLING = f"{HERE}.guidance.scrambling"
 CONTROLLERS = {
     "rule": "rule",
     "rule_llm": "controllers",
@@ -64,7 +62,7 @@ class Scenario(Settings):
     @property
     def module(self) -> str:
         """Its backend's. It is imported by name, so that it counts only for stages that use it."""
-        return f"{HERE}.unity.bridge" if self.unity else f"{HERE}.simulator.batch"
+        return f"{HERE}.learning.{'unity.bridge' if self.unity else 'batch'}"
 
 
 class Network(Settings):
@@ -89,14 +87,14 @@ class Control(Settings):
         """Its controller's and then, with noise, the scrambler's. They too are imported by name."""
         if self.controller == "none":
             return ()
-        return f"{HERE}.{CONTROLLERS[self.controller]}", *[SCRAMBLING] * bool(self.noise)
+        return f"{HERE}.guidance.{CONTROLLERS[self.controller]}", *[SCRAMBLING] * bool(self.noise)
 
 
 class Training(Settings):
     seeds: tuple[int, ...]
     scenario: Scenario
     network: Network
-    ppo: Ppo
+    ppo: PpoSettings
     steps: int  # plane steps
     control: Control
     override_mode: OverrideMode

@@ -6,7 +6,7 @@ from functools import partial
 from importlib.util import find_spec
 
 from guiderail.studies.wildfire.config import FIGURES, WildfireArm, WildfireConfig
-from guiderail.studies.wildfire.labels import HELP_OFF, HELP_ON, RANDOM_PILOT
+from guiderail.studies.wildfire.evaluation.labels import HELP_OFF, HELP_ON, RANDOM_PILOT
 from guiderail.studies.wildfire.metrics import COMPARED, METRICS
 from guiderail.studies.wildfire.notes import notes
 from guiderail.studies.wildfire.settings import (
@@ -19,8 +19,7 @@ from guiderail.studies.wildfire.settings import (
     Scenario,
     Training,
 )
-from guiderail.study import Comparison, Stage, Study, against_controls, figure_stages
-from guiderail.study.stages import Kind
+from guiderail.study import Comparison, Kind, Stage, Study, against_controls, figure_stages
 
 
 def stages(config: WildfireConfig) -> list[Stage]:
@@ -36,13 +35,17 @@ def stages(config: WildfireConfig) -> list[Stage]:
     export = Stage(
         kind="leaderboard",
         name="hivex",
-        run=f"{HERE}.hivex.export:run",
+        run=f"{HERE}.evaluation.hivex.export:run",
         settings=Export(entries=tuple(entries)),
         needs=runs,
     )
-    datasets = {s.needs["maps"].name: s.needs["maps"] for s in runs.values() if "maps" in s.needs}
-    before, after = (*datasets.values(), *_trials(config)), _figures(config, films)
-    return [*before, *runs.values(), *_yardsticks(config), *after, export]
+    return [
+        *_trials(config),
+        *runs.values(),
+        *_yardsticks(config),
+        *_figures(config, films),
+        export,
+    ]
 
 
 def _prefix(config: WildfireConfig, scenario: Scenario) -> str:
@@ -59,7 +62,7 @@ def _prefix(config: WildfireConfig, scenario: Scenario) -> str:
 def _maps(config: WildfireConfig, scenario: Scenario, phase: Phase) -> dict[str, Stage]:
     """A stage for each phase, so that more test maps train nothing again."""
     name, settings = f"level{scenario.level}.{phase}", config.dataset(scenario.level, phase)
-    stage = Stage(kind="dataset", name=name, run=f"{HERE}.simulator.maps:run", settings=settings)
+    stage = Stage(kind="dataset", name=name, run=f"{HERE}.datasets:run", settings=settings)
     return {} if scenario.unity else {"maps": stage}
 
 
@@ -72,7 +75,7 @@ def _of_arm(config: WildfireConfig, name: str) -> partial[Stage]:
 def _trials(config: WildfireConfig) -> Iterator[Stage]:
     for name, arm in config.arms_to_run.items():
         if arm.guide == "model":
-            run, control = f"{HERE}.guidance:trial", config.control(arm)
+            run, control = f"{HERE}.guidance.stage:trial", config.control(arm)
             yield _of_arm(config, name)(kind="guidance", name=name, run=run, settings=control)
 
 
@@ -88,7 +91,7 @@ def _train_and_test(config: WildfireConfig, entry: Entry, *, filmed: bool) -> tu
         )
 
     needs = _maps(config, training.scenario, "train")
-    train = stage("train", f"{HERE}.training:run", training, needs)
+    train = stage("train", f"{HERE}.learning.stage:run", training, needs)
     evaluation = Evaluation(
         seeds=training.seeds,
         arm=entry.arm,
@@ -100,7 +103,7 @@ def _train_and_test(config: WildfireConfig, entry: Entry, *, filmed: bool) -> tu
         filmed_seed=training.seeds[0] if filmed else None,
     )
     needs = _maps(config, training.scenario, "test") | {"runs": train}
-    return train, stage("evaluate", f"{HERE}.evaluation:arm", evaluation, needs)
+    return train, stage("evaluate", f"{HERE}.evaluation.stage:arm", evaluation, needs)
 
 
 def _yardsticks(config: WildfireConfig) -> Iterator[Stage]:
@@ -109,7 +112,7 @@ def _yardsticks(config: WildfireConfig) -> Iterator[Stage]:
         settings = Evaluation(
             seeds=config.seeds, arm="", scenario=scenario, episodes=config.test_maps
         )
-        run, needs = f"{HERE}.yardsticks:run", _maps(config, scenario, "test")
+        run, needs = f"{HERE}.evaluation.yardsticks:run", _maps(config, scenario, "test")
         yield Stage(
             kind="evaluate",
             name=name,
@@ -121,10 +124,12 @@ def _yardsticks(config: WildfireConfig) -> Iterator[Stage]:
 
 
 def _figures(config: WildfireConfig, films: dict[str, Stage]) -> Iterator[Stage]:
-    for stage in figure_stages(config, f"{HERE}.figures", FIGURES):
+    for stage in figure_stages(config, f"{HERE}.figures.plots", FIGURES):
         if stage.name == "episode":
             needs = {arm.name: films[arm.name] for arm in config.figure_settings(stage.name).arms}
-            stage = replace(stage, kind="animation", run=f"{HERE}.animation:episode", needs=needs)
+            stage = replace(
+                stage, kind="animation", run=f"{HERE}.figures.animation:episode", needs=needs
+            )
         yield stage
 
 
@@ -165,5 +170,5 @@ STUDY = Study(
     notes=notes,
     check=check,
     warnings=WildfireConfig.unity_doubts,
-    commands=f"{HERE}.commands:app",
+    commands=f"{HERE}.commands.app:app",
 )

@@ -9,23 +9,24 @@ import numpy as np
 import optax
 from jaxtyping import Array
 
-from guiderail.errors import GuiderailError
-from guiderail.rl import loop, ppo
-from guiderail.rl.checkpoint import Scalars
-from guiderail.rl.optimiser import Learning, begin, descend
-from guiderail.studies.excavation.drivers import networks
-from guiderail.studies.excavation.drivers.planner import Planner, Scene
-from guiderail.studies.excavation.drivers.policy import Policy
-from guiderail.studies.excavation.drivers.policy_file import FILE
-from guiderail.studies.excavation.drivers.scenes import scene_of
-from guiderail.studies.excavation.learning.course import Course, course_for, shaped_reward
+from guiderail.envs.excavation import rules
+from guiderail.envs.excavation.machine import WAIT
+from guiderail.envs.excavation.rewards import shaped_reward
+from guiderail.envs.excavation.rules import State
+from guiderail.envs.excavation.training_maps import TrainingMaps
+from guiderail.rl import loop, optimiser, ppo
+from guiderail.rl.loop import Scalars
+from guiderail.rl.optimiser import TrainState
+from guiderail.studies.excavation.learning import networks
+from guiderail.studies.excavation.learning.lessons import maps_for
+from guiderail.studies.excavation.learning.policy import Policy
+from guiderail.studies.excavation.learning.policy_file import FILE
+from guiderail.studies.excavation.learning.scripted.planner import Planner, Scene
+from guiderail.studies.excavation.learning.scripted.scenes import scene_of
 from guiderail.studies.excavation.learning.settings import Cloning, Network
-from guiderail.studies.excavation.machine import WAIT
-from guiderail.studies.excavation.simulator import rules
-from guiderail.studies.excavation.simulator.rules import State
-from guiderail.study import Job, Run
+from guiderail.study import GuiderailError, Job, Run
 
-WORLDS, LONGEST = 64, 250  # steps; a longer episode is one in which the planner is lost
+NUM_ENVS, LONGEST = 64, 250  # steps; a longer episode is one in which the planner is lost
 
 
 class Examples(NamedTuple):
@@ -45,15 +46,15 @@ def _advance(network: Network, before: State, actions: Array) -> tuple[State, An
 
 def _demonstrate(settings: Cloning, states: State) -> Examples:
     """The steps of those episodes that the planner completes."""
-    planners, actions = [Planner() for _ in range(WORLDS)], np.full(WORLDS, WAIT, np.int32)
+    planners, actions = [Planner() for _ in range(NUM_ENVS)], np.full(NUM_ENVS, WAIT, np.int32)
     steps, rewards = [], []
     for _ in range(LONGEST):
         states, shown = _advance(settings.network, states, actions)
         seen, scenes, reward, done = jax.device_get(shown)
         rewards.append(reward * (actions != WAIT))
-        actions = np.full(WORLDS, WAIT, np.int32)
-        for world in np.flatnonzero(~done):
-            actions[world] = planners[world].act(Scene._make(part[world] for part in scenes))
+        actions = np.full(NUM_ENVS, WAIT, np.int32)
+        for env in np.flatnonzero(~done):
+            actions[env] = planners[env].act(Scene._make(part[env] for part in scenes))
         steps.append((*seen, actions))
         if done.all():
             break
@@ -65,11 +66,11 @@ def _demonstrate(settings: Cloning, states: State) -> Examples:
     return kept
 
 
-def demonstrations(settings: Cloning, course: Course, seed: int) -> Examples:
+def demonstrations(settings: Cloning, maps: TrainingMaps, seed: int) -> Examples:
     rng, parts = np.random.default_rng([seed, 1]), []
-    for first in range(0, settings.clone.episodes, WORLDS):
-        levels = (first + np.arange(WORLDS)) % len(settings.levels)
-        parts.append(_demonstrate(settings, course.start(levels, rng.integers(2**31, size=WORLDS))))
+    for first in range(0, settings.clone.episodes, NUM_ENVS):
+        levels = (first + np.arange(NUM_ENVS)) % len(settings.levels)
+        parts.append(_demonstrate(settings, maps.start(levels, rng.integers(2**31, size=NUM_ENVS))))
     examples: Examples = jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
     if not len(examples.action):
         raise GuiderailError("the planner completed no training map, so there is nothing to clone")
@@ -78,42 +79,42 @@ def demonstrations(settings: Cloning, course: Course, seed: int) -> Examples:
 
 @partial(jax.jit, static_argnums=0)
 def _epoch(
-    settings: Cloning, learning: Learning, examples: Examples, batches: Array, rates: Array
-) -> tuple[Learning, Array]:
+    settings: Cloning, learning: TrainState, examples: Examples, batches: Array, rates: Array
+) -> tuple[TrainState, Array]:
     def loss(params: Any, part: Examples) -> tuple[Array, Array]:
         logits, value = networks.apply(settings.network, params, part.inputs)
-        chosen = ppo.judge_choice(logits, value, part.allowed, part.action, logits).log_chance
+        chosen = ppo.categorical(logits, value, part.allowed, part.action, logits).log_prob
         return (optax.huber_loss(value, part.earned) - chosen).mean(), -chosen.mean()
 
-    def update(learning: Learning, batch: tuple[Array, Array]) -> tuple[Learning, Array]:
+    def update(learning: TrainState, batch: tuple[Array, Array]) -> tuple[TrainState, Array]:
         part = jax.tree.map(lambda leaf: leaf[batch[0]], examples)
-        slope, surprise = jax.grad(loss, has_aux=True)(learning.params, part)
-        return descend(learning, slope, batch[1], settings.clone), surprise
+        grads, cross_entropy = jax.grad(loss, has_aux=True)(learning.params, part)
+        return optimiser.apply_gradients(learning, grads, batch[1], settings.clone), cross_entropy
 
-    learning, surprises = jax.lax.scan(update, learning, (batches, rates))
-    return learning, jnp.mean(surprises)
+    learning, cross_entropies = jax.lax.scan(update, learning, (batches, rates))
+    return learning, jnp.mean(cross_entropies)
 
 
-def clone(settings: Cloning, course: Course, place: loop.Place) -> Any:
+def clone(settings: Cloning, maps: TrainingMaps, place: loop.Place) -> Any:
     """The parameters, after a rate that falls to zero."""
-    examples = jax.device_put(demonstrations(settings, course, place.seed))
+    examples = jax.device_put(demonstrations(settings, maps, place.seed))
     count, own = len(examples.action), settings.clone
     updates = -(-count // own.batch)
 
-    def epoch(learning: Learning, index: int) -> tuple[Learning, list[Scalars]]:
+    def epoch(learning: TrainState, index: int) -> tuple[TrainState, list[Scalars]]:
         order = np.random.default_rng([place.seed, 2, index]).permutation(count)
         rates = own.lr * (1 - (index + np.arange(updates) / updates) / own.epochs)
         batches = np.resize(order, (updates, own.batch))
-        learning, surprise = _epoch(settings, learning, examples, batches, rates)
-        return learning, [{"step": (index + 1) * count, "cross_entropy": float(surprise)}]
+        learning, cross_entropy = _epoch(settings, learning, examples, batches, rates)
+        return learning, [{"step": (index + 1) * count, "cross_entropy": float(cross_entropy)}]
 
     fresh = networks.initialiser(settings.network)(jax.random.key(place.seed))
-    return loop.train(place, begin(fresh, own), epoch, own.epochs)[0].params
+    return loop.train(place, optimiser.init(fresh, own), epoch, own.epochs)[0].params
 
 
 def run(job: Job[Cloning]) -> None:
     def train(run: Run) -> None:
-        params = clone(job.settings, course_for(job, run.seed), run)
+        params = clone(job.settings, maps_for(job, run.seed), run)
         Policy(job.settings.network, params).save(run.out / FILE)
 
     job.each_seed(train)

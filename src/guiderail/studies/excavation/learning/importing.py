@@ -1,7 +1,7 @@
 """The train stage of a policy that was trained elsewhere."""
 
-from guiderail.studies.excavation.drivers.policy import Policy
-from guiderail.studies.excavation.drivers.policy_file import FILE
+from guiderail.studies.excavation.learning.policy import Policy
+from guiderail.studies.excavation.learning.policy_file import FILE
 from guiderail.studies.excavation.learning.settings import Imported
 from guiderail.study import Job
 

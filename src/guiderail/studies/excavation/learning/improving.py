@@ -9,19 +9,21 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Int
 
-from guiderail.rl import loop, ppo
-from guiderail.rl.checkpoint import Scalars
-from guiderail.rl.optimiser import Learning, begin
-from guiderail.rl.schedule import ramp
-from guiderail.studies.excavation.drivers import networks
-from guiderail.studies.excavation.drivers.policy import Policy
-from guiderail.studies.excavation.drivers.policy_file import FILE
-from guiderail.studies.excavation.learning.course import Course, course_for, shaped_reward
+from guiderail.envs.excavation import rewards, rules
+from guiderail.envs.excavation.rewards import shaped_reward
+from guiderail.envs.excavation.rules import State
+from guiderail.envs.excavation.training_maps import TrainingMaps
+from guiderail.io import write_table
+from guiderail.rl import loop, optimiser, ppo, ramp
+from guiderail.rl.loop import Scalars
+from guiderail.rl.networks import sample
+from guiderail.rl.optimiser import TrainState
+from guiderail.studies.excavation.learning import networks
+from guiderail.studies.excavation.learning.lessons import maps_for
+from guiderail.studies.excavation.learning.policy import Policy
+from guiderail.studies.excavation.learning.policy_file import FILE
 from guiderail.studies.excavation.learning.settings import Curriculum, Training
-from guiderail.studies.excavation.simulator import rewards, rules
-from guiderail.studies.excavation.simulator.rules import State
 from guiderail.study import Job, Run, seed_folder
-from guiderail.tables import write_table
 
 PATIENCE = 80  # steps with no digging that end an episode, under shaped rewards
 POINTS = 200  # on the learning curve at most
@@ -32,19 +34,19 @@ class Standing(NamedTuple):
     streak: Int[Array, ""]  # successes in a row, or failures if negative
 
 
-class World(NamedTuple):
+class Env(NamedTuple):
     state: State
     standing: Standing
     steps: Int[Array, ""]
     idle: Int[Array, ""]
 
 
-def promoted(standing: Standing, success: Array, luck: Array, ladder: Curriculum) -> Standing:
+def promoted(standing: Standing, success: Array, noise: Array, ladder: Curriculum) -> Standing:
     """From the top rung, a promotion goes to any."""
     rung, streak = standing
     streak = jnp.where(success, streak.clip(0) + 1, streak.clip(max=0) - 1)
     up, down = streak >= ladder.up_after, -streak >= ladder.down_after
-    higher = jnp.where(rung + 1 < len(ladder.levels), rung + 1, luck % len(ladder.levels))
+    higher = jnp.where(rung + 1 < len(ladder.levels), rung + 1, noise % len(ladder.levels))
     return Standing(jnp.where(up, higher, (rung - down).clip(0)), jnp.where(up | down, 0, streak))
 
 
@@ -53,101 +55,111 @@ def _level(settings: Training, rung: Array) -> Array:
     return jnp.array([settings.levels.index(level) for level in ladder])[rung]
 
 
-def _begun(settings: Training, course: Course, standing: Standing, luck: Array) -> World:
+def _begun(settings: Training, maps: TrainingMaps, standing: Standing, noise: Array) -> Env:
     zero = jnp.zeros((), jnp.int32)
-    return World(course.start(_level(settings, standing.rung), luck), standing, zero, zero)
+    return Env(maps.start(_level(settings, standing.rung), noise), standing, zero, zero)
 
 
 def _advance(
-    settings: Training, course: Course, world: World, action: Array, luck: Array
-) -> tuple[World, tuple[Array, Array, Array]]:
-    """The world goes on to a new episode where this one ends."""
-    state, effect = rules.step(world.state, action)
-    success, idle = rules.succeeded(state), jnp.where(effect.dug > 0, 0, world.idle + 1)
-    ended = success | (world.steps >= course.max_steps[_level(settings, world.standing.rung)])
+    settings: Training, maps: TrainingMaps, env: Env, action: Array, noise: Array
+) -> tuple[Env, tuple[Array, Array, Array]]:
+    """The env goes on to a new episode where this one ends."""
+    state, effect = rules.step(env.state, action)
+    success, idle = rules.succeeded(state), jnp.where(effect.dug > 0, 0, env.idle + 1)
+    ended = success | (env.steps >= maps.max_steps[_level(settings, env.standing.rung)])
     if settings.rewards == "shaped":
-        reward, ended = shaped_reward(world.state, state, effect), ended | (idle >= PATIENCE)
+        reward, ended = shaped_reward(env.state, state, effect), ended | (idle >= PATIENCE)
     else:
-        reward = rewards.reward(world.state, action, effect, success, settings.rewards == "sparse")
-    standing = world.standing._replace(rung=luck[0] % len(settings.levels))
+        reward = rewards.reward(env.state, action, effect, success, settings.rewards == "sparse")
+    standing = env.standing._replace(rung=noise[0] % len(settings.levels))
     if settings.curriculum:
-        standing = promoted(world.standing, success, luck[0], settings.curriculum)
-    fresh = _begun(settings, course, standing, luck[1])
-    going_on = World(state, world.standing, world.steps + 1, idle)
+        standing = promoted(env.standing, success, noise[0], settings.curriculum)
+    fresh = _begun(settings, maps, standing, noise[1])
+    going_on = Env(state, env.standing, env.steps + 1, idle)
     return jax.tree.map(partial(jnp.where, ended), fresh, going_on), (reward, ended, success)
 
 
-def _judge(settings: Training, params: Any, inputs: Any) -> ppo.Judged:
+def _evaluate(settings: Training, params: Any, inputs: Any) -> ppo.PolicyOutput:
     seen, allowed, action, old_value, target = inputs
     logits, value = networks.apply(settings.network, params, seen)
     if limit := settings.ppo.value_clip:  # the loss is that of the worse of the two
         clipped = old_value + (value - old_value).clip(-limit, limit)
         value = jnp.where(abs(clipped - target) > abs(value - target), clipped, value)
-    return ppo.judge_choice(logits, value, allowed, action, jnp.zeros_like(logits))
+    return ppo.categorical(logits, value, allowed, action, jnp.zeros_like(logits))
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=(2, 3))
-def _round(
+def _iterate(
     settings: Training,
-    course: Course,
-    learning: Learning,
-    worlds: World,
-    luck: tuple[Array, Array],
-    orders: Array,
-    weights: ppo.Weights,
-) -> tuple[Learning, World, Array]:
-    own, network = settings.ppo, settings.network
+    maps: TrainingMaps,
+    state: TrainState,
+    envs: Env,
+    noise: tuple[Array, Array],
+    order: Array,
+    coefficients: ppo.Coefficients,
+) -> tuple[TrainState, Env, Array, Array]:
+    """Also gives the sums of episodes, successes and rewards, and PPO's diagnostics."""
+    network = settings.network
 
-    def act(worlds: World, luck: tuple[Array, Array]) -> tuple[World, Any]:
-        seen, allowed = networks.sense(network, worlds.state)
-        logits, value = networks.apply(network, learning.params, seen)
-        action = networks.sample(logits, allowed, luck[0])
-        log_chance = ppo.judge_choice(logits, value, allowed, action, logits).log_chance
-        worlds, outcome = jax.vmap(partial(_advance, settings, course))(worlds, action, luck[1])
-        return worlds, ((seen, allowed, action, value), log_chance, *outcome)
+    def act(envs: Env, noise: tuple[Array, Array]) -> tuple[Env, ppo.Transition]:
+        seen, allowed = networks.sense(network, envs.state)
+        logits, value = networks.apply(network, state.params, seen)
+        action = sample(logits, allowed, noise[0])
+        log_prob = ppo.categorical(logits, value, allowed, action, logits).log_prob
+        envs, outcome = jax.vmap(partial(_advance, settings, maps))(envs, action, noise[1])
+        return envs, ppo.Transition((seen, allowed, action, value), log_prob, value, *outcome)
 
-    worlds, (inputs, log_chance, reward, ended, success) = jax.lax.scan(act, worlds, luck)
-    last = networks.apply(network, learning.params, networks.sense(network, worlds.state)[0])[1]
-    advantage = ppo.advantages(reward, inputs[-1], last, ended, own.gamma, own.gae)
-    target, every = advantage + inputs[-1], jnp.ones_like(ended)
-    batch = ppo.Batch((*inputs, target), log_chance, advantage, target, every, every)
-    batch = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), batch)
-    learning = ppo.update(learning, batch, partial(_judge, settings), orders, own, weights)
-    return learning, worlds, jnp.stack([ended.sum(), success.sum(), reward.sum()])
+    def value(envs: Env) -> Array:
+        return networks.apply(network, state.params, networks.sense(network, envs.state)[0])[1]
+
+    envs, batch, steps = ppo.collect(act, value, envs, noise, settings.ppo)
+    batch, evaluate = (
+        batch._replace(inputs=(*batch.inputs, batch.target)),
+        partial(_evaluate, settings),
+    )
+    state, diagnostics = ppo.update(state, batch, evaluate, order, settings.ppo, coefficients)
+    sums = jnp.stack([steps.done.sum(), steps.info.sum(), steps.reward.sum()])
+    return state, envs, sums, diagnostics
 
 
 def improve(
-    settings: Training, course: Course, params: Any, place: loop.Place
+    settings: Training, maps: TrainingMaps, params: Any, place: loop.Place
 ) -> tuple[Any, list[Scalars]]:
-    own, course = settings.ppo, jax.device_put(course)
-    size, together = own.worlds * own.steps, -(-own.rounds // POINTS)
+    own, maps = settings.ppo, jax.device_put(maps)
+    size, shape = own.batch_size, (own.num_steps, own.num_envs)
+    together = -(-own.iterations // POINTS)
 
-    def chunk(at: tuple[Learning, World], index: int) -> tuple[Any, list[Scalars]]:
-        (learning, worlds), totals = at, np.zeros(3)
-        rounds = range(index * together, min((index + 1) * together, own.rounds))
-        for round in rounds:
-            rng, shape = np.random.default_rng([place.seed, 3, round]), (own.steps, own.worlds)
-            luck = rng.random(shape, np.float32), rng.integers(2**31, size=(*shape, 2), dtype="i4")
-            orders = np.array([rng.permutation(size) for _ in range(own.epochs)])
-            lr = own.lr * ramp(1 - round / own.rounds, own.lr_decay)
-            drawn = luck, orders, ppo.Weights(lr, own.entropy, 0.0)
-            learning, worlds, sums = _round(settings, course, learning, worlds, *drawn)
+    def one_point(carry: tuple[TrainState, Env], point: int) -> tuple[Any, list[Scalars]]:
+        (state, envs), totals = carry, np.zeros(3)
+        iterations = range(point * together, min((point + 1) * together, own.iterations))
+        for index in iterations:
+            rng = np.random.default_rng([place.seed, 3, index])
+            noise = rng.random(shape, np.float32), rng.integers(2**31, size=(*shape, 2), dtype="i4")
+            lr = own.lr * ramp(1 - index / own.iterations, own.lr_decay)
+            drawn = (
+                noise,
+                ppo.permutations(rng, size, own.epochs),
+                ppo.Coefficients(lr, own.entropy),
+            )
+            state, envs, sums, diagnostics = _iterate(settings, maps, state, envs, *drawn)
             totals += np.asarray(sums)
         episodes, completed, reward = totals.tolist()
         row = {
-            "step": rounds.stop * size,
+            "step": iterations.stop * size,
             "episodes": episodes,
-            "reward": reward / len(rounds) / size,
+            "reward": reward / len(iterations) / size,
             "completed": completed / max(episodes, 1),
         }
-        return (learning, worlds), [row]
+        return (state, envs), [row, ppo.logged(iterations.stop * size, diagnostics)]
 
-    rungs = np.arange(own.worlds, dtype="i4") % (1 if settings.curriculum else len(settings.levels))
-    luck = np.random.default_rng([place.seed, 4]).integers(2**31, size=own.worlds)
+    rungs = np.arange(own.num_envs, dtype="i4") % (
+        1 if settings.curriculum else len(settings.levels)
+    )
+    noise = np.random.default_rng([place.seed, 4]).integers(2**31, size=own.num_envs)
     begun = jax.jit(jax.vmap(partial(_begun, settings), (None, 0, 0)))
-    start = begin(params, own), begun(course, Standing._make((rungs, 0 * rungs)), luck)
-    (learning, _), curve = loop.train(place, start, chunk, -(-own.rounds // together))
-    return learning.params, curve
+    start = optimiser.init(params, own), begun(maps, Standing._make((rungs, 0 * rungs)), noise)
+    (state, _), curve = loop.train(place, start, one_point, -(-own.iterations // together))
+    return state.params, curve
 
 
 def run(job: Job[Training]) -> None:
@@ -158,7 +170,7 @@ def run(job: Job[Training]) -> None:
             params = Policy.load(job.inputs["start"] / seed_folder(run.seed) / FILE).params
         else:
             params = networks.initialiser(network)(jax.random.key(run.seed))
-        params, curve = improve(job.settings, course_for(job, run.seed), params, run)
+        params, curve = improve(job.settings, maps_for(job, run.seed), params, run)
         Policy(network, params).save(run.out / FILE)
         write_table(run.out / "curve.csv", pd.DataFrame(curve))
 

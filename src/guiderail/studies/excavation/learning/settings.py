@@ -5,11 +5,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.rl import settings
-from guiderail.settings import AnyCase, Count, KeyFaultError, Rate, Settings
-from guiderail.studies.excavation.levels import Level
+from guiderail.envs.excavation.levels import Level
+from guiderail.rl import OptimiserSettings, PpoSettings
+from guiderail.study import AnyCase, Count, KeyFaultError, Rate, Settings, renamed
 
-MAX_ROUND = 2_000_000  # steps; each is kept, in 1 to 4 kB
+MAX_BATCH = 2_000_000  # steps; each is kept, in 1 to 4 kB
 
 
 class Network(Settings):
@@ -25,25 +25,24 @@ class Network(Settings):
         return self
 
 
-class Clone(settings.Descent):
+class Clone(OptimiserSettings):
     episodes: int = Field(ge=1, le=100_000)  # of the planner
     epochs: Count
     batch: int = Field(ge=1, le=65_536)
 
 
-class Ppo(settings.Ppo):
-    rounds: Count
-    worlds: Count  # MAX_ROUND bounds these two together
-    steps: Count
+class Ppo(PpoSettings):
+    iterations: Count = renamed("iterations", "rounds")
+    num_envs: Count = renamed("num_envs", "worlds")  # MAX_BATCH bounds these two together
+    num_steps: Count = renamed("num_steps", "steps")
     gamma: Rate
     value_clip: float | None = Field(gt=0)
 
     @model_validator(mode="after")
-    def _round_fits(self) -> Self:
-        if self.worlds * self.steps > MAX_ROUND:
-            raise KeyFaultError(
-                "worlds", message=f"times `steps` is past the limit of {MAX_ROUND:,}"
-            )
+    def _batch_fits(self) -> Self:
+        if self.batch_size > MAX_BATCH:
+            message = f"times `num_steps` is past the limit of {MAX_BATCH:,}"
+            raise KeyFaultError("num_envs", message=message)
         return self
 
 

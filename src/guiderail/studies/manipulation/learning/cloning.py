@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import nn
 
+from guiderail.envs.manipulation.episode import ACTIONS
 from guiderail.rl import loop
-from guiderail.rl.checkpoint import Scalars
-from guiderail.studies.manipulation.control.episode import ACTIONS, GuidedEpisodes, case
+from guiderail.rl.loop import Scalars
 from guiderail.studies.manipulation.learning import learner
+from guiderail.studies.manipulation.learning.control.episode import GuidedEpisodes, case
 from guiderail.studies.manipulation.learning.policy import Policy
 from guiderail.studies.manipulation.learning.settings import Clone
 

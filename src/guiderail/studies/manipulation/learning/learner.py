@@ -10,8 +10,8 @@ import torch
 from gymnasium.spaces import Box
 from torch import nn
 
-from guiderail.studies.manipulation.control.episode import ACTIONS
-from guiderail.studies.manipulation.geometry import Array
+from guiderail.envs.manipulation.episode import ACTIONS
+from guiderail.envs.manipulation.geometry import Array
 from guiderail.studies.manipulation.learning.policy import Policy
 
 QUIET = {"write_interval": 0, "checkpoint_interval": 0}  # the host loop does both

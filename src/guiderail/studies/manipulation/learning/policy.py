@@ -9,11 +9,10 @@ from typing import Literal, Self
 import numpy as np
 import safetensors.numpy
 
-from guiderail.errors import GuiderailError
-from guiderail.files import write_atomic
+from guiderail.envs.manipulation.geometry import Array
+from guiderail.io import write_atomic
 from guiderail.rl.weights import read_header
-from guiderail.settings import Settings
-from guiderail.studies.manipulation.geometry import Array
+from guiderail.study import GuiderailError, Settings
 
 FILE, KEY = "policy.safetensors", "manipulation"
 CLIP, EPSILON = 5, 1e-8  # as skrl standardises

@@ -10,8 +10,8 @@ from skrl.models.torch import GaussianMixin, Model
 from skrl.resources.preprocessors.torch import RunningStandardScaler
 from torch import nn
 
-from guiderail.studies.manipulation.control.episode import ACTIONS
-from guiderail.studies.manipulation.geometry import Array
+from guiderail.envs.manipulation.episode import ACTIONS
+from guiderail.envs.manipulation.geometry import Array
 from guiderail.studies.manipulation.learning import learner
 from guiderail.studies.manipulation.learning.policy import Policy
 from guiderail.studies.manipulation.learning.settings import Ppo
@@ -53,7 +53,7 @@ def agent_for(settings: Ppo, observations: int) -> Any:
             "learning_epochs": settings.epochs,
             "mini_batches": settings.minibatches,
             "discount_factor": settings.gamma,
-            "gae_lambda": settings.gae,
+            "gae_lambda": settings.gae_lambda,
             "learning_rate": settings.lr,
             "learning_rate_scheduler": torch.optim.lr_scheduler.ExponentialLR,
             "learning_rate_scheduler_kwargs": {"gamma": settings.lr_factor},

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.settings import Count, KeyFaultError, Rate, Settings, Share
+from guiderail.study import Count, KeyFaultError, Rate, Settings, Share, renamed
 
 Widths = Annotated[
     tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(min_length=1, max_length=8)
@@ -28,7 +28,7 @@ class Ppo(Settings):
     epochs: Count
     minibatches: Count
     gamma: Share
-    gae: Share
+    gae_lambda: Share = renamed("gae_lambda", "gae")
     clip: Rate
     value_clip: Size
     value_weight: Size

@@ -11,8 +11,8 @@ from skrl.resources.noises.torch import GaussianNoise
 from skrl.resources.preprocessors.torch import RunningStandardScaler
 from torch import nn
 
-from guiderail.studies.manipulation.control.episode import ACTIONS
-from guiderail.studies.manipulation.geometry import Array
+from guiderail.envs.manipulation.episode import ACTIONS
+from guiderail.envs.manipulation.geometry import Array
 from guiderail.studies.manipulation.learning import learner
 from guiderail.studies.manipulation.learning.policy import Policy
 from guiderail.studies.manipulation.learning.settings import Td3

@@ -1,0 +1,1 @@
+"""The functions at the top of `guiderail`, which need no project and no scheduler."""

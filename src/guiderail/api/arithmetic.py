@@ -1,0 +1,43 @@
+"""Computing as a job does, inside a program whose own settings must stay as they are."""
+
+import os
+import sys
+import threading
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+from guiderail.pipeline.arithmetic import MKL_MODE
+
+THREADS = "PJRT_NPROC"
+
+_lock = threading.Lock()
+
+
+def jax_as_in_a_job() -> AbstractContextManager[Any]:
+    """In this thread, JAX computes on one core. Sums come out differently on two."""
+    import jax
+
+    with _lock:
+        context: AbstractContextManager[Any] = jax.default_device(_one_core())
+    return context
+
+
+@cache
+def _one_core() -> Any:
+    """A CPU client of its own: JAX's takes its threads once, and belongs to the caller."""
+    from jaxlib.xla_client import make_cpu_client
+
+    before, os.environ[THREADS] = os.environ.get(THREADS), "1"
+    try:
+        client: Any = make_cpu_client()
+        return client.local_devices()[0]
+    finally:
+        del os.environ[THREADS]
+        os.environ.update({} if before is None else {THREADS: before})
+
+
+def prepare_torch() -> None:
+    """MKL reads its mode once, when it is first used."""
+    if "torch" not in sys.modules:
+        os.environ.setdefault("MKL_CBWR", MKL_MODE)

@@ -1,0 +1,140 @@
+"""`guiderail.get_model`."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from platformdirs import user_cache_path
+from pydantic_core import to_jsonable_python
+
+from guiderail.api.arithmetic import prepare_torch
+from guiderail.errors import GuiderailError
+from guiderail.io.shipped import shipped
+from guiderail.io.yaml_file import Documents
+from guiderail.llm import weights
+from guiderail.llm.client import Client, Value
+from guiderail.llm.config import DEFAULT_MODEL, EMBEDDED, Asking, ModelConfig, refusal
+from guiderail.llm.ledger import Ledger
+from guiderail.llm.record import Reply, Request
+from guiderail.llm.source import Source
+from guiderail.llm.store import Store
+from guiderail.pipeline import layout, served
+from guiderail.pipeline.config import model_context
+
+NAME = "python"  # of the experiment, and so of the ledger, in a folder that the user names
+
+
+@dataclass(frozen=True)
+class Account:
+    """Where answers are kept, and the ledger that counts their cost."""
+
+    store: Path
+    ledger: str
+
+    @classmethod
+    def of(cls, store: str | Path | None) -> "Account":
+        """Unrelated programs share the user's cache, so there each has a ledger of its own."""
+        if store is None:
+            return cls(user_cache_path("guiderail") / "store", f"{NAME}-{uuid4().hex[:12]}")
+        return cls(Path(store).expanduser().absolute(), NAME)
+
+    def context(self, root: Path) -> dict[str, Any]:
+        """What config is validated with."""
+        return model_context(self.ledger, layout.Folders(root, self.store), shipped(layout.CATALOG))
+
+
+class StoredModel(Client):
+    """A `guiderail.study.Model` that looks in its store before it asks. Threads may share it."""
+
+    def __init__(self, config: ModelConfig, asking: Asking, account: Account) -> None:
+        prepare_torch()
+        self.config, self.asking, self.account = config, asking, account
+        self._ledger, self._lock = Ledger(account.store, account.ledger), threading.Lock()
+        source = Source(config, asking, Store(account.store), self._ledger, takes_turns=False)
+        super().__init__(source, journal=None)
+
+    def __repr__(self) -> str:
+        return f"<guiderail model {self.config.name}, with its answers in {self.account.store}>"
+
+    @property
+    def spent_usd(self) -> float:
+        """What counts against its budget so far."""
+        return self._ledger.spent()
+
+    def _read(
+        self, requests: list[Request], read: Callable[[int, Reply], Value]
+    ) -> list[Value | None]:
+        with self._lock:
+            return super()._read(requests, read)
+
+
+def get_model(
+    name: str | None = None, *, store: str | Path | None = None, **keys: Any
+) -> StoredModel:
+    """A language model whose answers are stored, so that each is paid for once.
+
+    Args:
+        name: A name in guiderail's list of models, `PROVIDER/MODEL` for LiteLLM,
+            `embedded/HUGGING_FACE_ID` or `./FOLDER`. By default, the embedded model.
+        store: The folder of answers. The budget covers all that Python has used from it. By
+            default it is in the user's cache, and the budget covers this object alone.
+        keys: The keys of a model, such as `api_base`, `price` and `temperature`, and those of
+            asking, such as `budget_usd` and `offline`. docs/models.md lists them.
+    """
+    account, (asking, own) = Account.of(store), split_asking(keys, "guiderail.get_model")
+    config = model_config({"name": name or DEFAULT_MODEL} | own, account, "guiderail.get_model")
+    folders = layout.Folders(account.store, account.store)
+    faults = [fault for _, fault in served.clashes([config], folders)]
+    if refused := refusal(config, asking):
+        faults.append(": ".join(refused))
+    if faults:
+        raise GuiderailError(f"guiderail.get_model: {faults[0]}")
+    return StoredModel(config, asking, account)
+
+
+def as_data(value: Any) -> Any:
+    """As a YAML file would give it. Tuples, ranges and arrays become lists."""
+
+    def fallback(other: Any) -> Any:
+        if hasattr(other, "tolist") or isinstance(other, range):
+            return list(other) if isinstance(other, range) else other.tolist()
+        raise GuiderailError(f"should be numbers, texts, lists or dicts, but holds {other!r:.60}")
+
+    return to_jsonable_python(value, fallback=fallback)
+
+
+def plain_keys(keys: Mapping[str, Any], caller: str) -> dict[str, Any]:
+    """`lambda_` stands for `lambda`, which Python keeps for itself."""
+    data = {}
+    for key, value in keys.items():
+        try:
+            data[key.removesuffix("_")] = as_data(value)
+        except GuiderailError as error:
+            raise GuiderailError(f"{caller}: {key}: {error}") from None
+    return data
+
+
+def split_asking(
+    keys: Mapping[str, Any], caller: str, base: Asking | None = None
+) -> tuple[Asking, dict[str, Any]]:
+    """The rules of asking, and all other keys."""
+    data, documents = plain_keys(keys, caller), Documents()
+    documents.note(data, caller)
+    own = {key: data.pop(key) for key in list(data) if key in Asking.model_fields}
+    asking = documents.validate(Asking, dict(base or Asking()) | own)
+    if asking.relay:
+        raise documents.fault(("relay",), "is only for jobs under a scheduler")
+    return asking, data
+
+
+def model_config(given: str | Mapping[str, Any], account: Account, caller: str) -> ModelConfig:
+    """An embedded model with no revision gets the newest."""
+    documents = Documents()
+    documents.note({}, caller)
+    config = documents.validate(ModelConfig, given, ("model",), **account.context(account.store))
+    if config.id.startswith(EMBEDDED) and not config.revision:
+        return config.model_copy(update={"revision": weights.fetch(config).name})
+    return config

@@ -1,0 +1,78 @@
+"""What `guiderail.run` returns."""
+
+from base64 import b64encode
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+
+import pandas as pd
+
+from guiderail.io.tables import read_table
+from guiderail.io.text import plain
+from guiderail.pipeline.plan import Plan
+from guiderail.report import display, findings
+from guiderail.report.specs import SummarySpec
+
+TABLES = ("verdicts", "episodes", "summary", "guidance", "curves")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """An experiment's outcome. It prints as its verdict, and shows its figures in a notebook.
+
+    Attributes:
+        verdicts: A row for each comparison of two arms, as in `verdicts.csv`.
+        episodes: A row for each test episode.
+        summary: Each arm's mean over seeds, with its interval.
+        guidance: Each arm's fidelity and cost.
+        curves: Each run's return during training.
+        findings: The verdict in plain sentences, with the answer first.
+        figures: Each figure as a PNG, by name.
+        trained: How many runs this call trained. The others were finished before.
+        report: The page with all of it, if the call had a `folder`.
+    """
+
+    verdicts: pd.DataFrame
+    episodes: pd.DataFrame
+    summary: pd.DataFrame
+    guidance: pd.DataFrame
+    curves: pd.DataFrame
+    findings: tuple[str, ...]
+    figures: dict[str, bytes]
+    trained: int
+    report: Path | None
+
+    def __repr__(self) -> str:
+        table = self._primary().to_string(index=False) if len(self.verdicts) else ""
+        return plain("\n".join([*self.findings, "", table]).strip())
+
+    def _repr_html_(self) -> str:
+        answer, *details = map(escape, self.findings)
+        pictures = (
+            f'<img alt="{escape(name)}" style="max-width: 100%; width: 520px" '
+            f'src="data:image/png;base64,{b64encode(png).decode()}">'
+            for name, png in self.figures.items()
+        )
+        paragraphs = (f"<p>{line}</p>" for line in details)
+        parts = f"<h3>{answer}</h3>", *paragraphs, self._primary().to_html(index=False), *pictures
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'  # `$` is money
+
+    def _primary(self) -> pd.DataFrame:
+        """The comparisons on the test's return."""
+        view = display.verdicts_view(self.verdicts[self.verdicts["metric"] == "return"])
+        return view.drop(columns=["metric", "test"])
+
+
+def read_result(plan: Plan, study: str, trained: int, *, kept: bool) -> Result:
+    tables = {name: read_table(plan.results / study / f"{name}.csv") for name in TABLES}
+    spec = SummarySpec.model_validate(plan.nodes[f"{study}/summary"].recipe.settings)
+    answers = findings.headlines(spec, tables).items()
+    lines = [line for answer, details in answers for line in (f"{answer}.", *details.values())]
+    drawn = (path for node in plan.nodes.values() for path in plan.public_files(node))
+    return Result(
+        **tables,
+        findings=(*lines, *findings.remarks(spec, tables)),
+        figures={path.stem: path.read_bytes() for path in drawn if path.suffix == ".png"},
+        trained=trained,
+        report=plan.results / "report.html" if kept else None,
+    )

@@ -1,0 +1,168 @@
+"""`guiderail.run`: the study `gymnasium`, one stage after another in the caller's process."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from tqdm import tqdm
+
+from guiderail.api.arithmetic import jax_as_in_a_job, prepare_torch
+from guiderail.api.models import Account, StoredModel, as_data, model_config, split_asking
+from guiderail.api.result import Result, read_result
+from guiderail.api.user_code import Code, fingerprints, name_in_config
+from guiderail.envs.adapters.user_code import giving
+from guiderail.errors import GuiderailError
+from guiderail.io.locks import in_turn
+from guiderail.io.progress import listening
+from guiderail.io.shipped import shipped
+from guiderail.io.yaml_file import Documents
+from guiderail.llm.config import DEFAULT_MODEL, Asking, ModelConfig
+from guiderail.pipeline import layout
+from guiderail.pipeline.config import (
+    Experiment,
+    merge,
+    require_own_answers,
+    require_removals_to_bite,
+)
+from guiderail.pipeline.plan import KINDS, Node, Plan
+from guiderail.pipeline.planner import make_plan
+from guiderail.pipeline.provenance import read_provenance
+from guiderail.pipeline.receipts import survey
+from guiderail.pipeline.runner import perform_stage
+from guiderail.studies.gymnasium.config import GymnasiumConfig
+from guiderail.studies.gymnasium.stages import STUDY
+
+CALLER, STUDY_NAME = "guiderail.run", "gymnasium"
+BAR = "{percentage:3.0f}%|{bar:20}| {elapsed} {desc}"
+RUN_WEIGHT = 10  # of a run's training on the bar, beside 1 for any other stage
+
+OneModel = str | Mapping[str, Any] | StoredModel
+
+
+def run(
+    environment: str | Callable[..., Any],
+    *,
+    instruction: str,
+    actions: Sequence[str] | Mapping[str, Any],
+    describe: str | Callable[[Any], str],
+    rule: str | Callable[[Any], Any] | None = None,
+    model: OneModel | Sequence[OneModel] | None = None,
+    trainer: None = None,
+    folder: str | Path | None = None,
+    progress: bool = True,
+    **keys: Any,
+) -> Result:
+    """Find out whether a model's guidance helps PPO on a Gymnasium environment.
+
+    It trains an unguided, a scripted, a model and a scrambled arm, tests each with no guide, and
+    compares them. The numbers are those of the same experiment under Snakemake.
+
+    Args:
+        environment: An id, `module:Id-v0`, or a function that returns a new environment.
+        instruction: What the agent should do, in plain words.
+        actions: A name for each action, in the order of their numbers. For continuous actions,
+            a dict from each name to a typical action.
+        describe: Turns an observation into a short text. Each distinct text is one question.
+        rule: Gives the action that a script would advise, by its name or its number, or None.
+            Without it there is no scripted arm, and no fidelity.
+        model: A name, a dict of a model's keys, or what `get_model` returns, which brings its
+            store and budget. A list compares several. By default, the embedded model.
+        trainer: Must be None, for guiderail's own PPO.
+        folder: Keeps the answers, the finished runs and the report, so that a second call is
+            free. Without it, only the answers are kept, in the user's cache.
+        progress: Whether to show a progress bar.
+        keys: Any other key of the study `gymnasium`, such as `seeds`, `steps`, `ppo` and
+            `options`, or of asking, such as `budget_usd`. Write `lambda_` for `lambda`.
+    """
+    if trainer is not None:
+        raise GuiderailError(f"{CALLER}: trainer: this version trains only with its own PPO")
+    code = {"environment": environment, "describe": describe} | ({"rule": rule} if rule else {})
+    keys |= {key: name_in_config(key, value) for key, value in code.items()}
+    keys |= {"instruction": instruction, "actions": actions}
+    prepare_torch()
+    with ExitStack() as stack:
+        root = Path(folder or stack.enter_context(TemporaryDirectory())).expanduser().absolute()
+        stack.enter_context(giving({key: value for key, value in code.items() if callable(value)}))
+        stack.enter_context(jax_as_in_a_job())
+        experiment = _experiment(code, keys, model, root, kept=bool(folder))
+        plan = make_plan(experiment)
+        lock = plan.folders.store / "locks" / "launch" / plan.experiment
+        stack.enter_context(in_turn(lock, f"another call that is using {root}"))
+        (root / layout.OUTPUT_MARK).touch()
+        trained = _run_stages(plan, progress)
+        return read_result(plan, STUDY_NAME, trained, kept=bool(folder))
+
+
+def _experiment(
+    code: Mapping[str, Code], keys: dict[str, Any], model: Any, root: Path, *, kept: bool
+) -> Experiment:
+    """The study's shipped defaults, with the caller's keys laid over them."""
+    models = list(model) if isinstance(model, list | tuple) else [model or DEFAULT_MODEL]
+    made = next((one for one in models if isinstance(one, StoredModel)), None)
+    account = made.account if made else Account.of(root / layout.STORE if kept else None)
+    asking, own = split_asking(keys, CALLER, made.asking if made else Asking())
+    documents = Documents()
+    defaults = documents.read(shipped(layout.STUDIES / f"{STUDY_NAME}.yaml"), rank=-1)
+    documents.note(own, CALLER)
+    data = merge(defaults | {"prompt": str(shipped(defaults["prompt"]))}, own)
+    require_removals_to_bite(documents, data, ())
+    data["model"] = [_config_of(one, account) for one in models]
+
+    def validated(marks: Mapping[str, str]) -> GymnasiumConfig:
+        context = account.context(root) | {"fingerprints": marks}
+        return documents.validate(GymnasiumConfig, data, (), **context)
+
+    config = validated(fingerprints(code, validated(dict.fromkeys(code, "")), kept=kept))
+    folders = layout.Folders(root, account.store)
+    experiment = Experiment(
+        account.ledger, asking, {}, {STUDY_NAME: (STUDY, config)}, documents, folders
+    )
+    require_own_answers(experiment)
+    return experiment
+
+
+def _config_of(model: OneModel, account: Account) -> ModelConfig:
+    if isinstance(model, StoredModel):
+        return model.config
+    return model_config(as_data(model), account, CALLER)
+
+
+def _run_stages(plan: Plan, progress: bool) -> int:
+    """Gives the number of runs that were trained. The model is asked first, in case it fails."""
+    status = survey(plan)
+    todo = [node for id, node in plan.nodes.items() if not status[id].done]
+    todo.sort(key=lambda node: KINDS.index(node.kind))
+    with tqdm(
+        total=sum(map(_weight, todo)), bar_format=BAR, miniters=0, disable=not (progress and todo)
+    ) as bar:
+        for node in todo:
+            _run_stage(plan, node, bar)
+        bar.set_description_str("done")
+    trained = (read_provenance(plan.folder(node)) for node in todo if node.kind == "train")
+    return sum(
+        not run["from_store"] for found in trained if found for run in found["runs"].values()
+    )
+
+
+def _weight(node: Node) -> int:
+    return RUN_WEIGHT * len(node.recipe.settings["seeds"]) if node.kind == "train" else 1
+
+
+def _run_stage(plan: Plan, node: Node, bar: "tqdm[Any]") -> None:
+    name, start, seeds = node.id.removeprefix(f"{STUDY_NAME}/"), bar.n, dict[str, float]()
+
+    def show(what: str, share: float) -> None:
+        if node.kind == "train" and what.startswith("seed"):
+            seeds[what] = share
+        bar.set_description_str(f"{name}: {what}", refresh=False)
+        bar.update(start + RUN_WEIGHT * sum(seeds.values()) - bar.n)
+
+    bar.set_description_str(name)
+    try:
+        with listening(show):
+            perform_stage(plan, node)
+    except GuiderailError as error:
+        raise GuiderailError(f"{name}: {error}") from None
+    bar.update(start + _weight(node) - bar.n)

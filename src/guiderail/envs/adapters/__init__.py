@@ -1,0 +1,1 @@
+"""A user's Gymnasium environment and functions, behind checks that explain their faults."""

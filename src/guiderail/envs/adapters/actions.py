@@ -1,0 +1,85 @@
+"""What the user's names stand for in an action space."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import Space
+from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
+from jaxtyping import Float
+
+from guiderail.envs.adapters.spec import EnvSpec
+from guiderail.envs.adapters.user_code import brief
+from guiderail.errors import GuiderailError
+
+
+class Actions(NamedTuple):
+    """A policy chooses one of the named actions or, where they are continuous, any point."""
+
+    space: Space[Any]
+    named: list[Any]  # as the environment takes them
+    # Of continuous actions. A policy's point p is the action `middle + p * reach`.
+    middle: Float[np.ndarray, "size"] | None = None
+    reach: Float[np.ndarray, "size"] | None = None
+
+    @property
+    def points(self) -> Float[np.ndarray, "names size"] | None:
+        """The prototypes as a policy's points, if its actions are continuous."""
+        if self.middle is None:
+            return None
+        return np.array([(a.ravel() - self.middle) / self.reach for a in self.named], np.float32)
+
+    def for_environment(self, choice: np.ndarray) -> Any:
+        if not isinstance(space := self.space, Box) or self.reach is None:
+            return self.named[int(choice)]
+        action = (self.middle + choice * self.reach).reshape(space.shape)
+        return action.clip(space.low, space.high).astype(space.dtype)
+
+
+def actions_in(space: Space[Any], spec: EnvSpec) -> Actions:
+    if not isinstance(space, Discrete | Box | MultiDiscrete | MultiBinary):
+        raise GuiderailError(
+            f"`environment`: its actions are {brief(space)}; wrap it so that they are Discrete, "
+            "Box, MultiDiscrete or MultiBinary"
+        )
+    if spec.prototypes is None:
+        return Actions(space, _numbered(space, spec))
+    named = [_prototype(space, *pair) for pair in zip(spec.actions, spec.prototypes, strict=True)]
+    if not (isinstance(space, Box) and space.dtype and space.dtype.kind == "f"):
+        return Actions(space, named)
+    spanned = np.array(named, float)
+    low = np.where(space.bounded_below, space.low, spanned.min(axis=0)).ravel()
+    high = np.where(space.bounded_above, space.high, spanned.max(axis=0)).ravel()
+    return Actions(space, named, (low + high) / 2, np.where(high > low, (high - low) / 2, 1))
+
+
+def _numbered(space: Space[Any], spec: EnvSpec) -> list[int]:
+    if not isinstance(space, Discrete):
+        kind = "continuous" if isinstance(space, Box) else "not a single choice"
+        space.seed(0)
+        example = ", ".join(
+            f"{n}: {space.sample().round(1).astype(float).round(1).tolist()}"
+            for n in spec.actions[:2]
+        )
+        raise GuiderailError(
+            f"`actions`: those of {spec.environment} are {kind} ({brief(space)}), so each name "
+            f"needs a prototype, as in `actions: {{{example}}}`"
+        )
+    if len(spec.actions) != space.n:
+        raise GuiderailError(
+            f"`actions`: there are {len(spec.actions)} names, but {spec.environment} has "
+            f"{space.n} actions; name each one, in the order of their numbers"
+        )
+    return list(range(space.start, space.start + space.n))
+
+
+def _prototype(space: Space[Any], name: str, value: Any) -> Any:
+    try:
+        exact = np.array(value, float).reshape(space.shape or ())
+        action = exact.astype(space.dtype) if np.isfinite(exact).all() else None
+    except (TypeError, ValueError):
+        action = None
+    if action is None or not np.allclose(action, exact) or not space.contains(action):
+        raise GuiderailError(
+            f"`actions`: '{name}' is {brief(value)}, which is not in {brief(space)}"
+        )
+    return int(action) if isinstance(space, Discrete) else action

@@ -1,0 +1,68 @@
+"""How a user's environment and functions are named."""
+
+from typing import Any, ClassVar
+
+from pydantic import Field, JsonValue
+
+from guiderail.io.settings import Settings
+
+GIVEN = "__main__"  # the module in the name of a function that was given as an object
+
+
+def _modules(*names: str | None) -> tuple[str, ...]:
+    modules = (name.partition(":")[0] for name in names if name and ":" in name)
+    return tuple(module for module in modules if module != GIVEN)
+
+
+class EnvSpec(Settings):
+    """A user's Gymnasium environment.
+
+    Attributes:
+        environment: An id, `module:Id-v0`, or `module:function`.
+        options: Keyword arguments for making it.
+        max_episode_steps: A time limit, in place of its own.
+        masks: Whether its action masks are obeyed.
+        actions: A name for each action.
+        prototypes: What each name stands for, unless that is its number.
+        fingerprint: Of an environment that was defined in the calling program.
+    """
+
+    LONGEST: ClassVar[int] = 10_000  # steps of an episode, where there is no time limit
+    MAX_EPISODE: ClassVar[int] = 1_000_000  # a time limit this long is one in name only
+
+    environment: str
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    max_episode_steps: int | None = None
+    masks: bool = True
+    actions: tuple[str, ...]
+    prototypes: tuple[Any, ...] | None = None
+    fingerprint: str = ""
+
+    @property
+    def name(self) -> str:
+        """The `spec` of its results."""
+        return self.environment.rpartition(":")[2]
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """For `Stage.imports`. Gymnasium is one, since it imports whatever an id stands for."""
+        return "gymnasium", *_modules(self.environment)
+
+
+class Words(Settings):
+    """The user's functions of an observation, each as `module:function`.
+
+    Attributes:
+        describe: Gives the situation in words.
+        rule: Gives the action that a script would advise.
+        fingerprint: Of functions that were defined in the calling program.
+    """
+
+    describe: str
+    rule: str | None
+    fingerprint: str = ""
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """For `Stage.imports`."""
+        return _modules(self.describe, self.rule)

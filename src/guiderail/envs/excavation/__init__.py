@@ -1,0 +1,1 @@
+"""Excavators on a grid, after Terra."""

@@ -1,0 +1,1 @@
+"""A pure environment behind the interfaces of Gymnasium and PettingZoo."""

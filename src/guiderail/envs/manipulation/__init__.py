@@ -1,0 +1,1 @@
+"""A Panda arm and six tasks, in SAPIEN or RLBench."""

@@ -1,0 +1,1 @@
+"""Water bombers over a burning island, after HIVEX's Aerial Wildfire Suppression."""

@@ -1,0 +1,24 @@
+"""What a plane observes, and what is counted of an episode."""
+
+from typing import Any, NamedTuple
+
+IMAGE = (42, 42, 3)
+VECTOR = 8
+POSITION, HEADING, TANK, FIRE, SEEN = slice(0, 2), slice(2, 4), 4, slice(5, 7), 7
+
+
+class Tally(NamedTuple):
+    """An episode so far. All but the last two are means over planes."""
+
+    reward: Any
+    crashes: Any
+    trees_extinguished: Any
+    extinguishing_reward: Any
+    trees_prepared: Any
+    preparing_reward: Any
+    drops: Any
+    refills: Any
+    fire_out: Any
+    village_threatened: Any
+    trees_burnt: Any
+    length: Any

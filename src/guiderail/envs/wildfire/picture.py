@@ -1,0 +1,61 @@
+"""One moment of one env, drawn from above, for the console and the GIF."""
+
+from functools import cache
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from guiderail.envs.wildfire.cells import (
+    BURNING,
+    COLOURS,
+    SEA_COLOUR,
+    VILLAGE_COLOUR,
+    VILLAGE_RADIUS,
+)
+from guiderail.envs.wildfire.frame import NO_TARGET, Frame
+from guiderail.envs.wildfire.island import BOUNDARY, COAST, CUT, WAYPOINTS
+from guiderail.envs.wildfire.measures import FIRE, HEADING, POSITION, SEEN, TANK
+
+WHITE, BLACK, YELLOW, GRID = (255, 255, 255), (0, 0, 0), (240, 228, 66), (150, 160, 150)
+INKS = [*map(tuple, COLOURS.tolist()), WHITE, BLACK, YELLOW, GRID]
+HULL = np.array([1.1, -0.8 + 0.8j, -0.35, -0.8 - 0.8j])
+
+
+@cache
+def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)
+
+
+def draw(frame: Frame, side: int) -> Image.Image:
+    """A white plane has water, and a black one has none. A line shows where it was sent."""
+
+    def pixel(point: complex) -> tuple[float, float]:
+        return side / 2 * (1 + point.real / BOUNDARY), side / 2 * (1 - point.imag / BOUNDARY)
+
+    def disc(centre: complex, radius: float, colour: tuple[int, ...]) -> None:
+        pen.circle(pixel(centre), radius * side / 2 / BOUNDARY, colour)
+
+    image = Image.new("RGB", (side, side), INKS[SEA_COLOUR])
+    margin = round(pixel(-COAST)[0])
+    land = Image.fromarray(COLOURS[np.minimum(frame.ground[::-1], BURNING)])
+    image.paste(land.resize((side - 2 * margin,) * 2, Image.Resampling.NEAREST), (margin, margin))
+    pen, size = ImageDraw.Draw(image), max(6.0, side / 55)
+    disc(complex(*frame.village), 0.6 * VILLAGE_RADIUS, INKS[VILLAGE_COLOUR])
+    for cut in (-CUT, CUT):
+        for turn in (1, 1j):
+            pen.line([pixel(turn * complex(cut, end)) for end in (-COAST, COAST)], GRID)
+    for plane, seen in enumerate(frame.vector):
+        position = BOUNDARY * complex(*seen[POSITION])
+        if seen[SEEN]:
+            disc(BOUNDARY * complex(*seen[FIRE]), 12, INKS[BURNING])
+        if frame.target[plane] != NO_TARGET:
+            pen.line([pixel(position), pixel(complex(*WAYPOINTS[frame.target[plane]]))], YELLOW, 2)
+        x, y = pixel(position)
+        hull = HULL * size * (complex(*seen[HEADING]) or 1)
+        fill, edge = (WHITE, BLACK) if seen[TANK] else (BLACK, WHITE)
+        pen.polygon(
+            [(x + p.real, y - p.imag) for p in hull], GRID if frame.finished[plane] else fill, edge
+        )
+        place = min(x + 1.2 * size, side - 1.5 * size), max(y - 2.4 * size, 0)
+        pen.text(place, str(plane), WHITE, font(int(1.9 * size)), stroke_width=1, stroke_fill=BLACK)
+    return image

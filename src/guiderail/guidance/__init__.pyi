@@ -1,0 +1,11 @@
+from .fidelity import alike as alike
+from .fidelity import top_choice_share as top_choice_share
+from .guides import Guide as Guide
+from .guides import ModelGuide as ModelGuide
+from .prior import Shaping as Shaping
+from .questions import action_question as action_question
+from .scrambling import deranged as deranged
+from .scrambling import exchanged as exchanged
+from .scrambling import scrambled as scrambled
+from .scrambling import with_actions_permuted as with_actions_permuted
+from .scrambling import with_noise as with_noise

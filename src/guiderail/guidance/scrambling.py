@@ -1,0 +1,115 @@
+"""The scrambled control, and noise: a guide's own answers, given where they were not meant."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import permutations
+from typing import TypeVar
+
+import numpy as np
+
+from guiderail.errors import GuiderailError
+from guiderail.guidance.guides import Guide, texts_in
+
+T = TypeVar("T")
+
+MAX_LISTED = 8  # items whose derangements are all listed; 8 have 14,833
+
+
+def scrambled(guide: Guide, descriptions: Iterable[str], seed: int = 0) -> Guide:
+    """The control for a guide: it gives the same answers, each in another situation.
+
+    If it helps as much as the guide does, then reading the situation was not what helped.
+
+    Args:
+        guide: Whose answers it keeps.
+        descriptions: The situations that exchange answers, two or more. Their order does not
+            matter. Any other situation gets the answer of one of these.
+        seed: Picks the exchange. Use a new one for each run.
+    """
+    texts = sorted(set(texts_in("descriptions", descriptions)))
+    if len(texts) < 2:
+        raise GuiderailError("`descriptions` should hold two or more situations, to swap answers")
+    answers = np.array(exchanged(list(guide.scores(texts)), np.random.default_rng(seed)))
+    return _Scrambled(guide.actions, {text: row for row, text in enumerate(texts)}, answers, seed)
+
+
+@dataclass(frozen=True)
+class _Scrambled:
+    actions: tuple[str, ...]
+    rows: dict[str, int]
+    answers: np.ndarray
+    seed: int
+
+    def scores(self, descriptions: Iterable[str]) -> np.ndarray:
+        return self.answers[[self._row(text) for text in texts_in("descriptions", descriptions)]]
+
+    def _row(self, text: str) -> int:
+        if text in self.rows:
+            return self.rows[text]
+        return int(_random_for(text, self.seed).integers(len(self.answers)))
+
+
+def _random_for(description: str, seed: int) -> np.random.Generator:
+    return np.random.default_rng([seed, *hashlib.sha256(description.encode()).digest()])
+
+
+def exchanged(answers: Sequence[T], random: np.random.Generator) -> list[T]:
+    """For each situation, the answer of another. They are passed round one random cycle.
+
+    Args:
+        answers: One for each situation.
+        random: Draws the cycle.
+    """
+    order = random.permutation(len(answers))
+    giver = dict(zip(order, np.roll(order, 1), strict=True))
+    return [answers[giver[at]] for at in range(len(answers))]
+
+
+def deranged(answers: Sequence[T], random: np.random.Generator) -> list[T]:
+    """As `exchanged`, for a few situations, where every order that moves them all is as likely.
+
+    Args:
+        answers: One for each of 2 to 8 situations.
+        random: Draws the order.
+    """
+    if not 2 <= len(answers) <= MAX_LISTED:
+        raise GuiderailError(f"`deranged` takes 2 to {MAX_LISTED} answers; use `exchanged`")
+    orders = _derangements(len(answers))
+    return [answers[at] for at in orders[random.integers(len(orders))]]
+
+
+@cache
+def _derangements(count: int) -> list[tuple[int, ...]]:
+    return [p for p in permutations(range(count)) if all(i != j for i, j in enumerate(p))]
+
+
+def with_noise(
+    own: Iterable[T], wrong: Iterable[T], noise: float, random: np.random.Generator
+) -> list[T]:
+    """Guidance that is corrupted on purpose.
+
+    Args:
+        own: The guide's answers.
+        wrong: What would replace each, such as the answers that `exchanged` gives.
+        noise: The probability that each is replaced.
+        random: Draws which are.
+    """
+    pairs = zip(own, wrong, strict=True)
+    return [other if random.random() < noise else given for given, other in pairs]
+
+
+def with_actions_permuted(
+    scores: np.ndarray, description: str, noise: float, seed: int
+) -> np.ndarray:
+    """One situation's scores, perhaps given to other actions.
+
+    Args:
+        scores: One for each action.
+        description: The situation. It keeps its permutation, as a wrong belief would.
+        noise: The probability that the scores are permuted.
+        seed: The run's.
+    """
+    random = _random_for(description, seed)
+    return random.permutation(scores) if random.random() < noise else scores

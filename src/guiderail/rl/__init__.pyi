@@ -1,0 +1,17 @@
+from . import loop as loop
+from . import networks as networks
+from . import optimiser as optimiser
+from . import ppo as ppo
+from . import weights as weights
+from .actor_critic import Policy as Policy
+from .curves import episode_means as episode_means
+from .curves import mean_by_step as mean_by_step
+from .learner import Prior as Prior
+from .learner import evaluate as evaluate
+from .learner import learn as learn
+from .schedule import ramp as ramp
+from .schedule import stepped as stepped
+from .settings import MlpSettings as MlpSettings
+from .settings import OptimiserSettings as OptimiserSettings
+from .settings import PpoSettings as PpoSettings
+from .settings import Scales as Scales

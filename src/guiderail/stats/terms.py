@@ -1,0 +1,84 @@
+"""What a study measures, and which arms it compares."""
+
+from pathlib import Path
+from typing import ClassVar, Literal, Self
+
+from guiderail.io.files import json_text, write_atomic
+from guiderail.io.settings import Settings
+
+
+class Metric(Settings):
+    """A column of `episodes.csv` that is averaged within each seed, and compared across arms.
+
+    Attributes:
+        name: The column.
+        meaning: For the report: a noun phrase or, for yes or no, a clause.
+        primary: Whether the verdict on a model rests on it. One metric of a study is.
+        lower_is_better: Which way is a gain.
+        yes_or_no: Whether a seed's outcome is 0 or 1.
+        optional: Whether some runs have no value, and leave the column empty.
+        partial: Whether some episodes have none. A run's mean is then over the rest.
+        top: The best value possible, if there is one.
+    """
+
+    name: str
+    meaning: str
+    primary: bool = False
+    lower_is_better: bool = False
+    yes_or_no: bool = False
+    optional: bool = False
+    partial: bool = False
+    top: float | None = None
+
+
+class Comparison(Settings):
+    """One arm against another, on one metric.
+
+    Attributes:
+        arm: The arm that is judged.
+        baseline: The arm that it is set against.
+        metric: The metric's name.
+        primary: Whether it is planned evidence. Holm's correction covers a task's primary ones.
+        condition: The one condition to compare in. By default, each.
+    """
+
+    arm: str
+    baseline: str
+    metric: str
+    primary: bool
+    condition: str | None = None
+
+
+class Fidelity(Settings):
+    """How often one piece of guidance is right. An arm's fidelity is the mean of its stages'.
+
+    Attributes:
+        format: The version of the file.
+        share: Of the cases whose answer is known. None if there are none.
+        in_sample: Whether those cases were seen while the prompt was written.
+        alike: Whether the answers are so alike that scrambling them changes nothing.
+    """
+
+    FILE: ClassVar[str] = "fidelity.json"
+
+    format: Literal[1] = 1
+    share: float | None
+    in_sample: bool
+    alike: bool = False
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """What `save` wrote.
+
+        Args:
+            folder: Where it was saved.
+        """
+        return cls.model_validate_json((folder / cls.FILE).read_bytes())
+
+    def save(self, folder: Path) -> None:
+        """Write it where the summary finds it.
+
+        Args:
+            folder: The output of a stage that names its `arm`, or any folder below.
+        """
+        write_atomic(folder / self.FILE, json_text(self.model_dump()))

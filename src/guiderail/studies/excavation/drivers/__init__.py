@@ -1,1 +1,0 @@
-"""Who can drive a machine: a scripted planner, or a network."""

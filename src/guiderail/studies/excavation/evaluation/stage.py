@@ -1,0 +1,85 @@
+"""The evaluate stage. Every arm works the same unseen maps, once for each kind of intervention."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from pathlib import Path
+
+import pandas as pd
+
+from guiderail.envs.excavation.levels import LEVELS
+from guiderail.envs.excavation.site import Map
+from guiderail.io import read_table
+from guiderail.studies.excavation.datasets.dataset import read_level
+from guiderail.studies.excavation.evaluation import film
+from guiderail.studies.excavation.evaluation.episode import Case
+from guiderail.studies.excavation.evaluation.shift import Shift
+from guiderail.studies.excavation.guidance import guides
+from guiderail.studies.excavation.guidance.moment import Guide
+from guiderail.studies.excavation.guidance.partitions_file import read_partitions
+from guiderail.studies.excavation.learning.policy import Policy
+from guiderail.studies.excavation.learning.policy_file import FILE
+from guiderail.studies.excavation.settings import BACKEND, GUIDING, Evaluation, condition_of
+from guiderail.study import Job, Run, evaluate_each_seed, folder_for, seed_folder
+
+
+def run(job: Job[Evaluation]) -> None:
+    settings = job.settings
+    maps = {level: read_level(job.inputs["maps"], level) for level in settings.levels}
+    policy = Policy.load(next(job.inputs["policy"].rglob(FILE))) if "policy" in job.inputs else None
+
+    def test_seed(run: Run) -> dict[str, pd.DataFrame]:
+        cases, rows, choices = _cases(job, maps, run.seed), [], []
+        filmed = next((case for case in cases if (run.seed, case.level) == settings.filmed), None)
+        for intervention in settings.interventions:
+            condition, tallies = (
+                condition_of(intervention),
+                {level: Counter[str]() for level in maps},
+            )
+            shift = Shift(settings.working, intervention, _guide(job, run, condition), policy)
+            names = {
+                "backend": BACKEND,
+                "condition": condition,
+                "arm": settings.arm,
+                "seed": run.seed,
+            }
+            for at, episode in enumerate(shift.work(cases, filmed)):
+                level, number, _, partition, _ = episode.case
+                place = {"episode": at % (len(maps[level]) * settings.episodes), "map": number}
+                rows.append({"task": level, **names, **place, **episode.measures})
+                tallies[level].update(episode.tally)
+                if episode.snapshots:
+                    film.save(run.out / film.FILE, episode.snapshots, partition.regions)
+            choices += [
+                {"task": level, **names, **{name: tally[name] for name in guides.CHOICES}}
+                for level, tally in tallies.items()
+            ]
+            filmed = None
+        return {"episodes": pd.DataFrame(rows), "choices": pd.DataFrame(choices)}
+
+    evaluate_each_seed(job, test_seed, "episodes", "choices")
+
+
+def _cases(job: Job[Evaluation], maps: Mapping[str, list[Map]], seed: int) -> list[Case]:
+    partitions = read_partitions(folder_for(job.inputs["partitions"], seed))
+    return [
+        Case(level, at + 1, map, partitions[level][at], (seed, LEVELS.index(level), at, again))
+        for level in maps
+        for at, map in enumerate(maps[level])
+        for again in range(job.settings.episodes)
+    ]
+
+
+def _guide(job: Job[Evaluation], run: Run, condition: str) -> Guide:
+    if "rates" in job.inputs:
+        return _at_rates(job.inputs["rates"] / seed_folder(run.seed), condition)
+    if asking := job.settings.asking:
+        make: Callable[..., Guide] = import_module(GUIDING).make_guide
+        return make(run.model, asking, job.files, job.settings.working.delegation)
+    return guides.Rule()
+
+
+def _at_rates(folder: Path, condition: str) -> Guide:
+    choices = read_table(folder / "choices.csv")
+    rows = choices[choices["condition"] == condition].to_dict("records")
+    return guides.AtRates({r["task"]: Counter({n: r[n] for n in guides.CHOICES}) for r in rows})

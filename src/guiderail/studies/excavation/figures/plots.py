@@ -1,0 +1,139 @@
+"""The figure stages."""
+
+import textwrap
+from collections.abc import Mapping
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import EngFormatter
+
+from guiderail.envs.excavation import picture
+from guiderail.envs.excavation.site import Map
+from guiderail.io import read_table
+from guiderail.report import style
+from guiderail.studies.excavation.datasets.dataset import read_level
+from guiderail.studies.excavation.guidance.partition import shares
+from guiderail.studies.excavation.guidance.partitions_file import read_partitions
+from guiderail.study import FigureSettings, Job, folder_for
+
+CONDITIONS = {
+    "no_intervention": "no intervention",
+    "script_intervention": "intervention by the original's script",
+    "planner_intervention": "intervention by the scripted planner",
+}
+COSTS = {
+    "rounds": "steps",
+    "path_efficiency": "metres driven over root of area",
+    "workspace_efficiency": "workspaces used over area",
+}
+BOX = ["top", "left", "bottom", "right"]
+MARKERS = {"none": "s", "scripted": "D", "model": "o", "scrambled": "^"}
+
+
+def _summary(job: Job[FigureSettings]) -> tuple[pd.DataFrame, str]:
+    summary = read_table(job.inputs["tables"] / "summary.csv")
+    seeds = style.seeds_in_words(read_table(job.inputs["tables"] / "episodes.csv"))
+    drawn = summary["arm"].isin([arm.name for arm in job.settings.arms])
+    return summary[drawn], f"Means over {seeds}, with 95% intervals (Student's t)."
+
+
+def completion(job: Job[FigureSettings]) -> None:
+    summary, intervals = _summary(job)
+    rows = summary[summary["metric"] == "completed"]
+    titles = {name: CONDITIONS[name] for name in rows["condition"].unique()}
+    note = f"Share of unseen sites that were wholly finished. {intervals}"
+    _by_level(job, rows, "condition", titles, note, (-0.03, 1.03))
+
+
+def efficiency(job: Job[FigureSettings]) -> None:
+    summary, intervals = _summary(job)
+    condition = summary["condition"].iloc[0]
+    rows = summary[(summary["condition"] == condition) & summary["metric"].isin(list(COSTS))]
+    note = f"Finished sites only, with {CONDITIONS[condition]}. Lower is better. {intervals}"
+    _by_level(job, rows, "metric", COSTS, note, None)
+
+
+def _by_level(
+    job: Job[FigureSettings],
+    rows: pd.DataFrame,
+    panel: str,
+    titles: Mapping[str, str],
+    note: str,
+    limits: tuple[float, float] | None,
+) -> None:
+    """A panel for each of `titles`, a row for each level, and in it a mark for each arm."""
+    levels, arms = list(_summary(job)[0]["task"].unique()), job.settings.arms
+    size = 1.4 + 2.7 * len(titles), 1.6 + len(levels) * (0.1 * len(arms) + 0.15)
+    with style.drawing(job.settings, job.out, size, rows, note) as figure:
+        axes = figure.subplots(1, len(titles), sharey=True, squeeze=False)[0]
+        for ax, (key, title) in zip(axes, titles.items(), strict=True):
+            shown = rows[rows[panel] == key]
+            for at, arm in enumerate(arms):
+                own = shown[shown["arm"] == arm.name]
+                shift = 0.8 * ((at + 0.5) / len(arms) - 0.5)
+                y = own["task"].map(levels.index).to_numpy(float) + shift
+                ax.hlines(y, own["low"], own["high"], style.colour(arm), linewidth=1)
+                fill = "white" if arm.nth % 2 else style.colour(arm)
+                look = {"color": style.colour(arm), "mfc": fill, "markersize": 4}
+                ax.plot(own["mean"], y, MARKERS[arm.guide], **look)
+            for edge in np.arange(len(levels) - 1) + 0.5:
+                ax.axhline(edge, color="#e5e5e5", linewidth=0.6)
+            ax.set(title=title, xlim=limits or (0, 1.25 * max(shown["mean"], default=1)))
+        axes[0].set_yticks(range(len(levels)), levels)
+        axes[0].set_ylim(len(levels) - 0.5, -0.5)
+        style.legend_above(figure, axes[0].lines[: len(arms)], [style.label(arm) for arm in arms])
+
+
+def partitions(job: Job[FigureSettings]) -> None:
+    """Its inputs are `<levels>/` for the maps, and `<levels>/<arm>` for their partitions."""
+    seed = int(read_table(job.inputs["tables"] / "episodes.csv")["seed"][0])
+    arms, sites, rows = job.settings.arms, {}, []
+    for maps in (name for name in job.inputs if name.endswith("/")):
+        for arm in arms:
+            folder = folder_for(job.inputs[maps + arm.name], seed)
+            for level, (first, *_) in read_partitions(folder).items():
+                (sites[level],) = read_level(job.inputs[maps], level, range(1, 2))
+                pairs = zip(first.regions, shares(first.regions, sites[level]), strict=True)
+                rows += [(level, arm.name, first.outcome, *r.box, share) for r, share in pairs]
+    numbers = pd.DataFrame(rows, columns=["task", "arm", "outcome", *BOX, "share"])
+    note = (
+        "The first test map of each level. Purple is to dig, black an obstacle, and on taupe no "
+        "soil may lie. Beneath a site are its regions' shares of the work."
+    )
+    size = 0.5 + 1.5 * max(len(sites), 2), 0.7 + 1.65 * len(arms)
+    with style.drawing(job.settings, job.out, size, numbers, note) as figure:
+        axes = figure.subplots(len(arms), len(sites), squeeze=False)
+        for (row, column), ax in np.ndenumerate(axes):
+            arm, level = arms[row], list(sites)[column]
+            own = numbers[(numbers["arm"] == arm.name) & (numbers["task"] == level)]
+            _draw_partition(ax, sites[level], own)
+            ax.set_title(level * (row == 0))
+            ax.set_ylabel(textwrap.fill(style.label(arm), 20) * (column == 0))
+
+
+def _draw_partition(ax: Axes, site: Map, regions: pd.DataFrame) -> None:
+    ax.imshow(picture.PALETTE[picture.kinds(site)], interpolation="none")
+    for (top, left, bottom, right), edge in zip(regions[BOX].to_numpy(), cycle(picture.OUTLINES)):
+        ax.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, color=edge))
+    words = ", ".join(f"{share:.0%}" for share in regions["share"])
+    if (outcome := regions["outcome"].iloc[0]) != "given":
+        words += f" ({outcome.replace('_', ' ')})"
+    ax.set(xticks=[], yticks=[], frame_on=False, xlabel=textwrap.fill(words, 22))
+
+
+def learning_curve(job: Job[FigureSettings]) -> None:
+    curve = read_table(next(job.inputs["policy"].rglob("curve.csv")))
+    note = (
+        "One policy, alone on its training maps. Shaped rewards end an episode that stalls. "
+        "At the very start, only short episodes have had time to end."
+    )
+    with style.drawing(job.settings, job.out, (5, 3), curve, note) as figure:
+        ax, ended = figure.subplots(), curve[curve["episodes"] > 0]
+        ax.plot(ended["step"], ended["completed"], color=style.COLOURS["none"][0], linewidth=1.2)
+        ax.set(
+            xlabel="steps of PPO", ylabel="share of episodes completed", xlim=(0, None), ylim=(0, 1)
+        )
+        ax.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -1,0 +1,14 @@
+"""The settings of the study's film."""
+
+from pydantic import Field
+
+from guiderail.study import FigureSettings, Settings
+
+
+class Film(Settings):
+    fps: float = Field(gt=0, le=50)
+    panel_per_region: bool
+
+
+class DigSettings(FigureSettings):
+    film: Film

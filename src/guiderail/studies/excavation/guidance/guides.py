@@ -1,0 +1,51 @@
+"""The delegator and the operator: a rule, or draws at a model's rates."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from guiderail.envs.excavation.machine import ACTIONS, WAIT
+from guiderail.studies.excavation.guidance.moment import Moment
+from guiderail.studies.excavation.settings import Mode
+
+MODES: tuple[Mode, ...] = get_args(Mode)
+CHOICES = (*(f"to_{mode}" for mode in MODES), *(f"action_{a}" for a in range(WAIT, ACTIONS)))
+# What is drawn from, evenly, where the model never made any of the choices that are open.
+UNTRIED = ("to_driver", *(f"action_{action}" for action in range(ACTIONS)))
+
+
+def by_rule(moment: Moment) -> Mode:
+    """A machine counts as stuck only where intervention is on."""
+    return "intervention" if moment.stuck else "driver"
+
+
+class Rule:
+    def delegate(self, moments: Sequence[Moment], may_intervene: bool) -> list[Mode]:
+        return list(map(by_rule, moments))
+
+    def operate(self, moments: Sequence[Moment]) -> list[int]:
+        return [WAIT] * len(moments)
+
+
+@dataclass
+class AtRates:
+    """Each choice is drawn as often as a model made it on that level, whatever the state."""
+
+    counts: Mapping[str, Counter[str]]  # of `CHOICES`, by level
+
+    def delegate(self, moments: Sequence[Moment], may_intervene: bool) -> list[Mode]:
+        offered = np.array([True, True, may_intervene])
+        return [MODES[self._draw(moment, CHOICES[: len(MODES)], offered)] for moment in moments]
+
+    def operate(self, moments: Sequence[Moment]) -> list[int]:
+        """Among the actions that would work, as a small model's are."""
+        names = CHOICES[len(MODES) :]
+        return [WAIT + self._draw(m, names, np.append(True, m.glance.allowed)) for m in moments]
+
+    def _draw(self, moment: Moment, names: Sequence[str], possible: np.ndarray) -> int:
+        counts = np.array([self.counts[moment.level][name] for name in names]) * possible
+        sums = np.cumsum(counts if counts.any() else possible & np.isin(names, UNTRIED))
+        return int((sums > moment.rng.random() * sums[-1]).argmax())

@@ -1,0 +1,84 @@
+"""A model's partition of each map. It is checked, and mended if it must be."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from guiderail.envs.excavation.site import Map
+from guiderail.studies.excavation.guidance import cuts
+from guiderail.studies.excavation.guidance.model_guides import Choosing
+from guiderail.studies.excavation.guidance.partition import Partition, Region, faults
+from guiderail.studies.excavation.guidance.partitioner import Ask
+from guiderail.studies.excavation.guidance.prompts import Prompts
+from guiderail.studies.excavation.guidance.replies import UnreadableError, read_regions
+from guiderail.studies.excavation.settings import Guidance, Limits
+from guiderail.study import Job, Model
+
+FAULTS_SHOWN = 6
+
+
+def by_a_model(maps: list[Map], limits: Limits, model: Model, prompts: Prompts) -> list[Partition]:
+    """A site with nothing to dig, only soil to clear, gives it nothing to split."""
+    ask = _chosen if prompts.form == "choices" else _written
+    answers = iter(ask([map for map in maps if map.work.any()], limits, model, prompts))
+    return [next(answers) if map.work.any() else cuts.made_sound((), map, limits) for map in maps]
+
+
+def _chosen(maps: list[Map], limits: Limits, model: Model, prompts: Prompts) -> list[Partition]:
+    offered = [cuts.candidates(map, limits) for map in maps]
+    pairs = list(zip(maps, offered, strict=True))
+    scores = iter(model.choose([prompts.cut(map, among) for map, among in pairs if len(among) > 1]))
+    partitions = []
+    for map, among in pairs:
+        regions = [*among.values(), ()][0]
+        if len(among) > 1:
+            score = next(scores)
+            regions = list(among.values())[np.argmax(score.probabilities)] if score.usable else ()
+        partitions.append(cuts.made_sound(regions, map, limits))
+    return partitions
+
+
+@dataclass
+class _Reviewer:
+    """Says what is wrong with each reply about one map, and keeps the last that could be read."""
+
+    map: Map
+    limits: Limits
+    regions: tuple[Region, ...] = ()
+    complained: bool = False
+
+    def __call__(self, text: str) -> str | None:
+        try:
+            self.regions = read_regions(text)
+            found = "; ".join(islice(faults(self.regions, self.map, self.limits), FAULTS_SHOWN))
+        except UnreadableError as error:
+            found = str(error)
+        self.complained |= bool(found)
+        return found or None
+
+    def partition(self) -> Partition:
+        made = cuts.made_sound(self.regions, self.map, self.limits)
+        if self.complained and made.outcome == "given":
+            return made._replace(outcome="asked_again")
+        return made
+
+
+def _written(maps: list[Map], limits: Limits, model: Model, prompts: Prompts) -> list[Partition]:
+    reviewers = [_Reviewer(map, limits) for map in maps]
+    model.write([prompts.partition(map, limits) for map in maps], reviewers)
+    return [reviewer.partition() for reviewer in reviewers]
+
+
+def prepare(job: Job[Guidance]) -> Ask:
+    """For a guidance stage, which also asks ahead what a small model is asked in episodes."""
+    assert job.settings.partitioning.asking
+    prompts = Prompts.of(job.settings.partitioning.asking, job.files)
+    if "excavator_choice" in prompts.files:
+        # Asked now, the few states are in the store, and the evaluation need not load the model.
+        guide = Choosing(job.model, prompts)
+        for may_intervene in job.settings.offers:
+            guide.delegations(may_intervene)
+        guide.deeds()
+    return partial(by_a_model, model=job.model, prompts=prompts)

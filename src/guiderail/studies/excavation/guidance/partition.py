@@ -1,0 +1,128 @@
+"""A site split into regions, one a machine: what makes that sound, and how it is mended."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from guiderail.envs.excavation.site import Box, Map
+from guiderail.studies.excavation.settings import Limits
+
+FAIR = 0.6  # of an equal share of the work, which each region should have at least
+
+Outcome = Literal["given", "asked_again", "repaired", "replaced"]
+
+
+class Region(NamedTuple):
+    box: Box
+    start: tuple[int, int] | None  # anywhere, if not given or if the machine does not fit there
+    base: int = 0
+
+    def cells(self, size: int) -> np.ndarray:
+        top, left, bottom, right = self.box
+        rows, cols = np.ogrid[:size, :size]
+        return np.asarray((top <= rows) & (rows <= bottom) & (left <= cols) & (cols <= right))
+
+
+class Partition(NamedTuple):
+    regions: tuple[Region, ...]
+    outcome: Outcome = "given"
+
+
+def centred(box: Box) -> Region:
+    top, left, bottom, right = box
+    return Region(box, ((top + bottom + 1) // 2, (left + right + 1) // 2))
+
+
+def shares(regions: Sequence[Region], map: Map) -> list[float]:
+    work = map.work
+    return [float((work & region.cells(map.size)).sum() / max(work.sum(), 1)) for region in regions]
+
+
+def _uncovered(regions: Sequence[Region], map: Map) -> np.ndarray:
+    left = map.work
+    for region in regions:
+        left &= ~region.cells(map.size)
+    return np.argwhere(left)
+
+
+def _side(box: Box) -> int:
+    return max(box[2] - box[0], box[3] - box[1]) + 1
+
+
+def faults(regions: Sequence[Region], map: Map, limits: Limits) -> Iterator[str]:
+    """In words that the model is shown."""
+    if len(regions) > limits.machines or (limits.exact and len(regions) < limits.machines):
+        wanted = f"{'exactly' if limits.exact else 'at most'} {limits.machines}"
+        yield f"it has {len(regions)} regions, and there should be {wanted}"
+    boxes = [region.box for region in regions[: limits.machines]]
+    for at, (box, share) in enumerate(zip(boxes, shares(regions, map), strict=False)):
+        if min(box) < 0 or max(box) >= map.size:
+            yield f"region {at} reaches outside rows and columns 0 to {map.size - 1}"
+        elif box[0] > box[2] or box[1] > box[3]:
+            yield f"region {at} should give its top left corner first"
+        elif limits.max_side and _side(box) > limits.max_side:
+            yield f"region {at} is over {limits.max_side} cells a side"
+        elif box in boxes[:at]:
+            yield f"region {at} repeats region {boxes.index(box)}"
+        elif not share:
+            yield f"region {at} holds nothing to dig"
+    if len(left := _uncovered(regions, map)):
+        (top, first), (bottom, last) = left.min(axis=0), left.max(axis=0)
+        where = f"rows {top} to {bottom} and columns {first} to {last}"
+        yield f"{len(left)} cells to dig, within {where}, lie in no region"
+
+
+def is_sound(regions: Sequence[Region], map: Map, limits: Limits) -> bool:
+    return bool(regions) and not any(faults(regions, map, limits))
+
+
+def is_fair(regions: Sequence[Region], map: Map, limits: Limits) -> bool:
+    """Sound, and with a fair share of the work for every machine. Fidelity counts these."""
+    fair = sum(share >= FAIR / limits.machines for share in shares(regions, map))
+    return is_sound(regions, map, limits) and fair == limits.machines
+
+
+def trimmed(region: Region, map: Map, max_side: int | None) -> Region:
+    """No longer than `max_side`, with its work in the middle."""
+    cells = np.argwhere(map.work & region.cells(map.size))
+    if not max_side or _side(region.box) <= max_side or not len(cells):
+        return region
+    low, high = np.array(region.box[:2]), np.array(region.box[2:])
+    first = (cells.min(axis=0) + cells.max(axis=0) + 1 - max_side) // 2
+    first = np.maximum(np.minimum(first, high + 1 - max_side), low)
+    top, left, bottom, right = np.append(first, np.minimum(first + max_side - 1, high)).tolist()
+    return centred((top, left, bottom, right))
+
+
+def repaired(regions: Sequence[Region], map: Map, limits: Limits) -> tuple[Region, ...] | None:
+    """Cut to the site, without the idle regions, and grown over the work left out."""
+    inside: dict[Box, Region] = {}
+    for region in regions:
+        rows, cols = (
+            sorted(min(max(n, 0), map.size - 1) for n in region.box[at::2]) for at in (0, 1)
+        )
+        box = (rows[0], cols[0], rows[1], cols[1])
+        inside.setdefault(box, region._replace(box=box))
+    share = dict(zip(inside, shares(list(inside.values()), map), strict=True))
+    busiest = sorted(share, key=lambda box: -share[box])[: limits.machines]
+    kept = [region for box, region in inside.items() if box in busiest and share[box]]
+    while kept and len(left := _uncovered(kept, map)):
+        grown = [_grown(region, *left[0].tolist()) for region in kept]
+        at = int(
+            np.argmin(
+                [_area(new.box) - _area(old.box) for old, new in zip(kept, grown, strict=True)]
+            )
+        )
+        kept[at] = grown[at]
+    mended = tuple(trimmed(region, map, limits.max_side) for region in kept)
+    return mended if is_sound(mended, map, limits) else None
+
+
+def _grown(region: Region, row: int, col: int) -> Region:
+    top, left, bottom, right = region.box
+    return region._replace(box=(min(top, row), min(left, col), max(bottom, row), max(right, col)))
+
+
+def _area(box: Box) -> int:
+    return (box[2] - box[0] + 1) * (box[3] - box[1] + 1)

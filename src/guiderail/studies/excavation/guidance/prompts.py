@@ -1,0 +1,185 @@
+"""The questions that the study puts to a model, from the files in prompts/excavation/."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+import numpy as np
+
+from guiderail.envs.excavation import picture
+from guiderail.envs.excavation.levels import MIN_SIZE
+from guiderail.envs.excavation.machine import ACTIONS, DIRECTIONS
+from guiderail.envs.excavation.site import Box, Map, Snapshot
+from guiderail.studies.excavation.evaluation.stuck import REASONS, Reason
+from guiderail.studies.excavation.guidance import words
+from guiderail.studies.excavation.guidance.cuts import Cuts
+from guiderail.studies.excavation.guidance.moment import Glance, Moment
+from guiderail.studies.excavation.guidance.partition import Region, centred, shares
+from guiderail.studies.excavation.guidance.words import WHEREABOUTS, Whereabouts
+from guiderail.studies.excavation.settings import Asking, Delegation, Limits, Mode
+from guiderail.study import Form, GuiderailError, Question, read_prompt
+
+WHO: dict[Mode, str] = {"driver": "autopilot", "operator": "operator", "intervention": "rescue"}
+DEEDS = ("forward", "back", "turn right", "turn left", "swing right", "swing left", "bucket")
+PARTITION_TOKENS, TOKENS_A_REGION = 400, 80
+RECENT = 10  # actions and rewards that a model is told of
+NO_MACHINES = np.zeros((0, 5), int)
+
+
+@dataclass(frozen=True)
+class Prompts:
+    files: Mapping[str, Path]
+    form: Form
+    pictures: bool
+
+    @classmethod
+    def of(cls, asking: Asking, copies: Mapping[Path, Path] | None = None) -> "Prompts":
+        files = {name: (copies or {}).get(path, path) for name, path in asking.prompts.items()}
+        return cls(files, asking.form, asking.pictures)
+
+    def partition(self, map: Map, limits: Limits) -> Question:
+        question = self._showing(
+            "partitioning_exact" if limits.exact else "partitioning",
+            Snapshot(map, NO_MACHINES),
+            (0, 0, map.size - 1, map.size - 1),
+            map_size=map.size,
+            max_partitions=limits.machines,
+            max_side=limits.max_side or map.size,
+        )
+        return replace(question, max_tokens=PARTITION_TOKENS + TOKENS_A_REGION * limits.machines)
+
+    def cut(self, map: Map, candidates: Mapping[Cuts, Sequence[Region]]) -> Question:
+        letters = tuple(ascii_uppercase[: len(candidates)])
+        told = [
+            {
+                "letter": letter,
+                "lines": [*(f"row {at}" for at in rows), *(f"column {at}" for at in cols)],
+                "shares": [f"{share:.0%}" for share in shares(regions, map)],
+            }
+            for letter, ((rows, cols), regions) in zip(letters, candidates.items(), strict=True)
+        ]
+        sketch = "" if self.pictures else words.sketch(map)
+        question = self._read("partitioning_choice", letters, cuts=told, sketch=sketch)
+        whole = (0, 0, map.size - 1, map.size - 1)
+        return self._pictured(question, Snapshot(map, NO_MACHINES), whole)
+
+    def delegation(self, moment: Moment, may_intervene: bool, settings: Delegation) -> Question:
+        recent = moment.stuck and settings.stuck_context
+        return self._showing(
+            "delegation" if may_intervene else "delegation_no_intervention",
+            moment.snapshot(),
+            moment.region.box,
+            map_number=moment.number,
+            step=moment.step,
+            cells_left=int(moment.glance.work_left),
+            stuck=REASONS[moment.stuck] if moment.stuck else "",
+            actions=list(moment.actions[-RECENT:]) if recent else [],
+            rewards=[f"{reward:.4f}" for reward in moment.rewards[-RECENT:]] if recent else [],
+            around=words.around(moment.glance) if settings.progress_context else [],
+        )
+
+    def who(self, nearly_done: bool, stuck: Reason | None, may_intervene: bool) -> Question:
+        return self._read(
+            "delegation_choice",
+            tuple(WHO.values())[: 2 + may_intervene],
+            nearly_done=nearly_done,
+            stuck=REASONS[stuck] if stuck else "",
+            may_intervene=may_intervene,
+        )
+
+    def command(self, moment: Moment) -> Question:
+        return replace(self.action(moment), system=self._read("excavator_llm_simple").text)
+
+    def action(self, moment: Moment) -> Question:
+        row, col, base, cabin, load = moment.glance.pose.tolist()
+        return self._showing(
+            "excavator_action",
+            moment.snapshot(),
+            moment.region.box,
+            step=moment.step,
+            position=f"row {row}, column {col}",
+            direction=words.heading(base),
+            arm_direction=words.heading(base + cabin),
+            bucket_status="loaded" if load else "empty",
+            allowed=np.flatnonzero(moment.glance.allowed).tolist(),
+            actions=list(moment.actions[-RECENT:]),
+            around=words.around(moment.glance),
+        )
+
+    def deed(self, loaded: bool, where: Whereabouts) -> Question:
+        return self._read("excavator_choice", DEEDS, loaded=loaded, where=WHEREABOUTS[where])
+
+    def _showing(self, name: str, snapshot: Snapshot, box: Box, **values: Any) -> Question:
+        legend = words.PICTURE_LEGEND if self.pictures else words.TEXT_LEGEND
+        text = "" if self.pictures else words.text_map(snapshot, box)
+        return self._pictured(
+            self._read(name, legend=legend, text_map=text, **values), snapshot, box
+        )
+
+    def _pictured(self, question: Question, snapshot: Snapshot, box: Box) -> Question:
+        return replace(
+            question, images=(picture.for_a_model(snapshot, box),) if self.pictures else ()
+        )
+
+    def _read(self, name: str, choices: tuple[str, ...] = (), **values: Any) -> Question:
+        question = read_prompt(self.files[name], choices, **values)
+        for field in set(re.findall(r"\{(\w+)\}", question.text)) & values.keys():
+            message = f"write {{{{ {field} }}}} for {{{field}}}: prompts are Jinja templates"
+            raise GuiderailError(f"{self.files[name]}: {message}")
+        return question
+
+
+def needed(
+    form: Form, *, partitions: bool, exact: bool, offers: Sequence[bool], operates: bool
+) -> list[str]:
+    """The names of the prompts that a model in these roles is asked with."""
+    if form == "choices":
+        read = {
+            "partitioning_choice": partitions,
+            "delegation_choice": bool(offers),
+            "excavator_choice": operates,
+        }
+    else:
+        read = {
+            "partitioning": partitions and not exact,
+            "partitioning_exact": partitions and exact,
+            "delegation": True in offers,
+            "delegation_no_intervention": False in offers,
+            "excavator_llm_simple": operates,
+            "excavator_action": operates,
+        }
+    return [name for name in read if read[name]]
+
+
+def trial(name: str) -> Callable[[Path], object]:
+    """Fills a prompt in once, so that its faults show while config is read."""
+
+    def fill(path: Path) -> object:
+        prompts = Prompts({name: path}, "text", pictures=False)
+        blank, counts = np.zeros((MIN_SIZE, MIN_SIZE), int), np.zeros(DIRECTIONS, int)
+        map, region = Map(blank, blank > 0, blank > 0, blank, blank[:0, :3]), centred((0, 0, 9, 9))
+        glance = Glance(counts, counts, counts, counts, counts[0], counts[:5], counts[:ACTIONS])
+        moment = Moment(
+            *("single", 1, 1, region, [0], [0.0], glance, lambda: Snapshot(map, NO_MACHINES)),
+            *("low_reward", np.random.default_rng(0), Counter()),
+        )
+        limits = Limits(machines=2, exact=name.endswith("exact"), max_side=None)
+        delegation = Delegation(every=1, stuck_context=True, progress_context=True)
+        trials: dict[str, Callable[[], object]] = {
+            "partitioning": lambda: prompts.partition(map, limits),
+            "partitioning_choice": lambda: prompts.cut(
+                map, {((at,), ()): [region] for at in (1, 2)}
+            ),
+            "delegation": lambda: prompts.delegation(moment, name == "delegation", delegation),
+            "delegation_choice": lambda: prompts.who(True, "low_reward", True),
+            "excavator_llm_simple": lambda: read_prompt(path),
+            "excavator_action": lambda: prompts.action(moment),
+            "excavator_choice": lambda: prompts.deed(True, "under"),
+        }
+        return trials[name.removesuffix("_exact").removesuffix("_no_intervention")]()
+
+    return fill

@@ -1,0 +1,66 @@
+"""What a model wrote, as data. It is parsed, and never evaluated."""
+
+import ast
+import json
+import re
+import warnings
+from typing import Any
+
+from pydantic import BaseModel, Field, StrictInt, TypeAdapter, ValidationError
+
+from guiderail.envs.excavation.machine import BUCKET, DIRECTIONS, WAIT
+from guiderail.studies.excavation.guidance.partition import Region
+from guiderail.studies.excavation.settings import Mode
+from guiderail.study import fault_in_words
+
+MAX_LETTERS = 20_000
+LIST_OF_REGIONS = re.compile(r"\[\s*+\{.*?\}\s*+,?\s*+\]", re.DOTALL)
+KEYWORDS: dict[str, Mode] = {
+    "delegate_to_rl": "driver",
+    "delegate_to_llm": "operator",
+    "intervention": "intervention",
+}
+
+
+class UnreadableError(Exception):
+    """Says why, in words that the model is shown."""
+
+
+class _Written(BaseModel):
+    region_coords: tuple[int, int, int, int]
+    start_pos: tuple[int, int] | None = None
+    start_angle: int = 0
+
+
+class Command(BaseModel):
+    reasoning: str = ""
+    action: StrictInt = Field(ge=WAIT, le=BUCKET)
+
+
+_REGIONS = TypeAdapter(list[_Written])
+
+
+def read_regions(text: str) -> tuple[Region, ...]:
+    """From the last list in the text, as JSON or as a Python literal."""
+    lists = LIST_OF_REGIONS.findall(text[-MAX_LETTERS:])
+    if not lists:
+        raise UnreadableError("it holds no list of regions")
+    try:
+        written = _REGIONS.validate_python(_literal(lists[-1]))
+    except ValidationError as errors:
+        raise UnreadableError(f"region {fault_in_words(errors)}") from None
+    return tuple(Region(w.region_coords, w.start_pos, w.start_angle % DIRECTIONS) for w in written)
+
+
+def _literal(text: str) -> Any:
+    for read in (json.loads, ast.literal_eval):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return read(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    raise UnreadableError("its list is not valid JSON")
+
+
+def read_mode(text: str) -> Mode | None:
+    return next((mode for word, mode in KEYWORDS.items() if word in text.lower()), None)

@@ -1,0 +1,78 @@
+"""The guidance stages: an arm's partition of every test map."""
+
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from itertools import islice
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from guiderail.envs.excavation.levels import LEVELS
+from guiderail.envs.excavation.site import Map
+from guiderail.guidance import alike, exchanged, with_noise
+from guiderail.studies.excavation.datasets.dataset import read_level
+from guiderail.studies.excavation.guidance import cuts, partitioner
+from guiderail.studies.excavation.guidance.partition import Partition, is_fair
+from guiderail.studies.excavation.guidance.partitions_file import read_partitions, write_partitions
+from guiderail.studies.excavation.settings import PARTITIONING, Guidance
+from guiderail.study import Fidelity, Job, folder_for, folders_by_seed, seed_folder
+
+Maps = Mapping[str, Sequence[Map]]
+
+
+def _maps(job: Job[Guidance]) -> Maps:
+    return {level: read_level(job.inputs["maps"], level) for level in job.settings.levels}
+
+
+def partition(job: Job[Guidance]) -> None:
+    settings, maps = job.settings.partitioning, _maps(job)
+    ask = import_module(PARTITIONING).prepare(job) if settings.asking else None
+    places = [(level, at) for level in maps for at in range(len(maps[level]))]
+    for seed, folder in folders_by_seed(job.out, job.settings.seeds).items():
+        sites = [(maps[level][at], (seed, LEVELS.index(level), at)) for level, at in places]
+        made = iter(partitioner.partitions(settings, sites, ask))
+        partitions = {level: list(islice(made, len(maps[level]))) for level in maps}
+        if job.settings.noise:
+            partitions = _swapped(job.settings, maps, partitions, seed)
+        _save(job, folder, maps, partitions)
+
+
+def scramble(job: Job[Guidance]) -> None:
+    maps = _maps(job)
+    for seed in job.settings.seeds:
+        given = read_partitions(folder_for(job.inputs["partitions"], seed))
+        _save(job, job.out / seed_folder(seed), maps, _swapped(job.settings, maps, given, seed))
+
+
+def _swapped(
+    settings: Guidance, maps: Maps, given: Mapping[str, Sequence[Partition]], seed: int
+) -> dict[str, list[Partition]]:
+    """A site that noise hits gets that of another of its level, mended by the same rule."""
+    limits, partitions = settings.partitioning.limits, {}
+    for level in maps:
+        stream = seed, LEVELS.index(level)
+        others = zip(
+            exchanged(given[level], np.random.default_rng(stream)), maps[level], strict=True
+        )
+        mended = (cuts.made_sound(other.regions, map, limits) for other, map in others)
+        random = np.random.default_rng([1, *stream])
+        partitions[level] = with_noise(given[level], mended, settings.noise, random)
+    return partitions
+
+
+def _save(
+    job: Job[Guidance], folder: Path, maps: Maps, partitions: Mapping[str, Sequence[Partition]]
+) -> None:
+    """A partition that had to be mended is not a right one."""
+    write_partitions(folder, partitions)
+    limits = job.settings.partitioning.limits
+    share = fmean(
+        outcome in ("given", "asked_again") and is_fair(regions, map, limits)
+        for level in maps
+        for (regions, outcome), map in zip(partitions[level], maps[level], strict=True)
+    )
+    same = all(
+        alike([p.regions == given[0].regions for p in given]) for given in partitions.values()
+    )
+    Fidelity(share=share, in_sample=False, alike=same).save(folder)

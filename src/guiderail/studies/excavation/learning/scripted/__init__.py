@@ -1,0 +1,1 @@
+"""The scripted planner, which a policy is cloned from and which can drive in its place."""

@@ -1,0 +1,148 @@
+"""Where a machine can go. A set of cells is one integer, so a search moves them all at once."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from guiderail.envs.excavation import machine
+from guiderail.envs.excavation.machine import (
+    ANTICLOCKWISE,
+    BACKWARD,
+    CLEARANCE,
+    CLOCKWISE,
+    DIRECTIONS,
+    FORWARD,
+    MIDDLE,
+)
+
+Cells = int  # bit `Grid.place(row, col)` for each
+Poses = list[Cells]  # for each base
+Runs = dict[int, list[int]]  # a shape's stretches of cells in a row: by length, where each starts
+BASES = range(DIRECTIONS)
+
+
+class Pose(NamedTuple):
+    place: int
+    base: int
+
+
+def places(cells: Cells) -> Iterator[int]:
+    while cells:
+        yield (place := cells.bit_length() - 1)
+        cells ^= 1 << place
+
+
+def anywhere(poses: Poses) -> Cells:
+    cells = 0
+    for of_base in poses:
+        cells |= of_base
+    return cells
+
+
+def touching(cells: Cells, shape: Runs) -> Cells:
+    """The places at which the shape would hold one of the cells."""
+    found, smeared, length = 0, cells, 1
+    for wanted, starts in shape.items():
+        while length < wanted:
+            more = min(length, wanted - length)
+            smeared, length = smeared | smeared >> more, length + more
+        for start in starts:
+            found |= smeared >> start if start > 0 else smeared << -start
+    return found
+
+
+class Grid:
+    """A site of one size, with a margin so that no shape wraps from one row into the next."""
+
+    def __init__(self, size: int) -> None:
+        self.stride = 32 * (-(-size // 32) + 1)
+        self.corner = MIDDLE * (self.stride + 1)  # from a shape's first cell to its middle
+        self.moves = [int(row * self.stride + col) for row, col in machine.MOVES]
+        self.workspaces = [self._cells(shape, 0) for shape in machine.WORKSPACES]
+        self.window = (1 << 2 * self.corner) - 1
+        self.footprints = [self._runs(shape) for shape in machine.FOOTPRINTS]
+        self.ring = self._runs(machine.RING)
+        self.clearance, self.halo, self.elbow_room = map(self._square, (CLEARANCE, 4, 6))
+        at = np.moveaxis(np.indices((size, size)), 0, -1)[:, :, None]
+        self.on_map = [
+            self._cells(((at + corners >= 0) & (at + corners < size)).all(axis=(2, 3)), self.corner)
+            for corners in machine.CORNERS
+        ]
+
+    def place(self, row: int, col: int) -> int:
+        return row * self.stride + col + self.corner
+
+    def of_board(self, board: np.ndarray) -> Cells:
+        rows = np.zeros((board.shape[1], len(board) + 1), "<u4")
+        rows[:, :-1] = board.T
+        return int.from_bytes(rows.tobytes(), "little") << self.corner
+
+    def around(self, cells: Cells, place: int) -> Cells:
+        """Moved to line up with `workspaces`."""
+        return cells >> (place - self.corner) & self.window
+
+    def workspace(self, place: int, direction: int) -> Cells:
+        return self.workspaces[direction] << (place - self.corner)
+
+    def legal(self, blocked: Cells) -> Poses:
+        shapes = zip(self.on_map, self.footprints, strict=True)
+        return [on_map & ~touching(blocked, footprint) for on_map, footprint in shapes]
+
+    def waves(self, start: Pose, legal: Poses) -> Iterator[Poses]:
+        """The poses that are first reached after 0, 1, 2 and more actions."""
+        wave = [(base == start.base) << start.place for base in BASES]
+        unseen = [cells & ~seen for cells, seen in zip(legal, wave, strict=True)]
+        while any(wave):
+            yield wave
+            wave = [self._next(wave, base) & unseen[base] for base in BASES]
+            unseen = [cells ^ seen for cells, seen in zip(unseen, wave, strict=True)]
+
+    def _next(self, poses: Poses, base: int) -> Cells:
+        move = abs(self.moves[base])
+        return poses[base] << move | poses[base] >> move | poses[base - 1] | poses[base - 11]
+
+    def out_of_reach(self, start: Pose, legal: Poses, cells: Cells) -> tuple[Cells, int]:
+        """Those of `cells` that no pose in driving range has in its ring, and the poses tried."""
+        seen = [(base == start.base) << start.place for base in BASES]
+        while cells := cells & ~touching(anywhere(seen), self.ring):
+            before = seen.copy()
+            for base in (*BASES, *reversed(BASES)):
+                seen[base] |= self._next(seen, base) & legal[base]
+            if seen == before:
+                break
+        return cells, sum(poses.bit_count() for poses in seen)
+
+    def route(self, waves: list[Poses], end: Pose) -> list[int]:
+        """The actions from the first wave to a pose of the last."""
+        actions, (place, base) = [], end
+        for wave in reversed(waves[:-1]):
+            earlier = (
+                (FORWARD, place - self.moves[base], base),
+                (BACKWARD, place + self.moves[base], base),
+                (CLOCKWISE, place, (base + 1) % DIRECTIONS),
+                (ANTICLOCKWISE, place, (base - 1) % DIRECTIONS),
+            )
+            action, place, base = next(way for way in earlier if wave[way[2]] >> way[1] & 1)
+            actions.append(action)
+        return actions[::-1]
+
+    def _cells(self, cells: np.ndarray, shift: int) -> Cells:
+        rows = np.pad(cells, ((0, 0), (0, self.stride - cells.shape[1])))
+        return int.from_bytes(np.packbits(rows, bitorder="little").tobytes(), "little") << shift
+
+    def _runs(self, shape: np.ndarray) -> Runs:
+        offsets = [int(row * self.stride + col) - self.corner for row, col in np.argwhere(shape)]
+        runs: Runs = {}
+        for _, members in groupby(enumerate(offsets), lambda pair: pair[1] - pair[0]):
+            run = [offset for _, offset in members]
+            runs.setdefault(len(run), []).append(run[0])
+        return dict(sorted(runs.items()))
+
+    def _square(self, cells: int) -> Runs:
+        return self._runs(np.abs(np.indices((32, 32)) - MIDDLE).max(axis=0) <= cells)
+
+
+grid_of = cache(Grid)

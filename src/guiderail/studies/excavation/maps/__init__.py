@@ -1,1 +1,0 @@
-"""Sites as plain arrays: how they are drawn, and how they lie on disk."""

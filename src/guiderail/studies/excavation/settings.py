@@ -1,0 +1,87 @@
+"""All that can change a partition, or the episodes worked under it."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from guiderail.study import Count, Form, Settings, renamed
+
+BACKEND = "jax"
+# Imported by name, so that they count only for the stages that ask a model.
+GUIDING = f"{__package__}.guidance.model_guides"
+PARTITIONING = f"{__package__}.guidance.model_partitions"
+MAX_MACHINES, MAX_STEPS = 8, 10_000
+
+Method = Literal["manual", "random", "model"]
+Driver = Literal["policy", "planner"]
+Intervention = Literal["none", "script", "planner"]
+Mode = Literal["driver", "operator", "intervention"]
+Machines = Annotated[int, Field(ge=1, le=MAX_MACHINES)]
+Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
+
+
+def condition_of(intervention: Intervention) -> str:
+    return f"{'no' if intervention == 'none' else intervention}_intervention"
+
+
+class Stuck(Settings):
+    check_every: Count  # steps
+    window: Count
+    min_reward: float
+    cooldown: int = Field(ge=0)  # steps between the end of one intervention and the next
+
+
+class Delegation(Settings):
+    every: Count  # steps
+    stuck_context: bool  # a stuck machine's last actions and rewards are in the question
+    progress_context: bool  # and, for any machine, what lies around it
+
+
+class Asking(Settings):
+    form: Form
+    pictures: bool
+    prompts: dict[str, Path]
+
+
+class Limits(Settings):
+    machines: int
+    exact: bool  # as many regions as machines, and no fewer
+    max_side: int | None  # of a region
+
+
+class Partitioning(Settings):
+    method: Method
+    limits: Limits
+    asking: Asking | None
+
+
+class Guidance(Settings):
+    seeds: tuple[int, ...]  # none, where all seeds share the partitions
+    levels: tuple[str, ...]
+    partitioning: Partitioning
+    noise: float  # the chance that a site gets another's partition
+    offers: tuple[bool, ...]  # for each delegator that is asked ahead, whether it may intervene
+
+
+class Working(Settings):
+    """How the machines of one episode work."""
+
+    machines: int
+    driver: Driver
+    max_steps: int = renamed("max_steps", "rounds")
+    exclusive: bool  # a cell in two regions belongs to the machine that starts nearer
+    delegation: Delegation
+    stuck: Stuck
+    force: Literal["driver", "operator"] | None
+
+
+class Evaluation(Settings):
+    seeds: tuple[int, ...]
+    arm: str
+    levels: tuple[str, ...]
+    episodes: int  # on each map
+    interventions: tuple[Intervention, ...]
+    working: Working
+    asking: Asking | None
+    filmed: tuple[int, str]  # the seed and the level whose first episode is kept

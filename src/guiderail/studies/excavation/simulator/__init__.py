@@ -1,1 +1,0 @@
-"""Terra's world in JAX, on boards of bits."""

@@ -1,0 +1,98 @@
+"""The figure stages, drawn from the study's tables alone."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+
+from guiderail.io import read_table
+from guiderail.report import draw_curves, style
+from guiderail.study import FigureSettings, Job
+
+GROUPS = {"D": "discard", "P": "play", "C": "colour", "R": "rank"}
+OF_ROW, OF_ALL = "of the replies to that move", "of all pairs of a move and its reply"
+KEY = (
+    "D: discard and P: play, from the oldest card; C: colour hint; R: rank hint. A colour "
+    "convention lights the block from C to P, and a rank convention the block from R to P."
+)
+
+
+def learning_curves(job: Job[FigureSettings]) -> None:
+    panels = {"self_play": "self-play score", "colour_hints": "colour share of hints"}
+    draw_curves(job, read_table(job.inputs["tables"] / "curves.csv"), "updates", panels)
+
+
+def action_matrix(job: Job[FigureSettings]) -> None:
+    _action_matrices(job, ["arm", "move"], OF_ROW)
+
+
+def action_matrix_overall(job: Job[FigureSettings]) -> None:
+    _action_matrices(job, ["arm"], OF_ALL)
+
+
+def _action_matrices(job: Job[FigureSettings], within: list[str], meaning: str) -> None:
+    arms = job.settings.arms
+    counts = read_table(job.inputs["tables"] / "action_counts.csv")
+    counts = counts[counts["arm"].isin([arm.name for arm in arms])]
+    numbers = counts.groupby(["arm", "move", "reply"], sort=False, as_index=False)[["count"]].sum()
+    numbers["share"] = numbers["count"] / numbers.groupby(within)["count"].transform("sum").clip(1)
+    seeds = style.seeds_in_words(counts)
+    note = f"Self-play, pooled over {seeds}. Each cell is a share {meaning}. {KEY}"
+    rows, columns = style.grid_of(arms)
+    size = (max(4.2, 2.3 * columns + 0.8), 2.6 * rows + 0.6)
+    with style.drawing(job.settings, job.out, size, numbers, note) as figure:
+        for arm, ax, first_in_row in style.panels(figure, arms, letters=26):
+            image = draw_matrix(ax, numbers[numbers["arm"] == arm.name], numbers["share"].max())
+            ax.set(xlabel="partner's reply")
+            ax.set(ylabel="move" if first_in_row else None)
+        figure.colorbar(image, ax=figure.axes, shrink=0.6, label="share")
+
+
+def draw_matrix(ax: Axes, cells: pd.DataFrame, top: float) -> AxesImage:
+    names = list(cells["move"].unique())
+    grid = cells.pivot(index="move", columns="reply", values="share").loc[names, names]
+    image = ax.imshow(grid, cmap="Blues", vmin=0, vmax=top, interpolation="nearest")
+    blocks = [[at for at, name in enumerate(names) if name[0] == group] for group in GROUPS]
+    labels = [f"{names[block[0]]}\u2013{names[block[-1]][1:]}" for block in blocks]
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_ticks([float(np.mean(block)) for block in blocks], labels, fontsize="small")
+    for block in blocks[1:]:
+        ax.axhline(block[0] - 0.5, color="#999999", linewidth=0.5)
+        ax.axvline(block[0] - 0.5, color="#999999", linewidth=0.5)
+    ax.tick_params(length=0)
+    ax.spines[:].set(visible=True, color="#999999")
+    return image
+
+
+def cross_play(job: Job[FigureSettings]) -> None:
+    names = [arm.name for arm in job.settings.arms]
+    pairs = read_table(job.inputs["tables"] / "cross_play.csv")
+    pairs = pairs[pairs["arm"].isin(names) & pairs["partner_arm"].isin(names)]
+    alone = (pairs["arm"] == pairs["partner_arm"]) & (pairs["seed"] == pairs["partner_seed"])
+    apart = pairs[pairs["arm"] != pairs["partner_arm"]]
+    mirrored = apart.rename(columns={"arm": "partner_arm", "partner_arm": "arm"})
+    both = pd.concat([pairs.assign(partner_arm=pairs["partner_arm"].mask(alone, "")), mirrored])
+    numbers = both.groupby(["arm", "partner_arm"], as_index=False).agg(
+        pairs=("score", "size"), score=("score", "mean")
+    )
+    grid = numbers.pivot(index="arm", columns="partner_arm", values="score")
+    scores = grid.reindex(index=names, columns=["", *names]).to_numpy(float)
+    note = (
+        f"Mean score over all pairs of {style.seeds_in_words(pairs)} an arm. On the diagonal, "
+        "different seeds of one arm play together; the first column is each run with itself."
+    )
+    size = (0.55 * len(names) + 3.4, 0.45 * len(names) + 2.2)
+    labels = [style.label(arm) for arm in job.settings.arms]
+    with style.drawing(job.settings, job.out, size, numbers, note) as figure:
+        ax = figure.subplots()
+        image = ax.imshow(scores, cmap="Blues", vmin=0, aspect="auto", interpolation="nearest")
+        for row, column in np.argwhere(np.isfinite(scores)):
+            score = scores[row, column]
+            ink = "white" if score > 0.6 * np.nanmax(scores) else "black"
+            ax.text(column, row, f"{score:.1f}", ha="center", va="center", color=ink)
+        ax.axvline(0.5, color="white", linewidth=4)
+        ax.set_xticks(range(len(names) + 1), ["itself", *labels], rotation=35, ha="right")
+        ax.set_yticks(range(len(names)), labels)
+        ax.tick_params(length=0)
+        ax.spines[:].set_visible(False)
+        figure.colorbar(image, label="score")

@@ -1,0 +1,110 @@
+"""The guidance stages. Each writes a prior, and its balanced accuracy against the exact rule."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from guiderail.envs.hanabi.variants import KINDS, VARIANTS, Hint, Variant
+from guiderail.guidance import alike, deranged
+from guiderail.studies.hanabi.guidance import prior_file, questions
+from guiderail.studies.hanabi.guidance.descriptions import read_descriptions
+from guiderail.studies.hanabi.guidance.settings import Asked, Guidance, Imported
+from guiderail.studies.hanabi.guidance.told import load_prior, read_instruction
+from guiderail.study import Fidelity, Job, folder_for, folders_by_seed, seed_folder
+
+NOISE, SCRAMBLING = 0, 1  # streams of a seed's random numbers
+
+log = logging.getLogger(__name__)
+
+
+def exact_rule(variant: Variant, hint: Hint) -> np.ndarray:
+    """After a hint of this kind, play a card that it touched. Otherwise give such a hint."""
+    return np.array(
+        [
+            [
+                action.kind == "play" and action.value in last.touched
+                if last.kind == hint
+                else action.kind == hint
+                for action in variant.actions
+            ]
+            for last in variant.last_moves
+        ],
+        float,
+    )
+
+
+def _same_question(variant: Variant) -> list[int]:
+    """For each action, the first with the same description: hints of a kind are one question."""
+    first = (a._replace(value=0) if a.kind in ("colour", "rank") else a for a in variant.actions)
+    return [variant.actions.index(action) for action in first]
+
+
+def balanced_accuracy(variant: Variant, prior: np.ndarray, hint: Hint) -> float:
+    """Over the paper's questions. Plain accuracy would give 85% to a model that always says no."""
+    asked = sorted(set(_same_question(variant)))
+    truth, said = exact_rule(variant, hint)[:, asked] == 1, prior[:, asked] > 0.5
+    return float(said[truth].mean() + (~said[~truth]).mean()) / 2
+
+
+def with_noise(variant: Variant, prior: np.ndarray, noise: float, seed: int) -> np.ndarray:
+    flips = np.random.default_rng([seed, NOISE]).random(prior.shape) < noise
+    return np.where(flips[:, _same_question(variant)], 1 - prior, prior)
+
+
+def scramble(variant: Variant, prior: np.ndarray, seed: int) -> np.ndarray:
+    """Each kind of last move is answered with rows that were meant for another kind."""
+    random = np.random.default_rng([seed, SCRAMBLING])
+    kinds = np.array([last.kind for last in variant.last_moves])
+    rows = np.arange(len(kinds))
+    for kind, donor in zip(KINDS, deranged(KINDS, random), strict=True):
+        theirs = random.permutation(np.flatnonzero(kinds == donor))
+        rows[kinds == kind] = np.resize(theirs, (kinds == kind).sum())
+    return prior[rows]
+
+
+def scripted(job: Job[Guidance]) -> None:
+    assert job.settings.rule
+    _publish(
+        job.settings, job.out, exact_rule(VARIANTS[job.settings.variant], job.settings.rule), True
+    )
+
+
+def model(job: Job[Asked]) -> None:
+    settings, words = job.settings, read_descriptions(job.inputs["descriptions"])
+    instruction = read_instruction(job.files[settings.instruction])
+    asked = questions.questions(settings.form, job.files[settings.prompt], instruction, words)
+    prior = questions.table(
+        settings.form, job.model.choose(asked), VARIANTS[settings.variant], words
+    )
+    # There are five compact questions, so whoever wrote their prompt has seen them all.
+    _publish(settings, job.out, np.array(prior, float), in_sample=settings.form == "compact")
+
+
+def file(job: Job[Imported]) -> None:
+    prior = prior_file.read_prior(job.files[job.settings.path], VARIANTS[job.settings.variant])
+    _publish(job.settings, job.out, np.array(prior, float), in_sample=False)
+
+
+def scrambled(job: Job[Guidance]) -> None:
+    variant = VARIANTS[job.settings.variant]
+    for seed in job.settings.seeds:
+        source = folder_for(job.inputs["model"], seed)
+        prior = np.array(load_prior(source))
+        in_sample = Fidelity.read(source).in_sample
+        _save(job.settings, job.out / seed_folder(seed), scramble(variant, prior, seed), in_sample)
+
+
+def _publish(settings: Guidance, out: Path, prior: np.ndarray, in_sample: bool) -> None:
+    for seed, folder in folders_by_seed(out, settings.seeds).items():
+        noisy = with_noise(VARIANTS[settings.variant], prior, settings.noise, seed)
+        _save(settings, folder, noisy, in_sample)
+
+
+def _save(settings: Guidance, folder: Path, prior: np.ndarray, in_sample: bool) -> None:
+    variant = VARIANTS[settings.variant]
+    prior_file.write_prior(folder, variant, prior.tolist())
+    share = balanced_accuracy(variant, prior, settings.rule) if settings.rule else None
+    Fidelity(share=share, in_sample=in_sample, alike=alike(prior)).save(folder)
+    if share is not None:
+        log.info("balanced accuracy against the %s rule: %.3f", settings.rule, share)

@@ -1,0 +1,31 @@
+"""Where the paper's checkpoints come from, and which of them a stage takes."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from guiderail.envs.hanabi.variants import VariantName
+from guiderail.study import ProjectFile, Settings
+
+# The end of a path in the archive, in which * stands for any part of a name.
+Pattern = Annotated[str, Field(max_length=400, pattern=r"[^./]")]
+
+
+class Source(Settings):
+    url: str = Field(pattern=r"^https?://")
+    file: ProjectFile | None = None  # a copy, in place of the download
+    max_megabytes: int = Field(ge=1, le=1_000_000)  # packed, and unpacked
+
+
+class Pretrained(Source):
+    ppo_start: Pattern | None = None  # in place of that learner's warm start
+    q_start: Pattern | None = None
+
+
+class Adoption(Settings):
+    seeds: tuple[int, ...]  # one checkpoint each, in the order of their paths
+    variant: VariantName
+    agents: Pattern
+    beliefs: Pattern | None = None  # the first that matches is the first seed's
+    instruction: Path | None = None

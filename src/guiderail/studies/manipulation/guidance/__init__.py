@@ -1,0 +1,1 @@
+"""Plans: what they are, and how each guide makes one."""

@@ -1,1 +1,0 @@
-"""Plans: their format, and each guide that makes them."""

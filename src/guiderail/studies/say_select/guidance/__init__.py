@@ -1,0 +1,1 @@
+"""Each arm's guide, and the questions put to a model."""

@@ -1,0 +1,105 @@
+"""The figure stages, drawn from the study's tables alone. They show each arm's first task."""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from guiderail.io import read_table
+from guiderail.report import draw_curves, style
+from guiderail.stats import estimate
+from guiderail.studies.wildfire.evaluation.labels import (
+    HELP_OFF,
+    HELP_ON,
+    RANDOM_PILOT,
+    SCRIPTED_PILOT,
+)
+from guiderail.study import FigureSettings, Job
+
+PANELS = {
+    "trees_extinguished": "trees extinguished by a plane",
+    "crashes": "share of planes that crash",
+}
+WINDOWS = 15
+DIFFERENCE = "on_less_off"
+PILOTS = {RANDOM_PILOT: "random pilot", SCRIPTED_PILOT: "scripted pilot"}
+
+
+def _first_tasks(job: Job[FigureSettings], name: str) -> tuple[pd.DataFrame, str]:
+    table = read_table(job.inputs["tables"] / f"{name}.csv")
+    table = table[table["arm"].isin([*PILOTS, *(arm.name for arm in job.settings.arms)])]
+    setting = table[["task", "backend"]]
+    table = table[(setting == setting.groupby(table["arm"]).transform("first")).all(axis=1)]
+    tasks, backends = (" and ".join(table[column].unique()) for column in setting)
+    return table, f"Task {tasks}, backend {backends}. " if len(table) else "No episode ended. "
+
+
+def learning_curves(job: Job[FigureSettings]) -> None:
+    curves, setting = _first_tasks(job, "curves")
+    width = max(curves["step"], default=1) / WINDOWS
+    keys = [curves["arm"], curves["seed"], (-(-curves["step"] // width) * width).round()]
+    weighted = curves[list(PANELS)].mul(curves["episodes"], axis=0).groupby(keys).sum()
+    means = weighted.div(curves["episodes"].groupby(keys).sum(), axis=0).reset_index()
+    remark = f"{setting}Training episodes, with each arm's controller acting. "
+    draw_curves(
+        job,
+        means,
+        "plane steps",
+        PANELS,
+        {"trees_extinguished": (0, None), "crashes": (0, 1.05)},
+        remark,
+    )
+
+
+def help_on_off(job: Job[FigureSettings]) -> None:
+    episodes, setting = _first_tasks(job, "episodes")
+    seeds = episodes.pivot_table("trees_extinguished", ["arm", "seed"], "condition")
+    seeds[DIFFERENCE] = seeds[HELP_ON] - seeds[HELP_OFF]
+    rows = [
+        (arm, condition, len(values), *estimate(values.to_numpy(float)))
+        for arm, runs in seeds.groupby("arm")
+        for condition, values in runs.dropna(axis=1).items()
+    ]
+    columns = ["arm", "condition", "seeds", "mean", "low", "high"]
+    numbers = pd.DataFrame(rows, columns=columns).astype({"low": float, "high": float})
+    found, arms = numbers.set_index(["arm", "condition"]), job.settings.arms
+    note = (
+        f"{setting}Unseen maps. Means over {style.seeds_in_words(episodes)}, with 95% intervals "
+        "(Student's t); ticks are single seeds. An unguided policy's help is the scripted rule."
+    )
+    with style.drawing(
+        job.settings, job.out, (7.6, 0.45 * len(arms) + 1.7), numbers, note
+    ) as figure:
+        levels, gains = figure.subplots(1, 2, sharey=True, width_ratios=(3, 2))
+        for at, arm in enumerate(arms):
+            marks = ((levels, HELP_OFF, -0.16), (levels, HELP_ON, 0.16), (gains, DIFFERENCE, 0))
+            for ax, condition, shift in marks:
+                own = seeds.loc[arm.name, condition]
+                _mark(
+                    ax,
+                    at + shift,
+                    found.loc[arm.name, condition],
+                    own,
+                    style.colour(arm),
+                    condition,
+                )
+        for pilot, name in PILOTS.items():
+            level = found.loc[(pilot, HELP_OFF), "mean"]
+            levels.axvline(level, color="#999999", linewidth=0.8, linestyle=":")
+            levels.text(
+                level, -0.55, name, ha="center", va="bottom", fontsize="small", color="#555555"
+            )
+        gains.axvline(0, color="#999999", linewidth=0.8)
+        levels.set_yticks(range(len(arms)), [style.label(arm) for arm in arms])
+        levels.set(xlabel=PANELS["trees_extinguished"], ylim=(len(arms) - 0.5, -0.5))
+        gains.set(xlabel="help on less help off")
+        keys = [levels.plot([], [], "o", color="black", mfc=fill)[0] for fill in ("black", "white")]
+        style.legend_above(figure, keys, ["help off", "help on"])
+
+
+def _mark(ax: Axes, y: float, found: Any, seeds: Any, colour: str, condition: str) -> None:
+    ax.hlines(y, found["low"], found["high"], colour, linewidth=1.2)
+    ax.plot(seeds, [y] * len(seeds), "|", color=colour, markersize=6)
+    shape = "D" if condition == DIFFERENCE else "o"
+    fill = "white" if condition == HELP_ON else colour
+    ax.plot(found["mean"], y, shape, color=colour, mfc=fill, markersize=5)

@@ -1,0 +1,26 @@
+"""An arm's guide, from its settings."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+
+from guiderail.studies.wildfire.guidance.intervention import Guide
+from guiderail.studies.wildfire.settings import BASE_SEEDS, SCRAMBLING, Control, Phase
+from guiderail.study import Model, Settings
+
+
+def guide_for(
+    control: Control,
+    files: Mapping[Path, Path],
+    model: Model,
+    phase: Phase,
+    seed: int,
+    heard: list[Settings] | None = None,
+) -> Guide | None:
+    """A person's orders are added to `heard`, as they were understood."""
+    if not control.modules:
+        return None
+    guide: Guide = import_module(control.modules[0]).make_guide(control, files, model, phase, heard)
+    if control.noise:
+        guide = import_module(SCRAMBLING).scrambled(guide, (BASE_SEEDS[phase], seed), control.noise)
+    return guide

@@ -1,0 +1,78 @@
+"""Cuts a sentence into clauses. Each has its planes and one place, in either order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from guiderail.studies.wildfire.guidance.orders.phrases import Phrases, Where, Who
+from guiderail.studies.wildfire.guidance.orders.words import UNKNOWN
+
+CORRECTIONS = frozenset(("oops", "cancel"))
+NO_COMMAND = frozenset(("is", "dont", "stay"))
+PAUSES = frozenset((",", "and"))
+STRANGER = "stranger"  # an unknown word stands where the planes would: "hikers should go west"
+
+
+@dataclass
+class Clause:
+    who: list[Who] = field(default_factory=list)
+    but: list[Who] = field(default_factory=list)
+    where: Where | None = None
+    marks: set[str] = field(default_factory=set)  # its other symbols
+
+    @property
+    def commands(self) -> bool:
+        return bool(self.marks & {"go", "join"})
+
+    @property
+    def whole(self) -> bool:
+        return bool(self.who and (self.where or "there" in self.marks))
+
+
+def clauses(phrases: Phrases, symbols: str) -> Iterator[Clause]:
+    clause, between = Clause(), set[str]()  # the symbols since the last plane or place
+    for mention in phrases.mentions(symbols):
+        if isinstance(mention, str):
+            between |= {mention, STRANGER} if mention == "go" and UNKNOWN in between else {mention}
+            # A remark or a denial ends at a pause, and says nothing of a command after it.
+            if mention in (",", "but") and (clause.marks | between) & NO_COMMAND:
+                clause.marks |= between
+                yield clause
+                clause, between = Clause(), set()
+            elif mention == "there" and not clause.where:
+                clause.marks |= between
+                between = set()
+        elif between & {"not", "except"}:  # "2, not 0", "from the top", "instead of the village"
+            clause.but += [mention] if isinstance(mention, Who) else []
+            between -= {"not", "except", ","}
+        else:
+            if isinstance(mention, Who) and mention.named and _awaits_place(clause, between):
+                mention = phrases.place(str(mention.named[0]))
+            if _ends(clause, mention, between):
+                clause.marks |= between & {"instead", "also"} if between & PAUSES else set()
+                yield clause
+                clause = Clause()
+            clause.marks |= between
+            between = set()
+            if isinstance(mention, Who):
+                clause.who.append(mention)
+            elif mention.landmark or not (clause.where and clause.where.landmark):
+                clause.where = mention
+    if clause.whole and between & CORRECTIONS and "is" not in between:
+        yield clause
+        clause = Clause()
+    clause.marks |= between - NO_COMMAND if clause.whole and between & PAUSES else between
+    yield clause
+
+
+def _awaits_place(clause: Clause, between: set[str]) -> bool:
+    """As in "1, go to 3"."""
+    return "to" in between and bool(clause.who) and not clause.whole
+
+
+def _ends(clause: Clause, mention: Who | Where, between: set[str]) -> bool:
+    if between & CORRECTIONS:
+        return bool(clause.who or clause.where)
+    if isinstance(mention, Who):
+        return clause.whole or bool(clause.who and (between | clause.marks) & {"stay", "is"})
+    breaks = between & {*PAUSES, "then", "but", "is", "dont"}
+    return bool(clause.where and breaks and (clause.who or between != {","}))

@@ -1,0 +1,36 @@
+"""The strict form of tasks, in which a model answers: `agent <id> go to <row> <column>`."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from guiderail.envs.wildfire.island import REGIONS
+
+UNITY_NAME = re.compile(r"agent\W*team\W*0_", re.IGNORECASE)
+LIST_MARK = re.compile(r"^\s*\d{1,2}[.)]\s")
+LINE = re.compile(rf"agent ?([0-9]{{1,9}}) go to (?:the )?({'|'.join(REGIONS)})")
+NOTHING = "none"
+
+
+def read_tasks(text: str, planes: Collection[int]) -> tuple[dict[int, int], int]:
+    """A region for each plane, from its last line, and how many lines were dropped."""
+    tasks, dropped = {}, 0
+    for line in text.splitlines():
+        words = " ".join(re.findall(r"[^\W_]+", UNITY_NAME.sub("agent ", LIST_MARK.sub("", line))))
+        found = LINE.fullmatch(words := words.lower().replace("centre", "center"))
+        if found and int(found[1]) in planes:
+            tasks[int(found[1])] = REGIONS.index(found[2])
+        elif words not in ("", NOTHING):
+            dropped += 1
+    return tasks, dropped
+
+
+def fault_in(planes: Collection[int], answer: str) -> str | None:
+    """What a model is told before it is asked again."""
+    tasks, dropped = read_tasks(answer, planes)
+    if dropped and not tasks:
+        return f"it was not '{NOTHING}', and sent no listed agent as 'agent ID go to ROW COLUMN'"
+    return None
+
+
+def lines_of(tasks: Mapping[int, int]) -> list[str]:
+    return [f"agent {plane} go to {REGIONS[region]}" for plane, region in sorted(tasks.items())]

@@ -1,1 +1,0 @@
-"""The `jax` backend. It keeps the interface of the Unity build, and not its scores."""

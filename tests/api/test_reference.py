@@ -1,0 +1,61 @@
+"""What is public is documented, and shipped studies use nothing else."""
+
+import ast
+import dataclasses
+import inspect
+import re
+from importlib import import_module
+
+import pytest
+from pydantic import BaseModel
+
+from support.project import ROOT
+from support.surface import PUBLIC, exports
+
+SIMULATORS = re.compile(r"guiderail\.envs\.(say_select|hanabi|wildfire|excavation|manipulation)\b")
+
+
+def callables(name, thing):
+    """Each function or class of ours that is in this export, with its arguments."""
+    if not getattr(thing, "__module__", "").startswith("guiderail"):
+        return
+    if inspect.isfunction(thing) or inspect.ismethod(thing):
+        yield name, thing, list(inspect.signature(thing).parameters)
+    elif inspect.isclass(thing):
+        if issubclass(thing, BaseModel | tuple) or dataclasses.is_dataclass(thing):
+            fields = inspect.get_annotations(thing)
+            yield name, thing, [field for field in fields if field.islower() and field[0] != "_"]
+        else:
+            own = "__init__" in vars(thing) and not getattr(thing, "_is_protocol", False)
+            yield name, thing, list(inspect.signature(thing).parameters) if own else []
+        for member in (m for m in vars(thing) if not m.startswith(("_", "model_"))):
+            if inspect.isroutine(method := getattr(thing, member, None)):
+                yield from callables(f"{name}.{member}", method)
+
+
+def test_every_argument_of_a_public_function_is_documented():
+    lacking = []
+    for name, thing, arguments in (c for export in exports() for c in callables(*export)):
+        text = thing.__doc__ or ""
+        missing = [a for a in arguments if a != "self" and not re.search(rf"^ +{a}: ", text, re.M)]
+        lacking += [f"{name}({', '.join(missing)})"] * bool(missing or not text)
+    assert not lacking, " ".join(lacking)
+
+
+@pytest.mark.parametrize("module", PUBLIC)
+def test_the_reference_lists_each_module_with_all_its_names(module):
+    sections = re.split(r"^#+ ", (ROOT / "docs/api.md").read_text(), flags=re.M)
+    (section,) = (text for text in sections if text.startswith(f"`{module}`\n"))
+    assert [name for name in import_module(module).__all__ if f"`{name}`" not in section] == []
+
+
+def test_studies_import_only_names_that_are_exported():
+    """`lint-imports` holds the modules, and this the names in them."""
+    private = []
+    for path in (*ROOT.glob("src/guiderail/studies/**/*.py"), *ROOT.glob("examples/**/*.py")):
+        for node in ast.walk(ast.parse(path.read_text())):
+            module = getattr(node, "module", None) or ""
+            if re.match(r"guiderail(?!\.studies)", module) and not SIMULATORS.match(module):
+                public = import_module(module).__all__ if module in PUBLIC else ()
+                private += [f"{module}.{a.name}" for a in node.names if a.name not in public]
+    assert private == []
