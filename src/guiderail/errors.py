@@ -16,7 +16,12 @@ class Terminated(BaseException):
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """What to tell someone who wrote `word` where one of `known` belongs."""
+    """A hint for a mistyped name: the nearest right one, or else all of them.
+
+    Args:
+        word: What was written.
+        known: The right names.
+    """
     names = sorted(known)
     if close := get_close_matches(word, names, n=1):
         return f"did you mean '{close[0]}'?"

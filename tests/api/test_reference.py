@@ -29,7 +29,8 @@ def callables(name, thing):
             own = "__init__" in vars(thing) and not getattr(thing, "_is_protocol", False)
             yield name, thing, list(inspect.signature(thing).parameters) if own else []
         for member in (m for m in vars(thing) if not m.startswith(("_", "model_"))):
-            if inspect.isroutine(method := getattr(thing, member, None)):
+            method = getattr(thing, member, None)
+            if inspect.isroutine(method) and member not in inspect.get_annotations(thing):
                 yield from callables(f"{name}.{member}", method)
 
 

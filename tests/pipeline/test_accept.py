@@ -9,7 +9,7 @@ import pytest
 from guiderail.errors import GuiderailError
 from guiderail.pipeline import layout
 from guiderail.pipeline.receipts import set_aside, survey
-from guiderail.rl import actor_critic as policy
+from guiderail.rl import Policy
 from support import picks
 from support.picks import EVALUATE, SAMPLE, TRAIN
 from support.project import Project
@@ -129,14 +129,14 @@ def test_runs_are_kept_with_no_store_when_seeds_were_added_too(done):
 
 def test_the_finished_seeds_of_an_interrupted_stage_are_kept(mine):
     mine.run_here(SAMPLE)
-    save, saved = policy.save, []
+    save, saved = Policy.save, []
 
     def save_one(*arguments):
         if saved:
             raise KeyboardInterrupt
         saved.append(save(*arguments))
 
-    with mock.patch.object(policy, "save", save_one), pytest.raises(KeyboardInterrupt):
+    with mock.patch.object(Policy, "save", save_one), pytest.raises(KeyboardInterrupt):
         mine.run_here(TRAIN)
     mine.append("myenv/pick.py", "\nUNUSED = 1\n")
     shutil.rmtree(mine / ".dvc")

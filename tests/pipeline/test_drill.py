@@ -156,7 +156,9 @@ def test_a_change_of_code_keeps_the_runs_that_it_replaces(finished):
     stage = finished / "results/mine/say_select/train/model"
     before = (stage / "seed_0/weights.safetensors").read_bytes()
     finished.run("rm", "-r", "store/runs")
-    finished.replace("src/guiderail/studies/say_select/learning/stage.py", "(run.seed)", "(run.seed + 9)")
+    finished.replace(
+        "src/guiderail/studies/say_select/learning/stage.py", "(run.seed)", "(run.seed + 9)"
+    )
     assert "are kept in store/replaced" in finished.stage("say_select/train/model")
     assert (stage / "seed_0/weights.safetensors").read_bytes() != before
     (kept,) = (finished / "store/replaced").rglob("seed_0/weights.safetensors")

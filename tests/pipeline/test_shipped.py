@@ -65,7 +65,9 @@ def test_planning_and_help_import_nothing_heavy(project, command):
 
 
 def test_no_stage_depends_on_planning_code_or_on_the_grammar_of_orders():
-    planning = re.compile(r"/studies/\w+/(stages|config|commands/app|notes)\.py|/orders/grammar\.py")
+    planning = re.compile(
+        r"/studies/\w+/(stages|config|commands(/app)?|notes)\.py|/orders/grammar\.py"
+    )
     for node in make_plan(load_experiment("laptop")).nodes.values():
         if node.kind in ("train", "evaluate"):
             assert not list(filter(planning.search, node.recipe.code)), node.id

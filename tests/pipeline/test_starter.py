@@ -1,6 +1,8 @@
 """Projects outside the checkout, which use guiderail and a study as installed packages."""
 
+import json
 import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -32,11 +34,9 @@ def test_init_overwrites_nothing_and_joins_a_repository(tmp_path):
     assert (inner / "slurm/config.yaml").is_file()
 
 
-@pytest.mark.slow
-def test_wheels_give_a_project_in_which_the_example_study_is_found_run_and_reported(
-    tmp_path, small_model
-):
-    """The environment has the two wheels of its own, and borrows only the libraries."""
+@pytest.fixture
+def outside(tmp_path):
+    """A folder in an environment that has the two wheels, and borrows only the libraries."""
     outside, venv = Project(tmp_path), tmp_path / "venv"
     outside.run(sys.executable, "-m", "venv", "--without-pip", venv)
     site = next(venv.glob("lib/*/site-packages"))
@@ -50,8 +50,16 @@ def test_wheels_give_a_project_in_which_the_example_study_is_found_run_and_repor
     for program in ("guiderail", "snakemake", "dvc"):
         outside.write(f"venv/bin/{program}", f'#!/bin/sh\nexec python -P -m {program} "$@"')
         (venv / "bin" / program).chmod(0o755)
+    outside.env = {"PATH": f"{venv / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    return outside
+
+
+@pytest.mark.slow
+def test_wheels_give_a_project_in_which_the_example_study_is_found_run_and_reported(
+    outside, tmp_path, small_model
+):
     project = Project(tmp_path / "mes études (1)")
-    outside.env = project.env = {"PATH": f"{venv / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    project.env = outside.env
     outside.run("guiderail", "init", project.root)
     starter.write_project(tmp_path / "from_checkout")
     for name in files_under(tmp_path / "from_checkout"):
@@ -72,6 +80,35 @@ def test_wheels_give_a_project_in_which_the_example_study_is_found_run_and_repor
     assert line["fidelity"].is_monotonic_decreasing
     assert line["mean"].is_monotonic_decreasing
     assert "unguided" in set(drawn["arm"])
+    curves = pd.read_csv(project / "results/bandit/bandit/curves.csv").query("arm == 'unguided'")
+    sales = curves.groupby("step")["sales"].mean()
+    assert sales.iloc[-1] > sales.iloc[0] + 0.05
+
+
+@pytest.mark.slow
+def test_from_a_wheel_the_notebook_gives_the_numbers_of_a_blank_project(outside, small_model):
+    notebook = "frozen_lake.ipynb"
+    (outside / "empty").mkdir()
+    shutil.copy(ROOT / "examples" / notebook, outside / "empty")
+    execute = ("python", "-c", "from nbclient.cli import main; main()", "--inplace")
+    outside.run(*execute, f"empty/{notebook}")
+    cells = json.loads((outside / "empty" / notebook).read_text())["cells"]
+    functions, first, _, second, *_ = (cell for cell in cells if cell["cell_type"] == "code")
+    shown = "".join(first["outputs"][-1]["data"]["text/html"])
+    assert re.search(r"<h3>(Yes|No|It is not shown).*<table.*<img", shown, re.DOTALL)
+    assert [output["data"] for output in second["outputs"]] == [{"text/plain": ["0"]}]
+
+    project = Project(outside / "blank")
+    project.env = outside.env
+    outside.run("guiderail", "init", "--blank", project.root)
+    assert files_under(project / "config/studies") == ["gymnasium.yaml"]
+    assert "mine: config is valid" in project.run("guiderail", "check")
+    project.write("my_task.py", "".join(functions["source"]))
+    for old, new in (("360M", "135M"), ("seeds: 10", "seeds: 5")):
+        project.replace("config/experiments/mine.yaml", old, new)
+    project.run("snakemake", "all")
+    project.assert_idle()
+    assert project.tables("mine") == Project(outside / "empty/runs/lake").tables("python")
 
 
 def test_a_broken_plug_in_is_named_and_spoils_nothing_else(project):
@@ -81,3 +118,12 @@ def test_a_broken_plug_in_is_named_and_spoils_nothing_else(project):
     assert f"warning: {said}" in project.run("guiderail", "--help")
     project.experiment("studies: {gone: {}}")
     assert project.run("guiderail", "check", fails=True).startswith(f"error: {said}")
+
+
+def test_a_blank_project_has_one_experiment_and_no_papers_files(tmp_path, monkeypatch):
+    starter.write_project(tmp_path, blank=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    assert files_under(tmp_path / "prompts") == ["gymnasium/action.txt"]
+    assert files_under(tmp_path / "config/experiments") == ["mine.yaml"]
+    assert Project(tmp_path).plan().studies == ["gymnasium"]

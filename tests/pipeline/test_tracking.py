@@ -60,7 +60,7 @@ def test_comments_docstrings_exports_planning_and_idle_packages_change_nothing(
                 node.body[: bool(ast.get_docstring(node))] = [ast.Expr(ast.Constant("New words."))]
         path.write_text(f"# A comment.\n{ast.unparse(tree)}\n")
     planning = ["study/config.py", "study/arms.py", "study/figures.py", "pipeline/planner.py"]
-    for name in ("config", "stages", "notes", "commands/app"):
+    for name in ("config", "stages", "notes", "commands", "commands/app"):
         planning += [path.relative_to(copy) for path in copy.glob(f"studies/*/{name}.py")]
     additions = dict.fromkeys(planning, "LIMIT = 7") | {
         "study/new.py": "import scipy\ndef novel(): return scipy.pi",

@@ -39,7 +39,7 @@ def learn(advantage, chosen=True, prior=0.0):
     permutations = ppo.permutations(jax.random.key(0), len(actions), SETTINGS.epochs)
     params = ppo.update(
         learning, batch, evaluate, permutations, SETTINGS, ppo.Coefficients(0.01, 0, prior)
-    ).params
+    )[0].params
     return float(jnp.exp(evaluate(params, actions).log_prob[0])), float(params["value"])
 
 
@@ -51,7 +51,7 @@ def test_a_step_that_the_policy_did_not_choose_teaches_only_the_value():
     assert learn(1.0, chosen=False, prior=1.0) == pytest.approx((0.5, 3), abs=0.02)
 
 
-def test_the_prior_pulls_among_legal_actions_only():
+def test_the_prior_counts_among_legal_actions_only():
     assert learn(0.0, prior=1.0)[0] == pytest.approx(1 / (1 + np.exp(2)), abs=0.01)
 
 
@@ -70,3 +70,25 @@ def test_advantages_stop_at_the_end_of_a_game():
 def test_schedules():
     assert [schedule.stepped((3, 2, 1), share) for share in (0, 0.33, 0.34, 0.99)] == [3, 3, 2, 1]
     assert [schedule.ramp(0.25, length) for length in (0, 0.1, 0.5)] == [1, 1, 0.5]
+
+
+def test_the_diagnostics_have_their_known_values():
+    """With a rate of zero the policy stays at 1/2, so each ratio is what the old one makes it."""
+    params, actions = {"logits": jnp.zeros(3), "value": 0.0}, jnp.zeros(6, int)
+    ratios, counts = np.array([1, 1.1, 1.5, 0.5, 9, 9]), jnp.arange(6) < 5
+    target, advantage = jnp.array([0.0, 2, 4, 6, 8, 99]), jnp.array([0.0, 1, 2, 3, 4, -99])
+    batch = ppo.Batch(actions, jnp.log(0.5 / ratios), advantage, target, counts, jnp.arange(6) < 4)
+    order, state = (
+        ppo.permutations(np.random.default_rng(0), 6, 2),
+        optimiser.init(params, SETTINGS),
+    )
+    _, diagnostics = ppo.update(state, batch, evaluate, order, SETTINGS, ppo.Coefficients(0, 0))
+    assert ppo.logged(7, diagnostics) == pytest.approx(
+        {
+            "step": 7,
+            "train/approx_kl": np.mean(ratios[:4] - 1 - np.log(ratios[:4])),
+            "train/clip_fraction": 0.5,
+            "train/explained_variance": 0.75,
+        },
+        rel=1e-4,
+    )

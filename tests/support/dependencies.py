@@ -6,7 +6,7 @@ from guiderail.io.shipped import PACKAGE
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
 
-PLANNING = ("stages.py", "config.py", "notes.py", "commands/app.py", "metrics.py")
+PLANNING = ("stages.py", "config.py", "notes.py", "metrics.py")
 
 
 class Dependencies:
@@ -24,4 +24,5 @@ class Dependencies:
         return {id.removeprefix(f"{kind}/") for id in ids if id.startswith(kind)}
 
     def on_planning(self):
-        return {id for file in PLANNING for id in self.counting(file)}
+        commands = "commands.py" if "manipulation" in self.prefix else "commands/app.py"
+        return {id for file in (*PLANNING, commands) for id in self.counting(file)}

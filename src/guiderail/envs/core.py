@@ -33,11 +33,18 @@ class State(NamedTuple):
 
 
 class JaxEnv(Settings):
-    """An environment as pure functions, which `jit` and `vmap` take. Its fields are its options."""
+    """An environment as pure functions, which `jit` and `vmap` take. Its fields are its options.
+
+    Attributes:
+        name: As `make` takes it.
+        version: It goes up whenever the same key and actions could give another result.
+        simultaneous: Whether all players act in each step.
+        render_modes: Those that `make` takes.
+    """
 
     name: ClassVar[str]
-    version: ClassVar[int]  # goes up whenever the same seed and actions could give another result
-    simultaneous: ClassVar[bool] = False  # all players act in each step
+    version: ClassVar[int]
+    simultaneous: ClassVar[bool] = False
     render_modes: ClassVar[tuple[str, ...]] = ("rgb_array",)
 
     @property
@@ -75,7 +82,11 @@ class JaxEnv(Settings):
         """
         game, reward = self._step(state.game, jnp.asarray(action))
         rewards, over = jnp.zeros(len(self.agents)) + reward, state.terminated | state.truncated
-        game = jax.tree.map(lambda old, new: jnp.where(over, old, new), state.game, game)
+
+        def unless_over(old: Array, new: Array) -> Array:
+            return old if old is new else jnp.where(over, old, new)  # a map need not be copied
+
+        game = jax.tree.map(unless_over, state.game, game)
         return self._state(game, jnp.where(over, 0, rewards))
 
     def observe(self, state: State, player: int | Array | None = None) -> Any:

@@ -21,7 +21,13 @@ NUMBERS |= {"i1": "b", "i2": "h", "i4": "i", "i8": "q", "u1": "B", "u2": "H", "u
 
 
 class Call:
-    """What a pickle asked for, and did not get: `name(*arguments)`, given `state`."""
+    """What a pickle asked for, and did not get.
+
+    Attributes:
+        name: Of the function or class.
+        arguments: That it would be called with.
+        state: That the result would be given.
+    """
 
     name: str
     arguments: tuple[Any, ...]
@@ -60,9 +66,11 @@ SCALARS: dict[str, dict[str, Any]] = {
 
 
 def read_pickle(path: Path, allowed: Iterable[str] = ()) -> Any:
-    """Plain data, with a `Call` wherever the file uses an allowed `module.name`.
+    """The plain data in a pickle, with nothing in it run. NumPy's scalars become numbers.
 
-    NumPy's scalars become Python's numbers.
+    Args:
+        path: The file.
+        allowed: Each `module.name` that it may use. The result has a `Call` in its place.
     """
     plain: dict[str, dict[str, Any]] = {full: {} for full in allowed}
     calls = {

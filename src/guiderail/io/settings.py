@@ -49,13 +49,22 @@ def first_fault(errors: ValidationError) -> KeyFaultError:
 
 
 def fault_in_words(errors: ValidationError) -> str:
+    """The first fault that pydantic found, after its key.
+
+    Args:
+        errors: As pydantic raised them.
+    """
     fault = first_fault(errors)
     return f"{'.'.join(map(str, fault.keys))}: {fault}" if fault.keys else str(fault)
 
 
 @contextmanager
 def blaming(*keys: str) -> Iterator[None]:
-    """In a validator: what goes wrong inside is the fault of this key."""
+    """In a validator: what goes wrong inside is the fault of one key.
+
+    Args:
+        keys: The way down to it.
+    """
     try:
         yield
     except GuiderailError as error:
@@ -172,12 +181,20 @@ def _existing_file(path: Path, info: ValidationInfo) -> Path:
 
 
 def checked_by(read: Callable[[Path], object]) -> AfterValidator:
-    """Open a file while config is validated, so that its faults stop the run before any job."""
+    """Open a file while config is validated, so that its faults stop the run before any job.
+
+    Args:
+        read: Takes the path, and raises `GuiderailError` if the file is wrong.
+    """
     return checked_by_key(lambda _: read)
 
 
 def checked_by_key(reader_for: Callable[[Any], Callable[[Path], object]]) -> AfterValidator:
-    """As `checked_by`, where the key that names the file says how it is read."""
+    """As `checked_by`, where the key that names the file says how it is read.
+
+    Args:
+        reader_for: Takes the key's name, and gives the function that reads the file.
+    """
 
     def check(path: Path, info: ValidationInfo) -> Path:
         if info.context is not None:
@@ -189,7 +206,11 @@ def checked_by_key(reader_for: Callable[[Any], Callable[[Path], object]]) -> Aft
 
 
 def some_keys_of(whole: type[Settings]) -> BeforeValidator:
-    """For a dict that holds any of a class's keys, each checked as it would be there."""
+    """For a dict that holds any of a class's keys, each checked as it would be there.
+
+    Args:
+        whole: That class.
+    """
     fields: dict[str, Any] = {
         n: (f.rebuild_annotation(), None) for n, f in whole.model_fields.items()
     }
@@ -202,7 +223,11 @@ def some_keys_of(whole: type[Settings]) -> BeforeValidator:
 
 
 def without_removed(entries: Any) -> Any:
-    """`name: null` takes an inherited entry out."""
+    """A validator with which `name: null` takes an inherited entry out.
+
+    Args:
+        entries: By name.
+    """
     if isinstance(entries, Mapping):
         return {name: entry for name, entry in entries.items() if entry is not None}
     return entries

@@ -13,11 +13,22 @@ FORMULA = r"^(?=[=+\-@\t\r])"  # how a cell starts that a spreadsheet would run
 
 
 def csv_text(table: pd.DataFrame) -> str:
+    """A table as CSV, with 12 figures. No text in it can run as a spreadsheet's formula.
+
+    Args:
+        table: The table.
+    """
     texts = table.select_dtypes(["str", "object"]).replace(FORMULA, "'", regex=True)
     return table.assign(**texts).to_csv(index=False, lineterminator="\n", float_format="%.12g")
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
+    """Save a table as `csv_text` gives it.
+
+    Args:
+        path: The file.
+        table: The table.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(csv_text(table), "utf-8", newline="")
 
@@ -39,7 +50,11 @@ def join_tables(out: Path, folders: Sequence[Path], names: Sequence[str]) -> Non
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    """Names stay text, even `NA`, `007` or nothing at all."""
+    """What `write_table` saved. Names stay text, even `NA`, `007` or nothing at all.
+
+    Args:
+        path: The file.
+    """
     numeric = pd.read_csv(path, nrows=0).columns.difference(list(NAMES))
     return pd.read_csv(
         path,

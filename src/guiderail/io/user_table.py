@@ -34,6 +34,16 @@ def _heading(text: str) -> str:
 
 @dataclass(frozen=True)
 class UserTable:
+    """What `read_user_table` gives. Columns are named in any letter case.
+
+    Attributes:
+        path: The file.
+        separator: Between its cells.
+        headings: In lower case, with `_` for spaces.
+        rows: The cells, as texts.
+        lines: Where each row starts in the file.
+    """
+
     path: Path
     separator: str
     headings: list[str]
@@ -44,9 +54,20 @@ class UserTable:
         return _heading(column) in self.headings
 
     def fault(self, row: int, message: str) -> GuiderailError:
+        """An error that names a row's line.
+
+        Args:
+            row: Its place in `rows`.
+            message: What is wrong.
+        """
         return GuiderailError(f"{self.path}, line {self.lines[row]}: {message}")
 
     def texts(self, column: str) -> list[str]:
+        """A column's cells.
+
+        Args:
+            column: Its name.
+        """
         if self.headings.count(_heading(column)) > 1:
             raise GuiderailError(f"{self.path}: two columns are called '{column}'")
         return self._cells(self.headings.index(_heading(column)))
@@ -55,7 +76,11 @@ class UserTable:
         return [row[at] if at < len(row) else "" for row in self.rows]
 
     def other_columns(self, known: Collection[str]) -> dict[str, list[str]]:
-        """The cells of each column that is not `known`, not empty, and not named as a note."""
+        """The cells of each column that is not `known`, not empty, and not named as a note.
+
+        Args:
+            known: The names to leave out.
+        """
         skipped = set(map(_heading, known))
         return {
             heading: cells
@@ -65,12 +90,22 @@ class UserTable:
         }
 
     def filled(self, column: str) -> list[str]:
+        """A column's cells. An empty one is refused.
+
+        Args:
+            column: Its name.
+        """
         cells = self.texts(column)
         if "" in cells:
             raise self.fault(cells.index(""), f"'{column}' is empty; fill it in or delete the row")
         return cells
 
     def numbers(self, column: str) -> list[float]:
+        """A column's numbers, with either decimal mark. Any other cell is refused.
+
+        Args:
+            column: Its name.
+        """
         cells = [GROUPING_SPACES.sub("", c).replace("\u2212", "-") for c in self.filled(column)]
         mark = self._decimal_mark(column, cells)
         numbers = [_number(cell, mark) for cell in cells]
@@ -80,6 +115,11 @@ class UserTable:
         return numbers
 
     def optional_numbers(self, column: str) -> list[float | None]:
+        """As `numbers`, with None for an empty cell.
+
+        Args:
+            column: Its name.
+        """
         cells = self.texts(column)
         rows, lines = list(compress(self.rows, cells)), list(compress(self.lines, cells))
         numbers = iter(replace(self, rows=rows, lines=lines).numbers(column))
@@ -121,6 +161,11 @@ def _number(cell: str, mark: str) -> float:
 
 
 def is_number(cell: str) -> bool:
+    """Whether a text looks like a number, as people write them.
+
+    Args:
+        cell: The text.
+    """
     return bool(NUMBER.fullmatch(cell))
 
 

@@ -96,15 +96,29 @@ Address = Annotated[str, AfterValidator(_plain_address)]
 
 
 class ModelConfig(Identity):
+    """A model, and how to reach it. docs/models.md explains its keys.
+
+    Attributes:
+        name: As config gives it.
+        label: In the names of arms, when there are several models.
+        api_base: The address of the user's own server.
+        moved_from: The `api_base` whose answers it keeps.
+        key_variable: The environment variable that holds its key.
+        price: In US dollars for a million tokens.
+        context_tokens: The most that it can read.
+        vision: Whether a study that has a picture and a text for it shows the picture.
+        weights_digest: Of a model's folder. It is worked out, and never written by hand.
+    """
+
     name: str
-    label: Name | None = None  # in the names of arms, when there are several models
+    label: Name | None = None
     api_base: Address | None = None
-    moved_from: Address | None = None  # the `api_base` whose answers it keeps
+    moved_from: Address | None = None
     key_variable: Annotated[str, AfterValidator(_variable_name)] | None = None
     price: Price | None = None
     context_tokens: Count | None = None
-    vision: bool = False  # a study that has a picture and a text for it shows the picture
-    weights_digest: str | None = None  # of a folder; never written by hand, see `llm.folders`
+    vision: bool = False
+    weights_digest: str | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -22,7 +22,13 @@ def _template(source: str) -> Template:
 
 
 def read_prompt(path: Path, choices: tuple[str, ...] = (), **values: Any) -> Question:
-    """Values are filled in as text. They are never read as a template, or as the lead."""
+    """A question from a Jinja template. A last line `Answer: ...` gives its lead.
+
+    Args:
+        path: The template.
+        choices: The answers to score, if any.
+        values: For the template. They are filled in as text, and never read as a template.
+    """
     source = "\n".join(line.rstrip() for line in read_text(path, MAX_BYTES).split("\n")).strip()
     lead = LEAD.search(source)
     parts = (source[: lead.start()], lead[1]) if lead else (source, "")

@@ -31,7 +31,16 @@ def draw_curves(
     limits: Mapping[str, tuple[float, float | None]] | None = None,
     remark: str = "",
 ) -> None:
-    """`curves` has `arm`, `seed`, `step` and a column for each of `panels`, which gives titles."""
+    """Draw and save learning curves: each arm's mean over seeds, with its 95% interval.
+
+    Args:
+        job: Of a figure stage.
+        curves: With `arm`, `seed`, `step` and a column for each panel.
+        steps: What `step` counts.
+        panels: A title for each column that is drawn.
+        limits: The bottom and top of a panel, by column.
+        remark: Goes before the note under the figure.
+    """
     steps_tested = np.sort(curves["step"].unique())
     window = max(1, -(-len(steps_tested) // POINTS))
     last = np.searchsorted(steps_tested, curves["step"]) // window * window + window - 1

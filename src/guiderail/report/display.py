@@ -6,6 +6,11 @@ SETTING = ["task", "backend", "condition"]
 
 
 def number(value: float) -> str:
+    """To three figures or, from 100 up, whole.
+
+    Args:
+        value: The number.
+    """
     if abs(value) >= 100:
         return f"{value:,.0f}"
     return f"{value:.3g}"
@@ -16,6 +21,11 @@ def p_value(p: float) -> str:
 
 
 def dollars(usd: float) -> str:
+    """A price, with enough decimals to show a small one.
+
+    Args:
+        usd: In US dollars.
+    """
     return f"${usd:,.2f}" if usd >= 0.1 or usd == 0 else f"${usd:.{max(2, 1 - _exponent(usd))}f}"
 
 

@@ -15,8 +15,15 @@ WHITE, BLACK = (255, 255, 255), (0, 0, 0)
 
 
 class Reel(NamedTuple):
+    """One panel of a GIF.
+
+    Attributes:
+        frames: How many.
+        draw: Takes a frame's number and its greatest width. Gives its title and its picture.
+    """
+
     frames: int
-    draw: Callable[[int, int], tuple[str, Image.Image]]  # a frame, at most so wide, with its title
+    draw: Callable[[int, int], tuple[str, Image.Image]]
 
 
 def write_gif(
@@ -28,7 +35,17 @@ def write_gif(
     milliseconds: int,
     side: int,
 ) -> None:
-    """A short reel holds its last frame. `side` is in pixels, unless `look` has a size."""
+    """Save panels side by side. A short reel holds its last frame.
+
+    Args:
+        path: The file.
+        reels: One for each panel.
+        look: The size and the font.
+        note: A line of text beneath them.
+        inks: The colours, as RGB.
+        milliseconds: For each frame.
+        side: Of a panel, in pixels, unless `look` has a size.
+    """
     rows, columns = style.grid_of(reels)
     side = int(look.size[0] * DOTS_PER_INCH / columns) if look.size else side
     points = int(1.4 * (look.font_size or style.FONT_SIZE))

@@ -15,7 +15,17 @@ from matplotlib.figure import Figure
 from guiderail.io.tables import write_table
 from guiderail.report.terms import DrawnArm, FigureSettings
 
-__all__ = []
+__all__ = [
+    "COLOURS",
+    "colour",
+    "drawing",
+    "grid_of",
+    "label",
+    "legend_above",
+    "line",
+    "panels",
+    "seeds_in_words",
+]
 
 FONT, FONT_SIZE = "DejaVu Sans", 9.0
 DOTS_PER_INCH = 200
@@ -36,20 +46,39 @@ _drawing = threading.RLock()  # all threads share Matplotlib's settings
 
 
 def label(arm: DrawnArm) -> str:
-    """Unless config says otherwise, a guide that is no model is named as such."""
+    """An arm's name in a figure. A guide that is no model is named as such.
+
+    Args:
+        arm: One of `FigureSettings.arms`.
+    """
     kind = STAND_INS.get(arm.guide, "")
     return arm.label or (arm.name if kind in arm.name else f"{arm.name} ({kind})")
 
 
 def colour(arm: DrawnArm) -> str:
+    """An arm's colour, which goes by its guide.
+
+    Args:
+        arm: One of `FigureSettings.arms`.
+    """
     return COLOURS[arm.guide][arm.nth % len(COLOURS[arm.guide])]
 
 
 def line(arm: DrawnArm) -> dict[str, Any]:
+    """An arm's colour, dashes and label, as keywords for `Axes.plot`.
+
+    Args:
+        arm: One of `FigureSettings.arms`.
+    """
     return {"color": colour(arm), "linestyle": DASHES.get(arm.guide, "-"), "label": label(arm)}
 
 
 def seeds_in_words(table: pd.DataFrame) -> str:
+    """Such as `3 seeds`.
+
+    Args:
+        table: With a column `seed`.
+    """
     return count_of_seeds(table["seed"].nunique())
 
 
@@ -58,7 +87,11 @@ def count_of_seeds(count: int) -> str:
 
 
 def grid_of(arms: Sized) -> tuple[int, int]:
-    """Rows and columns, for a panel an arm."""
+    """Rows and columns, for a panel an arm.
+
+    Args:
+        arms: Or whatever else has a panel each.
+    """
     columns = min(len(arms), ARMS_IN_A_ROW)
     return -(-len(arms) // columns), columns
 
@@ -66,7 +99,13 @@ def grid_of(arms: Sized) -> tuple[int, int]:
 def panels(
     figure: Figure, arms: Sequence[DrawnArm], letters: int
 ) -> Iterator[tuple[DrawnArm, Axes, bool]]:
-    """Each arm with its titled panel, and whether that starts a row."""
+    """Each arm with its titled panel, and whether that starts a row.
+
+    Args:
+        figure: From `drawing`.
+        arms: Those to draw.
+        letters: On a line of a title.
+    """
     rows, columns = grid_of(arms)
     for at, arm in enumerate(arms):
         title = textwrap.fill(label(arm), letters)
@@ -74,6 +113,13 @@ def panels(
 
 
 def legend_above(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    """One legend for all panels, in as many columns as fit.
+
+    Args:
+        figure: From `drawing`.
+        handles: The lines or patches.
+        labels: One for each.
+    """
     points = figure.get_figwidth() * 72 / mpl.rcParams["font.size"]
     columns = max(1, min(len(labels), int(points / (0.6 * max(map(len, labels)) + 5))))
     figure.legend(handles, labels, loc="outside upper center", ncols=columns)
@@ -83,7 +129,15 @@ def legend_above(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) 
 def drawing(
     settings: FigureSettings, out: Path, size: tuple[float, float], numbers: pd.DataFrame, note: str
 ) -> Iterator[Figure]:
-    """A figure to draw on. It is saved with `note` beneath it, and with the `numbers` drawn."""
+    """A figure to draw on. It is saved as `figure.png` and `.pdf` when the block ends.
+
+    Args:
+        settings: The stage's.
+        out: The job's output folder.
+        size: In inches, unless config gives one.
+        numbers: What is drawn. They are saved as `figure.csv`.
+        note: Goes beneath the figure.
+    """
     points = settings.font_size or FONT_SIZE
     look = {
         "font.family": settings.font or FONT,

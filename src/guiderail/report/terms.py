@@ -16,19 +16,42 @@ Inches = Annotated[float, Field(ge=1, le=40, strict=True)]
 
 
 class Look(Settings):
-    size: tuple[Inches, Inches] | None = None  # width and height; the figure's own, if not given
+    """The size and font of a figure. What is not given is the figure's own choice.
+
+    Attributes:
+        size: Width and height, in inches.
+        font: A family that Matplotlib knows.
+        font_size: In points.
+    """
+
+    size: tuple[Inches, Inches] | None = None
     font: str | None = None
-    font_size: float | None = Field(None, ge=4, le=40)  # points
+    font_size: float | None = Field(None, ge=4, le=40)
 
 
 class DrawnArm(Settings):
+    """An arm, as a figure shows it.
+
+    Attributes:
+        name: As in the tables.
+        guide: Which gives it its colour and dashes.
+        nth: Its place among the arms with this guide, so that it looks the same in every figure.
+        label: In place of its name.
+    """
+
     name: str
     guide: GuideKind
-    nth: int  # among the study's arms with this guide, so that it looks the same in every figure
+    nth: int
     label: str | None = None
 
 
 class FigureSettings(Look):
+    """The settings of a figure stage.
+
+    Attributes:
+        arms: Those to draw, in order.
+    """
+
     arms: tuple[DrawnArm, ...]
 
 

@@ -19,6 +19,14 @@ Header = TypeVar("Header", bound=BaseModel)
 
 
 def read_header(path: Path, key: str, header: type[Header], study: str) -> Header:
+    """The header of a weights file. It needs no JAX.
+
+    Args:
+        path: The file.
+        key: Under which `save_tree` put it.
+        header: Its class.
+        study: What to call such a file in a message.
+    """
     try:
         with safe_open(path, "numpy") as file:
             return header.model_validate_json((file.metadata() or {})[key])
@@ -30,6 +38,14 @@ def read_header(path: Path, key: str, header: type[Header], study: str) -> Heade
 
 
 def save_tree(path: Path, tree: Any, key: str, header: BaseModel) -> None:
+    """Save weights as safetensors.
+
+    Args:
+        path: The file.
+        tree: Nested dicts of arrays.
+        key: Names the header, and so the kind of file.
+        header: Says what network they belong to.
+    """
     import numpy as np
     import safetensors.numpy
 
@@ -38,13 +54,25 @@ def save_tree(path: Path, tree: Any, key: str, header: BaseModel) -> None:
 
 
 def load_tree(path: Path, like: Any) -> Any:
+    """What `save_tree` saved. Weights that do not fit, or are not finite, are refused.
+
+    Args:
+        path: The file.
+        like: A tree with the names and shapes that they should have.
+    """
     import safetensors.numpy
 
     return as_tree(path, safetensors.numpy.load_file(path), like)
 
 
 def as_tree(path: Path, arrays: Mapping[str, Any], like: Any) -> Any:
-    """Nested dicts of the arrays that `path` held, with the names and shapes of `like`."""
+    """As `load_tree`, for arrays that have been read already.
+
+    Args:
+        path: Names them in a message.
+        arrays: By their paths in the tree, joined with `/`.
+        like: As in `load_tree`.
+    """
     import jax
     import numpy as np
 

@@ -36,7 +36,12 @@ def is_yes_or_no(*samples: Sample) -> bool:
 
 
 def estimate(sample: Sample, yes_or_no: bool = False) -> Estimate:
-    """The mean with its 95% interval: Wilson's for yes or no, and otherwise Student's."""
+    """The mean with its 95% interval: Wilson's for yes or no, and otherwise Student's.
+
+    Args:
+        sample: One number for each seed.
+        yes_or_no: Whether each is meant to be 0 or 1.
+    """
     n, mean = len(sample), float(sample.mean())
     if yes_or_no and is_yes_or_no(sample):
         return Estimate(mean, *_wilson(mean, n))

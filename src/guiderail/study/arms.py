@@ -29,14 +29,24 @@ GuidesByKey = Mapping[str, tuple[GuideKind, ...]]
 
 
 class Arm(Settings):
+    """One way of training, as config gives it. A study adds its own keys in a subclass.
+
+    A subclass may set `LACKS`, `READS_FILE` and `ONLY_FOR`, to have its keys checked.
+
+    Attributes:
+        guide: Who gives the advice.
+        model: In place of the study's.
+        of: The model arm that a scrambled arm takes its answers and its settings from.
+    """
+
     LACKS: ClassVar[tuple[GuideKind, ...]] = ()  # guides that the study does not have
     READS_FILE: ClassVar[GuideKind | None] = None  # the one that needs the arm's `file`
     # Keys that only some guides take. A class adds to those of its bases.
     ONLY_FOR: ClassVar[GuidesByKey] = {"model": ("model",)}
 
     guide: GuideKind
-    model: Models | None = None  # in place of the study's
-    of: str | None = None  # the model arm that a scrambled arm takes its answers and settings from
+    model: Models | None = None
+    of: str | None = None
 
     _swept: tuple[tuple[Point, Self], ...] = PrivateAttr(())
 
@@ -118,9 +128,13 @@ class Arm(Settings):
 
 
 class NoisyArm(Arm):
-    """Of a study that can corrupt guidance on purpose, to find how good it must be."""
+    """Of a study that can corrupt guidance on purpose, to find how good it must be.
 
-    noise: Share = 0.0  # the chance that each piece of guidance is corrupted
+    Attributes:
+        noise: The probability that each piece of guidance is corrupted.
+    """
+
+    noise: Share = 0.0
 
     @model_validator(mode="after")
     def _has_guidance_to_corrupt(self) -> Self:
@@ -134,7 +148,12 @@ class NoisyArm(Arm):
 
 
 class PriorArm(NoisyArm):
-    """Of a study whose learner is pulled towards a prior, which one prompt asks for."""
+    """Of a study whose learner is kept near a prior, which one prompt asks for.
+
+    Attributes:
+        strength: The key `lambda`: the weight of the prior, in place of the study's.
+        prompt: In place of the study's.
+    """
 
     ONLY_FOR: ClassVar[GuidesByKey] = {"prompt": ("model",)}
 
@@ -149,7 +168,11 @@ class PriorArm(NoisyArm):
 
 
 class PromptsArm(NoisyArm):
-    """Of a study with several prompts."""
+    """Of a study with several prompts.
+
+    Attributes:
+        prompts: Files in place of those of the study, by name.
+    """
 
     ONLY_FOR: ClassVar[GuidesByKey] = {"prompts": ("model", "human")}
 

@@ -20,7 +20,14 @@ HANDED_DOWN = {"lambda": ("scripted", "model", "file"), "prompt": ("model",), "p
 
 
 class FigureConfig(Look):
-    arms: tuple[str, ...] | None = Field(None, min_length=1)  # all, if not given
+    """One entry under a study's key `figures`.
+
+    Attributes:
+        arms: Those to draw. By default, all.
+        labels: What to call each, by its name.
+    """
+
+    arms: tuple[str, ...] | None = Field(None, min_length=1)
     labels: dict[str, str] = Field(default_factory=dict)
 
 
@@ -71,9 +78,19 @@ def _lists_and_firsts(value: Any) -> tuple[Any, Any]:
 
 
 class StudyConfig(Settings, Generic[A]):
+    """The keys that every study has. A study adds its own in a subclass.
+
+    Attributes:
+        seeds: A count, or a list.
+        seeds_per_job: How many one job trains. By default, all.
+        model: One or several. By default, the experiment's.
+        arms: By name.
+        figures: Those to draw, by name.
+    """
+
     seeds: Seeds
-    seeds_per_job: Count | None = None  # all, if not given
-    model: Models | None = None  # the experiment's, if not given
+    seeds_per_job: Count | None = None
+    model: Models | None = None
     arms: Annotated[dict[Name, A], Field(min_length=1), BeforeValidator(without_removed)]
     figures: Annotated[dict[Name, FigureConfig], BeforeValidator(without_removed)] = Field(
         default_factory=dict
@@ -165,6 +182,11 @@ class StudyConfig(Settings, Generic[A]):
         return source
 
     def require_figures_among(self, known: Collection[str]) -> None:
+        """In a validator: refuse a figure that the study cannot draw.
+
+        Args:
+            known: The names of those that it can.
+        """
         known = {*known, *self.sweep_figures}
         for name in self.figures:
             if name not in known:
@@ -173,7 +195,11 @@ class StudyConfig(Settings, Generic[A]):
                 )
 
     def seed_groups(self, name: str) -> dict[str, tuple[int, ...]]:
-        """The seeds of each job, by the name of its stage."""
+        """The seeds of each job, by the name of its stage.
+
+        Args:
+            name: The stage's name, if one job has all the seeds.
+        """
         if self.seeds_per_job is None:
             return {name: self.seeds}
         starts = range(0, len(self.seeds), self.seeds_per_job)
@@ -198,6 +224,11 @@ class StudyConfig(Settings, Generic[A]):
         return ", ".join(name for name, arm in self.arms_to_run.items() if test(arm))
 
     def figure_settings(self, name: str) -> FigureSettings:
+        """The arms and the look of one figure.
+
+        Args:
+            name: The figure's.
+        """
         figure = self.figures.get(name, FigureConfig())
         guides: Counter[str] = Counter()
         drawn = {}

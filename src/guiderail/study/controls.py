@@ -13,7 +13,11 @@ def against_controls(
     """Every arm against the first unguided one, and each model arm against its scrambled twin.
 
     An uncorrupted model arm's comparisons on the primary metric are primary, and no others.
-    An unguided arm is a control only for arms on which `like` gives the same value.
+
+    Args:
+        config: The study's.
+        metrics: Those to compare on.
+        like: An unguided arm is a control only for arms on which this gives the same value.
     """
     arms = config.arms_to_run
     unguided, twins = unguided_arms(config, like), defaultdict(list)
@@ -34,6 +38,11 @@ def against_controls(
 
 
 def unguided_arms(config: StudyConfig[A], like: Callable[[A], object]) -> dict[object, str]:
-    """The first for each value of `like`."""
+    """The name of the first unguided arm for each value of `like`.
+
+    Args:
+        config: The study's.
+        like: As in `against_controls`.
+    """
     arms = reversed(config.arms_to_run.items())
     return {like(arm): name for name, arm in arms if arm.guide == "none"}

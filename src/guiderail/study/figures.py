@@ -16,7 +16,13 @@ AGAINST = "guiderail.report.against:run"
 def figure_stages(
     config: StudyConfig[Any], module: str, captions: Mapping[str, str]
 ) -> list[Stage]:
-    """A stage for each figure in config, drawn by the function of its name in `module`."""
+    """A stage for each figure that config lists.
+
+    Args:
+        config: The study's.
+        module: Has a function for each figure, under that figure's name.
+        captions: By name.
+    """
     return [
         Stage(
             kind="figure",
@@ -31,7 +37,12 @@ def figure_stages(
 
 
 def results_figure(config: StudyConfig[Any], metric: Metric) -> Stage:
-    """`results`: the metric in each arm."""
+    """The standard figure `results`: one metric in each arm.
+
+    Args:
+        config: The study's.
+        metric: The one to show.
+    """
     drawn = config.figure_settings("results")
     series = tuple(Series(label=arm.name, arms={arm.name: arm.name}) for arm in drawn.arms)
     return Stage(
@@ -44,7 +55,13 @@ def results_figure(config: StudyConfig[Any], metric: Metric) -> Stage:
 
 
 def curves_figure(config: StudyConfig[Any], steps: str, panels: Mapping[str, str]) -> Stage:
-    """`learning_curves`: from the table `curves`, its `step` against each column of `panels`."""
+    """The standard figure `learning_curves`, from the study's table `curves`.
+
+    Args:
+        config: The study's.
+        steps: What the column `step` counts.
+        panels: A title for each column that is drawn.
+    """
     drawn = config.figure_settings("learning_curves")
     return Stage(
         kind="figure",

@@ -19,17 +19,31 @@ C = TypeVar("C", bound=StudyConfig[Any])
 
 
 def seed_folder(seed: int) -> str:
-    """What a stage writes in this subfolder belongs to that seed, and is no input to another."""
+    """The subfolder for one seed. What a stage writes there is no input to another seed.
+
+    Args:
+        seed: The seed.
+    """
     return f"seed_{seed}"
 
 
 def folders_by_seed(out: Path, seeds: Sequence[int]) -> dict[int, Path]:
-    """Where to write what `folder_for` finds. With no seeds, all share `out`, listed as seed 0."""
+    """Where to write what `folder_for` finds. With no seeds, all share `out`, listed as seed 0.
+
+    Args:
+        out: The job's output folder.
+        seeds: Those that get files of their own.
+    """
     return {seed: out / seed_folder(seed) for seed in seeds} or {0: out}
 
 
 def folder_for(folder: Path, seed: int) -> Path:
-    """Where a stage put what this seed needs: in the seed's own folder, or else with all seeds'."""
+    """Where a stage put what this seed needs: in the seed's own folder, or else with all seeds'.
+
+    Args:
+        folder: One of `Job.inputs`.
+        seed: The run's.
+    """
     own = folder / seed_folder(seed)
     return own if own.is_dir() else folder
 
@@ -42,61 +56,110 @@ class Stage:
     these, joined for all arms, in `inputs["tables"]`, and writes `figure.png`, `.pdf` and `.csv`.
     An animation stage writes `figure.gif`. A study may have one leaderboard stage. Its id is
     `leaderboard/<study>`, and it writes `table.csv` and any `cards/<name>/` to upload.
+
+    Attributes:
+        kind: What it does.
+        name: Among the study's stages of that kind.
+        run: `module:function`, which takes a `Job`. It is imported only to run.
+        settings: All that can change the result, and nothing else.
+        needs: The stages whose folders it reads, by names of its choice. They need no listing.
+        files: Prompts and small tables, which it reads through `Job.files`.
+        data: Files and folders that it reads where they lie.
+        imports: Modules that it imports by name, such as a user's own.
+        arm: Whose fidelity and cost it adds to.
+        model: The one that `Job.model` asks.
+        questions: Gives what it will ask, if that is known before it runs.
+        caption: Of a figure, in the report.
     """
 
     kind: Kind
     name: str
-    run: str  # "module:function", taking a Job; imported only to run
-    settings: BaseModel  # all that can change the result, and nothing else
+    run: str
+    settings: BaseModel
     needs: Mapping[str, "Stage"] = field(default_factory=dict)
-    files: tuple[Path, ...] = ()  # prompts and small tables, which it reads through `Job.files`
-    data: tuple[Path, ...] = ()  # files and folders that it reads where they lie
-    imports: tuple[str, ...] = ()  # modules that it imports by name, such as a user's own
-    arm: str = ""  # whose fidelity and cost it adds to
-    model: ModelConfig | None = None  # the one that `Job.model` asks
-    questions: Callable[[], Sequence[Question]] | None = None  # if known before it runs
-    caption: str = ""  # of a figure, in the report
+    files: tuple[Path, ...] = ()
+    data: tuple[Path, ...] = ()
+    imports: tuple[str, ...] = ()
+    arm: str = ""
+    model: ModelConfig | None = None
+    questions: Callable[[], Sequence[Question]] | None = None
+    caption: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    """One seed's share of a job."""
+    """One seed's share of a job.
+
+    Attributes:
+        seed: The seed.
+        out: The folder for its results.
+        checkpoints: A folder that is kept when the job is killed.
+        events: A folder for TensorBoard.
+        model: The stage's model, with this run's own transcript.
+    """
 
     seed: int
     out: Path
-    checkpoints: Path  # kept when the job is killed
-    events: Path  # for TensorBoard
+    checkpoints: Path
+    events: Path
     model: Model
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job(Generic[S]):
+    """What a stage's function is given.
+
+    Attributes:
+        settings: The stage's.
+        inputs: The folder of each stage in `needs`.
+        files: A copy of each of `files`, which no edit can reach.
+        out: The folder for its results.
+        model: The stage's model.
+        each_seed: Calls a function for each of `settings.seeds` that has no finished run in the
+            store. Each run's output, new or stored, then lies in `out / seed_folder(seed)`.
+        unwatched: A context in which code that is loaded does not count as the stage's. It is for a
+            trial that leaves no result.
+    """
+
     settings: S
-    inputs: Mapping[str, Path]  # the folders of `needs`
-    files: Mapping[Path, Path]  # a copy of each of `files`, which no edit can reach
+    inputs: Mapping[str, Path]
+    files: Mapping[Path, Path]
     out: Path
     model: Model
-    # Calls a function for each of `settings.seeds` that has no finished run in the store. Each
-    # run's output, new or stored, then lies in `out / seed_folder(seed)`.
     each_seed: Callable[[Callable[[Run], None]], None]
-    # Code that is loaded inside counts for nothing. It is for a trial that leaves no result.
     unwatched: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
 @dataclass(frozen=True, kw_only=True)
 class Study(Generic[C]):
+    """One line of experiments. Each of its functions takes the study's config.
+
+    Attributes:
+        title: In the report.
+        config: The class of its keys.
+        metrics: What it measures. One is primary.
+        stages: Lists its stages. It is pure, cheap, and the same on every machine.
+        comparisons: Lists the arms to compare.
+        tables: The CSV files that evaluate stages write beside `episodes.csv`.
+        notes: Gives sentences for the report, on method, budget and caveats.
+        check: Lists what this machine lacks, for `guiderail check`. It may be slow.
+        warnings: Lists doubts for `guiderail check`, which stop nothing.
+        cannot_run: Says why it cannot run on this machine at all. The rest of the experiment then
+            runs without it.
+        commands: `module:app`, a Typer app. `--help` imports it.
+    """
+
     title: str
     config: type[C]
     metrics: tuple[Metric, ...]
-    stages: Callable[[C], list[Stage]]  # pure, and the same on every machine
+    stages: Callable[[C], list[Stage]]
     comparisons: Callable[[C], list[Comparison]]
-    tables: tuple[str, ...] = ()  # CSV files that evaluate stages write beside episodes.csv
-    notes: Callable[[C], list[str]] = lambda _: []  # for the report: method, budget, caveats
-    check: Callable[[C], list[str]] = lambda _: []  # what this machine lacks
-    warnings: Callable[[C], list[str]] = lambda _: []  # for `guiderail check`; they stop nothing
-    # Why it cannot run on this machine at all. The rest of the experiment then runs without it.
+    tables: tuple[str, ...] = ()
+    notes: Callable[[C], list[str]] = lambda _: []
+    check: Callable[[C], list[str]] = lambda _: []
+    warnings: Callable[[C], list[str]] = lambda _: []
     cannot_run: Callable[[C], str | None] = lambda _: None
-    commands: str | None = None  # "module:app", a Typer app; `--help` imports it
+    commands: str | None = None
 
 
 class Workspace(Protocol):
@@ -107,14 +170,35 @@ class Workspace(Protocol):
     """
 
     def config(self, study: str, experiment: str | None) -> Any:
-        """The study's config in that experiment."""
+        """The study's config in that experiment.
+
+        Args:
+            study: Its name.
+            experiment: Its name.
+        """
 
     def results(self, experiment: str | None) -> Path:
-        """The folder of its results."""
+        """The folder of its results.
 
-    def model_named(self, name: str, api_base: str | None = None) -> ModelConfig: ...
+        Args:
+            experiment: Its name.
+        """
+
+    def model_named(self, name: str, api_base: str | None = None) -> ModelConfig:
+        """A model that a command line names.
+
+        Args:
+            name: As `model` in config.
+            api_base: The address of the user's own server.
+        """
 
     def asking(
         self, model: ModelConfig, experiment: str | None, transcript: Path | None = None
     ) -> AbstractContextManager[Model]:
-        """With the store of answers, and under that experiment's budget."""
+        """A model to ask, with the store of answers, and under an experiment's budget.
+
+        Args:
+            model: Which.
+            experiment: Whose budget it is.
+            transcript: A file for the questions and answers.
+        """

@@ -56,7 +56,9 @@ def test_a_site_is_judged_whole_and_efficiency_counts_every_machine(work):
 
 @pytest.mark.parametrize("start", [(16, 20), (0, 0), (-5, 10**30), (2**63, 2**63)])
 def test_a_start_that_is_taken_or_off_the_site_gives_way_to_a_free_one(work, start):
-    episode, _ = work(guides.Rule(), regions=(HALVES[0], HALVES[1]._replace(start=start)), max_steps=1)
+    episode, _ = work(
+        guides.Rule(), regions=(HALVES[0], HALVES[1]._replace(start=start)), max_steps=1
+    )
     first, second = episode.crew.machines.at.tolist()
     assert first == [16, 20] != second
     assert 4 <= min(second) <= max(second) <= 59

@@ -1,5 +1,6 @@
 import json
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from guiderail.envs.excavation.training_maps import mirror_images, training_maps
 from guiderail.errors import GuiderailError
 from guiderail.studies.excavation.datasets import dataset
 from guiderail.studies.excavation.datasets.stage import maps_of
+from guiderail.studies.excavation.learning.lessons import maps_for
 
 
 def same(first, second):
@@ -134,9 +136,11 @@ def test_a_fault_names_its_file(tmp_path, level, name, content, message):
         dataset.read_level(tmp_path, "single", range(1, 3))
 
 
-def test_a_map_that_no_policy_can_train_on_is_named(site):
+def test_a_map_that_no_policy_can_train_on_is_named(site, tmp_path):
     full = site()._replace(obstacle=np.ones((64, 64), bool))
     with pytest.raises(GuiderailError, match="map 2 of single has no room for a machine"):
         training_maps({"single": [site(), full]}, False, 0)
+    dataset.write_level(tmp_path, "single", [site(size=32)])
+    job = SimpleNamespace(inputs={"maps": tmp_path}, settings=SimpleNamespace(levels=["single"]))
     with pytest.raises(GuiderailError, match="64 cells a side, and those of single have 32"):
-        training_maps({"single": [site(size=32)]}, False, 0)
+        maps_for(job, 0)

@@ -299,7 +299,7 @@ def test_every_key_of_the_originals_config_has_its_setting(tmp_path, laptop):
         **{
             "machines": 4,
             "driver": "policy",
-            "rounds": 400,
+            "max_steps": 400,
             "exclusive": True,
             "force": "operator",
         },

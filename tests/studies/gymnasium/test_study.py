@@ -84,7 +84,7 @@ def test_a_time_limit_is_not_taken_for_the_end(here, configure):
 def test_a_run_that_stops_in_mid_episode_resumes_to_the_same_bytes(here, configure):
     configure()
     weights, save = (
-        here / "results/mine/gymnasium/train/unguided/seed_0" / policy.FILE,
+        here / "results/mine/gymnasium/train/unguided/seed_0" / "weights.safetensors",
         checkpoint.save,
     )
     here.run_here(*TRAIN)

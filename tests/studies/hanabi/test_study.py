@@ -98,7 +98,9 @@ def test_a_fault_stops_the_plan(here, keys, message):
 def test_all_arms_share_a_start_and_a_budget_and_have_controls_of_their_own_learner(here):
     nodes = plan(here, "seeds: 1", base="paper").nodes
     runs = [node for node in nodes.values() if node.kind == "train" and "belief" not in node.id]
-    budgets = {(node.needs["start"], node.recipe.settings["learner"]["iterations"]) for node in runs}
+    budgets = {
+        (node.needs["start"], node.recipe.settings["learner"]["iterations"]) for node in runs
+    }
     assert budgets == {
         ("hanabi/dataset/pretrained.start_ppo", 75_000),
         ("hanabi/dataset/pretrained.start_q", 25_000),
@@ -114,7 +116,7 @@ def test_a_run_depends_on_its_own_learner_and_not_on_how_priors_are_asked_for(he
     stages = study_stages(load_experiment("mine"), "hanabi")
     for arm, learner, other in (("unguided", "ppo", "q"), ("q_model_rank", "q", "ppo")):
         id = f"hanabi/train/{arm}.seed0"
-        assert stages[id].imports == (f"guiderail.studies.hanabi.instruct_{learner}",)
+        assert stages[id].imports == (f"guiderail.studies.hanabi.learning.instruct_{learner}",)
         code = " ".join(nodes[id].recipe.code)
         assert "hanabi/learning" in code
         for unused in (f"instruct_{other}", "hanabi/questions", "hanabi/prior_file", "hanabi/conf"):

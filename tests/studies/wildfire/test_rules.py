@@ -170,7 +170,9 @@ def test_a_drop_that_is_not_allowed_is_ignored(keys):
     [(0, "document", 0.99), (0, "shaped", 0.1), (5, "document", 100 - 1 / 30)],
 )
 def test_an_empty_tank_fills_over_the_sea(task, rewards, paid):
-    env = CheckedEnv(at=(0, -593), heading=270, tank=None if task else False, task=task, rewards=rewards)
+    env = CheckedEnv(
+        at=(0, -593), heading=270, tank=None if task else False, task=task, rewards=rewards
+    )
     env.step()
     assert env.vector[4] == 0
     assert env.step() == pytest.approx(paid)

@@ -109,7 +109,15 @@ def test_an_edit_trains_again_only_the_arms_that_run_that_code(here):
         ("guidance/rule.py", "jax unity", "scripted"),
         ("learning/unity/bridge.py", "unity", every),
         ("envs/wildfire/rules.py", "jax", every),
-        *((file, "", "") for file in ("evaluation/pilots.py", "evaluation/film.py", "envs/wildfire/picture.py", "learning/unity/keys.py")),
+        *(
+            (file, "", "")
+            for file in (
+                "evaluation/pilots.py",
+                "evaluation/film.py",
+                "envs/wildfire/picture.py",
+                "learning/unity/keys.py",
+            )
+        ),
     ):
         wanted = {f"{backend}.{name}" for backend in backends.split() for name in names.split()}
         assert stages.counting(file, "train") == wanted, file

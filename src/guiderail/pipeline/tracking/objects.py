@@ -14,7 +14,6 @@ import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any
@@ -75,7 +74,7 @@ def _is_users_class(kind: type) -> bool:
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
+    yield from (step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG")
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _instructions(inner)
@@ -170,16 +169,17 @@ class _Walker(pickle.Pickler):
             return
         yield from (code, function.__defaults__, function.__kwdefaults__, vars(function))
         yield from self._assets(known.get("__name__", ""))
-        for step in _instructions(code):
+        steps = list(_instructions(code))
+        for at, step in enumerate(steps):
             is_global = step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
             if step.argval == "import_module" or (is_global and step.argval in DYNAMIC):
                 raise UnknowableError(f"{code.co_qualname} uses `{step.argval}`")
             if is_global and step.argval in known and step.argval != "__file__":
                 yield known[step.argval]
             elif step.opname == "IMPORT_NAME":
-                for name in filter(None, (step.argval, known.get("__package__"))):
-                    with suppress(ImportError):  # a relative import lies in its own package
-                        yield import_module(name)
+                level, names = (before.argval for before in steps[at - 2 : at])
+                with suppress(ImportError):
+                    yield __import__(step.argval, known, None, names, level)
 
     def _of_module(self, module: ModuleType) -> Iterator[Any]:
         yield module.__name__.encode()
@@ -207,6 +207,8 @@ class _Walker(pickle.Pickler):
                 self.own_code |= code
                 self.packages.update(packages)
             if file.endswith(".py") and is_installed(Path(file)):
-                source = read_source(Path(file), broken_ok=True)
+                source = read_source(
+                    Path(file), sys.modules[module].__package__ or "", broken_ok=True
+                )
                 names.update(name for part in source.statements for name in part.imports)
             self.packages.update(p for name in names for p in self.tracker.packages.providing(name))

@@ -194,5 +194,5 @@ STUDY = Study(
     notes=notes,
     check=lambda config: check_scenes(config.problems()),
     cannot_run=cannot_run,
-    commands=f"{HERE}.commands.app:app",
+    commands=f"{HERE}.commands:app",
 )
