@@ -158,7 +158,7 @@ def _train(
     needs: dict[str, Stage],
     instruction: Path | None = None,
 ) -> Stage:
-    if "prior" not in needs:  # so that a change to how priors pull retrains no unguided run
+    if "prior" not in needs:  # so that a change to the prior's weight retrains no unguided run
         changes = changes | {"strength": (0.0,), "beta": 0.0}
     settings = Training(
         seeds=seeds,

@@ -57,8 +57,9 @@ def instruction_of(name: str, player: "Player") -> str:
     if isinstance(player, Agent):
         if not _is_theirs(path := _checkpoint(name)):
             return header.read_header(path).instruction
-        pulled = player.bonus > 0
+        favoured = player.bonus > 0
         told = next(
-            (h for h in SCRIPTED.values() if (pulled == exact_rule(player.variant, h)).all()), None
+            (h for h in SCRIPTED.values() if (favoured == exact_rule(player.variant, h)).all()),
+            None,
         )
     return f"A {told} hint asks me to play what it touched, and I give such hints too." * bool(told)

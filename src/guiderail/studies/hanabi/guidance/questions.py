@@ -43,7 +43,7 @@ def questions(form: Form, prompt: Path, instruction: str, words: Descriptions) -
 def table(
     form: Form, answers: Sequence[Scores], variant: Variant, words: Descriptions
 ) -> list[list[bool]]:
-    """Only the top choice counts, so no model pulls harder by being sure. A tie says nothing."""
+    """Only the top choice counts, so no model weighs more by being sure. A tie says nothing."""
     tops = [_top(answer.probabilities) for answer in answers]
     if form == "compact":
         chosen = {

@@ -48,8 +48,8 @@ def _bonus(path: Path) -> np.ndarray:
         return np.zeros((len(FULL.last_moves), FULL.no_op), np.float32)
     if not (prior := path.with_name("llm.pkl")).is_file():
         raise GuiderailError(f"{path}: plays with a prior, but has no llm.pkl beside it")
-    pull = settings.pikl_lambda * settings.pikl_beta
-    return np.array(pull * np.array(prior_file.read_prior(prior, FULL)), np.float32)
+    weight = settings.pikl_lambda * settings.pikl_beta
+    return np.array(weight * np.array(prior_file.read_prior(prior, FULL)), np.float32)
 
 
 def _agent(theirs: Tensors) -> tuple[Agent | Belief, Tensors]:
