@@ -1,5 +1,6 @@
 """`guiderail.run`, in the caller's own process."""
 
+import logging
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import guiderail
 from guiderail import GuiderailError
+from support.providers import Say
 
 
 class Signs(gymnasium.Env):
@@ -97,6 +99,14 @@ def test_what_cannot_be_read_is_never_reused(run, caplog):
     trained = [run(lambda: lock and Signs(), folder="runs", **UNGUIDED).trained for _ in range(2)]
     assert trained == [1, 1]
     assert "cannot tell whether `environment` has changed" in caplog.text
+
+
+def test_a_stages_warning_is_shown_where_no_logging_is_set_up(run, server, monkeypatch, capsys):
+    monkeypatch.setattr(logging.getLogger(), "handlers", [])
+    server.answer = lambda _: Say("I would rather not say.")
+    result = run(max_unusable=1, arms={"unguided": None, "scripted": None, "scrambled": None})
+    assert "2 of 2 answers are unusable" in capsys.readouterr().err
+    assert "100% of its answers were unusable" in repr(result)
 
 
 def test_threads_do_not_mix_and_no_folder_leaves_nothing(run):

@@ -1,7 +1,8 @@
 """`guiderail.run`: the study `gymnasium`, one stage after another in the caller's process."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -86,6 +87,7 @@ def run(
         root = Path(folder or stack.enter_context(TemporaryDirectory())).expanduser().absolute()
         stack.enter_context(giving({key: value for key, value in code.items() if callable(value)}))
         stack.enter_context(jax_as_in_a_job())
+        stack.enter_context(_warnings_shown())
         experiment = _experiment(code, keys, model, root, kept=bool(folder))
         plan = make_plan(experiment)
         lock = plan.folders.store / "locks" / "launch" / plan.experiment
@@ -93,6 +95,18 @@ def run(
         (root / layout.OUTPUT_MARK).touch()
         trained = _run_stages(plan, progress)
         return read_result(plan, STUDY_NAME, trained, kept=bool(folder))
+
+
+@contextmanager
+def _warnings_shown() -> Iterator[None]:
+    """Where no logging is set up, a stage's log file would otherwise be all that heard them."""
+    logger, handler = logging.getLogger("guiderail"), logging.StreamHandler()
+    if not logger.hasHandlers():
+        logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 def _experiment(

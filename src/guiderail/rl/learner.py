@@ -65,7 +65,7 @@ def _update(
     collected: tuple[Rollout, Array, Array],
     order: Array,
     coefficients: ppo.Coefficients,
-) -> tuple[TrainState, Array]:
+) -> tuple[TrainState, ppo.Diagnostics]:
     batch = as_batch(architecture, settings, state.params, *collected)
     evaluate = partial(actor_critic.evaluate, architecture)
     return ppo.update(state, batch, evaluate, order, settings, coefficients)

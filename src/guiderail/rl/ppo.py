@@ -19,6 +19,7 @@ __all__ = [
     "FORBIDDEN",
     "Batch",
     "Coefficients",
+    "Diagnostics",
     "PolicyOutput",
     "Transition",
     "advantages",
@@ -30,10 +31,8 @@ __all__ = [
 ]
 
 FORBIDDEN = -1e9  # the logit of an illegal action; minus infinity would make 0 * log 0 a NaN
-DIAGNOSTICS = ("train/approx_kl", "train/clip_fraction", "train/explained_variance")
 
 Steps = Float[Array, "items ..."]  # an item is one step, or a whole sequence of them
-Diagnostics = Float[Array, "3"]
 Envs = TypeVar("Envs")
 
 
@@ -122,6 +121,22 @@ class Transition(NamedTuple):
     reward: Array
     done: Array
     info: Any = None
+
+
+class Diagnostics(NamedTuple):
+    """What `logged` sums up. Summing inside the update made excavation's PPO 5% slower.
+
+    Attributes:
+        log_prob: Of each minibatch's actions, just before its gradient step.
+        minibatches: The items of each.
+        batch: Without its inputs.
+        clip: As in the settings.
+    """
+
+    log_prob: Float[Array, "minibatches items ..."]
+    minibatches: Int[Array, "minibatches items"]
+    batch: Batch
+    clip: float
 
 
 def categorical(
@@ -273,17 +288,7 @@ def update(
 
     minibatches = order.reshape(len(order) * settings.minibatches, -1)
     state, log_prob = lax.scan(minibatch, state, minibatches)
-    log_ratio, chosen = log_prob - batch.log_prob[minibatches], batch.chosen & batch.counts
-    return state, _diagnostics(log_ratio, chosen[minibatches], batch, settings.clip)
-
-
-def _diagnostics(log_ratio: Array, chosen: Array, batch: Batch, clip: float) -> Diagnostics:
-    """The KL is Schulman's estimate, and is of the old policy from the new."""
-    moved = jnp.expm1(log_ratio)
-    approx_kl = jnp.mean(moved - log_ratio, where=chosen)
-    clip_fraction = jnp.mean(abs(moved) > clip, where=chosen, dtype=jnp.float32)
-    unexplained, total = (jnp.var(x, where=batch.counts) for x in (batch.advantage, batch.target))
-    return jnp.stack([approx_kl, clip_fraction, 1 - unexplained / total])
+    return state, Diagnostics(log_prob, minibatches, batch._replace(inputs=None), settings.clip)
 
 
 def logged(step: int, diagnostics: Diagnostics) -> dict[str, float]:
@@ -293,4 +298,14 @@ def logged(step: int, diagnostics: Diagnostics) -> dict[str, float]:
         step: Where it goes on TensorBoard's horizontal axis.
         diagnostics: From `update`.
     """
-    return {"step": step} | dict(zip(DIAGNOSTICS, np.asarray(diagnostics).tolist(), strict=True))
+    log_prob, items, batch, clip = jax.tree.map(np.asarray, diagnostics)
+    log_ratio = (log_prob - batch.log_prob[items])[(batch.chosen & batch.counts)[items]]
+    moved, count = np.expm1(log_ratio), max(len(log_ratio), 1)
+    errors, targets = batch.advantage[batch.counts], batch.target[batch.counts]
+    total = float(targets.var()) if len(targets) else 0.0
+    return {
+        "step": step,
+        "train/approx_kl": float((moved - log_ratio).sum()) / count,  # Schulman's estimate
+        "train/clip_fraction": float((abs(moved) > clip).sum()) / count,
+        "train/explained_variance": 1 - float(errors.var()) / total if total else float("nan"),
+    }

@@ -27,7 +27,8 @@ from guiderail.pipeline.tracking.modules import package_files
 from guiderail.pipeline.tracking.packages import is_installed
 from guiderail.pipeline.tracking.syntax import read_source
 
-STANDARD = ("<frozen", sysconfig.get_path("stdlib"))
+OURS = f"{PACKAGE}{os.sep}"
+LIBRARIES = ("<frozen", sysconfig.get_path("stdlib") + os.sep, OURS)
 DYNAMIC = {"eval", "exec", "globals", "__import__"}  # they reach code that no name leads to
 # What Python keeps in a class or a module for itself.
 BOOKKEEPING = re.compile(
@@ -56,7 +57,7 @@ def fingerprint(value: Any) -> str:
 
 
 def _is_library(file: str | None) -> bool:
-    return not file or file.startswith((*STANDARD, str(PACKAGE))) or is_installed(Path(file))
+    return not file or file.startswith(LIBRARIES) or is_installed(Path(file))
 
 
 def _is_users(module: ModuleType | None) -> bool:
@@ -141,7 +142,7 @@ class _Walker(pickle.Pickler):
         module, colon, name = text.rpartition(":")
         if os.path.isfile(text):  # noqa: PTH113  # which takes any text
             yield file_digest(Path(text)).encode()
-        yield os.environb.get(text.encode(errors="replace"))
+        yield os.environ.get(text)
         if colon and module in sys.modules:
             yield sys.modules[module]
         for spec in self._specs.get(name, ()):
@@ -202,7 +203,7 @@ class _Walker(pickle.Pickler):
         for module in set(modules) - self._libraries:
             self._libraries.add(module)
             file, names = getattr(sys.modules.get(module), "__file__", None) or "", {module}
-            if file.startswith(str(PACKAGE)):  # one of guiderail's own environments
+            if file.startswith(OURS):  # one of guiderail's own environments
                 code, packages = self.tracker.used_by(module, module, (), False)
                 self.own_code |= code
                 self.packages.update(packages)

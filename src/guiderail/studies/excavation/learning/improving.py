@@ -97,7 +97,7 @@ def _iterate(
     noise: tuple[Array, Array],
     order: Array,
     coefficients: ppo.Coefficients,
-) -> tuple[TrainState, Env, Array, Array]:
+) -> tuple[TrainState, Env, Array, ppo.Diagnostics]:
     """Also gives the sums of episodes, successes and rewards, and PPO's diagnostics."""
     network = settings.network
 

@@ -40,8 +40,7 @@ def train_iteration(
     coefficients: ppo.Coefficients,
     bomb_cost: float,
     key: Array,
-) -> tuple[Progress, Array]:
-    """Also gives PPO's diagnostics."""
+) -> tuple[Progress, ppo.Diagnostics]:
     agent = replace(agent, params=progress.learning.params)
     playing, shuffling = jax.random.split(key)
     if progress.tables is None:

@@ -113,7 +113,7 @@ def update(
     flown: Rollout,
     order: Array,
     lr: Array,
-) -> tuple[TrainState, Array]:
+) -> tuple[TrainState, ppo.Diagnostics]:
     batch = as_batch(network, settings, state.params, flown)
     coefficients = ppo.Coefficients(lr, settings.entropy)
     return ppo.update(state, batch, partial(evaluate, network), order, settings, coefficients)
