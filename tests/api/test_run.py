@@ -106,7 +106,7 @@ def test_a_stages_warning_is_shown_where_no_logging_is_set_up(run, server, monke
     server.answer = lambda _: Say("I would rather not say.")
     result = run(max_unusable=1, arms={"unguided": None, "scripted": None, "scrambled": None})
     assert "2 of 2 answers are unusable" in capsys.readouterr().err
-    assert "100% of its answers were unusable" in repr(result)
+    assert result.guidance["unusable_share"].tolist() == [1]
 
 
 def test_threads_do_not_mix_and_no_folder_leaves_nothing(run):
