@@ -129,6 +129,10 @@ def test_a_model_from_get_model_brings_its_store_and_budget(run, served, server)
         run(model=model, folder="runs")
     assert (len(server.seen), model.spent_usd > 0.5) == (1, True)
     assert not Path("runs/store/runs").exists()
+    other = guiderail.get_model(**served, label="other")
+    with pytest.raises(GuiderailError, match="a run has one store and one budget"):
+        run(model=[model, other])
+    assert run(model=other, folder="runs", **UNGUIDED).report.parent.name == "python"
 
 
 @pytest.mark.parametrize(

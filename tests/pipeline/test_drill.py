@@ -95,7 +95,7 @@ def test_kills_a_full_disk_a_torn_checkpoint_and_a_second_run(project, server, t
     assert "another Snakemake is running" in project.run("snakemake", "toy", fails=True)
     second = project.start("guiderail", "stage", "mine", TRAIN)  # as DVC would
     (project / "dawdle").unlink()
-    assert "is damaged; going back" in run.communicate()[0]
+    assert "is damaged; falling back" in run.communicate()[0]
     assert "Traceback" not in second.communicate()[0]
     project.run("snakemake", "toy")
     nothing_is_lost()

@@ -24,7 +24,7 @@ from guiderail.llm.store import Store
 from guiderail.pipeline import layout, served
 from guiderail.pipeline.config import model_context
 
-NAME = "python"  # of the experiment, and so of the ledger, in a folder that the user names
+NAME = "python"  # of the experiment, and of the ledger in a folder that the user names
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Account:
 
     def context(self, root: Path) -> dict[str, Any]:
         """What config is validated with."""
-        return model_context(self.ledger, layout.Folders(root, self.store), shipped(layout.CATALOG))
+        return model_context(NAME, layout.Folders(root, self.store), shipped(layout.CATALOG))
 
 
 class StoredModel(Client):

@@ -10,7 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from guiderail.api.arithmetic import jax_as_in_a_job, prepare_torch
-from guiderail.api.models import Account, StoredModel, as_data, model_config, split_asking
+from guiderail.api.models import NAME, Account, StoredModel, as_data, model_config, split_asking
 from guiderail.api.result import Result, read_result
 from guiderail.api.user_code import Code, fingerprints, name_in_config
 from guiderail.envs.adapters.user_code import giving
@@ -114,9 +114,15 @@ def _experiment(
 ) -> Experiment:
     """The study's shipped defaults, with the caller's keys laid over them."""
     models = list(model) if isinstance(model, list | tuple) else [model or DEFAULT_MODEL]
-    made = next((one for one in models if isinstance(one, StoredModel)), None)
-    account = made.account if made else Account.of(root / layout.STORE if kept else None)
-    asking, own = split_asking(keys, CALLER, made.asking if made else Asking())
+    brought = {(one.account, one.asking) for one in models if isinstance(one, StoredModel)}
+    if len(brought) > 1:
+        raise GuiderailError(
+            f"{CALLER}: model: a run has one store and one budget, and these models bring several; "
+            "give `get_model` the same `store` and `budget_usd` for each"
+        )
+    usual = Account.of(root / layout.STORE if kept else None), Asking()
+    account, asking = next(iter(brought), usual)
+    asking, own = split_asking(keys, CALLER, asking)
     documents = Documents()
     defaults = documents.read(shipped(layout.STUDIES / f"{STUDY_NAME}.yaml"), rank=-1)
     documents.note(own, CALLER)
@@ -129,10 +135,8 @@ def _experiment(
         return documents.validate(GymnasiumConfig, data, (), **context)
 
     config = validated(fingerprints(code, validated(dict.fromkeys(code, "")), kept=kept))
-    folders = layout.Folders(root, account.store)
-    experiment = Experiment(
-        account.ledger, asking, {}, {STUDY_NAME: (STUDY, config)}, documents, folders
-    )
+    folders = layout.Folders(root, account.store, account.ledger)
+    experiment = Experiment(NAME, asking, {}, {STUDY_NAME: (STUDY, config)}, documents, folders)
     require_own_answers(experiment)
     return experiment
 

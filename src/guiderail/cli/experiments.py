@@ -3,7 +3,7 @@
 import logging
 import shlex
 import sys
-from contextlib import chdir, nullcontext
+from contextlib import chdir, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from uuid import uuid4
@@ -149,12 +149,15 @@ def stage(
     from guiderail.pipeline import dvc_file
     from guiderail.pipeline.failures import Failures
     from guiderail.pipeline.forcing import forcing_dvc, under_dvc
+    from guiderail.pipeline.logs import link_log
     from guiderail.pipeline.runner import run_stage
     from guiderail.pipeline.supervisor import supervised
 
     made = load_plan(experiment, plan)
     node = made.node(id)
     logging.basicConfig(format=f"{node.id}: %(message)s", force=True)
+    with suppress(OSError):  # even for a job that only repeats a refusal; `run_stage` names a fault
+        link_log(made, node)
     forced_by = str(failures or uuid4()) if force else forcing_dvc()
     try:
         with Failures(failures).noting(node) if failures else nullcontext(), supervised():

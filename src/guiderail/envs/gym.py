@@ -2,7 +2,11 @@
 
 import gymnasium
 
-from guiderail.envs.registry import GYMNASIUM_IDS
+from guiderail.envs.excavation.env import ExcavationEnv
+from guiderail.envs.manipulation.env import Manipulation
 
-gymnasium.register(GYMNASIUM_IDS["excavation"], "guiderail.envs.excavation.env:ExcavationEnv")
-gymnasium.register(GYMNASIUM_IDS["manipulation"], "guiderail.envs.manipulation.env:Manipulation")
+IDS = {"excavation": "guiderail/Excavation-v0", "manipulation": "guiderail/Manipulation-v0"}
+
+# The classes are imported, so that a stage which makes one is seen to depend on its code.
+for _kind, _id in zip((ExcavationEnv, Manipulation), IDS.values(), strict=True):
+    gymnasium.register(_id, f"{_kind.__module__}:{_kind.__name__}")

@@ -1,7 +1,6 @@
 """guiderail's five simulators, by name."""
 
 import re
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
@@ -12,17 +11,7 @@ from guiderail.io.settings import S, fault_in_words
 if TYPE_CHECKING:
     from guiderail.envs.core import JaxEnv
 
-CLASSES = {
-    "say_select": "say_select.env:SaySelect",
-    "hanabi": "hanabi.env:Hanabi",
-    "wildfire": "wildfire.env:Wildfire",
-    "excavation": "excavation.env:Excavation",
-    "manipulation": "manipulation.env:Manipulation",
-}
-GYMNASIUM_IDS = {
-    "excavation": "guiderail/Excavation-v0",
-    "manipulation": "guiderail/Manipulation-v0",
-}
+NAMES = ("say_select", "hanabi", "wildfire", "excavation", "manipulation")
 
 
 def make(id: str, render_mode: str | None = None, **options: Any) -> Any:
@@ -37,11 +26,12 @@ def make(id: str, render_mode: str | None = None, **options: Any) -> Any:
         render_mode: `rgb_array` or, for Say-Select and Hanabi, also `ansi` or `human`.
         options: The environment's own, which docs/environments.md lists.
     """
-    if (name := _class_of(id).name) in GYMNASIUM_IDS:
+    if (name := _class_of(id).name) in ("excavation", "manipulation"):
         import gymnasium
 
-        module = "guiderail.envs.gym"
-        return gymnasium.make(f"{module}:{GYMNASIUM_IDS[name]}", render_mode=render_mode, **options)
+        from guiderail.envs import gym
+
+        return gymnasium.make(gym.IDS[name], render_mode=render_mode, **options)
     from guiderail.envs.interfaces.multi_agent import SimultaneousEnv, TurnBasedEnv
 
     env = make_jax(name, **options)
@@ -72,9 +62,33 @@ def _class_of(id: str) -> Any:
     name, version = re.split(
         r"-v(?=\d+$)|$", str(id).lower().removeprefix("guiderail/"), maxsplit=1
     )
-    if (name := name.replace("-", "_")) not in CLASSES:
-        raise GuiderailError(f"there is no environment '{id}'; {suggest(name, CLASSES)}")
-    kind = resolve_name(f"{__package__}.{CLASSES[name]}")
+    if (name := name.replace("-", "_")) not in NAMES:
+        raise GuiderailError(f"there is no environment '{id}'; {suggest(name, NAMES)}")
+    kind = _load(name)
     if version and int(version) != kind.version:
         raise GuiderailError(f"there is no '{id}'; this guiderail has {name}-v{kind.version}")
     return kind
+
+
+def _load(name: str) -> Any:
+    """With import statements, so that a stage which makes one is seen to depend on its code."""
+    match name:
+        case "say_select":
+            from guiderail.envs.say_select.env import SaySelect
+
+            return SaySelect
+        case "hanabi":
+            from guiderail.envs.hanabi.env import Hanabi
+
+            return Hanabi
+        case "wildfire":
+            from guiderail.envs.wildfire.env import Wildfire
+
+            return Wildfire
+        case "excavation":
+            from guiderail.envs.excavation.env import Excavation
+
+            return Excavation
+    from guiderail.envs.manipulation.env import Manipulation
+
+    return Manipulation

@@ -31,6 +31,7 @@ class Folders:
 
     root: Path = Path()
     shared_answers: Path | None = None  # a store of answers that lies elsewhere
+    ledger: str = ""  # that counts their cost there, if it is not the experiment's own
 
     @property
     def results(self) -> Path:

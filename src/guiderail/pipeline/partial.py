@@ -6,6 +6,7 @@ from pathlib import Path
 from guiderail.errors import GuiderailError
 from guiderail.io.files import write_atomic
 from guiderail.pipeline import layout
+from guiderail.pipeline.logs import link_log
 from guiderail.pipeline.plan import Plan
 from guiderail.pipeline.receipts import Status, survey
 from guiderail.report import page
@@ -47,6 +48,6 @@ def _why_unfinished(plan: Plan, status: dict[str, Status], study: str) -> str:
 
 
 def _last_error(plan: Plan, id: str) -> str:
-    log = plan.log(plan.nodes[id])
+    log = link_log(plan, plan.nodes[id])
     entries = LOG_ENTRY.findall(log.read_text("utf-8", "replace")) if log.exists() else []
     return next((message for level, message in entries[-1:] if level == "ERROR"), "")

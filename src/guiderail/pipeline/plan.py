@@ -117,9 +117,6 @@ class Plan(Frozen):
     def folder(self, node: Node) -> Path:
         return self.results / node.id
 
-    def log(self, node: Node) -> Path:
-        return self.folders.logs / self.experiment / f"{node.id}.log"
-
     def receipt(self, node: Node) -> Path:
         return self.folder(node) / layout.RECEIPT
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -30,6 +30,7 @@ from guiderail.llm.transcript import TRANSCRIPT, transcripts_under
 from guiderail.pipeline import layout
 from guiderail.pipeline.arithmetic import fix_arithmetic
 from guiderail.pipeline.failures import explaining
+from guiderail.pipeline.logs import logged
 from guiderail.pipeline.plan import Node, Plan
 from guiderail.pipeline.provenance import Stopwatch, processor_features
 from guiderail.pipeline.receipts import Receipt, what_changed, what_differs
@@ -105,7 +106,7 @@ def _working(plan: Plan, node: Node) -> Iterator[Path]:
     work = plan.folders.store / "work" / plan.experiment / node.id
     lock = plan.folders.store / "locks" / "stages" / plan.experiment / f"{node.id}.lock"
     with (
-        _logged(plan, node),
+        logged(plan, node),
         explaining(node),
         in_turn(lock, "another job that is running this stage"),
     ):
@@ -181,7 +182,7 @@ def _no_exit() -> Iterator[None]:
 def source_for(plan: Plan, node: Node) -> Source:
     assert node.model
     answers, results = plan.folders.answers, plan.folders.results
-    stores = Store(answers), Ledger(answers, plan.experiment)
+    stores = Store(answers), Ledger(answers, plan.folders.ledger or plan.experiment)
     return Source(node.model, plan.asking, *stores, results=results, threads=node.recipe.threads)
 
 
@@ -252,33 +253,3 @@ def _keep_replaced(plan: Plan, node: Node, out: Path) -> None:
         kept = plan.folders.store / "replaced" / plan.experiment / node.id / digest(old)[:12]
         shutil.copytree(folder, kept, dirs_exist_ok=True)
         log.info("the runs that this replaces are kept in %s", kept)
-
-
-@contextmanager
-def _logged(plan: Plan, node: Node) -> Iterator[None]:
-    """Appended to, so that the log of a resumed stage keeps its earlier starts.
-
-    Snakemake deletes a rule's log as its job starts, so the text lies in a file beside it.
-    """
-    shown = plan.log(node)
-    kept = shown.with_name(f".{shown.name}")
-    shown.parent.mkdir(parents=True, exist_ok=True)
-    if shown.exists() and not kept.exists():
-        shown.rename(kept)
-    shown.unlink(missing_ok=True)
-    handler = logging.FileHandler(kept, encoding="utf-8")
-    shown.symlink_to(kept.name)
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    logging.getLogger().addHandler(handler)
-    try:
-        yield
-    except Exception as error:
-        trace = (
-            None if isinstance(error, GuiderailError) else (type(error), error, error.__traceback__)
-        )
-        handler.handle(log.makeRecord(log.name, logging.ERROR, "", 0, str(error), (), trace))
-        raise
-    finally:
-        logging.getLogger().removeHandler(handler)
-        with suppress(OSError):  # a full disk must not hide the message that names it
-            handler.close()

@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 from guiderail.envs.adapters.checked import CheckedEnv
-from guiderail.rl import actor_critic as policy
-from guiderail.rl import checkpoint, loop
+from guiderail.rl import Policy, actor_critic, checkpoint, loop
 from support.project import ROOT, Project
 from support.providers import Say
 
@@ -60,13 +59,15 @@ def test_a_mask_is_found_in_the_info_or_in_a_method(configure, keys):
 
 
 @pytest.mark.slow
-def test_a_continuous_policy_is_pulled_to_the_prototypes(here, configure):
+def test_a_continuous_policy_is_drawn_to_the_prototypes(here, configure):
     keys = {"environment": "Pendulum-v1", "describe": "corridor:spin", "rule": "corridor:spin"}
     actions = {"clockwise": [-1.5], "anticlockwise": 1.5}
     configure(**keys, actions=actions, arms=SCRIPTED, steps=8000, **{"lambda": 5}, lambda_decay=0)
     here.run_here()
-    shape, params = policy.load(here / "results/mine/gymnasium/train/scripted/seed_0")
-    mean, *_ = policy.forward(shape, params, np.float32([[-1, 0, -3], [-1, 0, 3]]))
+    shape, params = Policy.load(
+        here / "results/mine/gymnasium/train/scripted/seed_0" / "weights.safetensors"
+    )
+    mean, *_ = actor_critic.forward(shape, params, np.float32([[-1, 0, -3], [-1, 0, 3]]))
     assert 2 * np.ravel(mean) == pytest.approx([-1.5, 1.5], abs=0.6)
 
 
@@ -76,8 +77,12 @@ def test_a_time_limit_is_not_taken_for_the_end(here, configure):
     keys = {"environment": "corridor:Treadmill", "describe": "corridor:constant"}
     configure(**keys, max_episode_steps=2, steps=12_000, ppo={"gamma": 0.8, "worlds": 4})
     here.run_here(*TRAIN)
-    shape, params = policy.load(here / "results/mine/gymnasium/train/unguided/seed_0")
-    value = policy.forward(shape, params, np.zeros((1, 1), np.float32))[2] * shape.scales.value
+    shape, params = Policy.load(
+        here / "results/mine/gymnasium/train/unguided/seed_0" / "weights.safetensors"
+    )
+    value = (
+        actor_critic.forward(shape, params, np.zeros((1, 1), np.float32))[2] * shape.scales.value
+    )
     assert value.item() == pytest.approx(5, rel=0.05)
 
 

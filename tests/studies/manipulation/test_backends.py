@@ -218,9 +218,9 @@ def test_rlbench_is_left_with_one_box_and_a_lowered_cupboard_that_moves(opened):
 @pytest.mark.slow
 def test_a_scene_loads_no_libgl_and_needs_no_vulkan_device(project, maniskill):
     program = """
-from guiderail.studies.manipulation.backends.opening import open_scene
-from guiderail.studies.manipulation.animation import find_renderer
-from guiderail.studies.manipulation.tasks import Problem
+from guiderail.envs.manipulation.backends.opening import open_scene
+from guiderail.studies.manipulation.figures.animation import find_renderer
+from guiderail.envs.manipulation.tasks import Problem
 import cv2
 open_scene(Problem("pick_cube", "maniskill")).reset(0)
 print(open("/proc/self/maps").read(), "renderer:", find_renderer())

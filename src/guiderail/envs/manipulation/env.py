@@ -6,7 +6,6 @@ import gymnasium
 import numpy as np
 
 from guiderail.envs.manipulation.backends.installed import missing
-from guiderail.envs.manipulation.backends.opening import sapien_scene
 from guiderail.envs.manipulation.episode import ACTIONS, Episodes
 from guiderail.envs.manipulation.tasks import TASKS, Problem, TaskName
 from guiderail.envs.registry import checked
@@ -17,6 +16,12 @@ from guiderail.io.settings import AnyCase, Settings
 class Options(Settings):
     task: TaskName = "pick_cube"
     rewards: Annotated[Literal["dense", "sparse"], AnyCase] = "dense"
+
+
+def _scenes() -> dict[str, Any]:
+    from guiderail.envs.manipulation.backends import stand_ins, stock
+
+    return {**stock.SCENES, **stand_ins.SCENES}
 
 
 class Manipulation(gymnasium.Env[np.ndarray, np.ndarray]):
@@ -35,7 +40,7 @@ class Manipulation(gymnasium.Env[np.ndarray, np.ndarray]):
         if lack := missing(problem.backend):
             raise GuiderailError(lack)
         self.render_mode = render_mode
-        self._scene = sapien_scene(problem, self._renderer())
+        self._scene = _scenes()[own.task](problem.facts, self._renderer())
         self._episodes = Episodes(problem, self._scene, dense=own.rewards == "dense")
         shape = self._episodes.reset(0).shape
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, shape, np.float32)
@@ -47,7 +52,8 @@ class Manipulation(gymnasium.Env[np.ndarray, np.ndarray]):
         if self.render_mode not in (None, "rgb_array"):
             raise GuiderailError(f"{self.name}: `render_mode` should be one of: rgb_array")
         if not (renderer := self.render_mode and render_backend()) and self.render_mode:
-            raise GuiderailError(f"{self.name}: drawing needs Vulkan; see docs/manipulation.md")
+            cure = "see docs/manipulation-simulators.md"
+            raise GuiderailError(f"{self.name}: drawing needs Vulkan; {cure}")
         return renderer
 
     def reset(

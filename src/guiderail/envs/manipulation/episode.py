@@ -37,7 +37,7 @@ class Episodes:
         self._oriented = [thing.oriented for thing in problem.facts.things.values()]
 
     def reset(self, case: int, choose: Choose | None = None) -> Array:
-        """`choose` is for a subclass that follows a plan."""
+        """`choose` is for a subclass that follows a plan. By default that takes its first modes."""
         self.sight = self._first = self.scene.reset(case)
         self.commands: list[Array] = []
         self.ending: Ending | None = None

@@ -55,8 +55,7 @@ class GuidedEpisodes(Episodes):
         return np.concatenate(parts, dtype=np.float32)
 
     def _begin(self, choose: Choose | None) -> Array:
-        assert choose
-        self._choose, self.picked = choose, False
+        self._choose, self.picked = choose or (lambda *_: 0), False
         self.modes: tuple[str, ...] = ()
         return self._settle(self._start_step())
 
