@@ -16,7 +16,7 @@ from guiderail.io.shipped import shipped
 from guiderail.io.yaml_file import Documents
 from guiderail.llm import weights
 from guiderail.llm.client import Client, Value
-from guiderail.llm.config import DEFAULT_MODEL, EMBEDDED, Asking, ModelConfig, refusal
+from guiderail.llm.config import DEFAULT_MODEL, Asking, ModelConfig, refusal
 from guiderail.llm.ledger import Ledger
 from guiderail.llm.record import Reply, Request
 from guiderail.llm.source import Source
@@ -135,6 +135,4 @@ def model_config(given: str | Mapping[str, Any], account: Account, caller: str) 
     documents = Documents()
     documents.note({}, caller)
     config = documents.validate(ModelConfig, given, ("model",), **account.context(account.store))
-    if config.id.startswith(EMBEDDED) and not config.revision:
-        return config.model_copy(update={"revision": weights.fetch(config).name})
-    return config
+    return weights.with_revision(config)

@@ -68,11 +68,10 @@ def read_result(plan: Plan, study: str, trained: int, *, kept: bool) -> Result:
     spec = SummarySpec.model_validate(plan.nodes[f"{study}/summary"].recipe.settings)
     answers = findings.headlines(spec, tables).items()
     lines = [line for answer, details in answers for line in (f"{answer}.", *details.values())]
-    drawn = (path for node in plan.nodes.values() for path in plan.public_files(node))
     return Result(
         **tables,
         findings=(*lines, *findings.remarks(spec, tables)),
-        figures={path.stem: path.read_bytes() for path in drawn if path.suffix == ".png"},
+        figures={path.stem: path.read_bytes() for path in plan.figures},
         trained=trained,
         report=plan.results / "report.html" if kept else None,
     )

@@ -90,7 +90,7 @@ def run(
         stack.enter_context(_warnings_shown())
         experiment = _experiment(code, keys, model, root, kept=bool(folder))
         plan = make_plan(experiment)
-        lock = plan.folders.store / "locks" / "launch" / plan.experiment
+        lock = plan.folders.launch_lock(plan.experiment)
         stack.enter_context(in_turn(lock, f"another call that is using {root}"))
         (root / layout.OUTPUT_MARK).touch()
         trained = _run_stages(plan, progress)

@@ -86,9 +86,10 @@ class Client:
         return values
 
     def _note(self, records: list[Record]) -> None:
+        if self._journal is None:
+            return
         new = {(r.request.key, r.fault): r for r in records}
-        lines = [record.to_line() for name, record in new.items() if name not in self._noted]
-        if self._journal and lines:
+        if lines := [record.to_line() for name, record in new.items() if name not in self._noted]:
             self._journal.parent.mkdir(parents=True, exist_ok=True)
             with self._journal.open("a") as journal:
                 journal.write("\n" + "".join(lines))  # clear of a line that a kill left torn

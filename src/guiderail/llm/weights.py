@@ -47,6 +47,13 @@ def fetch(model: ModelConfig) -> Path:
         ) from None
 
 
+def with_revision(model: ModelConfig) -> ModelConfig:
+    """An embedded model that names no revision gets the newest."""
+    if model.id.startswith(EMBEDDED) and not model.revision:
+        return model.model_copy(update={"revision": fetch(model).name})
+    return model
+
+
 def _snapshot(model: ModelConfig, *, local_files_only: bool) -> Path:
     from huggingface_hub import hf_hub_download, snapshot_download
 

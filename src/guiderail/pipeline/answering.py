@@ -15,7 +15,7 @@ from guiderail.io.files import digest
 from guiderail.io.settings import first_fault
 from guiderail.llm import relay, servers, weights
 from guiderail.llm.client import Client
-from guiderail.llm.config import EMBEDDED, Asking, ModelConfig, refusal
+from guiderail.llm.config import Asking, ModelConfig, refusal
 from guiderail.llm.ledger import Ledger
 from guiderail.llm.question import Question
 from guiderail.llm.record import Record, Request
@@ -42,11 +42,9 @@ def named_model(name: str, **settings: Any) -> ModelConfig:
         fault = first_fault(errors)
         key = str([*fault.keys, "model"][0])
         raise GuiderailError(f"--{key.replace('_', '-')}: {fault}") from None
-    if model.id.startswith(EMBEDDED) and not model.revision:
-        return model.model_copy(update={"revision": weights.fetch(model).name})
     if model.api_base and servers.clash(model, served.answered_before(model, layout.PROJECT)):
         return _apart(model)
-    return model
+    return weights.with_revision(model)
 
 
 def _apart(model: ModelConfig) -> ModelConfig:

@@ -139,8 +139,7 @@ def _plots(plan: Plan) -> Iterator[str | dict[str, Any]]:
     for study in plan.studies:
         plot = {"template": (plan.results / "plan" / TEMPLATE).as_posix(), "x": "arm", "y": "mean"}
         yield {(plan.results / study / "summary.csv").as_posix(): plot | {"title": study}}
-    drawn = (path for node in plan.nodes.values() for path in plan.public_files(node))
-    yield from _paths(path for path in drawn if path.suffix == ".png")
+    yield from _paths(plan.figures)
 
 
 def _dump(experiment: str, stages: dict[str, Any], at_root: bool, shown: dict[str, Any]) -> str:

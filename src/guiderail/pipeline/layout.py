@@ -49,13 +49,20 @@ class Folders:
     def logs(self) -> Path:
         return self.root / LOGS
 
+    @property
+    def runs(self) -> Path:
+        return self.store / "runs"
+
+    def launch_lock(self, experiment: str) -> Path:
+        return self.store / "locks" / "launch" / experiment
+
 
 PROJECT = Folders()
 
 
 @contextmanager
 def sole_run(experiment: str) -> Iterator[None]:
-    lock = FileLock(STORE / "locks" / "launch" / experiment)
+    lock = FileLock(PROJECT.launch_lock(experiment))
     try:
         lock.acquire(blocking=False)
     except Timeout:

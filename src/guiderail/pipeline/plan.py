@@ -114,6 +114,12 @@ class Plan(Frozen):
     def results(self) -> Path:
         return self.folders.results / self.experiment
 
+    @property
+    def figures(self) -> list[Path]:
+        """Each one's PNG."""
+        paths = (path for node in self.nodes.values() for path in self.public_files(node))
+        return [path for path in paths if path.suffix == ".png"]
+
     def folder(self, node: Node) -> Path:
         return self.results / node.id
 

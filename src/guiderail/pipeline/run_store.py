@@ -20,7 +20,6 @@ from guiderail.pipeline.tracking.loaded import Loaded
 from guiderail.study import seed_folder
 
 FORMAT = 2
-FOLDER = layout.STORE / "runs"
 SEED_FOLDER = re.compile(r"seed_\d+")
 
 Inputs = list[tuple[str, str, str]]  # a parent, a path in it, and a digest
@@ -66,7 +65,7 @@ class StoredRun:
         for seed in node.recipe.settings.get("seeds", ()):
             recipe["settings"]["seeds"] = [seed]
             given = digest([recipe, node.recipe.assets, *_inputs_of(seed, inputs)])
-            runs.append(cls(plan.folders.store / "runs" / digest([given, code])[:32], seed, given))
+            runs.append(cls(plan.folders.runs / digest([given, code])[:32], seed, given))
         return runs
 
     def lock(self) -> AbstractContextManager[None]:
@@ -120,7 +119,7 @@ class StoredRun:
 
 
 def every_finished() -> Iterator[tuple[StoredRun, Finished]]:
-    for path in FOLDER.glob("*/finished.json"):
+    for path in layout.PROJECT.runs.glob("*/finished.json"):
         if record := _read(path):
             seed = record.provenance["settings"]["seeds"][0]
             yield StoredRun(path.parent, seed, record.given), record

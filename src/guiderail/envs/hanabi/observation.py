@@ -49,7 +49,7 @@ def _last_move(variant: Variant, state: State, player: int) -> list[Array]:
 
 
 def canonical(variant: Variant, state: State, player: int, *, weighted: bool = False) -> Vector:
-    """The Hanabi TrainState Environment's vector, all bits.
+    """The Hanabi Learning Environment's vector, all bits.
 
     `weighted` gives the form of Off-Belief Learning, where each slot's allowed cards are weighted
     by their public counts.

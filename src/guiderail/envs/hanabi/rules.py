@@ -1,4 +1,4 @@
-"""Two-player Hanabi, as in DeepMind's Hanabi TrainState Environment.
+"""Two-player Hanabi, as in DeepMind's Hanabi Learning Environment.
 
 Hands are kept with the mover's first, and swap at every move. Nothing is then looked up by player,
 and a batch of games runs as plain arithmetic on whole arrays.

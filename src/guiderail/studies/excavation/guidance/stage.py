@@ -51,13 +51,14 @@ def _swapped(
     """A site that noise hits gets that of another of its level, mended by the same rule."""
     limits, partitions = settings.partitioning.limits, {}
     for level in maps:
-        stream = seed, LEVELS.index(level)
-        others = zip(
-            exchanged(given[level], np.random.default_rng(stream)), maps[level], strict=True
-        )
-        mended = (cuts.made_sound(other.regions, map, limits) for other, map in others)
-        random = np.random.default_rng([1, *stream])
-        partitions[level] = with_noise(given[level], mended, settings.noise, random)
+        own, stream = given[level], (seed, LEVELS.index(level))
+        sites = range(len(own))
+        others = exchanged(sites, np.random.default_rng(stream))
+        givers = with_noise(sites, others, settings.noise, np.random.default_rng([1, *stream]))
+        partitions[level] = [
+            own[at] if giver == at else cuts.made_sound(own[giver].regions, maps[level][at], limits)
+            for at, giver in enumerate(givers)
+        ]
     return partitions
 
 
