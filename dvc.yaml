@@ -797,6 +797,8 @@ stages:
         persist: true
     - results/laptop/wildfire/guidance.csv:
         persist: true
+    - results/laptop/wildfire/diagnosis.csv:
+        persist: true
     - results/laptop/wildfire/summary.tex:
         persist: true
     - results/laptop/wildfire/verdicts.tex:
@@ -907,6 +909,8 @@ stages:
         persist: true
     - results/laptop/manipulation/guidance.csv:
         persist: true
+    - results/laptop/manipulation/diagnosis.csv:
+        persist: true
     - results/laptop/manipulation/summary.tex:
         persist: true
     - results/laptop/manipulation/verdicts.tex:
@@ -941,6 +945,8 @@ stages:
     - results/laptop/say_select/verdicts.csv:
         persist: true
     - results/laptop/say_select/guidance.csv:
+        persist: true
+    - results/laptop/say_select/diagnosis.csv:
         persist: true
     - results/laptop/say_select/summary.tex:
         persist: true
@@ -1136,6 +1142,8 @@ stages:
         persist: true
     - results/laptop/hanabi/guidance.csv:
         persist: true
+    - results/laptop/hanabi/diagnosis.csv:
+        persist: true
     - results/laptop/hanabi/summary.tex:
         persist: true
     - results/laptop/hanabi/verdicts.tex:
@@ -1185,6 +1193,8 @@ stages:
     - results/laptop/excavation/verdicts.csv:
         persist: true
     - results/laptop/excavation/guidance.csv:
+        persist: true
+    - results/laptop/excavation/diagnosis.csv:
         persist: true
     - results/laptop/excavation/summary.tex:
         persist: true

@@ -100,6 +100,20 @@ def test_scrambled_keeps_the_answers_and_gives_each_to_another_situation(served,
     assert (len(orders), len(server.seen), control.actions) == (2, 3, tuple(ACTIONS))
 
 
+def test_with_counts_a_situation_draws_another_by_how_often_that_is_met(served):
+    guide, visits = guide_of(**served), dict(zip(SITUATIONS, (6, 3, 1), strict=True))
+    twins = (guiderail.scrambled(guide, visits, seed) for seed in range(1000))
+    givers = np.array([twin.scores([*SITUATIONS, "new"]).argmax(axis=1) for twin in twins])
+    shares = [np.bincount(column, minlength=3) / 1000 for column in givers.T]
+    expected = [[0, 3 / 4, 1 / 4], [6 / 7, 0, 1 / 7], [2 / 3, 1 / 3, 0], [0.6, 0.3, 0.1]]
+    assert np.array(shares) == pytest.approx(np.array(expected), abs=0.04)
+    assert not np.diag(shares).any()
+    alone = guiderail.scrambled(guide, {SITUATIONS[1]: 5})
+    assert alone.scores(SITUATIONS).argmax(axis=1).tolist() == [1, 1, 1]
+    with pytest.raises(GuiderailError, match="a count above zero"):
+        guiderail.scrambled(guide, dict.fromkeys(SITUATIONS, 0))
+
+
 def test_the_measures_of_guidance():
     scores = [[0.5, 0.5, 0], [0.2, 0.3, 0.5], [0.1, 0.8, 0.1]]
     assert top_choice_share(scores, [0, 1, 1]) == pytest.approx(1 / 3)

@@ -149,7 +149,8 @@ def test_a_model_from_get_model_brings_its_store_and_budget(run, served, server)
         ({"ppo": {"worlds": 2, "num_envs": 4}}, "is another name for"),
         ({"arms": {"modle": None}}, "there is none to remove; did you mean 'model'"),
         ({"mechanism": "telepathy"}, "mechanism: should be 'prior'"),
-        ({"trainer": print}, "trains only with its own PPO"),
+        ({"trainer": lambda env: None}, r"should take \(env, seed, steps\)"),
+        ({"describe": None}, "describe: is missing"),
     ],
 )
 def test_a_fault_is_named_before_anything_is_written(run, keys, message):

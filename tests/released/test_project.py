@@ -8,6 +8,7 @@ import pytest
 
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
+from guiderail.pipeline.receipts import survey
 from guiderail.pipeline.upgrade import upgrade_project
 
 pytestmark = pytest.mark.released
@@ -25,6 +26,10 @@ def go_offline(project):
     project.append("config/experiments/mine.yaml", "\noffline: true\n")
 
 
+def keep_the_old_control(project):
+    project.append("config/studies/gymnasium.yaml", "\nscramble: actions\n")
+
+
 def test_all_its_configs_load(old):
     names = [path.stem for path in (old / "config/experiments").glob("*.yaml")]
     assert {"mine", "paper"} <= set(names)
@@ -38,12 +43,15 @@ def test_all_its_configs_plan(old):
         assert "report" in make_plan(load_experiment(path.stem)).nodes
 
 
-def test_after_accept_it_has_nothing_to_train(old):
+@pytest.mark.parametrize("kept", [True, False])
+def test_after_accept_only_a_corrected_control_is_left_to_train(old, kept):
     shutil.rmtree(old / ".dvc")  # the slow test has what DVC makes of it
+    keep_the_old_control(old) if kept else None
     weights = stored(old, "results/mine/*/train/*/seed_*/*")
-    assert "not accepted" not in old.command("accept")
-    kinds = {old.plan().nodes[id].kind for id in old.stale()}
-    assert kinds <= {"summary", "figure", "leaderboard", "report"}
+    old.command("accept")
+    left = {id for id, status in survey(old.plan()).items() if not status.done}
+    made = {id for id in left if old.plan().nodes[id].kind in ("dataset", "guidance", "train")}
+    assert made == {f"gymnasium/{kind}/scrambled" for kind in ("guidance", "train") if not kept}
     assert stored(old, "results/mine/*/train/*/seed_*/*") == weights
 
 
@@ -71,15 +79,16 @@ def test_upgrading_keeps_the_users_edits_and_is_done_once(old):
 @pytest.mark.slow
 def test_after_an_upgrade_and_accept_both_schedulers_finish_it_without_training(old):
     go_offline(old)
+    keep_the_old_control(old)
     verdicts = pd.read_csv(old / "results/mine/gymnasium/verdicts.csv")
     old.run("guiderail", "upgrade")
     old.run("guiderail", "accept")
     ran = old.snakemake("all")
     assert "report" in ran
-    assert not {id.partition("/")[0] for id in ran} & {"dataset", "guidance", "train", "evaluate"}
+    assert not {id.partition("/")[0] for id in ran} & {"dataset", "guidance", "train"}
     old.assert_idle()
     again = pd.read_csv(old / "results/mine/gymnasium/verdicts.csv")
-    pd.testing.assert_frame_equal(again[verdicts.columns], verdicts)
+    pd.testing.assert_frame_equal(again[verdicts.columns], verdicts)  # from the old weights
     assert "accepted as harmless" in (old / "results/mine/report.html").read_text()
 
 

@@ -73,6 +73,11 @@ def study(alike=False, **wins):
             "No, the model did worse than a control.",
             "in 0 of 10 seeds",
         ),
+        (
+            {"alike": True, "unguided": 0, "model": 10, "scrambled": 0},
+            "It is not shown that the model helped.",
+            "(better",
+        ),
         ({"unguided": 3}, "No verdict on a model.", "needs a model arm"),
     ],
 )

@@ -20,7 +20,15 @@ from guiderail.studies.wildfire.commands.console.server import make_app
 
 STUDIES = ("say_select", "hanabi", "wildfire", "excavation", "manipulation", "gymnasium")
 PACKAGES = ("study", "guidance", "envs", "rl", "report", "stats", "io")
-MODULES = ("rl.loop", "rl.networks", "rl.optimiser", "rl.ppo", "rl.weights", "report.style")
+MODULES = (
+    "rl.loop",
+    "rl.networks",
+    "rl.optimiser",
+    "rl.ppo",
+    "rl.weights",
+    "report.style",
+    "envs.minigrid",
+)
 PUBLIC = ("guiderail", *(f"guiderail.{name}" for name in (*PACKAGES, *MODULES)))
 REQUIRED = " is required"
 

@@ -13,7 +13,7 @@ from guiderail.pipeline.plan import Plan
 from guiderail.report import display, findings
 from guiderail.report.specs import SummarySpec
 
-TABLES = ("verdicts", "episodes", "summary", "guidance", "curves")
+TABLES = ("verdicts", "episodes", "summary", "guidance", "curves", "yardsticks", "diagnosis")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,7 +26,10 @@ class Result:
         summary: Each arm's mean over seeds, with its interval.
         guidance: Each arm's fidelity and cost.
         curves: Each run's return during training.
-        findings: The verdict in plain sentences, with the answer first.
+        yardsticks: The test episodes of random play, the best constant action and each guide.
+        diagnosis: What the results say of themselves, and what to try next.
+        primary: The metric that the verdict rests on.
+        findings: The verdict and the diagnosis in plain sentences, with the answer first.
         figures: Each figure as a PNG, by name.
         trained: How many runs this call trained. The others were finished before.
         report: The page with all of it, if the call had a `folder`.
@@ -37,6 +40,9 @@ class Result:
     summary: pd.DataFrame
     guidance: pd.DataFrame
     curves: pd.DataFrame
+    yardsticks: pd.DataFrame
+    diagnosis: pd.DataFrame
+    primary: str
     findings: tuple[str, ...]
     figures: dict[str, bytes]
     trained: int
@@ -58,19 +64,21 @@ class Result:
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'  # `$` is money
 
     def _primary(self) -> pd.DataFrame:
-        """The comparisons on the test's return."""
-        view = display.verdicts_view(self.verdicts[self.verdicts["metric"] == "return"])
+        view = display.verdicts_view(self.verdicts[self.verdicts["metric"] == self.primary])
         return view.drop(columns=["metric", "test"])
 
 
 def read_result(plan: Plan, study: str, trained: int, *, kept: bool) -> Result:
     tables = {name: read_table(plan.results / study / f"{name}.csv") for name in TABLES}
     spec = SummarySpec.model_validate(plan.nodes[f"{study}/summary"].recipe.settings)
-    answers = findings.headlines(spec, tables).items()
-    lines = [line for answer, details in answers for line in (f"{answer}.", *details.values())]
+    lines = []
+    for answer, details in findings.headlines(spec, tables).items():
+        lines.append(f"{answer} on {', '.join(details)}." if any(details) else f"{answer}.")
+        lines += [f"{where}: {text}" if where else text for where, text in details.items()]
     return Result(
         **tables,
-        findings=(*lines, *findings.remarks(spec, tables)),
+        primary=next(metric.name for metric in spec.metrics if metric.primary),
+        findings=(*lines, *findings.diagnosis(tables), *findings.remarks(spec, tables)),
         figures={path.stem: path.read_bytes() for path in plan.figures},
         trained=trained,
         report=plan.results / "report.html" if kept else None,

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from guiderail.api.arithmetic import jax_as_in_a_job, prepare_torch
 from guiderail.api.models import NAME, Account, StoredModel, as_data, model_config, split_asking
 from guiderail.api.result import Result, read_result
-from guiderail.api.user_code import Code, fingerprints, name_in_config
+from guiderail.api.user_code import Code
 from guiderail.envs.adapters.user_code import giving
 from guiderail.errors import GuiderailError
 from guiderail.io.locks import in_turn
@@ -39,53 +39,60 @@ CALLER, STUDY_NAME = "guiderail.run", "gymnasium"
 BAR = "{percentage:3.0f}%|{bar:20}| {elapsed} {desc}"
 RUN_WEIGHT = 10  # of a run's training on the bar, beside 1 for any other stage
 
+Environment = str | Callable[..., Any]
 OneModel = str | Mapping[str, Any] | StoredModel
 
 
 def run(
-    environment: str | Callable[..., Any],
+    environment: Environment | Sequence[Environment] | Mapping[str, Any] | None = None,
     *,
-    instruction: str,
-    actions: Sequence[str] | Mapping[str, Any],
-    describe: str | Callable[[Any], str],
-    rule: str | Callable[[Any], Any] | None = None,
+    instruction: str | None = None,
+    actions: Sequence[str] | Mapping[str, Any] | None = None,
+    describe: str | Callable[..., str] | None = None,
+    rule: str | Callable[..., Any] | None = None,
     model: OneModel | Sequence[OneModel] | None = None,
-    trainer: None = None,
+    trainer: str | Callable[..., Callable[[Any], Any]] | None = None,
     folder: str | Path | None = None,
     progress: bool = True,
     **keys: Any,
 ) -> Result:
-    """Find out whether a model's guidance helps PPO on a Gymnasium environment.
+    """Find out whether a model's guidance helps learning in your environment.
 
     It trains an unguided, a scripted, a model and a scrambled arm, tests each with no guide, and
     compares them. The numbers are those of the same experiment under Snakemake.
 
     Args:
-        environment: An id, `module:Id-v0`, or a function that returns a new environment.
+        environment: An id, `module:Id-v0`, or a function that returns a new environment. For
+            several tasks, a list of these, or a dict from each task's name to its environment or
+            to its own keys. What a task leaves out, it takes from the other arguments.
         instruction: What the agent should do, in plain words.
         actions: A name for each action, in the order of their numbers. For continuous actions,
             a dict from each name to a typical action.
-        describe: Turns an observation into a short text. Each distinct text is one question.
+        describe: Turns an observation, and its `info` if it takes that, into a short text. Each
+            distinct text is one question.
         rule: Gives the action that a script would advise, by its name or its number, or None.
             Without it there is no scripted arm, and no fidelity.
         model: A name, a dict of a model's keys, or what `get_model` returns, which brings its
             store and budget. A list compares several. By default, the embedded model.
-        trainer: Must be None, for guiderail's own PPO.
+        trainer: Your own learner, in place of guiderail's PPO. It takes `(env, seed, steps)`, and
+            gives a function from an observation to an action.
         folder: Keeps the answers, the finished runs and the report, so that a second call is
             free. Without it, only the answers are kept, in the user's cache.
         progress: Whether to show a progress bar.
         keys: Any other key of the study `gymnasium`, such as `seeds`, `steps`, `ppo` and
             `options`, or of asking, such as `budget_usd`. Write `lambda_` for `lambda`.
     """
-    if trainer is not None:
-        raise GuiderailError(f"{CALLER}: trainer: this version trains only with its own PPO")
-    code = {"environment": environment, "describe": describe} | ({"rule": rule} if rule else {})
-    keys |= {key: name_in_config(key, value) for key, value in code.items()}
-    keys |= {"instruction": instruction, "actions": actions}
+    several = isinstance(environment, list | tuple | Mapping)
+    if several and "tasks" in keys:
+        raise GuiderailError(f"{CALLER}: tasks: the first argument already lists them")
+    given = {"tasks" if several else "environment": environment, "instruction": instruction}
+    given |= {"actions": actions, "describe": describe, "rule": rule, "trainer": trainer}
+    code = Code()
+    keys = code.named_in(keys | {key: value for key, value in given.items() if value is not None})
     prepare_torch()
     with ExitStack() as stack:
         root = Path(folder or stack.enter_context(TemporaryDirectory())).expanduser().absolute()
-        stack.enter_context(giving({key: value for key, value in code.items() if callable(value)}))
+        stack.enter_context(giving(code.functions))
         stack.enter_context(jax_as_in_a_job())
         stack.enter_context(_warnings_shown())
         experiment = _experiment(code, keys, model, root, kept=bool(folder))
@@ -110,7 +117,7 @@ def _warnings_shown() -> Iterator[None]:
 
 
 def _experiment(
-    code: Mapping[str, Code], keys: dict[str, Any], model: Any, root: Path, *, kept: bool
+    code: Code, keys: dict[str, Any], model: Any, root: Path, *, kept: bool
 ) -> Experiment:
     """The study's shipped defaults, with the caller's keys laid over them."""
     models = list(model) if isinstance(model, list | tuple) else [model or DEFAULT_MODEL]
@@ -130,11 +137,13 @@ def _experiment(
     require_removals_to_bite(documents, data, ())
     data["model"] = [_config_of(one, account) for one in models]
 
-    def validated(marks: Mapping[str, str]) -> GymnasiumConfig:
+    def validated(marks: Mapping[tuple[str, str], str]) -> GymnasiumConfig:
         context = account.context(root) | {"fingerprints": marks}
         return documents.validate(GymnasiumConfig, data, (), **context)
 
-    config = validated(fingerprints(code, validated(dict.fromkeys(code, "")), kept=kept))
+    config = validated(code.fingerprints(validated({}), kept=kept))
+    if config.own_trainer:
+        config.own_trainer.load()
     folders = layout.Folders(root, account.store, account.ledger)
     experiment = Experiment(NAME, asking, {}, {STUDY_NAME: (STUDY, config)}, documents, folders)
     require_own_answers(experiment)

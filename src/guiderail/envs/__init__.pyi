@@ -1,7 +1,11 @@
+from . import minigrid as minigrid
 from .adapters.checked import CheckedEnv as CheckedEnv
+from .adapters.contract import doubts as doubts
+from .adapters.contract import random_steps as random_steps
+from .adapters.reader import Reader as Reader
 from .adapters.spec import EnvSpec as EnvSpec
 from .adapters.spec import Words as Words
-from .adapters.user_code import Reader as Reader
+from .adapters.trainer import Trainer as Trainer
 from .core import JaxEnv as JaxEnv
 from .core import State as State
 from .registry import make as make

@@ -1,4 +1,5 @@
 from .fidelity import alike as alike
+from .fidelity import constant_share as constant_share
 from .fidelity import top_choice_share as top_choice_share
 from .guides import Guide as Guide
 from .guides import ModelGuide as ModelGuide

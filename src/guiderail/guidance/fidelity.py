@@ -26,6 +26,17 @@ def top_choice_share(
     return float(np.average(alone, weights=None if weights is None else np.asarray(weights)))
 
 
+def constant_share(right: ArrayLike, weights: ArrayLike | None = None) -> float:
+    """The fidelity of the best guide that reads nothing, and gives one answer everywhere.
+
+    Args:
+        right: The right action's number in each situation.
+        weights: As in `top_choice_share`.
+    """
+    totals = np.bincount(np.asarray(right, int), None if weights is None else np.asarray(weights))
+    return float(totals.max() / totals.sum())
+
+
 def alike(answers: ArrayLike) -> bool:
     """Whether scrambling would change nothing, since what it exchanges is the same to within 0.05.
 

@@ -1,7 +1,7 @@
 """The scrambled control, and noise: a guide's own answers, given where they were not meant."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
@@ -17,38 +17,59 @@ T = TypeVar("T")
 MAX_LISTED = 8  # items whose derangements are all listed; 8 have 14,833
 
 
-def scrambled(guide: Guide, descriptions: Iterable[str], seed: int = 0) -> Guide:
+def scrambled(
+    guide: Guide, descriptions: Iterable[str] | Mapping[str, float], seed: int = 0
+) -> Guide:
     """The control for a guide: it gives the same answers, each in another situation.
 
     If it helps as much as the guide does, then reading the situation was not what helped.
 
     Args:
         guide: Whose answers it keeps.
-        descriptions: The situations that exchange answers, two or more. Their order does not
-            matter. Any other situation gets the answer of one of these.
+        descriptions: How often each situation is met, as in a `Counter`. Any situation then gets
+            the answer of another of these, drawn by that count. Or else a list of two or more,
+            which swap their answers. The order does not matter.
         seed: Picks the exchange. Use a new one for each run.
     """
     texts = sorted(set(texts_in("descriptions", descriptions)))
-    if len(texts) < 2:
+    rows, counted = {text: row for row, text in enumerate(texts)}, isinstance(descriptions, Mapping)
+    if len(texts) < 2 - counted:
         raise GuiderailError("`descriptions` should hold two or more situations, to swap answers")
-    answers = np.array(exchanged(list(guide.scores(texts)), np.random.default_rng(seed)))
-    return _Scrambled(guide.actions, {text: row for row, text in enumerate(texts)}, answers, seed)
+    visits: np.ndarray = np.ones(len(texts))
+    givers: dict[str, int] = {}
+    if isinstance(descriptions, Mapping):
+        counts = np.array(list(descriptions.values()), float)
+        if not (np.isfinite(counts) & (counts > 0)).all():
+            raise GuiderailError("`descriptions` should have a count above zero for each situation")
+        visits = np.bincount([rows[text.strip()] for text in descriptions], counts)
+    else:
+        givers = dict(
+            zip(texts, exchanged(range(len(texts)), np.random.default_rng(seed)), strict=True)
+        )
+    return _Scrambled(
+        guide.actions, guide.scores(texts), rows, givers, np.r_[0, visits.cumsum()], seed
+    )
 
 
 @dataclass(frozen=True)
 class _Scrambled:
     actions: tuple[str, ...]
-    rows: dict[str, int]
     answers: np.ndarray
+    rows: dict[str, int]  # each description's own
+    givers: dict[str, int]  # those that are fixed
+    edges: np.ndarray  # each row has a stretch between two of them, as long as its count
     seed: int
 
     def scores(self, descriptions: Iterable[str]) -> np.ndarray:
-        return self.answers[[self._row(text) for text in texts_in("descriptions", descriptions)]]
+        return self.answers[[self._giver(text) for text in texts_in("descriptions", descriptions)]]
 
-    def _row(self, text: str) -> int:
-        if text in self.rows:
-            return self.rows[text]
-        return int(_random_for(text, self.seed).integers(len(self.answers)))
+    def _giver(self, text: str) -> int:
+        if text in self.givers:
+            return self.givers[text]
+        own = self.rows.get(text) if len(self.rows) > 1 else None
+        start, end = (0, 0) if own is None else self.edges[own : own + 2]
+        drawn = _random_for(text, self.seed).random() * (self.edges[-1] - (end - start))
+        return int(self.edges[1:-1].searchsorted(drawn + (end - start) * (drawn >= start), "right"))
 
 
 def _random_for(description: str, seed: int) -> np.random.Generator:

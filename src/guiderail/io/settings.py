@@ -22,6 +22,7 @@ from pydantic import (
 )
 
 from guiderail.errors import GuiderailError, suggest
+from guiderail.io.files import digest
 
 NAME = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,98}[A-Za-z0-9_])?")
 NAME_RULE = "use up to 100 letters, digits, '_', '-' and '.', starting with a letter or digit"
@@ -167,7 +168,17 @@ def unsafe_name(name: str) -> str:
     return f"{name!r} is not safe as a file name: {NAME_RULE}"
 
 
-def _safe_name(name: str) -> str:
+def safe_name(text: str) -> str:
+    """A text as part of a file's name. One that must be changed for that ends in its digest.
+
+    Args:
+        text: Such as a task's name.
+    """
+    kept = re.sub(r"[^A-Za-z0-9_-]+", "-", text)[:40].strip("-_")
+    return text if kept == text else f"{kept}-{digest(text)[:4]}".lstrip("-")
+
+
+def _is_safe_name(name: str) -> str:
     if not NAME.fullmatch(name):
         raise ValueError(unsafe_name(name))
     return name
@@ -233,7 +244,7 @@ def without_removed(entries: Any) -> Any:
     return entries
 
 
-Name = Annotated[str, AfterValidator(_safe_name)]
+Name = Annotated[str, AfterValidator(_is_safe_name)]
 ProjectFile = Annotated[Path, AfterValidator(_existing_file)]
 Count = Annotated[int, Field(ge=1, le=2**31 - 1)]
 Share = Annotated[float, Field(ge=0, le=1)]

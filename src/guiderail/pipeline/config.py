@@ -18,7 +18,13 @@ from guiderail.pipeline.registry import load_study, study_names
 from guiderail.pipeline.resources import Resources
 from guiderail.study import Study, StudyConfig
 
-REMOVABLE = ("studies", "arms", "figures", "instructions")  # whose entries `null` takes out
+REMOVABLE = (
+    "studies",
+    "arms",
+    "figures",
+    "instructions",
+    "tasks",
+)  # whose entries `null` takes out
 
 
 class _Choice(Settings):

@@ -35,7 +35,7 @@ from guiderail.study.figures import sweep_stages
 
 MAX_STAGES = 20_000
 SUMMARY_FILES = (
-    *("episodes.csv", "summary.csv", "verdicts.csv", "guidance.csv"),
+    *("episodes.csv", "summary.csv", "verdicts.csv", "guidance.csv", "diagnosis.csv"),
     *("summary.tex", "verdicts.tex", "summary.json"),
 )
 ENDINGS = {"figure": ("png", "pdf", "csv"), "animation": ("gif",)}  # the report shows the first
@@ -71,7 +71,7 @@ def study_stages(experiment: Experiment, study: str) -> dict[str, Stage]:
         raise _too_many(experiment, study)
     stages = [
         *_with_needs(study, definition.stages(config)),
-        *sweep_stages(config, definition.metrics),
+        *sweep_stages(config, definition.metrics_in(config)),
     ]
     if len(stages) > MAX_STAGES:
         raise _too_many(experiment, study)
@@ -258,7 +258,8 @@ def _summary_spec(experiment: Experiment, name: str, stages: dict[str, Stage]) -
     return SummarySpec(
         study=name,
         arms=tuple(arms),
-        metrics=study.metrics,
+        metrics=study.metrics_in(config),
+        diagnose=study.diagnose,
         comparisons=tuple(study.comparisons(config)),
         tables=study.tables,
         evaluations=tuple(id for id, stage in stages.items() if stage.kind == "evaluate"),
@@ -296,6 +297,7 @@ def _study_drafts(summary: SummarySpec, stages: dict[str, Stage]) -> Iterator[_D
         run="guiderail.report.summary:run",
         settings=summary,
         needs={id: id for id in needed},
+        imports=(summary.diagnose.partition(":")[0],) if summary.diagnose else (),
         home=study,
         public={file: file for file in (*SUMMARY_FILES, *(f"{t}.csv" for t in summary.tables))},
     )

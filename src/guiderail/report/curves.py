@@ -17,10 +17,14 @@ POINTS = 50  # on a line at most; more only draw the noise of single tests
 
 def run(job: Work[Curves]) -> None:
     curves = read_table(job.inputs["tables"] / "curves.csv")
+    if (task := job.settings.task) is not None:
+        curves = curves[curves["task"] == task]
     # A mean over the seeds that happen to report early would flatter an arm.
     seeds = curves.groupby("arm")["seed"].transform("nunique")
     curves = curves[curves.groupby(["arm", "step"])["seed"].transform("nunique") == seeds]
-    draw_curves(job, curves, job.settings.steps, job.settings.panels)
+    draw_curves(
+        job, curves, job.settings.steps, job.settings.panels, remark=f"{task}. " if task else ""
+    )
 
 
 def draw_curves(

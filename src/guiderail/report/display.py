@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from guiderail.stats.statistics import estimate
+
 SETTING = ["task", "backend", "condition"]
 
 
@@ -61,3 +63,16 @@ def verdicts_view(verdicts: pd.DataFrame) -> pd.DataFrame:
         verdict=ordered["verdict"],
         role=ordered["primary"].map({True: "primary", False: "exploratory"}),
     )
+
+
+def yardsticks_view(episodes: pd.DataFrame) -> pd.DataFrame:
+    """A row for each player that learns nothing."""
+    who = episodes["player"].map(
+        {"random": "random play", "constant": "always ", "guide": "the guide of "}
+    )
+    keys = [*varying(episodes), "player"]
+    named = episodes.assign(player=who + episodes["action"] + episodes["arm"])
+    seeds = named.groupby([*keys, "seed"], sort=False)["return"].mean().groupby(keys, sort=False)
+    rows = [(*key, *estimate(values.to_numpy(float))) for key, values in seeds]
+    table = pd.DataFrame(rows, columns=[*keys, "mean", "low", "high"])
+    return table[keys].assign(**{"return": _with_interval(table, "mean")})

@@ -13,6 +13,7 @@ from guiderail.stats.terms import Metric
 from guiderail.stats.verdicts import Setting, seed_means
 
 Tables = dict[str, pd.DataFrame]
+Verdicts = list[tuple[Any, str]]  # against each control, with its kind of guide
 NEAR_TOP = 0.01  # of the top value
 
 
@@ -37,7 +38,8 @@ def headlines(spec: SummarySpec, tables: Tables) -> dict[str, dict[str, str]]:
             _against(row, own, samples[setting][row["baseline"], metric.name], metric, family)
             for row in rows
         ]
-        verdicts = {arms[row["baseline"]].guide: row["verdict"] for row in rows}
+        verdicts = [(arms[row["baseline"]].guide, row["verdict"]) for row in rows]
+        guidance = tables["guidance"].set_index("arm").loc[arm.name]
         names = [getattr(setting, field) for field in varying(primary)]
         where = " ".join([*names[:1], *(f"({name})" for name in names[1:])])
         condition = f", {setting.condition}" * bool(setting.condition)
@@ -46,25 +48,29 @@ def headlines(spec: SummarySpec, tables: Tables) -> dict[str, dict[str, str]]:
             f"{'in' if _counts(own, metric) else 'is'} {_level(own, metric)}, "
             f"{', and '.join(against)}.",
             *_missing_controls(verdicts),
-            _cost(tables["guidance"].set_index("arm").loc[arm.name]),
+            _cost(guidance, primary["task"].nunique()),
         ]
         several = sum(other.guide == "model" for other in spec.arms) > 1
         who = f"the model of arm {arm.name}" if several else "the model"
-        found.setdefault(_answer(verdicts, who), {})[where] = " ".join(details)
+        found.setdefault(_answer(verdicts, who, bool(guidance["alike"])), {})[where] = " ".join(
+            details
+        )
     return found or {"No verdict on a model": {"": "That needs a model arm and its controls."}}
 
 
-def _answer(verdicts: dict[Any, str], who: str) -> str:
-    if verdicts.keys() >= {"none", "scrambled"} and set(verdicts.values()) == {"better"}:
+def _answer(verdicts: Verdicts, who: str, alike: bool) -> str:
+    """A model that gives one answer everywhere has read nothing, whatever its scores."""
+    controls, outcomes = map(set, zip(*verdicts, strict=True))
+    if controls >= {"none", "scrambled"} and outcomes == {"better"} and not alike:
         return f"Yes, {who} helped"
-    if "worse" in verdicts.values():
+    if "worse" in outcomes:
         return f"No, {who} did worse than a control"
     return f"It is not shown that {who} helped"
 
 
-def _missing_controls(verdicts: dict[Any, str]) -> Iterator[str]:
+def _missing_controls(verdicts: Verdicts) -> Iterator[str]:
     for guide, name in (("none", "unguided"), ("scrambled", "scrambled")):
-        if guide not in verdicts:
+        if guide not in dict(verdicts):
             yield f"There is no {name} control."
 
 
@@ -95,11 +101,12 @@ def _against(row: Any, own: Sample, baseline: Sample, metric: Metric, family: in
     return f"{opening} (not shown: {figures}; this run could have found {power})"
 
 
-def _cost(guidance: Any) -> str:
+def _cost(guidance: Any, tasks: int) -> str:
     tokens = guidance["input_tokens"] + guidance["output_tokens"]
     unusable = guidance["unusable_share"]
     return (
-        f"It cost {guidance['calls']:,} calls, {tokens:,} tokens and "
+        f"{'It' if tasks == 1 else 'Over all tasks, it'} cost {guidance['calls']:,} calls, "
+        f"{tokens:,} tokens and "
         f"{dollars(guidance['list_price_usd'])} at list price."
     ) + (f" {unusable:.0%} of its answers were unusable." if unusable else "")
 
@@ -121,6 +128,19 @@ def remarks(spec: SummarySpec, tables: Tables) -> Iterator[str]:
             else:
                 yield f"Short of {top}: {', '.join(short['arm'].unique())}."
     for arm in tables["guidance"].query("alike and guide == 'model'")["arm"]:
-        yield f"The answers for arm {arm} are so alike that scrambling them changes nothing."
+        yield (
+            f"The answers for arm {arm} are so alike that scrambling them changes nothing, so it "
+            "cannot be said to have helped."
+        )
     if scripted := [arm.name for arm in spec.arms if arm.guide == "scripted"]:
         yield f"Guided by a scripted rule, and by no model: {', '.join(scripted)}."
+
+
+def diagnosis(tables: Tables) -> list[str]:
+    """Each finding once, after the tasks that it holds for."""
+    rows, fields = tables["diagnosis"], [f for f in varying(tables["summary"]) if f != "condition"]
+    lines = []
+    for text, places in rows.groupby("text", sort=False):
+        names = ", ".join(" ".join(place) for place in places[fields].to_numpy())
+        lines.append(f"{names}: {text}" if fields else str(text))
+    return lines

@@ -42,7 +42,14 @@ def render(spec: ReportSpec, inputs: Mapping[str, Path], unfinished: Mapping[str
 def _section(inputs: Mapping[str, Path], section: SectionSpec) -> dict[str, Any]:
     spec = section.summary
     folder = inputs[f"{spec.study}/summary"]
-    names = ("episodes", "summary", "verdicts", "guidance")
+    names = (
+        "episodes",
+        "summary",
+        "verdicts",
+        "guidance",
+        "diagnosis",
+        *{"yardsticks"} & {*spec.tables},
+    )
     tables = {name: read_table(folder / f"{name}.csv") for name in names}
     figures = []
     for picture in section.pictures:
@@ -56,6 +63,10 @@ def _section(inputs: Mapping[str, Path], section: SectionSpec) -> dict[str, Any]
         "title": section.title,
         "headlines": findings.headlines(spec, tables),
         "remarks": list(findings.remarks(spec, tables)),
+        "diagnosis": findings.diagnosis(tables),
+        "yardsticks": display.yardsticks_view(tables["yardsticks"])
+        if "yardsticks" in tables
+        else None,
         "notes": section.notes,
         "metrics": spec.metrics,
         "backends": ", ".join(tables["summary"]["backend"].unique()),
@@ -72,9 +83,13 @@ def _guidance(spec: SummarySpec, table: pd.DataFrame) -> pd.DataFrame:
         "" if pd.isna(share) else f"{share:.0%} ({cases.replace('_', '-')})"
         for share, cases in zip(table["fidelity"], table["fidelity_cases"], strict=True)
     ]
+    constant = table["constant_fidelity"]
     return table[["arm", "guide"]].assign(
         model=[findings.model_in_words(arm) for arm in spec.arms],
         fidelity=fidelity,
+        **{"best constant": constant.map("{:.0%}".format, "ignore").fillna("")}
+        if constant.any()
+        else {},
         calls=table["calls"].map("{:,}".format),
         tokens=(table["input_tokens"] + table["output_tokens"]).map("{:,}".format),
         cost=table["list_price_usd"].map(display.dollars),

@@ -40,6 +40,7 @@ class SummarySpec(Settings):
     comparisons: tuple[Comparison, ...]
     tables: tuple[str, ...]
     evaluations: tuple[str, ...]
+    diagnose: str | None = None
 
 
 class LeaderboardSpec(Settings):

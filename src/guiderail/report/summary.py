@@ -10,7 +10,7 @@ import pandas as pd
 from guiderail.io.files import json_text
 from guiderail.io.tables import read_table, write_table
 from guiderail.llm.transcript import records_under, usage
-from guiderail.report import latex
+from guiderail.report import diagnosis, latex
 from guiderail.report.specs import TABLES_FORMAT, ArmSpec, SummarySpec, Work
 from guiderail.stats import verdicts
 from guiderail.stats.terms import Fidelity
@@ -18,10 +18,11 @@ from guiderail.stats.terms import Fidelity
 
 def run(job: Work[SummarySpec]) -> None:
     spec = job.settings
-    tables = {name: _joined(job, name) for name in ("episodes", *spec.tables)}
+    tables = {name: _joined(job, name) for name in ("episodes", "diagnosis", *spec.tables)}
     samples = verdicts.seed_means(tables["episodes"], spec.metrics)
     tables["summary"] = verdicts.summarise(samples, spec.metrics)
     tables["verdicts"] = verdicts.judge(samples, spec.metrics, spec.comparisons)
+    tables["diagnosis"] = diagnosis.diagnose(spec, tables)
     guidance = [_guidance(arm, [job.inputs[stage] for stage in arm.stages]) for arm in spec.arms]
     tables["guidance"] = pd.DataFrame([{"study": spec.study} | row for row in guidance])
     for name, table in tables.items():
@@ -46,6 +47,7 @@ def _guidance(arm: ArmSpec, folders: list[Path]) -> dict[str, Any]:
     paths = (path for folder in folders for path in sorted(folder.rglob(Fidelity.FILE)))
     found = [Fidelity.read(path.parent) for path in paths]
     shares = [fidelity.share for fidelity in found if fidelity.share is not None]
+    constants = [fidelity.constant for fidelity in found if fidelity.constant is not None]
     cases = "in_sample" if any(fidelity.in_sample for fidelity in found) else "held_out"
     return {
         "arm": arm.name,
@@ -56,6 +58,7 @@ def _guidance(arm: ArmSpec, folders: list[Path]) -> dict[str, Any]:
         "fidelity_cases": cases if shares else "",
         "alike": bool(found) and all(fidelity.alike for fidelity in found),
         **asdict(usage(records_under(folders))),
+        "constant_fidelity": fmean(constants) if constants else None,
     }
 
 

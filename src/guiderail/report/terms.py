@@ -69,3 +69,4 @@ class Axis(FigureSettings):
 class Curves(FigureSettings):
     steps: str  # what the horizontal axis counts
     panels: dict[str, str]  # a title, by column
+    task: str | None = None  # the one to draw, where there are several

@@ -13,28 +13,33 @@ from jaxtyping import Array, Bool, Float
 
 from guiderail.io.settings import Settings
 from guiderail.rl import networks, ppo, weights
-from guiderail.rl.rollout import HostEnv
+from guiderail.rl.features import features
+from guiderail.rl.interfaces import Agent, Env
+from guiderail.rl.prototypes import prior_width
 from guiderail.rl.settings import MlpSettings, Scales
 
 KEY = "guiderail.gymnasium"
 FIRST_LOG_STD = -0.5
-INPUT_LIMIT = 10.0
-PRIOR_WIDTH = 0.5  # of each prototype's Gaussian, as a share of the usual gap between two
+MAX_HORIZON = 1000  # steps
 
 
 class Architecture(Settings):
-    """The header of a policy's file. `scales` are applied to a flattened observation."""
+    """The header of a policy's file."""
 
     format: Literal[1] = 1
     network: MlpSettings
     scales: Scales
     names: int
     points: tuple[tuple[float, ...], ...] | None  # the prototypes, if actions are continuous
+    inputs: int | None = None  # where they are not all plain numbers
 
     @classmethod
-    def of(cls, network: MlpSettings, scales: Scales, env: HostEnv) -> Self:
+    def of(cls, network: MlpSettings, scales: Scales, env: Env) -> Self:
         points = None if env.points is None else env.points.tolist()
-        return cls(network=network, scales=scales, names=env.num_actions, points=points)
+        size = None if scales.flat else env.encoder.size
+        return cls(
+            network=network, scales=scales, names=env.num_actions, points=points, inputs=size
+        )
 
 
 class Inputs(NamedTuple):
@@ -48,18 +53,17 @@ class Inputs(NamedTuple):
 
 
 class Net(nn.Module):
-    """The actor and the critic share nothing."""
+    """The actor and the critic share only the features of images and texts."""
 
     architecture: Architecture
 
     @nn.compact
     def __call__(self, inputs: Array) -> tuple[Array, Array, Array]:
         own = self.architecture
-        inputs = (inputs - jnp.array(own.scales.middle)) / jnp.array(own.scales.reach)
+        inputs = features(own.scales, inputs)
 
         def tower(outputs: int, scale: float) -> Array:
-            x = inputs.clip(-INPUT_LIMIT, INPUT_LIMIT)
-            x = networks.mlp(x, own.network.width, own.network.layers, nn.tanh)
+            x = networks.mlp(inputs, own.network.width, own.network.layers, nn.tanh)
             return networks.dense(outputs, scale)(x)
 
         size = len(own.points[0]) if own.points else own.names
@@ -73,8 +77,14 @@ def forward(architecture: Architecture, params: Any, inputs: Array) -> tuple[Arr
 
 
 @partial(jax.jit, static_argnums=0)
-def new_params(architecture: Architecture, key: Array) -> Any:
-    return Net(architecture).init(key, jnp.zeros((1, len(architecture.scales.middle))))
+def new_params(architecture: Architecture, key: Array, gamma: float = 0.0) -> Any:
+    """The critic starts at random play's value. From 0, advantages would be mostly its error."""
+    size = architecture.inputs or len(architecture.scales.middle)
+    params: Any = Net(architecture).init(key, jnp.zeros((1, size)))
+    scales, critic = architecture.scales, f"Dense_{2 * architecture.network.layers + 1}"
+    horizon = 1 / jnp.maximum(1 - gamma * (1 - scales.ends), 1 / MAX_HORIZON)
+    params["params"][critic]["bias"] += horizon * scales.reward / scales.value
+    return params
 
 
 def evaluate(architecture: Architecture, params: Any, steps: Inputs) -> ppo.PolicyOutput:
@@ -85,16 +95,10 @@ def evaluate(architecture: Architecture, params: Any, steps: Inputs) -> ppo.Poli
     entropy = jnp.full_like(value, networks.gaussian_entropy(log_std).sum())
     # The prior is a mixture of Gaussians on the prototypes. One draw estimates the divergence.
     drawn, points = output + std * steps.noise, np.array(architecture.points, np.float32)
-    near = normal(drawn[:, None], points, _prior_width(points)).sum(axis=-1)
+    near = normal(drawn[:, None], points, prior_width(points)).sum(axis=-1)
     log_prior = jax.nn.logsumexp(steps.log_prior + near, axis=-1)
     log_prob = normal(steps.action, output, std).sum(axis=-1)
     return ppo.PolicyOutput(log_prob, value, entropy, -entropy - log_prior)
-
-
-def _prior_width(points: np.ndarray) -> float:
-    gaps = np.linalg.norm(points[:, None] - points, axis=-1)
-    nearest = np.where(gaps > 0, gaps, max(gaps.max(), 1)).min(axis=1)
-    return float(PRIOR_WIDTH * nearest.mean())
 
 
 def draw_noise(architecture: Architecture, random: np.random.Generator, *size: int) -> np.ndarray:
@@ -104,22 +108,29 @@ def draw_noise(architecture: Architecture, random: np.random.Generator, *size: i
     return random.gumbel(size=(*size, architecture.names)).astype(np.float32)
 
 
-@lru_cache(maxsize=1)  # seeds share one compiled function
-def actor(architecture: Architecture) -> Callable[[Any, Sequence[HostEnv], np.ndarray], np.ndarray]:
-    """Gives each environment's action, from the parameters and some noise."""
+def choose(architecture: Architecture, params: Any, inputs: Any, legal: Any, noise: Any) -> Array:
+    output, log_std, _ = forward(architecture, params, inputs)
+    if architecture.points:
+        return output + jnp.exp(log_std) * noise  # type: ignore[no-any-return]
+    return jnp.where(legal, output + noise, -jnp.inf).argmax(axis=-1)
 
-    @jax.jit
-    def choose(params: Any, inputs: Array, legal: Array, noise: Array) -> Array:
-        output, log_std, _ = forward(architecture, params, inputs)
-        if architecture.points:
-            return output + jnp.exp(log_std) * noise
-        return jnp.where(legal, output + noise, -jnp.inf).argmax(axis=-1)
 
-    def act(params: Any, envs: Sequence[HostEnv], noise: np.ndarray) -> np.ndarray:
-        inputs, legal = np.array([e.inputs for e in envs]), np.array([e.legal for e in envs])
-        return np.asarray(choose(params, inputs, legal, noise))
+def value(architecture: Architecture, params: Any, inputs: Any) -> Array:
+    return forward(architecture, params, inputs)[2]
 
-    return act
+
+class Compiled(NamedTuple):
+    choose: Callable[..., Array]
+    value: Callable[..., Array]
+
+    def act(self, params: Any, agents: Sequence[Agent], noise: np.ndarray) -> np.ndarray:
+        inputs, legal = np.array([a.inputs for a in agents]), np.array([a.legal for a in agents])
+        return np.asarray(self.choose(params, inputs, legal, noise))
+
+
+@lru_cache(maxsize=1)  # seeds share them
+def compiled(architecture: Architecture) -> Compiled:
+    return Compiled(*(jax.jit(partial(function, architecture)) for function in (choose, value)))
 
 
 class Policy(NamedTuple):

@@ -1,27 +1,14 @@
 """Rollouts in environments that run on the host, which can be taken up again after a kill."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
-
-class HostEnv(Protocol):
-    """An environment as the standard learner sees it. `guiderail.envs.CheckedEnv` is one."""
-
-    observation: Any
-    inputs: Float[np.ndarray, "inputs"]  # the observation, flat
-    legal: Bool[np.ndarray, "actions"]
-    steps: int  # of this episode
-    episode_return: float
-    num_actions: int
-    points: Float[np.ndarray, "actions size"] | None  # the named actions, if they are continuous
-
-    def reset(self, phase: Literal["train", "test"], seed: int, episode: int) -> None: ...
-
-    def step(self, action: np.ndarray) -> tuple[float, bool, bool]:
-        """The reward, and whether the episode terminated or was truncated."""
+from guiderail.rl import actor_critic
+from guiderail.rl.actor_critic import Architecture
+from guiderail.rl.interfaces import Env, Prior
 
 
 class Bookmark(NamedTuple):
@@ -33,26 +20,32 @@ class Bookmark(NamedTuple):
 
 
 class Rollout(NamedTuple):
-    """Time comes first, and then environments."""
+    """Time comes first, and then the agents of one environment after another."""
 
     inputs: Any
     legal: Any
     action: Any
-    next_inputs: Any  # before any reset
+    active: Any  # before the step
     reward: Any
-    terminated: Any
-    truncated: Any
+    done: Any
+    bootstrap: Any  # where time ran out, the value of what came next
 
 
 class Collected(NamedTuple):
     rollout: Rollout
-    notes: list[Any]  # of each step in turn, if any were asked for
-    returns: list[float]  # of the episodes that ended
+    last_value: Any
+    probs: Float[np.ndarray, "time agents names"] | None  # the prior's
+    # Of those that ended: the place among the rollout's steps, the length and the return.
+    episodes: Float[np.ndarray, "episodes 3"]
 
 
 class Collector:
-    def __init__(self, envs: Sequence[HostEnv], seed: int) -> None:
-        self._envs, self._seed = envs, seed
+    def __init__(
+        self, envs: Sequence[Env], architecture: Architecture, seed: int, prior: Prior | None
+    ) -> None:
+        self._envs, self._seed, self._prior = envs, seed, prior
+        self._architecture, self._net = architecture, actor_critic.compiled(architecture)
+        self._agents = [agent for env in envs for agent in env.agents]
         self._episodes = list(range(len(envs)))
         self._actions: list[list[np.ndarray]] = [[] for _ in envs]
 
@@ -66,8 +59,9 @@ class Collector:
         for at, (episode, actions) in enumerate(zip(bookmark.episodes, parts, strict=True)):
             self._reset(at, int(episode))
             for action in actions:
+                self._step(at, action)
                 # Only a stochastic environment that ignores its seed can end sooner this time.
-                if any(self._step(at, action)[1:]):
+                if self._envs[at].over:
                     self._reset(at, int(episode))
                     break
 
@@ -75,29 +69,54 @@ class Collector:
         self._episodes[at], self._actions[at] = episode, []
         self._envs[at].reset("train", self._seed, episode)
 
-    def _step(self, at: int, action: np.ndarray) -> tuple[float, bool, bool]:
-        self._actions[at].append(action)
-        return self._envs[at].step(action)
+    def _step(self, at: int, choices: np.ndarray) -> None:
+        self._actions[at].append(choices)
+        self._envs[at].step(choices)
 
-    def collect(
-        self,
-        act: Callable[[Sequence[HostEnv], np.ndarray], np.ndarray],
-        noise: np.ndarray,
-        note: Callable[[Any], Any] | None,
-    ) -> Collected:
-        """As many steps as `noise` has rows. `note` is given each observation."""
-        rows, notes, returns = [], [], []
-        for drawn in noise:
-            for at, action in enumerate(act(self._envs, drawn)):
-                env = self._envs[at]
-                if note:
-                    notes.append(note(env.observation))
-                before = env.inputs, env.legal
-                reward, terminated, truncated = self._step(at, action)
-                rows.append((*before, action, env.inputs, reward, terminated, truncated))
-                if terminated or truncated:
-                    returns.append(env.episode_return)
-                    self._reset(at, self._episodes[at] + len(self._envs))
-        columns = (np.array(column) for column in zip(*rows, strict=True))
-        shaped = (column.reshape(*noise.shape[:2], *column.shape[1:]) for column in columns)
-        return Collected(Rollout(*shaped), notes, returns)
+    def _by_env(self, actions: np.ndarray) -> np.ndarray:
+        return actions.reshape(len(self._envs), -1, *actions.shape[1:])
+
+    def _values(self, params: Any) -> np.ndarray:
+        return np.asarray(self._net.value(params, np.array([a.inputs for a in self._agents])))
+
+    def collect(self, params: Any, noise: np.ndarray) -> Collected:
+        """As many steps as `noise` has rows."""
+        envs, agents, prior = self._envs, self._agents, self._prior
+        rows, probs, episodes, flat = [], [], [], np.ones(self._architecture.names)
+        for time, drawn in enumerate(noise):
+            seen = np.array([a.inputs for a in agents]), np.array([a.legal for a in agents])
+            actions = np.asarray(self._net.choose(params, *seen, drawn))
+            active = [agent.active for agent in agents]
+            if prior:
+                probs.append(
+                    [prior.probs(a.observation, a.info) if a.active else flat for a in agents]
+                )
+            for at, choices in enumerate(self._by_env(actions)):
+                self._step(at, choices)
+            late = np.array([agent.truncated for agent in agents], np.float32)
+            outcome = [agent.reward for agent in agents], [not agent.active for agent in agents]
+            bootstrap = late * self._values(params) if late.any() else late
+            rows.append((*seen, actions, active, *outcome, bootstrap))
+            for at, env in enumerate(envs):
+                if env.over:
+                    episodes.append((time * len(envs) + at, env.steps, env.episode_return))
+                    self._reset(at, self._episodes[at] + len(envs))
+        rollout = Rollout(*map(np.array, zip(*rows, strict=True)))
+        ended = np.array(episodes, float).reshape(-1, 3)
+        return Collected(rollout, self._values(params), np.array(probs) if prior else None, ended)
+
+    def finish(self, params: Any, random: np.random.Generator) -> np.ndarray:
+        """Plays out the episodes that are under way. Gives them as `collect` does."""
+        envs, episodes, time = self._envs, [], 0
+        playing = [at for at, env in enumerate(envs) if env.steps]
+        while playing:
+            noise = actor_critic.draw_noise(self._architecture, random, len(self._agents))
+            choices = self._by_env(self._net.act(params, self._agents, noise))
+            for at in playing:
+                envs[at].step(choices[at])
+                if envs[at].over:
+                    episodes.append(
+                        (time * len(envs) + at, envs[at].steps, envs[at].episode_return)
+                    )
+            playing, time = [at for at in playing if not envs[at].over], time + 1
+        return np.array(episodes, float).reshape(-1, 3)

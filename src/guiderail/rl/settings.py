@@ -75,17 +75,43 @@ class MlpSettings(Settings):
     layers: int = Field(ge=1, le=16)
 
 
+class ImageScales(Settings):
+    shape: tuple[int, int, int]  # height, width and channels
+    codes: int  # the kinds of cell in a channel, or 0 where it holds brightness
+    middle: tuple[float, ...]  # of each channel
+    reach: tuple[float, ...]
+
+
+class TextScales(Settings):
+    count: int  # of the texts in an observation
+    length: int  # the words of each that the network reads
+    vocabulary: tuple[int, ...]  # the words that were seen, in order
+
+
 class Scales(Settings):
-    """What brings a network's inputs and values near 1.
+    """What brings a network's inputs and values near 1. `Survey` measures it.
 
     Attributes:
         format: The version of the file that holds them.
-        middle: Is taken from each input.
-        reach: Then divides each input.
+        middle: Is taken from each plain number.
+        reach: Then divides it.
         value: Divides each reward.
+        reward: The mean reward of a step.
+        ends: The share of steps that terminate an episode.
+        images: Each one's shape and scales. They follow the plain numbers.
+        texts: Their count and vocabulary. They come last.
     """
 
     format: Literal[1] = 1
     middle: tuple[float, ...]
     reach: tuple[float, ...]
     value: float
+    reward: float = 0.0
+    ends: float = 1.0
+    images: tuple[ImageScales, ...] = ()
+    texts: TextScales | None = None
+
+    @property
+    def flat(self) -> bool:
+        """All inputs are plain numbers."""
+        return not (self.images or self.texts)

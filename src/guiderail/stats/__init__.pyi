@@ -1,1 +1,2 @@
+from .statistics import contrast as contrast
 from .statistics import estimate as estimate

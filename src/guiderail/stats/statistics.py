@@ -58,6 +58,12 @@ def contrast(
 
     Numbers must pass both Welch's test and Student's. The result is Welch's unless that alone
     passes or, with `weaker`, the one with the larger p, which is what a correction must be given.
+
+    Args:
+        arm: One number for each seed.
+        baseline: Likewise.
+        yes_or_no: Whether each is meant to be 0 or 1.
+        weaker: Whether to give the weaker of the two tests.
     """
     n, m = len(arm), len(baseline)
     difference = float(arm.mean() - baseline.mean())

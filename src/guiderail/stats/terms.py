@@ -57,6 +57,7 @@ class Fidelity(Settings):
         share: Of the cases whose answer is known. None if there are none.
         in_sample: Whether those cases were seen while the prompt was written.
         alike: Whether the answers are so alike that scrambling them changes nothing.
+        constant: The share that the best answer would get if it were given everywhere.
     """
 
     FILE: ClassVar[str] = "fidelity.json"
@@ -65,6 +66,7 @@ class Fidelity(Settings):
     share: float | None
     in_sample: bool
     alike: bool = False
+    constant: float | None = None
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -18,6 +18,7 @@ from guiderail.io.settings import (
     checked_by_key,
     fault_in_words,
     renamed,
+    safe_name,
     some_keys_of,
     without_removed,
 )
@@ -95,6 +96,7 @@ __all__ = [
     "read_prompt",
     "renamed",
     "results_figure",
+    "safe_name",
     "seed_folder",
     "shared_guidance",
     "some_keys_of",

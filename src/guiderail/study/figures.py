@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from guiderail.io.settings import safe_name
 from guiderail.report.terms import Axis, Curves, DrawnArm, Series
 from guiderail.stats.terms import Metric
 from guiderail.study.arms import label_of
@@ -54,21 +55,24 @@ def results_figure(config: StudyConfig[Any], metric: Metric) -> Stage:
     )
 
 
-def curves_figure(config: StudyConfig[Any], steps: str, panels: Mapping[str, str]) -> Stage:
+def curves_figure(
+    config: StudyConfig[Any], steps: str, panels: Mapping[str, str], task: str | None = None
+) -> Stage:
     """The standard figure `learning_curves`, from the study's table `curves`.
 
     Args:
         config: The study's.
         steps: What the column `step` counts.
         panels: A title for each column that is drawn.
+        task: The one to draw, if the study has several. The figure's name then ends in it.
     """
     drawn = config.figure_settings("learning_curves")
     return Stage(
         kind="figure",
-        name="learning_curves",
+        name="learning_curves" + (f".{safe_name(task)}" if task else ""),
         run="guiderail.report.curves:run",
-        settings=Curves(**dict(drawn), steps=steps, panels=dict(panels)),
-        caption="How each arm does as its training goes on.",
+        settings=Curves(**dict(drawn), steps=steps, panels=dict(panels), task=task),
+        caption=f"How each arm does{f' on {task}' if task else ''} as its training goes on.",
     )
 
 

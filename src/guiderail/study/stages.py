@@ -147,6 +147,9 @@ class Study(Generic[C]):
         cannot_run: Says why it cannot run on this machine at all. The rest of the experiment then
             runs without it.
         commands: `module:app`, a Typer app. `--help` imports it.
+        primary: Names the metric that is primary in this experiment, in place of the usual one.
+        diagnose: `module:function`, which takes a task's `guiderail.report.Evidence`. It gives
+            pairs of a short name and some sentences, which stand beside that task's verdict.
     """
 
     title: str
@@ -160,6 +163,18 @@ class Study(Generic[C]):
     warnings: Callable[[C], list[str]] = lambda _: []
     cannot_run: Callable[[C], str | None] = lambda _: None
     commands: str | None = None
+    primary: Callable[[C], str] | None = None
+    diagnose: str | None = None
+
+    def metrics_in(self, config: C) -> tuple[Metric, ...]:
+        """Its metrics, with the primary one that an experiment has chosen.
+
+        Args:
+            config: The study's.
+        """
+        if not (name := self.primary and self.primary(config)):
+            return self.metrics
+        return tuple(m.model_copy(update={"primary": m.name == name}) for m in self.metrics)
 
 
 class Workspace(Protocol):

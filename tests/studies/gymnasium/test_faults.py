@@ -43,6 +43,8 @@ def outlook(experiment):
             "should return a text of 1 to 4,000 letters, but gave None",
         ),
         ({"rule": "corridor:constant"}, "should return one of left, right, jump"),
+        ({"situation": "corridor:constant"}, "only for an environment that is written in JAX"),
+        (TREADMILL | {"primary": "success"}, "Set `success` to the least return that counts"),
         ({"masks": False}, "step raised AssertionError in corridor.py"),
     ],
 )
@@ -68,6 +70,15 @@ def test_a_fault_stops_the_check_and_the_stage_that_all_training_needs(
         ({"actions": ["go", "go", "stay"]}, "two actions are called 'go'"),
         ({"actions": "left, right"}, "actions: should be a list of names"),
         ({"actions": {"a": 1, "b": None}}, "actions.b: needs a prototype"),
+        ({"describe": None}, "describe: "),
+        ({"primary": "steps_to_threshold"}, "threshold: is missing"),
+        ({"arms": {"model": {"ppo": {"lr": 9}}}}, "arms.model.ppo.lr: "),
+        ({"trainer": "corridor:rule", "arms": {"model": {"ppo": {"lr": 1}}}}, "`trainer_options`"),
+        ({"trainer_options": {"a": 1}}, "trainer_options: needs a `trainer`"),
+        ({"tasks": ["corridor:Corridor", "Corridor"]}, "two tasks would be called 'Corridor'"),
+        ({"tasks": {"a": {"step": 1}}}, "tasks.a.step: unknown key; did you mean 'steps'"),
+        ({"tasks": {"a": {"ppo": {"clip": 7}}}}, "tasks.a.ppo.clip: "),
+        ({"tasks": {"=1+1": {}}}, "tasks"),
         ({"instruction": " "}, "instruction: "),
         ({"max_episode_steps": 10**9}, "max_episode_steps: "),
         ({"rule": None, "arms": {"x": {"guide": "scripted"}}}, "needs the study's `rule`"),
@@ -113,7 +124,7 @@ def test_editing_a_function_or_what_it_imports_reruns_what_depends_on_it(here, c
     here.replace("words/names.py", "abc", "xyz")
     after = make_plan(configure(**keys)).nodes
     kept = {id for id in after if after[id].lineage == before[id].lineage}
-    names = ("dataset/environment", "train/unguided", "evaluate/unguided")
+    names = ("dataset/environment", "train/unguided", "evaluate/unguided", "evaluate/random.alone")
     assert kept == {f"gymnasium/{name}" for name in names}
     here.run_here(*(f"gymnasium/dataset/{name}" for name in ("environment", "descriptions")))
     receipt = Receipt.read(here / "results/mine/gymnasium/dataset/descriptions/receipt.json")

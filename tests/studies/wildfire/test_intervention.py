@@ -20,7 +20,7 @@ from guiderail.studies.wildfire.guidance.person import replaying
 from guiderail.studies.wildfire.guidance.prompts import Prompts
 from guiderail.studies.wildfire.guidance.reports import Advice, Report
 from guiderail.studies.wildfire.guidance.rule import rule
-from guiderail.studies.wildfire.guidance.scrambling import relabelled, scrambled
+from guiderail.studies.wildfire.guidance.scrambling import Scrambled, noisy, relabelled
 from guiderail.studies.wildfire.learning.backend import Choice, View
 from guiderail.studies.wildfire.learning.flight import Range
 from guiderail.studies.wildfire.settings import Control
@@ -183,7 +183,7 @@ def test_the_rule_sends_each_plane_to_its_own_nearest_fire():
     assert advice.tasks == {0: R["top center"], 2: R["center right"]}
 
 
-def test_scrambling_keeps_the_planes_and_their_grouping_and_is_drawn_afresh():
+def test_relabelling_keeps_the_planes_and_their_grouping_and_is_drawn_afresh():
     advice = Advice({0: 4, 1: 4, 2: 7}, (1,))
     shuffled = [relabelled(advice, [0, step]).tasks for step in range(900)]
     assert all(tasks[0] == tasks[1] != tasks[2] for tasks in shuffled)
@@ -247,7 +247,29 @@ def test_an_answer_with_no_task_is_asked_for_once_more_and_counted(server, hoste
 @pytest.mark.parametrize("noise", [0.25, 1])
 def test_noise_relabels_that_share_of_orders(noise):
     num_envs = np.arange(900)
-    guide = scrambled(lambda *_: {w: Advice({0: 4}) for w in num_envs}, (1, 2), noise)
+    guide = noisy(lambda *_: {w: Advice({0: 4}) for w in num_envs}, (1, 2), noise)
     given = guide(SimpleNamespace(episode=num_envs, clock=num_envs), None, None).values()
     moved = np.mean([advice.tasks[0] != 4 for advice in given])
     assert moved == pytest.approx(noise * 8 / 9, abs=0.05)  # one label in nine stays by chance
+
+
+def scrambled_answers(answer, fires, monkeypatch):
+    """What the twin tells two planes, for each fire in turn."""
+    monkeypatch.setattr(f"{Scrambled.__module__}.report_of", lambda view, *_: view.fire)
+    twin = Scrambled(lambda view, *_: {0: Advice(answer(view.fire), (7,))}, (1, 2))
+    views = (SimpleNamespace(episode=[0], clock=[at], fire=fire) for at, fire in enumerate(fires))
+    return [twin(view, [None], None)[0] for view in views]
+
+
+def test_a_model_with_one_answer_equals_its_scrambled_twin(monkeypatch):
+    given = scrambled_answers(lambda _: {0: 4, 2: 5}, [0, 1, 2] * 9, monkeypatch)
+    assert given == [Advice({0: 4, 2: 5}, (7,))] * 27
+
+
+def test_the_twin_takes_another_reports_answer_by_how_often_that_is_met(monkeypatch):
+    fires = [0, 1, 1, 1, 2] * 400
+    given = scrambled_answers(lambda fire: {0: fire, 2: fire}, fires, monkeypatch)
+    sent = np.array([[advice.tasks[0], advice.tasks[2]] for advice in given])
+    assert (sent[:, 0] == sent[:, 1]).all()
+    assert (sent[1:, 0] != fires[1:]).all()
+    assert np.mean(sent[::5, 0] == 1) == pytest.approx(3 / 4, abs=0.06)

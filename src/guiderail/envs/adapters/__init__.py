@@ -1,1 +1,1 @@
-"""A user's Gymnasium environment and functions, behind checks that explain their faults."""
+"""A user's environment and functions, behind checks that explain their faults."""

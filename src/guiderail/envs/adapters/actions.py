@@ -1,5 +1,6 @@
 """What the user's names stand for in an action space."""
 
+from copy import copy, deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,11 +29,46 @@ class Actions(NamedTuple):
             return None
         return np.array([(a.ravel() - self.middle) / self.reach for a in self.named], np.float32)
 
+    @property
+    def places(self) -> list[int]:
+        """Of the named actions in a mask over a Discrete space."""
+        assert isinstance(self.space, Discrete)
+        return [int(action - self.space.start) for action in self.named]
+
     def for_environment(self, choice: np.ndarray) -> Any:
-        if not isinstance(space := self.space, Box) or self.reach is None:
-            return self.named[int(choice)]
-        action = (self.middle + choice * self.reach).reshape(space.shape)
+        """Always a new array, since an environment may edit the one that it is given."""
+        return copy(self.named[int(choice)]) if self.reach is None else self._point(choice)
+
+    def for_jit(self, choice: Any) -> Any:
+        import jax.numpy as jnp
+
+        return jnp.asarray(self.named)[choice] if self.reach is None else self._point(choice)
+
+    def _point(self, choice: Any) -> Any:
+        space = self.space
+        assert isinstance(space, Box)
+        action = (choice * self.reach + self.middle).reshape(space.shape)
         return action.clip(space.low, space.high).astype(space.dtype)
+
+    @property
+    def trainer_space(self) -> Space[Any]:
+        """What a user's own trainer chooses from."""
+        return Discrete(len(self.named)) if self.reach is None else deepcopy(self.space)
+
+    def from_trainer(self, action: Any) -> np.ndarray:
+        """As a policy's choice."""
+        size, count = 1 if self.reach is None else len(self.reach), len(self.named)
+        try:
+            given = np.asarray(action, float).reshape(size)
+        except (TypeError, ValueError):
+            given = np.full(size, np.nan)
+        if self.reach is None and given[0] in range(count):
+            return np.array(int(given[0]))
+        if self.reach is not None and np.isfinite(given).all():
+            return np.asarray((given - self.middle) / self.reach)
+        raise GuiderailError(
+            f"`trainer`: its action {brief(action)} is not in {self.trainer_space}"
+        )
 
 
 def actions_in(space: Space[Any], spec: EnvSpec) -> Actions:

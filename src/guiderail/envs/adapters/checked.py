@@ -1,162 +1,193 @@
 """One copy of the user's environment, behind checks that explain what is wrong with it."""
 
 import math
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, get_args
 
-import gymnasium
 import numpy as np
-from gymnasium.spaces import Discrete, flatdim, flatten
-from gymnasium.wrappers import TimeLimit
+from gymnasium.spaces import Discrete
 from jaxtyping import Bool, Float
 
 from guiderail.envs.adapters.actions import actions_in
+from guiderail.envs.adapters.drivers import MASK, Result
 from guiderail.envs.adapters.hangs import warn_of_hangs
+from guiderail.envs.adapters.inputs import Encoder
+from guiderail.envs.adapters.making import make_driver
 from guiderail.envs.adapters.spec import EnvSpec
-from guiderail.envs.adapters.user_code import FAULTS, brief, load, raised
+from guiderail.envs.adapters.user_code import brief
 from guiderail.errors import GuiderailError
 
-Phase = Literal["sample", "train", "test"]
-PHASES: tuple[Phase, ...] = ("sample", "train", "test")
-MAX_INPUTS = 100_000
-MASK = "action_mask"
+Phase = Literal["sample", "train", "test", "validation"]
+PHASES = get_args(Phase)
 
 
-class Outcome(NamedTuple):
-    reward: float
-    terminated: bool
-    truncated: bool  # time ran out, and the task would have gone on
+@dataclass(slots=True)
+class Agent:
+    """What one agent sees, and what the last step brought it."""
 
-
-def is_factory(name: str) -> bool:
-    return name.partition(":")[2].isidentifier()
-
-
-def _make(spec: EnvSpec) -> gymnasium.Env[Any, Any]:
-    name, limit = spec.environment, spec.max_episode_steps
-    factory = load("environment", name) if is_factory(name) else None
-    try:
-        if not factory:
-            options: dict[str, Any] = {"disable_env_checker": True, "max_episode_steps": limit}
-            options |= spec.options
-            return gymnasium.make(name, **options)
-        made = factory(**spec.options)
-    except gymnasium.error.UnregisteredEnv as error:
-        raise GuiderailError(
-            f"`environment`: Gymnasium knows no id '{name}' ({error}). Write `module:Id-v0` if a "
-            "module registers it, or `module:function` for one that makes it"
-        ) from None
-    except FAULTS as error:
-        raise GuiderailError(f"`environment`: making {name} {raised(error)}") from None
-    if not isinstance(made, gymnasium.Env):
-        raise GuiderailError(
-            f"`environment`: {name} should return a gymnasium.Env, not {brief(made)}"
-        )
-    return TimeLimit(made, limit) if limit else made
-
-
-def _has_time_limit(env: gymnasium.Env[Any, Any]) -> bool:
-    wrapped = isinstance(env, gymnasium.Wrapper) and _has_time_limit(env.env)
-    return wrapped or isinstance(env, TimeLimit)
+    inputs: Float[np.ndarray, "inputs"]  # the observation, for the network
+    legal: Bool[np.ndarray, "names"]
+    observation: Any = None
+    info: Mapping[str, Any] = field(default_factory=dict)
+    active: bool = False  # it is to act
+    reward: float = 0.0
+    truncated: bool = False  # time ran out, and the task would have gone on
 
 
 class CheckedEnv(AbstractContextManager["CheckedEnv"]):
     """One copy of a user's environment, as `guiderail.rl.learn` takes it. Use it in a `with`.
 
-    Whatever breaks Gymnasium's contract gives a message that names the cause.
+    It has a list of `agents`, each with its `observation`, `info` and `legal` actions. Its
+    `episode_return` is their mean. What breaks the interface's contract gives a message.
 
     Args:
         spec: Which environment.
     """
 
-    observation: Any
-    inputs: Float[np.ndarray, "inputs"]  # the observation, flat
-    legal: Bool[np.ndarray, "names"]
     steps: int  # of this episode
     episode_return: float
+    over: bool
 
     def __init__(self, spec: EnvSpec) -> None:
         warn_of_hangs()
-        self._spec, self._env = spec, _make(spec)
-        self._longest = spec.MAX_EPISODE if _has_time_limit(self._env) else spec.LONGEST
-        self.space = self._call("observation_space", getattr, self._env, "observation_space")
-        self.actions = actions_in(
-            self._call("action_space", getattr, self._env, "action_space"), spec
-        )
+        self.spec, self._subject = spec, f"`environment`: {spec.environment}:"
+        self._driver = driver = make_driver(spec, self._subject)
+        self.backend, self.space = driver.backend, driver.observation_space
+        self.encoder = Encoder(self.space, spec.flatten)
+        self.actions = actions_in(driver.action_space, spec)
         self.num_actions, self.points = len(spec.actions), self.actions.points
-        self._all = np.ones(len(spec.actions), bool)
-        self._asks_mask = self._env.has_wrapper_attr("action_masks")
-        self._size = flatdim(self.space) if self.space.is_np_flattenable else math.inf
-        if self._size > MAX_INPUTS:
-            raise GuiderailError(
-                f"`environment`: its observations are {brief(self.space)}, which do not flatten to "
-                f"at most {MAX_INPUTS:,} numbers; wrap it so that they do"
-            )
+        own = spec.MAX_EPISODE if driver.has_time_limit else spec.LONGEST
+        self._limit = spec.max_episode_steps or own
+        self._all, blank = np.ones(len(spec.actions), bool), np.zeros(self.encoder.size, np.float32)
+        self.agents = [Agent(blank, self._all) for _ in range(driver.agents)]
 
     def __exit__(self, *_: object) -> None:
-        self._env.close()
+        self._driver.close()
+
+    @contextmanager
+    def copies(self, count: int) -> Iterator[list["CheckedEnv"]]:
+        """New ones, which are closed afterwards.
+
+        Args:
+            count: How many.
+        """
+        with ExitStack() as stack:
+            made = [stack.enter_context(CheckedEnv(self.spec)) for _ in range(count)]
+            if len({id(env._driver.env) for env in (self, *made)}) <= count:
+                raise self._fault("gave the same object twice; it must make a new one in each call")
+            yield made
+
+    @cached_property
+    def jitted(self) -> Any:
+        """If it is written in JAX, its pure `init` and `step`. Otherwise None."""
+        if self.backend != "jax":
+            return None
+        from guiderail.envs.adapters.jitted import JittedEnv
+
+        return JittedEnv(self._driver.env, self.encoder, self.actions, self.spec.masks, self._limit)
 
     @property
     def endless(self) -> bool:
         """This episode was cut off by guiderail's own limit."""
-        return self.steps >= self._longest
+        return self.steps >= self._limit and not self.spec.max_episode_steps
+
+    @staticmethod
+    def seed_of(phase: Phase, seed: int, episode: int) -> int:
+        """What the environment is seeded with.
+
+        Args:
+            phase: `sample`, `train`, `validation` or `test`. Each has episodes of its own.
+            seed: The run's.
+            episode: Its number in the run.
+        """
+        entropy = np.random.SeedSequence([PHASES.index(phase), seed, episode])
+        return int(entropy.generate_state(1)[0]) // 2
 
     def reset(self, phase: Phase, seed: int, episode: int) -> None:
         """Begin an episode. Every arm gets the same ones.
 
         Args:
-            phase: `sample`, `train` or `test`. Each has episodes of its own.
-            seed: The run's.
-            episode: Its number in the run.
+            phase: As in `seed_of`.
+            seed: Likewise.
+            episode: Likewise.
         """
-        own = np.random.SeedSequence([PHASES.index(phase), seed, episode]).generate_state(1)[0]
-        given = self._call("reset", self._env.reset, seed=int(own) // 2)
-        if not (isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], Mapping)):
-            raise self._fault(f"reset should return (observation, info), not {brief(given)}")
         self.steps, self.episode_return = 0, 0.0
-        self._see(*given, over=False)
+        self._see(self._driver.reset(self.seed_of(phase, seed, episode)))
+        if self.over:
+            raise self._fault("an episode began with no agent to act")
 
-    def step(self, action: np.ndarray) -> Outcome:
-        """Act. Gives the reward, and whether the episode terminated or was truncated.
+    def step(self, choices: Sequence[np.ndarray] | np.ndarray) -> None:
+        """Act. The episode may then be `over`.
 
         Args:
-            action: The place of a named action or, if they are continuous, a point from -1 to 1.
+            choices: For each agent, the place of a named action or, if they are continuous, a
+                point from -1 to 1.
         """
-        given = self._call("step", self._env.step, self.actions.for_environment(action))
-        try:
-            observation, reward, terminated, truncated, info = given
-            reward = np.asarray(reward, float).item()
-        except (TypeError, ValueError):
-            raise self._fault(
-                "step should return (observation, reward, terminated, truncated, info), not "
-                + brief(given)
-            ) from None
-        if not math.isfinite(reward):
-            raise self._fault(f"gave a reward of {reward}")
-        self.steps, self.episode_return = self.steps + 1, self.episode_return + reward
-        outcome = Outcome(
-            reward, bool(terminated), not terminated and bool(truncated or self.endless)
-        )
-        self._see(observation, info, over=outcome.terminated or outcome.truncated)
-        return outcome
+        self.steps += 1
+        self._see(self._driver.step([*map(self.actions.for_environment, choices)]))
 
-    def _see(self, observation: Any, info: Mapping[str, Any], *, over: bool) -> None:
-        self.observation = observation
-        try:
-            self.inputs = np.array(flatten(self.space, observation), np.float32)
-            fits = len(self.inputs) == self._size and np.isfinite(self.inputs).all()
-        except (TypeError, ValueError, LookupError):
-            fits = False
-        if not fits:
-            raise self._fault(f"gave {brief(observation)}, which is not in {brief(self.space)}")
-        self.legal = self._all if over or not self._spec.masks else self._mask(observation, info)
+    def named_choice(self, place: int) -> np.ndarray:
+        """A named action, as `step` takes it.
 
-    def _mask(self, observation: Any, info: Mapping[str, Any]) -> np.ndarray:
-        """In the info, in the observation, or from a method: libraries differ."""
-        mask = info.get(MASK, observation.get(MASK) if isinstance(observation, dict) else None)
-        if mask is None and self._asks_mask:
-            mask = self._call("action_masks", self._env.get_wrapper_attr("action_masks"))
+        Args:
+            place: In `spec.actions`.
+        """
+        return np.array(place) if self.points is None else self.points[place]
+
+    def random_choice(
+        self, agent: Agent, random: np.random.Generator, *, named: bool
+    ) -> np.ndarray:
+        """A legal action, as `step` takes it.
+
+        Args:
+            agent: One of `agents`.
+            random: Draws it.
+            named: Whether a continuous action is one of the named ones, or anywhere in its range.
+        """
+        if self.points is not None and not named:
+            return random.uniform(-1, 1, (len(self.points[0]),))
+        legal = np.flatnonzero(agent.legal)
+        return self.named_choice(legal[random.integers(len(legal))])
+
+    def _see(self, results: Sequence[Result]) -> None:
+        self.over = True
+        for agent, result in zip(self.agents, results, strict=True):
+            if result is None:
+                agent.active, agent.reward, agent.truncated = False, 0.0, False
+                continue
+            observation, reward, terminated, truncated, agent.info = result
+            try:
+                agent.reward, alive = np.asarray(reward, float).item(), not terminated
+                agent.truncated = alive and bool(truncated or self.steps >= self._limit)
+            except (TypeError, ValueError):
+                raise self._fault(
+                    "step should give one number as the reward, and true or false as terminated "
+                    f"and truncated, not {brief(result[1:4])}"
+                ) from None
+            if not math.isfinite(agent.reward):
+                raise self._fault(f"gave a reward of {agent.reward}")
+            agent.active = alive and not agent.truncated
+            if alive or observation is not None:
+                agent.observation, agent.inputs = observation, self._inputs(observation)
+            agent.legal = self._mask(agent) if agent.active and self.spec.masks else self._all
+            self.episode_return += agent.reward / len(self.agents)
+            self.over &= not agent.active
+
+    def _inputs(self, observation: Any) -> np.ndarray:
+        try:
+            if np.isfinite(inputs := self.encoder(observation)).all():
+                return inputs  # type: ignore[no-any-return]
+        except (AttributeError, LookupError, TypeError, ValueError):
+            pass
+        raise self._fault(f"gave {brief(observation)}, which is not in {brief(self.space)}")
+
+    def _mask(self, agent: Agent) -> np.ndarray:
+        """In the info or in the observation: libraries differ."""
+        seen = agent.observation
+        mask = agent.info.get(MASK, seen.get(MASK) if isinstance(seen, dict) else None)
         if mask is None:
             return self._all
         space = self.actions.space
@@ -165,16 +196,10 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
                 f"its action mask {brief(mask)} should have one value for each Discrete action; "
                 "`masks: false` ignores it"
             )
-        legal = np.array(mask, bool)[np.subtract(self.actions.named, space.start)]
+        legal = np.array(mask, bool)[self.actions.places]
         if not legal.any():
-            raise self._fault(f"its mask allows none of `actions` at {brief(observation)}")
+            raise self._fault(f"its mask allows none of `actions` at {brief(seen)}")
         return legal
 
-    def _call(self, name: str, function: Callable[..., Any], *given: Any, **named: Any) -> Any:
-        try:
-            return function(*given, **named)
-        except FAULTS as error:
-            raise self._fault(f"{name} {raised(error)}") from None
-
     def _fault(self, message: str) -> GuiderailError:
-        return GuiderailError(f"`environment`: {self._spec.environment}: {message}")
+        return GuiderailError(f"{self._subject} {message}")

@@ -12,7 +12,8 @@ from types import FrameType
 from guiderail.envs.adapters.user_code import LIBRARIES
 
 PATIENCE_SECONDS = 10.0
-CALLERS = ("guiderail.envs.adapters.checked", "guiderail.envs.adapters.user_code")
+CALLERS = ("guiderail.envs.adapters.reader", "guiderail.envs.adapters.user_code")
+LONG = "`trainer`"  # opens the subject of a call that is meant to take long
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ def _watch(thread: int) -> None:
             frames = [frame for frame, _ in traceback.walk_stack(top)]
             calls = [at for at, f in enumerate(frames) if f.f_globals.get("__name__") in CALLERS]
             before, call = call, frames[calls[0]] if calls else None
+            call = None if call and str(call.f_locals.get("subject")).startswith(LONG) else call
             looks = looks + 1 if call and call is before else 0
             if looks.bit_count() == 1:  # each time after twice as long
                 _warn(frames[: calls[0] + 1], looks * PATIENCE_SECONDS)

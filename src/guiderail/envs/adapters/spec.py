@@ -7,21 +7,24 @@ from pydantic import Field, JsonValue
 from guiderail.io.settings import Settings
 
 GIVEN = "__main__"  # the module in the name of a function that was given as an object
+# In `package:id`, these have ids of their own, which this function makes.
+REGISTRIES = {"guiderail": "guiderail.envs.registry:make_jax", "gymnax": "gymnax:make"}
 
 
-def _modules(*names: str | None) -> tuple[str, ...]:
+def modules_of(*names: str | None) -> tuple[str, ...]:
     modules = (name.partition(":")[0] for name in names if name and ":" in name)
     return tuple(module for module in modules if module != GIVEN)
 
 
 class EnvSpec(Settings):
-    """A user's Gymnasium environment.
+    """A user's environment: Gymnasium's, PettingZoo's parallel kind, gymnax's or a `JaxEnv`.
 
     Attributes:
         environment: An id, `module:Id-v0`, or `module:function`.
         options: Keyword arguments for making it.
         max_episode_steps: A time limit, in place of its own.
         masks: Whether its action masks are obeyed.
+        flatten: Whether images and texts are read as plain numbers.
         actions: A name for each action.
         prototypes: What each name stands for, unless that is its number.
         fingerprint: Of an environment that was defined in the calling program.
@@ -34,19 +37,31 @@ class EnvSpec(Settings):
     options: dict[str, JsonValue] = Field(default_factory=dict)
     max_episode_steps: int | None = None
     masks: bool = True
+    flatten: bool = False
     actions: tuple[str, ...]
     prototypes: tuple[Any, ...] | None = None
     fingerprint: str = ""
 
+    @staticmethod
+    def name_of(environment: str) -> str:
+        """What a task is called, unless the user names it.
+
+        Args:
+            environment: As the attribute.
+        """
+        module, _, name = environment.rpartition(":")
+        return module.rpartition(".")[2] if name == "parallel_env" and module != GIVEN else name
+
     @property
-    def name(self) -> str:
-        """The `spec` of its results."""
-        return self.environment.rpartition(":")[2]
+    def registry(self) -> str | None:
+        """The function that takes its id, if that is not Gymnasium's."""
+        package, _, id = self.environment.partition(":")
+        return REGISTRIES.get(package) if id not in ("", "make") else None
 
     @property
     def modules(self) -> tuple[str, ...]:
         """For `Stage.imports`. Gymnasium is one, since it imports whatever an id stands for."""
-        return "gymnasium", *_modules(self.environment)
+        return "gymnasium", *modules_of(self.registry or self.environment)
 
 
 class Words(Settings):
@@ -55,14 +70,16 @@ class Words(Settings):
     Attributes:
         describe: Gives the situation in words.
         rule: Gives the action that a script would advise.
+        situation: For `jit`. It gives a few whole numbers, which the other two then take.
         fingerprint: Of functions that were defined in the calling program.
     """
 
     describe: str
     rule: str | None
+    situation: str | None = None
     fingerprint: str = ""
 
     @property
     def modules(self) -> tuple[str, ...]:
         """For `Stage.imports`."""
-        return _modules(self.describe, self.rule)
+        return modules_of(self.describe, self.rule, self.situation)

@@ -1,25 +1,26 @@
 """Random play, which tries all that the user gave before anything trains. Also the datasets."""
 
+import logging
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
-from gymnasium.spaces import flatten_space
 
-from guiderail.envs import CheckedEnv, Reader
+from guiderail.envs import CheckedEnv, Reader, doubts, random_steps
 from guiderail.io import write_atomic
-from guiderail.rl import Scales
+from guiderail.rl import Scales, Survey
 from guiderail.studies.gymnasium.settings import Sampling
+from guiderail.studies.gymnasium.success import Signs, UsualSuccess
 from guiderail.study import GuiderailError, Job, Settings
 
 FILE = "sample.json"
 TRIAL = 1000  # steps on which the user's functions are first tried
-HORIZON = 0.99  # the discount of the returns whose size is measured
-UNBOUNDED = 1e6  # environments write the largest float for "no bound"
-
 
 S = TypeVar("S", bound=Settings)
+
+log = logging.getLogger(__name__)
 
 
 def read_sample(kind: type[S], folder: Path) -> S:
@@ -60,69 +61,62 @@ class Situations(Settings):
         )
 
 
-class Sample(NamedTuple):
-    scales: Scales
-    situations: Situations
+def _episodes(env: CheckedEnv, steps: int, *, named: bool) -> Iterator[None]:
+    """Stops after each reset and step of whole episodes, until they have so many steps."""
+    ended = False
+    for _ in random_steps(env, seed=0, named=named):
+        yield
+        if env.over:
+            steps, ended = steps - env.steps, ended or not env.endless
+            if steps <= 0:
+                break
+    if not ended:
+        raise GuiderailError(
+            f"`environment`: episodes of {env.spec.environment} never end: none did in "
+            f"{env.steps:,} random steps. Set `max_episode_steps`"
+        )
 
 
-def sample(settings: Sampling, *, words: bool = True) -> Sample:
-    """Whole episodes, until they have `samples` steps."""
-    task, random = settings.task, np.random.default_rng(0)
-    reader = Reader(settings.words, task.actions) if words else None
-    seen = Counter[tuple[object, ...]]()
-    sums, squares, values, steps, episode, ended = 0.0, 0.0, 0.0, 0, 0, False
-    with CheckedEnv(task) as env:
-        points = env.points
-        while steps < settings.samples:
-            env.reset("sample", 0, episode)
-            episode, value, over = episode + 1, 0.0, False
-            while not over:
-                legal = tuple(np.flatnonzero(env.legal).tolist())
-                if reader:
-                    text, ruled = reader.describe(env.observation), reader.rule(env.observation)
-                    seen[text, None if env.legal.all() else legal, ruled] += 1
-                inputs = env.inputs.astype(float)
-                sums, squares, steps = sums + inputs, squares + inputs**2, steps + 1
-                choice = np.array(legal[random.integers(len(legal))])
-                reward, *ends = env.step(choice if points is None else points[choice])
-                value = HORIZON * value + reward
-                values, over = values + value**2, any(ends)
-            ended |= not env.endless
-        if not ended:
-            raise GuiderailError(
-                f"`environment`: episodes of {task.environment} never end: none did in "
-                f"{env.steps:,} random steps. Set `max_episode_steps`"
-            )
-        middle, reach = _spans(env, np.divide(sums, steps), np.divide(squares, steps))
-    return Sample(
-        Scales(middle=middle.tolist(), reach=reach.tolist(), value=max(1, (values / steps) ** 0.5)),
-        Situations(
-            seen=tuple(
-                Situation.model_validate(dict(zip(Situation.model_fields, (*key, n), strict=True)))
-                for key, n in seen.items()
-            )
-        ),
-    )
+def situations(env: CheckedEnv, settings: Sampling, steps: int) -> Situations:
+    if settings.words.situation and not env.jitted:
+        raise GuiderailError("`situation` is only for an environment that is written in JAX")
+    reader, seen = Reader(settings.words, settings.task.actions), Counter[tuple[object, ...]]()
+    for _ in _episodes(env, steps, named=True):
+        for agent in (agent for agent in env.agents if agent.active):
+            text, ruled = reader.read(agent.observation, agent.info)
+            legal = None if agent.legal.all() else tuple(np.flatnonzero(agent.legal).tolist())
+            seen[text, legal, ruled] += 1
+    rows = (dict(zip(Situation.model_fields, (*key, n), strict=True)) for key, n in seen.items())
+    return Situations(seen=tuple(map(Situation.model_validate, rows)))
 
 
-def _spans(env: CheckedEnv, mean: np.ndarray, square: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """By an input's bounds or, where it has none, by its spread. A one-hot stays as it is."""
-    box = flatten_space(env.space)
-    low, high = (
-        np.clip(getattr(box, end), -UNBOUNDED, UNBOUNDED, dtype=float) for end in ("low", "high")
-    )
-    bounded, unit = high - low < UNBOUNDED, (low == 0) & (high == 1)
-    middle = np.where(bounded, (low + high) / 2, mean)
-    reach = np.where(bounded, (high - low) / 2, 2 * np.sqrt(np.maximum(square - mean**2, 0)))
-    return np.where(unit, 0, middle), np.where(unit | (reach < 1e-8), 1, reach)
+def survey(env: CheckedEnv, settings: Sampling, steps: int) -> tuple[Scales, UsualSuccess]:
+    if settings.own_trainer and len(env.agents) > 1:
+        raise GuiderailError(
+            f"`trainer`: it takes an environment with one agent, and {env.spec.environment} has "
+            f"{len(env.agents)}. Leave it out, and they share one policy of guiderail's"
+        )
+    inputs, signs = Survey(env), Signs()
+    for _ in _episodes(env, steps, named=False):
+        inputs.look()
+        signs.look(env)
+    return inputs.scales(), signs.usual(needed=settings.needs_success)
 
 
 def environment(job: Job[Sampling]) -> None:
     """It tries the user's functions too, so that not even the unguided arm trains in vain."""
-    write_atomic(job.out / FILE, sample(job.settings, words=False).scales.model_dump_json())
-    with job.unwatched():
-        sample(job.settings.model_copy(update={"samples": min(job.settings.samples, TRIAL)}))
+    settings = job.settings
+    with CheckedEnv(settings.task) as env:
+        scales, success = survey(env, settings, settings.samples)
+        with job.unwatched():
+            situations(env, settings, min(settings.samples, TRIAL))
+        for doubt in doubts(env):
+            log.warning("warning: %s: %s", settings.task.environment, doubt)
+    write_atomic(job.out / FILE, scales.model_dump_json())
+    success.save(job.out)
 
 
 def descriptions(job: Job[Sampling]) -> None:
-    write_atomic(job.out / FILE, sample(job.settings).situations.model_dump_json())
+    with CheckedEnv(job.settings.task) as env:
+        found = situations(env, job.settings, job.settings.samples)
+    write_atomic(job.out / FILE, found.model_dump_json())

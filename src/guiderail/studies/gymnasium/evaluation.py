@@ -1,33 +1,74 @@
-"""The evaluate stage. Each policy acts alone, on episodes that training never saw."""
+"""An arm's evaluate stage. Each policy acts alone, on episodes that training never saw."""
 
-from functools import partial
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, partial
+from pathlib import Path
 
 import pandas as pd
 
 from guiderail.envs import CheckedEnv
 from guiderail.io import labelled, read_table
 from guiderail.rl import Policy, evaluate
-from guiderail.studies.gymnasium.settings import Evaluation
+from guiderail.studies.gymnasium.settings import CURVE, TEST, WEIGHTS, Evaluation
+from guiderail.studies.gymnasium.success import with_success
 from guiderail.study import Job, Run, evaluate_each_seed, seed_folder
+
+VALIDATION = 10  # episodes on which `greedy: auto` is decided
 
 
 def run(job: Job[Evaluation]) -> None:
-    settings, task = job.settings, job.settings.task
+    settings, stack = job.settings, ExitStack()
+
+    @cache  # seeds share what is compiled for it
+    def opened(flatten: bool) -> CheckedEnv:
+        return stack.enter_context(
+            CheckedEnv(settings.task.model_copy(update={"flatten": flatten}))
+        )
 
     def test_seed(run: Run) -> dict[str, pd.DataFrame]:
         folder = job.inputs["train"] / seed_folder(run.seed)
-        policy, curve = (
-            Policy.load(folder / "weights.safetensors"),
-            read_table(folder / "curve.csv"),
-        )
-        with CheckedEnv(task) as env:
-            episodes = evaluate(
-                policy, env, seed=run.seed, episodes=settings.episodes, greedy=settings.greedy
-            )
+        if (folder / TEST).exists():
+            env, episodes = opened(settings.task.flatten), read_table(folder / TEST)
+        else:
+            policy = Policy.load(folder / WEIGHTS)
+            env = opened(policy.architecture.scales.flat)
+            test = partial(evaluate, policy, env, seed=run.seed)
+            episodes = _both_ways(test, settings, job.inputs["environment"])
+        curve = read_table(folder / CURVE)
+        episodes["training_return"] = curve["return"].mean()
+        if settings.threshold is not None:
+            episodes["steps_to_threshold"] = steps_to(settings.threshold, curve)
         own = partial(
-            labelled, task=task.name, backend="gymnasium", arm=settings.arm, seed=run.seed
+            labelled, task=settings.name, backend=env.backend, arm=settings.arm, seed=run.seed
         )
-        episodes = episodes.assign(training_return=curve["return"].mean())
-        return {"episodes": own(episodes), "curves": own(curve)}
+        return {"episodes": own(episodes), "curves": own(curve[["step", "return"]])}
 
-    evaluate_each_seed(job, test_seed, "episodes", "curves")
+    with stack:
+        evaluate_each_seed(job, test_seed, "episodes", "curves")
+
+
+def _both_ways(
+    test: Callable[..., pd.DataFrame], settings: Evaluation, dataset: Path
+) -> pd.DataFrame:
+    """The episodes of the way that counts, with the returns of both beside them."""
+
+    def played(greedy: bool) -> pd.DataFrame:
+        play = partial(test, episodes=settings.episodes, greedy=greedy)
+        return with_success(play, settings.success, dataset)
+
+    def tried(greedy: bool) -> float:
+        count = min(VALIDATION, settings.episodes)
+        return float(test(episodes=count, greedy=greedy, phase="validation")["return"].mean())
+
+    greedy = tried(True) > tried(False) if settings.greedy == "auto" else settings.greedy
+    ways = {way: played(way) for way in (True, False)}
+    return ways[greedy].assign(
+        greedy=greedy, greedy_return=ways[True]["return"], sampled_return=ways[False]["return"]
+    )
+
+
+def steps_to(threshold: float, curve: pd.DataFrame) -> int:
+    """A run that never gets there counts as its whole budget."""
+    known = curve["ended" if "ended" in curve else "step"]
+    return int(min([curve["step"].max(), *known[curve["return"] >= threshold]]))

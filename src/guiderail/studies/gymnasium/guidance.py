@@ -1,80 +1,106 @@
 """Each arm's scores for the named actions. Also the guidance stage."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from guiderail.guidance import ModelGuide, alike, top_choice_share, with_actions_permuted
+from guiderail.guidance import (
+    Guide,
+    ModelGuide,
+    alike,
+    constant_share,
+    scrambled,
+    top_choice_share,
+    with_actions_permuted,
+)
 from guiderail.io import json_text, read_json, write_atomic, write_table
 from guiderail.studies.gymnasium.datasets import Situation, Situations, read_sample
 from guiderail.studies.gymnasium.settings import Advice, Guidance
 from guiderail.study import Fidelity, GuiderailError, Job, Model, folders_by_seed
 
-ANSWERS = "answers.json"
+ANSWERS = "answers.json"  # the model's by description and, for a scrambled arm, their `visits`
 
-Answers = dict[str, Sequence[float]]  # the model's, by description
-
-
-def read_answers(folder: Path) -> Answers:
-    return dict(read_json(folder / ANSWERS)["answers"])
+Advisor = Callable[[str, int | None], np.ndarray]  # from a description and the rule's choice
 
 
-class Advisor:
-    """The model or the rule, with the arm's noise."""
+def _model_guide(
+    advice: Advice, actions: tuple[str, ...], job: Job[Any], model: Model
+) -> ModelGuide:
+    """A stage that asks nothing has no prompt file."""
+    return ModelGuide(model, advice.instruction, actions, job.files.get(advice.prompt or Path()))
 
-    def __init__(
-        self,
-        advice: Advice,
-        actions: tuple[str, ...],
-        files: Mapping[Path, Path],
-        model: Model,
-        answers: Answers,
-    ) -> None:
-        self._noise, self._count, self.guide = advice.noise, len(actions), None
-        if advice.prompt:  # a scrambled arm's guidance stage asks nothing, and has no prompt file
-            self.guide = ModelGuide(model, advice.instruction, actions, files.get(advice.prompt))
-            self.guide.answers = answers
 
-    def scores(self, description: str, ruled: int | None, seed: int) -> np.ndarray:
-        if self.guide:
+def advisor(
+    advice: Advice,
+    actions: tuple[str, ...],
+    job: Job[Any],
+    model: Model,
+    stored: Mapping[str, Any],
+    seed: int,
+) -> Advisor:
+    """The model, its scrambled twin or the rule, with the arm's noise."""
+    guide: Guide | None = None
+    if advice.prompt:
+        asked = _model_guide(advice, actions, job, model)
+        asked.answers = dict(stored["answers"])
+        guide = scrambled(asked, stored["visits"], seed) if advice.scrambled else asked
+
+    @cache
+    def scores(description: str, ruled: int | None) -> np.ndarray:
+        if guide:
             # Alone, since a batch moves scores a little, and any arm may be the first to ask.
-            (scores,) = self.guide.scores([description])
+            (own,) = guide.scores([description])
         else:
-            chosen = [ruled in (None, action) for action in range(self._count)]
-            scores = np.divide(chosen, sum(chosen))
-        return with_actions_permuted(scores, description, self._noise, seed)
+            chosen = [ruled in (None, action) for action in range(len(actions))]
+            own = np.divide(chosen, sum(chosen))
+        return with_actions_permuted(own, description, advice.noise, seed)
+
+    return scores
+
+
+def read_answers(folder: Path) -> dict[str, Any]:
+    return dict(read_json(folder / ANSWERS))
 
 
 def run(job: Job[Guidance]) -> None:
     settings, situations = job.settings, read_sample(Situations, job.inputs["descriptions"])
-    answers = read_answers(job.inputs["model"]) if "model" in job.inputs else {}
-    advisor = Advisor(settings.advice, settings.actions, job.files, job.model, answers)
-    if advisor.guide and not answers:
+    advice, actions, seen = settings.advice, settings.actions, situations.seen
+    stored: dict[str, Any] = {"format": 1, "answers": {}}
+    if "model" in job.inputs:
+        stored = read_answers(job.inputs["model"])
+        stored |= {"visits": situations.descriptions} if advice.scrambled else {}
+    elif advice.prompt:
         if situations.expected(settings.steps) > settings.max_descriptions:
             raise GuiderailError(
                 f"{situations.too_many(settings.steps)}, or raise `max_descriptions`"
             )
-        advisor.guide.scores(sorted(situations.descriptions))
-    write_atomic(job.out / ANSWERS, json_text({"format": 1, "answers": answers}))
+        guide = _model_guide(advice, actions, job, job.model)
+        guide.scores(sorted(situations.descriptions))
+        stored["answers"] = guide.answers
+    write_atomic(job.out / ANSWERS, json_text(stored))
     for seed, folder in folders_by_seed(job.out, settings.seeds).items():
-        scores = np.array([advisor.scores(s.description, s.ruled, seed) for s in situations.seen])
-        _fidelity(scores, situations.seen).save(folder)
-        write_table(
-            folder / "prior.csv", _by_description(scores, situations.seen, settings.actions)
-        )
+        advise = advisor(advice, actions, job, job.model, stored, seed)
+        scores = np.array([advise(situation.description, situation.ruled) for situation in seen])
+        _fidelity(scores, seen, list(stored["answers"].values())).save(folder)
+        write_table(folder / "prior.csv", _by_description(scores, seen, actions))
 
 
-def _fidelity(scores: np.ndarray, seen: Sequence[Situation]) -> Fidelity:
+def _fidelity(scores: np.ndarray, seen: Sequence[Situation], answers: list[Any]) -> Fidelity:
     """Agreement with the rule, on the steps where it names a legal action."""
     every = range(scores.shape[1])
     legal = np.array([np.isin(every, situation.legal or every) for situation in seen])
     known = [at for at, s in enumerate(seen) if s.ruled is not None and legal[at, s.ruled]]
     right, steps = [seen[at].ruled or 0 for at in known], [seen[at].steps for at in known]
-    share = top_choice_share(scores[known], right, legal[known], steps) if known else None
-    # Whoever wrote the instruction also wrote the descriptions. Scrambling exchanges actions.
-    return Fidelity(share=share, in_sample=True, alike=alike(scores.T))
+    return Fidelity(
+        share=top_choice_share(scores[known], right, legal[known], steps) if known else None,
+        constant=constant_share(right, steps) if known else None,
+        in_sample=True,  # whoever wrote the instruction also wrote the descriptions
+        alike=alike(answers or scores),
+    )
 
 
 def _by_description(

@@ -1,52 +1,92 @@
-"""The train stage: PPO, with a KL penalty for straying from the guide's prior."""
+"""The train stages: PPO with a KL penalty towards the guide's prior, or the user's own trainer."""
 
-from contextlib import ExitStack
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
 from guiderail.envs import CheckedEnv, Reader
 from guiderail.io import write_table
-from guiderail.rl import Prior, Scales, learn
+from guiderail.rl import Prior, Scales, Table, learn, learn_with, play
 from guiderail.studies.gymnasium.datasets import read_sample
-from guiderail.studies.gymnasium.guidance import Advisor, read_answers
-from guiderail.studies.gymnasium.settings import Training
+from guiderail.studies.gymnasium.guidance import advisor, read_answers
+from guiderail.studies.gymnasium.settings import (
+    CURVE,
+    TEST,
+    WEIGHTS,
+    Learning,
+    OwnTraining,
+    Training,
+)
+from guiderail.studies.gymnasium.success import with_success
 from guiderail.study import Job, Run
 
 
-def run(job: Job[Training]) -> None:
-    job.each_seed(partial(_train_seed, job))
+def _reader(settings: Learning) -> Reader | None:
+    """One for all seeds, so that they share a compiled rollout."""
+    penalty = settings.penalty
+    return Reader(penalty.advice.words, settings.task.actions) if penalty else None
 
 
-def _prior(job: Job[Training], run: Run) -> Prior | None:
-    if not (penalty := job.settings.penalty):
+def _prior(job: Job[Any], reader: Reader | None, run: Run) -> Prior | None:
+    if not reader:
         return None
-    actions, answers = job.settings.task.actions, read_answers(job.inputs["guidance"])
-    reader = Reader(penalty.advice.words, actions)
-    advisor = Advisor(penalty.advice, actions, job.files, run.model, answers)
+    penalty, stored = job.settings.penalty, read_answers(job.inputs["guidance"])
+    advise = advisor(penalty.advice, job.settings.task.actions, job, run.model, stored, run.seed)
 
     @cache
     def probs(description: str, ruled: int | None) -> np.ndarray:
-        return penalty.shaping.probs(advisor.scores(description, ruled, run.seed))
+        return penalty.shaping.probs(advise(description, ruled))  # type: ignore[no-any-return]
 
     return Prior(
-        lambda seen: probs(reader.describe(seen), reader.rule(seen)),
+        lambda observation, info: probs(*reader.read(observation, info)),
         penalty.strength,
         penalty.decay,
+        Table(reader.situation, lambda row: probs(*reader.look_up(row)))
+        if reader.situation
+        else None,
     )
 
 
-def _train_seed(job: Job[Training], run: Run) -> None:
-    settings, prior = job.settings, _prior(job, run)
-    with ExitStack() as stack:
+def run(job: Job[Training]) -> None:
+    settings, scales = job.settings, read_sample(Scales, job.inputs["environment"])
+
+    def train_seed(run: Run) -> None:
         policy, curve = learn(
             run,
-            [stack.enter_context(CheckedEnv(settings.task)) for _ in range(settings.ppo.num_envs)],
+            env,
             steps=settings.steps,
             settings=settings.ppo,
             network=settings.network,
-            scales=read_sample(Scales, job.inputs["environment"]),
-            prior=prior,
+            scales=scales,
+            prior=_prior(job, reader, run),
         )
-    policy.save(run.out / "weights.safetensors")
-    write_table(run.out / "curve.csv", curve)
+        policy.save(run.out / WEIGHTS)
+        write_table(run.out / CURVE, curve)
+
+    # A dataset from the first release is flat, whatever the observations hold.
+    with CheckedEnv(settings.task.model_copy(update={"flatten": scales.flat})) as env:
+        reader = _reader(settings)
+        job.each_seed(train_seed)
+
+
+def own(job: Job[OwnTraining]) -> None:
+    settings, dataset = job.settings, job.inputs["environment"]
+
+    def train_seed(run: Run) -> None:
+        with CheckedEnv(settings.task) as env:
+            choose, curve, taken = learn_with(
+                settings.trainer,
+                env,
+                seed=run.seed,
+                steps=settings.steps,
+                prior=_prior(job, _reader(settings), run),
+                reward_scale=read_sample(Scales, dataset).value
+                * (settings.guidance_in == "reward"),
+            )
+            test = partial(play, choose, env, seed=run.seed, episodes=settings.episodes)
+            episodes = with_success(test, settings.success, dataset)
+        write_table(run.out / TEST, episodes.assign(training_steps=taken))
+        write_table(run.out / CURVE, curve)
+
+    job.each_seed(train_seed)

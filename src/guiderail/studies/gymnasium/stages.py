@@ -1,179 +1,194 @@
-"""The study: its metrics, its stages, and what `guiderail check` and the report say of it."""
+"""The study: its metrics, its stages and its comparisons."""
 
-from collections.abc import Iterator
-from functools import cache, partial
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
-from guiderail.envs import EnvSpec, Words
 from guiderail.guidance import action_question
-from guiderail.studies.gymnasium.config import GymnasiumConfig
-from guiderail.studies.gymnasium.settings import Evaluation, Guidance, Sampling, Training
+from guiderail.studies.gymnasium import checks
+from guiderail.studies.gymnasium.config import GymnasiumArm, GymnasiumConfig
+from guiderail.studies.gymnasium.notes import notes
+from guiderail.studies.gymnasium.settings import (
+    Advice,
+    Evaluation,
+    Guidance,
+    GuideTest,
+    OwnTraining,
+    Test,
+    Training,
+)
 from guiderail.study import (
-    GuiderailError,
+    Comparison,
     Metric,
     Question,
     Stage,
     Study,
     against_controls,
     curves_figure,
-    guidance_stage,
     results_figure,
+    safe_name,
     train_and_evaluate,
 )
 
-if TYPE_CHECKING:
-    from guiderail.studies.gymnasium.datasets import Situations
-
 HERE = "guiderail.studies.gymnasium"
-MANY = 500  # descriptions, which take a small model some minutes
-METRICS = (
+_optional = partial(Metric, optional=True)
+COMPARED = (
     Metric(name="return", meaning="the return of the trained policy, acting alone", primary=True),
-    Metric(name="training_return", meaning="the mean height of the learning curve", optional=True),
+    _optional(name="training_return", meaning="the mean height of the learning curve"),
+    _optional(name="success", meaning="the share of test episodes that succeed"),
+    _optional(
+        name="steps_to_threshold",
+        meaning="the number of steps until the learning curve reaches the threshold",
+        lower_is_better=True,
+    ),
+)
+METRICS = (
+    *COMPARED,
+    _optional(name="greedy_return", meaning="the return when it takes its likeliest action"),
+    _optional(name="sampled_return", meaning="the return when it draws its actions"),
 )
 
 
-def _modules(config: GymnasiumConfig, words: Words | None = None) -> tuple[str, ...]:
-    return tuple(sorted({*config.task.modules, *(words.modules if words else ())}))
+def _stage(task: GymnasiumConfig, name: str, run: str, *modules: str, **fields: Any) -> Stage:
+    """One that runs the user's environment."""
+    imports = tuple(sorted({*task.task.modules, *modules}))
+    return Stage(
+        name=_named(task, name), run=f"{HERE}.{run}", data=task.data, imports=imports, **fields
+    )
 
 
-def _datasets(config: GymnasiumConfig) -> tuple[Stage, Stage]:
+def _named(task: GymnasiumConfig, name: str) -> str:
+    return f"{safe_name(task.name)}.{name}" if task.is_one_of_several else name
+
+
+def _datasets(task: GymnasiumConfig) -> tuple[Stage, Stage]:
     """The first does not depend on the source of the words, so an edit spares the unguided arm."""
-    stage = partial(Stage, kind="dataset", settings=config.sampling, data=config.data)
-    environment = stage(
-        name="environment", run=f"{HERE}.datasets:environment", imports=_modules(config)
-    )
-    return environment, stage(
-        name="descriptions",
-        run=f"{HERE}.datasets:descriptions",
-        needs={"environment": environment},
-        imports=_modules(config, config.sampling.words),
-    )
+    stage = partial(_stage, task, kind="dataset", settings=task.sampling)
+    environment = stage("environment", "datasets:environment")
+    words, needs = task.sampling.words.modules, {"environment": environment}
+    return environment, stage("descriptions", "datasets:descriptions", *words, needs=needs)
 
 
-def _guidance(config: GymnasiumConfig, name: str) -> Stage:
-    arm = config.arms_to_run[name]
-    advice, asks = config.advice(arm), arm.guide == "model"
+def _asking(arm: GymnasiumArm, advice: Advice | None, asks: bool = True) -> dict[str, Any]:
+    """The fields of a stage that may meet new descriptions."""
+    if not (asks and advice and advice.asks):
+        return {}
+    return {"model": arm.answered_by, "files": (advice.prompt,)}
+
+
+def _guidance(task: GymnasiumConfig, name: str) -> Stage:
+    arm = task.arms_to_run[name]
+    advice, asks = task.advice(arm), arm.guide == "model"
     settings = Guidance(
-        seeds=config.guidance_seeds(arm),
-        actions=tuple(config.actions),
+        seeds=task.guidance_seeds(arm),
+        actions=tuple(task.actions),
         advice=advice,
-        steps=config.steps * len(config.seeds) * asks,
-        max_descriptions=config.max_descriptions * asks,
+        steps=task.steps * len(task.seeds) * asks,
+        max_descriptions=task.max_descriptions * asks,
     )
 
     def foreseen() -> list[Question]:
-        if not advice.prompt or isinstance(found := _sampled(config), str):
+        if not (advice.prompt and (found := checks.tried(task).situations)):
             return []
         ask = partial(action_question, advice.prompt, advice.instruction, settings.actions)
         return [ask(text) for text in sorted(found.descriptions)]
 
-    return guidance_stage(
-        *(config, name, f"{HERE}.guidance:run", settings),
-        needs={"descriptions": _datasets(config)[1]}
-        | ({"model": _guidance(config, arm.of)} if arm.of else {}),
-        files=(advice.prompt,) if advice.prompt and asks else (),
-        questions=foreseen,
-    )
-
-
-def _runs(config: GymnasiumConfig, name: str) -> Iterator[Stage]:
-    arm, seeds, task = config.arms_to_run[name], config.seeds, config.task
-    penalty, stage = config.penalty(arm), partial(Stage, name=name, data=config.data)
-    learner = {"steps": config.steps, "network": config.network, "ppo": config.ppo}
-    train = stage(
-        kind="train",
-        run=f"{HERE}.learning:run",
-        settings=Training.model_validate(
-            learner | {"seeds": seeds, "task": task, "penalty": penalty}
-        ),
-        needs={"environment": _datasets(config)[0]}
-        | ({"guidance": _guidance(config, name)} if penalty else {}),
-        files=(penalty.advice.prompt,) if penalty and penalty.advice.prompt else (),
-        imports=_modules(config, penalty.advice.words if penalty else None),
+    return Stage(
+        kind="guidance",
+        name=_named(task, name),
         arm=name,
-        model=arm.answered_by,
+        run=f"{HERE}.guidance:run",
+        settings=settings,
+        needs={"descriptions": _datasets(task)[1]}
+        | ({"model": _guidance(task, arm.of)} if arm.of else {}),
+        questions=foreseen,
+        **_asking(arm, advice, asks),
     )
-    test = Evaluation(
-        seeds=seeds, arm=name, task=task, episodes=config.episodes, greedy=config.greedy
+
+
+def _test(task: GymnasiumConfig) -> Test:
+    return Test(
+        seeds=task.seeds,
+        name=task.name,
+        task=task.task,
+        episodes=task.episodes,
+        success=task.success,
     )
-    evaluate = stage(
-        kind="evaluate", run=f"{HERE}.evaluation:run", settings=test, imports=_modules(config)
+
+
+def _arm_stages(task: GymnasiumConfig, name: str) -> Iterator[Stage]:
+    arm, dataset = task.arms_to_run[name], {"environment": _datasets(task)[0]}
+    penalty, own = task.penalty(arm), task.with_learner(arm)
+    advice = penalty.advice if penalty else None
+    needs = dataset | ({"guidance": _guidance(task, name)} if penalty else {})
+    guided: Callable[..., Stage] = partial(_stage, needs=needs, arm=name, **_asking(arm, advice))
+    modules = advice.words.modules if advice else ()
+    common: dict[str, Any] = {
+        "seeds": task.seeds,
+        "task": task.task,
+        "steps": task.steps,
+        "penalty": penalty,
+    }
+    if trainer := own.own_trainer:
+        test = {"episodes": task.episodes, "success": task.success}
+        lent = OwnTraining(**common | test, trainer=trainer, guidance_in=task.guidance_in)
+        train = guided(
+            task, name, "learning:own", *modules, *trainer.modules, kind="train", settings=lent
+        )
+    else:
+        ours = Training(**common, network=own.network, ppo=own.ppo)
+        train = guided(task, name, "learning:run", *modules, kind="train", settings=ours)
+    tested = Evaluation(**dict(_test(task)), arm=name, greedy=task.greedy, threshold=task.threshold)
+    evaluate = _stage(task, name, "evaluation:run", kind="evaluate", settings=tested, needs=dataset)
+    yield from train_and_evaluate(task, train, evaluate)
+    if advice and task.guides_alone:
+        alone = GuideTest(**dict(_test(task)), arm=name, advice=advice)
+        yield guided(
+            task, f"{name}.alone", "yardsticks:guide", *modules, kind="evaluate", settings=alone
+        )
+
+
+def _task_stages(task: GymnasiumConfig) -> Iterator[Stage]:
+    yield from (datasets := _datasets(task))
+    for name, arm in task.arms_to_run.items():
+        if task.rule or arm.guide != "scripted":
+            yield from _arm_stages(task, name)
+    needs = {"environment": datasets[0]}
+    yield _stage(
+        task, "random.alone", "yardsticks:blind", kind="evaluate", settings=_test(task), needs=needs
     )
-    return train_and_evaluate(config, train, evaluate)
+    if "learning_curves" in task.figures:
+        only = task.name if task.is_one_of_several else None
+        yield curves_figure(task, "steps", {"return": "return in training"}, only)
 
 
 def stages(config: GymnasiumConfig) -> list[Stage]:
-    listed = [*_datasets(config), *(s for arm in config.arms_to_run for s in _runs(config, arm))]
-    curves = curves_figure(config, "steps", {"return": "return in training"})
-    return listed + [
-        f for f in (curves, results_figure(config, METRICS[0])) if f.name in config.figures
+    listed = [stage for task in config.tasks_to_run.values() for stage in _task_stages(task)]
+    primary = next(metric for metric in STUDY.metrics_in(config) if metric.primary)
+    return listed + [results_figure(config, primary)] * ("results" in config.figures)
+
+
+def comparisons(config: GymnasiumConfig) -> list[Comparison]:
+    """Where a baseline is tuned, a guide must beat every unguided arm."""
+    usual = against_controls(config, STUDY.metrics_in(config)[: len(COMPARED)])
+    arms = config.arms_to_run
+    first, *others = [name for name, arm in arms.items() if arm.guide == "none"] or [""]
+    guided = [one for one in usual if one.baseline == first and arms[one.arm].guide != "none"]
+    return usual + [
+        one.model_copy(update={"baseline": other}) for other in others for one in guided
     ]
 
 
-def _sampled(config: GymnasiumConfig) -> "Situations | str":
-    """What random play meets, or the fault that stopped it."""
-    return _sampled_once(config.sampling.model_dump_json())
-
-
-@cache
-def _sampled_once(sampling: str) -> "Situations | str":
-    from guiderail.studies.gymnasium.datasets import sample
-
-    try:
-        return sample(Sampling.model_validate_json(sampling)).situations
-    except GuiderailError as error:
-        return str(error)
-
-
-def check(config: GymnasiumConfig) -> list[str]:
-    return [found] if isinstance(found := _sampled(config), str) else []
-
-
-def warnings(config: GymnasiumConfig) -> list[str]:
-    asks = any(arm.guide == "model" for arm in config.arms.values())
-    if isinstance(found := _sampled(config), str) or not asks:
-        return []
-    steps, limit = config.steps * len(config.seeds), config.max_descriptions
-    if found.expected(steps) > limit:
-        return [f"{found.too_many(steps)}. A run will refuse over `max_descriptions`, {limit:,}"]
-    if found.expected(steps) > MANY:
-        return [found.too_many(steps)]
-    if len(found.descriptions) == 1:
-        return ["`describe` gave the same text at every step, so the model's advice cannot vary"]
-    return []
-
-
-def notes(config: GymnasiumConfig) -> list[str]:
-    limit = config.max_episode_steps
-    return [
-        f"The user's own environment, {config.task.name}. Instruction: {config.instruction}",
-        f"Budget: {config.steps:,} steps for each of {len(config.seeds)} seeds in every arm. Every "
-        f"arm is tested on the same {config.episodes:,} new episodes a seed, with no guide, and "
-        f"{'takes its likeliest action' if config.greedy else 'draws its actions'}.",
-        "A guided arm is PPO with a penalty of lambda times its divergence from the guide's prior. "
-        f"Lambda is {config.strength:g} unless an arm sets its own, and falls to zero over the "
-        f"last {config.lambda_decay:.0%} of training. Every prior has a temperature of "
-        f"{config.prior.temperature:g} and a floor of {config.prior.floor:g} times its top weight.",
-        "All seeds of a model arm share one answer for each description, so intervals cover the "
-        "chance in training, and not the choice of words or model. Scrambling permutes each "
-        "description's scores, afresh for each seed.",
-        f"Fidelity is agreement with the rule {config.rule}, on the steps of random play."
-        if config.rule
-        else "There is no rule, so there is no scripted arm, and fidelity is unknown.",
-        f"Episodes are cut off after {limit:,} steps."
-        if limit
-        else f"Where there is no time limit, episodes are cut off at {EnvSpec.LONGEST:,} steps.",
-    ]
-
-
-STUDY = Study(
+STUDY: Study[GymnasiumConfig] = Study(
     title="Gymnasium",
     config=GymnasiumConfig,
     metrics=METRICS,
+    primary=lambda config: config.primary,
     stages=stages,
-    comparisons=partial(against_controls, metrics=METRICS),
-    tables=("curves",),
+    comparisons=comparisons,
+    tables=("curves", "yardsticks"),
     notes=notes,
-    check=check,
-    warnings=warnings,
+    check=checks.problems,
+    warnings=checks.warnings,
+    diagnose=f"{HERE}.diagnosis:diagnose",
 )

@@ -122,6 +122,7 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     random_village: bool
     override_mode: Annotated[OverrideMode, AnyCase]
     mediator: Annotated[Literal["model", "grammar"], AnyCase]  # of a person's orders
+    scramble: Annotated[Literal["situations", "actions"], AnyCase] = "situations"
     prompts: PromptFiles
     steps: Count
     train_maps: Maps
@@ -220,9 +221,11 @@ class WildfireConfig(StudyConfig[WildfireArm]):
         model = self.model_of(arm)
         form = (arm.questions or model.form) if model else None
         files = self.prompt_files(controller, form) if form else {}
+        scramble = self.scramble if arm.guide == "scrambled" else None
         return Control(
             controller=controller,
-            noise=1 if arm.guide == "scrambled" else arm.noise,
+            noise=1 if scramble == "actions" else arm.noise,
+            scrambled=scramble == "situations",
             form=form,
             prompts={name: arm.prompts.get(name, path) for name, path in files.items()},
             log=arm.file,

@@ -4,6 +4,11 @@ from collections.abc import Iterator
 
 from guiderail.studies.wildfire.config import WildfireConfig
 
+SCRAMBLED = {
+    "situations": "follows the answer to another report that it has met",
+    "actions": "shuffles the regions' names in each answer afresh",
+}
+
 
 def notes(config: WildfireConfig) -> list[str]:
     return [
@@ -19,8 +24,8 @@ def notes(config: WildfireConfig) -> list[str]:
         "its rewards, and reward is in their units. An episode ends when every plane has crashed, "
         "so trees_burnt and village_threatened flatter a pilot that crashes early.",
         "Fidelity is the share of tasks in the tests that send a plane to a region where fire was "
-        "reported. A scrambled arm asks its model arm's questions, and shuffles the regions' names "
-        "in each answer afresh.",
+        "reported.",
+        f"A scrambled arm asks its model arm's questions, and {SCRAMBLED[config.scramble]}.",
         *_of_arms(config),
     ]
 

@@ -77,7 +77,8 @@ class Control(Settings):
     """Who takes planes over."""
 
     controller: Literal["none", "rule", "rule_llm", "language", "human"] = "none"
-    noise: float = 0.0  # the chance that an order is scrambled
+    noise: float = 0.0  # the chance that the regions' names are shuffled in an order
+    scrambled: bool = False  # each report gets the answer to another
     form: Form | None = None  # of the questions; None asks no model
     prompts: dict[str, Path] = Field(default_factory=dict)
     log: Path | None = None  # of a person's orders
@@ -87,7 +88,8 @@ class Control(Settings):
         """Its controller's and then, with noise, the scrambler's. They too are imported by name."""
         if self.controller == "none":
             return ()
-        return f"{HERE}.guidance.{CONTROLLERS[self.controller]}", *[SCRAMBLING] * bool(self.noise)
+        corrupted = bool(self.noise or self.scrambled)
+        return f"{HERE}.guidance.{CONTROLLERS[self.controller]}", *[SCRAMBLING] * corrupted
 
 
 class Training(Settings):

@@ -22,5 +22,7 @@ def guide_for(
         return None
     guide: Guide = import_module(control.modules[0]).make_guide(control, files, model, phase, heard)
     if control.noise:
-        guide = import_module(SCRAMBLING).scrambled(guide, (BASE_SEEDS[phase], seed), control.noise)
+        guide = import_module(SCRAMBLING).noisy(guide, (BASE_SEEDS[phase], seed), control.noise)
+    if control.scrambled:
+        guide = import_module(SCRAMBLING).Scrambled(guide, (BASE_SEEDS[phase], seed))
     return guide

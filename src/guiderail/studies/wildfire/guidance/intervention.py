@@ -1,7 +1,7 @@
 """Taking planes over: when a controller is consulted, and what becomes of its tasks."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -19,6 +19,13 @@ COUNTS = ("tasks_issued", "model_calls", "cache_hits", "parse_failures", "overri
 Ground = Callable[[int], np.ndarray | None]  # of an env; only a person may look at it
 # Given the view and the planes that are free, its advice for some of the envs.
 Guide = Callable[[View, Bool[np.ndarray, "envs planes"], Ground], Mapping[int, Advice]]
+
+
+@runtime_checkable
+class Remembering(Protocol):
+    """A guide with a state, which a checkpoint must keep."""
+
+    memory: np.ndarray
 
 
 class Crew(NamedTuple):
@@ -44,13 +51,13 @@ def on_reports(controller: Controller) -> Guide:
     def guide(view: View, free: np.ndarray, ground: Ground) -> dict[int, Advice]:
         seeing = (view.vector[..., SEEN] > 0) & view.flying
         num_envs = np.flatnonzero(free.any(axis=1) & seeing.any(axis=1)).tolist()
-        reports = [_report(view, env, free[env]) for env in num_envs]
+        reports = [report_of(view, env, free[env]) for env in num_envs]
         return dict(zip(num_envs, controller(reports), strict=True)) if num_envs else {}
 
     return guide
 
 
-def _report(view: View, env: int, free: np.ndarray) -> Report:
+def report_of(view: View, env: int, free: np.ndarray) -> Report:
     places = enumerate(map(region_at, view.positions(env)))
     return Report(
         planes=tuple((plane, region) for plane, region in places if free[plane]),

@@ -16,6 +16,7 @@ from guiderail.envs.wildfire.tasks import learning_scale
 from guiderail.rl import PpoSettings, episode_means, loop, mean_by_step, optimiser, ppo, ramp
 from guiderail.rl.loop import Scalars
 from guiderail.rl.optimiser import TrainState
+from guiderail.studies.wildfire.guidance.intervention import Remembering
 from guiderail.studies.wildfire.learning import policy
 from guiderail.studies.wildfire.learning.backend import View
 from guiderail.studies.wildfire.learning.flight import Episode, Flight, Move, Range
@@ -127,11 +128,13 @@ def learn(place: loop.Place, settings: Training, where: Range) -> tuple[Policy, 
     iterations = -(-settings.steps // (steps * stride))
     scale = learning_scale(scenario.task, scenario.rewards)
     started = where.start()
-    unbroken = started
+    unbroken, guide = started, where.guide if isinstance(where.guide, Remembering) else None
 
-    def iteration(state: tuple[TrainState, Flight], index: int) -> tuple[Any, list[Scalars]]:
+    def iteration(state: tuple[TrainState, Flight, Any], index: int) -> tuple[Any, list[Scalars]]:
         nonlocal unbroken
-        learning, flight = state
+        learning, flight, memory = state
+        if guide:
+            guide.memory = memory
         if flight is not unbroken and not backend.resumes:
             fresh = where.start(int(flight.view.episode.max()) + 1)
             flight = fresh._replace(crew=fresh.crew._replace(asked=flight.crew.asked))
@@ -152,9 +155,11 @@ def learn(place: loop.Place, settings: Training, where: Range) -> tuple[Policy, 
         order = ppo.permutations(rng, steps * stride, settings.ppo.epochs)
         learning, diagnostics = update(network, settings.ppo, learning, flown, order, lr)
         rows = [episode_means(step, episodes) for step, episodes in points.items()]
-        return (learning, flight), [*rows, ppo.logged((index + 1) * steps * stride, diagnostics)]
+        rows.append(ppo.logged((index + 1) * steps * stride, diagnostics))
+        return (learning, flight, guide and guide.memory), [*rows]
 
     learning = optimiser.init(policy.new_params(network, jax.random.key(place.seed)), settings.ppo)
-    (learning, _), history = loop.train(place, (learning, started), iteration, iterations)
+    start: Any = learning, started, guide and guide.memory
+    (learning, *_), history = loop.train(place, start, iteration, iterations)
     rows = pd.DataFrame(history or None, columns=None if history else EMPTY_CURVE)
     return Policy(network, learning.params), mean_by_step(rows)  # a point may span two iterations

@@ -1,0 +1,169 @@
+"""Training with a user's own learner, which is lent an environment that holds the guide."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from guiderail.errors import GuiderailError
+from guiderail.io.progress import report_progress
+from guiderail.rl import curves
+from guiderail.rl.interfaces import Agent, Env, Prior
+from guiderail.rl.prototypes import prior_width
+from guiderail.rl.schedule import ramp
+
+PROGRESS_STEPS = 1000
+
+
+@dataclass
+class _Training:
+    """What the copies of one run share."""
+
+    env: Env
+    seed: int
+    budget: int
+    prior: Prior | None
+    reward_scale: float
+    stack: ExitStack
+    copies: list["LentEnv"] = field(default_factory=list)
+    episodes: list[tuple[int, int, float]] = field(default_factory=list)
+    steps: int = 0
+    begun: int = 0
+
+    @property
+    def width(self) -> int:
+        return -(-self.budget // curves.POINTS)
+
+    @property
+    def weight(self) -> float:
+        left = max(0.0, 1 - self.steps / self.budget)
+        return self.prior.kl_weight * ramp(left, self.prior.decay) if self.prior else 0.0
+
+
+class LentEnv(gymnasium.Env[Any, Any]):
+    """It ignores the seed given to `reset`, so that every arm trains on the same episodes."""
+
+    def __init__(self, training: _Training) -> None:
+        self._training = training
+        self._began: int | None = None  # the step on which its episode did
+        (self._env,) = training.stack.enter_context(training.env.copies(1))
+        self._agent, points = self._env.agents[0], self._env.points
+        self._width = 0.0 if points is None else prior_width(points)
+        self.observation_space = deepcopy(self._env.space)
+        self.action_space = self._env.actions.trainer_space
+        self.action_space.seed(training.seed + len(training.copies))
+        self._log_prior: np.ndarray | None = None  # while an episode is under way
+        training.copies.append(self)
+
+    def spawn(self) -> "LentEnv":
+        """Another copy, for a vector environment in this process."""
+        return LentEnv(self._training)
+
+    def __reduce__(self) -> Any:
+        raise GuiderailError(
+            "`trainer`: a copy of `env` would not be counted; use `env.spawn()`, in this process"
+        )
+
+    def action_masks(self) -> np.ndarray:
+        return self._agent.legal.copy()
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        training = self._training
+        self._env.reset("train", training.seed, training.begun)
+        training.begun, self._began = training.begun + 1, None
+        return self._agent.observation, self._info()
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        training, agent = self._training, self._agent
+        if self._log_prior is None:
+            raise GuiderailError("`trainer`: it called `step` with no episode under way")
+        choice = self._env.actions.from_trainer(action)
+        weight = training.weight * training.reward_scale
+        penalty = weight * self._shortfall(self._log_prior, choice) if weight else 0.0
+        self._advance(choice)
+        if training.steps % PROGRESS_STEPS == 0:
+            report_progress(f"seed {training.seed}", min(1, training.steps / training.budget))
+        terminated = not (agent.active or agent.truncated)
+        return agent.observation, agent.reward - penalty, terminated, agent.truncated, self._info()
+
+    def finish(self, choose: Callable[[Agent], np.ndarray]) -> None:
+        while self._began is not None:
+            self._advance(choose(self._agent))
+
+    def _advance(self, choice: np.ndarray) -> None:
+        training = self._training
+        began = training.steps if self._began is None else self._began
+        self._env.step([choice])
+        if self._env.over:
+            training.episodes.append((began, training.steps, self._env.episode_return))
+        training.steps, self._began = training.steps + 1, None if self._env.over else began
+
+    def _info(self) -> dict[str, Any]:
+        agent, prior = self._agent, self._training.prior
+        probs = np.ones(len(agent.legal))
+        if prior and agent.active:
+            probs = prior.probs(agent.observation, agent.info)
+        log_prior = np.log(probs / probs.sum())
+        self._log_prior = log_prior if agent.active else None
+        return {
+            **agent.info,
+            "guidance": log_prior.copy(),
+            "guidance_weight": self._training.weight,
+        }
+
+    def _shortfall(self, log_prior: np.ndarray, choice: np.ndarray) -> float:
+        """Counted from the guide's top choice, or each step would cost and dying would pay."""
+        if (points := self._env.points) is None:
+            return max(0.0, float(log_prior[self._agent.legal].max() - log_prior[choice]))
+        gaps = (np.vstack([choice, points])[:, None] - points) / self._width
+        densities = logsumexp(log_prior - (gaps**2).sum(axis=-1) / 2, axis=-1)
+        return float(densities.max() - densities[0])
+
+
+def learn_with(
+    trainer: Callable[[Any, int, int], Callable[[Any], Any]],
+    env: Env,
+    *,
+    seed: int,
+    steps: int,
+    prior: Prior | None = None,
+    reward_scale: float = 1.0,
+) -> tuple[Callable[[Agent, Any], np.ndarray], pd.DataFrame, int]:
+    """As `learn`, with another learner. Gives a player for `play`, the curve, and the steps taken.
+
+    The environment that it is lent has the log of the prior in `info["guidance"]`, and its weight
+    in `info["guidance_weight"]`. The curve is of the environment's own reward.
+
+    Args:
+        trainer: Takes an environment, the seed and the steps. Gives a function from an
+            observation to an action.
+        env: A `guiderail.envs.CheckedEnv` with one agent.
+        seed: The run's.
+        steps: The trainer's budget.
+        prior: A guide's advice, if there is one.
+        reward_scale: Multiplies the weighted log prior of each action, which joins the reward.
+    """
+    with ExitStack() as stack:
+        training = _Training(env, seed, steps, prior, reward_scale, stack)
+        policy = trainer(LentEnv(training), seed, steps)
+
+        def choose(agent: Agent, _: object = None) -> np.ndarray:
+            return env.actions.from_trainer(policy(agent.observation))  # type: ignore[no-any-return]
+
+        taken = training.steps
+        for copy in training.copies:
+            copy.finish(choose)
+    if not training.episodes:
+        raise GuiderailError(
+            "`trainer`: it played no episode in the `env` that it was given, which alone holds the "
+            "guidance. Train on that one, or on `env.spawn()` for more copies"
+        )
+    curve = curves.learning_curve(np.array(training.episodes, float), steps, training.width)
+    return choose, curve, taken

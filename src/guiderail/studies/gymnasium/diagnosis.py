@@ -1,0 +1,206 @@
+"""What a task's results say of themselves, and what to try next. None of it changes a verdict."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from guiderail.report import Evidence, number
+from guiderail.stats import contrast
+
+CLEARLY = 0.001  # a p over episodes, which are not independent, so it is strict
+END = 0.9  # of training; its last points begin here
+LEAD = 0.02  # in fidelity, over the best constant action
+UNEQUAL = 1.1  # between the steps that a user's trainer took in two runs
+
+Findings = Iterator[tuple[str, str]]
+
+
+def _above(these: pd.Series, those: pd.Series) -> bool:
+    found = contrast(these.to_numpy(float), those.to_numpy(float))
+    return bool(these.min() > those.max() or (found.difference > 0 and found.p < CLEARLY))
+
+
+def _mean(values: pd.Series) -> str:
+    return number(values.mean())
+
+
+def _by_arm(table: pd.DataFrame) -> dict[Any, pd.DataFrame]:
+    return dict(iter(table.groupby("arm", sort=False)))
+
+
+class _Task:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, self.episodes = evidence, evidence.tables["episodes"]
+        curves, players = evidence.tables["curves"], evidence.tables["yardsticks"]
+        self.arms = _by_arm(self.episodes)
+        last = curves.groupby("arm")["step"].transform("max")
+        self.ends = _by_arm(curves[curves["step"] > END * last])
+        self.alone = _by_arm(players[players["player"] == "guide"])
+        self.random = players["return"][players["player"] == "random"]
+        constant = players[players["player"] == "constant"]
+        self.constant, self.action = constant["return"], constant["action"].iloc[0]
+
+    def falls_short(self, these: pd.Series, those: pd.Series) -> bool:
+        """By over half of the way from `those` down to random play."""
+        middle = (those.mean() + self.random.mean()) / 2
+        return _above(those, self.random) and _above(those, these) and these.mean() < middle
+
+
+def diagnose(evidence: Evidence) -> Findings:
+    task = _Task(evidence)
+    for check in (_learning, _tests, _scripted, _guides, _speed, _metric, _budgets):
+        yield from check(task)
+
+
+def _learning(task: _Task) -> Findings:
+    ways = task.episodes.columns.intersection(["return", "greedy_return", "sampled_return"])
+    tests = [(arm, rows[way]) for arm, rows in task.arms.items() for way in ways]
+    arm, best = max(tests, key=lambda pair: pair[1].mean())
+    figures = f"the best, {arm}, returns {_mean(best)}, and random play {_mean(task.random)}"
+    if not any(_above(values, task.random) for _, values in tests):
+        cure = "check that the observation holds what the reward depends on, or change `ppo`"
+        if task.random.nunique() == 1:
+            cure = "try an easier task, since random play always gets the same return"
+        text = (
+            f"No arm has learned to beat random play: {figures}. So the verdict says nothing about "
+            f"the guidance. Raise `steps`. If that fails, {cure}."
+        )
+        yield "nothing_learned", text
+    elif _above(task.constant, task.random) and not _above(best, task.constant):
+        text = (
+            f"No arm clearly beats always choosing '{task.action}', which returns "
+            f"{_mean(task.constant)}: {figures}. Raise `steps`, or pick a task in which the best "
+            "action depends on the situation."
+        )
+        yield "constant_suffices", text
+    else:
+        yield "learned", f"Training works: {figures}."
+
+
+def _tests(task: _Task) -> Findings:
+    stuck = []
+    for arm, rows in task.arms.items():
+        end, tested = task.ends[arm]["return"], rows["return"]
+        greedy, drawn = (rows.get(way, tested) for way in ("greedy_return", "sampled_return"))
+        if task.falls_short(tested, drawn):
+            cure = (
+                f"It returns {_mean(drawn)} when it draws its actions, and gets stuck when it "
+                "takes the likeliest. Set `greedy: false`."
+            )
+        elif task.falls_short(tested, end):
+            cure = (
+                "Look for a wrapper that only training has, state that outlives `reset`, or a "
+                "policy that gets stuck when it takes its likeliest action."
+            )
+        else:
+            if task.falls_short(greedy, drawn):
+                stuck.append(f"{arm} ({_mean(greedy)} against {_mean(drawn)})")
+            continue
+        text = (
+            f"The test contradicts training: {arm} ends training at {_mean(end)}, and returns "
+            f"{_mean(tested)} in the test. Do not trust this verdict. {cure}"
+        )
+        yield "test_contradicts_training", text
+    if stuck:
+        text = (
+            "Some policies do far worse when they take their likeliest action than when they draw "
+            f"one: {', '.join(stuck)}. Draw their actions if you use them."
+        )
+        yield "greedy_fails", text
+
+
+def _scripted(task: _Task) -> Findings:
+    if "scripted" not in (task.evidence.guides[arm] for arm in task.arms):
+        yield "no_scripted_arm", "No scripted arm shows if good advice would help. Add a `rule`."
+    if task.evidence.scripted_helps is not False:
+        return
+    rows = task.evidence.against_unguided("scripted", task.evidence.metric.name)
+    arm, unguided = rows["arm"].iloc[0], task.arms[rows["baseline"].iloc[0]]["return"]
+    alone = task.alone.get(arm, task.arms[arm])["return"]
+    if arm in task.alone and not _above(alone, task.random):
+        cure = (
+            f"Played alone, the rule returns {_mean(alone)}, which is not clearly above random "
+            "play. Improve `rule`, and check the order of `actions`."
+        )
+    elif _above(unguided, task.random) and not task.falls_short(unguided, alone):
+        cure = (
+            f"Unguided learning already returns {_mean(unguided)}. Add seeds, try a harder task, "
+            "or ask how soon each arm learns, with `primary: training_return` on new seeds."
+        )
+    else:
+        cure = "Add seeds or steps, or try other values of `lambda`."
+    text = "Even the scripted guide is not shown to help, so this task says little about any model."
+    yield "scripted_does_not_help", f"{text} {cure}"
+
+
+def _guides(task: _Task) -> Findings:
+    """A guide that mostly agrees with the rule can still get stuck alone, so both are told."""
+    for arm, rows in task.alone.items():
+        guide = task.evidence.guides[arm]
+        share, constant = rows["fidelity"].mean(), rows["constant_fidelity"].mean()
+        judged = guide == "model" and pd.notna(share)
+        blind = judged and share < constant + LEAD
+        if guide == "scrambled" or (_above(rows["return"], task.constant) and not blind):
+            continue
+        where = ", when it plays alone" * (judged and not blind)
+        text = (
+            f"The guide of {arm} is no better than the best constant action{where}. Alone it "
+            f"returns {_mean(rows['return'])}, and always choosing '{task.action}' returns "
+            f"{_mean(task.constant)}."
+        )
+        if judged:
+            text += (
+                f" It agrees with the rule on {share:.0%} of steps, and one action everywhere "
+                f"would on {constant:.0%}."
+            )
+        cure = "Read its prior.csv, then reword `describe` or `instruction`, or try a larger model."
+        yield "no_better_than_constant", f"{text} {cure if guide == 'model' else 'Improve `rule`.'}"
+
+
+def _speed(task: _Task) -> Findings:
+    training, test = (
+        task.evidence.against_unguided("model", metric)[["arm", "baseline", "verdict"]]
+        for metric in ("training_return", "return")
+    )
+    for arm, baseline, *verdicts in training.merge(test, on=["arm", "baseline"]).to_numpy():
+        if set(verdicts) == {"better", "worse"}:
+            text = (
+                f"The test contradicts training: against {baseline}, {arm} is {verdicts[0]} in "
+                f"training and {verdicts[1]} in the test. Look at the curves, and raise `steps`."
+            )
+            yield "test_contradicts_training", text
+        elif verdicts == ["better", "unclear"] and task.evidence.metric.name == "return":
+            text = (
+                f"The arm {arm} earns more than {baseline} in training, but is not shown to end "
+                "better. If speed is the question, set `primary: training_return`, with new seeds."
+            )
+            yield "learned_sooner", text
+
+
+def _metric(task: _Task) -> Findings:
+    name, run = task.evidence.metric.name, ["arm", "seed"]
+    if name == "steps_to_threshold":
+        budgets = task.evidence.tables["curves"].groupby(run)["step"].max()
+        if late := (task.episodes.groupby(run)[name].max() >= budgets).sum():
+            text = (
+                f"{late} of {len(budgets)} runs did not reach the threshold, and count as their "
+                "whole budget. That understates any gap. Raise `steps`, or lower `threshold`."
+            )
+            yield "threshold_not_reached", text
+    if name == "success" and task.episodes[name].nunique() == 1:
+        text = (
+            f"{'Every' if task.episodes[name].iloc[0] else 'No'} test episode counts as a success, "
+            "so that cannot tell the arms apart. Check the key `success`."
+        )
+        yield "success_is_constant", text
+
+
+def _budgets(task: _Task) -> Findings:
+    taken = task.episodes.get("training_steps")
+    if taken is not None and taken.max() > UNEQUAL * taken.min():
+        text = (
+            f"Your trainer took {taken.min():,} steps in one run and {taken.max():,} in another, "
+            "so the comparison is not fair. Make it stop at its argument `steps`."
+        )
+        yield "unequal_budgets", text

@@ -1,0 +1,117 @@
+"""The kinds of value in the study's config, and the keys that each task may set for itself."""
+
+from collections import Counter
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    StringConstraints,
+    ValidationInfo,
+)
+
+from guiderail.envs import EnvSpec
+from guiderail.guidance import action_question
+from guiderail.study import Count, GuiderailError, OneOrMore, ProjectFile, Settings, checked_by
+
+MAX_ACTIONS = 256
+MAX_SAMPLES = 1_000_000
+
+
+def _module_is_there(name: str, info: ValidationInfo) -> str:
+    if "fingerprints" in (info.context or {}):  # `guiderail.run` loads the code itself
+        return name
+    module, colon, _ = name.partition(":")
+    if colon and (module.endswith(".py") or not all(map(str.isidentifier, module.split(".")))):
+        meant = module.removesuffix(".py").replace("\\", "/").strip("./").replace("/", ".")
+        raise ValueError(f"'{module}' should name a module as `import` would, such as '{meant}'")
+    if colon and not find_spec(top := module.partition(".")[0]):
+        cure = "; `pip install 'guiderail[minigrid]'` brings it" * (top == "minigrid")
+        raise ValueError(
+            f"there is no {top}.py in the project's root, and no package '{top}'{cure}"
+        )
+    return name
+
+
+def _names_a_function(name: str) -> str:
+    if not name.partition(":")[2].isidentifier():
+        raise ValueError("should be `module:function`, such as `car:describe` for one in car.py")
+    return name
+
+
+def _tells_descriptions_apart(prompt: Path) -> None:
+    first, second = (action_question(prompt, "(instruction)", ("a", "b"), text) for text in "12")
+    if first == second:
+        raise GuiderailError(f"{prompt}: never uses {{{{ description }}}}")
+
+
+def _is_there(path: Path) -> Path:
+    if not (path := path.expanduser()).exists():
+        raise ValueError(
+            f"there is no file or folder {str(path)!r} (paths start at the project's root)"
+        )
+    if Path.cwd().is_relative_to(path.resolve()):
+        raise ValueError("holds the whole project; name the files or folders that your code reads")
+    return path
+
+
+def _by_name(actions: Any) -> Any:
+    """A list names the numbered actions in turn."""
+    if not isinstance(actions, list | Mapping):
+        raise ValueError("should be a list of names, or names with a prototype each")
+    for name in actions:
+        if not isinstance(name, str | int | float) or isinstance(name, bool):
+            raise ValueError(f"{name!r} is no name; put it in quotes")
+    names = [str(name).strip() for name in actions]
+    for name, times in Counter(names).items():
+        if times > 1:
+            raise ValueError(f"two actions are called '{name}', so a model could not choose")
+    values = actions.values() if isinstance(actions, Mapping) else [None] * len(names)
+    return dict(zip(names, values, strict=True))
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
+Function = Annotated[Text, AfterValidator(_names_a_function), AfterValidator(_module_is_there)]
+ProjectPath = Annotated[Path, AfterValidator(_is_there)]
+Prompt = Annotated[ProjectFile, checked_by(_tells_descriptions_apart)]
+Samples = Annotated[int, Field(ge=1, le=MAX_SAMPLES)]
+
+
+class TaskKeys(Settings):
+    """Those that have no usual value. A task takes what it leaves out from the study."""
+
+    environment: Annotated[Text, AfterValidator(_module_is_there)] = ""
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    data: Annotated[tuple[ProjectPath, ...], OneOrMore] = ()
+    instruction: Text = ""
+    actions: Annotated[
+        dict[Text, JsonValue],
+        Field(min_length=2, max_length=MAX_ACTIONS),
+        BeforeValidator(_by_name),
+    ] = Field(default_factory=dict)
+    describe: Function = ""
+    rule: Function | None = None
+    situation: Function | None = None
+    max_episode_steps: int | None = Field(None, ge=1, lt=EnvSpec.MAX_EPISODE)
+    flatten: bool = False
+    success: float | Text | None = None
+    threshold: float | None = None
+
+
+class Learner(Settings):
+    """Keys that are laid over the study's."""
+
+    network: dict[str, Any] = Field(default_factory=dict)
+    ppo: dict[str, Any] = Field(default_factory=dict)
+    trainer_options: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+class Task(TaskKeys, Learner):
+    masks: bool = True
+    samples: Samples = 1
+    steps: Count = 1

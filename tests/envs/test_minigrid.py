@@ -1,0 +1,45 @@
+"""Our words and rule for MiniGrid, against the real package."""
+
+import numpy as np
+import pytest
+from minigrid.core import constants
+from minigrid.core.actions import Actions
+
+from guiderail.envs import CheckedEnv, EnvSpec, minigrid
+from guiderail.rl import play
+
+
+def opened(id):
+    return CheckedEnv(EnvSpec(environment=f"minigrid:{id}", actions=minigrid.ACTIONS))
+
+
+def test_our_codes_are_minigrids():
+    ours = minigrid.KINDS, minigrid.COLOURS, minigrid.STATES
+    theirs = constants.OBJECT_TO_IDX, constants.COLOR_TO_IDX, constants.STATE_TO_IDX
+    assert [{name: at for at, name in enumerate(names)} for names in ours] == list(theirs)
+    assert len(minigrid.ACTIONS) == len(Actions)
+
+
+def test_a_description_tells_the_mission_the_load_and_where_things_lie():
+    image = np.ones((7, 7, 3), np.uint8) * np.uint8([1, 0, 0])
+    image[3, 6], image[3, 5], image[1, 6], image[5, 2] = (5, 4, 0), (4, 4, 2), (6, 0, 0), (6, 2, 0)
+    assert minigrid.describe({"image": image, "mission": "go to the blue ball"}) == (
+        "Your mission: go to the blue ball. You carry a yellow key. Right in front of you is a "
+        "locked yellow door. You see a blue ball ahead and to your right."
+    )
+
+
+@pytest.mark.parametrize(
+    "id",
+    [
+        *("MiniGrid-DoorKey-5x5-v0", "MiniGrid-Empty-8x8-v0", "MiniGrid-Fetch-5x5-N2-v0"),
+        *("MiniGrid-GoToDoor-5x5-v0", "MiniGrid-LavaGapS5-v0", "BabyAI-GoToLocalS5N2-v0"),
+    ],
+)
+def test_the_rule_alone_solves_small_tasks(id):
+    def choose(agent, _):
+        assert agent.observation["mission"] in minigrid.describe(agent.observation)
+        return np.array(minigrid.ACTIONS.index(minigrid.rule(agent.observation)))
+
+    with opened(id) as env:
+        assert (play(choose, env, seed=0, episodes=30)["return"] > 0).mean() >= 0.8
