@@ -54,6 +54,16 @@ def test_an_image_is_known_by_its_shape_and_a_large_one_is_shrunk(given, image):
     assert encode(np.full(given, 7)).tolist() == [7] * encode.size
 
 
+def test_flatten_reads_images_and_texts_as_the_first_release_did():
+    space = spaces.Dict(
+        a=spaces.Box(0, 9, (3, 20, 20)), b=spaces.Text(5), c=spaces.Discrete(2), seed=0
+    )
+    observation = space.sample()
+    assert Encoder(space, flatten=True)(observation) == pytest.approx(
+        spaces.flatten(space, observation)
+    )
+
+
 def test_channels_that_come_first_are_moved_last():
     image = np.random.default_rng(0).integers(255, size=(3, 20, 30))
     encoded = Encoder(spaces.Box(0, 255, image.shape), flatten=False)(image)

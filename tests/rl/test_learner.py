@@ -163,8 +163,8 @@ def test_a_lent_environment_pays_the_log_prior_and_keeps_it_out_of_the_curve():
     env, prior = checked("Signs"), Prior(lambda *_: np.array([0.2, 0.8]), 2, 0.5)
     choose, curve, taken = learn_with(trainer, env, seed=0, steps=400, prior=prior)
     extra, weights = np.transpose(paid)
-    assert extra[::2] == pytest.approx(weights[::2] * np.log(0.2 / 0.8))
-    assert not extra[1::2].any()
+    assert extra[100::2] == pytest.approx(weights[100::2] * np.log(0.2 / 0.8) / 2, rel=0.02)
+    assert extra[101::2] == pytest.approx(-extra[100::2], abs=0.03)  # so ending early gains nothing
     assert weights[[0, 200, 300]] == pytest.approx([2, 2, 1])
     assert (taken, curve["return"].mean()) == (400, pytest.approx(0.5, abs=0.1))
     assert play(choose, env, seed=0, episodes=5)["return"].tolist() == [1] * 5
@@ -184,7 +184,8 @@ def test_a_continuous_action_costs_more_the_further_it_is_from_the_advice():
         return np.array(paid)
 
     costs = rewards(None) - rewards(Prior(lambda *_: np.array([0.01, 0.99]), 1, 0))
-    assert costs == pytest.approx([0, 0.125, 1.93], abs=0.01)
+    shortfalls = np.array([0, 0.125, 1.93])
+    assert costs == pytest.approx(shortfalls - shortfalls.cumsum() / [1, 2, 3], abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -222,6 +223,5 @@ def test_a_babyai_policy_tells_missions_apart(train):
         if len(set(advised)) == 2 and max(advised) <= 2:
             inputs = np.array([env.encoder(view) for view in views])
             agreed.append(act(policy.params, inputs, np.ones((2, 7), bool), 0).tolist() == advised)
-    print(len(agreed), np.mean(agreed))
     assert len(agreed) > 100
     assert np.mean(agreed) > 0.2  # a policy that ignores the mission can never get both right

@@ -58,6 +58,11 @@ class Treadmill(gymnasium.Env):
         return given[:4] if self.old else given
 
 
+class Shaky(Treadmill):
+    def step(self, action):
+        return np.float32(np.random.random(1)), 0, False, False, {}
+
+
 def marathon():
     return gymnasium.wrappers.TimeLimit(Treadmill(), 10**12)
 

@@ -14,6 +14,7 @@ from guiderail.report.terms import Axis, DrawnArm
 
 MAX_PANELS = 24
 MARKERS = "os^Dv<>P"  # a shape for each line, since each arm on it keeps its own colour
+LETTERS = 36  # of upright labels, along the narrowest figure
 DODGE = 0.12  # of the gap between two labels, from one line to the next
 
 
@@ -36,7 +37,7 @@ def run(job: Work[Axis]) -> None:
         for at, (setting, points) in enumerate(panels, 1):
             title = ", ".join(points[varying(placed)].iloc[0])
             ax = figure.add_subplot(rows, columns, at, title=textwrap.fill(title, 34))
-            _draw(ax, axis, points)
+            _draw(ax, axis, points, min(columns, 2))
             here = numbers[(numbers[SETTING] == list(setting)).all(axis=1)]
             _draw_controls(ax, axis, here[here["line"] == ""])
         keys = {line.get_label(): line for ax in figure.axes for line in ax.lines}
@@ -58,7 +59,7 @@ def _numbers(axis: Axis, summary: pd.DataFrame, guidance: pd.DataFrame) -> pd.Da
     return rows.assign(**added).astype({"low": float, "high": float})
 
 
-def _draw(ax: Axes, axis: Axis, points: pd.DataFrame) -> None:
+def _draw(ax: Axes, axis: Axis, points: pd.DataFrame, columns: int) -> None:
     arms = {arm.name: arm for arm in axis.arms}
     by_arm, marks = axis.setting == "arm", points[axis.setting]
     named = any(isinstance(mark, str) for mark in marks)
@@ -85,7 +86,8 @@ def _draw(ax: Axes, axis: Axis, points: pd.DataFrame) -> None:
     if named:
         names = [style.label(arms[name]) if by_arm else str(name) for name in labels]
         slanted: dict[str, Any] = {"rotation": 30, "ha": "right"}
-        ax.set_xticks(range(len(names)), names, **slanted if len("".join(names)) > 36 else {})
+        room = LETTERS // columns
+        ax.set_xticks(range(len(names)), names, **slanted if len("".join(names)) > room else {})
         ax.set_xlim(-0.5, len(names) - 0.5)
     elif 0 < 20 * marks.min() <= marks.max() and axis.setting != "fidelity":
         ax.set_xscale("log")

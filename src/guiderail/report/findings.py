@@ -1,6 +1,6 @@
 """A study's result in plain sentences: did it help, by how much, how sure, at what cost."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -40,8 +40,7 @@ def headlines(spec: SummarySpec, tables: Tables) -> dict[str, dict[str, str]]:
         ]
         verdicts = [(arms[row["baseline"]].guide, row["verdict"]) for row in rows]
         guidance = tables["guidance"].set_index("arm").loc[arm.name]
-        names = [getattr(setting, field) for field in varying(primary)]
-        where = " ".join([*names[:1], *(f"({name})" for name in names[1:])])
+        where = _where([getattr(setting, field) for field in varying(primary)])
         condition = f", {setting.condition}" * bool(setting.condition)
         details = [
             f"With {model_in_words(arm)}, {metric.meaning} ({metric.name}{condition}) "
@@ -56,6 +55,10 @@ def headlines(spec: SummarySpec, tables: Tables) -> dict[str, dict[str, str]]:
             details
         )
     return found or {"No verdict on a model": {"": "That needs a model arm and its controls."}}
+
+
+def _where(names: Sequence[str]) -> str:
+    return " ".join([*names[:1], *(f"({name})" for name in names[1:])])
 
 
 def _answer(verdicts: Verdicts, who: str, alike: bool) -> str:
@@ -141,6 +144,6 @@ def diagnosis(tables: Tables) -> list[str]:
     rows, fields = tables["diagnosis"], [f for f in varying(tables["summary"]) if f != "condition"]
     lines = []
     for text, places in rows.groupby("text", sort=False):
-        names = ", ".join(" ".join(place) for place in places[fields].to_numpy())
+        names = ", ".join(map(_where, places[fields].to_numpy().tolist()))
         lines.append(f"{names}: {text}" if fields else str(text))
     return lines

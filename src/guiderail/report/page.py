@@ -68,7 +68,7 @@ def _section(inputs: Mapping[str, Path], section: SectionSpec) -> dict[str, Any]
         if "yardsticks" in tables
         else None,
         "notes": section.notes,
-        "metrics": spec.metrics,
+        "metrics": [m for m in spec.metrics if m.name in set(tables["summary"]["metric"])],
         "backends": ", ".join(tables["summary"]["backend"].unique()),
         "figures": figures,
         "summary": display.summary_view(tables["summary"]),

@@ -19,6 +19,7 @@ from guiderail.rl.prototypes import prior_width
 from guiderail.rl.schedule import ramp
 
 PROGRESS_STEPS = 1000
+RECENT = 256  # steps
 
 
 @dataclass
@@ -35,6 +36,12 @@ class _Training:
     episodes: list[tuple[int, int, float]] = field(default_factory=list)
     steps: int = 0
     begun: int = 0
+    usual: float = 0.0  # the shortfall of recent steps
+
+    def centred(self, shortfall: float) -> float:
+        """A steady cost would pay the learner to end its episode, and a gain to drag it out."""
+        self.usual += (shortfall - self.usual) / min(self.steps + 1, RECENT)
+        return shortfall - self.usual
 
     @property
     def width(self) -> int:
@@ -86,7 +93,9 @@ class LentEnv(gymnasium.Env[Any, Any]):
             raise GuiderailError("`trainer`: it called `step` with no episode under way")
         choice = self._env.actions.from_trainer(action)
         weight = training.weight * training.reward_scale
-        penalty = weight * self._shortfall(self._log_prior, choice) if weight else 0.0
+        penalty = (
+            weight * training.centred(self._shortfall(self._log_prior, choice)) if weight else 0.0
+        )
         self._advance(choice)
         if training.steps % PROGRESS_STEPS == 0:
             report_progress(f"seed {training.seed}", min(1, training.steps / training.budget))
@@ -119,7 +128,7 @@ class LentEnv(gymnasium.Env[Any, Any]):
         }
 
     def _shortfall(self, log_prior: np.ndarray, choice: np.ndarray) -> float:
-        """Counted from the guide's top choice, or each step would cost and dying would pay."""
+        """In log prior, from the guide's top choice."""
         if (points := self._env.points) is None:
             return max(0.0, float(log_prior[self._agent.legal].max() - log_prior[choice]))
         gaps = (np.vstack([choice, points])[:, None] - points) / self._width
@@ -148,7 +157,8 @@ def learn_with(
         seed: The run's.
         steps: The trainer's budget.
         prior: A guide's advice, if there is one.
-        reward_scale: Multiplies the weighted log prior of each action, which joins the reward.
+        reward_scale: Multiplies what joins the reward: the weighted log prior of each action,
+            less its recent mean.
     """
     with ExitStack() as stack:
         training = _Training(env, seed, steps, prior, reward_scale, stack)

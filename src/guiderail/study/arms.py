@@ -22,7 +22,6 @@ from guiderail.report.terms import GuideKind
 
 MAX_SWEPT = 200  # arms from one
 MAX_LABEL = 30  # letters of a value in an arm's name
-NESTED = ("prompts", "ppo", "network")  # keys whose own keys can be swept
 
 Point = Mapping[str, float | str]  # the value of each swept setting, as a number or a label
 Keys = tuple[str, ...]
@@ -42,6 +41,7 @@ class Arm(Settings):
 
     LACKS: ClassVar[tuple[GuideKind, ...]] = ()  # guides that the study does not have
     READS_FILE: ClassVar[GuideKind | None] = None  # the one that needs the arm's `file`
+    SWEPT_INSIDE: ClassVar[Keys] = ("prompts",)  # keys whose own keys can be swept
     # Keys that only some guides take. A class adds to those of its bases.
     ONLY_FOR: ClassVar[GuidesByKey] = {"model": ("model",)}
 
@@ -81,7 +81,7 @@ class Arm(Settings):
         fields = {field.alias or name: field for name, field in cls.model_fields.items()}
         for key, value in data.items():
             known = key.lower()
-            if known in NESTED and isinstance(value, Mapping):
+            if known in cls.SWEPT_INSIDE and isinstance(value, Mapping):
                 yield from (((key, n), v) for n, v in value.items() if isinstance(v, list))
             elif known in fields.keys() - {"guide", "model", "of"} and isinstance(value, list):
                 several = known != "lambda" and _is_list(fields[known].annotation)

@@ -70,6 +70,7 @@ def test_a_fault_stops_the_check_and_the_stage_that_all_training_needs(
         ({"actions": ["go", "go", "stay"]}, "two actions are called 'go'"),
         ({"actions": "left, right"}, "actions: should be a list of names"),
         ({"actions": {"a": 1, "b": None}}, "actions.b: needs a prototype"),
+        ({"greedy": "both"}, "greedy: should be true, false or auto"),
         ({"describe": None}, "describe: "),
         ({"primary": "steps_to_threshold"}, "threshold: is missing"),
         ({"arms": {"model": {"ppo": {"lr": 9}}}}, "arms.model.ppo.lr: "),
@@ -94,6 +95,24 @@ def test_a_time_limit_in_name_only_does_not_hang_the_check(configure, monkeypatc
     keys = TREADMILL | {"environment": "corridor:marathon", "max_episode_steps": None}
     (problem,) = outlook(configure(**keys)).problems
     assert "never end: none did in 2,000 random steps. Set `max_episode_steps`" in problem
+
+
+def test_several_environments_are_tasks_that_go_by_their_ids(configure):
+    keys = {"tasks": {"Taxi-v4": {"steps": 7}, "slow": {"ppo": {"lr": 0.1}}}}
+    tasks = configure(**keys).studies["gymnasium"][1].tasks_to_run
+    assert [(name, t.environment, t.steps, t.ppo.lr) for name, t in tasks.items()] == [
+        ("Taxi-v4", "Taxi-v4", 7, 0.002),
+        ("slow", "corridor:Corridor", 1024, 0.1),
+    ]
+    nodes = make_plan(configure(environment=["ALE/Pong-v5", "corridor:Corridor-v0"])).nodes
+    assert "gymnasium/train/Corridor-v0.model" in nodes
+    names = {node.recipe.settings["name"] for node in nodes.values() if node.kind == "evaluate"}
+    assert names == {"ALE/Pong-v5", "Corridor-v0"}
+
+
+def test_the_check_names_a_broken_contract(configure):
+    keys = TREADMILL | {"environment": "corridor:Shaky"}
+    assert "Draw all chance from `self.np_random`" in outlook(configure(**keys)).warnings[0]
 
 
 def test_the_scripted_arm_comes_with_a_rule(configure):

@@ -115,7 +115,7 @@ def test_the_tutorial_as_it_is_written(tmp_path, small_model):
     blocks = re.findall(r"(?:as `(\S+)`[^`]*)?```\w+\n(.*?)```", page, re.DOTALL)
     assert sum(len(text.splitlines()) for _, text in blocks) <= 25
     script = "".join(f"cat >{name} <<'END'\n{text}END\n" if name else text for name, text in blocks)
-    script = script.replace("rule: lake:rule\n", "rule: lake:rule\n    steps: 12500\n")
+    script = script.replace("steps: 50000", "steps: 12500")
     assert "3 calls to make" in Project(tmp_path).run("sh", "-ec", script)
     lake = Project(tmp_path / "lake")
     verdicts = table(lake, "verdicts", "lake").set_index(["metric", "arm", "baseline"])

@@ -26,6 +26,7 @@ from guiderail.studies.gymnasium.keys import (
     Task,
     TaskKeys,
     Text,
+    either,
 )
 from guiderail.studies.gymnasium.settings import Advice, KlPenalty, Sampling
 from guiderail.study import (
@@ -76,6 +77,7 @@ def _named_tasks(tasks: Any) -> Any:
 
 class GymnasiumArm(PriorArm, Learner):
     LACKS = ("file", "human")
+    SWEPT_INSIDE = ("ppo", "network")
     ONLY_FOR: ClassVar = {"instruction": ("model",)}
 
     prompt: Prompt | None = None
@@ -105,11 +107,20 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
     guidance_in: Annotated[Literal["reward", "info"], AnyCase] = "reward"
     primary: Annotated[Primary, AnyCase] = "return"
     episodes: int = Field(ge=1, le=100_000)
-    greedy: bool | Annotated[Literal["auto"], AnyCase]
+    greedy: Annotated[bool | Literal["auto"], AnyCase, either("true, false or auto")]
     guides_alone: bool = False  # an earlier release's stored answers may not cover that play
 
     _name: str = PrivateAttr("")  # of the task, if it is one of several
     _fingerprints: Mapping[tuple[str, str], str] = PrivateAttr({})  # by that name, and a key
+
+    @model_validator(mode="before")
+    @classmethod
+    def _several_environments_are_tasks(cls, data: Any) -> Any:
+        keys = {key.lower(): value for key, value in data.items()}
+        if isinstance(keys.get("environment"), list) and "tasks" not in keys:
+            keys["tasks"] = keys.pop("environment")
+            return keys
+        return data
 
     @model_validator(mode="before")
     @classmethod
@@ -242,6 +253,7 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
             words=self.words(ruled=True),
             samples=self.samples,
             needs_success=self.primary == "success" and self.success is None,
+            reads_info=isinstance(self.success, str),
             own_trainer=bool(self.trainer),
         )
 

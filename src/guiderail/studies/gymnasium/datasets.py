@@ -96,6 +96,8 @@ def survey(env: CheckedEnv, settings: Sampling, steps: int) -> tuple[Scales, Usu
             f"`trainer`: it takes an environment with one agent, and {env.spec.environment} has "
             f"{len(env.agents)}. Leave it out, and they share one policy of guiderail's"
         )
+    if settings.reads_info and env.jitted:
+        raise GuiderailError("`success`: an environment in JAX has no info; give a least return")
     inputs, signs = Survey(env), Signs()
     for _ in _episodes(env, steps, named=False):
         inputs.look()

@@ -55,10 +55,11 @@ def diagnose(evidence: Evidence) -> Findings:
 
 def _learning(task: _Task) -> Findings:
     ways = task.episodes.columns.intersection(["return", "greedy_return", "sampled_return"])
-    tests = [(arm, rows[way]) for arm, rows in task.arms.items() for way in ways]
-    arm, best = max(tests, key=lambda pair: pair[1].mean())
+    tests = [(arm, way, rows[way]) for arm, rows in task.arms.items() for way in ways]
+    learned = [test for test in tests if _above(test[2], task.random)]
+    arm, _, best = max(learned or tests, key=lambda test: (test[1] == "return", test[2].mean()))
     figures = f"the best, {arm}, returns {_mean(best)}, and random play {_mean(task.random)}"
-    if not any(_above(values, task.random) for _, values in tests):
+    if not learned:
         cure = "check that the observation holds what the reward depends on, or change `ppo`"
         if task.random.nunique() == 1:
             cure = "try an easier task, since random play always gets the same return"
@@ -145,17 +146,24 @@ def _guides(task: _Task) -> Findings:
             continue
         where = ", when it plays alone" * (judged and not blind)
         text = (
-            f"The guide of {arm} is no better than the best constant action{where}. Alone it "
-            f"returns {_mean(rows['return'])}, and always choosing '{task.action}' returns "
-            f"{_mean(task.constant)}."
+            f"In arm {arm}, the guide's top choice is no better than the best constant action"
+            f"{where}. Alone it returns {_mean(rows['return'])}, and always choosing "
+            f"'{task.action}' returns {_mean(task.constant)}."
         )
         if judged:
             text += (
                 f" It agrees with the rule on {share:.0%} of steps, and one action everywhere "
                 f"would on {constant:.0%}."
             )
+        if arm in _beat_their_twins(task.evidence):
+            text += " It does beat its scrambled twin, so its other scores carry something."
         cure = "Read its prior.csv, then reword `describe` or `instruction`, or try a larger model."
         yield "no_better_than_constant", f"{text} {cure if guide == 'model' else 'Improve `rule`.'}"
+
+
+def _beat_their_twins(evidence: Evidence) -> set[str]:
+    rows = evidence.tables["verdicts"].query("primary and verdict == 'better'")
+    return set(rows["arm"][rows["baseline"].map(evidence.guides) == "scrambled"])
 
 
 def _speed(task: _Task) -> Findings:

@@ -12,7 +12,10 @@ from pydantic import (
     Field,
     JsonValue,
     StringConstraints,
+    ValidationError,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
 )
 
 from guiderail.envs import EnvSpec
@@ -75,6 +78,18 @@ def _by_name(actions: Any) -> Any:
     return dict(zip(names, values, strict=True))
 
 
+def either(kinds: str) -> WrapValidator:
+    """For a key that takes several kinds of value. Pydantic's own message names only the first."""
+
+    def check(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(f"should be {kinds}, but is {value!r:.60}") from None
+
+    return WrapValidator(check)
+
+
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 Function = Annotated[Text, AfterValidator(_names_a_function), AfterValidator(_module_is_there)]
 ProjectPath = Annotated[Path, AfterValidator(_is_there)]
@@ -99,7 +114,7 @@ class TaskKeys(Settings):
     situation: Function | None = None
     max_episode_steps: int | None = Field(None, ge=1, lt=EnvSpec.MAX_EPISODE)
     flatten: bool = False
-    success: float | Text | None = None
+    success: Annotated[float | Text | None, either("a return, or a key of the info")] = None
     threshold: float | None = None
 
 

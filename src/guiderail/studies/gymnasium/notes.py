@@ -43,8 +43,8 @@ def _learner(config: GymnasiumConfig) -> str:
     if config.guidance_in == "info":
         return f"{own} It is given the guide's log prior and lambda, to use as it will."
     return (
-        f"{own} A guided arm's reward gains lambda times the log prior of its action, less that of "
-        "the guide's top choice. That is reward shaping, and not the KL penalty of guiderail's PPO."
+        f"{own} A guided arm's reward gains lambda times the log prior of its action, less its "
+        "recent mean. That is reward shaping, and not the KL penalty of guiderail's PPO."
     )
 
 

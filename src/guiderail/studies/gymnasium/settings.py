@@ -18,6 +18,7 @@ class Sampling(Settings):
     words: Words
     samples: int  # steps
     needs_success: bool = False  # that the environment itself shows
+    reads_info: bool = False  # for success
     own_trainer: bool = False
 
 
