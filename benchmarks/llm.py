@@ -14,7 +14,11 @@ from guiderail.pipeline.provenance import processor
 from guiderail.pipeline.runner import fix_arithmetic
 
 QUESTIONS, PREFIX_TOKENS, TOLERANCE = 100, 200, 1e-4
-CHOICES = ("1", "2", "3", "4", "5")
+TIMED = 10  # of the questions go to the peer, whose time for each is the same
+CHOICES = {
+    "llm_shared_prefix": ("1", "2", "3", "4", "5"),
+    "llm_long_choices": ("the first ball", "the second ball", "the last ball", "none of them"),
+}
 RULES = "Five balls lie in a row. Your partner says a number, and you pick the ball that it means."
 COLOURS = ("red", "green", "blue", "white")
 
@@ -45,44 +49,51 @@ def main() -> None:
         f"{prefix}\n{n}: the {COLOURS[n % 4]} player said {n % 5 + 1}. Which ball?"
         for n in range(QUESTIONS)
     ]
-    requests = [Request.of(model, Question(text, CHOICES)) for text in texts]
 
-    def ours() -> torch.Tensor:
+    @torch.inference_mode()
+    def plain(request: Request) -> torch.Tensor:
+        """One call. Its batch has a row for each choice, or one for all if each is one token."""
+        item = embedded.item(request)
+        rows, extra = item.rows(), max(map(len, item.endings))
+        padded = [(*row, *[0] * extra)[: len(item.stem) + extra - 1] for row in rows]
+        tokens = torch.tensor(padded, device=network.device)
+        logprobs = network(tokens, logits_to_keep=extra, use_cache=False).logits.log_softmax(-1)
+        totals = [
+            logprobs[rows.index(item.stem + ending[:-1]), range(len(ending)), ending].sum()
+            for ending in item.endings
+        ]
+        return torch.stack(totals).softmax(0).cpu()
+
+    def ours(requests: list[Request]) -> torch.Tensor:
         replies = {
             r.key: reply for r, reply in embedded.answer(requests, {r.key for r in requests})
         }
         return torch.tensor([replies[request.key].probabilities for request in requests])
 
-    @torch.inference_mode()
-    def plain(texts: list[str]) -> torch.Tensor:
-        ids = tokenizer.convert_tokens_to_ids(list(CHOICES))
-        inputs = (tokenizer(prompt(text), return_tensors="pt").to(network.device) for text in texts)
-        rows = [network(**i, logits_to_keep=1, use_cache=False).logits[0, -1, ids] for i in inputs]
-        return torch.stack(rows).softmax(-1).cpu()
-
-    plain(texts[:2])  # pages the weights in
-    seconds, scores = [], []
-    for score in (ours, lambda: plain(texts)):
+    for title, choices in CHOICES.items():
+        requests = [Request.of(model, Question(text, choices)) for text in texts]
+        ours(requests[:1])  # pages the weights in
         started = time.process_time()
-        scores.append(score())
-        seconds.append(time.process_time() - started)
-    difference = float((scores[0] - scores[1]).abs().max())
-    line = {
-        "name": "llm_shared_prefix",
-        "unit": "questions a CPU-second",
-        "ours": round(QUESTIONS / seconds[0], 2),
-        "peer": round(QUESTIONS / seconds[1], 2),
-        "peer_name": "one plain transformers call a question",
-        "ratio": round(seconds[1] / seconds[0], 2),
-        "largest_difference": difference,
-        "tokens_a_question": len(embedded.item(requests[-1]).stem),
-        "model": name,
-        "processor": processor(),
-        "device": str(network.device),
-    }
-    print(json.dumps(line))
-    if difference > TOLERANCE:
-        raise SystemExit(f"the scores differ by more than {TOLERANCE}")
+        scores, between = ours(requests), time.process_time()
+        expected = torch.stack([*map(plain, requests[:TIMED])])
+        rates = QUESTIONS / (between - started), TIMED / (time.process_time() - between)
+        difference = float((scores[:TIMED] - expected).abs().max())
+        line = {
+            "name": title,
+            "unit": "questions a CPU-second",
+            "ours": round(rates[0], 2),
+            "peer": round(rates[1], 2),
+            "peer_name": "one plain transformers call a question",
+            "ratio": round(rates[0] / rates[1], 2),
+            "largest_difference": difference,
+            "tokens_a_question": len(embedded.item(requests[-1]).stem),
+            "model": name,
+            "processor": processor(),
+            "device": str(network.device),
+        }
+        print(json.dumps(line), flush=True)
+        if difference > TOLERANCE:
+            raise SystemExit(f"the scores differ by more than {TOLERANCE}")
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ def test_the_shared_prefix_is_read_once(embedded, model):
 
 
 def test_a_resumed_stage_gets_the_same_bytes(embedded, model, monkeypatch):
-    monkeypatch.setattr(likelihood, "BATCH_TOKENS", 250)
+    monkeypatch.setattr(likelihood, "BATCH_TOKENS", 10)
     requests = [Request.of(model, question) for question in QUESTIONS]
     whole = scores(embedded, requests)
     for request in requests:

@@ -17,7 +17,7 @@ from safetensors import SafetensorError
 from guiderail.errors import GuiderailError
 from guiderail.llm import wording
 from guiderail.llm.config import EMBEDDED, ModelConfig
-from guiderail.llm.likelihood import Item, choice_probabilities, continuation_logprob
+from guiderail.llm.likelihood import Item, Scorer, continuation_logprob
 from guiderail.llm.record import Reply, Request
 
 log = logging.getLogger(__name__)
@@ -47,6 +47,7 @@ class Embedded:
         except (OSError, ValueError, ImportError, SafetensorError) as error:
             raise GuiderailError(f"`model`: cannot load '{model.name}': {error}") from None
         self.network = network.to(device).eval()
+        self._scorer = Scorer(self.network)
         self.tokenizer = getattr(self._processor, "tokenizer", self._processor)
         stated = getattr(config.get_text_config(), "max_position_embeddings", None)
         self._context = model.context_tokens or stated or self.tokenizer.model_max_length
@@ -74,7 +75,7 @@ class Embedded:
         scored = [request for request in requests if request.choices and not request.images]
         items = [self.item(request) for request in scored]
         wanted = {at for at, request in enumerate(scored) if request.key in todo}
-        for batch in choice_probabilities(self.network, items, wanted):
+        for batch in self._scorer.probabilities(items, wanted):
             yield [(scored[at], self._scored(len(items[at].stem), batch[at])) for at in batch]
         for request in requests:
             if request.key in todo and not request.choices:

@@ -1,13 +1,20 @@
-"""Scoring choices by the likelihood of their tokens, with a shared prefix computed once."""
+"""Scoring choices by the likelihood of their tokens, with each distinct token computed once.
+
+The questions of a batch and their choices form a tree. It goes through the network as one row, in
+which each token sees only those above it.
+"""
 
 import copy
 from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
 import torch
+from transformers import DynamicCache
 
-BATCH_TOKENS = 4096  # with the prefix, whose cache every row of a batch gets a copy of
+BATCH_TOKENS = 512  # past the common prefix; attention's cost grows with the square of this
 
 Tokens = tuple[int, ...]
 
@@ -37,72 +44,146 @@ class Item(NamedTuple):
         return list(dict.fromkeys(self.stem + ending[:-1] for ending in self.endings))
 
 
-def _batches(items: Sequence[Item]) -> Iterator[list[int]]:
-    """Questions of like length together, so that little is padding."""
-    batch: list[int] = []
-    rows = 0
-    widths = [max(map(len, item.rows())) for item in items]
-    for at in sorted(range(len(items)), key=widths.__getitem__):
-        more = len(items[at].rows())
-        if batch and (rows + more) * widths[at] > BATCH_TOKENS:
-            yield batch
-            batch, rows = [], 0
+@dataclass
+class _Tree:
+    """The distinct tokens of some rows. Each comes after its parent."""
+
+    nodes: dict[tuple[int, int], int] = field(default_factory=dict)  # by parent and token
+
+    def path(self, row: Tokens) -> list[int]:
+        """The node of each token. Those that are new are added."""
+        path = [-1]
+        for token in row:
+            path.append(self.nodes.setdefault((path[-1], token), len(self.nodes)))
+        return path[1:]
+
+    def visible(self) -> torch.Tensor:
+        seen = torch.eye(len(self.nodes), dtype=torch.bool)
+        for (parent, _), node in self.nodes.items():
+            if parent >= 0:
+                seen[node] |= seen[parent]
+        return seen
+
+
+def _batches(items: Sequence[Item], known: int) -> Iterator[list[int]]:
+    """Questions that begin alike go together. A batch has room beyond its first, however long."""
+    batch, tree, limit = list[int](), _Tree(), 0
+    for at in sorted(range(len(items)), key=items.__getitem__):
+        for row in items[at].rows():
+            tree.path(row[known:])
+        limit = limit or len(tree.nodes) + BATCH_TOKENS
         batch.append(at)
-        rows += more
-    yield batch
+        if len(tree.nodes) >= limit:
+            yield batch
+            batch, tree, limit = [], _Tree(), 0
+    if batch:
+        yield batch
 
 
-@torch.inference_mode()
-def choice_probabilities(
-    network: Any, items: Sequence[Item], wanted: Set[int]
-) -> Iterator[dict[int, list[float]]]:
-    """For the `wanted` items, by index, a batch at a time.
+class Scorer:
+    def __init__(self, network: Any) -> None:
+        self._network, config = network, network.config.get_text_config()
+        layers = DynamicCache(config=config).layers
+        windows = [getattr(layer, "sliding_window", None) for layer in layers]
+        windows.append(getattr(config, "window_size", None))
+        self._window = min(filter(None, windows), default=torch.inf)  # a mask would override it
+        self._positions = getattr(config, "max_position_embeddings", None) or torch.inf
 
-    The prefix and the batches move scores by about 1e-5, so both are formed from all the items:
-    a resumed stage then gives the bytes of an unbroken one.
-    """
-    if not wanted:
-        return
-    prefix = _shared([item.stem[:-1] for item in items])
-    cache = None
-    if prefix:
-        tokens = torch.tensor([prefix], device=network.device)
-        cache = network(input_ids=tokens, use_cache=True, logits_to_keep=1).cache
-    for batch in _batches(items):
-        if not wanted.isdisjoint(batch):
-            scores = _score_batch(network, cache, len(prefix), [items[at] for at in batch])
-            yield {at: s for at, s in zip(batch, scores, strict=True) if at in wanted}
+    @cached_property
+    def takes_trees(self) -> bool:
+        """Recurrent layers and some kinds of position ignore a mask, and no setting tells which."""
+        items = [Item((5, 6, 7, 8, 9), [(10, 11), (12, 13)]), Item((5, 14), [(15, 16), (17,)])]
+        try:
+            found = self._as_tree(items, self._read((5,)), 1)
+        except (AttributeError, IndexError, RuntimeError, TypeError, ValueError):
+            return False
+        tolerance = 1e-3 if self._network.dtype == torch.float32 else 0.3
+        pairs = zip(found, map(self._as_rows, items), strict=True)
+        return all(torch.allclose(*pair, rtol=0, atol=tolerance) for pair in pairs)
 
+    @torch.inference_mode()
+    def probabilities(
+        self, items: Sequence[Item], wanted: Set[int]
+    ) -> Iterator[dict[int, list[float]]]:
+        """For the `wanted` items, by index, a batch at a time.
 
-def _score_batch(network: Any, cache: Any, known: int, items: list[Item]) -> list[list[float]]:
-    rows = {row: None for item in items for row in item.rows()}
-    row_at = {row: at for at, row in enumerate(rows)}
-    width = max(map(len, rows))
-    # Padding goes on the right, where a causal model's earlier positions never see it.
-    padded = [row[known:] + row[-1:] * (width - len(row)) for row in rows]
-    if cache is not None:
-        cache = copy.deepcopy(cache)
-        cache.batch_repeat_interleave(len(rows))
-    first = min(len(item.stem) for item in items) - 1  # the first position that predicts a choice
-    logits = network(
-        input_ids=torch.tensor(padded, device=network.device),
-        cache=cache,
-        logits_to_keep=width - first,
-    ).logits[:, first - width :]
-    scores = []
-    for item in items:
-        start = len(item.stem) - 1 - first
-        totals = [
-            _logprob(logits[row_at[item.stem + ending[:-1]], start:], ending)
-            for ending in item.endings
+        The prefix and the batches move scores by about 1e-5, so both are formed from all the items:
+        a resumed stage then gives the bytes of an unbroken one.
+        """
+        if not wanted:
+            return
+        longest = max(len(row) for item in items for row in item.rows())
+        if longest >= self._window or not self.takes_trees:
+            yield from ({at: self._as_rows(items[at]).softmax(0).tolist()} for at in sorted(wanted))
+            return
+        prefix = _shared([item.stem[:-1] for item in items])
+        batches = list(_batches(items, len(prefix)))
+        cache, known = (self._read(prefix), len(prefix)) if prefix and batches[1:] else (None, 0)
+        for batch in (batch for batch in batches if not wanted.isdisjoint(batch)):
+            totals = self._as_tree([items[at] for at in batch], copy.deepcopy(cache), known)
+            pairs = zip(batch, totals, strict=True)
+            yield {at: total.softmax(0).tolist() for at, total in pairs if at in wanted}
+
+    def _tensor(self, values: Any) -> torch.Tensor:
+        return torch.as_tensor(values, device=self._network.device)
+
+    def _read(self, tokens: Tokens) -> Any:
+        return self._network(
+            input_ids=self._tensor([tokens]), use_cache=True, logits_to_keep=1
+        ).cache
+
+    def _as_tree(self, items: list[Item], cache: Any, known: int) -> list[torch.Tensor]:
+        """Each choice's log-likelihood. `cache` holds the first `known` tokens of every item."""
+        tree = _Tree()
+        paths = [
+            [
+                tree.path((item.stem + ending[:-1])[known:])[-len(ending) :]
+                for ending in item.endings
+            ]
+            for item in items
         ]
-        scores.append(torch.tensor(totals, dtype=torch.float64).softmax(0).tolist())
-    return scores
+        if known + len(tree.nodes) > self._positions:  # some networks keep a mask of that size
+            return [*map(self._as_rows, items)]
+        kept = sorted({node for own in paths for path in own for node in path})
+        seen, dtype = tree.visible(), self._network.dtype
+        mask = torch.zeros(len(seen), known + len(seen), dtype=dtype)
+        mask[:, known:].masked_fill_(~seen, torch.finfo(dtype).min)
+        logits = self._network(
+            input_ids=self._tensor([[token for _, token in tree.nodes]]),
+            position_ids=self._tensor(known - 1 + seen.sum(dim=1)[None]),
+            attention_mask=self._tensor(mask[None, None]),
+            cache=cache,
+            use_cache=cache is not None,
+            logits_to_keep=self._tensor(kept),
+        ).logits[0]
+        row_of = {node: row for row, node in enumerate(kept)}
+        return [
+            torch.tensor(
+                [
+                    _logprob(logits[[row_of[node] for node in path]], ending)
+                    for path, ending in zip(own, item.endings, strict=True)
+                ],
+                dtype=torch.float64,
+            )
+            for own, item in zip(paths, items, strict=True)
+        ]
+
+    def _as_rows(self, item: Item) -> torch.Tensor:
+        """The plain way, which any network takes: a call for each distinct row."""
+        totals = dict[Tokens, float]()
+        for row in item.rows():
+            count = len(row) - len(item.stem) + 1
+            output = self._network(
+                input_ids=self._tensor([row]), use_cache=False, logits_to_keep=count
+            )
+            endings = (ending for ending in item.endings if item.stem + ending[:-1] == row)
+            totals |= {ending: _logprob(output.logits[0, -count:], ending) for ending in endings}
+        return torch.tensor([totals[ending] for ending in item.endings], dtype=torch.float64)
 
 
 def _logprob(logits: torch.Tensor, tokens: Tokens) -> float:
-    logprobs = logits[: len(tokens)].double().log_softmax(-1)
-    return float(logprobs[range(len(tokens)), tokens].sum())
+    logprobs = logits[: len(tokens)].float().log_softmax(-1)
+    return float(logprobs[range(len(tokens)), tokens].double().sum())
 
 
 def continuation_logprob(network: Any, output: Any, tokens: Tokens) -> float:
