@@ -77,7 +77,17 @@ def test_a_model_that_rejects_log_probabilities_states_its_choice(client, named,
 
 
 @pytest.mark.parametrize(
-    "answer", ["B", "b.", "**B**", "top right", "B) top right", "I go top right"]
+    "answer",
+    [
+        "B",
+        "b.",
+        "**B**",
+        "top right",
+        "B) top right",
+        "B. top right",
+        "b: top right",
+        "I go top right",
+    ],
 )
 def test_long_choices_get_labels(client, gpt, server, answer):
     server.script = [Say(answer)]

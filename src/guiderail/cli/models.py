@@ -29,6 +29,8 @@ def ask(
     image: Annotated[list[Path] | None, Option(help="A PNG file to show the model.")] = None,
     max_tokens: Annotated[int, Option(min=1)] = 256,
     context_tokens: Annotated[int | None, Option(min=1, help="Ollama needs this.")] = None,
+    temperature: Annotated[float | None, Option(help="Default: 0, if the model takes it.")] = None,
+    price: Annotated[str | None, Option(help="INPUT,OUTPUT: dollars for a million tokens.")] = None,
     fresh: Annotated[bool, Option("--fresh", help="Ask even if the answer is stored.")] = False,
 ) -> None:
     """Ask one question the way that a stage does, to try a key or a server."""
@@ -39,12 +41,19 @@ def ask(
     images = tuple(map(_png, image or ()))
     question = Question(text, tuple(choice or ()), images=images, max_tokens=max_tokens)
     layout.enter_project()
-    config = answering.named_model(model, api_base=api_base, context_tokens=context_tokens)
+    config = answering.named_model(
+        model,
+        api_base=api_base,
+        context_tokens=context_tokens,
+        temperature=temperature,
+        price=price,
+    )
     _exit_on_sigterm()
     record, replayed = answering.ask_once(config, question, fresh=fresh)
     print(plain(answer_in_words(record)))
     replay = "; replayed from the store (--fresh asks again)" if replayed else ""
-    print(plain(_particulars(record) + replay), file=sys.stderr)
+    fault = f"; a stage could not use this, as {record.fault}" if record.fault else ""
+    print(plain(_particulars(record) + replay + fault), file=sys.stderr)
 
 
 def _exit_on_sigterm() -> None:

@@ -26,11 +26,11 @@ class Project:
 
         return layout.RESULTS / load(experiment).name
 
-    def model_named(self, name: str, api_base: str | None = None) -> "ModelConfig":
+    def model_named(self, name: str, api_base: str | None = None, **keys: Any) -> "ModelConfig":
         from guiderail.pipeline import answering, layout
 
         layout.enter_project()
-        return answering.named_model(name, api_base=api_base)
+        return answering.named_model(name, api_base=api_base, **keys)
 
     def asking(
         self, model: "ModelConfig", experiment: str | None, transcript: Path | None = None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import date, timedelta
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -15,6 +16,7 @@ from pydantic import (
 
 from guiderail.errors import suggest
 from guiderail.io.settings import AnyCase, Count, KeyFaultError, Name, OneOrMore, Settings
+from guiderail.llm.listing import Listing, listing
 
 Form = Annotated[Literal["choices", "text"], AnyCase]
 
@@ -26,6 +28,8 @@ KEY_VARIABLES = {
     "gemini": "GOOGLE_API_KEY",
     "anthropic": "ANTHROPIC_API_KEY",
 }
+THINKING_TOKENS = 4096  # for a model that thinks, and was given no `thinking_tokens`
+NOTICE = timedelta(days=60)  # before a model's end, from which `check` warns
 # Options that guiderail sets itself, or that would swap the model or put a key in a result.
 RESERVED_OPTION = re.compile(
     r"model|messages|stream|n|temperature|max_(completion_)?tokens|response_format|"
@@ -104,7 +108,7 @@ class ModelConfig(Identity):
         api_base: The address of the user's own server.
         moved_from: The `api_base` whose answers it keeps.
         key_variable: The environment variable that holds its key.
-        price: In US dollars for a million tokens.
+        price: In US dollars for a million tokens. By default, LiteLLM's.
         context_tokens: The most that it can read.
         vision: Whether a study that has a picture and a text for it shows the picture.
         weights_digest: Of a model's folder. It is worked out, and never written by hand.
@@ -177,13 +181,44 @@ class ModelConfig(Identity):
         return self.label or re.sub(r"[^A-Za-z0-9_.-]+", "-", last).strip("-.")
 
     @property
+    def _local(self) -> bool:
+        if self.api_base:
+            return urlsplit(self.api_base).hostname in ("localhost", "127.0.0.1", "::1")
+        return self.embedded or self.provider.startswith("ollama")
+
+    @property
+    def _provided(self) -> bool:
+        """It is the provider's model, as one from config/models.yaml is even behind a proxy."""
+        return not self.embedded and ("/" not in self.name or not self._local)
+
+    @property
+    def listed(self) -> Listing | None:
+        """What LiteLLM's table says of it."""
+        return listing(self.id) if self._provided else None
+
+    @property
     def list_price(self) -> Price | None:
         """None for a model that may cost money, when nobody has said how much."""
-        if self.api_base:
-            local = urlsplit(self.api_base).hostname in ("localhost", "127.0.0.1", "::1")
-        else:
-            local = self.embedded or self.provider.startswith("ollama")
-        return self.price or (FREE if local else None)
+        if not self.price and (listed := self.listed) and listed.price:
+            return Price(**listed.price)
+        return self.price or (FREE if self._local else None)
+
+    @property
+    def room_to_think(self) -> int:
+        """Tokens that are added to an answer's length."""
+        return self.thinking_tokens or THINKING_TOKENS * bool(self.listed and self.listed.thinks)
+
+    @property
+    def retirement(self) -> str | None:
+        """A warning, if its provider no longer serves it or soon will not."""
+        ends, cure = self.listed and self.listed.ends, "Its stored answers still replay"
+        if ends and ends - NOTICE <= date.today():
+            when = "was retired" if ends <= date.today() else "will be retired"
+            return f"'{self.name}' {when} on {ends}, by LiteLLM's table. {cure}"
+        own_name = self.api_base and "/" in self.name
+        if self._provided and not (self.listed or own_name) and self.provider in KEY_VARIABLES:
+            return f"'{self.name}' is not in LiteLLM's table, so it is retired or very new. {cure}"
+        return None
 
 
 def _distinct(models: tuple[ModelConfig, ...]) -> tuple[ModelConfig, ...]:
@@ -226,8 +261,9 @@ def refusal(model: ModelConfig, asking: Asking) -> tuple[str, str] | None:
         return None
     if model.list_price is None:
         return "model", (
-            f"'{model.name}' has no price; give it `price: {{input: X, output: Y}}` in US dollars "
-            f"a million tokens (0 if free), or write {EMBEDDED}{model.name} to run it in the job"
+            f"'{model.name}' has no price in LiteLLM's table; give it `price: {{input: X, output: "
+            "Y}` in US dollars a million tokens (0 if free), "
+            f"or write {EMBEDDED}{model.name} to run it in the job"
         )
     if model.list_price != FREE and asking.budget_usd is None:
         return "budget_usd", f"is missing; '{model.name}' costs money, so set a limit in US dollars"

@@ -17,6 +17,9 @@ LONGEST_RETRY_AFTER = 900.0  # past this, a job would only burn its time on the 
 SPENT = re.compile(r"insufficient_quota|PerDay|credit balance|usage limits", re.IGNORECASE)
 BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid")
 GARBLED = "Error converting to valid response"  # which LiteLLM calls a bad request, for Gemini
+LIMIT = re.compile(
+    r"(?:equal to|at most|max(?:imum)?\b[a-z ]*|<=|\b[01](?: and| to|,))\W*(\d+)", re.I
+)
 TOO_LONG = re.compile(r"ContextWindowExceeded|context[ _](length|size|window)|token count.*exceeds")
 
 
@@ -31,8 +34,14 @@ class PassingError(Exception):
         return min(LONGEST_BACKOFF, 2.0 ** (attempt - 1)) * random.uniform(0.5, 1)
 
 
-def lacks_logprobs(error: Exception) -> bool:
-    return getattr(error, "status_code", 0) in (400, 403, 422) and "logprob" in str(error).lower()
+def refuses(setting: str, error: Exception) -> bool:
+    return getattr(error, "status_code", 0) in (400, 403, 422) and setting in str(error).lower()
+
+
+def most_rivals(error: Exception, asked: int) -> int:
+    """The limit on `top_logprobs` that a refusal names, or 0."""
+    limits = (int(number) for number in LIMIT.findall(str(error)))
+    return next((limit for limit in limits if 0 < limit < asked), 0)
 
 
 def too_long(model: ModelConfig, request: Request, detail: str) -> GuiderailError:
@@ -60,6 +69,10 @@ def explain(error: Exception, model: ModelConfig, request: Request) -> Exception
         return GuiderailError(f"the quota for {name} is spent; {fix} ({said})")
     if status in (400, 413, 422) and TOO_LONG.search(whole):
         return too_long(model, request, said)
+    if model.temperature and refuses("temperature", error):
+        return GuiderailError(
+            f"{name} does not take a `temperature` of {model.temperature:g}; leave that out"
+        )
     if status not in (200, 408, 409, 429) and status < 500 and GARBLED not in whole:
         return GuiderailError(
             f"{name} rejected the request; check the settings of `model` ({said})"

@@ -13,8 +13,9 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_aft
 from guiderail.errors import GuiderailError
 from guiderail.llm import failures, wording
 from guiderail.llm.calls import in_background
-from guiderail.llm.config import FREE, Asking, ModelConfig
+from guiderail.llm.config import FREE, THINKING_TOKENS, Asking, ModelConfig
 from guiderail.llm.keys import without_keys
+from guiderail.llm.listing import listing
 from guiderail.llm.record import Reply, Request
 
 # Left alone, LiteLLM fetches tables from the web and loads a .env file as it is imported.
@@ -46,10 +47,12 @@ class Hosted:
                 f"model in the job, write embedded/{model.id}"
             ) from None
         supported = litellm.get_supported_openai_params(name, provider) or []
-        self._logprobs = model.logprobs and "logprobs" in supported
+        # Each of these gives way once, when the server shows that it must.
+        self._rivals = TOP_LOGPROBS * (model.logprobs and "logprobs" in supported)
+        self._temperature, self._thinking = model.temperature, model.room_to_think
         self._takes_schema = "response_format" in supported
-        listed = litellm.model_cost.get(model.id) or litellm.model_cost.get(name, {})
-        self._context = model.context_tokens or listed.get("max_input_tokens")
+        listed = listing(model.id)
+        self._context = model.context_tokens or (listed and listed.context_tokens)
         self._options = dict(model.options)
         if provider.startswith("ollama"):
             if not model.context_tokens:
@@ -61,6 +64,20 @@ class Hosted:
 
     def answer(self, request: Request, pause: Callable[[float], None]) -> Reply:
         """`pause` does all the waiting, and raises if no more requests should go out."""
+        thinking = self._thinking
+        reply, thought = self._attempt(request, thinking, pause)
+        if thinking or not thought or reply.finish != "truncated":
+            return reply
+        log.warning("%s thinks before it answers, so it gets room for that", self._model.name)
+        self._thinking = THINKING_TOKENS
+        again, _ = self._attempt(request, THINKING_TOKENS, pause)
+        costs = ("input_tokens", "output_tokens", "usd")
+        return again.model_copy(update={k: getattr(reply, k) + getattr(again, k) for k in costs})
+
+    def _attempt(
+        self, request: Request, thinking: int, pause: Callable[[float], None]
+    ) -> tuple[Reply, bool]:
+        """Also says whether the model thought first."""
         messages: list[dict[str, Any]] = list(wording.messages(request, list_choices=True))
         if request.images:
             turn = messages[bool(request.system)]
@@ -70,6 +87,8 @@ class Hosted:
         tokens = litellm.token_counter(messages=messages, use_default_image_token_count=True)
         if self._context and tokens + limit > self._context:
             raise failures.too_long(self._model, request, f"about {tokens + limit:,} tokens")
+        if not self._model.thinking_tokens:  # room that we add ourselves takes only what is left
+            limit += min(thinking, self._context - tokens - limit) if self._context else thinking
         retrying = Retrying(
             retry=retry_if_exception_type(failures.PassingError),
             stop=stop_after_attempt(self._asking.retries + 1),
@@ -86,14 +105,15 @@ class Hosted:
                 "so far are kept: check `api_base`, raise `retries` or `timeout_seconds`, or "
                 "lower `concurrency`, and run again"
             ) from None
-        return self._reply(request, response, tokens)
+        return self._reply(request, response, tokens), _thought(response)
 
     def _call(
         self, request: Request, messages: list[Any], limit: int, pause: Callable[[float], None]
     ) -> Any:
         form: dict[str, Any] = {}
-        if scoring := bool(request.choices and self._logprobs):
-            form = {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
+        rivals, temperature = self._rivals * bool(request.choices), self._temperature
+        if rivals:
+            form = {"logprobs": True, "top_logprobs": rivals}
             form["allowed_openai_params"] = ["top_logprobs"]
         if request.json_schema and self._takes_schema:
             schema = {"name": "answer", "schema": request.json_schema}
@@ -104,7 +124,7 @@ class Hosted:
             messages=messages,
             api_base=self._model.api_base,
             api_key=self._key,
-            temperature=self._model.temperature,
+            temperature=temperature,
             max_tokens=limit,
             timeout=self._asking.timeout_seconds,
             num_retries=0,  # LiteLLM's own retries ignore Retry-After, and repeat a 401
@@ -123,10 +143,17 @@ class Hosted:
         try:
             return response.result()
         except Exception as error:
-            if not (scoring and failures.lacks_logprobs(error)):
+            name = self._model.name
+            if rivals and failures.refuses("logprob", error):
+                self._rivals = failures.most_rivals(error, rivals)
+                gives = f"only {self._rivals}" if self._rivals else "no"
+                then = "" if self._rivals else ", so it states its choice"
+                log.warning("%s gives %s log-probabilities%s", name, gives, then)
+            elif temperature == 0 and failures.refuses("temperature", error):
+                self._temperature = None
+                log.warning("%s takes no temperature of 0, so it answers at its own", name)
+            else:
                 raise failures.explain(error, self._model, request) from None
-        log.warning("%s gives no log-probabilities, so it states its choice", self._model.name)
-        self._logprobs = False
         return self._call(request, messages, limit, pause)
 
     @staticmethod
@@ -161,6 +188,13 @@ class Hosted:
         )
 
 
+def _thought(response: Any) -> bool:
+    message = response.choices[0].message if response.choices else {}
+    counted = getattr(response.usage.completion_tokens_details, "reasoning_tokens", 0)
+    opened = (message.get("content") or "").lstrip().startswith("<think>")
+    return bool(counted or opened or message.get("reasoning_content"))
+
+
 def _probabilities(choice: Any, request: Request) -> tuple[float, ...]:
     """From the token that names the choice, if the answer is no more than that and the lead."""
     choices = request.choices
@@ -176,7 +210,8 @@ def _probabilities(choice: Any, request: Request) -> tuple[float, ...]:
         return ()
     weights = [0.0] * len(choices)
     for rival in first.get("top_logprobs") or []:
-        if (at := wording.named_choice(rival["token"], choices)) is not None:
+        at = wording.named_choice(rival["token"], choices)
+        if at is not None and rival.get("logprob") is not None:  # null stands for minus infinity
             weights[at] += math.exp(min(rival["logprob"], 0))
     total = sum(weights)
     return tuple(weight / total for weight in weights) if total > 0 else ()

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import StrictUndefined, Template, TemplateSyntaxError
+from jinja2 import DictLoader, StrictUndefined, Template, TemplateNotFound, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from guiderail.errors import GuiderailError
@@ -18,7 +18,9 @@ LEAD = re.compile(r"\n[ \t]*answer:(.*)\Z", re.IGNORECASE)
 
 @lru_cache(maxsize=64)
 def _template(source: str) -> Template:
-    return ImmutableSandboxedEnvironment(undefined=StrictUndefined).from_string(source)
+    return ImmutableSandboxedEnvironment(
+        undefined=StrictUndefined, loader=DictLoader({})
+    ).from_string(source)
 
 
 def read_prompt(path: Path, choices: tuple[str, ...] = (), **values: Any) -> Question:
@@ -36,6 +38,11 @@ def read_prompt(path: Path, choices: tuple[str, ...] = (), **values: Any) -> Que
         text, opening = (_template(part).render(values).strip() for part in parts)
     except TemplateSyntaxError as error:
         raise GuiderailError(f"{path}, line {error.lineno}: {error.message}") from None
+    except TemplateNotFound as error:
+        raise GuiderailError(
+            f"{path}: a prompt is one file, so that every edit to it is seen. Copy the text of "
+            f"{error.name} into it"
+        ) from None
     except Exception as error:  # a template can raise whatever its expressions do
         raise GuiderailError(f"{path}: {error}; this prompt can use {', '.join(values)}") from None
     if not text:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from guiderail.io.files import write_atomic
+from guiderail.llm import wording
 from guiderail.llm.record import Record
 
 TRANSCRIPT = "transcript.jsonl"
@@ -82,8 +83,10 @@ def usage(records: list[Record]) -> Usage:
 
 
 def answer_in_words(record: Record) -> str:
-    if not record.reply.probabilities:
-        return record.reply.text
+    request, reply = record.request, record.reply
+    if not reply.probabilities:
+        chosen = wording.stated_choice(reply.text, request) if request.choices else None
+        return reply.text if chosen is None else request.choices[chosen]
     ranked = sorted(
         zip(record.request.choices, record.reply.probabilities, strict=True), key=lambda s: -s[1]
     )

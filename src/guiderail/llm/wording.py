@@ -57,7 +57,8 @@ def named_choice(text: str, choices: tuple[str, ...]) -> int | None:
     """The choice that `text` is, by its label or in full."""
     word = text.strip(DECORATION).casefold()
     names = labels(choices)
-    for spellings in (names, choices, map("{}) {}".format, names, choices)):
+    both = (map(f"{{}}{mark} {{}}".format, names, choices) for mark in (")", ".", ":", " -", ""))
+    for spellings in (names, choices, *both):
         plain = [spelling.strip(DECORATION).casefold() for spelling in spellings]
         if word and plain.count(word) == 1:
             return plain.index(word)

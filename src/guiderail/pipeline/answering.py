@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from guiderail.errors import GuiderailError
 from guiderail.io.files import digest
 from guiderail.io.settings import first_fault
-from guiderail.llm import relay, servers, weights
+from guiderail.llm import relay, servers, weights, wording
 from guiderail.llm.client import Client
 from guiderail.llm.config import Asking, ModelConfig, refusal
 from guiderail.llm.ledger import Ledger
@@ -36,6 +36,10 @@ def named_model(name: str, **settings: Any) -> ModelConfig:
     A server that would get the answers of another has its address as its revision.
     """
     given = {key: value for key, value in settings.items() if value is not None}
+    if isinstance(price := given.get("price"), str):
+        if len(sides := price.split(",")) != 2:
+            raise GuiderailError("--price: should be INPUT,OUTPUT, such as 2.5,10")
+        given["price"] = {"input": sides[0], "output": sides[1]}
     try:
         model = ModelConfig.model_validate({"name": name} | given, context=model_context())
     except ValidationError as errors:
@@ -64,6 +68,10 @@ def ask_once(model: ModelConfig, question: Question, *, fresh: bool) -> tuple[Re
         replayed = Store(folder).get(request) is not None
         source = Source(model, Asking(retries=2), Store(folder), Ledger(folder, ASK_LEDGER))
         (reply,) = stack.enter_context(source).answer([request])
+    try:
+        wording.read_choice(request, reply) if request.choices else wording.read_text(reply)
+    except wording.UnusableError as error:
+        return Record(request=request, reply=reply, fault=str(error)), replayed
     return Record(request=request, reply=reply), replayed
 
 

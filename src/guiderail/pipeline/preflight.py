@@ -39,9 +39,7 @@ class Calls:
     @property
     def usd(self) -> float:
         """If every answer is as long as it may be, and none is asked for again."""
-        output = sum(
-            wording.answer_tokens(r) + self.model.thinking_tokens for r in self.new.values()
-        )
+        output = sum(wording.answer_tokens(r) + self.model.room_to_think for r in self.new.values())
         return (self.model.list_price or FREE).of(self.input_tokens, output)
 
 
@@ -62,6 +60,9 @@ def run_preflight(experiment: Experiment, status: dict[str, Status]) -> Prefligh
         fault for study, config in experiment.runnable.values() for fault in study.check(config)
     ]
     warnings = [w for study, config in experiment.runnable.values() for w in study.warnings(config)]
+    arms = (a for _, config in experiment.runnable.values() for a in config.arms_to_run.values())
+    models = [*(arm.answered_by for arm in arms), *(needed.model for needed in calls)]
+    warnings += dict.fromkeys(m.retirement for m in models if m and m.retirement)
     if any(r.gpus for r in experiment.resources.values()) and not find_spec("jax_plugins"):
         warnings.append("`resources` ask for GPUs, and JAX can use none without the extra `cuda`")
     notes = []

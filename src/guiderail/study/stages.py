@@ -199,12 +199,13 @@ class Workspace(Protocol):
             experiment: Its name.
         """
 
-    def model_named(self, name: str, api_base: str | None = None) -> ModelConfig:
+    def model_named(self, name: str, api_base: str | None = None, **keys: Any) -> ModelConfig:
         """A model that a command line names.
 
         Args:
             name: As `model` in config.
             api_base: The address of the user's own server.
+            keys: Any other keys of a model. `price` may be a text, `INPUT,OUTPUT`.
         """
 
     def asking(

@@ -43,6 +43,8 @@ def run(
     ] = None,
     model_key: Annotated[str | None, Option("--model_key", help="gpt, gemini or claude.")] = None,
     api_base: Annotated[str | None, Option(help="The address of your own server.")] = None,
+    temperature: Annotated[float | None, Option(help="Default: 0, if the model takes it.")] = None,
+    price: Annotated[str | None, Option(help="INPUT,OUTPUT: dollars for a million tokens.")] = None,
     steps: Annotated[int, Option("--num_timesteps", min=1, max=MAX_STEPS, help="Steps.")] = 100,
     seed: Annotated[int, Option("-s", "--seed", min=0, max=2**31 - 1)] = 0,
     episodes: Annotated[
@@ -67,8 +69,11 @@ def run(
     project: Workspace = context.obj
     if driver == "planner" and policy:
         raise GuiderailError("-run names a policy, which --driver planner would not use")
-    if (model_key or api_base) and not model_name:
-        raise GuiderailError("--model_key and --api-base go with --model_name")
+    keys = {"api_base": api_base, "temperature": temperature, "price": price}
+    if (model_key or any(keys.values())) and not model_name:
+        raise GuiderailError(
+            "--model_key, --api-base, --temperature and --price go with --model_name"
+        )
     if out and (out.is_dir() or out.suffix.lower() != ".csv"):
         raise GuiderailError(f"{out}: --out should name a file that ends in .csv")
     config_file = config_file or next(filter(Path.is_file, map(Path, USUAL_CONFIGS)), None)
@@ -80,7 +85,7 @@ def run(
     config: ExcavationConfig = project.config(STUDY, experiment)
     config = original.applied_to(config) if original else config
     arm = original.arm if original else _plain_arm(bool(model_name), machines or config.machines)
-    models = (model_of(project, model_name, model_key, api_base),) if model_name else config.model
+    models = (model_of(project, model_name, model_key, **keys),) if model_name else config.model
     if arm.guide == "model" and not models:
         raise GuiderailError(f"{config_file} needs a model; give --model_name")
     given = {

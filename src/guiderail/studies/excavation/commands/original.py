@@ -96,13 +96,13 @@ class OriginalConfig(Settings):
         return config.model_copy(update=settings)
 
 
-def model_of(project: Workspace, name: str, key: str | None, api_base: str | None) -> ModelConfig:
+def model_of(project: Workspace, name: str, key: str | None, **keys: Any) -> ModelConfig:
     """`key` says whose a model is, where config/models.yaml and its name do not."""
     if key is None:
-        return project.model_named(name, api_base)
+        return project.model_named(name, **keys)
     if not (provider := PROVIDERS.get(key.lower())):
         raise GuiderailError(f"--model_key: should be one of {', '.join(PROVIDERS)}")
-    model = project.model_named(name if "/" in name else f"{provider}/{name}", api_base)
+    model = project.model_named(name if "/" in name else f"{provider}/{name}", **keys)
     if model.provider != provider:
         raise GuiderailError(f"--model_key: '{model.name}' is no model of {provider}'s")
     return model
