@@ -3,14 +3,15 @@
 import json
 from datetime import date
 
-import litellm
 import pytest
 import yaml
 
 from guiderail.errors import GuiderailError
 from guiderail.llm import config
 from guiderail.llm.config import FREE, Asking, refusal
+from guiderail.llm.hosted import litellm  # as set up not to fetch its table
 from guiderail.llm.question import Question
+from guiderail.llm.record import Reply, Request
 from guiderail.llm.transcript import answer_in_words
 from support.project import ROOT
 from support.providers import Fail, Raw, Say, openai_reply
@@ -127,3 +128,46 @@ def test_ask_takes_a_temperature_and_a_price_and_says_if_an_answer_is_unusable(h
     assert "a stage could not use this, as it was not just one of A, B" in here.command(
         *ask, "And?"
     )
+
+
+def numbered(count):
+    return Question("Which?", tuple(f"door {n}" for n in range(1, count + 1)))
+
+
+def test_the_word_i_is_no_label(client, own, server):
+    server.script = [Say("J", chances={"J": 0.3, "I": 0.6, "A": 0.1})]
+    assert client(own).choose([numbered(9)])[0].probabilities == pytest.approx(
+        [0.25, *[0] * 7, 0.75]
+    )
+    assert "J) door 9" in server.seen[0].text
+
+
+@pytest.mark.parametrize(
+    ("chances", "read"),
+    [
+        ({"2": 0.6, "1": 0.35}, {2: 1}),
+        ({"2": 0.4, "12": 0.35, "25": 0.25}, {2: 0.4, 12: 0.35, 25: 0.25}),
+    ],
+)
+def test_the_first_digit_of_a_label_is_not_taken_for_a_label(client, own, server, chances, read):
+    server.script = [Say("2", chances=chances)]
+    (scores,) = client(own).choose([numbered(30)])
+    assert {n: p for n, p in enumerate(scores.probabilities, 1) if p} == pytest.approx(read)
+
+
+def stored_by_the_first_release(store, model, question, **reply):
+    request = Request.of(model, question).model_copy(update={"version": 1})
+    store.put(request, Reply(answered_by="then", input_tokens=1, **reply))
+
+
+def test_an_answer_that_was_paid_for_keeps_its_labels_and_needs_no_call(client, own, server, store):
+    stored_by_the_first_release(store, own, numbered(10), method="stated", text="J")
+    assert client(own).choose([numbered(10)])[0].probabilities[9] == 1
+    assert not server.seen
+
+
+def test_an_embedded_answer_from_before_a_correction_replays_only_offline(client, named, store):
+    model, question = named("embedded/a/b@c"), Question("Which?", ("jump", "jump left"))
+    stored_by_the_first_release(store, model, question, method="likelihood", probabilities=(0, 1))
+    assert client(model, offline=True).choose([question])[0].probabilities == (0, 1)
+    assert client(model).source.as_answered([Request.of(model, question)])[0].version == 2

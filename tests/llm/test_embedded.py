@@ -53,7 +53,7 @@ def plain_scores(embedded, request):
         with torch.inference_mode():
             logprobs = embedded.network(tokens).logits[0].log_softmax(-1)
         totals.append(sum(logprobs[len(item.stem) - 1 + i, t].item() for i, t in enumerate(ending)))
-    return torch.tensor(totals).softmax(0).tolist()
+    return item.shares(torch.tensor(totals))
 
 
 def test_shared_prefix_scores_match_plain_calls(embedded, model):
@@ -87,8 +87,20 @@ def test_a_resumed_stage_gets_the_same_bytes(embedded, model, monkeypatch):
         assert scores(embedded, requests, [request]) == {request.key: whole[request.key]}
 
 
-def test_a_choice_that_begins_another_is_scored_as_ended():
-    assert likelihood.Item.of([[7, 1], [7, 1, 0]], end_token=9) == ((7, 1), [(9,), (0, 9)])
+def test_a_choice_is_not_harmed_by_another_that_it_begins(embedded, model):
+    def chance_of_jump(other):
+        question = Question("Always jump. What do you do?", ("jump", other, "run left"), "I will")
+        (row,) = scores(embedded, [Request.of(model, question)]).values()
+        return row[0]
+
+    assert chance_of_jump("jump left") == pytest.approx(chance_of_jump("duck left"), abs=0.1)
+
+
+def test_a_model_that_may_think_is_told_not_to(embedded, model, monkeypatch):
+    template = "{{ messages[0].content }}{% if enable_thinking is false %} (no thinking){% endif %}"
+    monkeypatch.setattr(embedded.tokenizer, "chat_template", template)
+    stem = embedded.item(Request.of(model, Question("Which?", ("a", "b")))).stem
+    assert embedded.tokenizer.decode(stem) == "Which? (no thinking)"
 
 
 def test_control_tokens_in_a_question_stay_text(embedded, model):

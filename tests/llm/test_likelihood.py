@@ -70,3 +70,9 @@ def test_each_distinct_token_is_computed_once():
     )
     scores(scorer)
     assert read == [len(OPENING) + 3 + 9 * (2 + 3)]
+
+
+def test_a_choice_loses_only_the_chance_of_those_that_go_on_from_it():
+    item = Item.of([[7, 1], [7, 1, 2], [7, 1, 2, 3], [7, 4]])
+    totals = torch.tensor([0.6, 0.2, 0.05, 0.2]).log()
+    assert item.shares(totals) == pytest.approx([0.4 / 0.8, 0.15 / 0.8, 0.05 / 0.8, 0.2 / 0.8])

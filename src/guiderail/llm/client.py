@@ -34,7 +34,7 @@ class Client:
     def choose(self, questions: Sequence[Question]) -> list[Scores]:
         if not all(question.choices for question in questions):
             raise GuiderailError("`choose` was given a question with no choices")
-        requests = [Request.of(self._source.model, question) for question in questions]
+        requests = self._source.as_answered([Request.of(self._source.model, q) for q in questions])
         chances = self._read(requests, lambda at, reply: wording.read_choice(requests[at], reply))
         return [
             Scores(read) if read else Scores((1 / len(r.choices),) * len(r.choices), usable=False)

@@ -90,11 +90,20 @@ class Embedded:
         texts = [prompt + gap + self._inert(choice) for choice in request.choices]
         rows = self.tokenizer(texts, add_special_tokens=not self._chats)["input_ids"]
         self._require_fit(request, max(map(len, rows)))
-        return Item.of(rows, self.tokenizer.eos_token_id)
+        return Item.of(rows)
 
     @property
     def _chats(self) -> bool:
         return bool(self._processor.chat_template)
+
+    @property
+    def _no_thinking(self) -> dict[str, bool]:
+        """A model that may think first would otherwise have its choices scored as reasoning."""
+        return (
+            {"enable_thinking": False}
+            if "enable_thinking" in str(self._processor.chat_template)
+            else {}
+        )
 
     def _inert(self, text: str) -> str:
         """A question that spells out a control token must not be able to end its own turn."""
@@ -117,7 +126,7 @@ class Embedded:
             turns[bool(request.system)]["content"][:0] = [{"type": "image"} for _ in request.images]
         try:
             prompt: str = self._processor.apply_chat_template(
-                turns, tokenize=False, add_generation_prompt=True
+                turns, tokenize=False, add_generation_prompt=True, **self._no_thinking
             )
         except TemplateError as error:
             raise GuiderailError(f"`model`: '{self._name}' refuses the question: {error}") from None
@@ -161,7 +170,7 @@ class Embedded:
         endings = [(*item.stem, *ending)[length:] for ending in item.endings]
         output = self.network(**inputs, use_cache=True, logits_to_keep=1)
         totals = torch.tensor([continuation_logprob(self.network, output, e) for e in endings])
-        return self._scored(inputs["input_ids"].shape[1], totals.double().softmax(0).tolist())
+        return self._scored(inputs["input_ids"].shape[1], item.shares(totals))
 
     @torch.inference_mode()
     def _write(self, request: Request) -> Reply:

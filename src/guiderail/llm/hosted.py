@@ -206,11 +206,14 @@ def _probabilities(choice: Any, request: Request) -> tuple[float, ...]:
         if named is not None and wording.stated_choice(so_far, request) == named:
             first = token
             break
-    if first is None or wording.named_choice(first["token"], choices) != named:
+    if first is None or wording.named_choice(first["token"], request) != named:
         return ()
+    rivals, long = first.get("top_logprobs") or [], {n for n in wording.labels(request) if n[1:]}
+    if long and long.isdisjoint(rival["token"].strip() for rival in rivals):
+        return ()  # it may write a digit at a time, and the chance of "1" then holds that of "12"
     weights = [0.0] * len(choices)
-    for rival in first.get("top_logprobs") or []:
-        at = wording.named_choice(rival["token"], choices)
+    for rival in rivals:
+        at = wording.named_choice(rival["token"], request)
         if at is not None and rival.get("logprob") is not None:  # null stands for minus infinity
             weights[at] += math.exp(min(rival["logprob"], 0))
     total = sum(weights)

@@ -31,13 +31,20 @@ class Item(NamedTuple):
     endings: list[Tokens]
 
     @classmethod
-    def of(cls, rows: Sequence[Sequence[int]], end_token: int) -> Self:
+    def of(cls, rows: Sequence[Sequence[int]]) -> Self:
         whole = [tuple(row) for row in rows]
-        # Otherwise "1" would be credited with the chance of "10" as well.
-        if any(a != b and b[: len(a)] == a for a in whole for b in whole):
-            whole = [(*row, end_token) for row in whole]
         stem = _shared(whole)[: min(map(len, whole)) - 1]
         return cls(stem, [row[len(stem) :] for row in whole])
+
+    def shares(self, totals: torch.Tensor) -> list[float]:
+        """From log-likelihoods. That of "jump" holds that of "jump left", which is taken off."""
+        whole = totals.double().softmax(0)
+        own, places = whole.clone(), {ending: at for at, ending in enumerate(self.endings)}
+        for at, ending in enumerate(self.endings):
+            starts = (ending[:length] for length in range(len(ending) - 1, 0, -1))
+            if start := next((start for start in starts if start in places), None):
+                own[places[start]] -= whole[at]
+        return (own if own.equal(whole) else own.clamp(min=0) / own.clamp(min=0).sum()).tolist()
 
     def rows(self) -> list[Tokens]:
         """What the network must read. Choices of one token all need the same single row."""
@@ -114,7 +121,7 @@ class Scorer:
             return
         longest = max(len(row) for item in items for row in item.rows())
         if longest >= self._window or not self.takes_trees:
-            yield from ({at: self._as_rows(items[at]).softmax(0).tolist()} for at in sorted(wanted))
+            yield from ({at: items[at].shares(self._as_rows(items[at]))} for at in sorted(wanted))
             return
         prefix = _shared([item.stem[:-1] for item in items])
         batches = list(_batches(items, len(prefix)))
@@ -122,7 +129,7 @@ class Scorer:
         for batch in (batch for batch in batches if not wanted.isdisjoint(batch)):
             totals = self._as_tree([items[at] for at in batch], copy.deepcopy(cache), known)
             pairs = zip(batch, totals, strict=True)
-            yield {at: total.softmax(0).tolist() for at, total in pairs if at in wanted}
+            yield {at: items[at].shares(total) for at, total in pairs if at in wanted}
 
     def _tensor(self, values: Any) -> torch.Tensor:
         return torch.as_tensor(values, device=self._network.device)

@@ -3,6 +3,7 @@
 import base64
 import json
 import textwrap
+from itertools import pairwise
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -16,6 +17,16 @@ FORMAT = 1
 # Part of every key and of every stage that asks. Raise it when the wording sent with a question,
 # or the way of scoring or reading an answer, changes.
 ASKING_VERSION = 1
+# Of the few questions whose asking has been corrected since, so that all others keep their keys.
+CORRECTED = 2
+LETTERED = range(9, 27)  # choices, whose labels held the letter I
+
+
+def _is_corrected(model: ModelConfig, choices: tuple[str, ...]) -> bool:
+    """Also for an embedded model, where one choice begins another."""
+    if not model.embedded:
+        return len(choices) in LETTERED
+    return any(later.startswith(one) for one, later in pairwise(sorted(choices)))
 
 
 class Frozen(BaseModel):
@@ -45,7 +56,7 @@ class Request(Frozen):
             form["max_tokens"] = question.max_tokens
         images = (f"data:image/png;base64,{base64.b64encode(i).decode()}" for i in question.images)
         return cls(
-            version=ASKING_VERSION,
+            version=CORRECTED if _is_corrected(model, form.get("choices", ())) else ASKING_VERSION,
             model=model.identity,
             text=question.text,
             system=question.system,

@@ -13,6 +13,7 @@ from guiderail.io.progress import report_progress
 from guiderail.llm import keys, relay, servers, weights
 from guiderail.llm.calls import Calls, StoppedError
 from guiderail.llm.config import FREE, Asking, ModelConfig
+from guiderail.llm.earlier import as_answered
 from guiderail.llm.folders import weights_digest
 from guiderail.llm.ledger import Ledger
 from guiderail.llm.lookup import Transcripts
@@ -70,6 +71,9 @@ class Source:
         """Also for another thread than the one that asks. No request goes out after it."""
         self._stopped = True
         self._calls.stop()
+
+    def as_answered(self, requests: Sequence[Request]) -> list[Request]:
+        return as_answered(requests, self.model, self._asking, self._store, self._transcripts)
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
         wanted = {request.key: request for request in requests}

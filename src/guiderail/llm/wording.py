@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from guiderail.llm.question import T
-from guiderail.llm.record import Reply, Request
+from guiderail.llm.record import CORRECTED, Reply, Request
 
 CHOICE_TOKENS = 16  # room for a label, or for a short choice in full
 DECORATION = " \t\r\n.,:;!*_`'\"()[]{}"
@@ -18,12 +18,15 @@ class UnusableError(Exception):
     """Says what is wrong with an answer, in words that the model is then shown."""
 
 
-def labels(choices: tuple[str, ...]) -> list[str]:
+def labels(request: Request) -> list[str]:
     """A name for each choice, one token long where possible, so that it has a log-probability."""
+    choices = request.choices
     if all(len(choice) == 1 and choice in ascii_lowercase + digits for choice in choices):
         return list(choices)
-    if len(choices) <= len(ascii_uppercase):
-        return list(ascii_uppercase[: len(choices)])
+    # "I" opens so many replies that its chance says little about a choice.
+    letters = ascii_uppercase.replace("I", "") if request.version >= CORRECTED else ascii_uppercase
+    if len(choices) <= len(letters):
+        return list(letters[: len(choices)])
     return [str(number) for number in range(1, len(choices) + 1)]
 
 
@@ -31,7 +34,7 @@ def messages(request: Request, *, list_choices: bool) -> list[dict[str, str]]:
     """The conversation, without its images. They belong to the first message of the user."""
     parts = [request.text]
     if request.choices and list_choices:
-        names = labels(request.choices)
+        names = labels(request)
         if request.lead:
             parts.append(f'Complete the sentence "{request.lead} ...".')
         if names != list(request.choices):
@@ -53,10 +56,10 @@ def answer_tokens(request: Request) -> int:
     return request.max_tokens or CHOICE_TOKENS + len(request.lead) // 2
 
 
-def named_choice(text: str, choices: tuple[str, ...]) -> int | None:
+def named_choice(text: str, request: Request) -> int | None:
     """The choice that `text` is, by its label or in full."""
     word = text.strip(DECORATION).casefold()
-    names = labels(choices)
+    names, choices = labels(request), request.choices
     both = (map(f"{{}}{mark} {{}}".format, names, choices) for mark in (")", ".", ":", " -", ""))
     for spellings in (names, choices, *both):
         plain = [spelling.strip(DECORATION).casefold() for spelling in spellings]
@@ -68,7 +71,7 @@ def named_choice(text: str, choices: tuple[str, ...]) -> int | None:
 def stated_choice(text: str, request: Request) -> int | None:
     """A model that is asked to complete the lead may well repeat it first."""
     rest = text.casefold().strip(DECORATION).removeprefix(request.lead.casefold())
-    return named_choice(rest, request.choices)
+    return named_choice(rest, request)
 
 
 def read_text(reply: Reply) -> str:
@@ -86,7 +89,7 @@ def read_choice(request: Request, reply: Reply) -> tuple[float, ...]:
         return reply.probabilities
     chosen = stated_choice(read_text(reply), request)
     if chosen is None:
-        raise UnusableError(f"it was not just one of {', '.join(labels(request.choices))}")
+        raise UnusableError(f"it was not just one of {', '.join(labels(request))}")
     return tuple(float(at == chosen) for at in range(len(request.choices)))
 
 

@@ -62,11 +62,11 @@ def ask_once(model: ModelConfig, question: Question, *, fresh: bool) -> tuple[Re
     untried = model.api_base and not servers.first_served(layout.STORE, model)
     if untried and not model.revision and not Store(layout.STORE).get(Request.of(model, question)):
         model = _apart(model)
-    request = Request.of(model, question)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory())) if fresh else layout.STORE
-        replayed = Store(folder).get(request) is not None
         source = Source(model, Asking(retries=2), Store(folder), Ledger(folder, ASK_LEDGER))
+        (request,) = source.as_answered([Request.of(model, question)])
+        replayed = Store(folder).get(request) is not None
         (reply,) = stack.enter_context(source).answer([request])
     try:
         wording.read_choice(request, reply) if request.choices else wording.read_text(reply)

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from guiderail.errors import GuiderailError
 from guiderail.llm import keys, weights, wording
 from guiderail.llm.config import FREE, ModelConfig
+from guiderail.llm.earlier import as_answered
 from guiderail.llm.ledger import Ledger
 from guiderail.llm.lookup import Transcripts
 from guiderail.llm.record import Request
@@ -93,7 +94,7 @@ def run_preflight(experiment: Experiment, status: dict[str, Status]) -> Prefligh
 
 
 def _calls(experiment: Experiment, status: dict[str, Status]) -> list[Calls]:
-    store = Store(layout.STORE)
+    store, transcripts = Store(layout.STORE), Transcripts(layout.STORE, layout.RESULTS)
     by_model: dict[str, Calls] = {}
     for study in experiment.runnable:
         for id, stage in study_stages(experiment, study).items():
@@ -103,12 +104,12 @@ def _calls(experiment: Experiment, status: dict[str, Status]) -> list[Calls]:
             if stage.questions is None:
                 calls.unforeseen.append(id)
                 continue
-            for request in (Request.of(stage.model, question) for question in stage.questions()):
+            asked = [Request.of(stage.model, question) for question in stage.questions()]
+            for request in as_answered(asked, stage.model, experiment.asking, store, transcripts):
                 if store.get(request):
                     calls.stored.add(request.key)
                 else:
                     calls.new[request.key] = request
-    transcripts = Transcripts(layout.STORE, layout.RESULTS)
     for calls in (calls for calls in by_model.values() if calls.new):
         for key in [record.request.key for record in transcripts.find(calls.new)]:
             calls.stored.add(key)
