@@ -170,6 +170,17 @@ def test_a_lent_environment_pays_the_log_prior_and_keeps_it_out_of_the_curve():
     assert play(choose, env, seed=0, episodes=5)["return"].tolist() == [1] * 5
 
 
+def test_episodes_that_a_trainer_cuts_short_count_in_its_curve():
+    def trainer(env, seed, steps):
+        for _ in range(steps):
+            env.reset()
+            env.step(0)
+        return int
+
+    _, curve, _ = learn_with(trainer, checked("Lottery"), seed=0, steps=2000)
+    assert curve["return"].mean() == pytest.approx(0.3, abs=0.05)
+
+
 def test_a_continuous_action_costs_more_the_further_it_is_from_the_advice():
     spec = EnvSpec(environment="Pendulum-v1", actions=("a", "b"), prototypes=([-1], [1]))
 

@@ -262,8 +262,8 @@ def refusal(model: ModelConfig, asking: Asking) -> tuple[str, str] | None:
     if model.list_price is None:
         return "model", (
             f"'{model.name}' has no price in LiteLLM's table; give it `price: {{input: X, output: "
-            "Y}` in US dollars a million tokens (0 if free), "
-            f"or write {EMBEDDED}{model.name} to run it in the job"
+            f"Y}}` in US dollars a million tokens (0 if free), or write {EMBEDDED}{model.name} to "
+            "run it in the job"
         )
     if model.list_price != FREE and asking.budget_usd is None:
         return "budget_usd", f"is missing; '{model.name}' costs money, so set a limit in US dollars"

@@ -52,7 +52,7 @@ class Source:
         self.model = model
         if model.in_folder and model.weights_digest is None:
             self.model = model.model_copy(update={"weights_digest": self._weights_now()})
-        self._transcripts = results and Transcripts(store.folder, results)
+        self._transcripts = Transcripts(store.folder, results) if results else None
         self._review = Review(model, asking, ledger.experiment)
         self._calls: Calls[Request] = Calls([])
         self._stopped = False

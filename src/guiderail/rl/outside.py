@@ -83,6 +83,10 @@ class LentEnv(gymnasium.Env[Any, Any]):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         training = self._training
+        if (
+            self._began is not None
+        ):  # left out, the episodes that it cuts short would bias the curve
+            training.episodes.append((self._began, training.steps - 1, self._env.episode_return))
         self._env.reset("train", training.seed, training.begun)
         training.begun, self._began = training.begun + 1, None
         return self._agent.observation, self._info()
