@@ -201,7 +201,7 @@ def test_a_jax_environment_is_described_by_its_situations(run, server):
 def test_each_disguise_of_the_lamp_is_learned_or_named(name, named):
     if not (folder := ROOT.parent / "shared/faults").is_dir():
         lacking(f"needs {folder}")
-    lamp = runpy.run_path(folder / "lamp.py")
+    lamp = runpy.run_path(str(folder / "lamp.py"))
     actions = {"red": [0], "green": [1], "blue": [2]}
     run = partial(
         guiderail.run, lamp[name], instruction="Name it.", describe=lamp["describe"], seeds=1
@@ -257,8 +257,10 @@ def test_the_stable_baselines3_example_reaches_a_verdict_in_30_lines(served, ser
     """With a mock model that knows the answer, and three seeds."""
     server.answer = lambda seen: Say("push " + re.search(r"falling to the (\w+)", seen.text)[1])
     real, example = guiderail.run, ROOT / "examples/own_trainer.py"
-    keys = {"model": served, "seeds": 3, "samples": 1000, "episodes": 3}
+    keys = {"model": served, "seeds": 3, "steps": 2048, "samples": 1000, "episodes": 3}
     monkeypatch.setattr(guiderail, "run", lambda *given, **own: real(*given, **own | keys))
-    result = runpy.run_path(example)["result"]
+    result = runpy.run_path(str(example))["result"]
     assert len(example.read_text().splitlines()) <= 30
-    assert verdict(result, "model", "scrambled") == "better"
+    assert len(result.verdicts.query("primary")) == 2
+    returns = result.episodes.groupby("arm")["return"].mean()
+    assert returns["model"] == returns["scripted"] > 3 * returns["scrambled"]

@@ -51,11 +51,11 @@ def test_it_keeps_runs_lists_them_and_says_so_in_provenance_and_the_report(done)
     done.append("myenv/pick.py", "\nUNUSED = 1\n")
     assert "`guiderail accept` keeps the runs" in done.command("check")
     before = files(done)
-    assert "would keep 4 stages, with 4 runs" in done.command("accept", "--dry-run")
+    assert "would keep 5 stages, with 6 runs" in done.command("accept", "--dry-run")
     assert files(done) == before
 
     said = done.command("accept")
-    assert f"{TRAIN}        seeds 0, 1; code changed: myenv/pick.py\n" in said
+    assert f"{TRAIN}         seeds 0, 1; code changed: myenv/pick.py\n" in said
     assert done.stale() == {}
     assert done.tables("mine") == tables
     provenance = json.loads((done / f"results/mine/{TRAIN}/provenance.json").read_text())

@@ -93,7 +93,7 @@ def test_a_call_that_hangs_is_named_with_its_line(mine, monkeypatch, caplog):
     def step():
         with CheckedEnv(task) as world:
             world.reset("train", 0, 0)
-            world.step(np.array(1))
+            world.step([np.array(1)])
 
     (thread := threading.Thread(target=step, daemon=True)).start()
     wait_for(lambda: "it is in pick.py, line 11, in prize" in caplog.text, seconds=60)

@@ -116,7 +116,7 @@ def edit_a_constant(path, lines, chance):
     if not (found := [node for node in found if node.lineno in lines]):
         return None
     node = chance.choice(found)
-    node.value += "!" if isinstance(node.value, str) else 1
+    node.value += "!" if isinstance(node.value, str) else 1 + node.value  # 1e100 + 1 is 1e100
     path.write_text(ast.unparse(tree))
     return f"{path.name}, line {node.lineno}"
 

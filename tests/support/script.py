@@ -13,6 +13,9 @@ class Script:
         rest = iter(texts)
         self.say, self.asked = say or (lambda _: next(rest)), []
 
+    def as_answered(self, requests):
+        return requests
+
     def answer(self, requests):
         self.asked += requests
         said = {"method": "text", "answered_by": "script", "input_tokens": 1}

@@ -136,7 +136,7 @@ def test_the_check_counts_questions_and_warns_of_too_many(here, configure, serve
 def test_editing_a_function_or_what_it_imports_reruns_what_depends_on_it(here, configure):
     here.write("words/__init__.py", "")
     here.write("words/lake.py", "from . import names\ndef describe(cell): return names.NAMES[cell]")
-    here.write("words/names.py", "import scipy\nNAMES = 'abcdefghijklmnop'")
+    here.write("words/names.py", "import tenacity\nNAMES = 'abcdefghijklmnop'")
     keys = {"environment": "FrozenLake-v1", "describe": "words.lake:describe", "rule": None}
     keys["actions"] = ["left", "down", "right", "up"]
     before = make_plan(configure(**keys)).nodes
@@ -147,7 +147,7 @@ def test_editing_a_function_or_what_it_imports_reruns_what_depends_on_it(here, c
     assert kept == {f"gymnasium/{name}" for name in names}
     here.run_here(*(f"gymnasium/dataset/{name}" for name in ("environment", "descriptions")))
     receipt = Receipt.read(here / "results/mine/gymnasium/dataset/descriptions/receipt.json")
-    assert "scipy" in receipt.loaded.packages
+    assert "tenacity" in receipt.loaded.packages
     here.append("words/names.py", "\ndef (")
     with pytest.raises(GuiderailError, match=r"names\.py, line 3"):
         make_plan(configure(**keys))
