@@ -57,7 +57,7 @@ class Identity(Settings):
 
     id: str = Field(min_length=1)
     revision: str = ""
-    dtype: Annotated[Literal["float32", "bfloat16", "float16"], AnyCase] = "float32"
+    dtype: Annotated[Literal["float32", "bfloat16", "float16", "int8"], AnyCase] = "float32"
     temperature: float | None = Field(0.0, ge=0, le=2)
     thinking_tokens: int = Field(0, ge=0)
     logprobs: bool = True

@@ -15,10 +15,12 @@ from PIL import Image
 from safetensors import SafetensorError
 
 from guiderail.errors import GuiderailError
-from guiderail.llm import wording
+from guiderail.llm import narrow, quantised, wording
 from guiderail.llm.config import EMBEDDED, ModelConfig
 from guiderail.llm.likelihood import Item, Scorer, continuation_logprob
 from guiderail.llm.record import Reply, Request
+
+ONE_DAY = "{% macro strftime_now(_) %}01 January 2026{% endmacro %}"
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +43,21 @@ class Embedded:
                 kind, reader = transformers.AutoModelForImageTextToText, transformers.AutoProcessor
             self._processor = reader.from_pretrained(folder, **safe)
             # Left alone, transformers downloads compiled kernels from the hub, and runs them.
-            network = kind.from_pretrained(
-                folder, dtype=model.dtype, use_safetensors=True, use_kernels=False, **safe
-            )
+            safe |= {"use_safetensors": True, "use_kernels": False}
+
+            def load(dtype: torch.dtype | str) -> Any:
+                return kind.from_pretrained(folder, dtype=dtype, **safe)
+
+            if model.dtype == "int8":
+                network = quantised.in_int8(load, folder)
+            elif (device, model.dtype) == ("cpu", "float32") and not self._sees:
+                network = narrow.in_float32(load, folder)
+            else:
+                network = load(model.dtype)
         except (OSError, ValueError, ImportError, SafetensorError) as error:
             raise GuiderailError(f"`model`: cannot load '{model.name}': {error}") from None
         self.network = network.to(device).eval()
-        self._scorer = Scorer(self.network)
+        self._scorer = Scorer(self.network, exact=model.dtype == "int8")
         self.tokenizer = getattr(self._processor, "tokenizer", self._processor)
         stated = getattr(config.get_text_config(), "max_position_embeddings", None)
         self._context = model.context_tokens or stated or self.tokenizer.model_max_length
@@ -97,13 +107,15 @@ class Embedded:
         return bool(self._processor.chat_template)
 
     @property
-    def _no_thinking(self) -> dict[str, bool]:
-        """A model that may think first would otherwise have its choices scored as reasoning."""
-        return (
-            {"enable_thinking": False}
-            if "enable_thinking" in str(self._processor.chat_template)
-            else {}
-        )
+    def _template_values(self) -> dict[str, Any]:
+        """Choices must not be scored as the start of reasoning, or depend on the day of asking."""
+        template = self._processor.chat_template
+        values: dict[str, Any] = {}
+        if "enable_thinking" in str(template):
+            values["enable_thinking"] = False
+        if "strftime_now" in template:
+            values["chat_template"] = ONE_DAY + template
+        return values
 
     def _inert(self, text: str) -> str:
         """A question that spells out a control token must not be able to end its own turn."""
@@ -126,7 +138,7 @@ class Embedded:
             turns[bool(request.system)]["content"][:0] = [{"type": "image"} for _ in request.images]
         try:
             prompt: str = self._processor.apply_chat_template(
-                turns, tokenize=False, add_generation_prompt=True, **self._no_thinking
+                turns, tokenize=False, add_generation_prompt=True, **self._template_values
             )
         except TemplateError as error:
             raise GuiderailError(f"`model`: '{self._name}' refuses the question: {error}") from None

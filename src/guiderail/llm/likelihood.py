@@ -88,7 +88,11 @@ def _batches(items: Sequence[Item], known: int) -> Iterator[list[int]]:
 
 
 class Scorer:
-    def __init__(self, network: Any) -> None:
+    """An `exact` network's scores do not depend on the batch, so it may build on earlier calls."""
+
+    def __init__(self, network: Any, *, exact: bool = False) -> None:
+        self._exact = exact
+        self._last: tuple[Tokens, Any] = (), None  # a row, and a cache that begins with it
         self._network, config = network, network.config.get_text_config()
         layers = DynamicCache(config=config).layers
         windows = [getattr(layer, "sliding_window", None) for layer in layers]
@@ -123,6 +127,13 @@ class Scorer:
         if longest >= self._window or not self.takes_trees:
             yield from ({at: items[at].shares(self._as_rows(items[at]))} for at in sorted(wanted))
             return
+        if self._exact:
+            order = sorted(wanted)
+            for batch in _batches([items[at] for at in order], 0):
+                places = [order[at] for at in batch]
+                totals = self._after_last([items[at] for at in places])
+                yield {at: items[at].shares(t) for at, t in zip(places, totals, strict=True)}
+            return
         prefix = _shared([item.stem[:-1] for item in items])
         batches = list(_batches(items, len(prefix)))
         cache, known = (self._read(prefix), len(prefix)) if prefix and batches[1:] else (None, 0)
@@ -130,6 +141,17 @@ class Scorer:
             totals = self._as_tree([items[at] for at in batch], copy.deepcopy(cache), known)
             pairs = zip(batch, totals, strict=True)
             yield {at: items[at].shares(total) for at, total in pairs if at in wanted}
+
+    def _after_last(self, items: list[Item]) -> list[torch.Tensor]:
+        (row, cache), self._last = self._last, ((), None)
+        known = len(_shared([row, *(item.stem[:-1] for item in items)]))
+        if not known:
+            cache = DynamicCache(config=self._network.config)
+        elif extra := cache.get_seq_length() - known:
+            cache.crop(-extra)
+        totals = self._as_tree(items, cache, known)
+        self._last = items[0].stem[: cache.get_seq_length()], cache
+        return totals
 
     def _tensor(self, values: Any) -> torch.Tensor:
         return torch.as_tensor(values, device=self._network.device)
