@@ -105,7 +105,7 @@ def cliff() -> Cases:
 
 
 def taxi() -> Cases:
-    """Drive to the passenger and pick them up. Then drive to their destination and drop them off."""
+    """Drive to the passenger and pick them up. Then drive to the destination and drop them off."""
     ways = {f"to the {way}": f"drive {way}" for way in ("north", "south", "east", "west")}
     stages = (
         ("The taxi is empty. The passenger is", "pick up"),

@@ -1,9 +1,16 @@
-"""Scoring 100 questions that share a 200-token prefix, beside one plain transformers call each."""
+"""Scoring 100 questions that share a 200-token prefix, beside one plain transformers call each.
+
+With `--server`, also beside llama.cpp's, started on the same weights with `-t 1 -np 1`.
+"""
 
 import argparse
 import json
+import math
 import time
 from itertools import cycle
+from typing import Any
+
+import httpx
 
 from guiderail.llm import weights
 from guiderail.llm.question import Question
@@ -13,8 +20,8 @@ from guiderail.pipeline.answering import named_model
 from guiderail.pipeline.provenance import processor
 from guiderail.pipeline.runner import fix_arithmetic
 
-QUESTIONS, PREFIX_TOKENS, TOLERANCE = 100, 200, 1e-4
-TIMED = 10  # of the questions go to the peer, whose time for each is the same
+PREFIX_TOKENS, TOLERANCE = 200, 1e-4
+LISTED = 200  # tokens whose chances the server gives
 CHOICES = {
     "llm_shared_prefix": ("1", "2", "3", "4", "5"),
     "llm_long_choices": ("the first ball", "the second ball", "the last ball", "none of them"),
@@ -23,10 +30,33 @@ RULES = "Five balls lie in a row. Your partner says a number, and you pick the b
 COLOURS = ("red", "green", "blue", "white")
 
 
+def served(server: httpx.Client, item: Any) -> list[float]:
+    """Each choice's log-likelihood. The server gives chances only for the token after a prompt."""
+    after = {}
+    for start in sorted({ending[:at] for ending in item.endings for at in range(len(ending))}):
+        body = {
+            "prompt": item.stem + start,
+            "n_predict": 1,
+            "n_probs": LISTED,
+            "cache_prompt": True,
+        }
+        reply = server.post("/completion", json=body).raise_for_status()
+        (token,) = reply.json()["completion_probabilities"]
+        after[start] = {top["id"]: top["logprob"] for top in token["top_logprobs"]}
+    return [
+        sum(after[ending[:at]].get(token, -math.inf) for at, token in enumerate(ending))
+        for ending in item.endings
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    name = parser.parse_args().model
+    parser.add_argument("--questions", type=int, default=100)
+    parser.add_argument("--timed", type=int, default=10, help="of them get a plain call")
+    parser.add_argument("--server", help="such as http://127.0.0.1:8080")
+    arguments = parser.parse_args()
+    name, count, timed = arguments.model, arguments.questions, arguments.timed
     fix_arithmetic(threads=1)
     import torch
 
@@ -39,7 +69,8 @@ def main() -> None:
 
     def prompt(text: str) -> str:
         turns = [{"role": "user", "content": text}]
-        return tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
+        options = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": False}
+        return tokenizer.apply_chat_template(turns, **options)
 
     prefix, words = "", cycle(RULES.split())
     opening = prompt("@@").partition("@@")[0]  # the chat template's own, which is shared too
@@ -47,7 +78,7 @@ def main() -> None:
         prefix += " " * bool(prefix) + next(words)
     texts = [
         f"{prefix}\n{n}: the {COLOURS[n % 4]} player said {n % 5 + 1}. Which ball?"
-        for n in range(QUESTIONS)
+        for n in range(count)
     ]
 
     @torch.inference_mode()
@@ -72,12 +103,12 @@ def main() -> None:
 
     for title, choices in CHOICES.items():
         requests = [Request.of(model, Question(text, choices)) for text in texts]
-        ours(requests[:1])  # pages the weights in
+        ours([Request.of(model, Question("Ready?", choices))])  # pages the weights in
         started = time.process_time()
         scores, between = ours(requests), time.process_time()
-        expected = torch.stack([*map(plain, requests[:TIMED])])
-        rates = QUESTIONS / (between - started), TIMED / (time.process_time() - between)
-        difference = float((scores[:TIMED] - expected).abs().max())
+        expected = torch.stack([*map(plain, requests[:timed])])
+        rates = count / (between - started), timed / (time.process_time() - between)
+        difference = float((scores[:timed] - expected).abs().max())
         line = {
             "name": title,
             "unit": "questions a CPU-second",
@@ -92,6 +123,19 @@ def main() -> None:
             "device": str(network.device),
         }
         print(json.dumps(line), flush=True)
+        if arguments.server:
+            server = httpx.Client(base_url=arguments.server, timeout=None)
+            started = time.perf_counter()
+            theirs = torch.tensor([served(server, embedded.item(r)) for r in requests])
+            rate = count / (time.perf_counter() - started)
+            line |= {
+                "name": f"{title}_served",
+                "peer": round(rate, 2),
+                "peer_name": "llama.cpp's server, with its prompt cache",
+                "ratio": round(rates[0] / rate, 2),
+                "largest_difference": float((scores - theirs.softmax(1)).abs().max()),
+            }
+            print(json.dumps(line), flush=True)
         if difference > TOLERANCE:
             raise SystemExit(f"the scores differ by more than {TOLERANCE}")
 

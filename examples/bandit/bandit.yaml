@@ -1,5 +1,5 @@
 # An experiment for this study. Copy it to config/experiments/ in your project.
-model: HuggingFaceTB/SmolLM2-360M-Instruct
+model: HuggingFaceTB/SmolLM3-3B
 studies:
   bandit:
     seeds: 10

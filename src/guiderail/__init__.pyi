@@ -4,5 +4,6 @@ from .api.models import get_model as get_model
 from .api.result import Result as Result
 from .api.running import run as run
 from .errors import GuiderailError as GuiderailError
+from .guidance.calibration import calibrated as calibrated
 from .guidance.guides import ModelGuide as ModelGuide
 from .guidance.scrambling import scrambled as scrambled

@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 
 import typer
 
-from guiderail.cli import experiments, leaderboard, models, tables
+from guiderail.cli import advice, experiments, leaderboard, models, tables
 from guiderail.cli.project import Project
 from guiderail.errors import GuiderailError, in_words
 from guiderail.io.text import plain
@@ -27,6 +27,7 @@ for command in (
     experiments.init,
     experiments.upgrade,
     experiments.check,
+    advice.advice,
     experiments.accept,
     experiments.report,
     tables.compare,

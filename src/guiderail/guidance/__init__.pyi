@@ -1,8 +1,10 @@
+from .calibration import calibrated as calibrated
 from .fidelity import alike as alike
 from .fidelity import constant_share as constant_share
 from .fidelity import top_choice_share as top_choice_share
 from .guides import Guide as Guide
 from .guides import ModelGuide as ModelGuide
+from .prior import CALIBRATION as CALIBRATION
 from .prior import Shaping as Shaping
 from .questions import action_question as action_question
 from .scrambling import deranged as deranged

@@ -9,6 +9,7 @@ import numpy as np
 from guiderail.errors import GuiderailError
 from guiderail.guidance.questions import PROMPT, action_question
 from guiderail.io.shipped import shipped
+from guiderail.llm.client import Client
 from guiderail.llm.question import Model
 
 
@@ -73,9 +74,16 @@ class ModelGuide:
         """
         texts = texts_in("descriptions", descriptions)
         if new := [text for text in dict.fromkeys(texts) if text not in self.answers]:
-            asked = [action_question(self._prompt, self._instruction, self.actions, t) for t in new]
+            embedded = isinstance(self._model, Client) and self._model.identity.embedded
+            about = self._prompt, self._instruction, self.actions
+            asked = [action_question(*about, text, embedded=embedded) for text in new]
             if len(set(asked)) < len(asked):
                 raise GuiderailError(f"{self._prompt}: never uses {{{{ description }}}}")
             for text, scores in zip(new, self._model.choose(asked), strict=True):
                 self.answers[text] = scores.probabilities
         return np.array([self.answers[text] for text in texts]).reshape(-1, len(self.actions))
+
+    @property
+    def ignores_batch(self) -> bool:
+        """Whether an answer is the same, bit for bit, whatever it was asked together with."""
+        return not isinstance(self._model, Client) or self._model.identity.ignores_batch

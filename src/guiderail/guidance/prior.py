@@ -9,6 +9,8 @@ from guiderail.io.settings import Settings
 if TYPE_CHECKING:
     import numpy as np
 
+CALIBRATION = 0.75  # the usual strength, chosen on the tuning part of benchmarks/instructions.py
+
 
 class Shaping(Settings):
     """The key `prior` of a study.

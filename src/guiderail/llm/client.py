@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from guiderail.errors import GuiderailError
 from guiderail.llm import wording
+from guiderail.llm.config import Identity
 from guiderail.llm.question import Fault, Question, Scores, T
 from guiderail.llm.record import Record, Reply, Request
 from guiderail.llm.source import Source
@@ -30,6 +31,10 @@ class Client:
         if self._given is None:
             raise GuiderailError("this stage asks a model, but its `Stage` names none")
         return self._given
+
+    @property
+    def identity(self) -> Identity:
+        return self._source.model
 
     def choose(self, questions: Sequence[Question]) -> list[Scores]:
         if not all(question.choices for question in questions):

@@ -20,7 +20,7 @@ from guiderail.llm.listing import Listing, listing
 
 Form = Annotated[Literal["choices", "text"], AnyCase]
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"  # also that of the experiment `laptop`
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"  # also that of the experiment `laptop`
 EMBEDDED = "embedded/"
 FOLDERS = ("/", "./", "../", "~/")
 KEY_VARIABLES = {
@@ -66,6 +66,11 @@ class Identity(Settings):
     @property
     def embedded(self) -> bool:
         return self.id.startswith((EMBEDDED, *FOLDERS))
+
+    @property
+    def ignores_batch(self) -> bool:
+        """In floating point, the other questions of a batch move an answer by about 1e-5."""
+        return not self.embedded or self.dtype == "int8"
 
     @property
     def in_folder(self) -> bool:

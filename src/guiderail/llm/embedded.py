@@ -57,7 +57,7 @@ class Embedded:
         except (OSError, ValueError, ImportError, SafetensorError) as error:
             raise GuiderailError(f"`model`: cannot load '{model.name}': {error}") from None
         self.network = network.to(device).eval()
-        self._scorer = Scorer(self.network, exact=model.dtype == "int8")
+        self._scorer = Scorer(self.network, exact=model.ignores_batch)
         self.tokenizer = getattr(self._processor, "tokenizer", self._processor)
         stated = getattr(config.get_text_config(), "max_position_embeddings", None)
         self._context = model.context_tokens or stated or self.tokenizer.model_max_length

@@ -150,7 +150,8 @@ class Scorer:
         elif extra := cache.get_seq_length() - known:
             cache.crop(-extra)
         totals = self._as_tree(items, cache, known)
-        self._last = items[0].stem[: cache.get_seq_length()], cache
+        if self._window == torch.inf:  # or the cache may have lost its beginning
+            self._last = items[0].stem[: cache.get_seq_length()], cache
         return totals
 
     def _tensor(self, values: Any) -> torch.Tensor:

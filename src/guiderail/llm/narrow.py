@@ -51,7 +51,9 @@ class _Linear(_Narrow):
         self.bias = layer.bias
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        outputs = torch.cat([_linear(inputs, block.float()) for block in blocks(self.stored)], dim=-1)
+        outputs = torch.cat(
+            [_linear(inputs, block.float()) for block in blocks(self.stored)], dim=-1
+        )
         return outputs if self.bias is None else outputs + self.bias
 
 

@@ -84,14 +84,15 @@ class _Linear(nn.Module):
             outputs *= self.unit
         else:
             weights = self._packed, self.unit, self._zeros, self._offset
-            unsigned, plain = whole.add_(128).to(torch.uint8), (torch.float32, "none", [], "")
+            unsigned = whole.add_(128).to(torch.uint8)
+            plain: tuple[Any, ...] = torch.float32, "none", [], ""  # no activation follows
             outputs = torch.ops.onednn.qlinear_pointwise(unsigned, 1.0, 0, *weights, 1.0, 0, *plain)
         outputs = outputs.mul_(unit).view(*inputs.shape[:-1], -1)
         return outputs if self.bias is None else outputs + self.bias
 
 
 def _attention(module: nn.Module, *tensors: Any, **options: Any) -> tuple[torch.Tensor, None]:
-    """In float32, the order of its sums would tip roundings, and that order depends on the batch."""
+    """In float32, the order of its sums would tip roundings, and it depends on the batch."""
     wide = (t.double() if t is not None and t.is_floating_point() else t for t in tensors)
     return sdpa_attention_forward(module, *wide, **options)[0].float(), None
 

@@ -3,8 +3,10 @@
 import getpass
 import logging
 import os
+import sys
 import tempfile
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from guiderail.llm.config import EMBEDDED, ModelConfig
 # Weights as safetensors and settings as data: nothing that is unpickled or run.
 FILES = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]
 SUBFOLDERS = ["*/*"]
+SHOWN_BYTES = 50_000_000  # a file of this size has a progress bar
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +38,6 @@ def fetch(model: ModelConfig) -> Path:
         return folder
     if not model.id.startswith(EMBEDDED):
         raise GuiderailError(f"`model`: {model.id} is not a model's folder: it has no config.json")
-    log.info("downloading %s", model.name)
     try:
         return _snapshot(model, local_files_only=False)
     except Exception as error:  # the hub's client lets its transport's errors through
@@ -56,14 +58,20 @@ def with_revision(model: ModelConfig) -> ModelConfig:
 
 def _snapshot(model: ModelConfig, *, local_files_only: bool) -> Path:
     from huggingface_hub import hf_hub_download, snapshot_download
+    from tqdm import tqdm
 
     name = model.id.removeprefix(EMBEDDED)
     wanted: dict[str, Any] = {"allow_patterns": FILES, "ignore_patterns": SUBFOLDERS}
     wanted["revision"] = model.revision or None
     if not local_files_only:
+        files = [f for f in snapshot_download(name, dry_run=True, **wanted) if f.will_download]
+        gigabytes = sum(file.file_size or 0 for file in files) / 1e9
+        log.info("downloading %s, once: %.2f GB", model.name, gigabytes)
         # In this thread: after Ctrl-C, `snapshot_download` waits for its own to finish their files.
-        for file in snapshot_download(name, dry_run=True, **wanted):
-            hf_hub_download(name, file.filename, revision=file.commit_hash)
+        for file in files:
+            small, pause = (file.file_size or 0) < SHOWN_BYTES, 1 if sys.stderr.isatty() else 10
+            bar: Any = partial(tqdm, disable=small, mininterval=pause)  # a job's log gets it too
+            hf_hub_download(name, file.filename, revision=file.commit_hash, tqdm_class=bar)
     return Path(snapshot_download(name, dry_run=False, local_files_only=local_files_only, **wanted))
 
 

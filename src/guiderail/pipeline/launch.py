@@ -18,6 +18,7 @@ from guiderail.errors import GuiderailError, in_words
 from guiderail.io.files import json_text, read_json, write_atomic
 from guiderail.io.text import plain
 from guiderail.pipeline import dvc_lock, layout, slurm
+from guiderail.pipeline.advice import closing_lines
 from guiderail.pipeline.config import chosen_experiment, load_experiment
 from guiderail.pipeline.failures import Failures
 from guiderail.pipeline.forcing import forced_by_snakemake
@@ -211,6 +212,8 @@ class Launch:
         elif ran and dvc_lock.unrecorded(self.plan):
             # In a process of its own: DVC needs threads, which an exiting Python refuses.
             subprocess.run([*GUIDERAIL, "plan", self.plan.experiment, "--record"], check=False)
+        if ran and not messages and "guidance" in self._workflow.dag_settings.targets:
+            sys.stderr.writelines(f"{plain(line)}\n" for line in closing_lines(self.plan))
         self._held.close()
 
 

@@ -66,6 +66,8 @@ class Prior(NamedTuple):
 
     Attributes:
         probs: Takes an observation and its info. Gives each named action a probability above 0.
+            It may put the work off, by giving an object with `__array__`. That is read after the
+            rollout.
         kl_weight: The weight of the policy's divergence from it.
         decay: The last share of training, over which that weight falls to zero.
         table: The same prior, in a form that is quicker in an environment written in JAX.

@@ -122,7 +122,7 @@ class LentEnv(gymnasium.Env[Any, Any]):
         agent, prior = self._agent, self._training.prior
         probs = np.ones(len(agent.legal))
         if prior and agent.active:
-            probs = prior.probs(agent.observation, agent.info)
+            probs = np.asarray(prior.probs(agent.observation, agent.info))
         log_prior = np.log(probs / probs.sum())
         self._log_prior = log_prior if agent.active else None
         return {

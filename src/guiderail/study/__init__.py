@@ -29,6 +29,7 @@ from guiderail.llm.transcript import usage_in
 from guiderail.report.terms import DrawnArm, FigureSettings, Look
 from guiderail.stats.terms import Comparison, Fidelity, Metric
 from guiderail.study.arms import Arm, NoisyArm, PriorArm, PromptsArm
+from guiderail.study.cases import Case, save_cases
 from guiderail.study.config import FigureConfig, StudyConfig
 from guiderail.study.controls import against_controls, unguided_arms
 from guiderail.study.figures import curves_figure, figure_stages, results_figure
@@ -49,6 +50,7 @@ from guiderail.study.standard import guidance_stage, shared_guidance, train_and_
 __all__ = [
     "AnyCase",
     "Arm",
+    "Case",
     "Comparison",
     "Count",
     "DrawnArm",
@@ -97,6 +99,7 @@ __all__ = [
     "renamed",
     "results_figure",
     "safe_name",
+    "save_cases",
     "seed_folder",
     "shared_guidance",
     "some_keys_of",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from guiderail.llm.transcript import TRANSCRIPT
 from guiderail.stats.terms import Fidelity
+from guiderail.study import cases
 from guiderail.study.stages import Job, Run, seed_folder
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def evaluate_each_seed(
 
 def share_guidance(job: Job[Any]) -> None:
     (source,) = job.inputs.values()
-    for path in (*source.rglob(Fidelity.FILE), *source.glob(TRANSCRIPT)):
+    for path in (*source.rglob(Fidelity.FILE), *source.glob(TRANSCRIPT), *source.glob(cases.FILE)):
         copy = job.out / path.relative_to(source)
         copy.parent.mkdir(exist_ok=True)
         shutil.copyfile(path, copy)

@@ -12,7 +12,7 @@ from guiderail.envs.manipulation.tasks import TASKS
 from guiderail.errors import GuiderailError
 from guiderail.llm.client import Client
 from guiderail.llm.config import ModelConfig
-from guiderail.studies.manipulation.guidance.asking import ask_for_plan
+from guiderail.studies.manipulation.guidance.asking import ask_for_plans
 from guiderail.studies.manipulation.guidance.fidelity import agreement
 from guiderail.studies.manipulation.guidance.options import Options
 from guiderail.studies.manipulation.guidance.plan_file import plan_files, read_plan, write_plan
@@ -136,7 +136,7 @@ def ask(laptop, tmp_path, monkeypatch):
 
     def planned(script, form="text", task="put_box"):
         asking = laptop.asking(ModelConfig(name="test/any"), form)
-        return ask_for_plan(task, Client(script, tmp_path / "journal"), asking, {})
+        return ask_for_plans([task], Client(script, tmp_path / "journal"), asking, {})[task]
 
     return planned
 

@@ -2,7 +2,7 @@
 # `guiderail check` tries it and counts the questions. `snakemake all` runs it.
 
 # Any name in config/models.yaml. This one runs on your own machine, and costs nothing.
-model: HuggingFaceTB/SmolLM2-360M-Instruct
+model: HuggingFaceTB/SmolLM3-3B
 # A hosted model needs a limit on what the experiment may spend, in US dollars.
 # budget_usd: 2
 

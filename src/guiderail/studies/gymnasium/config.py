@@ -16,9 +16,10 @@ from pydantic import (
 )
 
 from guiderail.envs import EnvSpec, Trainer, Words
-from guiderail.guidance import Shaping
+from guiderail.guidance import CALIBRATION, Shaping
 from guiderail.rl import MlpSettings, PpoSettings
 from guiderail.studies.gymnasium.keys import (
+    Calibration,
     Function,
     Learner,
     Prompt,
@@ -78,10 +79,11 @@ def _named_tasks(tasks: Any) -> Any:
 class GymnasiumArm(PriorArm, Learner):
     LACKS = ("file", "human")
     SWEPT_INSIDE = ("ppo", "network")
-    ONLY_FOR: ClassVar = {"instruction": ("model",)}
+    ONLY_FOR: ClassVar = {"instruction": ("model",), "calibration": ("model",)}
 
     prompt: Prompt | None = None
     instruction: Text | None = None
+    calibration: Calibration | None = None
 
 
 class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
@@ -96,6 +98,7 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
     mechanism: Annotated[Literal["prior"], AnyCase] = "prior"
     scramble: Annotated[Literal["situations", "actions"], AnyCase] = "situations"
     prompt: Prompt
+    calibration: Calibration = 0  # as in the release that had no such key
     strength: float = Field(alias="lambda", ge=0, le=1000)
     lambda_decay: Share
     prior: Shaping
@@ -266,6 +269,13 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
             noise=1 if scramble == "actions" else arm.noise,
             scrambled=scramble == "situations",
         )
+
+    def calibration_of(self, arm: GymnasiumArm) -> float:
+        """A large model's liking for an action is more likely to be well founded."""
+        given = self.calibration if arm.calibration is None else arm.calibration
+        if given != "auto":
+            return given
+        return CALIBRATION if arm.answered_by and arm.answered_by.embedded else 0
 
     def penalty(self, arm: GymnasiumArm) -> KlPenalty | None:
         if arm.guide == "none":

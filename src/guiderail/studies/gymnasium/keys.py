@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,7 +21,16 @@ from pydantic import (
 
 from guiderail.envs import EnvSpec
 from guiderail.guidance import action_question
-from guiderail.study import Count, GuiderailError, OneOrMore, ProjectFile, Settings, checked_by
+from guiderail.study import (
+    AnyCase,
+    Count,
+    GuiderailError,
+    OneOrMore,
+    ProjectFile,
+    Settings,
+    Share,
+    checked_by,
+)
 
 MAX_ACTIONS = 256
 MAX_SAMPLES = 1_000_000
@@ -48,8 +58,8 @@ def _names_a_function(name: str) -> str:
 
 
 def _tells_descriptions_apart(prompt: Path) -> None:
-    first, second = (action_question(prompt, "(instruction)", ("a", "b"), text) for text in "12")
-    if first == second:
+    ask = partial(action_question, prompt, "(instruction)", ("a", "b"))
+    if any(ask("1", embedded=small) == ask("2", embedded=small) for small in (False, True)):
         raise GuiderailError(f"{prompt}: never uses {{{{ description }}}}")
 
 
@@ -94,6 +104,7 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 Function = Annotated[Text, AfterValidator(_names_a_function), AfterValidator(_module_is_there)]
 ProjectPath = Annotated[Path, AfterValidator(_is_there)]
 Prompt = Annotated[ProjectFile, checked_by(_tells_descriptions_apart)]
+Calibration = Annotated[Share | Literal["auto"], AnyCase, either("auto, or a number from 0 to 1")]
 Samples = Annotated[int, Field(ge=1, le=MAX_SAMPLES)]
 
 

@@ -1,5 +1,6 @@
 """The train stages: PPO with a KL penalty towards the guide's prior, or the user's own trainer."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -9,7 +10,7 @@ from guiderail.envs import CheckedEnv, Reader
 from guiderail.io import write_table
 from guiderail.rl import Prior, Scales, Table, learn, learn_with, play
 from guiderail.studies.gymnasium.datasets import read_sample
-from guiderail.studies.gymnasium.guidance import advisor, read_answers
+from guiderail.studies.gymnasium.guidance import Advisor, read_answers
 from guiderail.studies.gymnasium.settings import (
     CURVE,
     TEST,
@@ -22,6 +23,16 @@ from guiderail.studies.gymnasium.success import with_success
 from guiderail.study import Job, Run
 
 
+class _Later:
+    """A prior is read only after a rollout, whose new descriptions are then asked about at once."""
+
+    def __init__(self, probs: Callable[[], np.ndarray]) -> None:
+        self._probs = probs
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self._probs(), dtype)
+
+
 def _reader(settings: Learning) -> Reader | None:
     """One for all seeds, so that they share a compiled rollout."""
     penalty = settings.penalty
@@ -32,11 +43,16 @@ def _prior(job: Job[Any], reader: Reader | None, run: Run) -> Prior | None:
     if not reader:
         return None
     penalty, stored = job.settings.penalty, read_answers(job.inputs["guidance"])
-    advise = advisor(penalty.advice, job.settings.task.actions, job, run.model, stored, run.seed)
+    advisor = Advisor(penalty.advice, job.settings.task.actions, job, run.model, stored, run.seed)
 
     @cache
-    def probs(description: str, ruled: int | None) -> np.ndarray:
-        return penalty.shaping.probs(advise(description, ruled))  # type: ignore[no-any-return]
+    def shaped(description: str, ruled: int | None) -> np.ndarray:
+        return penalty.shaping.probs(advisor.scores(description, ruled))  # type: ignore[no-any-return]
+
+    def probs(description: str, ruled: int | None) -> Any:
+        if advisor.puts_off(description):
+            return _Later(partial(shaped, description, ruled))
+        return shaped(description, ruled)
 
     return Prior(
         lambda observation, info: probs(*reader.read(observation, info)),

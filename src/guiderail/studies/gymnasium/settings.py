@@ -42,6 +42,8 @@ class Guidance(Settings):
     advice: Advice
     steps: int  # that training will take
     max_descriptions: int
+    calibration: float = 0
+    task: str = ""  # if it is one of several
 
 
 class KlPenalty(Settings):

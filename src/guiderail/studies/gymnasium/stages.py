@@ -85,13 +85,16 @@ def _guidance(task: GymnasiumConfig, name: str) -> Stage:
         advice=advice,
         steps=task.steps * len(task.seeds) * asks,
         max_descriptions=task.max_descriptions * asks,
+        calibration=task.calibration_of(arm) * asks,
+        task=task.name * task.is_one_of_several,
     )
 
     def foreseen() -> list[Question]:
         if not (advice.prompt and (found := checks.tried(task).situations)):
             return []
         ask = partial(action_question, advice.prompt, advice.instruction, settings.actions)
-        return [ask(text) for text in sorted(found.descriptions)]
+        embedded = bool(arm.answered_by and arm.answered_by.embedded)
+        return [ask(text, embedded=embedded) for text in sorted(found.descriptions)]
 
     return Stage(
         kind="guidance",

@@ -10,7 +10,7 @@ import pandas as pd
 from guiderail.envs import CheckedEnv, Reader, doubts
 from guiderail.io import labelled, write_table
 from guiderail.rl import play
-from guiderail.studies.gymnasium.guidance import advisor, read_answers
+from guiderail.studies.gymnasium.guidance import Advisor, read_answers
 from guiderail.studies.gymnasium.settings import GuideTest, Test
 from guiderail.studies.gymnasium.success import with_success
 from guiderail.study import Fidelity, Job, Run, evaluate_each_seed, folder_for
@@ -71,7 +71,7 @@ def guide(job: Job[GuideTest]) -> None:
     actions, stored = settings.task.actions, read_answers(folder)
 
     def test_seed(run: Run) -> dict[str, pd.DataFrame]:
-        advise = advisor(settings.advice, actions, job, run.model, stored, run.seed)
+        advise = Advisor(settings.advice, actions, job, run.model, stored, run.seed).scores
         choose = _top_choice(env, lambda agent: advise(*reader.read(agent.observation, agent.info)))
         rows = _rows(job, env, run.seed, choose, player="guide", arm=settings.arm)
         fidelity = Fidelity.read(folder_for(folder, run.seed))

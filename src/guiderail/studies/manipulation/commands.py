@@ -57,7 +57,7 @@ def plan(
             plan=read_plan(file, problem.task) if file else scripted_plan(problem.task)
         )
     else:
-        from guiderail.studies.manipulation.guidance.asking import ask_for_plan
+        from guiderail.studies.manipulation.guidance.asking import ask_for_plans
 
         config: ManipulationConfig = project.config("manipulation", experiment)
         models = (project.model_named(model, api_base),) if model else config.model
@@ -65,7 +65,7 @@ def plan(
             raise GuiderailError("the experiment names no model; give --model")
         with project.asking(models[0], experiment) as asked:
             asking = config.asking(models[0], cast(Form | None, questions and questions.value))
-            planned = ask_for_plan(problem.task, asked, asking, {})
+            (planned,) = ask_for_plans([problem.task], asked, asking, {}).values()
 
     print(f"{problem.title}: {INSTRUCTIONS[problem.task]}")
     for exchange in planned.exchanges:

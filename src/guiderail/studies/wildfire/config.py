@@ -122,6 +122,7 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     random_village: bool
     override_mode: Annotated[OverrideMode, AnyCase]
     mediator: Annotated[Literal["model", "grammar"], AnyCase]  # of a person's orders
+    ask_ahead: bool = False  # an earlier release's stored answers may not cover those questions
     scramble: Annotated[Literal["situations", "actions"], AnyCase] = "situations"
     prompts: PromptFiles
     steps: Count

@@ -75,7 +75,9 @@ def _of_arm(config: WildfireConfig, name: str) -> partial[Stage]:
 def _trials(config: WildfireConfig) -> Iterator[Stage]:
     for name, arm in config.arms_to_run.items():
         if arm.guide == "model":
-            run, control = f"{HERE}.guidance.stage:trial", config.control(arm)
+            control = config.control(arm)
+            few = (control.controller, control.form) == ("language", "choices")
+            run = f"{HERE}.guidance.stage:{'ahead' if few and config.ask_ahead else 'trial'}"
             yield _of_arm(config, name)(kind="guidance", name=name, run=run, settings=control)
 
 

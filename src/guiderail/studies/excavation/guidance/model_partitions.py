@@ -27,15 +27,15 @@ def by_a_model(maps: list[Map], limits: Limits, model: Model, prompts: Prompts) 
 
 
 def _chosen(maps: list[Map], limits: Limits, model: Model, prompts: Prompts) -> list[Partition]:
-    offered = [cuts.candidates(map, limits) for map in maps]
-    pairs = list(zip(maps, offered, strict=True))
-    scores = iter(model.choose([prompts.cut(map, among) for map, among in pairs if len(among) > 1]))
-    partitions = []
-    for map, among in pairs:
-        regions = [*among.values(), ()][0]
-        if len(among) > 1:
+    pairs = [(map, cuts.candidates(map, limits)) for map in maps]
+    offered = [[among[cut] for cut in prompts.offered(map, among).values()] for map, among in pairs]
+    asked = [prompts.cut(*pair) for pair, among in zip(pairs, offered, strict=True) if among[1:]]
+    scores, partitions = iter(model.choose(asked)), []
+    for map, among in zip(maps, offered, strict=True):
+        regions = [*among, ()][0]
+        if among[1:]:
             score = next(scores)
-            regions = list(among.values())[np.argmax(score.probabilities)] if score.usable else ()
+            regions = among[np.argmax(score.probabilities)] if score.usable else ()
         partitions.append(cuts.made_sound(regions, map, limits))
     return partitions
 

@@ -14,6 +14,7 @@ from guiderail.envs.excavation import picture
 from guiderail.envs.excavation.levels import MIN_SIZE
 from guiderail.envs.excavation.machine import ACTIONS, DIRECTIONS
 from guiderail.envs.excavation.site import Box, Map, Snapshot
+from guiderail.io import read_text
 from guiderail.studies.excavation.evaluation.stuck import REASONS, Reason
 from guiderail.studies.excavation.guidance import words
 from guiderail.studies.excavation.guidance.cuts import Cuts
@@ -26,8 +27,13 @@ from guiderail.study import Form, GuiderailError, Question, read_prompt
 WHO: dict[Mode, str] = {"driver": "autopilot", "operator": "operator", "intervention": "rescue"}
 DEEDS = ("forward", "back", "turn right", "turn left", "swing right", "swing left", "bucket")
 PARTITION_TOKENS, TOKENS_A_REGION = 400, 80
+MAX_PROMPT_BYTES = 1_000_000
 RECENT = 10  # actions and rewards that a model is told of
 NO_MACHINES = np.zeros((0, 5), int)
+
+
+def told_shares(regions: Sequence[Region], map: Map) -> list[str]:
+    return [f"{share:.0%}" for share in shares(regions, map)]
 
 
 @dataclass(frozen=True)
@@ -52,18 +58,24 @@ class Prompts:
         )
         return replace(question, max_tokens=PARTITION_TOKENS + TOKENS_A_REGION * limits.machines)
 
+    def offered(self, map: Map, candidates: Mapping[Cuts, Sequence[Region]]) -> dict[str, Cuts]:
+        """The choices: letters if the prompt gives any, and otherwise the shares themselves."""
+        if "letter" in read_text(self.files["partitioning_choice"], MAX_PROMPT_BYTES):
+            return dict(zip(ascii_uppercase, candidates, strict=False))
+        return {" and ".join(told_shares(candidates[cuts], map)): cuts for cuts in candidates}
+
     def cut(self, map: Map, candidates: Mapping[Cuts, Sequence[Region]]) -> Question:
-        letters = tuple(ascii_uppercase[: len(candidates)])
+        offered = self.offered(map, candidates)
         told = [
             {
                 "letter": letter,
                 "lines": [*(f"row {at}" for at in rows), *(f"column {at}" for at in cols)],
-                "shares": [f"{share:.0%}" for share in shares(regions, map)],
+                "shares": told_shares(candidates[rows, cols], map),
             }
-            for letter, ((rows, cols), regions) in zip(letters, candidates.items(), strict=True)
+            for letter, (rows, cols) in offered.items()
         ]
         sketch = "" if self.pictures else words.sketch(map)
-        question = self._read("partitioning_choice", letters, cuts=told, sketch=sketch)
+        question = self._read("partitioning_choice", tuple(offered), cuts=told, sketch=sketch)
         whole = (0, 0, map.size - 1, map.size - 1)
         return self._pictured(question, Snapshot(map, NO_MACHINES), whole)
 
@@ -172,7 +184,7 @@ def trial(name: str) -> Callable[[Path], object]:
         trials: dict[str, Callable[[], object]] = {
             "partitioning": lambda: prompts.partition(map, limits),
             "partitioning_choice": lambda: prompts.cut(
-                map, {((at,), ()): [region] for at in (1, 2)}
+                map, {((at,), ()): [region] * at for at in (1, 2)}
             ),
             "delegation": lambda: prompts.delegation(moment, name == "delegation", delegation),
             "delegation_choice": lambda: prompts.who(True, "low_reward", True),

@@ -13,10 +13,20 @@ from guiderail.envs.excavation.site import Map
 from guiderail.guidance import alike, exchanged, with_noise
 from guiderail.studies.excavation.datasets.dataset import read_level
 from guiderail.studies.excavation.guidance import cuts, partitioner
-from guiderail.studies.excavation.guidance.partition import Partition, is_fair
+from guiderail.studies.excavation.guidance.partition import Partition, is_fair, shares
 from guiderail.studies.excavation.guidance.partitions_file import read_partitions, write_partitions
-from guiderail.studies.excavation.settings import PARTITIONING, Guidance
-from guiderail.study import Fidelity, Job, folder_for, folders_by_seed, seed_folder
+from guiderail.studies.excavation.settings import PARTITIONING, Guidance, Limits
+from guiderail.study import (
+    Case,
+    Fidelity,
+    Job,
+    folder_for,
+    folders_by_seed,
+    save_cases,
+    seed_folder,
+)
+
+FAIR = "fair shares"
 
 Maps = Mapping[str, Sequence[Map]]
 
@@ -62,17 +72,27 @@ def _swapped(
     return partitions
 
 
+def _case(site: str, given: Partition, map: Map, limits: Limits) -> Case:
+    """A partition that had to be mended is not a right one."""
+    if given.outcome not in ("given", "asked_again"):
+        return Case(site, f"one that had to be {given.outcome}", FAIR)
+    split = " and ".join(f"{share:.0%}" for share in shares(given.regions, map))
+    return Case(site, FAIR if is_fair(given.regions, map, limits) else split, FAIR)
+
+
 def _save(
     job: Job[Guidance], folder: Path, maps: Maps, partitions: Mapping[str, Sequence[Partition]]
 ) -> None:
-    """A partition that had to be mended is not a right one."""
     write_partitions(folder, partitions)
     limits = job.settings.partitioning.limits
-    share = fmean(
-        outcome in ("given", "asked_again") and is_fair(regions, map, limits)
+    cases = [
+        _case(f"{level}, site {at + 1}", partitions[level][at], map, limits)
         for level in maps
-        for (regions, outcome), map in zip(partitions[level], maps[level], strict=True)
-    )
+        for at, map in enumerate(maps[level])
+    ]
+    if job.settings.partitioning.asking and "partitions" not in job.inputs:
+        save_cases(job.out, cases)  # with noise, those of the last seed stay
+    share = fmean(not case.differs for case in cases)
     same = all(
         alike([p.regions == given[0].regions for p in given]) for given in partitions.values()
     )

@@ -1,14 +1,17 @@
 """The two ways to ask a model for a prior, and the table that its answers make."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
 from guiderail.envs.hanabi.variants import KINDS, Move, Variant
 from guiderail.studies.hanabi.guidance.descriptions import Descriptions
-from guiderail.study import GuiderailError, Question, Scores, read_prompt
+from guiderail.study import Case, GuiderailError, Question, Scores, read_prompt
 
 YES_NO = ("yes", "no")
+HINTS = ("colour", "rank")
 COMPACT = {
     "touched": "play those cards",
     "play": "play another card",
@@ -24,10 +27,8 @@ Form = Literal["yes_no", "compact"]
 def questions(form: Form, prompt: Path, instruction: str, words: Descriptions) -> list[Question]:
     if form == "compact":
         choices = tuple(COMPACT.values())
-        asked = [
-            read_prompt(prompt, choices, instruction=instruction, last_move=words.kinds[kind])
-            for kind in KINDS
-        ]
+        ask = partial(read_prompt, prompt, choices, instruction=instruction)
+        asked = [ask(last_move=words.kinds[kind], hint=kind * (kind in HINTS)) for kind in KINDS]
     else:
         asked = [
             read_prompt(prompt, YES_NO, instruction=instruction, last_move=last, action=action)
@@ -44,18 +45,46 @@ def table(
     form: Form, answers: Sequence[Scores], variant: Variant, words: Descriptions
 ) -> list[list[bool]]:
     """Only the top choice counts, so no model weighs more by being sure. A tie says nothing."""
-    tops = [_top(answer.probabilities) for answer in answers]
     if form == "compact":
-        chosen = {
-            k: "" if top is None else list(COMPACT)[top] for k, top in zip(KINDS, tops, strict=True)
-        }
+        chosen = {}
+        for kind, answer in zip(KINDS, answers, strict=True):
+            chances = open_choices(kind, answer)
+            top = _top(list(chances.values()))
+            chosen[kind] = "" if top is None else list(chances)[top]
         return [
             [_group(last, a) == chosen[last.kind] for a in variant.actions]
             for last in variant.last_moves
         ]
+    tops = [_top(answer.probabilities) for answer in answers]
     distinct = list(dict.fromkeys(words.actions))
     rows = (tops[at : at + len(distinct)] for at in range(0, len(tops), len(distinct)))
     return [[row[distinct.index(action)] == 0 for action in words.actions] for row in rows]
+
+
+def open_choices(kind: str, answer: Scores) -> dict[str, float]:
+    """Only a hint touches cards, so after any other move "those cards" would name no action."""
+    chances = dict(zip(COMPACT, answer.probabilities, strict=True))
+    return {group: chances[group] for group in chances if group != "touched" or kind in HINTS}
+
+
+def cases(
+    form: Form, answers: Sequence[Scores], variant: Variant, words: Descriptions, rule: str | None
+) -> Iterator[Case]:
+    """One for each question. `rule` is the kind of hint that the instruction is about."""
+    if form == "compact":
+        for kind, answer in zip(KINDS, answers, strict=True):
+            chances = open_choices(kind, answer)
+            case = Case.scored(
+                words.kinds[kind], [*map(COMPACT.__getitem__, chances)], chances.values()
+            )
+            yield case._replace(rule=COMPACT["touched" if kind == rule else rule] if rule else "")
+        return
+    actions = {text: variant.actions[words.actions.index(text)] for text in words.actions}
+    pairs = product(zip(words.last_moves, variant.last_moves, strict=True), actions.items())
+    for ((told, last), (text, action)), answer in zip(pairs, answers, strict=True):
+        right = _group(last, action) == ("touched" if last.kind == rule else rule)
+        case = Case.scored(f"{told} Should I {text}?", YES_NO, answer.probabilities)
+        yield case._replace(rule=YES_NO[not right] if rule else "")
 
 
 def _top(chances: Sequence[float]) -> int | None:

@@ -11,7 +11,7 @@ from guiderail.studies.hanabi.guidance import prior_file, questions
 from guiderail.studies.hanabi.guidance.descriptions import read_descriptions
 from guiderail.studies.hanabi.guidance.settings import Asked, Guidance, Imported
 from guiderail.studies.hanabi.guidance.told import load_prior, read_instruction
-from guiderail.study import Fidelity, Job, folder_for, folders_by_seed, seed_folder
+from guiderail.study import Fidelity, Job, folder_for, folders_by_seed, save_cases, seed_folder
 
 NOISE, SCRAMBLING = 0, 1  # streams of a seed's random numbers
 
@@ -74,9 +74,9 @@ def model(job: Job[Asked]) -> None:
     settings, words = job.settings, read_descriptions(job.inputs["descriptions"])
     instruction = read_instruction(job.files[settings.instruction])
     asked = questions.questions(settings.form, job.files[settings.prompt], instruction, words)
-    prior = questions.table(
-        settings.form, job.model.choose(asked), VARIANTS[settings.variant], words
-    )
+    answered = settings.form, job.model.choose(asked), VARIANTS[settings.variant], words
+    prior, cases = questions.table(*answered), questions.cases(*answered, settings.rule)
+    save_cases(job.out, (case._replace(task=settings.instruction.stem) for case in cases))
     # There are five compact questions, so whoever wrote their prompt has seen them all.
     _publish(settings, job.out, np.array(prior, float), in_sample=settings.form == "compact")
 

@@ -1,17 +1,52 @@
-"""A plan from a model, in either form of question."""
+"""Plans from a model, in either form of question."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
+from guiderail.envs.manipulation.tasks import TaskName
 from guiderail.studies.manipulation.guidance.chain import Chain
 from guiderail.studies.manipulation.guidance.choosing import steps_by_choice
 from guiderail.studies.manipulation.guidance.plan_file import Planned
 from guiderail.studies.manipulation.guidance.writing import steps_in_writing
 from guiderail.studies.manipulation.settings import Asking
-from guiderail.study import Model
+from guiderail.study import Model, Question, Scores
 
 
-def ask_for_plan(task: str, model: Model, asking: Asking, copies: Mapping[Path, Path]) -> Planned:
+class _UnansweredError(Exception):
+    pass
+
+
+class _Rounds:
+    """Stops a chain at its first new question, so that those of all tasks are asked together."""
+
+    def __init__(self) -> None:
+        self.answers: dict[Question, Scores] = {}
+        self.waiting: list[Question] = []
+
+    def choose(self, questions: Sequence[Question]) -> list[Scores]:
+        if new := [question for question in questions if question not in self.answers]:
+            self.waiting += new
+            raise _UnansweredError
+        return [self.answers[question] for question in questions]
+
+
+def ask_for_plans(
+    tasks: Sequence[TaskName], model: Model, asking: Asking, copies: Mapping[Path, Path]
+) -> dict[TaskName, Planned]:
     prompts = {name: copies.get(path, path) for name, path in asking.prompts.items()}
-    steps = steps_by_choice if asking.form == "choices" else steps_in_writing
-    return Chain(task, model, prompts).planned(asking.planner, steps)
+    if asking.form == "text":
+        return {
+            t: Chain(t, model, prompts).planned(asking.planner, steps_in_writing) for t in tasks
+        }
+    rounds, plans = _Rounds(), dict[TaskName, Planned]()
+    while unplanned := [task for task in tasks if task not in plans]:
+        for task in unplanned:
+            with suppress(_UnansweredError):
+                chain = Chain(task, cast(Model, rounds), prompts)
+                plans[task] = chain.planned(asking.planner, steps_by_choice)
+        if rounds.waiting:
+            rounds.answers.update(zip(rounds.waiting, model.choose(rounds.waiting), strict=True))
+            rounds.waiting = []
+    return {task: plans[task] for task in tasks}

@@ -1,6 +1,8 @@
 """How much of a plan is right, taking the scripted plan's working modes as the known answer."""
 
 import math
+from collections.abc import Iterator
+from statistics import fmean
 
 from guiderail.envs.manipulation.geometry import (
     WORLD,
@@ -12,7 +14,7 @@ from guiderail.envs.manipulation.geometry import (
     turn_by,
 )
 from guiderail.envs.manipulation.tasks import TASKS
-from guiderail.studies.manipulation.guidance.plan import Plan, at_rest
+from guiderail.studies.manipulation.guidance.plan import Plan, Step, at_rest
 from guiderail.studies.manipulation.guidance.scripted import scripted_plan
 from guiderail.studies.manipulation.learning.control.goals import (
     HALF_TURN,
@@ -20,25 +22,42 @@ from guiderail.studies.manipulation.learning.control.goals import (
     Goal,
     goal_of,
 )
+from guiderail.study import Case
 
 METRES, RADIANS = 0.015, math.radians(10)
 
 
 def agreement(task: str, plan: Plan | None) -> float:
     """The share of steps in which some mode sends the tool where the known one does."""
-    if plan is None:
-        return 0
+    return fmean(steps_right(task, plan))
+
+
+def cases(task: str, plan: Plan | None) -> Iterator[Case]:
+    """One for each step. A step that is right is named as the known one is."""
+    known, given = scripted_plan(task).steps, plan.steps if plan else ()
+    for at, right in enumerate(steps_right(task, plan)):
+        rule = _in_words(known[at], 1) if at < len(known) else "no step"
+        choice = _in_words(given[at], None) if at < len(given) else "no step"
+        yield Case(f"{task}, step {at + 1}", rule if right else f"another goal: {choice}", rule)
+
+
+def _in_words(step: Step, modes: int | None) -> str:
+    return f"{step.primitive} ({' or '.join(mode.name for mode in step.modes[:modes])})"
+
+
+def steps_right(task: str, plan: Plan | None) -> list[bool]:
+    steps = plan.steps if plan else ()
     facts, known = TASKS[task], scripted_plan(task)
     frames, tool = at_rest(facts), Pose(WORLD.p, POINTING_DOWN)
     # At rest an object lines up with its target, and a plan that never turns it would look right.
     askew = turn_by(min(facts.things[facts.graspable].spread, math.pi / 6) * Z)
     frames[facts.graspable] = Pose(WORLD.p, askew).carry(frames[facts.graspable])
-    right = 0
-    for given, wanted in zip(plan.steps, known.steps, strict=False):
+    right = []
+    for given, wanted in zip(steps, known.steps, strict=False):
         goal = goal_of(facts, wanted.modes[0], tool, frames)
-        right += any(_same_goal(goal_of(facts, mode, tool, frames), goal) for mode in given.modes)
+        right += [any(_same_goal(goal_of(facts, m, tool, frames), goal) for m in given.modes)]
         tool = frames[goal.anchor].carry(goal.pose)  # a transport is judged from the known grasp
-    return right / max(len(plan.steps), len(known.steps))
+    return right + [False] * abs(len(steps) - len(known.steps))
 
 
 def _same_goal(given: Goal, wanted: Goal) -> bool:

@@ -7,10 +7,10 @@ from typing import Any
 
 from guiderail.envs.manipulation.tasks import TASKS
 from guiderail.studies.manipulation.guidance.options import Options
-from guiderail.studies.manipulation.guidance.wording import INSTRUCTIONS, THINGS
+from guiderail.studies.manipulation.guidance.wording import INSTRUCTIONS, LOOKS, THINGS
 from guiderail.study import Question, read_prompt
 
-VALUES = {  # besides `instruction`, `scene` and `options`
+VALUES = {  # besides `instruction`, `scene`, `looks` and `options`
     "sub_tasks": (),
     "primitive": ("sub_task",),
     "modes": ("sub_task", "primitive"),
@@ -31,7 +31,7 @@ VALUES = {  # besides `instruction`, `scene` and `options`
 
 def question(path: Path, task: str, choices: Sequence[str] = (), **values: str) -> Question:
     told = {"instruction": INSTRUCTIONS[task], "scene": scene_in_words(task), "options": choices}
-    return read_prompt(path, tuple(choices), **told, **values)
+    return read_prompt(path, tuple(choices), looks=LOOKS[task], **told, **values)
 
 
 def trial(name: str) -> Callable[[Path], Question]:

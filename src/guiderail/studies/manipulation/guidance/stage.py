@@ -6,12 +6,12 @@ from pathlib import Path
 from statistics import fmean
 
 from guiderail.envs.manipulation.tasks import TaskName
-from guiderail.studies.manipulation.guidance.fidelity import agreement
+from guiderail.studies.manipulation.guidance.fidelity import agreement, cases
 from guiderail.studies.manipulation.guidance.plan_file import Planned, read_plan
 from guiderail.studies.manipulation.guidance.scramble import corrupted, scrambled
 from guiderail.studies.manipulation.guidance.scripted import scripted_plan
 from guiderail.studies.manipulation.settings import ASKING, Planning, Scrambling
-from guiderail.study import Fidelity, Job, folder_for, folders_by_seed, seed_folder
+from guiderail.study import Fidelity, Job, folder_for, folders_by_seed, save_cases, seed_folder
 
 
 def scramble_of(source: Planned, seed: int) -> Planned:
@@ -21,15 +21,16 @@ def scramble_of(source: Planned, seed: int) -> Planned:
 
 
 def plan(job: Job[Planning]) -> None:
-    settings, plans = job.settings, {}
-    for task in settings.tasks:
-        if settings.asking:
-            ask = import_module(ASKING).ask_for_plan
-            plans[task] = ask(task, job.model, settings.asking, job.files)
-        elif settings.files:
-            plans[task] = Planned(plan=read_plan(job.files[settings.files[task]], task))
-        else:
-            plans[task] = Planned(plan=scripted_plan(task))
+    settings = job.settings
+    if settings.asking:
+        ask = import_module(ASKING).ask_for_plans
+        plans = ask(settings.tasks, job.model, settings.asking, job.files)
+        save_cases(job.out, (case for task in plans for case in cases(task, plans[task].plan)))
+    elif settings.files:
+        files = {task: job.files[settings.files[task]] for task in settings.tasks}
+        plans = {task: Planned(plan=read_plan(file, task)) for task, file in files.items()}
+    else:
+        plans = {task: Planned(plan=scripted_plan(task)) for task in settings.tasks}
     for seed, folder in folders_by_seed(job.out, settings.seeds).items():
         _save(folder, {task: _noisy(given, settings.noise, seed) for task, given in plans.items()})
 

@@ -18,6 +18,14 @@ INSTRUCTIONS = {
     "open_drawer": "Open the drawer by pulling its handle out to the goal.",
     "put_box": "Put the box upright on the shelf of the cupboard.",
 }
+LOOKS = {  # for a small model, which can do nothing with axes and sizes
+    "pick_cube": "A small cube is on the table, and the goal is a point in the air.",
+    "stack_cube": "Two small cubes are on the table.",
+    "peg_insert": "A long peg lies flat on the table. The hole is level, in the front of a block.",
+    "take_lid": "The lid is wider than the gripper, and has a small knob on top.",
+    "open_drawer": "The handle is a level bar on the front of a chest of drawers.",
+    "put_box": "A thin box stands on the table. The cupboard is low, and open only at the front.",
+}
 THINGS = {
     "pick_cube": {"cube": Told("cube", CUBE), "goal": Told("goal", "a point in the air")},
     "stack_cube": {"cube_a": Told("red cube", CUBE), "cube_b": Told("green cube", CUBE)},

@@ -10,7 +10,15 @@ from guiderail.guidance import alike, deranged, top_choice_share, with_noise
 from guiderail.studies.say_select.guidance.prior_file import Prior, read_prior, write_prior
 from guiderail.studies.say_select.guidance.questions import questions
 from guiderail.studies.say_select.settings import FromFile, Guidance, Scripted
-from guiderail.study import Fidelity, Job, folder_for, folders_by_seed, seed_folder
+from guiderail.study import (
+    Case,
+    Fidelity,
+    Job,
+    folder_for,
+    folders_by_seed,
+    save_cases,
+    seed_folder,
+)
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +32,12 @@ def model(job: Job[FromFile]) -> None:
     scores = job.model.choose(questions(job.files[job.settings.path]))
     prior = [answer.probabilities for answer in scores]
     _publish(job.settings, job.out, prior)
+    names = list(map(str, CHOICES))
+    cases = (
+        Case.scored(f"The partner said {said}.", names, row)._replace(rule=str(said))
+        for said, row in zip(NUMBERS, prior, strict=True)
+    )
+    save_cases(job.out, cases)
     right = round(BALLS * top_choice_share(prior, NUMBERS))
     log.info("the top choice is right for %d of %d numbers", right, BALLS)
 

@@ -1,0 +1,63 @@
+"""What a guide chose in each situation, for `guiderail advice`."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from guiderail.io.files import json_text, read_json, write_atomic
+
+FILE = "cases.json"
+
+
+class Case(NamedTuple):
+    """One situation, with a guide's choice beside the right one.
+
+    Attributes:
+        situation: In words. Arms that give the same words are shown side by side.
+        choice: The guide's.
+        rule: The right choice, if it is known.
+        probability: That the guide gave its choice, if it gave one.
+        visits: How often the situation is met.
+        task: Where a study has several.
+    """
+
+    situation: str
+    choice: str
+    rule: str = ""
+    probability: float | None = None
+    visits: int = 1
+    task: str = ""
+
+    @classmethod
+    def scored(cls, situation: str, names: Sequence[str], scores: Iterable[float]) -> Self:
+        """The choice with the top score. A tie names them all, and so differs from any rule.
+
+        Args:
+            situation: In words.
+            names: Of the choices.
+            scores: A probability for each.
+        """
+        chances = [float(score) for score in scores]
+        top = max(chances)
+        best = (name for name, chance in zip(names, chances, strict=True) if chance == top)
+        return cls(situation, " or ".join(best), probability=round(top, 6))
+
+    @property
+    def differs(self) -> bool:
+        """Whether the right choice is known, and is another."""
+        return self.rule not in ("", self.choice)
+
+
+def save_cases(folder: Path, cases: Iterable[Case]) -> None:
+    """Write them where `guiderail advice` finds them.
+
+    Args:
+        folder: The output of a guidance stage that names its `arm`.
+        cases: The situations that the guide was tried in.
+    """
+    write_atomic(folder / FILE, json_text({"format": 1, "cases": [c._asdict() for c in cases]}))
+
+
+def read_cases(folder: Path) -> list[Case]:
+    path = folder / FILE
+    return [Case(**case) for case in read_json(path)["cases"]] if path.exists() else []
