@@ -9,7 +9,7 @@ from guiderail.io.settings import Settings
 if TYPE_CHECKING:
     import numpy as np
 
-CALIBRATION = 0.75  # the usual strength, chosen on the tuning part of benchmarks/instructions.py
+CALIBRATION = 0.5  # the usual strength, chosen on the tuning part of benchmarks/instructions.py
 
 
 class Shaping(Settings):
