@@ -42,6 +42,7 @@ def plain(network, item):
     ("kind", "keys", "trees"),
     [
         ("llama", {}, True),
+        ("smollm3", {"no_rope_layer_interval": 2}, True),
         ("qwen3", {"head_dim": 16}, True),
         ("gpt2", {"max_position_embeddings": 30}, True),
         ("mistral", {"sliding_window": 16}, True),

@@ -68,7 +68,7 @@ def test_wheels_give_a_project_in_which_the_example_study_is_found_run_and_repor
     assert "say_select/figure/listener_policy" in (project / "dvc.yaml").read_text()
 
     shutil.copy(BANDIT / "bandit.yaml", project / "config/experiments")
-    project.replace("config/experiments/bandit.yaml", "360M", "135M")
+    project.replace("config/experiments/bandit.yaml", "SmolLM3-3B", "SmolLM2-135M-Instruct")
     project.write("config/config.yaml", "experiment: bandit")
     project.run("snakemake", "bandit")
     assert project.dvc_repro() == {"leaderboard", "report"}
@@ -104,7 +104,7 @@ def test_from_a_wheel_the_notebook_gives_the_numbers_of_a_blank_project(outside,
     assert files_under(project / "config/studies") == ["gymnasium.yaml"]
     assert "mine: config is valid" in project.run("guiderail", "check")
     project.write("my_task.py", "".join(functions["source"]))
-    for old, new in (("360M", "135M"), ("seeds: 10", "seeds: 5")):
+    for old, new in (("SmolLM3-3B", "SmolLM2-135M-Instruct"), ("seeds: 10", "seeds: 5")):
         project.replace("config/experiments/mine.yaml", old, new)
     project.run("snakemake", "all")
     project.assert_idle()

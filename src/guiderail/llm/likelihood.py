@@ -15,6 +15,7 @@ import torch
 from transformers import DynamicCache
 
 BATCH_TOKENS = 512  # past the common prefix; attention's cost grows with the square of this
+TAKE_TREES = ("llama", "qwen3", "smollm3")  # known to, which spares a large one seconds of trial
 
 Tokens = tuple[int, ...]
 
@@ -103,6 +104,8 @@ class Scorer:
     @cached_property
     def takes_trees(self) -> bool:
         """Recurrent layers and some kinds of position ignore a mask, and no setting tells which."""
+        if self._network.config.model_type in TAKE_TREES:
+            return True
         items = [Item((5, 6, 7, 8, 9), [(10, 11), (12, 13)]), Item((5, 14), [(15, 16), (17,)])]
         try:
             found = self._as_tree(items, self._read((5,)), 1)

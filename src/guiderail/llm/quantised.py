@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from huggingface_hub import constants
@@ -20,12 +20,14 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
+from guiderail.errors import GuiderailError
 from guiderail.io.files import digest, write_atomic
 from guiderail.llm import narrow
 from guiderail.llm.writing import if_writable
 
 FORMAT = 1
 ROTATED = 128  # inputs that are mixed with each other
+FINE = 2**24 // ROTATED  # so many whole numbers of this size add up exactly in float32
 MAX_WEIGHT = 63  # without VNNI, a processor adds two products in 16 bits
 MAX_INPUT = 127
 AT_ONCE = 32  # matrices that are converted before their file's pages are let go
@@ -38,16 +40,18 @@ log = logging.getLogger(__name__)
 def _hadamard(size: int, device: torch.device) -> torch.Tensor:
     if size == 1:
         return torch.ones(1, 1, device=device)
-    pair = torch.tensor([[1.0, 1.0], [1.0, -1.0]], device=device) / math.sqrt(2)
+    pair = torch.tensor([[1.0, 1.0], [1.0, -1.0]], device=device)
     return torch.kron(pair, _hadamard(size // 2, device))
 
 
 def _rounded(rows: torch.Tensor, limit: int) -> tuple[torch.Tensor, torch.Tensor]:
     """The rotated rows as whole numbers of at most `limit`, and what 1 stands for in each."""
     size = math.gcd(rows.shape[-1], ROTATED)
-    rotated = (rows.reshape(-1, size) @ _hadamard(size, rows.device)).view(rows.shape)
-    unit = rotated.abs().amax(-1, keepdim=True).clamp(min=1e-30) / limit
-    return rotated.div_(unit).round_(), unit
+    step = rows.abs().amax(-1, keepdim=True).clamp(min=1e-30) / FINE
+    fine = (rows / step).round_().reshape(-1, size)
+    rotated = (fine @ _hadamard(size, rows.device)).view(rows.shape)
+    unit = rotated.abs().amax(-1, keepdim=True).clamp(min=1) / limit
+    return rotated.div_(unit).round_(), unit * step / math.sqrt(size)
 
 
 def _converted(weight: torch.Tensor) -> dict[str, torch.Tensor]:
@@ -76,6 +80,10 @@ class _Linear(nn.Module):
             self._zeros = torch.zeros_like(matrix["sums"])
         else:
             self.register_buffer("whole", matrix["whole"])
+
+    @property
+    def weight(self) -> NoReturn:
+        raise GuiderailError("`dtype`: this kind of network cannot run in int8; use float32")
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         whole, unit = _rounded(inputs.flatten(end_dim=-2), MAX_INPUT)

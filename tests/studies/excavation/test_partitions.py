@@ -137,8 +137,18 @@ def test_a_small_model_chooses_among_cuts_and_nonsense_is_replaced(ask):
         3,
         3,
     ]
-    assert ask(Script("C"), [map], form="choices") == [Partition(offered[2])]
+    third = " and ".join(f"{share:.0%}" for share in shares(offered[2], map))
+    (chosen,) = ask(Script(third), [map], form="choices")
+    assert shares(chosen.regions, map) == pytest.approx(shares(offered[2], map), abs=0.01)
     assert ask(Script("no", "no"), [map], form="choices")[0].outcome == "replaced"
+
+
+def test_a_prompt_that_gives_the_cuts_letters_is_answered_with_one(tmp_path):
+    (prompt := tmp_path / "cuts.txt").write_text("{% for c in cuts %}{{ c.letter }}{% endfor %}")
+    prompts = Prompts({"partitioning_choice": prompt}, "choices", pictures=False)
+    map, model = generate("foundations", 5, 1), Client(Script("C"), None)
+    offered = list(cuts.candidates(map, TWO).values())
+    assert model_partitions.by_a_model([map], TWO, model, prompts) == [Partition(offered[2])]
 
 
 boxes = st.tuples(*[st.integers(-9, 140)] * 4)

@@ -111,7 +111,7 @@ def test_a_run_that_stops_in_mid_episode_resumes_to_the_same_bytes(here, configu
 @pytest.mark.slow
 def test_the_tutorial_as_it_is_written(tmp_path, small_model):
     """With a smaller model, and less training."""
-    page = (ROOT / "docs/tutorial.md").read_text().replace("SmolLM2-360M", "SmolLM2-135M")
+    page = (ROOT / "docs/tutorial.md").read_text().replace("SmolLM3-3B", "SmolLM2-135M-Instruct")
     blocks = re.findall(r"(?:as `(\S+)`[^`]*)?```\w+\n(.*?)```", page, re.DOTALL)
     assert sum(len(text.splitlines()) for _, text in blocks) <= 25
     script = "".join(f"cat >{name} <<'END'\n{text}END\n" if name else text for name, text in blocks)

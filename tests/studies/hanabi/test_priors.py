@@ -64,6 +64,20 @@ def test_right_compact_answers_give_the_exact_rule_and_ties_give_nothing():
     assert not np.any(questions.table("compact", [Scores((0.2,) * 5)] * 5, FULL, WORDS))
 
 
+def test_those_cards_can_be_played_only_after_a_hint():
+    eager = [Scores((0.6, 0, 0, 0.4, 0))] * len(KINDS)
+    chosen = [case.choice for case in questions.cases("compact", eager, FULL, WORDS, "colour")]
+    assert chosen == ["give a colour hint"] * 3 + ["play those cards"] * 2
+    assert np.any(questions.table("compact", eager, FULL, WORDS), axis=1).all()
+
+
+def test_right_yes_no_answers_differ_from_the_rule_in_no_case():
+    asked = COLOUR[:, [*range(10), 10, 15]].ravel()
+    answers = [Scores((yes, 1 - yes)) for yes in asked]
+    assert not any(c.differs for c in questions.cases("yes_no", answers, FULL, WORDS, "colour"))
+    assert any(c.differs for c in questions.cases("yes_no", answers, FULL, WORDS, "rank"))
+
+
 def test_a_model_that_always_says_no_is_at_chance():
     assert guides.balanced_accuracy(FULL, 0 * COLOUR, "colour") == 0.5
 

@@ -79,8 +79,8 @@ def plan(project, keys, base="smoke"):
         ),
         ("arms: {x: {guide: model, instruction: color}}", "arms.x.instruction: should be one of"),
         (
-            "prompts: {yes_no: prompts/hanabi/compact.txt}",
-            "prompts.yes_no: prompts/hanabi/compact.txt: should use",
+            "prompts: {yes_no: prompts/hanabi/rank.txt}",
+            "prompts.yes_no: prompts/hanabi/rank.txt: should use",
         ),
         ("arms: {x: {guide: file, instruction: rank}}", "arms.x.file: `guide: file` goes with"),
         ("arms: {model_rank: {pretrained: a.pthw}}", "arms.model_rank.pretrained: needs `guide"),

@@ -12,6 +12,7 @@ from guiderail.envs.manipulation.tasks import TASKS
 from guiderail.errors import GuiderailError
 from guiderail.llm.client import Client
 from guiderail.llm.config import ModelConfig
+from guiderail.llm.question import Scores
 from guiderail.studies.manipulation.guidance.asking import ask_for_plans
 from guiderail.studies.manipulation.guidance.fidelity import agreement
 from guiderail.studies.manipulation.guidance.options import Options
@@ -139,6 +140,24 @@ def ask(laptop, tmp_path, monkeypatch):
         return ask_for_plans([task], Client(script, tmp_path / "journal"), asking, {})[task]
 
     return planned
+
+
+def test_the_chains_of_all_tasks_are_asked_together_and_give_their_own_plans(laptop, monkeypatch):
+    class Shortest:
+        calls = 0
+
+        def choose(self, questions):
+            self.calls += 1
+            return [Scores(tuple(1 / len(c) ** 9 for c in q.choices)) for q in questions]
+
+    monkeypatch.chdir(ROOT)
+    asking, together = laptop.asking(ModelConfig(name="test/any"), "choices"), Shortest()
+    plans, most = ask_for_plans(list(TASKS), together, asking, {}), 0
+    for task in TASKS:
+        alone = Shortest()
+        assert ask_for_plans([task], alone, asking, {}) == {task: plans[task]}
+        most = max(most, alone.calls)
+    assert together.calls == most
 
 
 def written(*grasps):

@@ -14,8 +14,10 @@ from guiderail.pipeline.planner import make_plan
 from guiderail.studies.wildfire.commands import app as commands
 from guiderail.studies.wildfire.evaluation.hivex.cards import read_card
 from guiderail.studies.wildfire.figures.plots import learning_curves
+from guiderail.study.cases import read_cases
 from support import unity_stand_in
 from support.dependencies import Dependencies
+from support.providers import Say
 
 CARD = "guiderail-wildfire-sim-PPO-model-task-0-difficulty-1"
 
@@ -209,3 +211,15 @@ def test_the_whole_study_with_the_embedded_model_and_then_an_upload(here, small_
     assert repository["visibility"] == "private"
     assert repository["files"] == {name: (card / name).read_bytes() for name in files_under(card)}
     assert repository["files"]["Agent/weights.safetensors"] == weights.read_bytes()
+
+
+@pytest.mark.parametrize(("ahead", "questions"), [("true", 81), ("false", 18)])
+def test_a_small_model_is_asked_ahead_all_that_training_will_ask(here, server, ahead, questions):
+    model = f"{{name: openai/stand-in, api_base: '{server.address()}'}}"
+    arms = "{model: {guide: model, questions: choices}}"
+    plan(here, f"{{model: {model}, arms: {arms}, ask_ahead: {ahead}}}")
+    server.answer = lambda _: Say("top left")
+    here.run_here("wildfire/guidance/model")
+    cases = read_cases(here / "results/mine/wildfire/guidance/model")
+    assert len(server.seen) == len(cases) == questions
+    assert sum(not case.differs for case in cases) == 9

@@ -1,0 +1,74 @@
+"""Calibration, late questions and `guiderail advice`, with a mock server."""
+
+import json
+import re
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from guiderail.llm.source import Source
+from support.providers import Say
+
+GUIDANCE = [f"gymnasium/dataset/{name}" for name in ("environment", "descriptions")]
+GUIDANCE += [f"gymnasium/guidance/{name}" for name in ("model", "scrambled")]
+
+
+def cell(seen):
+    return int(re.search(r"cell (\d)", seen.text)[1])
+
+
+def likes_left(seen):
+    right = 0.45 if cell(seen) == 1 else 0.05
+    return Say("A", chances={"A": 0.99 - right, "B": right, "C": 0.01})
+
+
+@pytest.mark.parametrize(("calibration", "in_cell_1"), [("auto", "left"), (0.5, "right")])
+def test_the_prior_is_calibrated_before_it_is_scrambled_and_answers_stay_raw(
+    here, configure, server, calibration, in_cell_1
+):
+    server.answer = likes_left
+    configure(calibration=calibration)
+    here.run_here(*GUIDANCE)
+    folder = here / "results/mine/gymnasium/guidance"
+    raw = json.loads((folder / "model/answers.json").read_text())["answers"]
+    assert {np.argmax(scores) for scores in raw.values()} == {0}
+    prior, scrambled = (
+        pd.read_csv(folder / name / "prior.csv", index_col=0).filter(like="p(").round(6)
+        for name in ("model", "scrambled/seed_0")
+    )
+    assert prior.filter(like="cell 1", axis=0).idxmax(axis=1).item() == f"p({in_cell_1})"
+    assert {*map(tuple, scrambled.to_numpy())} <= {*map(tuple, prior.to_numpy())}
+
+
+def test_the_descriptions_that_a_rollout_meets_are_asked_about_together(here, configure, server):
+    server.answer = lambda _: Say("right")
+    configure(samples=1, max_episode_steps=30, describe="corridor:exact")
+    here.run_here(*GUIDANCE[:3])
+    with mock.patch.object(Source, "answer", autospec=True, side_effect=Source.answer) as answer:
+        here.run_here("gymnasium/train/model")
+    sizes = [len(call.args[1]) for call in answer.call_args_list if call.args[1]]
+    assert len(sizes) <= 8 < sum(sizes)  # training has eight rollouts
+
+
+@pytest.mark.slow
+def test_advice_shows_two_prompts_side_by_side_and_trains_nothing(here, configure, server):
+    server.answer = lambda seen: Say("left" if cell(seen) == 2 and "Hm" in seen.text else "right")
+    here.write("other.txt", "Hm. {{ description }}")
+    configure(arms={"other": {"guide": "model", "prompt": "other.txt"}})
+    shown = here.run("guiderail", "advice", "mine")
+    assert "differ in 1 of 6 situations" in shown
+    assert re.search(r"cell 2.* right +right \(100%\) +\* left \(100%\)", shown)
+    table = pd.read_csv(here / "results/mine/advice.csv").dropna(subset="situation")
+    (wrong,) = table[table["differs"].astype(bool)].itertuples()
+    assert (wrong.arm, wrong.prompts, wrong.choice) == ("other", "other.txt", "left")
+    visits = table.query("arm == 'other'")["visits"].sum()
+    assert wrong.fidelity == pytest.approx(1 - wrong.visits / visits)
+    assert not (here / "results/mine/gymnasium/train").exists()
+
+    here.write("other.txt", "Well? {{ description }}")
+    assert "differ in 0 of 6 situations" in here.run("guiderail", "advice", "mine")
+    ending = here.run("snakemake", "guidance", "--config", "experiment=mine").splitlines()[-2:]
+    assert re.fullmatch(r"gymnasium/guidance/\w+: fidelity 1.00", ending[0])
+    assert "`guiderail advice mine`" in ending[1]
