@@ -29,6 +29,12 @@ def notes(config: GymnasiumConfig) -> list[str]:
         f"to zero over the last {config.lambda_decay:.0%} of training.",
         f"Every prior has a temperature of {config.prior.temperature:g} and a floor of "
         f"{config.prior.floor:g} times its top weight.",
+        *(
+            f"The scores of {name} are calibrated on random play's descriptions, with a strength "
+            f"of {strength:g}."
+            for name, arm in config.arms_to_run.items()
+            if arm.guide == "model" and (strength := config.calibration_of(arm))
+        ),
         "All seeds of a model arm share one answer for each description, so intervals cover the "
         "chance in training, and not the choice of words or model.",
         SCRAMBLED[config.scramble],

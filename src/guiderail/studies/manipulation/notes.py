@@ -58,6 +58,6 @@ def _of_arms(config: ManipulationConfig) -> Iterator[str]:
         )
     if any(config.asking(*model).form == "choices" for model in models):
         yield (
-            "A small model builds its plan by choosing among named parts and directions, after "
-            "examples. In the paper, GPT-4o writes each link of the chain."
+            "A small model builds its plan by choosing among named parts and directions. In the "
+            "paper, GPT-4o writes each link of the chain."
         )

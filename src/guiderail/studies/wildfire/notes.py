@@ -37,8 +37,8 @@ def _of_arms(config: WildfireConfig) -> Iterator[str]:
         yield "All seeds of a model arm get the same answer to the same question."
     if any(control.form == "choices" for control in asked):
         yield (
-            "A small model scores the nine regions for one plane at a time, after three examples "
-            "in which a plane flies to a fire. In the paper a large one writes a strategy."
+            "A small model scores the nine regions for one plane at a time. In the paper a large "
+            "one writes a strategy."
         )
     if biased := config.arms_where(lambda arm: config.mode_of(arm) == "upstream"):
         yield (
