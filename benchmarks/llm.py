@@ -5,7 +5,6 @@ With `--server`, also beside llama.cpp's, started on the same weights with `-t 1
 
 import argparse
 import json
-import math
 import time
 from itertools import cycle
 from typing import Any
@@ -43,8 +42,11 @@ def served(server: httpx.Client, item: Any) -> list[float]:
         reply = server.post("/completion", json=body).raise_for_status()
         (token,) = reply.json()["completion_probabilities"]
         after[start] = {top["id"]: top["logprob"] for top in token["top_logprobs"]}
-    return [
-        sum(after[ending[:at]].get(token, -math.inf) for at, token in enumerate(ending))
+    return [  # a token that it does not list counts as the least likely that it does
+        sum(
+            after[ending[:at]].get(token, min(after[ending[:at]].values()))
+            for at, token in enumerate(ending)
+        )
         for ending in item.endings
     ]
 

@@ -1,7 +1,9 @@
 """Narrow and 8-bit weights, with tiny random networks of the real architectures."""
 
+import errno
 import logging
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import huggingface_hub
 import pytest
@@ -97,6 +99,15 @@ def test_weights_are_converted_once_and_again_when_they_change(saved, monkeypatc
         assert scores(Scorer(quantised.in_int8(*model))).equal(first)
     other = quantised.in_int8(*saved("llama", initializer_range=0.3))
     assert not torch.allclose(scores(Scorer(other)), first, atol=0.02)
+
+
+def test_a_cache_that_is_read_only_is_done_without(saved, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            quantised, "write_atomic", Mock(side_effect=OSError(errno.EROFS, "read-only"))
+        )
+        unkept = scores(Scorer(quantised.in_int8(*(model := saved("llama")))))
+    assert scores(Scorer(quantised.in_int8(*model))).equal(unkept)
 
 
 def test_a_download_shows_its_size_and_progress(tmp_path, monkeypatch, caplog, capsys):

@@ -5,6 +5,7 @@ inputs and weights are both rotated first, which spreads them out and leaves the
 Sums of whole numbers are exact, so an answer does not depend on what else was in its batch.
 """
 
+import gc
 import logging
 import math
 from collections.abc import Callable
@@ -55,10 +56,15 @@ def _rounded(rows: torch.Tensor, limit: int) -> tuple[torch.Tensor, torch.Tensor
 
 
 def _converted(weight: torch.Tensor) -> dict[str, torch.Tensor]:
-    blocks = (_rounded(block.float(), MAX_WEIGHT) for block in narrow.blocks(weight.detach()))
-    whole, unit = zip(*((w.to(torch.int8), unit) for w, unit in blocks), strict=True)
-    sums = torch.cat([block.sum(-1) for block in whole])
-    return {"whole": torch.cat(whole), "unit": torch.cat(unit)[:, 0], "sums": sums}
+    """Into tensors made beforehand: small ones that stayed would keep the heap from shrinking."""
+    rows, start = len(weight), 0
+    whole, unit = torch.empty_like(weight, dtype=torch.int8), torch.empty(rows)
+    sums = torch.empty(rows, dtype=torch.int64)
+    for block in narrow.blocks(weight.detach()):
+        own = slice(start, start := start + len(block))
+        whole[own], unit[own, None] = _rounded(block.float(), MAX_WEIGHT)
+        sums[own] = whole[own].sum(-1)
+    return {"whole": whole, "unit": unit, "sums": sums}
 
 
 def _has_kernels() -> bool:
@@ -115,23 +121,33 @@ def _kept_in(folder: Path) -> Path:
     return Path(constants.HF_ASSETS_CACHE, "guiderail", "int8", digest([FORMAT, stamps])[:16])
 
 
+def _convert(load: Callable[[], Any], paths: dict[str, Path]) -> dict[str, dict[str, torch.Tensor]]:
+    """Writes the matrices that have no file yet. Gives those that a read-only cache refused."""
+    missing, refused = [name for name in paths if not paths[name].exists()], {}
+    if missing:
+        log.info("converting the weights to 8 bits, once, into %s", paths[missing[0]].parent)
+    for start in range(0, len(missing), AT_ONCE):
+        network = load()
+        for name in missing[start : start + AT_ONCE]:
+            refused[name] = _converted(network.get_submodule(name).weight)
+            with if_writable():
+                write_atomic(paths[name], save(refused[name]))
+                del refused[name]
+        del network
+        gc.collect()
+    return refused
+
+
 def in_int8(load: Callable[[torch.dtype], Any], folder: Path) -> Any:
     """The network that `load` makes from `folder`. Its matrices are converted once, and kept."""
     stored, kept = narrow.stored_as(folder) or torch.float32, _kept_in(folder)
-    network, reader = load(stored), None
-    names = [name for name, layer in network.named_modules() if type(layer) is nn.Linear]
-    for at, name in enumerate(names):
-        reader = reader if at % AT_ONCE else None
-        if (path := kept / f"{name}.safetensors").exists():
-            matrix = load_file(path)
-        else:
-            if not at:
-                log.info("converting the weights to 8 bits, once, into %s", kept)
-            reader = reader or load(stored)
-            matrix = _converted(reader.get_submodule(name).weight)
-            with if_writable():
-                write_atomic(path, save(matrix))
-        network.set_submodule(name, _Linear(matrix, network.get_submodule(name).bias))
+    network = load(stored)
+    layers = {name: layer for name, layer in network.named_modules() if type(layer) is nn.Linear}
+    paths = {name: kept / f"{name}.safetensors" for name in layers}
+    refused = _convert(lambda: load(stored), paths)
+    for name in reversed(layers):  # the last is by far the largest, so it goes while there is room
+        matrix = refused.pop(name, None) or load_file(paths[name])
+        network.set_submodule(name, _Linear(matrix, layers[name].bias))
     if network.config._attn_implementation == "sdpa":
         network.set_attn_implementation(ATTENTION)
     return narrow.widened(network)
