@@ -221,7 +221,7 @@ def test_resources_go_from_the_general_to_the_particular(here):
         nodes[f"say_select/train/{arm}.seed1"].resources for arm in ("model", "scripted")
     )
     assert (model.minutes, model.gpus, model.memory_mb, other.minutes) == (9, 1, 1500, 5)
-    assert nodes["say_select/guidance/model"].resources.memory_mb == 3500
+    assert nodes["say_select/guidance/model"].resources.memory_mb == 4500
 
 
 def test_how_a_model_is_reached_is_no_stages_setting(here):

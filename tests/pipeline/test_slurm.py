@@ -47,7 +47,7 @@ def test_slurm_gives_the_same_bytes_whatever_happens_to_config_meanwhile(project
     )
     assert project.tables("mine") == finished.tables("mine")
     assert "rule_run_report 777M 7:00 2 main" in output
-    assert "model 3500M 20:00 1 main" in output
+    assert "model 4500M 20:00 1 main" in output
     assert (project / "set-up").exists()
     project.assert_idle()
 

@@ -70,7 +70,10 @@ def advised(plan: Plan, study: str | None = None) -> list[Advised]:
     found = []
     for arm, node in _stages(plan):
         if study in (None, node.study):
-            cases = read_cases(plan.folder(node))
+            # A study with a stage for each task names it TASK.ARM.
+            name, ending = node.id.rpartition("/")[2], f".{arm['name']}"
+            task = name.removesuffix(ending) if name.endswith(ending) else ""
+            cases = [c._replace(task=c.task or task) for c in read_cases(plan.folder(node))]
             about = node.study, arm["name"], node.id, arm["guide"], arm["model"]
             shares = _fidelity(plan.folder(node), cases)
             found.append(Advised(*about, tuple(node.recipe.files), *shares, cases))

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from guiderail.llm.source import Source
+from guiderail.pipeline.advice import advised
 from support.providers import Say
 
 GUIDANCE = [f"gymnasium/dataset/{name}" for name in ("environment", "descriptions")]
@@ -50,6 +51,16 @@ def test_the_descriptions_that_a_rollout_meets_are_asked_about_together(here, co
         here.run_here("gymnasium/train/model")
     sizes = [len(call.args[1]) for call in answer.call_args_list if call.args[1]]
     assert len(sizes) <= 8 < sum(sizes)  # training has eight rollouts
+
+
+def test_each_task_has_its_own_advice(here, configure, server):
+    server.answer = lambda _: Say("right")
+    configure(
+        tasks={"near": {}, "far": {"samples": 200}}, arms={"scripted": None, "scrambled": None}
+    )
+    plan = here.plan()
+    here.run_here(*(id for id, node in plan.nodes.items() if node.kind in ("dataset", "guidance")))
+    assert [{case.task for case in one.cases} for one in advised(plan)] == [{"near"}, {"far"}]
 
 
 @pytest.mark.slow

@@ -121,7 +121,7 @@ def _cases(scores: np.ndarray, seen: Sequence[Situation], settings: Guidance) ->
         allowed = f" [allowed: {', '.join(names)}]" * (masks[one.description] > 1)
         rule = settings.actions[one.ruled] if one.ruled is not None and one.ruled in legal else ""
         case = Case.scored(one.description + allowed, names, own[legal])
-        yield case._replace(rule=rule, visits=one.steps, task=settings.task)
+        yield case._replace(rule=rule, visits=one.steps)
 
 
 def _fidelity(scores: np.ndarray, seen: Sequence[Situation], answers: np.ndarray) -> Fidelity:

@@ -43,7 +43,6 @@ class Guidance(Settings):
     steps: int  # that training will take
     max_descriptions: int
     calibration: float = 0
-    task: str = ""  # if it is one of several
 
 
 class KlPenalty(Settings):

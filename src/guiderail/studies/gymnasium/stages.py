@@ -86,7 +86,6 @@ def _guidance(task: GymnasiumConfig, name: str) -> Stage:
         steps=task.steps * len(task.seeds) * asks,
         max_descriptions=task.max_descriptions * asks,
         calibration=task.calibration_of(arm) * asks,
-        task=task.name * task.is_one_of_several,
     )
 
     def foreseen() -> list[Question]:
