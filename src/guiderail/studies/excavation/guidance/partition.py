@@ -77,6 +77,10 @@ def is_sound(regions: Sequence[Region], map: Map, limits: Limits) -> bool:
     return bool(regions) and not any(faults(regions, map, limits))
 
 
+def told_shares(regions: Sequence[Region], map: Map) -> list[str]:
+    return [f"{share:.0%}" for share in shares(regions, map)]
+
+
 def is_fair(regions: Sequence[Region], map: Map, limits: Limits) -> bool:
     """Sound, and with a fair share of the work for every machine. Fidelity counts these."""
     fair = sum(share >= FAIR / limits.machines for share in shares(regions, map))

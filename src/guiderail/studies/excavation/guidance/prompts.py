@@ -19,7 +19,7 @@ from guiderail.studies.excavation.evaluation.stuck import REASONS, Reason
 from guiderail.studies.excavation.guidance import words
 from guiderail.studies.excavation.guidance.cuts import Cuts
 from guiderail.studies.excavation.guidance.moment import Glance, Moment
-from guiderail.studies.excavation.guidance.partition import Region, centred, shares
+from guiderail.studies.excavation.guidance.partition import Region, centred, told_shares
 from guiderail.studies.excavation.guidance.words import WHEREABOUTS, Whereabouts
 from guiderail.studies.excavation.settings import Asking, Delegation, Limits, Mode
 from guiderail.study import Form, GuiderailError, Question, read_prompt
@@ -30,10 +30,6 @@ PARTITION_TOKENS, TOKENS_A_REGION = 400, 80
 MAX_PROMPT_BYTES = 1_000_000
 RECENT = 10  # actions and rewards that a model is told of
 NO_MACHINES = np.zeros((0, 5), int)
-
-
-def told_shares(regions: Sequence[Region], map: Map) -> list[str]:
-    return [f"{share:.0%}" for share in shares(regions, map)]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from guiderail.envs.excavation.site import Map
 from guiderail.guidance import alike, exchanged, with_noise
 from guiderail.studies.excavation.datasets.dataset import read_level
 from guiderail.studies.excavation.guidance import cuts, partitioner
-from guiderail.studies.excavation.guidance.partition import Partition, is_fair, shares
+from guiderail.studies.excavation.guidance.partition import Partition, is_fair, told_shares
 from guiderail.studies.excavation.guidance.partitions_file import read_partitions, write_partitions
 from guiderail.studies.excavation.settings import PARTITIONING, Guidance, Limits
 from guiderail.study import (
@@ -76,7 +76,7 @@ def _case(site: str, given: Partition, map: Map, limits: Limits) -> Case:
     """A partition that had to be mended is not a right one."""
     if given.outcome not in ("given", "asked_again"):
         return Case(site, f"one that had to be {given.outcome}", FAIR)
-    split = " and ".join(f"{share:.0%}" for share in shares(given.regions, map))
+    split = " and ".join(told_shares(given.regions, map))
     return Case(site, FAIR if is_fair(given.regions, map, limits) else split, FAIR)
 
 
