@@ -3,6 +3,7 @@ from .api.comparing import compare as compare
 from .api.models import get_model as get_model
 from .api.result import Result as Result
 from .api.running import run as run
+from .api.wrapper import GuidedEnv as GuidedEnv
 from .errors import GuiderailError as GuiderailError
 from .guidance.calibration import calibrated as calibrated
 from .guidance.guides import ModelGuide as ModelGuide

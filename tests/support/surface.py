@@ -28,6 +28,7 @@ MODULES = (
     "rl.weights",
     "report.style",
     "envs.minigrid",
+    "envs.mountain_car",
 )
 PUBLIC = ("guiderail", *(f"guiderail.{name}" for name in (*PACKAGES, *MODULES)))
 REQUIRED = " is required"

@@ -28,6 +28,7 @@ class Result:
         curves: Each run's return during training.
         yardsticks: The test episodes of random play, the best constant action and each guide.
         diagnosis: What the results say of themselves, and what to try next.
+        advice: Each plan, ranking or formula in words, by its arm.
         primary: The metric that the verdict rests on.
         findings: The verdict and the diagnosis in plain sentences, with the answer first.
         figures: Each figure as a PNG, by name.
@@ -47,6 +48,7 @@ class Result:
     figures: dict[str, bytes]
     trained: int
     report: Path | None
+    advice: dict[str, str]
 
     def __repr__(self) -> str:
         table = self._primary().to_string(index=False) if len(self.verdicts) else ""
@@ -77,6 +79,7 @@ def read_result(plan: Plan, study: str, trained: int, *, kept: bool) -> Result:
         lines += [f"{where}: {text}" if where else text for where, text in details.items()]
     return Result(
         **tables,
+        advice=display.advice_in_words(spec, {id: plan.folder(n) for id, n in plan.nodes.items()}),
         primary=next(metric.name for metric in spec.metrics if metric.primary),
         findings=(*lines, *findings.diagnosis(tables), *findings.remarks(spec, tables)),
         figures={path.stem: path.read_bytes() for path in plan.figures},

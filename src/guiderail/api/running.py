@@ -53,7 +53,8 @@ def run(
     model: OneModel | Sequence[OneModel] | None = None,
     trainer: str | Callable[..., Callable[[Any], Any]] | None = None,
     folder: str | Path | None = None,
-    progress: bool = True,
+    progress: bool | str | Callable[..., float] = True,
+    progress_bar: bool = True,
     **keys: Any,
 ) -> Result:
     """Find out whether a model's guidance helps learning in your environment.
@@ -78,15 +79,18 @@ def run(
             gives a function from an observation to an action.
         folder: Keeps the answers, the finished runs and the report, so that a second call is
             free. Without it, only the answers are kept, in the user's cache.
-        progress: Whether to show a progress bar.
-        keys: Any other key of the study `gymnasium`, such as `seeds`, `steps`, `ppo` and
-            `options`, or of asking, such as `budget_usd`. Write `lambda_` for `lambda`.
+        progress: For `mechanism="preferences"`, a function that says how far along an observation
+            is. `False` hides the progress bar instead.
+        progress_bar: Whether to show one.
+        keys: Any other key of the study `gymnasium`, such as `mechanism`, `seeds`, `steps` and
+            `ppo`, or of asking, such as `budget_usd`. Write `lambda_` for `lambda`.
     """
     several = isinstance(environment, list | tuple | Mapping)
     if several and "tasks" in keys:
         raise GuiderailError(f"{CALLER}: tasks: the first argument already lists them")
     given = {"tasks" if several else "environment": environment, "instruction": instruction}
     given |= {"actions": actions, "describe": describe, "rule": rule, "trainer": trainer}
+    given |= {} if isinstance(progress, bool) else {"progress": progress}
     code = Code()
     keys = code.named_in(keys | {key: value for key, value in given.items() if value is not None})
     prepare_torch()
@@ -100,7 +104,7 @@ def run(
         lock = plan.folders.launch_lock(plan.experiment)
         stack.enter_context(in_turn(lock, f"another call that is using {root}"))
         (root / layout.OUTPUT_MARK).touch()
-        trained = _run_stages(plan, progress)
+        trained = _run_stages(plan, progress_bar and bool(progress))
         return read_result(plan, STUDY_NAME, trained, kept=bool(folder))
 
 
@@ -130,11 +134,7 @@ def _experiment(
     usual = Account.of(root / layout.STORE if kept else None), Asking()
     account, asking = next(iter(brought), usual)
     asking, own = split_asking(keys, CALLER, asking)
-    documents = Documents()
-    defaults = documents.read(shipped(layout.STUDIES / f"{STUDY_NAME}.yaml"), rank=-1)
-    documents.note(own, CALLER)
-    data = merge(defaults | {"prompt": str(shipped(defaults["prompt"]))}, own)
-    require_removals_to_bite(documents, data, ())
+    documents, data = with_defaults(own, CALLER)
     data["model"] = [_config_of(one, account) for one in models]
 
     def validated(marks: Mapping[tuple[str, str], str]) -> GymnasiumConfig:
@@ -148,6 +148,16 @@ def _experiment(
     experiment = Experiment(NAME, asking, {}, {STUDY_NAME: (STUDY, config)}, documents, folders)
     require_own_answers(experiment)
     return experiment
+
+
+def with_defaults(keys: dict[str, Any], caller: str) -> tuple[Documents, dict[str, Any]]:
+    documents = Documents()
+    defaults = documents.read(shipped(layout.STUDIES / f"{STUDY_NAME}.yaml"), rank=-1)
+    documents.note(keys, caller)
+    prompts = {name: str(shipped(path)) for name, path in defaults["prompts"].items()}
+    data = merge(defaults | {"prompt": str(shipped(defaults["prompt"])), "prompts": prompts}, keys)
+    require_removals_to_bite(documents, data, ())
+    return documents, data
 
 
 def _config_of(model: OneModel, account: Account) -> ModelConfig:

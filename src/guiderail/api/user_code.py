@@ -2,23 +2,26 @@
 
 import hashlib
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from itertools import count, islice
+from itertools import count, islice, product
 from typing import Any
 from uuid import uuid4
 
 from guiderail.envs.adapters.checked import CheckedEnv
 from guiderail.envs.adapters.contract import random_steps
-from guiderail.envs.adapters.reader import Reader
+from guiderail.envs.adapters.reader import Reader, of_observations
 from guiderail.envs.adapters.spec import GIVEN
 from guiderail.envs.adapters.user_code import brief
 from guiderail.errors import GuiderailError
+from guiderail.guidance.keys import MECHANISMS
 from guiderail.io.files import digest
 from guiderail.pipeline.tracking.objects import UnknowableError, fingerprint
-from guiderail.studies.gymnasium.config import GymnasiumConfig
+from guiderail.studies.gymnasium.config import MEASURES, GymnasiumConfig
 
-KEYS = ("environment", "describe", "rule", "situation", "trainer")  # that name code
+KEYS = ("environment", "describe", "rule", "situation", "trainer", *MEASURES)  # that name code
+TABLES = ("goals", "skills")  # of functions, by name
 TRIAL = 300  # steps of random play
 
 log = logging.getLogger(__name__)
@@ -30,14 +33,21 @@ class Code:
 
     def named_in(self, keys: Mapping[str, Any]) -> dict[str, Any]:
         """The keys of a study or a task as config has them, with a name for each function."""
-        named = {
-            key: self._name(key, value) if key in KEYS else value for key, value in keys.items()
-        }
+        named = {key: self._value(key, value) for key, value in keys.items()}
         if isinstance(tasks := keys.get("tasks"), Mapping):
             named["tasks"] = {name: self._task(task) for name, task in tasks.items()}
         elif isinstance(tasks, list | tuple):
             named["tasks"] = [self._task(task) for task in tasks]
         return named
+
+    def _value(self, key: str, value: Any) -> Any:
+        if key in TABLES and isinstance(value, Mapping):
+            return {name: self._name(key, code) for name, code in value.items()}
+        if key == "arms" and isinstance(value, Mapping):
+            return {n: self.named_in(a) if isinstance(a, Mapping) else a for n, a in value.items()}
+        if key == "mechanism" and isinstance(value, list | tuple):
+            return [self._name(key, one) for one in value]
+        return self._name(key, value) if key in (*KEYS, "mechanism") else value
 
     def _task(self, task: Any) -> Any:
         return self.named_in(task) if isinstance(task, Mapping) else self._name("environment", task)
@@ -64,11 +74,17 @@ class Code:
         found = {}
         for name, task in config.tasks_to_run.items():
             behaviour = _behaviour(task)
-            for key in (key for key in KEYS if getattr(task, key)):
-                code = self.functions.get((key, getattr(task, key)), getattr(task, key))
-                found[name, key] = digest([_source(key, code) if kept else "", behaviour.get(key)])[
-                    :16
-                ]
+            own = {arm.mechanism for arm in task.arms_to_run.values()} - {None, *MECHANISMS}
+            names: dict[str, Any] = {f"mechanism {one}": [one] for one in own} | {
+                key: [*given.values()] if key in TABLES else [given]
+                for key in (*KEYS, *TABLES)
+                if (given := getattr(task, key))
+            }
+            for label, listed in names.items():
+                key = label.partition(" ")[0]
+                code = [self.functions.get((key, one), one) for one in listed]
+                source = "".join(_source(key, one) for one in code) if kept else ""
+                found[name, label] = digest([source, behaviour.get(key)])[:16]
         return found
 
 
@@ -87,8 +103,14 @@ def _source(key: str, code: Any) -> str:
 
 def _behaviour(task: GymnasiumConfig) -> dict[str, str]:
     """This catches much that reading the code cannot, such as a change to a file that it opens."""
-    totals = {key: hashlib.sha256() for key in ("environment", "describe", "rule")}
-    reader = Reader(task.words(ruled=True), task.task.actions)
+    totals = defaultdict[str, Any](hashlib.sha256)
+    reader = Reader(task.words(), task.task.actions)
+    goals = [of_observations("goals", name) for name in task.goals.values()]
+    others = [
+        *reader.functions.items(),
+        *product(["skills"], reader.skills.values()),
+        *product(["goals"], goals),
+    ]
     with CheckedEnv(task.task) as env:
         for _ in islice(random_steps(env), TRIAL):
             for agent in env.agents:
@@ -96,9 +118,10 @@ def _behaviour(task: GymnasiumConfig) -> dict[str, str]:
                 totals["environment"].update(
                     agent.inputs.tobytes() + agent.legal.tobytes() + outcome
                 )
-                text, ruled = (
-                    reader.read(agent.observation, agent.info) if agent.active else ("", None)
-                )
+                seen = agent.observation, agent.info
+                text, ruled = reader.read(*seen) if agent.active else ("", None)
                 totals["describe"].update(repr(text).encode())
                 totals["rule"].update(repr(ruled).encode())
+                for key, function in others if agent.active else ():
+                    totals[key].update(repr(function(*seen)).encode())
     return {key: total.hexdigest() for key, total in totals.items()}

@@ -1,11 +1,12 @@
-"""Words and a scripted guide for MiniGrid and BabyAI. Both use only what the agent itself sees."""
+"""Words and scripted guides for MiniGrid and BabyAI. All use only what the agent itself sees."""
 
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-__all__ = ["ACTIONS", "describe", "rule"]
+__all__ = ["ACTIONS", "FORMULA", "GOALS", "PLAN", "describe", "features", "progress", "rule"]
 
 ACTIONS = ("turn left", "turn right", "move forward", "pick up", "drop", "open", "finish")
 LEFT, RIGHT, FORWARD, PICK_UP, DROP, OPEN, FINISH = ACTIONS
@@ -46,7 +47,13 @@ class View(NamedTuple):
 
     @classmethod
     def of(cls, observation: Mapping[str, Any]) -> "View":
-        columns = observation["image"].tolist()
+        image = observation["image"]
+        return cls._read(image.astype("u1").tobytes(), len(image), observation["mission"])
+
+    @classmethod
+    @lru_cache(maxsize=1024)  # several functions read each observation
+    def _read(cls, image: bytes, side: int, mission: str) -> "View":
+        columns: Any = memoryview(image).cast("B", (side, side, 3)).tolist()
         middle, last = len(columns) // 2, len(columns) - 1
         cells = {
             (x - middle, last - y): Cell(KINDS[kind], COLOURS[colour], STATES[state])
@@ -55,7 +62,7 @@ class View(NamedTuple):
             if kind
         }
         carried, cells[HERE] = cells[HERE], Cell("empty", "", "")  # its own cell shows its load
-        return cls(cells, carried if carried.kind in THINGS else None, observation["mission"])
+        return cls(cells, carried if carried.kind in THINGS else None, mission)
 
     def places(self, colour: str, kind: str) -> list[Place]:
         """The nearest first. An empty colour is any."""
@@ -147,3 +154,64 @@ def _first_move(view: View, places: list[Place], act: str) -> str | None:
                 seen.add((place, facing))
                 queue.append((place, facing, first or action))
     return None
+
+
+def features(observation: Mapping[str, Any]) -> dict[str, float]:
+    """Measures of a room with a key, a door and a goal. The last two say nothing of the task.
+
+    Args:
+        observation: As in `describe`.
+    """
+    return {
+        "carrying_the_key": has_key(observation),
+        "door_is_seen_open": sees_open_door(observation),
+        "goal_is_in_sight": bool(View.of(observation).places("", "goal")),
+        "facing_a_wall": faces_wall(observation),
+        "standing_in_a_corner": in_corner(observation),
+    }
+
+
+def progress(observation: Mapping[str, Any]) -> float:
+    """From 0 to 3, in such a room: 1 for the key, 2 for an open door, and 3 for the goal in sight.
+
+    Args:
+        observation: As in `describe`.
+    """
+    seen = features(observation)
+    return max(
+        seen["carrying_the_key"], 2 * seen["door_is_seen_open"], 3 * seen["goal_is_in_sight"]
+    )
+
+
+def has_key(observation: Mapping[str, Any]) -> bool:
+    carried = View.of(observation).carried
+    return bool(carried and carried.kind == "key")
+
+
+def sees_open_door(observation: Mapping[str, Any]) -> bool:
+    view = View.of(observation)
+    return any(view.cells[place].passable for place in view.places("", "door"))
+
+
+def faces_goal(observation: Mapping[str, Any]) -> bool:
+    return View.of(observation).cells[IN_FRONT].kind == "goal"
+
+
+def faces_wall(observation: Mapping[str, Any]) -> bool:
+    return View.of(observation).cells[IN_FRONT].kind == "wall"
+
+
+def in_corner(observation: Mapping[str, Any]) -> bool:
+    cells = View.of(observation).cells
+    return faces_wall(observation) and "wall" in (cells[-1, 0].kind, cells[1, 0].kind)
+
+
+GOALS = {
+    "face a wall": faces_wall,
+    "open the door": sees_open_door,
+    "stand in a corner": in_corner,
+    "walk up to the goal": faces_goal,
+    "pick up the key": has_key,
+}
+PLAN = ("pick up the key", "open the door", "walk up to the goal")
+FORMULA = "carrying_the_key + door_is_seen_open + goal_is_in_sight"

@@ -1,4 +1,4 @@
-"""Guides, their scrambled controls, noise and fidelity."""
+"""Guides, their scrambled controls and fidelity, and the mechanisms by which they guide."""
 
 import lazy_loader
 

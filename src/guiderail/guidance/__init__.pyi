@@ -1,9 +1,19 @@
 from .calibration import calibrated as calibrated
+from .expressions import Expression as Expression
 from .fidelity import alike as alike
 from .fidelity import constant_share as constant_share
 from .fidelity import top_choice_share as top_choice_share
 from .guides import Guide as Guide
 from .guides import ModelGuide as ModelGuide
+from .keys import MECHANISMS as MECHANISMS
+from .keys import MechanismKeys as MechanismKeys
+from .keys import QuestionForm as QuestionForm
+from .keys import When as When
+from .mechanism import Mechanism as Mechanism
+from .mechanism import Problem as Problem
+from .mechanism import Review as Review
+from .mechanism import mechanism_named as mechanism_named
+from .potential import Potential as Potential
 from .prior import CALIBRATION as CALIBRATION
 from .prior import Shaping as Shaping
 from .questions import action_question as action_question
@@ -12,3 +22,5 @@ from .scrambling import exchanged as exchanged
 from .scrambling import scrambled as scrambled
 from .scrambling import with_actions_permuted as with_actions_permuted
 from .scrambling import with_noise as with_noise
+from .situations import Situations as Situations
+from .situations import random_episodes as random_episodes

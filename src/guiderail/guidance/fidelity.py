@@ -44,3 +44,24 @@ def alike(answers: ArrayLike) -> bool:
         answers: Numbers, with the items that scrambling exchanges on the first axis.
     """
     return bool(np.ptp(np.asarray(answers, float), axis=0).max() <= TOLERANCE)
+
+
+def agreement_in_rank(own: ArrayLike, right: ArrayLike) -> tuple[float | None, dict[str, float]]:
+    """The share of unequal pairs that are in the right order, and Spearman's correlation.
+
+    A tie counts as a half, so a guide that reads nothing gets 0.5.
+    """
+    from scipy.stats import kendalltau, spearmanr
+
+    own, right = np.asarray(own, float), np.asarray(right, float)
+    if not np.ptp(right):
+        return None, {}
+    if not np.ptp(own):
+        return 0.5, {"rank_correlation": 0.0}
+
+    def unequal_pairs(values: np.ndarray) -> float:
+        return float(len(values) ** 2 - (np.unique(values, return_counts=True)[1] ** 2).sum())
+
+    somers_d = kendalltau(own, right).statistic * (unequal_pairs(own) / unequal_pairs(right)) ** 0.5
+    correlation = {"rank_correlation": round(float(spearmanr(own, right).statistic), 9)}
+    return round((1 + float(somers_d)) / 2, 9), correlation

@@ -68,11 +68,11 @@ class _Scrambled:
             return self.givers[text]
         own = self.rows.get(text) if len(self.rows) > 1 else None
         start, end = (0, 0) if own is None else self.edges[own : own + 2]
-        drawn = _random_for(text, self.seed).random() * (self.edges[-1] - (end - start))
+        drawn = random_for(text, self.seed).random() * (self.edges[-1] - (end - start))
         return int(self.edges[1:-1].searchsorted(drawn + (end - start) * (drawn >= start), "right"))
 
 
-def _random_for(description: str, seed: int) -> np.random.Generator:
+def random_for(description: str, seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, *hashlib.sha256(description.encode()).digest()])
 
 
@@ -132,5 +132,5 @@ def with_actions_permuted(
         noise: The probability that the scores are permuted.
         seed: The run's.
     """
-    random = _random_for(description, seed)
+    random = random_for(description, seed)
     return random.permutation(scores) if random.random() < noise else scores

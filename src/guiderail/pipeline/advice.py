@@ -8,10 +8,10 @@ from statistics import fmean
 from typing import NamedTuple
 
 from guiderail.errors import GuiderailError
+from guiderail.guidance.cases import Case, read_cases
 from guiderail.pipeline.plan import Node, Plan
 from guiderail.pipeline.receipts import survey
 from guiderail.stats.terms import Fidelity
-from guiderail.study.cases import Case, read_cases
 
 
 class Advised(NamedTuple):

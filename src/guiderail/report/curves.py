@@ -1,6 +1,8 @@
 """Learning curves, for any study: a mean over seeds, with its interval as a band."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,9 +11,10 @@ from matplotlib.ticker import EngFormatter
 from guiderail.io.tables import read_table
 from guiderail.report import style
 from guiderail.report.specs import Work
-from guiderail.report.terms import Curves, FigureSettings
+from guiderail.report.terms import Curves, DrawnArm, FigureSettings
 from guiderail.stats.statistics import estimate
 
+GROUPS_IN_A_ROW = 3
 POINTS = 50  # on a line at most; more only draw the noise of single tests
 
 
@@ -63,12 +66,17 @@ def draw_curves(
         if numbers["seeds"].max() > 1
         else "One seed gives no band."
     )
-    with style.drawing(
-        job.settings, job.out, (max(5.5, 3.6 * len(panels)), 3.2), numbers, note
-    ) as figure:
-        axes = figure.subplots(1, len(panels), squeeze=False)[0]
-        for ax, (metric, title) in zip(axes, panels.items(), strict=True):
-            for arm in job.settings.arms:
+    groups = _groups(job.settings)
+    across = min(len(groups), GROUPS_IN_A_ROW) if len(groups) > 1 else len(panels)
+    down = -(-len(groups) * len(panels) // across)
+    size = max(5.5, (3.6 if len(groups) == 1 else 2.8) * across), 0.9 + 2.3 * down
+    with style.drawing(job.settings, job.out, size, numbers, note) as figure:
+        for at, ((metric, title), (group, arms)) in enumerate(
+            product(panels.items(), groups.items())
+        ):
+            first = figure.axes[at - at % len(groups)] if at % len(groups) else None
+            ax = figure.add_subplot(down, across, at + 1, title=group, sharey=first)
+            for arm in arms:
                 curve = numbers[(numbers["arm"] == arm.name) & (numbers["metric"] == metric)]
                 curve = curve[["step", "mean", "low", "high"]].astype(float)
                 band = curve["step"], curve["low"], curve["high"]
@@ -77,4 +85,19 @@ def draw_curves(
             ax.set(xlabel=steps, ylabel=title, xlim=(0, None), ylim=(limits or {}).get(metric))
             ax.xaxis.set_major_formatter(EngFormatter(sep=""))
             ax.grid(axis="y", color="#e5e5e5", linewidth=0.6)
-        style.legend_above(figure, axes[0].lines, [style.label(a) for a in job.settings.arms])
+        keys = {str(line.get_label()): line for ax in figure.axes for line in ax.lines}
+        style.legend_above(figure, list(keys.values()), list(keys))
+
+
+def _groups(settings: FigureSettings) -> dict[str, list[DrawnArm]]:
+    """A group's title is left out of its arms' names, and arms of one name look alike in all."""
+    if not (isinstance(settings, Curves) and settings.groups):
+        return {"": list(settings.arms)}
+    groups, seen = defaultdict(list), defaultdict[str, list[str]](list)
+    for (title, names), arm in product(settings.groups.items(), settings.arms):
+        if arm.name in names:
+            label = style.label(arm).replace(f"_{title}", "", 1)
+            seen[arm.guide] += [label] * (label not in seen[arm.guide])
+            look = {"label": label, "nth": seen[arm.guide].index(label)}
+            groups[title].append(arm.model_copy(update=look))
+    return groups

@@ -1,8 +1,13 @@
 """Numbers and tables as a reader wants them, for the report and for LaTeX."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
 import pandas as pd
 
+from guiderail.report.specs import SummarySpec
 from guiderail.stats.statistics import estimate
+from guiderail.stats.terms import ADVICE_TEXT
 
 SETTING = ["task", "backend", "condition"]
 
@@ -76,3 +81,15 @@ def yardsticks_view(episodes: pd.DataFrame) -> pd.DataFrame:
     rows = [(*key, *estimate(values.to_numpy(float))) for key, values in seeds]
     table = pd.DataFrame(rows, columns=[*keys, "mean", "low", "high"])
     return table[keys].assign(**{"return": _with_interval(table, "mean")})
+
+
+def advice_in_words(spec: SummarySpec, folders: Mapping[str, Path]) -> dict[str, str]:
+    """What guides wrote, by stage. Where each seed has its own, the first stands for all."""
+    found = {}
+    for stage in (stage for arm in spec.arms for stage in arm.stages):
+        for path in sorted(folders[stage].rglob(ADVICE_TEXT))[:1]:
+            seed = path.parent.name.replace("_", " ") * (path.parent != folders[stage])
+            found[", ".join(filter(None, [stage.rpartition("/")[2], seed]))] = path.read_text(
+                "utf-8"
+            )
+    return found

@@ -74,6 +74,7 @@ def _section(inputs: Mapping[str, Path], section: SectionSpec) -> dict[str, Any]
         "summary": display.summary_view(tables["summary"]),
         "verdicts": display.verdicts_view(tables["verdicts"]),
         "guidance": _guidance(spec, tables["guidance"]),
+        "advice": display.advice_in_words(spec, inputs),
         "examples": {arm: _examples(found) for arm, found in records.items() if found},
     }
 

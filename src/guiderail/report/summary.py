@@ -59,6 +59,7 @@ def _guidance(arm: ArmSpec, folders: list[Path]) -> dict[str, Any]:
         "alike": bool(found) and all(fidelity.alike for fidelity in found),
         **asdict(usage(records_under(folders))),
         "constant_fidelity": fmean(constants) if constants else None,
+        **pd.DataFrame([fidelity.measures for fidelity in found]).mean(),
     }
 
 

@@ -70,3 +70,4 @@ class Curves(FigureSettings):
     steps: str  # what the horizontal axis counts
     panels: dict[str, str]  # a title, by column
     task: str | None = None  # the one to draw, where there are several
+    groups: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # arms, by their panel

@@ -4,6 +4,10 @@ from . import optimiser as optimiser
 from . import ppo as ppo
 from . import weights as weights
 from .actor_critic import Policy as Policy
+from .coaching import Coach as Coach
+from .coaching import CoachedEnv as CoachedEnv
+from .coaching import Coaching as Coaching
+from .coaching import History as History
 from .curves import episode_means as episode_means
 from .curves import mean_by_step as mean_by_step
 from .interfaces import Prior as Prior

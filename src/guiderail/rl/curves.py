@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from guiderail.rl.coaching import UNHELPED
+
 POINTS = 40  # on a learning curve
 FEWEST, MOST = 16, 256  # episodes in one
 
-# The step on which each began, that on which it ended, and its return. Steps count from 0.
-Episodes = Float[np.ndarray, "episodes 3"]
+# The step on which each began, that on which it ended, its return, and perhaps its shaped return.
+# Steps count from 0.
+Episodes = Float[np.ndarray, "episodes measures"]
 
 
 def episode_means(step: int, episodes: Sequence[Mapping[str, float]]) -> dict[str, float]:
@@ -43,21 +46,27 @@ def thinned(episodes: Episodes, width: int) -> Episodes:
     return kept
 
 
-def learning_curve(episodes: Episodes, steps: int, width: int) -> pd.DataFrame:
+def learning_curve(
+    episodes: Episodes, steps: int, width: int, taken_over: float | None = None
+) -> pd.DataFrame:
     """For each stretch of `width` steps, the mean return of the next episodes to begin.
 
     Choosing episodes by when they end would favour the short ones. So would letting their own
     lengths decide how many are taken, so a point takes as many as began in the stretch before.
     `episodes` must hold all that began, also those that were under way when training stopped.
+    Where a guide has `taken_over` a share of the steps, it holds only those that had no help. A
+    point then takes fewer, so that it looks no further ahead than another arm's.
     """
-    begun, ended, returns = thinned(episodes, width).T
-    starts = range(0, steps, width)
-    rows, count = list[tuple[int, float, int]](), FEWEST
+    begun, ended, *measures = thinned(episodes, width).T
+    starts, fewest = range(0, steps, width), FEWEST if taken_over is None else FEWEST // UNHELPED
+    rows, count = list[tuple[float, ...]](), fewest
     for start, first in zip(starts, np.searchsorted(begun, starts), strict=True):
         step, taken = min(start + width, steps), slice(first, first + count)
-        if len(returns[taken]) >= FEWEST or not rows:
-            rows.append((step, returns[taken].mean(), int(ended[taken].max()) + 1))
+        if len(begun[taken]) >= fewest or not rows:
+            true, *shaped = (measure[taken].mean() for measure in measures)
+            rows.append((step, true, int(ended[taken].max()) + 1, *shaped))
         else:
             rows.append((step, *rows[-1][1:]))
-        count = max(FEWEST, int(np.searchsorted(begun, step) - first))
-    return pd.DataFrame(rows, columns=["step", "return", "ended"])
+        count = max(fewest, int(np.searchsorted(begun, step) - first))
+    curve = pd.DataFrame(rows, columns=["step", "return", "ended", "shaped_return"][: len(rows[0])])
+    return curve if taken_over is None else curve.assign(taken_over=taken_over)

@@ -18,6 +18,9 @@ class Agent(Protocol):
     active: bool
     reward: float
     truncated: bool
+    seen: Any
+    holds: Any
+    taken_over: bool
 
 
 class Env(Protocol):

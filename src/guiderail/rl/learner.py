@@ -1,4 +1,4 @@
-"""The standard learner: PPO on any environment, with a KL penalty towards a guide's prior."""
+"""The standard learner: PPO on any environment, with a guide's prior or its coaches."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +14,7 @@ from guiderail.errors import GuiderailError
 from guiderail.rl import actor_critic, curves, loop, optimiser, ppo
 from guiderail.rl.actor_critic import Architecture, Inputs, Policy
 from guiderail.rl.checkpoint import Scalars
+from guiderail.rl.coaching import CoachedEnv, Coaching
 from guiderail.rl.interfaces import Env, Prior
 from guiderail.rl.jitted import JittedCollector
 from guiderail.rl.optimiser import TrainState
@@ -77,10 +78,12 @@ def learn(
     network: MlpSettings,
     scales: Scales,
     prior: Prior | None = None,
+    coaching: Coaching | None = None,
 ) -> tuple[Policy, pd.DataFrame]:
     """Train one seed. Gives the policy, which all agents share, and its learning curve.
 
     The curve has a `return` at each `step`, and the step by which that point's episodes `ended`.
+    With coaches, it also has the `shaped_return`, and any share of steps that were `taken_over`.
 
     Args:
         place: The run, which gives the seed and keeps the checkpoints.
@@ -90,6 +93,7 @@ def learn(
         network: The size of the actor, and of the critic.
         scales: Of the inputs and the rewards.
         prior: A guide's advice, if there is one.
+        coaching: Guidance inside the episodes. A guide's steps count against `steps`.
     """
     architecture, size, num_envs = (
         Architecture.of(network, scales, env),
@@ -105,7 +109,7 @@ def learn(
 
     def with_new(episodes: curves.Episodes, new: np.ndarray, index: int) -> curves.Episodes:
         ended = index * size + new[:, 0]
-        timed = np.column_stack([ended - (new[:, 1] - 1) * num_envs, ended, new[:, 2]])
+        timed = np.column_stack([ended - (new[:, 1] - 1) * num_envs, ended, new[:, 2:]])
         return curves.thinned(np.concatenate([episodes, timed]), width)
 
     def iterate(carry: tuple[TrainState, Any, np.ndarray], index: int) -> tuple[Any, list[Scalars]]:
@@ -131,11 +135,15 @@ def learn(
         return (state, reached, with_new(episodes, ended, index)), [*rows]
 
     params = actor_critic.new_params(architecture, jax.random.key(place.seed), settings.gamma)
-    with _collector(env, num_envs, architecture, place.seed, prior) as collector:
-        start = optimiser.init(params, settings), collector.bookmark, np.zeros((0, 3))
+    coached: Any = CoachedEnv(env, coaching, size * iterations) if coaching else env
+    with _collector(coached, num_envs, architecture, place.seed, prior) as collector:
+        none = np.zeros((0, 3 + bool(coaching)))
+        start = optimiser.init(params, settings), collector.bookmark, none
         (state, bookmark, episodes), _ = loop.train(place, start, iterate, iterations)
         if bookmark is not reached:
             collector.go_to(bookmark)
+        taken_over = collector.taken_over if coaching and coaching.takes_over else None
         last = collector.finish(state.params, np.random.default_rng([place.seed, iterations]))
-    curve = curves.learning_curve(with_new(episodes, last, iterations), size * iterations, width)
+    episodes = with_new(episodes, last, iterations)
+    curve = curves.learning_curve(episodes, size * iterations, width, taken_over)
     return Policy(architecture, state.params), curve

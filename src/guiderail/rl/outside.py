@@ -14,27 +14,35 @@ from scipy.special import logsumexp
 from guiderail.errors import GuiderailError
 from guiderail.io.progress import report_progress
 from guiderail.rl import curves
-from guiderail.rl.interfaces import Agent, Env, Prior
+from guiderail.rl.coaching import CoachedEnv, Coaching
+from guiderail.rl.interfaces import Agent, Env, Phase, Prior
 from guiderail.rl.prototypes import prior_width
 from guiderail.rl.schedule import ramp
 
 PROGRESS_STEPS = 1000
 RECENT = 256  # steps
+GUIDES_SHARE = 0.1  # of the budget. A trainer cannot count a guide's steps, so it gets the rest.
+MAX_UNSEEN = 1000  # episodes in a row that a guide may play to their end
 
 
 @dataclass
-class _Training:
+class Training:
     """What the copies of one run share."""
 
     env: Env
     seed: int
-    budget: int
+    budget: float
     prior: Prior | None
     reward_scale: float
     stack: ExitStack
+    coaching: Coaching | None = None
+    allowance: float = np.inf  # the steps that a guide may take
+    phase: Phase = "train"
+    keeps: bool = True  # its episodes, for a learning curve
     copies: list["LentEnv"] = field(default_factory=list)
-    episodes: list[tuple[int, int, float]] = field(default_factory=list)
+    episodes: list[tuple[float, ...]] = field(default_factory=list)
     steps: int = 0
+    taken_over: int = 0
     begun: int = 0
     usual: float = 0.0  # the shortfall of recent steps
 
@@ -44,23 +52,24 @@ class _Training:
         return shortfall - self.usual
 
     @property
-    def width(self) -> int:
-        return -(-self.budget // curves.POINTS)
-
-    @property
     def weight(self) -> float:
         left = max(0.0, 1 - self.steps / self.budget)
         return self.prior.kl_weight * ramp(left, self.prior.decay) if self.prior else 0.0
 
 
 class LentEnv(gymnasium.Env[Any, Any]):
-    """It ignores the seed given to `reset`, so that every arm trains on the same episodes."""
+    """It ignores the seed given to `reset`, so that every arm trains on the same episodes.
 
-    def __init__(self, training: _Training) -> None:
+    A guide's steps are played inside `reset`. At a hand-over the trainer is told that time ran out,
+    and its next `reset` goes on with the same episode, so it is paid nothing for what a guide does.
+    """
+
+    def __init__(self, training: Training, env: Env | None = None) -> None:
         self._training = training
         self._began: int | None = None  # the step on which its episode did
-        (self._env,) = training.stack.enter_context(training.env.copies(1))
-        self._agent, points = self._env.agents[0], self._env.points
+        own = env or training.stack.enter_context(training.env.copies(1))[0]
+        self._env: Any = CoachedEnv(own, training.coaching) if training.coaching else own
+        self._agent, points = own.agents[0], own.points
         self._width = 0.0 if points is None else prior_width(points)
         self.observation_space = deepcopy(self._env.space)
         self.action_space = self._env.actions.trainer_space
@@ -82,14 +91,50 @@ class LentEnv(gymnasium.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
+        if not self.paused:
+            self.begin()
+        for _ in range(MAX_UNSEEN):
+            while self.paused:
+                self._advance(self._env.named_choice(0))
+            if self._agent.active:
+                return self._agent.seen, self._info()
+            self.begin()
+        raise GuiderailError(f"the guide played {MAX_UNSEEN:,} episodes in a row to their end")
+
+    @property
+    def paused(self) -> bool:
+        return bool(self._agent.taken_over)
+
+    def abandon(self) -> None:
+        """The next `reset` begins a new episode."""
+        self._agent.taken_over = False
+
+    def begin(self) -> None:
         training = self._training
         if (
             self._began is not None
         ):  # left out, the episodes that it cuts short would bias the curve
-            training.episodes.append((self._began, training.steps - 1, self._env.episode_return))
-        self._env.reset("train", training.seed, training.begun)
+            self._record(self._began, training.steps - 1)
+        progress = [training.steps / training.budget] if training.coaching else []
+        self._limit_guide()
+        self._env.reset(training.phase, training.seed, training.begun, *progress)
         training.begun, self._began = training.begun + 1, None
-        return self._agent.observation, self._info()
+
+    def _limit_guide(self) -> None:
+        """Each copy may have one step of the guide's waiting."""
+        training = self._training
+        if training.coaching:
+            left = training.allowance - training.taken_over
+            self._env.may_take_over = left > len(training.copies)
+
+    def _record(self, began: int, ended: int) -> None:
+        env, row = self._env, (began, ended, self._env.episode_return)
+        if not self._training.keeps:
+            return
+        if not self._training.coaching:
+            self._training.episodes.append(row)
+        elif not env.helped:
+            self._training.episodes.append((*row, env.episode_return + env.shaping_return))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         training, agent = self._training, self._agent
@@ -104,7 +149,8 @@ class LentEnv(gymnasium.Env[Any, Any]):
         if training.steps % PROGRESS_STEPS == 0:
             report_progress(f"seed {training.seed}", min(1, training.steps / training.budget))
         terminated = not (agent.active or agent.truncated)
-        return agent.observation, agent.reward - penalty, terminated, agent.truncated, self._info()
+        truncated = agent.truncated or self.paused
+        return agent.seen, agent.reward - penalty, terminated, truncated, self._info()
 
     def finish(self, choose: Callable[[Agent], np.ndarray]) -> None:
         while self._began is not None:
@@ -113,9 +159,11 @@ class LentEnv(gymnasium.Env[Any, Any]):
     def _advance(self, choice: np.ndarray) -> None:
         training = self._training
         began = training.steps if self._began is None else self._began
+        training.taken_over += self.paused
+        self._limit_guide()
         self._env.step([choice])
         if self._env.over:
-            training.episodes.append((began, training.steps, self._env.episode_return))
+            self._record(began, training.steps)
         training.steps, self._began = training.steps + 1, None if self._env.over else began
 
     def _info(self) -> dict[str, Any]:
@@ -124,7 +172,7 @@ class LentEnv(gymnasium.Env[Any, Any]):
         if prior and agent.active:
             probs = np.asarray(prior.probs(agent.observation, agent.info))
         log_prior = np.log(probs / probs.sum())
-        self._log_prior = log_prior if agent.active else None
+        self._log_prior = log_prior if agent.active and not self.paused else None
         return {
             **agent.info,
             "guidance": log_prior.copy(),
@@ -148,6 +196,7 @@ def learn_with(
     steps: int,
     prior: Prior | None = None,
     reward_scale: float = 1.0,
+    coaching: Coaching | None = None,
 ) -> tuple[Callable[[Agent, Any], np.ndarray], pd.DataFrame, int]:
     """As `learn`, with another learner. Gives a player for `play`, the curve, and the steps taken.
 
@@ -163,15 +212,20 @@ def learn_with(
         prior: A guide's advice, if there is one.
         reward_scale: Multiplies what joins the reward: the weighted log prior of each action,
             less its recent mean.
+        coaching: Guidance inside the episodes. If a guide takes over, a tenth of `steps` is set
+            aside for it, and counts as taken.
     """
+    takes_over = bool(coaching and coaching.takes_over)
+    allowance = int(GUIDES_SHARE * steps) * takes_over
     with ExitStack() as stack:
-        training = _Training(env, seed, steps, prior, reward_scale, stack)
-        policy = trainer(LentEnv(training), seed, steps)
+        training = Training(env, seed, steps, prior, reward_scale, stack, coaching, allowance)
+        policy = trainer(LentEnv(training), seed, steps - allowance)
 
         def choose(agent: Agent, _: object = None) -> np.ndarray:
-            return env.actions.from_trainer(policy(agent.observation))  # type: ignore[no-any-return]
+            return env.actions.from_trainer(policy(agent.seen))  # type: ignore[no-any-return]
 
-        taken = training.steps
+        taken = training.steps - training.taken_over + allowance
+        share = training.taken_over / max(training.steps, 1) if takes_over else None
         for copy in training.copies:
             copy.finish(choose)
     if not training.episodes:
@@ -179,5 +233,6 @@ def learn_with(
             "`trainer`: it played no episode in the `env` that it was given, which alone holds the "
             "guidance. Train on that one, or on `env.spawn()` for more copies"
         )
-    curve = curves.learning_curve(np.array(training.episodes, float), steps, training.width)
+    width = -(-steps // curves.POINTS)
+    curve = curves.learning_curve(np.array(training.episodes, float), steps, width, share)
     return choose, curve, taken

@@ -8,6 +8,7 @@ from jaxtyping import Float, Int
 
 from guiderail.rl import actor_critic
 from guiderail.rl.actor_critic import Architecture
+from guiderail.rl.coaching import CoachedEnv
 from guiderail.rl.interfaces import Env, Prior
 
 
@@ -17,6 +18,7 @@ class Bookmark(NamedTuple):
     episodes: Int[np.ndarray, "envs"]
     lengths: Int[np.ndarray, "envs"]
     choices: np.ndarray  # the actions of one environment after another
+    tallies: np.ndarray | None = None  # of coached ones, as each episode began
 
 
 class Rollout(NamedTuple):
@@ -25,18 +27,19 @@ class Rollout(NamedTuple):
     inputs: Any
     legal: Any
     action: Any
-    active: Any  # before the step
+    active: Any  # the learner chose this step's action
     reward: Any
     done: Any
-    bootstrap: Any  # where time ran out, the value of what came next
+    bootstrap: Any  # where time ran out or a guide took over, the value of what came next
 
 
 class Collected(NamedTuple):
     rollout: Rollout
     last_value: Any
     probs: Float[np.ndarray, "time agents names"] | None  # the prior's
-    # Of those that ended: the place among the rollout's steps, the length and the return.
-    episodes: Float[np.ndarray, "episodes 3"]
+    # Of those that ended: the place among the rollout's steps, the length, the return and, with a
+    # coach, the shaped return. Those in which a guide might take over are left out.
+    episodes: Float[np.ndarray, "episodes measures"]
 
 
 class Collector:
@@ -48,13 +51,24 @@ class Collector:
         self._agents = [agent for env in envs for agent in env.agents]
         self._episodes = list(range(len(envs)))
         self._actions: list[list[np.ndarray]] = [[] for _ in envs]
+        self._coached = [env for env in envs if isinstance(env, CoachedEnv)]
 
     @property
     def bookmark(self) -> Bookmark:
         actions = np.array([action for own in self._actions for action in own])
-        return Bookmark(np.array(self._episodes), np.array([*map(len, self._actions)]), actions)
+        lengths, began = [*map(len, self._actions)], [e.tally_at_reset for e in self._coached]
+        tallies = np.array(began) if began else None
+        return Bookmark(np.array(self._episodes), np.array(lengths), actions, tallies)
+
+    @property
+    def taken_over(self) -> float:
+        """The share of steps so far."""
+        _, steps, taken_over, _ = np.sum([env.tally for env in self._coached], axis=(0, 1))
+        return float(taken_over / steps)
 
     def go_to(self, bookmark: Bookmark) -> None:
+        for at, env in enumerate(self._coached):
+            env.tally = np.array(bookmark.tallies[at])  # type: ignore[index]
         parts = np.split(bookmark.choices, np.cumsum(bookmark.lengths)[:-1])
         for at, (episode, actions) in enumerate(zip(bookmark.episodes, parts, strict=True)):
             self._reset(at, int(episode))
@@ -79,6 +93,17 @@ class Collector:
     def _values(self, params: Any) -> np.ndarray:
         return np.asarray(self._net.value(params, np.array([a.inputs for a in self._agents])))
 
+    def _ended(self, at: int, time: int) -> list[tuple[float, ...]]:
+        env = self._envs[at]
+        row = time * len(self._envs) + at, env.steps, env.episode_return
+        if not self._coached:
+            return [row]
+        coached = self._coached[at]
+        return [] if coached.helped else [(*row, env.episode_return + coached.shaping_return)]
+
+    def _table(self, episodes: list[tuple[float, ...]]) -> np.ndarray:
+        return np.array(episodes, float).reshape(-1, 3 + bool(self._coached))
+
     def collect(self, params: Any, noise: np.ndarray) -> Collected:
         """As many steps as `noise` has rows."""
         envs, agents, prior = self._envs, self._agents, self._prior
@@ -86,23 +111,24 @@ class Collector:
         for time, drawn in enumerate(noise):
             seen = np.array([a.inputs for a in agents]), np.array([a.legal for a in agents])
             actions = np.asarray(self._net.choose(params, *seen, drawn))
-            active = [agent.active for agent in agents]
+            active = [agent.active and not agent.taken_over for agent in agents]
             if prior:
                 probs.append(
                     [prior.probs(a.observation, a.info) if a.active else flat for a in agents]
                 )
             for at, choices in enumerate(self._by_env(actions)):
                 self._step(at, choices)
-            late = np.array([agent.truncated for agent in agents], np.float32)
-            outcome = [agent.reward for agent in agents], [not agent.active for agent in agents]
+            # A hand-over is cut like a time limit, or the learner would be paid to get stuck.
+            late = np.array([a.truncated or a.taken_over for a in agents], np.float32)
+            outcome = [a.reward for a in agents], [not a.active or a.taken_over for a in agents]
             bootstrap = late * self._values(params) if late.any() else late
             rows.append((*seen, actions, active, *outcome, bootstrap))
             for at, env in enumerate(envs):
                 if env.over:
-                    episodes.append((time * len(envs) + at, env.steps, env.episode_return))
+                    episodes += self._ended(at, time)
                     self._reset(at, self._episodes[at] + len(envs))
         rollout = Rollout(*map(np.array, zip(*rows, strict=True)))
-        ended = np.array(episodes, float).reshape(-1, 3)
+        ended = self._table(episodes)
         return Collected(rollout, self._values(params), np.array(probs) if prior else None, ended)
 
     def finish(self, params: Any, random: np.random.Generator) -> np.ndarray:
@@ -115,8 +141,6 @@ class Collector:
             for at in playing:
                 envs[at].step(choices[at])
                 if envs[at].over:
-                    episodes.append(
-                        (time * len(envs) + at, envs[at].steps, envs[at].episode_return)
-                    )
+                    episodes += self._ended(at, time)
             playing, time = [at for at in playing if not envs[at].over], time + 1
-        return np.array(episodes, float).reshape(-1, 3)
+        return self._table(episodes)

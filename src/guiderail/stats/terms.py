@@ -3,8 +3,12 @@
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
+from pydantic import Field
+
 from guiderail.io.files import json_text, write_atomic
 from guiderail.io.settings import Settings
+
+ADVICE_TEXT = "advice.txt"  # a guide's advice in words. The report shows it from a stage of an arm.
 
 
 class Metric(Settings):
@@ -58,6 +62,7 @@ class Fidelity(Settings):
         in_sample: Whether those cases were seen while the prompt was written.
         alike: Whether the answers are so alike that scrambling them changes nothing.
         constant: The share that the best answer would get if it were given everywhere.
+        measures: Any others, by name. Each becomes a column of `guidance.csv`.
     """
 
     FILE: ClassVar[str] = "fidelity.json"
@@ -67,6 +72,7 @@ class Fidelity(Settings):
     in_sample: bool
     alike: bool = False
     constant: float | None = None
+    measures: dict[str, float] = Field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -83,4 +89,5 @@ class Fidelity(Settings):
         Args:
             folder: The output of a stage that names its `arm`, or any folder below.
         """
-        write_atomic(folder / self.FILE, json_text(self.model_dump()))
+        unused = set() if self.measures else {"measures"}
+        write_atomic(folder / self.FILE, json_text(self.model_dump(exclude=unused)))

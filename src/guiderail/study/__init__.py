@@ -1,6 +1,7 @@
 """What a study is: its config, its stages, and what their jobs are given."""
 
 from guiderail.errors import GuiderailError, suggest
+from guiderail.guidance.cases import Case, save_cases
 from guiderail.io.settings import (
     AnyCase,
     Count,
@@ -27,9 +28,8 @@ from guiderail.llm.prompt import read_prompt
 from guiderail.llm.question import Model, Question, Scores
 from guiderail.llm.transcript import usage_in
 from guiderail.report.terms import DrawnArm, FigureSettings, Look
-from guiderail.stats.terms import Comparison, Fidelity, Metric
+from guiderail.stats.terms import ADVICE_TEXT, Comparison, Fidelity, Metric
 from guiderail.study.arms import Arm, NoisyArm, PriorArm, PromptsArm
-from guiderail.study.cases import Case, save_cases
 from guiderail.study.config import FigureConfig, StudyConfig
 from guiderail.study.controls import against_controls, unguided_arms
 from guiderail.study.figures import curves_figure, figure_stages, results_figure
@@ -48,6 +48,7 @@ from guiderail.study.stages import (
 from guiderail.study.standard import guidance_stage, shared_guidance, train_and_evaluate
 
 __all__ = [
+    "ADVICE_TEXT",
     "AnyCase",
     "Arm",
     "Case",

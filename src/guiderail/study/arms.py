@@ -42,6 +42,7 @@ class Arm(Settings):
     LACKS: ClassVar[tuple[GuideKind, ...]] = ()  # guides that the study does not have
     READS_FILE: ClassVar[GuideKind | None] = None  # the one that needs the arm's `file`
     SWEPT_INSIDE: ClassVar[Keys] = ("prompts",)  # keys whose own keys can be swept
+    NAMED_BY_VALUE: ClassVar[Keys] = ()  # swept keys that an arm's name leaves out
     # Keys that only some guides take. A class adds to those of its bases.
     ONLY_FOR: ClassVar[GuidesByKey] = {"model": ("model",)}
 
@@ -202,6 +203,7 @@ def _mark(value: Any) -> float | str:
         parts = value.values() if isinstance(value, dict) else value
         return "-".join(label_of(_mark(part)) for part in parts)
     text = str(value).lower() if not isinstance(value, str) else value
+    text = re.sub(r"^[\w.]+:(?=\w+$)", "", text)  # of `module:name`
     label = re.sub(r"[^A-Za-z0-9_.-]+", "-", text if " " in text else Path(text).stem).strip("-.")
     # Long texts may open alike, and another alphabet leaves nothing.
     whole = len(label) <= MAX_LABEL and text.isascii()

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
-from typing import Annotated, Any, Generic, NamedTuple, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -11,12 +11,10 @@ from guiderail.errors import suggest
 from guiderail.io.settings import Count, KeyFaultError, Name, Settings, without_removed
 from guiderail.llm.config import Models
 from guiderail.report.terms import DrawnArm, FigureSettings, Look
-from guiderail.study.arms import Arm, Point, label_of
+from guiderail.study.arms import Arm, GuidesByKey, Point, label_of
 
 MAX_SEEDS, MAX_ARMS = 10_000, 2000
 SWEEP, FIDELITY = "sweep_", "fidelity"
-# A list for one of these keys of a study sweeps it in every arm with such a guide.
-HANDED_DOWN = {"lambda": ("scripted", "model", "file"), "prompt": ("model",), "prompts": ("model",)}
 
 
 class FigureConfig(Look):
@@ -88,6 +86,13 @@ class StudyConfig(Settings, Generic[A]):
         figures: Those to draw, by name.
     """
 
+    # A list for one of these keys of a study sweeps it in every arm with such a guide.
+    HANDED_DOWN: ClassVar[GuidesByKey] = {
+        "lambda": ("scripted", "model", "file"),
+        "prompt": ("model",),
+        "prompts": ("model",),
+    }
+
     seeds: Seeds
     seeds_per_job: Count | None = None
     model: Models | None = None
@@ -101,7 +106,7 @@ class StudyConfig(Settings, Generic[A]):
     def _hand_lists_down(cls, data: Any) -> Any:
         """An arm's own value wins."""
         study = _lowered(data)
-        for key, guides in HANDED_DOWN.items():
+        for key, guides in cls.HANDED_DOWN.items():
             lists, firsts = _lists_and_firsts(study.get(key))
             if lists and isinstance(study.get("arms"), Mapping):
                 arms = dict(study["arms"])
@@ -160,7 +165,10 @@ class StudyConfig(Settings, Generic[A]):
                 yield name + of.removeprefix(source), point, scrambled
             return
         for point, arm in self.arms[name].variants:
-            swept = name + "".join(f"_{key}_{label_of(mark)}" for key, mark in point.items())
+            swept = name + "".join(
+                f"_{key}" * (key not in arm.NAMED_BY_VALUE) + f"_{label_of(mark)}"
+                for key, mark in point.items()
+            )
             if arm.guide != "model":
                 yield swept, point, arm
                 continue

@@ -56,7 +56,11 @@ def results_figure(config: StudyConfig[Any], metric: Metric) -> Stage:
 
 
 def curves_figure(
-    config: StudyConfig[Any], steps: str, panels: Mapping[str, str], task: str | None = None
+    config: StudyConfig[Any],
+    steps: str,
+    panels: Mapping[str, str],
+    task: str | None = None,
+    groups: Mapping[str, Sequence[str]] | None = None,
 ) -> Stage:
     """The standard figure `learning_curves`, from the study's table `curves`.
 
@@ -65,13 +69,16 @@ def curves_figure(
         steps: What the column `step` counts.
         panels: A title for each column that is drawn.
         task: The one to draw, if the study has several. The figure's name then ends in it.
+        groups: Arms that get a panel of their own, by its title.
     """
     drawn = config.figure_settings("learning_curves")
     return Stage(
         kind="figure",
         name="learning_curves" + (f".{safe_name(task)}" if task else ""),
         run="guiderail.report.curves:run",
-        settings=Curves(**dict(drawn), steps=steps, panels=dict(panels), task=task),
+        settings=Curves(
+            **dict(drawn), steps=steps, panels=dict(panels), task=task, groups=groups or {}
+        ),
         caption=f"How each arm does{f' on {task}' if task else ''} as its training goes on.",
     )
 

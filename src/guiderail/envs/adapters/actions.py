@@ -1,6 +1,8 @@
 """What the user's names stand for in an action space."""
 
 from copy import copy, deepcopy
+from itertools import product
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +13,8 @@ from jaxtyping import Float
 from guiderail.envs.adapters.spec import EnvSpec
 from guiderail.envs.adapters.user_code import brief
 from guiderail.errors import GuiderailError
+
+MAX_UNNAMED = 4096  # actions
 
 
 class Actions(NamedTuple):
@@ -55,7 +59,7 @@ class Actions(NamedTuple):
         """What a user's own trainer chooses from."""
         return Discrete(len(self.named)) if self.reach is None else deepcopy(self.space)
 
-    def from_trainer(self, action: Any) -> np.ndarray:
+    def from_trainer(self, action: Any, key: str = "trainer") -> np.ndarray:
         """As a policy's choice."""
         size, count = 1 if self.reach is None else len(self.reach), len(self.named)
         try:
@@ -66,9 +70,28 @@ class Actions(NamedTuple):
             return np.array(int(given[0]))
         if self.reach is not None and np.isfinite(given).all():
             return np.asarray((given - self.middle) / self.reach)
-        raise GuiderailError(
-            f"`trainer`: its action {brief(action)} is not in {self.trainer_space}"
-        )
+        raise GuiderailError(f"`{key}`: its action {brief(action)} is not in {self.trainer_space}")
+
+
+def with_names(spec: EnvSpec, space: Space[Any]) -> EnvSpec:
+    """Where the user names no actions, they go by their numbers, or by the ends of a Box."""
+    if spec.actions or not isinstance(space, Discrete | Box | MultiDiscrete | MultiBinary):
+        return spec
+    named: dict[str, Any]
+    if isinstance(space, Box):
+        low = np.where(space.bounded_below, space.low, np.minimum(space.high - 2, -1))
+        high = np.where(space.bounded_above, space.high, np.maximum(low + 2, 1))
+        named = {"lowest": low, "middle": ((low + high) / 2).astype(space.dtype), "highest": high}
+    else:
+        sizes: Any = space.n if isinstance(space, Discrete) else getattr(space, "nvec", 2)
+        counts = np.broadcast_to(sizes, space.shape or ()).ravel()
+        if prod(counts.tolist()) > MAX_UNNAMED:
+            raise GuiderailError(
+                f"`actions`: {spec.environment} has over {MAX_UNNAMED:,}; name those that matter"
+            )
+        every = np.array([*product(*map(range, counts))]) + np.ravel(getattr(space, "start", 0))
+        named = {f"action {' '.join(map(str, action))}": action for action in every}
+    return spec.model_copy(update={"actions": tuple(named), "prototypes": tuple(named.values())})
 
 
 def actions_in(space: Space[Any], spec: EnvSpec) -> Actions:

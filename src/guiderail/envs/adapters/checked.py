@@ -11,8 +11,9 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from jaxtyping import Bool, Float
 
-from guiderail.envs.adapters.actions import actions_in
+from guiderail.envs.adapters.actions import actions_in, with_names
 from guiderail.envs.adapters.drivers import MASK, Result
+from guiderail.envs.adapters.goals import Goals
 from guiderail.envs.adapters.hangs import warn_of_hangs
 from guiderail.envs.adapters.inputs import Encoder
 from guiderail.envs.adapters.making import make_driver
@@ -35,6 +36,10 @@ class Agent:
     active: bool = False  # it is to act
     reward: float = 0.0
     truncated: bool = False  # time ran out, and the task would have gone on
+    seen: Any = None  # the observation, with the goals that are achieved, if there are any
+    holds: Any = None  # for each goal, whether its test is true now
+    achieved: Any = False  # whether it has been true in this episode
+    taken_over: bool = False  # a guide takes its next step
 
 
 class CheckedEnv(AbstractContextManager["CheckedEnv"]):
@@ -56,12 +61,15 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
         self.spec, self._subject = spec, f"`environment`: {spec.environment}:"
         self._driver = driver = make_driver(spec, self._subject)
         self.backend, self.space = driver.backend, driver.observation_space
+        self._goals = Goals(spec.goals, self.space) if spec.goals else None
+        self.space = self._goals.space if self._goals else self.space
         self.encoder = Encoder(self.space, spec.flatten)
-        self.actions = actions_in(driver.action_space, spec)
-        self.num_actions, self.points = len(spec.actions), self.actions.points
+        named = with_names(spec, driver.action_space)
+        self.names, self.actions = named.actions, actions_in(driver.action_space, named)
+        self.num_actions, self.points = len(self.names), self.actions.points
         own = spec.MAX_EPISODE if driver.has_time_limit else spec.LONGEST
         self._limit = spec.max_episode_steps or own
-        self._all, blank = np.ones(len(spec.actions), bool), np.zeros(self.encoder.size, np.float32)
+        self._all, blank = np.ones(self.num_actions, bool), np.zeros(self.encoder.size, np.float32)
         self.agents = [Agent(blank, self._all) for _ in range(driver.agents)]
 
     def __exit__(self, *_: object) -> None:
@@ -83,7 +91,7 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
     @cached_property
     def jitted(self) -> Any:
         """If it is written in JAX, its pure `init` and `step`. Otherwise None."""
-        if self.backend != "jax":
+        if self.backend != "jax" or self._goals:  # their tests are plain Python
             return None
         from guiderail.envs.adapters.jitted import JittedEnv
 
@@ -115,6 +123,8 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
             episode: Likewise.
         """
         self.steps, self.episode_return = 0, 0.0
+        for agent in self.agents:
+            agent.achieved = False
         self._see(self._driver.reset(self.seed_of(phase, seed, episode)))
         if self.over:
             raise self._fault("an episode began with no agent to act")
@@ -133,7 +143,7 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
         """A named action, as `step` takes it.
 
         Args:
-            place: In `spec.actions`.
+            place: In `names`.
         """
         return np.array(place) if self.points is None else self.points[place]
 
@@ -147,7 +157,7 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
             random: Draws it.
             named: Whether a continuous action is one of the named ones, or anywhere in its range.
         """
-        if self.points is not None and not named:
+        if self.points is not None and not (named and self.spec.actions):
             return random.uniform(-1, 1, (len(self.points[0]),))
         legal = np.flatnonzero(agent.legal)
         return self.named_choice(legal[random.integers(len(legal))])
@@ -171,18 +181,25 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
                 raise self._fault(f"gave a reward of {agent.reward}")
             agent.active = alive and not agent.truncated
             if alive or observation is not None:
-                agent.observation, agent.inputs = observation, self._inputs(observation)
+                self._observe(agent, observation)
             agent.legal = self._mask(agent) if agent.active and self.spec.masks else self._all
             self.episode_return += agent.reward / len(self.agents)
             self.over &= not agent.active
 
-    def _inputs(self, observation: Any) -> np.ndarray:
+    def _observe(self, agent: Agent, observation: Any) -> None:
+        agent.observation = agent.seen = observation
         try:
-            if np.isfinite(inputs := self.encoder(observation)).all():
-                return inputs  # type: ignore[no-any-return]
+            if self._goals:
+                agent.holds = self._goals.holding(observation, agent.info)
+                agent.achieved = agent.achieved | agent.holds
+                agent.seen = self._goals.shown(observation, agent.achieved)
+            agent.inputs = self.encoder(agent.seen)
+            if np.isfinite(agent.inputs).all():
+                return
         except (AttributeError, LookupError, TypeError, ValueError):
             pass
-        raise self._fault(f"gave {brief(observation)}, which is not in {brief(self.space)}")
+        space = self._driver.observation_space
+        raise self._fault(f"gave {brief(observation)}, which is not in {brief(space)}")
 
     def _mask(self, agent: Agent) -> np.ndarray:
         """In the info or in the observation: libraries differ."""

@@ -49,7 +49,7 @@ def doubts(env: CheckedEnv) -> list[str]:
     for _ in zip(range(TRIAL), random_steps(env), strict=False):
         for agent in (agent for agent in env.agents if agent.active):
             for leaf in (leaf for leaf in parts if leaf.path not in found):
-                if doubt := _of_part(leaf, leaf.of(agent.observation), env.spec.flatten):
+                if doubt := _of_part(leaf, leaf.of(agent.seen), env.spec.flatten):
                     found[leaf.path] = doubt
     return [*found.values(), *_of_chance(env)]
 

@@ -1,11 +1,14 @@
-"""The user's functions of an observation: its words, and a script's advice."""
+"""The user's functions of an observation: its words, a script's advice, and its measures."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 from guiderail.envs.adapters.spec import Words
 from guiderail.envs.adapters.user_code import FAULTS, brief, called, load, raised
@@ -13,6 +16,7 @@ from guiderail.errors import GuiderailError
 
 MAX_LETTERS = 4000  # of a description
 MAX_SITUATION = 64  # numbers
+MAX_FEATURES = 64
 
 Info = Mapping[str, Any]
 
@@ -29,15 +33,48 @@ def _with_info(function: Callable[..., Any]) -> Callable[[Any, Info], Any]:
     return lambda observation, _: function(observation)
 
 
-def _of_observations(key: str, name: str) -> Callable[[Any, Info], Any]:
+def as_truth(value: Any) -> bool:
+    if np.size(value) != 1 or np.asarray(value).item() not in (0, 1):
+        raise ValueError("true or false")
+    return bool(value)
+
+
+def as_number(value: Any) -> float:
+    given = np.asarray(value)
+    if given.size != 1 or given.dtype.kind not in "biuf" or not math.isfinite(given.item()):
+        raise ValueError("one finite number")
+    return float(given.item())
+
+
+def as_features(value: Any) -> dict[str, float]:
+    with suppress(ValueError):
+        if isinstance(value, Mapping) and 0 < len(value) <= MAX_FEATURES:
+            return {str(name): as_number(number) for name, number in value.items()}
+    raise ValueError(f"a dict of 1 to {MAX_FEATURES} names, each with one finite number")
+
+
+READ = {"stuck": as_truth, "progress": as_number, "features": as_features}
+
+
+def of_observations(
+    key: str, name: str, read: Callable[[Any], Any] = lambda value: value
+) -> Callable[[Any, Info], Any]:
+    """`read` checks what the function gives. Its `ValueError` says what was wanted."""
     function = _with_info(load(key, name))
 
     def call(observation: Any, info: Info) -> Any:
         try:
-            return function(observation, info)
+            value = function(observation, info)
         except FAULTS as error:
             seen = f"the observation was {brief(observation)}"
             raise GuiderailError(f"`{key}`: {name} {raised(error)}; {seen}") from None
+        try:
+            return read(value)
+        except ValueError as wanted:
+            raise GuiderailError(
+                f"`{key}`: {name} should return {wanted}, but gave {brief(value)} for the "
+                f"observation {brief(observation)}"
+            ) from None
 
     return call
 
@@ -45,15 +82,20 @@ def _of_observations(key: str, name: str) -> Callable[[Any, Info], Any]:
 class Reader:
     """Calls the user's functions of an observation, and checks what they give.
 
+    Its `functions` are `stuck`, `progress` and `features`, where they are given, and its `skills`
+    go by name. Each takes an observation and its info.
+
     Args:
         words: Which functions.
-        actions: The names that the rule may give.
+        actions: The names that the rule may give, besides those of the skills.
     """
 
     def __init__(self, words: Words, actions: tuple[str, ...]) -> None:
-        self._words, self._actions = words, actions
-        self._describe = _of_observations("describe", words.describe)
-        self._rule = _of_observations("rule", words.rule) if words.rule else None
+        self._words, self.names = words, (*actions, *words.skills)
+        self._describe = of_observations("describe", words.describe) if words.describe else None
+        self._rule = of_observations("rule", words.rule) if words.rule else None
+        self.functions = {k: of_observations(k, n, READ[k]) for k, n in words.functions.items()}
+        self.skills = {skill: of_observations("skills", n) for skill, n in words.skills.items()}
 
     def read(self, observation: Any, info: Info) -> tuple[str, int | None]:
         """The description, and the place in `actions` of the rule's choice. None is no advice.
@@ -98,6 +140,8 @@ class Reader:
         return compiled
 
     def _text(self, observation: Any, info: Info) -> str:
+        if not self._describe:
+            return ""
         text = self._describe(observation, info)
         if not isinstance(text, str) or not 0 < len(text.strip()) <= MAX_LETTERS:
             raise GuiderailError(
@@ -110,11 +154,11 @@ class Reader:
         choice = self._rule(observation, info) if self._rule else None
         if choice is None:
             return None
-        if isinstance(choice, str) and choice in self._actions:
-            return self._actions.index(choice)
-        if isinstance(choice, Integral) and 0 <= int(choice) < len(self._actions):
+        if isinstance(choice, str) and choice in self.names:
+            return self.names.index(choice)
+        if isinstance(choice, Integral) and 0 <= int(choice) < len(self.names):
             return int(choice)
         raise GuiderailError(
-            f"`rule`: {self._words.rule} should return one of {', '.join(self._actions)}, its "
+            f"`rule`: {self._words.rule} should return one of {', '.join(self.names)}, its "
             f"place in that list from 0, or None, but gave {brief(choice)} for {brief(observation)}"
         )

@@ -12,6 +12,11 @@ REGISTRIES = {"guiderail": "guiderail.envs.registry:make_jax", "gymnax": "gymnax
 
 
 def modules_of(*names: str | None) -> tuple[str, ...]:
+    """For `Stage.imports`.
+
+    Args:
+        names: Each is `module:name`, or else is left out.
+    """
     modules = (name.partition(":")[0] for name in names if name and ":" in name)
     return tuple(module for module in modules if module != GIVEN)
 
@@ -25,8 +30,9 @@ class EnvSpec(Settings):
         max_episode_steps: A time limit, in place of its own.
         masks: Whether its action masks are obeyed.
         flatten: Whether images and texts are read as plain numbers.
-        actions: A name for each action.
+        actions: A name for each action. With none, they go by their numbers.
         prototypes: What each name stands for, unless that is its number.
+        goals: A test of the observation for each name. The policy sees which have been met.
         fingerprint: Of an environment that was defined in the calling program.
     """
 
@@ -40,6 +46,7 @@ class EnvSpec(Settings):
     flatten: bool = False
     actions: tuple[str, ...]
     prototypes: tuple[Any, ...] | None = None
+    goals: dict[str, str] = Field(default_factory=dict)
     fingerprint: str = ""
 
     @staticmethod
@@ -61,7 +68,7 @@ class EnvSpec(Settings):
     @property
     def modules(self) -> tuple[str, ...]:
         """For `Stage.imports`. Gymnasium is one, since it imports whatever an id stands for."""
-        return "gymnasium", *modules_of(self.registry or self.environment)
+        return "gymnasium", *modules_of(self.registry or self.environment, *self.goals.values())
 
 
 class Words(Settings):
@@ -71,15 +78,20 @@ class Words(Settings):
         describe: Gives the situation in words.
         rule: Gives the action that a script would advise.
         situation: For `jit`. It gives a few whole numbers, which the other two then take.
+        functions: Any of `stuck`, `progress` and `features`, by key.
+        skills: By name. Each gives an action, or None when it has ended.
         fingerprint: Of functions that were defined in the calling program.
     """
 
     describe: str
     rule: str | None
     situation: str | None = None
+    functions: dict[str, str] = Field(default_factory=dict)
+    skills: dict[str, str] = Field(default_factory=dict)
     fingerprint: str = ""
 
     @property
     def modules(self) -> tuple[str, ...]:
         """For `Stage.imports`."""
-        return modules_of(self.describe, self.rule, self.situation)
+        others = *self.functions.values(), *self.skills.values()
+        return modules_of(self.describe, self.rule, self.situation, *others)

@@ -1,7 +1,7 @@
 """The keys of config/studies/gymnasium.yaml, and those that a user must add."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -16,25 +16,28 @@ from pydantic import (
 )
 
 from guiderail.envs import EnvSpec, Trainer, Words
-from guiderail.guidance import CALIBRATION, Shaping
+from guiderail.guidance import CALIBRATION, QuestionForm, Shaping, When
 from guiderail.rl import MlpSettings, PpoSettings
+from guiderail.studies.gymnasium import requirements
+from guiderail.studies.gymnasium.arms import GymnasiumArm
 from guiderail.studies.gymnasium.keys import (
     Calibration,
+    Candidates,
     Function,
     Learner,
+    MechanismName,
     Prompt,
     Samples,
     Task,
     TaskKeys,
-    Text,
     either,
 )
-from guiderail.studies.gymnasium.settings import Advice, KlPenalty, Sampling
+from guiderail.studies.gymnasium.settings import Sampling
 from guiderail.study import (
     AnyCase,
     Count,
     KeyFaultError,
-    PriorArm,
+    ProjectFile,
     Share,
     StudyConfig,
     blaming,
@@ -43,7 +46,7 @@ from guiderail.study import (
 )
 
 FIGURES = ("learning_curves", "results")
-NEEDED = ("environment", "instruction", "actions", "describe")
+MEASURES = ("stuck", "progress", "features")
 MAX_ITERATIONS = MAX_BATCH = 1_000_000
 MAX_TASKS = 200
 IS_ID = re.compile(r"\S+-v\d+|[\w.]+:\S+")
@@ -76,18 +79,10 @@ def _named_tasks(tasks: Any) -> Any:
     return named
 
 
-class GymnasiumArm(PriorArm, Learner):
-    LACKS = ("file", "human")
-    SWEPT_INSIDE = ("ppo", "network")
-    ONLY_FOR: ClassVar = {"instruction": ("model",), "calibration": ("model",)}
-
-    prompt: Prompt | None = None
-    instruction: Text | None = None
-    calibration: Calibration | None = None
-
-
 class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
     """Where there are `tasks`, the methods below are for each of `tasks_to_run`."""
+
+    HANDED_DOWN: ClassVar = {**StudyConfig.HANDED_DOWN, "mechanism": ("scripted", "model")}
 
     tasks: Annotated[
         dict[TaskName, Task], Field(max_length=MAX_TASKS), BeforeValidator(_named_tasks)
@@ -95,11 +90,17 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
     masks: bool
     samples: Samples
     max_descriptions: Count
-    mechanism: Annotated[Literal["prior"], AnyCase] = "prior"
+    mechanism: MechanismName = "prior"
+    when: When = "start"
+    bonus: bool = False
+    form: QuestionForm = "auto"
+    candidates: Candidates = 1
+    mechanism_options: dict[str, JsonValue] = Field(default_factory=dict)
     scramble: Annotated[Literal["situations", "actions"], AnyCase] = "situations"
     prompt: Prompt
+    prompts: dict[str, ProjectFile] = Field(default_factory=dict)
     calibration: Calibration = 0  # as in the release that had no such key
-    strength: float = Field(alias="lambda", ge=0, le=1000)
+    strength: float | None = Field(None, alias="lambda", ge=0, le=1000)
     lambda_decay: Share
     prior: Shaping
     steps: Count
@@ -125,26 +126,40 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
             return keys
         return data
 
-    @model_validator(mode="before")
-    @classmethod
-    def _scripted_only_with_a_rule(cls, data: Any) -> Any:
-        """The arm that every project starts with goes. One of the user's own is refused below."""
+    def _expand(self, listed: str) -> Iterator[tuple[str, Any, GymnasiumArm]]:
+        """Each guided arm gets its mechanism, and the controls that this needs."""
+        for name, point, arm in super()._expand(listed):
+            if arm.guide == "none":
+                yield from ((name + end, point, own) for end, own in self._controls(arm).items())
+            elif arm.of:
+                yield from [(name, point, arm)] * (not arm.plays_for)
+            else:
+                arm = arm.model_copy(update={"mechanism": arm.mechanism or self.mechanism})
+                if self._in_some_task(requirements.has_guide, arm):
+                    yield name, point, arm
+                    if self._in_some_task(requirements.has_residual, arm):
+                        yield f"{name}_alone", {}, arm.plan_alone(name)
+                elif listed != "scripted" or arm.model_fields_set - {
+                    "guide",
+                    "mechanism",
+                    "strength",
+                }:
+                    needed = f"the study's `{arm.kind.script}`" if arm.kind.script else "`scripted`"
+                    raise KeyFaultError("arms", listed, message=f"a scripted arm needs {needed}")
 
-        def has_rule(keys: Any) -> bool:
-            return isinstance(keys, Mapping) and any(
-                k.lower() == "rule" and v for k, v in keys.items()
-            )
+    def _controls(self, unguided: GymnasiumArm) -> dict[str, GymnasiumArm]:
+        """By the end of its name, one for each kind of observation that guided arms have."""
+        guided = (arm for arm in self.arms.values() if arm.guide in ("scripted", "model"))
+        names = [one.mechanism or self.mechanism for arm in guided for _, one in arm.variants]
+        arms = [unguided.model_copy(update={"mechanism": n}) for n in names or [self.mechanism]]
+        seeing = [arm for arm in arms if arm.sees_goals]
+        if unguided.mechanism or not seeing:
+            return {"": unguided}
+        return {"": seeing[0]} if seeing == arms else {"": unguided, "_subgoals": seeing[0]}
 
-        tasks = [
-            t
-            for k, v in data.items()
-            if k.lower() == "tasks" and isinstance(v, Mapping)
-            for t in v.values()
-        ]
-        arms, ruled = data.get("arms"), any(map(has_rule, (data, *tasks)))
-        if not ruled and isinstance(arms, dict) and arms.get("scripted") == {"guide": "scripted"}:
-            return data | {"arms": arms | {"scripted": None}}
-        return data
+    def _in_some_task(self, test: Callable[[TaskKeys, GymnasiumArm], bool], arm: Any) -> bool:
+        own = ({key: getattr(t, key) for key in t.model_fields_set} for t in self.tasks.values())
+        return any(test(self.model_copy(update=keys), arm) for keys in [*own] or [{}])
 
     @model_validator(mode="after")
     def _can_be_run(self, info: ValidationInfo) -> Self:
@@ -154,9 +169,7 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
             self._check_learner(task, "tasks", name)
         for name, one in self.tasks_to_run.items():
             one._check_task(*("tasks", name) if self.tasks else ())
-        for name, arm in self.arms.items():
-            if arm.guide == "scripted" and not any(t.rule for t in self.tasks_to_run.values()):
-                raise KeyFaultError("arms", name, message="a scripted arm needs the study's `rule`")
+        requirements.check_arms(self)
         if self.trainer_options and not self.trainer:
             raise KeyFaultError("trainer_options", message="needs a `trainer`")
         return self
@@ -172,8 +185,7 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
             raise KeyFaultError(*keys, "trainer_options", message="needs a `trainer`")
 
     def _check_task(self, *keys: str) -> None:
-        for key in (key for key in NEEDED if not getattr(self, key)):
-            raise KeyFaultError(*keys, key, message="is missing, or lacks a value")
+        requirements.check_task(self, *keys)
         given = {name: prototype not in (None, {}) for name, prototype in self.actions.items()}
         for name in (name for name in given if not given[name] and any(given.values())):
             raise KeyFaultError(
@@ -217,7 +229,7 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
     def is_one_of_several(self) -> bool:
         return bool(self._name)
 
-    def _fingerprint(self, *keys: str) -> str:
+    def fingerprint(self, *keys: str) -> str:
         return "".join(self._fingerprints.get((self.name, key), "") for key in keys)
 
     @property
@@ -230,58 +242,68 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
             masks=self.masks,
             flatten=self.flatten,
             actions=tuple(self.actions),
-            prototypes=None if prototypes[0] in (None, {}) else prototypes,
-            fingerprint=self._fingerprint("environment"),
+            prototypes=None if not prototypes or prototypes[0] in (None, {}) else prototypes,
+            fingerprint=self.fingerprint("environment"),
         )
+
+    def task_of(self, arm: GymnasiumArm) -> EnvSpec:
+        if not arm.sees_goals:
+            return self.task
+        fingerprint = self.fingerprint("environment", "goals")
+        return self.task.model_copy(update={"goals": self.goals, "fingerprint": fingerprint})
 
     @property
     def own_trainer(self) -> Trainer | None:
         if not self.trainer:
             return None
-        fingerprint = self._fingerprint("trainer")
+        fingerprint = self.fingerprint("trainer")
         return Trainer(function=self.trainer, options=self.trainer_options, fingerprint=fingerprint)
 
-    def words(self, *, ruled: bool) -> Words:
+    def words(self, wanted: Callable[[str], bool] = lambda _: True) -> Words:
+        """The user's functions under those keys that are `wanted`."""
+        keys = [
+            key for key in ("describe", "situation", "rule", *MEASURES, "skills") if wanted(key)
+        ]
+        given = {key: getattr(self, key) for key in keys if getattr(self, key)}
         return Words(
-            describe=self.describe,
-            rule=self.rule if ruled else None,
-            situation=self.situation,
-            fingerprint=self._fingerprint("describe", "situation", *["rule"] * ruled),
+            describe=given.get("describe", ""),
+            rule=given.get("rule"),
+            situation=given.get("situation"),
+            functions={key: given[key] for key in MEASURES if key in given},
+            skills=given.get("skills", {}),
+            fingerprint=self.fingerprint(*keys),
         )
 
     @property
     def sampling(self) -> Sampling:
         return Sampling(
             task=self.task,
-            words=self.words(ruled=True),
+            words=self.words(),
             samples=self.samples,
             needs_success=self.primary == "success" and self.success is None,
             reads_info=isinstance(self.success, str),
             own_trainer=bool(self.trainer),
         )
 
-    def advice(self, arm: GymnasiumArm) -> Advice:
-        asks, scramble = arm.guide != "scripted", self.scramble if arm.guide == "scrambled" else ""
-        return Advice(
-            words=self.words(ruled=not asks),
-            prompt=(arm.prompt or self.prompt) if asks else None,
-            instruction=(arm.instruction or self.instruction) if asks else "",
-            noise=1 if scramble == "actions" else arm.noise,
-            scrambled=scramble == "situations",
-        )
-
     def calibration_of(self, arm: GymnasiumArm) -> float:
         """A large model's liking for an action is more likely to be well founded."""
+        if not arm.kind.takes("calibration"):
+            return 0
         given = self.calibration if arm.calibration is None else arm.calibration
         if given != "auto":
             return given
         return CALIBRATION if arm.answered_by and arm.answered_by.embedded else 0
 
-    def penalty(self, arm: GymnasiumArm) -> KlPenalty | None:
-        if arm.guide == "none":
-            return None
-        strength = self.strength if arm.strength is None else arm.strength
-        advice = self.advice(arm)
-        return KlPenalty(
-            advice=advice, shaping=self.prior, strength=strength, decay=self.lambda_decay
-        )
+    def strength_of(self, arm: GymnasiumArm) -> float:
+        return next(s for s in (arm.strength, self.strength, arm.kind.strength) if s is not None)
+
+    @property
+    def gamma(self) -> float:
+        """The learner's discount. A trainer that is told none is taken to have that of `ppo`."""
+        told = self.trainer_options.get("gamma")
+        return told if isinstance(told, int | float) else self.ppo.gamma
+
+    def has(self, arm: GymnasiumArm) -> bool:
+        """Whether this task has what the arm needs."""
+        residual = not arm.plays_for or requirements.has_residual(self, arm)
+        return residual and requirements.has_guide(self, arm)

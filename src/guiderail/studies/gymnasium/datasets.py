@@ -1,14 +1,12 @@
 """Random play, which tries all that the user gave before anything trains. Also the datasets."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterator
+from itertools import islice, product
 from pathlib import Path
-from typing import Literal, TypeVar
-
-import numpy as np
+from typing import TypeVar
 
 from guiderail.envs import CheckedEnv, Reader, doubts, random_steps
+from guiderail.guidance import Situations, random_episodes
 from guiderail.io import write_atomic
 from guiderail.rl import Scales, Survey
 from guiderail.studies.gymnasium.settings import Sampling
@@ -27,67 +25,16 @@ def read_sample(kind: type[S], folder: Path) -> S:
     return kind.model_validate_json((folder / FILE).read_bytes())
 
 
-class Situation(Settings):
-    description: str
-    legal: tuple[int, ...] | None  # None, where all actions are
-    ruled: int | None
-    steps: int
-
-
-class Situations(Settings):
-    format: Literal[1] = 1
-    seen: tuple[Situation, ...]
-
-    @property
-    def descriptions(self) -> Counter[str]:
-        counts = Counter[str]()
-        for situation in self.seen:
-            counts[situation.description] += situation.steps
-        return counts
-
-    def expected(self, steps: int) -> int:
-        """How many descriptions so many steps would meet, by Chao's estimate from the rare ones."""
-        counts = self.descriptions
-        times = Counter(counts.values())
-        unseen = times[1] * (times[1] - 1) // (2 * (times[2] + 1))
-        return max(len(counts), min(len(counts) + unseen, steps))
-
-    def too_many(self, steps: int) -> str:
-        counts = self.descriptions
-        return (
-            f"`describe` gives too many descriptions: {len(counts):,} in {counts.total():,} random "
-            f"steps, so about {self.expected(steps):,} in training, and each is a question for the "
-            "model. Use words or round numbers, and leave out what does not bear on the choice"
-        )
-
-
-def _episodes(env: CheckedEnv, steps: int, *, named: bool) -> Iterator[None]:
-    """Stops after each reset and step of whole episodes, until they have so many steps."""
-    ended = False
-    for _ in random_steps(env, seed=0, named=named):
-        yield
-        if env.over:
-            steps, ended = steps - env.steps, ended or not env.endless
-            if steps <= 0:
-                break
-    if not ended:
-        raise GuiderailError(
-            f"`environment`: episodes of {env.spec.environment} never end: none did in "
-            f"{env.steps:,} random steps. Set `max_episode_steps`"
-        )
-
-
 def situations(env: CheckedEnv, settings: Sampling, steps: int) -> Situations:
-    if settings.words.situation and not env.jitted:
+    if settings.words.situation and env.backend != "jax":
         raise GuiderailError("`situation` is only for an environment that is written in JAX")
-    reader, seen = Reader(settings.words, settings.task.actions), Counter[tuple[object, ...]]()
-    for _ in _episodes(env, steps, named=True):
-        for agent in (agent for agent in env.agents if agent.active):
-            text, ruled = reader.read(agent.observation, agent.info)
-            legal = None if agent.legal.all() else tuple(np.flatnonzero(agent.legal).tolist())
-            seen[text, legal, ruled] += 1
-    rows = (dict(zip(Situation.model_fields, (*key, n), strict=True)) for key, n in seen.items())
-    return Situations(seen=tuple(map(Situation.model_validate, rows)))
+    reader = Reader(settings.words, settings.task.actions)
+    if functions := [*reader.functions.values(), *reader.skills.values()]:
+        for _ in islice(random_steps(env), min(steps, TRIAL)):
+            for agent, function in product(env.agents, functions):
+                if agent.active:
+                    function(agent.observation, agent.info)
+    return Situations.met(env, reader, steps)
 
 
 def survey(env: CheckedEnv, settings: Sampling, steps: int) -> tuple[Scales, UsualSuccess]:
@@ -96,10 +43,10 @@ def survey(env: CheckedEnv, settings: Sampling, steps: int) -> tuple[Scales, Usu
             f"`trainer`: it takes an environment with one agent, and {env.spec.environment} has "
             f"{len(env.agents)}. Leave it out, and they share one policy of guiderail's"
         )
-    if settings.reads_info and env.jitted:
+    if settings.reads_info and env.backend == "jax":
         raise GuiderailError("`success`: an environment in JAX has no info; give a least return")
     inputs, signs = Survey(env), Signs()
-    for _ in _episodes(env, steps, named=False):
+    for _ in random_episodes(env, steps, named=False):
         inputs.look()
         signs.look(env)
     return inputs.scales(), signs.usual(needed=settings.needs_success)

@@ -36,6 +36,7 @@ class _Task:
         self.arms = _by_arm(self.episodes)
         last = curves.groupby("arm")["step"].transform("max")
         self.ends = _by_arm(curves[curves["step"] > END * last])
+        self.starts = _by_arm(curves[curves["step"] <= (1 - END) * last])
         self.alone = _by_arm(players[players["player"] == "guide"])
         self.random = players["return"][players["player"] == "random"]
         constant = players[players["player"] == "constant"]
@@ -49,7 +50,17 @@ class _Task:
 
 def diagnose(evidence: Evidence) -> Findings:
     task = _Task(evidence)
-    for check in (_learning, _tests, _scripted, _guides, _speed, _metric, _budgets):
+    for check in (
+        _learning,
+        _tests,
+        _scripted,
+        _guides,
+        _farming,
+        _takeovers,
+        _speed,
+        _metric,
+        _budgets,
+    ):
         yield from check(task)
 
 
@@ -81,7 +92,7 @@ def _learning(task: _Task) -> Findings:
 
 def _tests(task: _Task) -> Findings:
     stuck = []
-    for arm, rows in task.arms.items():
+    for arm, rows in ((arm, rows) for arm, rows in task.arms.items() if arm in task.ends):
         end, tested = task.ends[arm]["return"], rows["return"]
         greedy, drawn = (rows.get(way, tested) for way in ("greedy_return", "sampled_return"))
         if task.falls_short(tested, drawn):
@@ -113,10 +124,17 @@ def _tests(task: _Task) -> Findings:
 
 def _scripted(task: _Task) -> Findings:
     if "scripted" not in (task.evidence.guides[arm] for arm in task.arms):
-        yield "no_scripted_arm", "No scripted arm shows if good advice would help. Add a `rule`."
+        cure = "Add a `rule`, or the `plan`, `progress` or `formula` that your mechanism uses."
+        yield "no_scripted_arm", f"No scripted arm shows if good advice would help. {cure}"
+    rows = task.evidence.against_unguided("scripted", task.evidence.metric.name)
+    if task.evidence.scripted_helps and len(idle := rows["arm"][rows["verdict"] != "better"]):
+        text = (
+            f"Not every scripted arm is shown to help: {', '.join(idle.unique())}. So this task "
+            "says little about a model that guides in the same way."
+        )
+        yield "some_scripts_do_not_help", text
     if task.evidence.scripted_helps is not False:
         return
-    rows = task.evidence.against_unguided("scripted", task.evidence.metric.name)
     arm, unguided = rows["arm"].iloc[0], task.arms[rows["baseline"].iloc[0]]["return"]
     alone = task.alone.get(arm, task.arms[arm])["return"]
     if arm in task.alone and not _above(alone, task.random):
@@ -159,6 +177,35 @@ def _guides(task: _Task) -> Findings:
             text += " It does beat its scrambled twin, so its other scores carry something."
         cure = "Read its prior.csv, then reword `describe` or `instruction`, or try a larger model."
         yield "no_better_than_constant", f"{text} {cure if guide == 'model' else 'Improve `rule`.'}"
+
+
+def _farming(task: _Task) -> Findings:
+    for arm, end in task.ends.items():
+        start = task.starts.get(arm, end)
+        if "shaped_return" not in end or end["shaped_return"].isna().any():
+            continue
+        rows = task.evidence.tables["verdicts"].query("arm == @arm and metric == 'return'")
+        controls = (
+            task.ends[name] for name in rows["baseline"] if task.evidence.guides[name] == "none"
+        )
+        falls = any(_above(other["return"], end["return"]) for other in (start, *controls))
+        if falls and _above(end["shaped_return"], start["shaped_return"]):
+            true, shaped = (
+                f"{_mean(start[c])} to {_mean(end[c])}" for c in ("return", "shaped_return")
+            )
+            text = (
+                f"The arm {arm} farms its shaping: in training its shaped return rose from "
+                f"{shaped}, while its true return went from {true}. The verdict rests on the true "
+                "return. Leave out `bonus`, or lower `lambda`."
+            )
+            yield "shaping_farmed", text
+
+
+def _takeovers(task: _Task) -> Findings:
+    for arm, rows in task.arms.items():
+        if "taken_over" in rows and (rows["taken_over"] == 0).all():
+            cure = "Give a function `stuck`, or set `when: start`."
+            yield "never_taken_over", f"In arm {arm}, the guide never took over. {cure}"
 
 
 def _beat_their_twins(evidence: Evidence) -> set[str]:

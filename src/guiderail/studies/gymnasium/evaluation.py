@@ -10,10 +10,13 @@ import pandas as pd
 from guiderail.envs import CheckedEnv
 from guiderail.io import labelled, read_table
 from guiderail.rl import Policy, evaluate
+from guiderail.studies.gymnasium.advising import Guides
 from guiderail.studies.gymnasium.settings import CURVE, TEST, WEIGHTS, Evaluation
 from guiderail.studies.gymnasium.success import with_success
+from guiderail.studies.gymnasium.testing import with_help
 from guiderail.study import Job, Run, evaluate_each_seed, seed_folder
 
+DRAWN = ("step", "return", "shaped_return")
 VALIDATION = 10  # episodes on which `greedy: auto` is decided
 
 
@@ -33,16 +36,24 @@ def run(job: Job[Evaluation]) -> None:
         else:
             policy = Policy.load(folder / WEIGHTS)
             env = opened(policy.architecture.scales.flat)
-            test = partial(evaluate, policy, env, seed=run.seed)
-            episodes = _both_ways(test, settings, job.inputs["environment"])
+            guiding, dataset = settings.guiding, job.inputs["environment"]
+            episodes = with_help(
+                lambda own: _both_ways(
+                    partial(evaluate, policy, own, seed=run.seed), settings, dataset
+                ),
+                env,
+                Guides(job, guiding, env).for_learner(run)[1] if guiding else None,
+            )
         curve = read_table(folder / CURVE)
         episodes["training_return"] = curve["return"].mean()
+        if "taken_over" in curve:
+            episodes["taken_over"] = curve["taken_over"].iloc[0]
         if settings.threshold is not None:
             episodes["steps_to_threshold"] = steps_to(settings.threshold, curve)
         own = partial(
             labelled, task=settings.name, backend=env.backend, arm=settings.arm, seed=run.seed
         )
-        return {"episodes": own(episodes), "curves": own(curve[["step", "return"]])}
+        return {"episodes": own(episodes), "curves": own(curve.filter(DRAWN))}
 
     with stack:
         evaluate_each_seed(job, test_seed, "episodes", "curves")

@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 from guiderail.envs import EnvSpec
-from guiderail.guidance import action_question
+from guiderail.guidance import MECHANISMS, Expression, action_question, mechanism_named
 from guiderail.study import (
     AnyCase,
     Count,
@@ -29,10 +29,13 @@ from guiderail.study import (
     ProjectFile,
     Settings,
     Share,
+    blaming,
     checked_by,
+    without_removed,
 )
 
 MAX_ACTIONS = 256
+MAX_GOALS = MAX_CANDIDATES = 32
 MAX_SAMPLES = 1_000_000
 
 
@@ -88,6 +91,26 @@ def _by_name(actions: Any) -> Any:
     return dict(zip(names, values, strict=True))
 
 
+def _is_a_mechanism(name: str) -> str:
+    name = name.lower() if name.lower() in MECHANISMS else name
+    with blaming():
+        mechanism_named(name)
+    return name
+
+
+def _is_a_formula(text: str) -> str:
+    try:
+        Expression.parse(text)
+    except GuiderailError as error:
+        raise ValueError(f"it {error}") from None
+    return text
+
+
+def _sorted(functions: dict[str, str]) -> dict[str, str]:
+    """The order in which a user lists goals would give a model the plan."""
+    return dict(sorted(functions.items()))
+
+
 def either(kinds: str) -> WrapValidator:
     """For a key that takes several kinds of value. Pydantic's own message names only the first."""
 
@@ -106,6 +129,16 @@ ProjectPath = Annotated[Path, AfterValidator(_is_there)]
 Prompt = Annotated[ProjectFile, checked_by(_tells_descriptions_apart)]
 Calibration = Annotated[Share | Literal["auto"], AnyCase, either("auto, or a number from 0 to 1")]
 Samples = Annotated[int, Field(ge=1, le=MAX_SAMPLES)]
+MechanismName = Annotated[Text, AfterValidator(_module_is_there), AfterValidator(_is_a_mechanism)]
+Formula = Annotated[Text, AfterValidator(_is_a_formula)]
+Plan = Annotated[tuple[Text, ...], Field(max_length=MAX_GOALS), OneOrMore]
+Candidates = Annotated[int, Field(ge=1, le=MAX_CANDIDATES)]
+Functions = Annotated[
+    dict[Text, Function],
+    Field(max_length=MAX_GOALS),
+    BeforeValidator(without_removed),
+    AfterValidator(_sorted),
+]
 
 
 class TaskKeys(Settings):
@@ -123,6 +156,14 @@ class TaskKeys(Settings):
     describe: Function = ""
     rule: Function | None = None
     situation: Function | None = None
+    stuck: Function | None = None
+    progress: Function | None = None
+    features: Function | None = None
+    meanings: dict[Text, Text] = Field(default_factory=dict)
+    goals: Functions = Field(default_factory=dict)
+    skills: Functions = Field(default_factory=dict)
+    plan: Plan = ()
+    formula: Formula | None = None
     max_episode_steps: int | None = Field(None, ge=1, lt=EnvSpec.MAX_EPISODE)
     flatten: bool = False
     success: Annotated[float | Text | None, either("a return, or a key of the info")] = None

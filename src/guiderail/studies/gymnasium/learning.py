@@ -1,73 +1,32 @@
-"""The train stages: PPO with a KL penalty towards the guide's prior, or the user's own trainer."""
+"""The train stages: guiderail's PPO or the user's own trainer, with an arm's guidance."""
 
-from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from guiderail.envs import CheckedEnv, Reader
+from guiderail.envs import CheckedEnv
 from guiderail.io import write_table
-from guiderail.rl import Prior, Scales, Table, learn, learn_with, play
+from guiderail.rl import Coaching, Prior, Scales, learn, learn_with, play
+from guiderail.studies.gymnasium.advising import Guides
 from guiderail.studies.gymnasium.datasets import read_sample
-from guiderail.studies.gymnasium.guidance import Advisor, read_answers
-from guiderail.studies.gymnasium.settings import (
-    CURVE,
-    TEST,
-    WEIGHTS,
-    Learning,
-    OwnTraining,
-    Training,
-)
+from guiderail.studies.gymnasium.settings import CURVE, TEST, WEIGHTS, OwnTraining, Training
 from guiderail.studies.gymnasium.success import with_success
+from guiderail.studies.gymnasium.testing import with_help
 from guiderail.study import Job, Run
 
 
-class _Later:
-    """A prior is read only after a rollout, whose new descriptions are then asked about at once."""
-
-    def __init__(self, probs: Callable[[], np.ndarray]) -> None:
-        self._probs = probs
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self._probs(), dtype)
+def _guides(job: Job[Any], env: CheckedEnv, scales: Scales) -> Guides | None:
+    return job.settings.penalty and Guides(job, job.settings.penalty, env, scales.value)
 
 
-def _reader(settings: Learning) -> Reader | None:
-    """One for all seeds, so that they share a compiled rollout."""
-    penalty = settings.penalty
-    return Reader(penalty.advice.words, settings.task.actions) if penalty else None
-
-
-def _prior(job: Job[Any], reader: Reader | None, run: Run) -> Prior | None:
-    if not reader:
-        return None
-    penalty, stored = job.settings.penalty, read_answers(job.inputs["guidance"])
-    advisor = Advisor(penalty.advice, job.settings.task.actions, job, run.model, stored, run.seed)
-
-    @cache
-    def shaped(description: str, ruled: int | None) -> np.ndarray:
-        return penalty.shaping.probs(advisor.scores(description, ruled))  # type: ignore[no-any-return]
-
-    def probs(description: str, ruled: int | None) -> Any:
-        if advisor.puts_off(description):
-            return _Later(partial(shaped, description, ruled))
-        return shaped(description, ruled)
-
-    return Prior(
-        lambda observation, info: probs(*reader.read(observation, info)),
-        penalty.strength,
-        penalty.decay,
-        Table(reader.situation, lambda row: probs(*reader.look_up(row)))
-        if reader.situation
-        else None,
-    )
+def _guidance(guides: Guides | None, run: Run) -> tuple[Prior | None, Coaching | None]:
+    return guides.for_learner(run) if guides else (None, None)
 
 
 def run(job: Job[Training]) -> None:
     settings, scales = job.settings, read_sample(Scales, job.inputs["environment"])
 
     def train_seed(run: Run) -> None:
+        prior, coaching = _guidance(guides, run)
         policy, curve = learn(
             run,
             env,
@@ -75,33 +34,40 @@ def run(job: Job[Training]) -> None:
             settings=settings.ppo,
             network=settings.network,
             scales=scales,
-            prior=_prior(job, reader, run),
+            prior=prior,
+            coaching=coaching,
         )
         policy.save(run.out / WEIGHTS)
         write_table(run.out / CURVE, curve)
 
     # A dataset from the first release is flat, whatever the observations hold.
     with CheckedEnv(settings.task.model_copy(update={"flatten": scales.flat})) as env:
-        reader = _reader(settings)
+        guides = _guides(job, env, scales)
         job.each_seed(train_seed)
 
 
 def own(job: Job[OwnTraining]) -> None:
     settings, dataset = job.settings, job.inputs["environment"]
+    scales = read_sample(Scales, dataset)
 
     def train_seed(run: Run) -> None:
         with CheckedEnv(settings.task) as env:
+            prior, coaching = _guidance(_guides(job, env, scales), run)
             choose, curve, taken = learn_with(
                 settings.trainer,
                 env,
                 seed=run.seed,
                 steps=settings.steps,
-                prior=_prior(job, _reader(settings), run),
-                reward_scale=read_sample(Scales, dataset).value
-                * (settings.guidance_in == "reward"),
+                prior=prior,
+                reward_scale=scales.value * (settings.guidance_in == "reward"),
+                coaching=coaching,
             )
-            test = partial(play, choose, env, seed=run.seed, episodes=settings.episodes)
-            episodes = with_success(test, settings.success, dataset)
+
+            def test(own: CheckedEnv) -> Any:
+                played = partial(play, choose, own, seed=run.seed, episodes=settings.episodes)
+                return with_success(played, settings.success, dataset)
+
+            episodes = with_help(test, env, coaching)
         write_table(run.out / TEST, episodes.assign(training_steps=taken))
         write_table(run.out / CURVE, curve)
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from guiderail.envs import EnvSpec
 from guiderail.studies.gymnasium.config import GymnasiumConfig
+from guiderail.studies.gymnasium.guiding import advice_of
+from guiderail.studies.gymnasium.requirements import has_residual
 
 TESTED = {
     True: "takes its likeliest action",
@@ -25,42 +27,84 @@ def notes(config: GymnasiumConfig) -> list[str]:
         *(" ".join(_of_task(task)) for task in config.tasks_to_run.values()),
         f"Every arm has {len(config.seeds)} seeds, and is tested on the same {config.episodes:,} "
         f"new episodes a seed. A policy then has no guide, and {acts}.",
-        f"{_learner(config)} Lambda is {config.strength:g} unless an arm sets its own, and falls "
-        f"to zero over the last {config.lambda_decay:.0%} of training.",
-        f"Every prior has a temperature of {config.prior.temperature:g} and a floor of "
-        f"{config.prior.floor:g} times its top weight.",
+        *[f"The learner is the user's own, {_short(config.trainer)}."] * bool(config.trainer),
+        *_of_mechanisms(config),
         *(
             f"The scores of {name} are calibrated on random play's descriptions, with a strength "
             f"of {strength:g}."
             for name, arm in config.arms_to_run.items()
             if arm.guide == "model" and (strength := config.calibration_of(arm))
         ),
-        "All seeds of a model arm share one answer for each description, so intervals cover the "
-        "chance in training, and not the choice of words or model.",
-        SCRAMBLED[config.scramble],
+        "All seeds of a model arm share the model's answers, so intervals cover the chance in "
+        "training, and not the choice of words or model.",
         *_of_arms(config),
     ]
 
 
-def _learner(config: GymnasiumConfig) -> str:
+def _short(name: str | None) -> str:
+    return (name or "").removeprefix("__main__:")
+
+
+def _of_mechanisms(config: GymnasiumConfig) -> Iterator[str]:
+    guided = {name: arm for name, arm in config.arms_to_run.items() if arm.guide != "none"}
+    for mechanism, kind in {arm.mechanism: arm.kind for arm in guided.values()}.items():
+        strength = kind.strength if config.strength is None else config.strength
+        usual = f"Lambda is {strength:g} unless an arm sets its own"
+        if mechanism == "prior":
+            yield from _of_prior(config, usual)
+        else:
+            yield f"{kind.method or f'{_short(mechanism)} is a mechanism of the user.'} {usual}."
+    tasks = config.tasks_to_run.values()
+    keys = {name: advice_of(config, arm).keys for name, arm in guided.items()}
+    if shaped := [name for name, arm in guided.items() if arm.kind.takes("bonus")]:
+        if paid := [name for name in shaped if keys[name].bonus]:
+            yield (
+                f"A direct bonus, which can be farmed, joins the reward of {', '.join(paid)}. "
+                "Curves and tests use the environment's own reward."
+            )
+        if paid != shaped:
+            yield (
+                "Shaping adds lambda times the discounted change in a potential from 0 to 1, in "
+                "units of random play's typical return. Curves and tests leave it out."
+            )
+    if tuned := [name for name in guided if keys[name].candidates > 1]:
+        yield f"The best of some candidates, tried on another seed, guides {', '.join(tuned)}."
+    if stuck := [name for name in guided if keys[name].when == "stuck"]:
+        yield f"The guide takes over when the learner is stuck in {', '.join(stuck)}."
+    if any(has_residual(task, arm) for task in tasks for arm in guided.values()):
+        yield (
+            "Where each goal has a skill, the policy only corrects the user's skills, so they "
+            "follow the plan in the test too. An arm that ends in _alone is the skills alone."
+        )
+
+
+def _of_prior(config: GymnasiumConfig, usual: str) -> Iterator[str]:
     if not config.trainer:
-        return "A guided arm is PPO with a penalty of lambda times its divergence from its prior."
-    own = f"The learner is the user's own, {config.trainer.removeprefix('__main__:')}."
-    if config.guidance_in == "info":
-        return f"{own} It is given the guide's log prior and lambda, to use as it will."
-    return (
-        f"{own} A guided arm's reward gains lambda times the log prior of its action, less its "
-        "recent mean. That is reward shaping, and not the KL penalty of guiderail's PPO."
+        how = "A guided arm is PPO with a penalty of lambda times its divergence from its prior."
+    elif config.guidance_in == "info":
+        how = "The trainer is given the guide's log prior and lambda, to use as it will."
+    else:
+        how = (
+            "A guided arm's reward gains lambda times the log prior of its action, less its "
+            "recent mean. That is reward shaping, and not the KL penalty of guiderail's PPO."
+        )
+    yield (
+        f"Prior: {how} {usual}, and falls to zero over the last {config.lambda_decay:.0%} of "
+        f"training. Every prior has a temperature of {config.prior.temperature:g} and a floor of "
+        f"{config.prior.floor:g} times its top weight. {SCRAMBLED[config.scramble]}"
     )
 
 
 def _of_task(task: GymnasiumConfig) -> Iterator[str]:
     yield f"{task.name} is the user's own task, with {task.steps:,} steps for each run."
-    if task.rule:
-        rule = task.rule.removeprefix("__main__:")
-        yield f"Fidelity is agreement with the function `{rule}`, on the steps of random play."
-    else:
-        yield "There is no rule, so there is no scripted arm, and fidelity is unknown."
+    for script in dict.fromkeys(
+        a.kind.script for a in task.arms_to_run.values() if a.guide != "none"
+    ):
+        if script == "rule" and task.rule:
+            rule = _short(task.rule)
+            yield f"Fidelity is agreement with the function `{rule}`, on the steps of random play."
+        elif script and not getattr(task, script, None):
+            yield f"There is no {script}, so there is no scripted arm, and fidelity is unknown."
     if limit := task.max_episode_steps:
         yield f"Episodes are cut off after {limit:,} steps."
     else:

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
-from guiderail.envs import EnvSpec, Trainer, Words
-from guiderail.guidance import Shaping
+from guiderail.envs import EnvSpec, Trainer, Words, modules_of
+from guiderail.guidance import MECHANISMS, MechanismKeys, Shaping
 from guiderail.rl import MlpSettings, PpoSettings
 from guiderail.study import Settings, renamed
 
@@ -23,40 +23,62 @@ class Sampling(Settings):
 
 
 class Advice(Settings):
-    """Where a prior comes from."""
+    """Where an arm's advice comes from."""
 
     words: Words
-    prompt: Path | None  # with none, the rule advises
-    instruction: str
+    prompt: Path | None
+    instruction: str  # with none, a script advises
     noise: float  # the probability that a description's scores are permuted among the actions
-    scrambled: bool = False  # each description gets the answer of another
+    scrambled: bool = False  # the model's answers are given where they were not meant
+    mechanism: str = "prior"
+    keys: MechanismKeys = MechanismKeys()
 
     @property
     def asks(self) -> bool:
-        return bool(self.prompt) and not self.scrambled
+        return bool(self.instruction) and not self.scrambled
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        return *self.words.modules, *modules_of(MECHANISMS.get(self.mechanism, self.mechanism))
+
+
+class Guiding(Settings):
+    """How advice reaches the learner."""
+
+    advice: Advice
+    shaping: Shaping
+    strength: float  # lambda
+    decay: float  # the last share of training, over which it falls to zero
+    gamma: float = 0  # of shaping
+
+
+class Trial(Settings):
+    """A brief training, for each candidate."""
+
+    guiding: Guiding
+    steps: int
+    network: MlpSettings
+    ppo: PpoSettings
+    trainer: Trainer | None
 
 
 class Guidance(Settings):
-    seeds: tuple[int, ...]  # none, where all seeds get the same prior
+    seeds: tuple[int, ...]  # none, where all seeds get the same advice
     actions: tuple[str, ...]
     advice: Advice
     steps: int  # that training will take
     max_descriptions: int
     calibration: float = 0
-
-
-class KlPenalty(Settings):
-    advice: Advice
-    shaping: Shaping
-    strength: float  # lambda
-    decay: float  # the last share of training, over which it falls to zero
+    task: EnvSpec | None = None  # where a mechanism plays to get its advice
+    samples: int = 0
+    trial: Trial | None = None
 
 
 class Learning(Settings):
     seeds: tuple[int, ...]
     task: EnvSpec
     steps: int
-    penalty: KlPenalty | None = renamed("penalty", "pull")
+    penalty: Guiding | None = renamed("penalty", "pull")
 
 
 class Training(Learning):
@@ -90,3 +112,4 @@ class Evaluation(Test):
     arm: str
     greedy: bool | Literal["auto"]
     threshold: float | None
+    guiding: Guiding | None = None  # where a guide can act in the test

@@ -1,12 +1,15 @@
 """The study: its metrics, its stages and its comparisons."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from guiderail.guidance import action_question
+from guiderail.guidance import Mechanism
 from guiderail.studies.gymnasium import checks
-from guiderail.studies.gymnasium.config import GymnasiumArm, GymnasiumConfig
+from guiderail.studies.gymnasium.arms import GymnasiumArm, title_of
+from guiderail.studies.gymnasium.config import GymnasiumConfig
+from guiderail.studies.gymnasium.guiding import advice_of, guiding_of, trial_of
 from guiderail.studies.gymnasium.notes import notes
 from guiderail.studies.gymnasium.settings import (
     Advice,
@@ -20,13 +23,13 @@ from guiderail.studies.gymnasium.settings import (
 from guiderail.study import (
     Comparison,
     Metric,
-    Question,
     Stage,
     Study,
     against_controls,
     curves_figure,
     results_figure,
     safe_name,
+    shared_guidance,
     train_and_evaluate,
 )
 
@@ -46,6 +49,12 @@ METRICS = (
     *COMPARED,
     _optional(name="greedy_return", meaning="the return when it takes its likeliest action"),
     _optional(name="sampled_return", meaning="the return when it draws its actions"),
+    _optional(name="helped_return", meaning="the return when the guide may take over"),
+    _optional(
+        name="taken_over",
+        meaning="the share of training steps that the guide took",
+        lower_is_better=True,
+    ),
 )
 
 
@@ -69,41 +78,53 @@ def _datasets(task: GymnasiumConfig) -> tuple[Stage, Stage]:
     return environment, stage("descriptions", "datasets:descriptions", *words, needs=needs)
 
 
-def _asking(arm: GymnasiumArm, advice: Advice | None, asks: bool = True) -> dict[str, Any]:
-    """The fields of a stage that may meet new descriptions."""
+def _environment(task: GymnasiumConfig, arm: GymnasiumArm) -> Stage:
+    """Random play, with the observations that this arm has."""
+    if not arm.sees_goals:
+        return _datasets(task)[0]
+    spec = task.task_of(arm)
+    settings = task.sampling.model_copy(update={"task": spec})
+    run = "datasets:environment"
+    return _stage(task, "goals", run, *spec.modules, kind="dataset", settings=settings)
+
+
+def _asking(arm: GymnasiumArm, advice: Advice | None, asks: bool) -> dict[str, Any]:
+    """The fields of a stage that may ask the model."""
     if not (asks and advice and advice.asks):
         return {}
-    return {"model": arm.answered_by, "files": (advice.prompt,)}
+    return {"model": arm.answered_by, "files": (advice.prompt,) if advice.prompt else ()}
 
 
 def _guidance(task: GymnasiumConfig, name: str) -> Stage:
     arm = task.arms_to_run[name]
-    advice, asks = task.advice(arm), arm.guide == "model"
+    advice, asks, trial = advice_of(task, arm), arm.guide == "model", trial_of(task, arm)
+    plays = arm.mechanism != "prior"  # that one needs only the descriptions
     settings = Guidance(
         seeds=task.guidance_seeds(arm),
         actions=tuple(task.actions),
         advice=advice,
-        steps=task.steps * len(task.seeds) * asks,
+        steps=task.steps * len(task.seeds) * asks * ("describe" in arm.kind.needs),
         max_descriptions=task.max_descriptions * asks,
         calibration=task.calibration_of(arm) * asks,
+        task=task.task_of(arm) if plays else None,
+        samples=task.samples * plays,
+        trial=trial,
     )
-
-    def foreseen() -> list[Question]:
-        if not (advice.prompt and (found := checks.tried(task).situations)):
-            return []
-        ask = partial(action_question, advice.prompt, advice.instruction, settings.actions)
-        embedded = bool(arm.answered_by and arm.answered_by.embedded)
-        return [ask(text, embedded=embedded) for text in sorted(found.descriptions)]
-
+    needs = {"descriptions": _datasets(task)[1]} if arm.kind.takes("describe") else {}
+    needs |= {"model": _guidance(task, arm.of)} if arm.of else {}
+    needs |= {"environment": _environment(task, arm)} if trial else {}
+    modules = (*advice.modules, *task.task_of(arm).modules) if plays else advice.modules[-1:]
+    modules += trial.trainer.modules if trial and trial.trainer else ()
     return Stage(
         kind="guidance",
         name=_named(task, name),
         arm=name,
-        run=f"{HERE}.guidance:run",
+        run=f"{HERE}.{'trials' if trial else 'guidance'}:run",
         settings=settings,
-        needs={"descriptions": _datasets(task)[1]}
-        | ({"model": _guidance(task, arm.of)} if arm.of else {}),
-        questions=foreseen,
+        needs=needs,
+        data=task.data * plays,
+        imports=tuple(sorted({*modules})),
+        questions=partial(checks.questions, task, arm),
         **_asking(arm, advice, asks),
     )
 
@@ -119,41 +140,54 @@ def _test(task: GymnasiumConfig) -> Test:
 
 
 def _arm_stages(task: GymnasiumConfig, name: str) -> Iterator[Stage]:
-    arm, dataset = task.arms_to_run[name], {"environment": _datasets(task)[0]}
-    penalty, own = task.penalty(arm), task.with_learner(arm)
-    advice = penalty.advice if penalty else None
-    needs = dataset | ({"guidance": _guidance(task, name)} if penalty else {})
-    guided: Callable[..., Stage] = partial(_stage, needs=needs, arm=name, **_asking(arm, advice))
-    modules = advice.words.modules if advice else ()
-    common: dict[str, Any] = {
-        "seeds": task.seeds,
-        "task": task.task,
-        "steps": task.steps,
-        "penalty": penalty,
-    }
+    arm = task.arms_to_run[name]
+    guiding, own, spec = guiding_of(task, arm), task.with_learner(arm), task.task_of(arm)
+    advice, dataset = guiding.advice if guiding else None, {"environment": _environment(task, arm)}
+    test = dict(_test(task)) | {"task": spec, "arm": name}
+
+    def guided(called: str, run: str, *modules: str, **fields: Any) -> Stage:
+        needs = dataset | ({"guidance": _guidance(task, arm.plays_for or name)} if advice else {})
+        modules += (*spec.modules, *(advice.modules if advice else ()))
+        fields |= _asking(arm, advice, arm.kind.asks_in_training)
+        return _stage(task, called, run, *modules, needs=needs, arm=name, **fields)
+
+    if arm.plays_for:
+        shared = shared_guidance(name, _guidance(task, arm.plays_for))
+        yield replace(shared, name=_named(task, name))
+        played = GuideTest(**test, advice=advice)
+        yield guided(name, "yardsticks:plan", kind="evaluate", settings=played)
+        return
+    common: dict[str, Any] = {"seeds": task.seeds, "task": spec, "steps": task.steps}
     if trainer := own.own_trainer:
-        test = {"episodes": task.episodes, "success": task.success}
-        lent = OwnTraining(**common | test, trainer=trainer, guidance_in=task.guidance_in)
-        train = guided(
-            task, name, "learning:own", *modules, *trainer.modules, kind="train", settings=lent
-        )
+        common |= {"episodes": task.episodes, "success": task.success, "trainer": trainer}
+        lent = OwnTraining(**common, penalty=guiding, guidance_in=task.guidance_in)
+        train = guided(name, "learning:own", *trainer.modules, kind="train", settings=lent)
     else:
-        ours = Training(**common, network=own.network, ppo=own.ppo)
-        train = guided(task, name, "learning:run", *modules, kind="train", settings=ours)
-    tested = Evaluation(**dict(_test(task)), arm=name, greedy=task.greedy, threshold=task.threshold)
-    evaluate = _stage(task, name, "evaluation:run", kind="evaluate", settings=tested, needs=dataset)
-    yield from train_and_evaluate(task, train, evaluate)
-    if advice and task.guides_alone:
-        alone = GuideTest(**dict(_test(task)), arm=name, advice=advice)
-        yield guided(
-            task, f"{name}.alone", "yardsticks:guide", *modules, kind="evaluate", settings=alone
-        )
+        ours = Training(**common, penalty=guiding, network=own.network, ppo=own.ppo)
+        train = guided(name, "learning:run", kind="train", settings=ours)
+    helps = guiding if arm.kind.acts and not trainer else None
+    tested = Evaluation(**test, greedy=task.greedy, threshold=task.threshold, guiding=helps)
+    unguided: Callable[..., Stage] = partial(_stage, task, needs=dataset)
+    evaluate = guided if helps else unguided
+    yield from train_and_evaluate(
+        task,
+        train,
+        evaluate(name, "evaluation:run", *spec.modules, kind="evaluate", settings=tested),
+    )
+    if advice and task.guides_alone and _can_play(arm):
+        alone = GuideTest(**test, advice=advice)
+        yield guided(f"{name}.alone", "yardsticks:guide", kind="evaluate", settings=alone)
+
+
+def _can_play(arm: GymnasiumArm) -> bool:
+    """A plan that can has an arm of its own."""
+    return arm.kind.alone is not Mechanism.alone and not arm.sees_goals
 
 
 def _task_stages(task: GymnasiumConfig) -> Iterator[Stage]:
     yield from (datasets := _datasets(task))
     for name, arm in task.arms_to_run.items():
-        if task.rule or arm.guide != "scripted":
+        if task.has(arm):
             yield from _arm_stages(task, name)
     needs = {"environment": datasets[0]}
     yield _stage(
@@ -161,7 +195,24 @@ def _task_stages(task: GymnasiumConfig) -> Iterator[Stage]:
     )
     if "learning_curves" in task.figures:
         only = task.name if task.is_one_of_several else None
-        yield curves_figure(task, "steps", {"return": "return in training"}, only)
+        panels = {"return": "return in training"}
+        yield curves_figure(task, "steps", panels, only, _by_mechanism(task))
+
+
+def _by_mechanism(task: GymnasiumConfig) -> dict[str, list[str]]:
+    """Each one's arms with their controls, if there are several."""
+    arms = {name: arm for name, arm in task.arms_to_run.items() if not arm.plays_for}
+    guided = {title_of(a.mechanism): a for a in arms.values() if a.mechanism and a.guide != "none"}
+    groups = {
+        title: [
+            name
+            for name, arm in arms.items()
+            if arm.sees_goals == one.sees_goals
+            and (arm.guide == "none" or arm.mechanism == one.mechanism)
+        ]
+        for title, one in guided.items()
+    }
+    return groups if len(groups) > 1 else {}
 
 
 def stages(config: GymnasiumConfig) -> list[Stage]:
@@ -171,13 +222,26 @@ def stages(config: GymnasiumConfig) -> list[Stage]:
 
 
 def comparisons(config: GymnasiumConfig) -> list[Comparison]:
-    """Where a baseline is tuned, a guide must beat every unguided arm."""
-    usual = against_controls(config, STUDY.metrics_in(config)[: len(COMPARED)])
-    arms = config.arms_to_run
-    first, *others = [name for name, arm in arms.items() if arm.guide == "none"] or [""]
-    guided = [one for one in usual if one.baseline == first and arms[one.arm].guide != "none"]
-    return usual + [
-        one.model_copy(update={"baseline": other}) for other in others for one in guided
+    """A guide must beat every unguided arm that sees what it sees, such as a tuned one."""
+    metrics, arms = STUDY.metrics_in(config)[: len(COMPARED)], config.arms_to_run
+    usual = against_controls(config, metrics, like=lambda arm: arm.sees_goals)
+    unguided = [name for name, arm in arms.items() if arm.guide == "none"]
+    guided = [one for one in usual if one.baseline in unguided and one.arm not in unguided]
+    found = usual + [
+        one.model_copy(update={"baseline": other})
+        for other in unguided
+        for one in guided
+        if other != one.baseline and arms[other].sees_goals == arms[one.arm].sees_goals
+    ]
+    found = [
+        one.model_copy(update={"primary": False}) if arms[one.arm].plays_for else one
+        for one in found
+    ]
+    return found + [
+        Comparison(arm=arm.plays_for, baseline=name, metric=metric.name, primary=False)
+        for metric in metrics
+        for name, arm in arms.items()
+        if arm.plays_for
     ]
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from guiderail.envs import CheckedEnv, Reader, doubts
+from guiderail.envs import CheckedEnv, doubts
 from guiderail.io import labelled, write_table
-from guiderail.rl import play
-from guiderail.studies.gymnasium.guidance import Advisor, read_answers
+from guiderail.rl import CoachedEnv, play
+from guiderail.studies.gymnasium.advising import Guides
 from guiderail.studies.gymnasium.settings import GuideTest, Test
 from guiderail.studies.gymnasium.success import with_success
 from guiderail.study import Fidelity, Job, Run, evaluate_each_seed, folder_for
@@ -28,35 +28,32 @@ def _rows(job: Job[Any], env: CheckedEnv, seed: int, choose: Choose, **labels: s
     return labelled(episodes, task=settings.name, backend=env.backend, seed=seed, **own)
 
 
-def _top_choice(env: CheckedEnv, scores: Callable[[Any], np.ndarray]) -> Choose:
-    """Among the legal actions. Chance breaks a tie."""
+def _always(env: CheckedEnv, place: int) -> Choose:
+    """Where that action is masked, it takes another at random."""
 
     def choose(agent: Any, random: np.random.Generator) -> np.ndarray:
-        legal = np.where(agent.legal, scores(agent), -1)
-        best = np.flatnonzero(legal == legal.max())
-        return env.named_choice(best[random.integers(len(best)) if len(best) > 1 else 0])
+        if agent.legal[place]:
+            return env.named_choice(place)
+        return env.random_choice(agent, random, named=True)
 
     return choose
 
 
 def blind(job: Job[Test]) -> None:
     """It also notes what is wrong with the environment, for the diagnosis."""
-    settings, names = job.settings, job.settings.task.actions
-
-    def always(place: int) -> Choose:
-        scores = np.arange(len(names)) == place
-        return _top_choice(env, lambda _: scores)
+    settings = job.settings
 
     @cache
     def best() -> int:
-        count = min(max(1, TRIAL // len(names)), settings.episodes)
+        count = min(max(1, TRIAL // len(env.names)), settings.episodes)
         trial = partial(play, env=env, seed=0, episodes=count, phase="validation")
-        return int(np.argmax([trial(always(at))["return"].mean() for at in range(len(names))]))
+        means = [trial(_always(env, at))["return"].mean() for at in range(len(env.names))]
+        return int(np.argmax(means))
 
     def test_seed(run: Run) -> dict[str, pd.DataFrame]:
         rows = partial(_rows, job, env, run.seed)
         random = rows(partial(env.random_choice, named=False), player="random")
-        constant = rows(always(best()), player="constant", action=names[best()])
+        constant = rows(_always(env, best()), player="constant", action=env.names[best()])
         return {"yardsticks": pd.concat([random, constant])}
 
     with CheckedEnv(settings.task) as env:
@@ -66,19 +63,31 @@ def blind(job: Job[Test]) -> None:
     write_table(job.out / "diagnosis.csv", labelled(found, **own))
 
 
+def _alone(job: Job[GuideTest], guides: Guides, run: Run) -> pd.DataFrame:
+    """Where a guide has nothing to do, a random action is taken."""
+    env, coaching = guides.env, guides.alone(run)
+    own: Any = CoachedEnv(env, coaching) if coaching else env
+    idle = partial(env.random_choice, named=True)
+    return _rows(job, own, run.seed, idle, player="guide", arm=job.settings.arm)
+
+
 def guide(job: Job[GuideTest]) -> None:
-    settings, folder = job.settings, job.inputs["guidance"]
-    actions, stored = settings.task.actions, read_answers(folder)
+    def test_seed(run: Run) -> dict[str, pd.DataFrame]:
+        fidelity = Fidelity.read(folder_for(job.inputs["guidance"], run.seed))
+        shares = {"fidelity": fidelity.share, "constant_fidelity": fidelity.constant}
+        return {"yardsticks": _alone(job, guides, run).assign(**shares)}
+
+    with CheckedEnv(job.settings.task) as env:
+        guides = Guides(job, job.settings.advice, env)
+        evaluate_each_seed(job, test_seed, "yardsticks")
+
+
+def plan(job: Job[GuideTest]) -> None:
+    """The same play, as an arm that learns nothing."""
 
     def test_seed(run: Run) -> dict[str, pd.DataFrame]:
-        advise = Advisor(settings.advice, actions, job, run.model, stored, run.seed).scores
-        choose = _top_choice(env, lambda agent: advise(*reader.read(agent.observation, agent.info)))
-        rows = _rows(job, env, run.seed, choose, player="guide", arm=settings.arm)
-        fidelity = Fidelity.read(folder_for(folder, run.seed))
-        return {
-            "yardsticks": rows.assign(fidelity=fidelity.share, constant_fidelity=fidelity.constant)
-        }
+        return {"episodes": _alone(job, guides, run).drop(columns=["player", "action"])}
 
-    with CheckedEnv(settings.task) as env:
-        reader = Reader(settings.advice.words, actions)
-        evaluate_each_seed(job, test_seed, "yardsticks")
+    with CheckedEnv(job.settings.task) as env:
+        guides = Guides(job, job.settings.advice, env)
+        evaluate_each_seed(job, test_seed, "episodes")

@@ -1,0 +1,1 @@
+"""The ways in which advice reaches a learner, each in one file."""

@@ -1,0 +1,215 @@
+"""Preferences: the model says which situations are further along, and that shapes (Motif, ONI)."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from guiderail.guidance.cases import Case
+from guiderail.guidance.fidelity import agreement_in_rank, alike
+from guiderail.guidance.mechanism import Advice, Mechanism, Review
+from guiderail.guidance.potential import Bonus, Potential, Scale
+from guiderail.guidance.scrambling import exchanged, random_for
+from guiderail.llm.question import Question
+from guiderail.rl.coaching import Coach, Coaching
+from guiderail.stats.terms import Fidelity
+
+RATINGS = ("none", "little", "half", "most", "all")
+SIDES = ("first", "second")
+ALL_PAIRS = 20  # descriptions, up to which every pair is asked about
+PARTNERS = 8  # of each description beyond that, and of one that is met later
+RIDGE = 0.05
+SHOWN = 10  # descriptions at each end of a ranking
+THIRDS = ("early", "middle", "late")
+
+
+def pairs_among(count: int) -> list[tuple[int, int]]:
+    """They are linked in a shuffled ring, with some longer hops across it."""
+    if count <= ALL_PAIRS:
+        return list(combinations(range(count), 2))
+    ring = np.random.default_rng(0).permutation(count).tolist()
+    hops = np.geomspace(1, count // 2 - 1, PARTNERS // 2).round().astype(int)
+    return [(ring[at], ring[(at + hop) % count]) for hop in hops for at in range(count)]
+
+
+def bradley_terry(
+    pairs: Sequence[tuple[int, int]], wins: np.ndarray, count: int, fixed: Sequence[float] = ()
+) -> np.ndarray:
+    """Scores whose gaps are the log odds of `wins`. Those that are `fixed` follow the `count`."""
+    from scipy.optimize import minimize  # planning does without SciPy
+    from scipy.special import expit
+
+    first, second = np.array(pairs, int).reshape(-1, 2).T
+
+    def loss(free: np.ndarray) -> tuple[float, np.ndarray]:
+        scores = np.r_[free, fixed]
+        gaps = scores[first] - scores[second]
+        errors, size = expit(gaps) - wins, len(scores)
+        grads = np.bincount(first, errors, size) - np.bincount(second, errors, size)
+        total = (np.logaddexp(0, gaps) - wins * gaps).sum() + RIDGE * (free**2).sum() / 2
+        return float(total), grads[:count] + RIDGE * free
+
+    fit = minimize(loss, np.zeros(count), jac=True, method="L-BFGS-B", tol=1e-10)
+    return np.asarray(fit.x).round(4)
+
+
+class Preferences(Mechanism):
+    needs = ("describe",)
+    reads = ("form", "bonus")
+    script = "progress"
+    method = (
+        "Preferences: the potential is the guide's score for how far along a situation is. A "
+        "small model rates each description, and a large one compares pairs in both orders, for "
+        "a Bradley-Terry fit. A scrambled arm permutes those scores. Fidelity is the share of "
+        "pairs of descriptions that are ordered as the scripted `progress` orders them."
+    )
+
+    def _rating(self, text: str) -> Question:
+        return self.problem.question(RATINGS, description=text)
+
+    def _both_orders(self, pairs: Sequence[tuple[str, str]]) -> list[Question]:
+        orders = (order for one, other in pairs for order in ((one, other), (other, one)))
+        return [self.problem.question(SIDES, first=one, second=other) for one, other in orders]
+
+    def _rated(self, texts: Sequence[str]) -> np.ndarray:
+        answers = self.problem.asked.choose([*map(self._rating, texts)])
+        chances = np.array([answer.probabilities for answer in answers])
+        return np.round(chances @ np.linspace(0, 1, len(RATINGS)), 6)
+
+    def _compared(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+        """The chance that the first of a pair is further along, in each of the two orders."""
+        answers = self.problem.asked.choose(self._both_orders(pairs))
+        firsts = np.array([answer.probabilities[0] for answer in answers]).reshape(-1, 2)
+        return np.column_stack([firsts[:, 0], 1 - firsts[:, 1]])
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return sorted(self.problem.situations.descriptions)
+
+    def questions(self) -> list[Question]:
+        texts = self._texts
+        if self.problem.simple:
+            return [*map(self._rating, texts)]
+        return self._both_orders([(texts[i], texts[j]) for i, j in pairs_among(len(texts))])
+
+    def _progress(self, agent: Any) -> float:
+        return self.problem.reader.functions["progress"](agent.observation, agent.info)  # type: ignore[no-any-return]
+
+    @cached_property
+    def _played(self) -> list[tuple[str, float]]:
+        return self.problem.sampled(lambda a: (self.problem.describe(a), self._progress(a)))
+
+    @cached_property
+    def _right(self) -> dict[str, float]:
+        """The mean of `progress` for each description, if there is such a function."""
+        if "progress" not in self.problem.reader.functions:
+            return {}
+        totals, visits = Counter[str](), Counter(text for text, _ in self._played)
+        for text, progress in self._played:
+            totals[text] += progress  # type: ignore[assignment]
+        return {text: totals[text] / visits[text] for text in sorted(visits)}
+
+    def scripted(self) -> Advice:
+        return {"scale": Scale.of([progress for _, progress in self._played])}
+
+    def ask(self) -> Advice:
+        texts, measures = self._texts, {}
+        if self.problem.simple:
+            scores = self._rated(texts)
+        else:
+            pairs = pairs_among(len(texts))
+            wins = self._compared([(texts[i], texts[j]) for i, j in pairs])
+            scores = bradley_terry(pairs, wins.mean(axis=1), len(texts))
+            agree = (wins - 0.5).prod(axis=1) > 0
+            measures = {"order_agreement": float(agree.mean())} if pairs else {}
+        visits = self.problem.situations.descriptions
+        scale = Scale.of(np.repeat(scores, [visits[text] for text in texts]))
+        by_text = dict(zip(texts, scores.tolist(), strict=True))
+        return {"scores": by_text, "scale": scale, "measures": measures}
+
+    def scramble(self, advice: Advice, seed: int) -> Advice:
+        """Shuffled answers would fit flat scores, which is only the unguided arm."""
+        scores = exchanged(list(advice["scores"].values()), np.random.default_rng(seed))
+        permuted = dict(zip(advice["scores"], scores, strict=True))
+        return {"scores": permuted, "scale": advice["scale"], "scrambled": True}
+
+    def _scorer(self, advice: Advice, seed: int) -> Callable[[Any], float]:
+        if "scores" not in advice:
+            return self._progress
+        known: dict[str, float] = advice["scores"]
+        ranked = sorted(known, key=lambda text: (known[text], text))
+        places = np.linspace(0, len(ranked) - 1, PARTNERS).round().astype(int)
+        anchors = list(dict.fromkeys(ranked[place] for place in places))
+
+        @cache
+        def score(text: str) -> float:
+            if text in known:
+                return known[text]
+            if advice.get("scrambled"):
+                return known[ranked[random_for(text, seed).integers(len(ranked))]]
+            if self.problem.simple:
+                return float(self._rated([text])[0])
+            wins = self._compared([(text, anchor) for anchor in anchors]).mean(axis=1)
+            pairs = [(0, 1 + at) for at in range(len(anchors))]
+            return float(bradley_terry(pairs, wins, 1, [known[a] for a in anchors])[0])
+
+        return lambda agent: score(self.problem.describe(agent))
+
+    def coaching(self, advice: Advice, strength: float, seed: int) -> Coaching:
+        own, score, scale = self.problem, self._scorer(advice, seed), Scale(*advice["scale"])
+        beta = strength * own.reward_scale
+
+        def shaping(agent: Any, _: object) -> Coach:
+            return Potential(lambda now: scale.potential(score(now)), agent, beta, own.gamma)
+
+        def motifs_bonus(*_: object) -> Coach:
+            visits = Counter[str]()
+
+            def measure(agent: Any) -> float:
+                visits[text := own.describe(agent)] += 1
+                value = score(agent)
+                above = max(0.0, value - scale.mean) * (value >= scale.median)
+                return above / scale.deviation / visits[text] ** 3
+
+            return Bonus(measure, beta)
+
+        return Coaching(motifs_bonus if self.keys.bonus else shaping)
+
+    def review(self, advice: Advice, seed: int) -> Review:
+        right, visits = self._right, self.problem.situations.descriptions
+        scores: dict[str, float] = advice.get("scores", right)
+        both = [text for text in scores if text in right]
+        share, measures = None, dict[str, float]()
+        if both:
+            share, measures = agreement_in_rank(*([by[t] for t in both] for by in (scores, right)))
+        fidelity = Fidelity(
+            share=share,
+            in_sample=True,
+            alike=alike(list(scores.values())),
+            constant=None if share is None else 0.5,
+            measures=measures | advice.get("measures", {}),
+        )
+        own, rules = _thirds(scores), _thirds(right)
+        cases = [Case(text, own[text], rules.get(text, ""), visits=visits[text]) for text in scores]
+        return Review(fidelity, cases, _ranking(scores))
+
+
+def _thirds(scores: Mapping[str, float]) -> dict[str, str]:
+    """Where each lies in the ranking. Those that tie lie together."""
+    ordered = np.sort(list(scores.values()))
+    ranks = (ordered.searchsorted(ordered, "left") + ordered.searchsorted(ordered, "right")) / 2
+    places = {
+        score: THIRDS[int(3 * rank / len(ranks))]
+        for score, rank in zip(ordered, ranks, strict=True)
+    }
+    return {text: places[score] for text, score in scores.items()}
+
+
+def _ranking(scores: Mapping[str, float]) -> str:
+    lines = [f"{scores[t]:7.3g}  {t}" for t in sorted(scores, key=lambda text: -scores[text])]
+    if len(lines) > 2 * SHOWN + 1:
+        lines[SHOWN:-SHOWN] = [f"         ({len(lines) - 2 * SHOWN:,} more lie between)"]
+    return "\n".join(["From the furthest along to the least:", *lines])

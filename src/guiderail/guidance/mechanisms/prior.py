@@ -1,0 +1,217 @@
+"""Prior: the learner is kept near the guide's scores for the actions (instructRL, LLM4Teach)."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from guiderail.errors import GuiderailError
+from guiderail.guidance.calibration import calibrated
+from guiderail.guidance.cases import Case
+from guiderail.guidance.fidelity import alike, constant_share, top_choice_share
+from guiderail.guidance.guides import Guide, ModelGuide
+from guiderail.guidance.mechanism import Advice, Mechanism, Problem, Review
+from guiderail.guidance.questions import action_question
+from guiderail.guidance.scrambling import scrambled, with_actions_permuted
+from guiderail.guidance.situations import Situation
+from guiderail.llm.question import Question
+from guiderail.rl import interfaces
+from guiderail.rl.coaching import Coach, Coaching
+from guiderail.stats.terms import Fidelity
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Advisor:
+    """Scores for some names, from the model, its scrambled twin or the rule, with any noise."""
+
+    def __init__(self, problem: Problem, names: tuple[str, ...], advice: Advice, seed: int) -> None:
+        self.names, self._noise, self._seed = names, problem.keys.noise, seed
+        self._asked: ModelGuide | None = None
+        self._guide: Guide | None = None
+        self._waiting: dict[str, None] = {}
+        self._asks = "visits" not in advice
+        self.scores = cache(self._scores)  # from a description and the rule's choice
+        if problem.model:
+            self._asked = ModelGuide(problem.model, problem.instruction, names, problem.prompt)
+            self._asked.answers = dict(advice["answers"])
+            self._guide = calibrated(self._asked, advice["answers"], advice.get("calibration", 0))
+            self.sample = self._guide.scores(advice["answers"])
+            if "visits" in advice:
+                self._guide = scrambled(self._guide, advice["visits"], seed)
+
+    def puts_off(self, description: str) -> bool:
+        """Whether it is new, and now waits to be asked about with the next that must be.
+
+        Any job may be the first to ask, so answers that move with the batch are asked singly.
+        """
+        asked = self._asked if self._asks else None
+        if not asked or description.strip() in asked.answers or not asked.ignores_batch:
+            return False
+        self._waiting[description] = None
+        return True
+
+    def _scores(self, description: str, ruled: int | None) -> np.ndarray:
+        if self._asked and description in self._waiting:
+            self._asked.scores(self._waiting)
+            self._waiting.clear()
+        if self._guide:
+            (own,) = self._guide.scores([description])
+        else:
+            chosen = [ruled in (None, place) for place in range(len(self.names))]
+            if not any(chosen):
+                raise GuiderailError("`rule`: it named a skill, and a prior is over the actions")
+            own = np.divide(chosen, sum(chosen))
+        return with_actions_permuted(own, description, self._noise, self._seed)
+
+
+class ActionScores(Mechanism):
+    """The model scores each named action, once for each distinct description."""
+
+    needs = ("actions", "describe")
+    script = "rule"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.problem.actions
+
+    def advisor(self, advice: Advice, seed: int) -> Advisor:
+        return Advisor(self.problem, self.names, advice, seed)
+
+    def questions(self) -> list[Question]:
+        own = self.problem
+        assert own.prompt
+        ask = partial(action_question, own.prompt, own.instruction, self.names)
+        return [ask(text, embedded=own.embedded) for text in sorted(own.situations.descriptions)]
+
+    def scripted(self) -> Advice:
+        return {"answers": {}}
+
+    def ask(self) -> Advice:
+        """The answers are raw. They are calibrated where they are used."""
+        own, strength = self.problem, self.keys.calibration
+        guide = ModelGuide(own.asked, own.instruction, self.names, own.prompt)
+        guide.scores(sorted(own.situations.descriptions))
+        return {"answers": guide.answers} | ({"calibration": strength} if strength else {})
+
+    def scramble(self, advice: Advice, seed: int) -> Advice:
+        """Each description gets the answer of another, drawn by how often that one is met."""
+        return advice | {"visits": self.problem.situations.descriptions}
+
+    def review(self, advice: Advice, seed: int) -> Review:
+        advisor, seen = self.advisor(advice, seed), self.situations()
+        scores = np.array([advisor.scores(one.description, one.ruled) for one in seen])
+        return Review(
+            _fidelity(scores, seen, advisor.sample if self.problem.model else scores),
+            list(_cases(scores, seen, self.names)),
+            tables={"prior": _by_description(scores, seen, self.names)},
+        )
+
+    def situations(self) -> Sequence[Situation]:
+        """With `legal` and `ruled` as places in `names`."""
+        count = len(self.names)
+        return [
+            one if (one.ruled or 0) < count or not self.problem.model else _unruled(one)
+            for one in self.problem.situations.seen
+        ]
+
+
+class Prior(ActionScores):
+    reads = ("noise", "calibration", "prior", "lambda_decay")
+    strength = 0.5
+
+    def prior(self, advice: Advice, strength: float, seed: int) -> interfaces.Prior:
+        advisor, reader = self.advisor(advice, seed), self.problem.reader
+
+        @cache
+        def shaped(description: str, ruled: int | None) -> np.ndarray:
+            return self.keys.prior.probs(advisor.scores(description, ruled))
+
+        def probs(description: str, ruled: int | None) -> Any:
+            if advisor.puts_off(description):
+                return _Later(partial(shaped, description, ruled))
+            return shaped(description, ruled)
+
+        return interfaces.Prior(
+            lambda observation, info: probs(*reader.read(observation, info)),
+            strength,
+            self.keys.lambda_decay,
+            interfaces.Table(reader.situation, lambda row: probs(*reader.look_up(row)))
+            if reader.situation
+            else None,
+        )
+
+    def alone(self, advice: Advice, seed: int) -> Coaching:
+        advisor = self.advisor(advice, seed)
+        return Coaching(lambda _, history: _TopChoice(self.problem, advisor, history.random), True)
+
+
+class _Later:
+    """A prior is read only after a rollout, whose new descriptions are then asked about at once."""
+
+    def __init__(self, probs: Callable[[], np.ndarray]) -> None:
+        self._probs = probs
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self._probs(), dtype)
+
+
+class _TopChoice(Coach):
+    """Among the legal actions. Chance breaks a tie."""
+
+    def __init__(self, problem: Problem, advisor: Advisor, random: np.random.Generator) -> None:
+        self._problem, self._advisor, self._random = problem, advisor, random
+
+    def act(self, agent: Any) -> np.ndarray:
+        scores = self._advisor.scores(*self._problem.reader.read(agent.observation, agent.info))
+        legal = np.where(agent.legal, scores, -1)
+        best = np.flatnonzero(legal == legal.max())
+        return self._problem.env.named_choice(best[self._random.integers(len(best))])
+
+
+def _unruled(situation: Situation) -> Situation:
+    return situation.model_copy(update={"ruled": None})
+
+
+def _cases(
+    scores: np.ndarray, seen: Sequence[Situation], actions: tuple[str, ...]
+) -> Iterator[Case]:
+    """As fidelity counts them."""
+    masks = Counter(description for description, _ in {(s.description, s.legal) for s in seen})
+    for own, one in zip(scores, seen, strict=True):
+        legal = list(one.legal or range(len(own)))
+        names = [actions[at] for at in legal]
+        allowed = f" [allowed: {', '.join(names)}]" * (masks[one.description] > 1)
+        rule = actions[one.ruled] if one.ruled is not None and one.ruled in legal else ""
+        case = Case.scored(one.description + allowed, names, own[legal])
+        yield case._replace(rule=rule, visits=one.steps)
+
+
+def _fidelity(scores: np.ndarray, seen: Sequence[Situation], answers: np.ndarray) -> Fidelity:
+    """Agreement with the rule, on the steps where it names a legal action."""
+    every = range(scores.shape[1])
+    legal = np.array([np.isin(every, situation.legal or every) for situation in seen])
+    known = [at for at, s in enumerate(seen) if s.ruled is not None and legal[at, s.ruled]]
+    right, steps = [seen[at].ruled or 0 for at in known], [seen[at].steps for at in known]
+    return Fidelity(
+        share=top_choice_share(scores[known], right, legal[known], steps) if known else None,
+        constant=constant_share(right, steps) if known else None,
+        in_sample=True,  # whoever wrote the instruction also wrote the descriptions
+        alike=alike(answers),
+    )
+
+
+def _by_description(
+    scores: np.ndarray, seen: Sequence[Situation], actions: tuple[str, ...]
+) -> "pd.DataFrame":
+    import pandas as pd  # planning does without it
+
+    steps = np.array([situation.steps for situation in seen])
+    texts = pd.Index([situation.description for situation in seen], name="description")
+    table = pd.DataFrame(scores * steps[:, None], texts, [f"p({name})" for name in actions])
+    table = table.assign(steps=steps).groupby("description").sum()
+    means = table.div(table["steps"], axis=0).assign(steps=table["steps"])
+    return means.sort_values("steps", ascending=False, kind="stable").reset_index()

@@ -1,0 +1,175 @@
+"""Takeover: the guide plays some of the steps (jump-start RL, HIVEX's intervention, Terra).
+
+The learner's side is in `rl/rollout.py`: it learns nothing from those steps, and a hand-over is
+cut like a time limit.
+"""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from guiderail.guidance.mechanism import Advice, Problem
+from guiderail.guidance.mechanisms.prior import ActionScores, Advisor
+from guiderail.guidance.situations import Situation
+from guiderail.guidance.skills import skills_choice
+from guiderail.rl.coaching import Coach, CoachedEnv, Coaching, History
+
+FADED = 0.5  # the share of training by which help at the start has ended
+TRIAL = 10  # episodes that give the guide's median length
+PATIENCE, TURN, REST = 20, 5, 20  # steps
+MOST = 0.1  # of all steps, that a guide takes from a learner who is stuck
+
+
+class Player(Coach):
+    """The guide. It draws an action by its scores, or a skill, which then acts until it ends."""
+
+    def __init__(self, problem: Problem, advisor: Advisor, random: np.random.Generator) -> None:
+        self._problem, self._advisor, self._random = problem, advisor, random
+        self._skill = ""
+
+    def stop(self) -> None:
+        self._skill = ""
+
+    def go_on(self, agent: Any) -> np.ndarray | None:
+        """With the skill that is under way, if one is."""
+        choice = skills_choice(self._problem, self._skill, agent) if self._skill else None
+        self._skill = "" if choice is None else self._skill
+        return choice
+
+    def act(self, agent: Any) -> np.ndarray | None:
+        """None, if it draws a skill that has nothing to do."""
+        if (choice := self.go_on(agent)) is not None:
+            return choice
+        own, names = self._problem, self._advisor.names
+        legal = np.ones(len(names), bool)
+        if names[0] not in own.skills:
+            legal[: len(agent.legal)] = agent.legal
+        scores = self._advisor.scores(*own.reader.read(agent.observation, agent.info)) * legal
+        edges = np.cumsum(scores if scores.any() else legal)
+        place = int(edges.searchsorted(self._random.random() * edges[-1], "right"))
+        if names[place] not in own.skills:
+            return own.env.named_choice(place)
+        self._skill = names[place]
+        return self.go_on(agent)
+
+
+class AtStart(Coach):
+    """The guide plays the first h steps. h is uniform up to a horizon, which falls to zero."""
+
+    def __init__(self, player: Player, history: History, horizon: float) -> None:
+        top = horizon * max(0.0, 1 - history.progress / FADED)
+        self._player, self._left = player, int(history.random.random() * (top + 1))
+
+    def act(self, agent: Any) -> np.ndarray | None:
+        self._left -= 1
+        return self._player.act(agent) if self._left >= 0 else None
+
+
+class WhenStuck(Coach):
+    """The guide plays a short turn, finishes any skill, and rests."""
+
+    def __init__(
+        self, player: Player, history: History, most: float, stuck: Callable[..., bool] | None
+    ) -> None:
+        self._player, self._most, self._users_test = player, most, stuck
+        self._steps, self._taken, self._earned = history.steps, history.taken_over, history.earned
+        self._seen, self._rewards = set[int](), deque[float](maxlen=PATIENCE)
+        self._left, self._rest, self._playing = 0, 0, False
+
+    def reward(self, agent: Any) -> float:
+        self._steps, self._taken = self._steps + 1, self._taken + agent.taken_over
+        self._earned += agent.reward
+        self._rewards.append(agent.reward)
+        return 0.0
+
+    def act(self, agent: Any) -> np.ndarray | None:
+        if (observation := hash(agent.inputs.tobytes())) not in self._seen:
+            self._seen.add(observation)
+            self._rewards.clear()
+        self._rest -= 1
+        if not self._playing and self._rest <= 0 and self._affords(TURN) and self._stuck(agent):
+            self._playing, self._left = True, TURN
+        if not self._playing:
+            return None
+        self._left -= 1
+        play = self._player.act if self._left >= 0 else self._player.go_on
+        if (choice := play(agent) if self._affords(1) else None) is None:
+            self._playing, self._rest = False, REST
+            self._player.stop()
+        return choice
+
+    def _affords(self, steps: int) -> bool:
+        return self._taken + steps <= self._most * (self._steps + steps)
+
+    def _stuck(self, agent: Any) -> bool:
+        """Many steps brought no new observation, and no more than the usual reward."""
+        if self._users_test:
+            return self._users_test(agent.observation, agent.info)
+        if len(self._rewards) < PATIENCE:
+            return False
+        recent, usual = sum(self._rewards) / PATIENCE, self._earned / self._steps
+        return recent <= usual + 1e-9 * abs(usual)
+
+
+class Takeover(ActionScores):
+    reads = ("noise", "calibration", "when", "stuck", "skills")
+    acts = True
+    method = (
+        "Takeover: the guide plays some steps, drawing by its scores. They count against the "
+        "budget, and the learner learns nothing from them. Learning curves come from the one "
+        "training episode in four that is fixed beforehand to have no help."
+    )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """A model picks among the skills, if there are any. A rule may name either kind."""
+        own = self.problem
+        scripted = not (own.model or own.prompt)
+        return (*own.actions, *own.skills) if scripted else own.skills or own.actions
+
+    def situations(self) -> Sequence[Situation]:
+        own, names = self.problem, self.names
+        if not own.skills:
+            return super().situations()
+        places = [names.index(n) if n in names else None for n in (*own.actions, *own.skills)]
+        return [
+            one.model_copy(
+                update={"legal": None, "ruled": None if one.ruled is None else places[one.ruled]}
+            )
+            for one in own.situations.seen
+        ]
+
+    def scripted(self) -> Advice:
+        return self._with_horizon(super().scripted())
+
+    def ask(self) -> Advice:
+        """The scrambled twin keeps this horizon, and so has the same timing."""
+        return self._with_horizon(super().ask())
+
+    def _with_horizon(self, advice: Advice) -> Advice:
+        from guiderail.rl.playing import play  # planning does without pandas
+
+        if self.keys.when != "start":
+            return advice
+        env: Any = CoachedEnv(self.problem.env, self.alone(advice, seed=0))
+        idle = partial(env.random_choice, named=True)
+        lengths = play(idle, env, seed=0, episodes=TRIAL, phase="validation")["steps"]
+        return advice | {"horizon": float(lengths.median())}
+
+    def coaching(self, advice: Advice, strength: float, seed: int) -> Coaching:
+        advisor, stuck = self.advisor(advice, seed), self.problem.reader.functions.get("stuck")
+
+        def begin(_: Any, history: History) -> Coach:
+            player = Player(self.problem, advisor, history.random)
+            if self.keys.when == "start":
+                return AtStart(player, history, strength * advice["horizon"])
+            return WhenStuck(player, history, strength * MOST, stuck)
+
+        return Coaching(begin, takes_over=True)
+
+    def alone(self, advice: Advice, seed: int) -> Coaching:
+        player = partial(Player, self.problem, self.advisor(advice, seed))
+        return Coaching(lambda _, history: player(history.random), takes_over=True)

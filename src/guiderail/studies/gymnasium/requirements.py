@@ -1,0 +1,98 @@
+"""What each mechanism needs of a task, and what it has no use for."""
+
+from collections import defaultdict
+from typing import Any
+
+from guiderail.guidance import MECHANISMS, Mechanism
+from guiderail.studies.gymnasium.arms import OF_MECHANISMS, GymnasiumArm, title_of
+from guiderail.studies.gymnasium.keys import TaskKeys
+from guiderail.study import KeyFaultError, suggest
+
+MISSING = "is missing, or lacks a value"
+
+
+def has_guide(task: TaskKeys, arm: GymnasiumArm) -> bool:
+    """A scripted arm needs its script."""
+    if arm.guide != "scripted":
+        return True
+    if script := arm.kind.script:
+        return bool(getattr(arm, script, None) or getattr(task, script, None))
+    return arm.kind.scripted is not Mechanism.scripted
+
+
+def has_residual(task: TaskKeys, arm: GymnasiumArm) -> bool:
+    """Whether skills follow the plan, and the policy only corrects them."""
+    skilled = arm.sees_goals and arm.kind.takes("skills")
+    return skilled and bool(task.goals) and task.goals.keys() <= task.skills.keys()
+
+
+def check_task(task: Any, *keys: str) -> None:
+    arms = task.arms_to_run.values()
+    guided = [arm for arm in arms if arm.guide != "none" or arm.sees_goals]
+    needed = {"environment": "", "instruction": ""} | {
+        key: f"; `mechanism: {title_of(arm.mechanism)}` needs it" * (arm.mechanism != "prior")
+        for arm in guided
+        for key in arm.kind.needs
+    }
+    for key, why in needed.items():
+        if not getattr(task, key, None):
+            raise KeyFaultError(*keys, key, message=MISSING + why)
+    if task.rule and not task.actions:
+        raise KeyFaultError(*keys, "actions", message=f"{MISSING}; `rule` needs it")
+    for name in sorted(task.skills.keys() & task.actions.keys()):
+        raise KeyFaultError(*keys, "skills", name, message="is also the name of an action")
+    if any(arm.sees_goals for arm in arms):
+        _check_goals(task, *keys)
+
+
+def _check_goals(task: Any, *keys: str) -> None:
+    if len(task.goals) < 2:
+        raise KeyFaultError(*keys, "goals", message="needs at least two, or there is no order")
+    for name in (name for name in task.goals if name.lower() == "done"):
+        raise KeyFaultError(*keys, "goals", name, message="is how a model ends its plan; rename it")
+    plans = {keys: task.plan} | {
+        ("arms", v.listed): v.arm.plan or () for v in task.variants.values()
+    }
+    for where, plan in plans.items():
+        for goal in plan:
+            if goal not in task.goals:
+                message = f"there is no goal '{goal}'; {suggest(goal, task.goals)}"
+                raise KeyFaultError(*where, "plan", message=message)
+            if plan.count(goal) > 1:
+                raise KeyFaultError(*where, "plan", message=f"has '{goal}' twice")
+
+
+def check_arms(config: Any) -> None:
+    """A key that changes nothing would let a user believe that it had been tried."""
+    if not config.variants:
+        raise KeyFaultError("arms", message="none can run; a scripted arm needs the study's `rule`")
+    by_name = defaultdict[str, list[Any]](list)
+    for listed, _, arm in config.variants.values():
+        by_name[listed] += [arm] * (arm.guide in ("scripted", "model"))
+    titles = {*MECHANISMS, *(title_of(a.mechanism) for arms in by_name.values() for a in arms)}
+    for *where, own in [(config,), *(("arms", name, arm) for name, arm in config.arms.items())]:
+        for name in sorted(own.prompts.keys() - titles - {"prior", "takeover"}):
+            message = f"is no mechanism; {suggest(name, titles)}"
+            raise KeyFaultError(*where, "prompts", name, message=message)
+        for name in sorted(own.prompts.keys() & {"prior", "takeover"}):
+            raise KeyFaultError(*where, "prompts", name, message="takes the key `prompt`")
+    for listed, arms in by_name.items():
+        for key in (
+            key for key in (*OF_MECHANISMS, "prompt") if any(getattr(a, key) for a in arms)
+        ):
+            _require_use(arms, "arms", listed, key)
+        for arm in (arm for arm in arms if arm.noise and not arm.kind.takes("noise")):
+            _require_use([arm], "arms", listed, "noise")
+    guided = [arm for arms in by_name.values() for arm in arms]
+    for key in ("when", "bonus", "form", "candidates", "mechanism_options"):
+        usual = type(config).model_fields[key].get_default(call_default_factory=True)
+        if guided and getattr(config, key) != usual:
+            _require_use(guided, key)
+
+
+def _require_use(arms: list[GymnasiumArm], *keys: str) -> None:
+    key = keys[-1]
+    if not any(arm.kind.takes("actions" if key == "prompt" else key) for arm in arms):
+        names = " or ".join(dict.fromkeys(title_of(arm.mechanism or "") for arm in arms))
+        cure = "; its question goes under `prompts`" * (key == "prompt")
+        raise KeyFaultError(*keys, message=f"has no effect with `mechanism: {names}`{cure}")
