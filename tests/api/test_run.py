@@ -148,7 +148,7 @@ def test_a_model_from_get_model_brings_its_store_and_budget(run, served, server)
         ({"ppo": {"lr": -1}}, "^guiderail.run: ppo.lr: should be greater than 0"),
         ({"ppo": {"worlds": 2, "num_envs": 4}}, "is another name for"),
         ({"arms": {"modle": None}}, "there is none to remove; did you mean 'model'"),
-        ({"mechanism": "telepathy"}, "mechanism: should be 'prior'"),
+        ({"mechanism": "telepathy"}, "mechanism: .* choose from: formula"),
         ({"trainer": lambda env: None}, r"should take \(env, seed, steps\)"),
         ({"describe": None}, "describe: is missing"),
     ],

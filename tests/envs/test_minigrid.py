@@ -1,7 +1,9 @@
 """Our words and rule for MiniGrid, against the real package."""
 
+import gymnasium
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import data_equivalence
 from minigrid.core import constants
 from minigrid.core.actions import Actions
 
@@ -43,3 +45,17 @@ def test_the_rule_alone_solves_small_tasks(id):
 
     with opened(id) as env:
         assert (play(choose, env, seed=0, episodes=30)["return"] > 0).mean() >= 0.8
+
+
+@pytest.mark.parametrize("id", ["MiniGrid-DoorKey-5x5-v0", "MiniGrid-Dynamic-Obstacles-5x5-v0"])
+def test_a_memoised_room_gives_the_same_episodes(id):
+    plain, quick = gymnasium.make(f"minigrid:{id}"), minigrid.memoised(id)
+    plain.action_space.seed(0)
+    for seed in range(4):
+        assert data_equivalence(plain.reset(seed=seed), quick.reset(seed=seed), exact=True)
+        ended = False
+        while not ended:
+            action = plain.action_space.sample()
+            step = plain.step(action)
+            assert data_equivalence(step, quick.step(action), exact=True)
+            ended = step[2] or step[3]

@@ -110,9 +110,8 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
                 self.review = own.review(self.advice, seed)
                 prior, coaching = guidance_by(own, self.advice, guiding.strength, seed)
         scale *= config.guidance_in == "reward"
-        # In that phase a guide may take over in any episode, as no learning curve is kept.
         self._training = Training(
-            checked, seed, steps, prior, scale, ExitStack(), coaching, phase="test", keeps=False
+            checked, seed, steps, prior, scale, ExitStack(), coaching, keeps=False
         )
         self._lend(checked)
 

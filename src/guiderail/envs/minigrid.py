@@ -6,7 +6,12 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-__all__ = ["ACTIONS", "FORMULA", "GOALS", "PLAN", "describe", "features", "progress", "rule"]
+from guiderail.envs.minigrid_memo import memoised
+
+__all__ = [
+    *("ACTIONS", "FORMULA", "GOALS", "PLAN"),
+    *("describe", "features", "memoised", "progress", "rule"),
+]
 
 ACTIONS = ("turn left", "turn right", "move forward", "pick up", "drop", "open", "finish")
 LEFT, RIGHT, FORWARD, PICK_UP, DROP, OPEN, FINISH = ACTIONS

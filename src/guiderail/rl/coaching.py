@@ -63,6 +63,10 @@ class Coach:
         """
         return 0.0
 
+    def cuts_short(self) -> bool:
+        """Whether a training episode now ends as if time had run out. It needs `takes_over`."""
+        return False
+
 
 class Coaching(NamedTuple):
     """A coach for each episode.
@@ -94,7 +98,7 @@ class CoachedEnv:
         self.agents: Sequence[Agent] = env.agents
         # For each agent: the copy's steps, and then the three counts of `History`.
         self.tally, self.tally_at_reset = np.zeros((2, len(self.agents), 4))
-        self.may_take_over = True
+        self.may_take_over = self.spares = True  # some episodes, for a learning curve
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._env, name)
@@ -121,8 +125,9 @@ class CoachedEnv:
         self._env.reset(phase, seed, episode)
         self.tally_at_reset, self.shaping_return = self.tally.copy(), 0.0
         # Which episodes go without help is fixed beforehand, so they are a fair sample.
-        spared = self._coaching.takes_over and phase == "train" and episode % UNHELPED == 0
-        self.helped = self._coaching.takes_over and not spared
+        training = self._coaching.takes_over and phase == "train"
+        spared = training and self.spares and episode % UNHELPED == 0
+        self.helped, self._may_cut = self._coaching.takes_over and not spared, training
         self._begin = (lambda *_: Coach()) if spared else self._coaching.begin
         self._progress = self.tally[0, 0] / self._budget if progress is None else progress
         self._random = np.random.default_rng([self._env.seed_of(phase, seed, episode), 1])
@@ -151,6 +156,8 @@ class CoachedEnv:
                 raise GuiderailError(f"`mechanism`: its coach gave a reward of {extra}")
             agent.reward += extra
             self.shaping_return += extra / len(self.agents)
+        if self._may_cut and all(self._coaches[at].cuts_short() for at in acting):
+            self._env.cut_short()
         self._look_ahead()
 
     def _look_ahead(self) -> None:

@@ -15,7 +15,7 @@ from guiderail.errors import GuiderailError
 from guiderail.io.progress import report_progress
 from guiderail.rl import curves
 from guiderail.rl.coaching import CoachedEnv, Coaching
-from guiderail.rl.interfaces import Agent, Env, Phase, Prior
+from guiderail.rl.interfaces import Agent, Env, Prior
 from guiderail.rl.prototypes import prior_width
 from guiderail.rl.schedule import ramp
 
@@ -37,7 +37,6 @@ class Training:
     stack: ExitStack
     coaching: Coaching | None = None
     allowance: float = np.inf  # the steps that a guide may take
-    phase: Phase = "train"
     keeps: bool = True  # its episodes, for a learning curve
     copies: list["LentEnv"] = field(default_factory=list)
     episodes: list[tuple[float, ...]] = field(default_factory=list)
@@ -69,6 +68,8 @@ class LentEnv(gymnasium.Env[Any, Any]):
         self._began: int | None = None  # the step on which its episode did
         own = env or training.stack.enter_context(training.env.copies(1))[0]
         self._env: Any = CoachedEnv(own, training.coaching) if training.coaching else own
+        if training.coaching:
+            self._env.spares = training.keeps
         self._agent, points = own.agents[0], own.points
         self._width = 0.0 if points is None else prior_width(points)
         self.observation_space = deepcopy(self._env.space)
@@ -117,7 +118,7 @@ class LentEnv(gymnasium.Env[Any, Any]):
             self._record(self._began, training.steps - 1)
         progress = [training.steps / training.budget] if training.coaching else []
         self._limit_guide()
-        self._env.reset(training.phase, training.seed, training.begun, *progress)
+        self._env.reset("train", training.seed, training.begun, *progress)
         training.begun, self._began = training.begun + 1, None
 
     def _limit_guide(self) -> None:

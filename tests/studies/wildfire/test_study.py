@@ -8,13 +8,13 @@ from typer.testing import CliRunner
 
 from guiderail.cli import leaderboard
 from guiderail.errors import GuiderailError
+from guiderail.guidance.cases import read_cases
 from guiderail.io.files import files_under
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
 from guiderail.studies.wildfire.commands import app as commands
 from guiderail.studies.wildfire.evaluation.hivex.cards import read_card
 from guiderail.studies.wildfire.figures.plots import learning_curves
-from guiderail.guidance.cases import read_cases
 from support import unity_stand_in
 from support.dependencies import Dependencies
 from support.providers import Say

@@ -139,6 +139,12 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
         self.steps += 1
         self._see(self._driver.step([*map(self.actions.for_environment, choices)]))
 
+    def cut_short(self) -> None:
+        """After a step: end the episode, as a time limit would."""
+        for agent in self.agents:
+            agent.truncated, agent.active = agent.truncated or agent.active, False
+        self.over = True
+
     def named_choice(self, place: int) -> np.ndarray:
         """A named action, as `step` takes it.
 

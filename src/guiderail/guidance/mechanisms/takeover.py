@@ -18,6 +18,8 @@ from guiderail.guidance.skills import skills_choice
 from guiderail.rl.coaching import Coach, CoachedEnv, Coaching, History
 
 FADED = 0.5  # the share of training by which help at the start has ended
+# In units of the guide's median episode: the first horizon, and the learner's try after it.
+REACH, TRY = 2, 5
 TRIAL = 10  # episodes that give the guide's median length
 PATIENCE, TURN, REST = 20, 5, 20  # steps
 MOST = 0.1  # of all steps, that a guide takes from a learner who is stuck
@@ -57,11 +59,19 @@ class Player(Coach):
 
 
 class AtStart(Coach):
-    """The guide plays the first h steps. h is uniform up to a horizon, which falls to zero."""
+    """The guide plays the first h steps. h is uniform up to a horizon, which falls to zero.
 
-    def __init__(self, player: Player, history: History, horizon: float) -> None:
-        top = horizon * max(0.0, 1 - history.progress / FADED)
+    Until it has, the learner gets a short try. Episodes that it fails are otherwise so much longer
+    than the guide's that few would be helped.
+    """
+
+    def __init__(self, player: Player, history: History, length: float, strength: float) -> None:
+        top = strength * REACH * length * max(0.0, 1 - history.progress / FADED)
         self._player, self._left = player, int(history.random.random() * (top + 1))
+        self._try = TRY * length if top else np.inf
+
+    def cuts_short(self) -> bool:
+        return -self._left >= self._try
 
     def act(self, agent: Any) -> np.ndarray | None:
         self._left -= 1
@@ -165,7 +175,7 @@ class Takeover(ActionScores):
         def begin(_: Any, history: History) -> Coach:
             player = Player(self.problem, advisor, history.random)
             if self.keys.when == "start":
-                return AtStart(player, history, strength * advice["horizon"])
+                return AtStart(player, history, advice["horizon"], strength)
             return WhenStuck(player, history, strength * MOST, stuck)
 
         return Coaching(begin, takes_over=True)
