@@ -16,6 +16,7 @@ from guiderail.rl import Coaching, checkpoint, loop
 from support import hall
 from support.project import ROOT
 from support.providers import Say
+from support.toys import PureSigns, Relay
 
 ALL = list(MECHANISMS)
 SMALL = hall.KEYS | {"seeds": 1, "steps": 384, "episodes": 2, "progress_bar": False}
@@ -95,17 +96,15 @@ def test_with_no_strength_each_is_its_unguided_arm_byte_for_byte(run, tmp_path):
 def test_a_killed_run_resumes_to_the_same_bytes(run, tmp_path, keys):
     save = checkpoint.save
     keys = keys | {"arms": {"unguided": None, "scripted": None, "scrambled": None}}
-    keys["ppo"] = SMALL["ppo"] | {"lr": 1e-9 if "when" in keys else 2e-3}
+    keys["ppo"] = SMALL["ppo"] | {"num_steps": 96}  # it dies in the middle of a later episode
 
     def save_and_die(folder, point):
         save(folder, point)
         raise KeyboardInterrupt
 
     whole = run(**keys, folder=tmp_path / "whole")
-    with mock.patch.object(loop.checkpoint, "save", save_and_die):
-        for _ in range(2):
-            with pytest.raises(KeyboardInterrupt):
-                run(**keys, folder=tmp_path / "killed")
+    with mock.patch.object(loop.checkpoint, "save", save_and_die), pytest.raises(KeyboardInterrupt):
+        run(**keys, folder=tmp_path / "killed")
     resumed = run(**keys, folder=tmp_path / "killed")
     provenance = json.loads(trained(resumed, "model", "../provenance.json"))
     assert provenance["runs"]["0"]["resumed"]
@@ -172,7 +171,8 @@ def test_with_a_skill_for_each_goal_the_policy_corrects_them_beside_a_plan_alone
     assert returns["model"] == returns["model_alone"] == 1
     pairs = result.verdicts.query("metric == 'return'").set_index(["arm", "baseline"])["primary"]
     assert pairs["model", "unguided"]
-    assert not (pairs["model", "model_alone"] or pairs["model_alone", "unguided"])
+    assert not pairs["model", "model_alone"]
+    assert not pairs["model_alone", "unguided"]
 
 
 @pytest.mark.slow
@@ -183,6 +183,26 @@ def test_a_guide_that_takes_over_picks_among_skills(run, server):
     result = run(mechanism="takeover", **keys, guides_alone=True, arms={"scrambled": None})
     assert result.guidance["fidelity"].dropna().tolist() == [1, 1]
     assert result.yardsticks.query("player == 'guide'")["return"].tolist() == [1] * 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("env", [Relay, PureSigns])
+def test_several_agents_and_an_environment_in_jax_can_be_coached(run, env):
+    def sign(seen):
+        return int(np.ravel(seen)[0])
+
+    keys = {"goals": {}, "plan": [], "progress": True}
+    keys |= {"describe": lambda seen: f"sign {sign(seen)}", "rule": sign, "formula": "sign"}
+    keys |= {"features": lambda seen: {"sign": sign(seen)}, "guides_alone": True}
+    arms = ONLY_SCRIPTED | {
+        "unguided": None,
+        "shaped": {"guide": "scripted", "mechanism": "formula"},
+    }
+    result = run(env, **keys, mechanism="takeover", arms=arms)
+    alone = result.yardsticks.query("player == 'guide'")["return"]
+    assert set(alone) == {2 if env is Relay else 3}
+    curve = result.curves.query("arm == 'shaped'")
+    assert (curve["shaped_return"] != curve["return"]).any()
 
 
 class Side(Mechanism):

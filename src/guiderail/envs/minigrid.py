@@ -9,8 +9,15 @@ from typing import Any, NamedTuple
 from guiderail.envs.minigrid_memo import memoised
 
 __all__ = [
-    *("ACTIONS", "FORMULA", "GOALS", "PLAN"),
-    *("describe", "features", "memoised", "progress", "rule"),
+    "ACTIONS",
+    "FORMULA",
+    "GOALS",
+    "PLAN",
+    "describe",
+    "features",
+    "memoised",
+    "progress",
+    "rule",
 ]
 
 ACTIONS = ("turn left", "turn right", "move forward", "pick up", "drop", "open", "finish")

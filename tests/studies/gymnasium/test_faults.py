@@ -8,6 +8,7 @@ from guiderail.errors import GuiderailError
 from guiderail.pipeline.planner import make_plan
 from guiderail.pipeline.preflight import run_preflight
 from guiderail.pipeline.receipts import Receipt, survey
+from support import hall
 
 TREADMILL = {"environment": "corridor:Treadmill", "describe": "corridor:constant"}
 PENDULUM = {"environment": "Pendulum-v1", "describe": "corridor:spin", "rule": None}
@@ -131,6 +132,20 @@ def test_the_check_counts_questions_and_warns_of_too_many(here, configure, serve
     with pytest.raises(GuiderailError, match="or raise `max_descriptions`"):
         here.run_here(*datasets, "gymnasium/guidance/model")
     assert not server.seen
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "counts"),
+    [("takeover", (12, 12)), ("subgoals", (3, 1)), ("preferences", (12, 132)), ("formula", (3, 1))],
+)
+def test_the_check_counts_each_mechanisms_questions_in_both_forms(configure, mechanism, counts):
+    keys = {key: f"support.hall:{key}" for key in ("describe", "rule", "features")}
+    keys |= {"environment": "support.hall:Hall", "actions": ["left", "right"], "samples": 1000}
+    keys["goals"] = {name: f"support.hall:{test.__name__}" for name, test in hall.GOALS.items()}
+    for form, count in zip(("simple", "open"), counts, strict=True):
+        own = {} if mechanism == "takeover" else {"form": form}
+        found = outlook(configure(**keys, **own, mechanism=mechanism, max_episode_steps=None))
+        assert (len(found.calls[0].new), found.problems) == (count, [])
 
 
 def test_editing_a_function_or_what_it_imports_reruns_what_depends_on_it(here, configure):

@@ -49,6 +49,8 @@ FIGURES = ("learning_curves", "results")
 MEASURES = ("stuck", "progress", "features")
 MAX_ITERATIONS = MAX_BATCH = 1_000_000
 MAX_TASKS = 200
+# With only these keys, the arm `scripted` is the one that every project starts with. It may go.
+OF_USUAL_ARM = {"guide", "mechanism", "strength"}
 IS_ID = re.compile(r"\S+-v\d+|[\w.]+:\S+")
 
 # It is a cell of every table, which no spreadsheet may take for a formula.
@@ -139,11 +141,7 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
                     yield name, point, arm
                     if self._in_some_task(requirements.has_residual, arm):
                         yield f"{name}_alone", {}, arm.plan_alone(name)
-                elif listed != "scripted" or arm.model_fields_set - {
-                    "guide",
-                    "mechanism",
-                    "strength",
-                }:
+                elif listed != "scripted" or arm.model_fields_set - OF_USUAL_ARM:
                     needed = f"the study's `{arm.kind.script}`" if arm.kind.script else "`scripted`"
                     raise KeyFaultError("arms", listed, message=f"a scripted arm needs {needed}")
 
