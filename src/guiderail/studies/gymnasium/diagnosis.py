@@ -36,7 +36,7 @@ class _Task:
         self.arms = _by_arm(self.episodes)
         last = curves.groupby("arm")["step"].transform("max")
         self.ends = _by_arm(curves[curves["step"] > END * last])
-        self.starts = _by_arm(curves[curves["step"] <= (1 - END) * last])
+        self.starts = _by_arm(curves.groupby(["arm", "seed"]).head(1))
         self.alone = _by_arm(players[players["player"] == "guide"])
         self.random = players["return"][players["player"] == "random"]
         constant = players[players["player"] == "constant"]
@@ -180,23 +180,20 @@ def _guides(task: _Task) -> Findings:
 
 
 def _farming(task: _Task) -> Findings:
+    """The shaped return rises and the true one falls, and at least one of the two is clear."""
+    verdicts = task.evidence.tables["verdicts"].query("metric == 'return' and verdict == 'worse'")
+    worse = set(verdicts["arm"][verdicts["baseline"].map(task.evidence.guides) == "none"])
     for arm, end in task.ends.items():
-        start = task.starts.get(arm, end)
         if "shaped_return" not in end or end["shaped_return"].isna().any():
             continue
-        rows = task.evidence.tables["verdicts"].query("arm == @arm and metric == 'return'")
-        controls = (
-            task.ends[name] for name in rows["baseline"] if task.evidence.guides[name] == "none"
-        )
-        falls = any(_above(other["return"], end["return"]) for other in (start, *controls))
-        if falls and _above(end["shaped_return"], start["shaped_return"]):
-            true, shaped = (
-                f"{_mean(start[c])} to {_mean(end[c])}" for c in ("return", "shaped_return")
-            )
+        true, shaped = ((task.starts[arm][c], end[c]) for c in ("return", "shaped_return"))
+        falls, rises = true[1].mean() < true[0].mean(), shaped[1].mean() > shaped[0].mean()
+        if rises and (arm in worse or _above(*true) or (falls and _above(*shaped[::-1]))):
             text = (
                 f"The arm {arm} farms its shaping: in training its shaped return rose from "
-                f"{shaped}, while its true return went from {true}. The verdict rests on the true "
-                "return. Leave out `bonus`, or lower `lambda`."
+                f"{' to '.join(map(_mean, shaped))}, while its true return went from "
+                f"{' to '.join(map(_mean, true))}. The verdict rests on the true return. Leave out "
+                "`bonus`, or lower `lambda`."
             )
             yield "shaping_farmed", text
 
