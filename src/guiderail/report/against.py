@@ -13,6 +13,7 @@ from guiderail.report.specs import Work
 from guiderail.report.terms import Axis, DrawnArm
 
 MAX_PANELS = 24
+MECHANISM = "mechanism"  # a setting with long labels, whose arms have their guide's one colour
 MARKERS = "os^Dv<>P"  # a shape for each line, since each arm on it keeps its own colour
 LETTERS = 36  # of upright labels, along the narrowest figure
 DODGE = 0.12  # of the gap between two labels, from one line to the next
@@ -32,12 +33,13 @@ def run(job: Work[Axis]) -> None:
         note = f"No arm here has both a {axis.setting} and a {axis.metric.name}."
     panels = panels[:MAX_PANELS]
     rows, columns = style.grid_of(panels or [None])
-    size = (max(5.5, 2.8 * columns), 2.4 * rows + 0.8)
+    wide = 1.8 if axis.setting == MECHANISM else 1
+    size = (max(5.5, 2.8 * wide * columns), 2.4 * rows + 0.8)
     with style.drawing(axis, job.out, size, numbers, note) as figure:
         for at, (setting, points) in enumerate(panels, 1):
             title = ", ".join(points[varying(placed)].iloc[0])
             ax = figure.add_subplot(rows, columns, at, title=textwrap.fill(title, 34))
-            _draw(ax, axis, points, min(columns, 2))
+            _draw(ax, axis, points, LETTERS * wide if wide > 1 else LETTERS // min(columns, 2))
             here = numbers[(numbers[SETTING] == list(setting)).all(axis=1)]
             _draw_controls(ax, axis, here[here["line"] == ""])
         keys = {line.get_label(): line for ax in figure.axes for line in ax.lines}
@@ -59,7 +61,7 @@ def _numbers(axis: Axis, summary: pd.DataFrame, guidance: pd.DataFrame) -> pd.Da
     return rows.assign(**added).astype({"low": float, "high": float})
 
 
-def _draw(ax: Axes, axis: Axis, points: pd.DataFrame, columns: int) -> None:
+def _draw(ax: Axes, axis: Axis, points: pd.DataFrame, room: float) -> None:
     arms = {arm.name: arm for arm in axis.arms}
     by_arm, marks = axis.setting == "arm", points[axis.setting]
     named = any(isinstance(mark, str) for mark in marks)
@@ -80,13 +82,12 @@ def _draw(ax: Axes, axis: Axis, points: pd.DataFrame, columns: int) -> None:
             look |= {"linestyle": ""} if named else {}
             ax.plot(line["x"], line["mean"], **look)
         for point in line.to_dict("records"):
-            colour = style.colour(arms[point["arm"]])
+            colour = style.colour(first if axis.setting == MECHANISM else arms[point["arm"]])
             ax.vlines(point["x"], point["low"], point["high"], colour, linewidth=1.2)
             ax.plot(point["x"], point["mean"], shape, color=colour)
     if named:
         names = [style.label(arms[name]) if by_arm else str(name) for name in labels]
         slanted: dict[str, Any] = {"rotation": 30, "ha": "right"}
-        room = LETTERS // columns
         ax.set_xticks(range(len(names)), names, **slanted if len("".join(names)) > room else {})
         ax.set_xlim(-0.5, len(names) - 0.5)
     elif 0 < 20 * marks.min() <= marks.max() and axis.setting != "fidelity":
