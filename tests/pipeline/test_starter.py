@@ -124,6 +124,8 @@ def test_a_blank_project_has_one_experiment_and_no_papers_files(tmp_path, monkey
     starter.write_project(tmp_path, blank=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    assert files_under(tmp_path / "prompts") == ["gymnasium/action.txt"]
+    assert files_under(tmp_path / "prompts") == [
+        f"gymnasium/{name}.txt" for name in ("action", "formula", "preferences", "subgoals")
+    ]
     assert files_under(tmp_path / "config/experiments") == ["mine.yaml"]
     assert Project(tmp_path).plan().studies == ["gymnasium"]
