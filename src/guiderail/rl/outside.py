@@ -68,7 +68,7 @@ class LentEnv(gymnasium.Env[Any, Any]):
         self._began: int | None = None  # the step on which its episode did
         own = env or training.stack.enter_context(training.env.copies(1))[0]
         self._env: Any = CoachedEnv(own, training.coaching) if training.coaching else own
-        if training.coaching:
+        if isinstance(self._env, CoachedEnv):
             self._env.spares = training.keeps
         self._agent, points = own.agents[0], own.points
         self._width = 0.0 if points is None else prior_width(points)
