@@ -53,7 +53,8 @@ def bradley_terry(
         return float(total), grads[:count] + RIDGE * free
 
     fit = minimize(loss, np.zeros(count), jac=True, method="L-BFGS-B", tol=1e-10)
-    return np.round(np.asarray(fit.x, float), 4)
+    scores: np.ndarray = fit.x.round(4)
+    return scores
 
 
 class Preferences(Mechanism):
