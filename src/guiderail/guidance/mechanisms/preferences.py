@@ -53,8 +53,7 @@ def bradley_terry(
         return float(total), grads[:count] + RIDGE * free
 
     fit = minimize(loss, np.zeros(count), jac=True, method="L-BFGS-B", tol=1e-10)
-    scores: np.ndarray = fit.x.round(4)
-    return scores
+    return np.asarray(fit.x).round(4)
 
 
 class Preferences(Mechanism):
@@ -78,7 +77,7 @@ class Preferences(Mechanism):
     def _rated(self, texts: Sequence[str]) -> np.ndarray:
         answers = self.problem.asked.choose([*map(self._rating, texts)])
         chances = np.array([answer.probabilities for answer in answers])
-        return np.round(chances @ np.linspace(0, 1, len(RATINGS)), 6)
+        return np.asarray(chances @ np.linspace(0, 1, len(RATINGS))).round(6)
 
     def _compared(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
         """The chance that the first of a pair is further along, in each of the two orders."""
