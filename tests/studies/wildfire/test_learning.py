@@ -1,5 +1,6 @@
 import os
 import signal
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -47,14 +48,11 @@ def flown(shipped):
     settings = training(config, "scripted")
     where, params = opened(config, settings), policy.new_params(settings.network, jax.random.key(0))
     flight, pilot = where.start(), Policy(settings.network, params).pilot("train", 0)
-    views, moves = [flight.view], []
-    for _ in range(400):
-        flight, move, _ = where.step(flight, pilot)
-        views.append(flight.view)
-        moves.append(move)
+    flight, trace, _ = where.fly(flight, pilot, 400, traced=True)
 
     def batch(mode, change=lambda rollout: rollout):
-        rollout = change(learning.as_rollout(views, moves, mode, 0.01))
+        rollout = learning.as_rollout(trace, flight.view, mode, 0.01)
+        rollout = change(jax.tree.map(np.array, rollout))
         return as_batch(settings.network, settings.ppo, params, rollout)
 
     @jax.jit
@@ -65,11 +63,11 @@ def flown(shipped):
 
         return jax.grad(loss)(params)["params"]
 
-    overridden = np.ravel([move.overridden for move in moves])
+    overridden = np.ravel(trace.moves.overridden)
     assert 0.1 < overridden.mean() < 0.9
     judged = partial(judge, settings.network, params)
     return SimpleNamespace(
-        batch=batch, slope=slope, judged=judged, overridden=overridden, views=views
+        batch=batch, slope=slope, judged=judged, overridden=overridden, views=trace.views
     )
 
 
@@ -79,6 +77,22 @@ def ratios(flown, batch):
 
 def size(tree):
     return sum(float(abs(leaf).sum()) for leaf in jax.tree.leaves(tree))
+
+
+@pytest.mark.parametrize("arm", ["unguided", "scripted"])
+def test_the_compiled_loop_flies_as_single_steps_do(shipped, arm):
+    config = shipped("smoke").model_copy(update=FOUR_MAPS)
+    settings = training(config, arm)
+    params = policy.new_params(settings.network, jax.random.key(0))
+    pilot = Policy(settings.network, params).pilot("train", 0)
+    (trace, ended), (wanted, wanted_ends) = (
+        where.fly(where.start(), pilot, 700, traced=True)[1:]
+        for where in (opened(config, settings), replace(opened(config, settings), every_step=True))
+    )
+    assert [step for step, _ in ended] == [step for step, _ in wanted_ends] != []
+    for (_, episode), (_, same) in zip(ended, wanted_ends, strict=True):
+        assert episode == pytest.approx(same, rel=1e-3)
+    jax.tree.map(partial(np.testing.assert_allclose, atol=2e-3), trace, wanted)
 
 
 def test_under_mask_every_ratio_in_the_loss_starts_at_one(flown):
@@ -108,7 +122,7 @@ def test_overridden_steps_teach_the_critic_and_only_under_imitate_the_actor(flow
 
 
 def test_a_crashed_planes_later_steps_do_not_count(flown):
-    crashed = np.ravel([abs(view.vector[..., :2]).max(axis=-1) >= 1 for view in flown.views[:-1]])
+    crashed = np.ravel(abs(flown.views.vector[..., :2]).max(axis=-1) >= 1)
     assert crashed.any()
     assert not np.asarray(flown.batch("mask").counts)[crashed].any()
 
@@ -132,10 +146,9 @@ def test_a_stopped_run_resumes_to_the_same_policy_and_curve(shipped, tmp_path):
     config = shipped("smoke").model_copy(update=FOUR_MAPS)
     settings = training(config, "scripted", steps=9600)
     whole, curve = learning.learn(place(tmp_path / "whole"), settings, opened(config, settings))
-    steps = iter(range(1000))
 
-    def stop_soon(*_):
-        if next(steps) == 250:
+    def stop_soon(_, flight):
+        if flight.view.clock.max() > 250:
             os.kill(os.getpid(), signal.SIGTERM)
 
     with pytest.raises(Terminated):

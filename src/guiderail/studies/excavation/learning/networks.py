@@ -27,6 +27,7 @@ from guiderail.envs.excavation.machine import (
 from guiderail.envs.excavation.rules import State
 from guiderail.envs.excavation.sight import Observation, observe
 from guiderail.envs.excavation.site import Map
+from guiderail.rl.networks import conv
 from guiderail.studies.excavation.learning.settings import Network
 
 Outputs = tuple[Float[Array, "batch 7"], Float[Array, "batch"]]
@@ -92,7 +93,7 @@ class Part(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         for at, (channels, side, stride) in enumerate(self.convolutions):
-            x = nn.relu(nn.Conv(channels, (side, side), stride, name=f"conv{at}")(x))
+            x = nn.relu(conv(channels, side, stride, name=f"conv{at}")(x))
         x = x.reshape(len(x), -1)
         for at, width in enumerate(self.widths[:-1]):
             x = nn.relu(nn.Dense(width, name=f"dense{at}")(x))

@@ -8,9 +8,7 @@ from guiderail.envs.wildfire.cells import BARE, CELLS
 from guiderail.envs.wildfire.frame import NO_TARGET, Frame
 from guiderail.io import write_arrays
 from guiderail.studies.wildfire.learning.backend import Backend
-from guiderail.studies.wildfire.learning.flight import Flight
-
-EVERY = 15  # steps
+from guiderail.studies.wildfire.learning.flight import STRETCH, Flight
 
 
 def frame_of(backend: Backend, flight: Flight, env: int) -> Frame:
@@ -36,7 +34,7 @@ class Film:
         if (
             view.episode[0] == 0
             and not self._ended
-            and (view.over[0] or view.clock[0] % EVERY == 0)
+            and (view.over[0] or view.clock[0] % STRETCH == 0)
         ):
             self.frames.append(frame_of(backend, flight, 0))
             self._ended = bool(view.over[0])

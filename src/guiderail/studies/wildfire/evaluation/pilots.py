@@ -1,7 +1,12 @@
 """Two yardsticks that learn nothing: a random pilot and a scripted one."""
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
+from jaxtyping import Array
 
+from guiderail.envs.wildfire import noise
 from guiderail.envs.wildfire.island import BOUNDARY
 from guiderail.envs.wildfire.measures import FIRE, HEADING, POSITION, SEEN, TANK
 from guiderail.studies.wildfire.guidance.autopilot import as_complex, outwards, steering
@@ -13,24 +18,27 @@ DROP_AHEAD, DROP_ASIDE = 10.0, 25.0  # how near the fire must be
 
 
 def random_pilot(seed: int) -> Pilot:
-    rng = np.random.default_rng(seed)
-
-    def choose(view: View) -> Choice:
-        steer, coin = rng.uniform(-1, 1, (2, *view.finished.shape)).astype(np.float32)
-        return Choice(steer, coin > 0)
-
-    return choose
+    return Partial(_at_random, np.array([seed, 0], np.uint32))
 
 
+@jax.jit
+def _at_random(key: Array, view: View) -> Choice:
+    draws = np.arange(2 * view.finished.shape[1]).reshape(2, 1, -1)
+    steer, coin = 2 * noise.uniform(key, view.episode[:, None], view.clock[:, None], draws) - 1
+    return Choice(steer, coin > 0)
+
+
+@Partial
+@jax.jit
 def scripted_pilot(view: View) -> Choice:
     """Planes circle the island until one sees fire. All fly at it, drop on it, and refill."""
     vector, seen = view.vector, view.vector[..., SEEN] > 0
     position, fire = (BOUNDARY * as_complex(vector[..., part]) for part in (POSITION, FIRE))
-    called_to = np.take_along_axis(fire, seen.argmax(axis=1)[:, None], axis=1)
-    to_fire = np.where(seen, fire, called_to) - position
+    called_to = jnp.take_along_axis(fire, seen.argmax(axis=1)[:, None], axis=1)
+    to_fire = jnp.where(seen, fire, called_to) - position
     around = np.resize([1j, -1j], seen.shape[1]) + (RING - abs(position)) / PULL
-    loaded = np.where(seen.any(axis=1, keepdims=True), to_fire, position * around)
-    wanted = np.where(vector[..., TANK] > 0, loaded, outwards(position))
+    loaded = jnp.where(seen.any(axis=1, keepdims=True), to_fire, position * around)
+    wanted = jnp.where(vector[..., TANK] > 0, loaded, outwards(position))
     offset = to_fire * as_complex(vector[..., HEADING]).conj()
     near = (abs(offset.real) <= DROP_AHEAD) & (abs(offset.imag) <= DROP_ASIDE)
     return Choice(steering(vector, wanted), seen & near)

@@ -25,7 +25,8 @@ def fly_test(
     count = job.settings.episodes
     maps = job.inputs.get("maps")
     with backends.opened(scenario, maps, "test", seed, count=count, camera=camera) as backend:
-        episodes = Range(backend, guide, film.watch if film else None).test(pilot, count)
+        person = bool(guide) and job.settings.control.controller == "human"
+        episodes = Range(backend, guide, film.watch if film else None, person).test(pilot, count)
     return of_run(job.settings, seed, pd.DataFrame(episodes))
 
 

@@ -1,9 +1,11 @@
 """Flies a plane to the region that it was sent to. It reads only the vector, and never drops."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
 
 from guiderail.envs.wildfire.island import BOUNDARY, WAYPOINTS
 from guiderail.envs.wildfire.measures import HEADING, POSITION, TANK
@@ -18,27 +20,27 @@ _WAYPOINTS = np.array([complex(*point) for point in WAYPOINTS], np.complex64)
 
 
 class Queues(NamedTuple):
-    leg: Int[np.ndarray, "envs planes"]
-    region: Int[np.ndarray, "envs planes"]
-    busy: Int[np.ndarray, "envs planes"]  # steps until it is free
+    leg: Int[Any, "envs planes"]
+    region: Int[Any, "envs planes"]
+    busy: Int[Any, "envs planes"]  # steps until it is free
 
     @classmethod
     def empty(cls, num_envs: int, planes: int) -> Self:
         return cls(*(np.zeros((num_envs, planes), np.int32) for _ in cls._fields))
 
 
-def as_complex(pairs: Float[np.ndarray, "... 2"]) -> np.ndarray:
-    return np.ascontiguousarray(pairs, np.float32).view(np.complex64)[..., 0]
+def as_complex(pairs: Float[Any, "... 2"]) -> Array:
+    return lax.complex(pairs[..., 0], pairs[..., 1])
 
 
-def outwards(position: np.ndarray) -> np.ndarray:
+def outwards(position: Array) -> Array:
     """To the sea, along the axis on which it is nearer."""
-    return np.where(abs(position.real) >= abs(position.imag), position.real, 1j * position.imag)
+    return jnp.where(abs(position.real) >= abs(position.imag), position.real, 1j * position.imag)
 
 
-def steering(vector: Float[np.ndarray, "... 8"], wanted: np.ndarray) -> Float[np.ndarray, "..."]:
-    angle = np.angle(wanted * as_complex(vector[..., HEADING]).conj())
-    return np.asarray(np.minimum(np.maximum(angle / FULL_STEERING, -1), 1), np.float32)
+def steering(vector: Float[Any, "... 8"], wanted: Array) -> Float[Array, "..."]:
+    angle = jnp.angle(wanted * as_complex(vector[..., HEADING]).conj())
+    return jnp.clip(angle / FULL_STEERING, -1, 1)
 
 
 def assign(queues: Queues, vector: np.ndarray, tasks: list[tuple[int, int, int]]) -> Queues:
@@ -51,15 +53,15 @@ def assign(queues: Queues, vector: np.ndarray, tasks: list[tuple[int, int, int]]
 
 
 def fly(
-    queues: Queues, vector: Float[np.ndarray, "envs planes 8"], flying: np.ndarray
-) -> tuple[Queues, Bool[np.ndarray, "envs planes"], Float[np.ndarray, "envs planes"]]:
+    queues: Queues, vector: Float[Any, "envs planes 8"], flying: Bool[Any, "envs planes"]
+) -> tuple[Queues, Bool[Array, "envs planes"], Float[Array, "envs planes"]]:
     """The queues a step later, the planes that it overrides on this one, and their steering."""
     position = BOUNDARY * as_complex(vector[..., POSITION])
-    to_waypoint = _WAYPOINTS[queues.region] - position
+    to_waypoint = jnp.take(_WAYPOINTS, queues.region, mode="clip") - position
     arrived = abs(to_waypoint) <= ARRIVAL
     leg = queues.leg * (flying & (queues.busy > 0))
     leg -= (leg == GO_EMPTY) & arrived
     leg -= (leg == REFILL) & (vector[..., TANK] > 0)
     leg -= (leg == GO) & arrived
-    steer = steering(vector, np.where(leg == REFILL, outwards(position), to_waypoint))
-    return Queues(leg, queues.region, np.maximum(queues.busy - 1, 0) * flying), leg > DONE, steer
+    steer = steering(vector, jnp.where(leg == REFILL, outwards(position), to_waypoint))
+    return Queues(leg, queues.region, jnp.maximum(queues.busy - 1, 0) * flying), leg > DONE, steer

@@ -1,8 +1,10 @@
 """Taking planes over: when a controller is consulted, and what becomes of its tasks."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, Protocol, Self, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Int
 
@@ -11,7 +13,7 @@ from guiderail.envs.wildfire.measures import SEEN
 from guiderail.studies.wildfire.guidance import autopilot
 from guiderail.studies.wildfire.guidance.autopilot import Queues
 from guiderail.studies.wildfire.guidance.reports import Advice, Controller, Report
-from guiderail.studies.wildfire.learning.backend import View
+from guiderail.studies.wildfire.learning.backend import Choice, Move, View
 
 WAIT = 50  # steps, after an answer that cannot be used
 COUNTS = ("tasks_issued", "model_calls", "cache_hits", "parse_failures", "overridden", "flown")
@@ -30,14 +32,17 @@ class Remembering(Protocol):
 
 class Crew(NamedTuple):
     queues: Queues
-    waiting: Int[np.ndarray, "envs"]  # steps until the controller may be consulted again
-    counts: Int[np.ndarray, "envs counts"]  # of this episode
-    asked: Int[np.ndarray, "questions"]  # the keys of all that this run has asked
+    waiting: Int[Any, "envs"]  # steps until the controller may be consulted again
+    counts: Int[Any, "envs counts"]  # of this episode
+    asked: Int[Any, "questions"]  # the keys of all that this run has asked
 
     @classmethod
     def idle(cls, num_envs: int, planes: int) -> Self:
-        counts = np.zeros((num_envs, len(COUNTS)), np.int64)
+        counts = np.zeros((num_envs, len(COUNTS)), np.int32)
         return cls(Queues.empty(num_envs, planes), counts[:, 0], counts, np.zeros(0, np.int64))
+
+    def free(self, view: View) -> Bool[Any, "envs planes"]:
+        return view.flying & (self.queues.busy == 0) & (self.waiting == 0)[:, None]
 
     def tally(self, env: int) -> dict[str, float]:
         *counts, overridden, flown = self.counts[env].tolist()
@@ -45,14 +50,17 @@ class Crew(NamedTuple):
         return shown | {"overridden_share": overridden / max(flown, 1)}
 
 
-def on_reports(controller: Controller) -> Guide:
-    """Consulted at a step where some plane sees fire, and some plane is free."""
+def reporting(view: View, free: Bool[Any, "envs planes"]) -> Bool[Any, "envs"]:
+    """Where some plane sees fire, and some plane is free."""
+    seeing = (view.vector[..., SEEN] > 0) & view.flying
+    return free.any(axis=1) & seeing.any(axis=1)
 
+
+def on_reports(controller: Controller) -> Guide:
     def guide(view: View, free: np.ndarray, ground: Ground) -> dict[int, Advice]:
-        seeing = (view.vector[..., SEEN] > 0) & view.flying
-        num_envs = np.flatnonzero(free.any(axis=1) & seeing.any(axis=1)).tolist()
-        reports = [report_of(view, env, free[env]) for env in num_envs]
-        return dict(zip(num_envs, controller(reports), strict=True)) if num_envs else {}
+        envs = np.flatnonzero(reporting(view, free)).tolist()
+        reports = [report_of(view, env, free[env]) for env in envs]
+        return dict(zip(envs, controller(reports), strict=True)) if envs else {}
 
     return guide
 
@@ -66,19 +74,21 @@ def report_of(view: View, env: int, free: np.ndarray) -> Report:
     )
 
 
-def intervene(
-    crew: Crew, view: View, guide: Guide, ground: Ground
-) -> tuple[Crew, np.ndarray, np.ndarray]:
-    """The crew a step later, the planes that are overridden on this one, and their steering."""
-    flying, live = view.flying, ~view.over
-    crew = crew._replace(counts=crew.counts * live[:, None], waiting=crew.waiting * live)
-    free = flying & (crew.queues.busy == 0) & (crew.waiting == 0)[:, None]
-    for env, advice in guide(view, free, ground).items():
+def consult(crew: Crew, view: View, guide: Guide, ground: Ground) -> Crew:
+    for env, advice in guide(view, crew.free(view), ground).items():
         crew = _heed(crew, view, env, advice)
-    queues, overridden, steer = autopilot.fly(crew.queues, view.vector, flying)
-    crew.counts[:, -2] += overridden.sum(axis=1)
-    crew.counts[:, -1] += flying.sum(axis=1)
-    return crew._replace(queues=queues, waiting=np.maximum(crew.waiting - 1, 0)), overridden, steer
+    return crew
+
+
+@jax.jit
+def override(crew: Crew, view: View, own: Choice) -> tuple[Crew, Move]:
+    """The crew a step later, and what is flown on this one. Leave `asked` out: it grows."""
+    queues, overridden, steer = autopilot.fly(crew.queues, view.vector, view.flying)
+    steps = jnp.stack([overridden, view.flying], axis=-1).sum(axis=1)
+    counts = (crew.counts + jnp.pad(steps, ((0, 0), (len(COUNTS) - 2, 0)))) * ~view.over[:, None]
+    waiting = jnp.maximum(crew.waiting - 1, 0) * ~view.over
+    flown: Any = overridden, jnp.where(overridden, steer, own.steer), own.drop & ~overridden
+    return Crew(queues, waiting, counts, None), Move(own, *flown)
 
 
 def _heed(crew: Crew, view: View, env: int, advice: Advice) -> Crew:
@@ -86,9 +96,8 @@ def _heed(crew: Crew, view: View, env: int, advice: Advice) -> Crew:
     tasks = [(env, *task) for task in advice.tasks.items() if not view.finished[env, task[0]]]
     new = [key for key in dict.fromkeys(advice.questions) if key not in crew.asked]
     repeated = len(advice.questions) - len(new)
-    crew.counts[env, :4] += len(tasks), len(new), repeated, advice.failures
-    crew.waiting[env] = 0 if tasks else WAIT
-    return crew._replace(
-        queues=autopilot.assign(crew.queues, view.vector, tasks),
-        asked=np.append(crew.asked, new) if new else crew.asked,
-    )
+    counts, waiting = crew.counts.copy(), crew.waiting.copy()
+    counts[env, :4] += len(tasks), len(new), repeated, advice.failures
+    waiting[env] = 0 if tasks else WAIT
+    asked = np.append(crew.asked, new) if new else crew.asked
+    return Crew(autopilot.assign(crew.queues, view.vector, tasks), waiting, counts, asked)

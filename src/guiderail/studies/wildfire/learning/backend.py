@@ -25,7 +25,7 @@ class View(NamedTuple):
 
     @property
     def flying(self) -> Bool[np.ndarray, "envs planes"]:
-        return np.asarray(~(self.finished | self.over[:, None]))
+        return ~(self.finished | self.over[:, None])
 
     def positions(self, env: int) -> list[list[float]]:
         return (BOUNDARY * self.vector[env, :, POSITION]).tolist()  # type: ignore[no-any-return]
@@ -42,7 +42,14 @@ class Choice(NamedTuple):
     log_prob: Float[np.ndarray, "envs planes"] | None = None
 
 
-Pilot = Callable[[View], Choice]
+class Move(NamedTuple):
+    own: Choice
+    overridden: Bool[np.ndarray, "envs planes"]
+    steer: Float[np.ndarray, "envs planes"]  # as flown
+    drop: Bool[np.ndarray, "envs planes"]
+
+
+Pilot = Callable[[View], Choice]  # a `jax.tree_util.Partial` can also run in a compiled loop
 
 
 class Backend(Protocol):

@@ -8,13 +8,14 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float
 
 from guiderail.envs.wildfire import noise
 from guiderail.envs.wildfire.island import BOUNDARY, COAST
 from guiderail.envs.wildfire.measures import FIRE, HEADING, IMAGE, POSITION, SEEN, VECTOR
 from guiderail.rl import weights
-from guiderail.rl.networks import dense, fan_in, gaussian_entropy, mlp
+from guiderail.rl.networks import conv, dense, fan_in, gaussian_entropy, mlp
 from guiderail.studies.wildfire.learning.backend import Choice, Pilot, View
 from guiderail.studies.wildfire.settings import BASE_SEEDS, Network, Phase
 from guiderail.study import Settings
@@ -68,7 +69,7 @@ class Tower(nn.Module):
     def __call__(self, x: Array, image: Array | None) -> Array:
         if image is not None:
             for channels, side, stride in ((16, 8, 4), (32, 4, 2)):
-                layer = nn.Conv(channels, (side, side), stride, "VALID", kernel_init=fan_in(2))
+                layer = conv(channels, side, stride, padding="VALID", kernel_init=fan_in(2))
                 image = nn.relu(layer(image))
             seen = dense(self.shape.width)(image.reshape(len(x), -1))
             x = jnp.concatenate([x, nn.relu(seen)], axis=1)
@@ -116,16 +117,8 @@ class Policy(NamedTuple):
 
     def pilot(self, phase: Phase, seed: int) -> Pilot:
         """Its noise depends on the episode and the step alone, so every arm has the same."""
-        act = _actor(self.network)
-        params, key = jax.device_put((self.params, np.array([seed, BASE_SEEDS[phase]], np.uint32)))
-
-        def choose(view: View) -> Choice:
-            moments = view.episode, view.clock
-            chosen = act(params, key, moments, view.vector, view.image, view.may_drop)
-            steer, drop, log_prob = np.asarray(chosen)
-            return Choice(steer, drop > 0, log_prob)
-
-        return choose
+        key = np.array([seed, BASE_SEEDS[phase]], np.uint32)
+        return Partial(_actor(self.network), *jax.device_put((self.params, key)))
 
 
 @cache
@@ -133,15 +126,16 @@ def _actor(network: Network) -> Any:
     """Made once for each network: hashing settings as a static argument would slow every step."""
 
     @jax.jit
-    def act(params: Any, key: Array, moments: Any, vector: Array, image: Any, may: Array) -> Array:
-        episode, clock = (counter[:, None] for counter in moments)
-        draws = jnp.arange(2 * may.shape[1])
-        turn, coin = noise.uniform(key, episode, clock, draws).reshape(-1, 2).T
-        image = image.reshape(-1, *IMAGE) if network.camera else None
-        intent, _ = forward(network, params, features(network, vector.reshape(-1, VECTOR)), image)
+    def act(params: Any, key: Array, view: View) -> Choice:
+        may, moment = view.may_drop.ravel(), (view.episode[:, None], view.clock[:, None])
+        draws = jnp.arange(2 * view.may_drop.shape[1])
+        turn, coin = noise.uniform(key, *moment, draws).reshape(-1, 2).T
+        image = jnp.reshape(view.image, (-1, *IMAGE)) if network.camera else None
+        inputs = features(network, jnp.reshape(view.vector, (-1, VECTOR)))
+        intent, _ = forward(network, params, inputs, image)
         steer = intent.mean + jnp.exp(intent.log_sigma) * jax.scipy.special.ndtri(turn)
-        drop = may.ravel() & (coin < jax.nn.sigmoid(intent.logit))
-        chosen = jnp.stack([steer, drop, intent.log_prob(steer, drop, may.ravel())])
-        return chosen.reshape(3, *may.shape)
+        drop = may & (coin < jax.nn.sigmoid(intent.logit))
+        chosen = steer, drop, intent.log_prob(steer, drop, may)
+        return Choice._make(part.reshape(view.may_drop.shape) for part in chosen)
 
     return act

@@ -22,7 +22,8 @@ def run(job: Job[Training]) -> None:
             count=settings.ppo.num_envs,
             camera=settings.network.camera,
         ) as backend:
-            trained, curve = learn(run, settings, Range(backend, guide))
+            where = Range(backend, guide, every_step=settings.control.controller == "human")
+            trained, curve = learn(run, settings, where)
         trained.save(run.out / WEIGHTS)
         write_table(run.out / "curve.csv", curve)
 

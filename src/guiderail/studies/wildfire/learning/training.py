@@ -19,7 +19,7 @@ from guiderail.rl.optimiser import TrainState
 from guiderail.studies.wildfire.guidance.intervention import Remembering
 from guiderail.studies.wildfire.learning import policy
 from guiderail.studies.wildfire.learning.backend import View
-from guiderail.studies.wildfire.learning.flight import Episode, Flight, Move, Range
+from guiderail.studies.wildfire.learning.flight import Episode, Flight, Range, Trace
 from guiderail.studies.wildfire.learning.policy import Policy
 from guiderail.studies.wildfire.settings import Network, OverrideMode, Training
 
@@ -52,21 +52,23 @@ class Inputs(NamedTuple):
     imitation: Array
 
 
-def as_rollout(views: list[View], moves: list[Move], mode: OverrideMode, scale: float) -> Rollout:
+@partial(jax.jit, static_argnums=2)
+def as_rollout(trace: Trace, last: View, mode: OverrideMode, scale: float) -> Rollout:
     """Under `upstream`, the autopilot's action stands beside the chance of the policy's own."""
-    overridden = np.array([move.overridden for move in moves])
+    before, moves = trace
+    views = jax.tree.map(lambda rows, row: jnp.concatenate([rows, row[None]]), before, last)
     return Rollout(
-        vector=np.array([view.vector for view in views]),
-        image=None if views[0].image is None else np.array([view.image for view in views]),
-        may_drop=np.array([view.may_drop for view in views[:-1]]),
-        steer=np.array([move.steer for move in moves]),
-        drop=np.array([move.drop for move in moves]),
-        log_prob=np.array([move.own.log_prob for move in moves]),
-        reward=np.array([view.reward for view in views[1:]]) * np.float32(scale),
-        flying=np.array([view.flying for view in views[:-1]]),
-        finished=np.array([view.finished for view in views[1:]]),
-        chosen=~overridden | (mode == "upstream"),
-        imitation=overridden * np.float32(IMITATION * (mode == "imitate")),
+        vector=views.vector,
+        image=views.image,
+        may_drop=before.may_drop,
+        steer=moves.steer,
+        drop=moves.drop,
+        log_prob=moves.own.log_prob,
+        reward=views.reward[1:] * scale,
+        flying=~(before.finished | before.over[..., None]),
+        finished=views.finished[1:],
+        chosen=~moves.overridden | (mode == "upstream"),
+        imitation=moves.overridden * np.float32(IMITATION * (mode == "imitate")),
     )
 
 
@@ -139,17 +141,13 @@ def learn(place: loop.Place, settings: Training, where: Range) -> tuple[Policy, 
             fresh = where.start(int(flight.view.episode.max()) + 1)
             flight = fresh._replace(crew=fresh.crew._replace(asked=flight.crew.asked))
         pilot = Policy(network, learning.params).pilot("train", place.seed)
-        views, moves = [flight.view], []
-        points: dict[int, list[Episode]] = {}
-        for step in range(index * steps + 1, (index + 1) * steps + 1):
-            flight, move, ended = where.step(flight, pilot)
-            views.append(flight.view)
-            moves.append(move)
-            if ended:
-                measures = ({k: v for k, v in one.items() if k != "episode"} for one in ended)
-                points.setdefault(point_of(step * stride), []).extend(measures)
+        flight, trace, ended = where.fly(flight, pilot, steps, traced=True)
         unbroken = flight
-        flown = as_rollout(views, moves, settings.override_mode, scale)
+        points: dict[int, list[Episode]] = {}
+        for step, episode in ended:
+            measures = {name: value for name, value in episode.items() if name != "episode"}
+            points.setdefault(point_of((index * steps + step) * stride), []).append(measures)
+        flown = as_rollout(trace, flight.view, settings.override_mode, scale)
         lr = np.float32(settings.ppo.lr * ramp(1 - index / iterations, settings.ppo.lr_decay))
         rng = np.random.default_rng([place.seed, index])
         order = ppo.permutations(rng, steps * stride, settings.ppo.epochs)

@@ -59,7 +59,7 @@ def fly(
             flush=True,
         )
         threading.Thread(target=_listen, args=(queue,), daemon=True).start()
-        where, made = Range(backend, queue.guide, queue.watch), None
+        where, made = Range(backend, queue.guide, queue.watch, every_step=True), None
         with suppress(StoppedError, KeyboardInterrupt):
             if pilot:
                 made = _test(where, pilot, count, queue.log)
