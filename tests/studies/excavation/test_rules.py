@@ -154,11 +154,11 @@ def test_a_machine_sees_every_ditch_as_its_own_and_keeps_off_the_rest(laptop, si
     map = site((10, 38, 50, 44))
     regions = (Region((0, 0, 31, 63), (28, 30)), Region((32, 0, 63, 63), (34, 40)))
     crews = rules.stacked([crew_on(laptop, map, regions)])
-    crews, _ = fleet.step(crews, 0, np.array([BUCKET]))
+    crews, _ = fleet.step(crews, 0, [0], np.array([BUCKET]))
     dug = fleet.snapshot(crews, 0, map).map.terrain < 0
     assert dug[:32].any()
     assert not dug[32:].any()
-    crews, _ = fleet.step(crews, 1, np.array([FORWARD]))
+    crews, _ = fleet.step(crews, 1, [0], np.array([FORWARD]))
     second = jax.tree.map(lambda leaf: np.asarray(leaf)[0], crews)
     traversability, target, dumpable = jax.jit(lambda c: sight.observe(crew.view(c, 1)).maps)(
         second

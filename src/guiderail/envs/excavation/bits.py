@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Int, UInt32
 
 from guiderail.envs.excavation.machine import MIDDLE
 
-WORD = 32
+WORD, HALF = 32, 16
 
 Board = UInt32[Array, "... words rows"]  # bit b of word w is column 32w + b
 Window = UInt32[Array, "... 32"]  # a word a row
@@ -61,6 +61,12 @@ def union(words: Array, axis: int) -> Array:
 
 def window(board: Board, at: Cell) -> Window:
     return union(_shifted(_rows(board, at[0] - MIDDLE, WORD), _offsets(board, at[1])), -2)
+
+
+def wide_window(board: Board, at: Cell) -> UInt32[Array, "2 64"]:
+    """A board of 64 x 64 cells, with `window` in its middle."""
+    rows, offsets = _rows(board, at[0] - MIDDLE - HALF, 2 * WORD), _offsets(board, at[1])
+    return jnp.stack([union(_shifted(rows, offsets + side), -2) for side in (HALF, -HALF)])
 
 
 def placed(shape: Window, at: Cell, like: Board) -> Board:

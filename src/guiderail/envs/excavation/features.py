@@ -5,20 +5,27 @@ They are counts of cells in fixed shapes, like Terra's local maps. None comes fr
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from guiderail.envs.excavation import bits, rules
 from guiderail.envs.excavation import machine as shapes
-from guiderail.envs.excavation.bits import Board, Cell
+from guiderail.envs.excavation.bits import HALF, Board, Cell
 from guiderail.envs.excavation.machine import BACKWARD, BUCKET, DIRECTIONS
 from guiderail.envs.excavation.rules import WORKSPACES, Machine, Near, State
 
 BLOCK = 8  # cells a side, for what is far off
 EVERY = np.arange(DIRECTIONS)
-RING = bits.pack_shapes(shapes.RING)
+# The ring after one move in each direction, and after two, as `bits.wide_window` lies.
+RINGS = bits.pack(
+    np.array(
+        [
+            np.roll(np.pad(shapes.RING, HALF), move, (0, 1))
+            for move in (*shapes.MOVES, *2 * shapes.MOVES)
+        ]
+    )
+)
 INNER = bits.pack_shapes(shapes.SECTORS & shapes.WITHIN_RING)
 HEADINGS = (shapes.MOVES / np.hypot(*shapes.MOVES.T)[:, None]).astype(np.float32)
 # For each direction: standing, and one move along it forwards, and backwards.
@@ -57,8 +64,10 @@ def far_off(board: Board, at: Cell) -> Float[Array, "12"]:
     held = held.reshape(-1, bands.shape[1])  # by column, then row
     cols, rows = (np.indices(held.shape).reshape(2, -1) * BLOCK + (BLOCK - 1) / 2) - at[::-1, None]
     distance = jnp.sqrt(rows**2 + cols**2)
-    along = HEADINGS[:, :1] * rows + HEADINGS[:, 1:] * cols
-    return jnp.where(held.ravel() & (along > 0.93 * distance), 20 / (20 + distance), 0).max(axis=1)
+    # XLA keeps the result of a division. Anything cheaper it works out again for each direction.
+    nearness, down, across = 20 * held.ravel() / (20 + distance), rows / distance, cols / distance
+    cosine = HEADINGS[:, :1] * down + HEADINGS[:, 1:] * across
+    return jnp.where(cosine > 0.93, nearness, 0).max(axis=1)
 
 
 def _can_face(standing: Bool[Array, "12"], base: Array) -> Bool[Array, "2 12"]:
@@ -82,19 +91,20 @@ def _course(machine: Machine) -> Float[Array, "12"]:
 def features(state: State, near: Near) -> Features:
     site, ground, machine = state
     work = rules.work_left(site, ground) & ~site.barred
-    stops = machine.at + np.concatenate([[(0, 0)], shapes.MOVES, 2 * shapes.MOVES])
-    seen = jax.vmap(bits.window, (None, 0))(work, stops)
+    wide = bits.wide_window(work, machine.at)
+    left, right = wide[:, HALF:-HALF]
+    seen = left >> HALF | right << HALF
     layers = (
         near.diggable,
         near.piles,
         near.free,
-        near.piles & seen[0],
+        near.piles & seen,
         near.free & near.zone,
         near.blocked,
     )
     in_reach = bits.count(jnp.stack(layers)[:, None] & WORKSPACES)
-    close = bits.count(jnp.stack([seen[0], near.piles, near.blocked])[:, None] & INNER)
-    after_moves = bits.count(seen[1:] & RING).reshape(2, DIRECTIONS)
+    close = bits.count(jnp.stack([seen, near.piles, near.blocked])[:, None] & INNER)
+    after_moves = bits.total(wide & RINGS).reshape(2, DIRECTIONS)
     ahead = machine.at + STRIDES[:, None, None] * shapes.MOVES
     fits = ~(BODIES & near.blocked).any(axis=-1) & rules.on_map(ahead, FACING, site.dig.shape[-1])
     drives = fits[1:] & _can_face(fits[0], machine.base)

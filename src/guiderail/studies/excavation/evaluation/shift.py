@@ -1,15 +1,16 @@
 """The hybrid's loop. In a step, each machine in turn looks, is given an action, and takes it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
+from typing import Literal
 
 import jax
 import numpy as np
 
 from guiderail.envs.excavation import bits, rules
-from guiderail.envs.excavation.machine import WAIT
 from guiderail.envs.excavation.site import Snapshot
 from guiderail.studies.excavation.evaluation import fleet, stuck
 from guiderail.studies.excavation.evaluation.episode import Case, Episode, Seat
@@ -18,7 +19,10 @@ from guiderail.studies.excavation.learning.policy import Policy
 from guiderail.studies.excavation.learning.scripted.planner import Scene
 from guiderail.studies.excavation.settings import Intervention, Mode, Working
 
-BATCH = 32  # episodes worked side by side; none depends on the others
+NOISE_STEPS = 256  # drawn at a time
+BATCH = 128  # episodes worked side by side; none depends on the others
+
+Hand = Literal["policy", "planner", "script", "operator"]
 
 
 @dataclass(frozen=True)
@@ -39,14 +43,13 @@ class Shift:
 
 
 class _Batch:
-    def __init__(self, shift: Shift, episodes: list[Episode], width: int) -> None:
-        """It is padded to `width` with idle crews, so that a last, short batch compiles nothing."""
+    def __init__(self, shift: Shift, episodes: list[Episode], size: int) -> None:
+        """It is padded to `size` with idle crews, so that a last, short batch compiles nothing."""
         self.shift, self.working, self.episodes = shift, shift.working, episodes
         idle = episodes[0].crew._replace(active=episodes[0].crew.active & False)
-        crews = [*(episode.crew for episode in episodes), *[idle] * (width - len(episodes))]
+        crews = [*(episode.crew for episode in episodes), *[idle] * (size - len(episodes))]
         self.crews = jax.device_put(rules.stacked(crews))
         self.step_count, self.slot = 0, 0
-        self._sight: fleet.Sight | None = None
 
     def run(self, filmed: Case | None) -> None:
         shown = [at for at, episode in enumerate(self.episodes) if episode.case is filmed]
@@ -55,13 +58,14 @@ class _Batch:
             self.step_count < self.working.max_steps
             and (active := np.array(self.crews.active)).any()
         ):
-            noise = np.zeros(active.shape, np.float32)
-            for at in np.flatnonzero(active.any(axis=1)):
-                noise[at] = self.episodes[at].driving.random(self.working.machines, np.float32)
-            for slot in np.flatnonzero(active.any(axis=0)).tolist():
-                self.slot, self._sight = slot, None
-                at_work = np.flatnonzero(active[:, slot]).tolist()
-                self._turn({at: self.episodes[at].seats[slot] for at in at_work}, noise[:, slot])
+            if not (row := self.step_count % NOISE_STEPS):
+                noise = np.zeros((len(active), NOISE_STEPS, self.working.machines), np.float32)
+                for episode, own in zip(self.episodes, noise, strict=False):
+                    episode.driving.random(dtype=np.float32, out=own)
+            for self.slot in np.flatnonzero(active.any(axis=0)).tolist():
+                at_work = np.flatnonzero(active[:, self.slot]).tolist()
+                seats = {at: self.episodes[at].seats[self.slot] for at in at_work}
+                self._turn(seats, noise[:, row, self.slot])
             self._film([at for at in shown if active[at].any()])
             self.step_count += 1
         dug, completed = jax.device_get((self.crews.ground.dug, fleet.completed(self.crews)))
@@ -77,42 +81,50 @@ class _Batch:
         due = self.step_count and self.step_count % self.working.delegation.every == 0
         if due and not self.working.force:
             self._delegate(seats)
-        chosen = {at: self._scripted(at, seat) for at, seat in seats.items()}
-        if operated := [at for at, seat in seats.items() if seat.mode == "operator"]:
-            told = self.shift.guide.operate([self._moment(at, None) for at in operated])
-            for at, action in zip(operated, told, strict=True):
-                chosen[at] = action
-                self.episodes[at].tally[f"action_{action}"] += 1
-        if self.shift.policy and None in chosen.values():
-            driven = fleet.drive(*self.shift.policy, self.crews, self.slot, noise).tolist()
-            chosen = {at: driven[at] if action is None else action for at, action in chosen.items()}
-        actions = np.array([chosen.get(at, WAIT) for at in range(len(noise))], np.int32)
-        self.crews, rewards = fleet.step(self.crews, self.slot, actions)
-        taken, earned = actions.tolist(), rewards.tolist()
+        hands = defaultdict[Hand, list[int]](list)
         for at, seat in seats.items():
-            seat.actions.append(taken[at])
-            seat.rewards.append(earned[at])
+            hands[self._hand(seat)].append(at)
+        driven, actions = hands.pop("policy", []), np.zeros(len(noise), np.int32)
+        for hand, which in hands.items():
+            actions[which] = self._choices(hand, which)
+        told = [at for which in hands.values() for at in which]
+        for which, given, policy in ((told, actions, None), (driven, noise, self.shift.policy)):
+            self.crews, taken = fleet.step(self.crews, self.slot, which, given, policy)
+            for at, (action, reward) in zip(which, taken, strict=True):
+                seats[at].actions.append(action)
+                seats[at].rewards.append(reward)
 
-    def _scripted(self, at: int, seat: Seat) -> int | None:
-        """The action, where it is the planner's or the recovery script's to choose."""
-        rescue: Intervention = "none"
-        if seat.mode == "intervention" and self.step_count >= seat.calm_until:
-            rescue, seat.rescued_until = self.shift.intervention, self.step_count + 1
-        drives = rescue == "none" and seat.mode != "operator" and not self.shift.policy
-        if drives or rescue == "planner":
-            return seat.planner.act(Scene._make(part[at] for part in self.sight.scene))
-        seat.planner.forget()
-        if rescue == "script":
-            return stuck.scripted_recovery(seat.actions, self._why_stuck(seat))
-        return None
+    def _hand(self, seat: Seat) -> Hand:
+        """Who chooses this step's action."""
+        hand: Hand = "policy" if self.shift.policy else "planner"
+        if seat.mode == "operator":
+            hand = "operator"
+        elif seat.mode == "intervention" and self.step_count >= seat.calm_until:
+            seat.rescued_until = self.step_count + 1
+            hand = hand if self.shift.intervention == "none" else self.shift.intervention
+        if hand != "planner":
+            seat.planner.forget()
+        return hand
+
+    def _choices(self, hand: Hand, which: list[int]) -> list[int]:
+        if hand == "operator":
+            told = self.shift.guide.operate(self._moments(dict.fromkeys(which)))
+            for at, action in zip(which, told, strict=True):
+                self.episodes[at].tally[f"action_{action}"] += 1
+            return told
+        seats = [self.episodes[at].seats[self.slot] for at in which]
+        if hand == "script":
+            return [stuck.scripted_recovery(seat.actions, self._why_stuck(seat)) for seat in seats]
+        scenes = map(Scene, *fleet.look(self.crews, self.slot, which).scene)
+        return [seat.planner.act(scene) for seat, scene in zip(seats, scenes, strict=True)]
 
     def _delegate(self, seats: dict[int, Seat]) -> None:
         """A machine that is at work has moved in every step, so these count its own."""
         offered = self.shift.intervention != "none"
         checked = offered and self.step_count % self.working.stuck.check_every == 0
-        moments = [
-            self._moment(at, self._why_stuck(s) if checked else None) for at, s in seats.items()
-        ]
+        moments = self._moments(
+            {at: self._why_stuck(seat) if checked else None for at, seat in seats.items()}
+        )
         modes: list[Mode] = self.shift.guide.delegate(moments, offered)
         for seat, moment, mode in zip(seats.values(), moments, modes, strict=True):
             seat.mode = mode
@@ -123,16 +135,14 @@ class _Batch:
     def _why_stuck(self, seat: Seat) -> stuck.Reason | None:
         return stuck.why_stuck(seat.actions, seat.rewards, self.working.stuck)
 
-    @property
-    def sight(self) -> fleet.Sight:
-        """Only the planner and the guide need it, so most turns go without."""
-        self._sight = self._sight or jax.device_get(fleet.look(self.crews, self.slot))
-        return self._sight
-
     def _snapshot(self, at: int) -> Snapshot:
         return fleet.snapshot(self.crews, at, self.episodes[at].case.map)
 
-    def _moment(self, at: int, reason: stuck.Reason | None) -> Moment:
+    def _moments(self, reasons: dict[int, stuck.Reason | None]) -> list[Moment]:
+        glances = map(Glance, *fleet.look(self.crews, self.slot, list(reasons)).glance)
+        return list(map(self._moment, reasons, reasons.values(), glances))
+
+    def _moment(self, at: int, reason: stuck.Reason | None, glance: Glance) -> Moment:
         episode = self.episodes[at]
         seat = episode.seats[self.slot]
         return Moment(
@@ -142,7 +152,7 @@ class _Batch:
             region=seat.region,
             actions=seat.actions,
             rewards=seat.rewards,
-            glance=Glance._make(part[at] for part in self.sight.glance),
+            glance=glance,
             snapshot=partial(self._snapshot, at),
             stuck=reason,
             rng=episode.guiding,

@@ -123,16 +123,17 @@ class Planner:
             for place in places(here):
                 base = next(base for base in BASES if wave[base] >> place & 1)
                 near, piles, free = (grid.around(c, place) for c in (wanted, site.piles, site.free))
-                if not any(free & workspace for workspace in grid.workspaces):
+                if not free & grid.any_workspace:
                     continue
+                pose = Pose(place, base)
                 for direction, workspace in enumerate(grid.workspaces):
-                    if gain := (near & workspace).bit_count():
+                    if found := near & workspace:
+                        gain = found.bit_count()
                         cost = steps + abs(_turns(base + cabin, direction)) + CYCLE
                         if piles & workspace:
                             cost = (cost + 3 * CYCLE) * 10 ** self._lifts[place, direction]
                         elif first is None:
                             first = steps
-                        pose = Pose(place, base)
                         choices.append(Choice(gain / cost, steps, pose, direction, cost))
             if first is not None and steps >= first + FURTHER:
                 break

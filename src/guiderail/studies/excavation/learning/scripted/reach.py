@@ -1,7 +1,7 @@
 """Where a machine can go. A set of cells is one integer, so a search moves them all at once."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ Cells = int  # bit `Grid.place(row, col)` for each
 Poses = list[Cells]  # for each base
 Runs = dict[int, list[int]]  # a shape's stretches of cells in a row: by length, where each starts
 BASES = range(DIRECTIONS)
+MARGIN = 16  # columns; no shape reaches as far from its middle
+REMEMBERED = 1024  # searches: a site that was imagined before a dig or a dump is then met
 
 
 class Pose(NamedTuple):
@@ -42,42 +44,60 @@ def anywhere(poses: Poses) -> Cells:
     return cells
 
 
-def touching(cells: Cells, shape: Runs) -> Cells:
-    """The places at which the shape would hold one of the cells."""
-    found, smeared, length = 0, cells, 1
-    for wanted, starts in shape.items():
+def _smears(cells: Cells, lengths: Iterable[int]) -> dict[int, Cells]:
+    """For each of some rising lengths, the places at which so long a run would hold a cell."""
+    found, length = {}, 1
+    for wanted in lengths:
         while length < wanted:
-            more = min(length, wanted - length)
-            smeared, length = smeared | smeared >> more, length + more
+            more = length if 2 * length < wanted else wanted - length
+            cells, length = cells | cells >> more, length + more
+        found[wanted] = cells
+    return found
+
+
+def _holding(smears: dict[int, Cells], shape: Runs) -> Cells:
+    found = 0
+    for length, starts in shape.items():
+        smeared = smears[length]
         for start in starts:
             found |= smeared >> start if start > 0 else smeared << -start
     return found
+
+
+def touching(cells: Cells, shape: Runs) -> Cells:
+    """The places at which the shape would hold one of the cells."""
+    return _holding(_smears(cells, shape), shape)
 
 
 class Grid:
     """A site of one size, with a margin so that no shape wraps from one row into the next."""
 
     def __init__(self, size: int) -> None:
-        self.stride = 32 * (-(-size // 32) + 1)
+        self.stride = 32 * -(-size // 32) + MARGIN
         self.corner = MIDDLE * (self.stride + 1)  # from a shape's first cell to its middle
         self.moves = [int(row * self.stride + col) for row, col in machine.MOVES]
         self.workspaces = [self._cells(shape, 0) for shape in machine.WORKSPACES]
         self.window = (1 << 2 * self.corner) - 1
         self.footprints = [self._runs(shape) for shape in machine.FOOTPRINTS]
-        self.ring = self._runs(machine.RING)
+        self._lengths = sorted({length for shape in self.footprints for length in shape})
+        self._sweep = [(base, abs(self.moves[base])) for base in (*BASES, *reversed(BASES))]
+        self.ring, self._ring_cells = self._runs(machine.RING), self._cells(machine.RING, 0)
+        self.any_workspace = anywhere(self.workspaces)
         self.clearance, self.halo, self.elbow_room = map(self._square, (CLEARANCE, 4, 6))
         at = np.moveaxis(np.indices((size, size)), 0, -1)[:, :, None]
         self.on_map = [
             self._cells(((at + corners >= 0) & (at + corners < size)).all(axis=(2, 3)), self.corner)
             for corners in machine.CORNERS
         ]
+        self.legal = lru_cache(REMEMBERED)(self._legal)
+        self.out_of_reach = lru_cache(REMEMBERED)(self._out_of_reach)
 
     def place(self, row: int, col: int) -> int:
         return row * self.stride + col + self.corner
 
     def of_board(self, board: np.ndarray) -> Cells:
-        rows = np.zeros((board.shape[1], len(board) + 1), "<u4")
-        rows[:, :-1] = board.T
+        rows = np.zeros((board.shape[1], self.stride // 16), "<u2")
+        rows[:, :-1] = np.ascontiguousarray(board.T, "<u4").view("<u2")
         return int.from_bytes(rows.tobytes(), "little") << self.corner
 
     def around(self, cells: Cells, place: int) -> Cells:
@@ -87,9 +107,10 @@ class Grid:
     def workspace(self, place: int, direction: int) -> Cells:
         return self.workspaces[direction] << (place - self.corner)
 
-    def legal(self, blocked: Cells) -> Poses:
+    def _legal(self, blocked: Cells) -> Poses:
+        smears = _smears(blocked, self._lengths)
         shapes = zip(self.on_map, self.footprints, strict=True)
-        return [on_map & ~touching(blocked, footprint) for on_map, footprint in shapes]
+        return [on_map ^ on_map & _holding(smears, footprint) for on_map, footprint in shapes]
 
     def waves(self, start: Pose, legal: Poses) -> Iterator[Poses]:
         """The poses that are first reached after 0, 1, 2 and more actions."""
@@ -104,15 +125,20 @@ class Grid:
         move = abs(self.moves[base])
         return poses[base] << move | poses[base] >> move | poses[base - 1] | poses[base - 11]
 
-    def out_of_reach(self, start: Pose, legal: Poses, cells: Cells) -> tuple[Cells, int]:
+    def _out_of_reach(self, start: Pose, blocked: Cells, cells: Cells) -> tuple[Cells, int]:
         """Those of `cells` that no pose in driving range has in its ring, and the poses tried."""
         seen = [(base == start.base) << start.place for base in BASES]
-        while cells := cells & ~touching(anywhere(seen), self.ring):
+        cells ^= cells & self._ring_cells << (start.place - self.corner)
+        legal = self.legal(blocked) if cells else []
+        while cells:
             before = seen.copy()
-            for base in (*BASES, *reversed(BASES)):
-                seen[base] |= self._next(seen, base) & legal[base]
+            for base, move in self._sweep:
+                here = seen[base]
+                there = here << move | here >> move | seen[base - 1] | seen[base - 11]
+                seen[base] = here | there & legal[base]
             if seen == before:
                 break
+            cells ^= cells & touching(anywhere(seen), self.ring)
         return cells, sum(poses.bit_count() for poses in seen)
 
     def route(self, waves: list[Poses], end: Pose) -> list[int]:

@@ -1,8 +1,14 @@
 """The site as the planner imagines it, before and after a load is taken or dumped."""
 
+from bisect import bisect_left
+from functools import partial
 from typing import NamedTuple, Self
 
 from guiderail.studies.excavation.learning.scripted.reach import Cells, Grid, Pose, touching
+
+
+def _count_below(cells: Cells, place: int) -> int:
+    return cells.bit_count() - (cells >> place).bit_count()
 
 
 class SiteModel(NamedTuple):
@@ -30,17 +36,20 @@ class SiteModel(NamedTuple):
     def dumped(self, reach: Cells, load: int) -> Self | None:
         room = reach & self.free
         heap = room & self.zone or room
-        for _ in range(heap.bit_count() - load):
-            heap ^= 1 << heap.bit_length() - 1
+        if heap.bit_count() > load:  # the lowest cells, a unit each
+            kept = range(heap.bit_length() + 1)
+            heap &= (1 << bisect_left(kept, load, key=partial(_count_below, heap))) - 1
         stray = self.stray | heap & (~self.zone if self.zone else self.to_dig)
         after = self._replace(piles=self.piles | heap, stray=stray, free=self.free ^ heap)
         return after if heap else None
 
     def lost(self, grid: Grid, pose: Pose) -> int:
         """The cells of work that are out of reach for good."""
-        return grid.out_of_reach(pose, grid.legal(self.solid), self.work)[0].bit_count()
+        if not self.cut_off(grid, pose):
+            return 0
+        return grid.out_of_reach(pose, self.solid, self.work)[0].bit_count()
 
     def cut_off(self, grid: Grid, pose: Pose) -> float:
         """Those out of reach until piles are moved, and a little more if it is hemmed in."""
-        cells, room = grid.out_of_reach(pose, grid.legal(self.solid | self.piles), self.work)
+        cells, room = grid.out_of_reach(pose, self.solid | self.piles, self.work)
         return cells.bit_count() + 20 / room**0.5 if cells else 0
