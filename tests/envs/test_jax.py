@@ -19,6 +19,7 @@ CASES = [
         pytest.param(*case, marks=pytest.mark.slow)
         for case in [
             ("hanabi", {"observation": "derived"}, 90),
+            ("hanabi", {"observation": "detailed"}, 90),
             ("hanabi", {"variant": "small", "observation": "obl"}, 40),
             ("wildfire", {"num_maps": 2, "camera": True, "planes": 2, "task": "find_fire"}, 400),
             ("excavation", {"num_maps": 1, "max_steps": 9, "level": "site_128"}, 11),

@@ -67,7 +67,7 @@ def viewer(variant):
 @cache
 def compiled(variant):
     def everything(state, player):
-        forms = ("canonical", "obl", "derived")
+        forms = ("canonical", "obl", "derived", "detailed")
         return [
             see(variant, f, state, player)
             for f in forms
@@ -196,6 +196,18 @@ def test_derived_features_after_a_hint():
     assert hints[:, 0].tolist() == [1.5, 1, 1, 0, 0]  # red
     assert hints[:, 9].tolist() == [0.5, 0, 0, 1, 1]  # fives
     assert table == pytest.approx([7 / 8, 0, 0, 1, 0, 0.8, 0, 0, 0, 0, 0, 1])
+
+
+def test_detailed_features_follow_the_derived_ones():
+    # As above: the player to move sees R1 R1 R1 Y5 G2.
+    deck = np.resize(np.int32([0, 0, 0, 9, 11, 5, 1, 10, 22, 23]), 50)
+    _, step, see = compiled(FULL)
+    state, _ = step(jax.jit(partial(rules.init, FULL))(deck), 15)
+    derived, detailed = (np.array(see(state, MOVER)[at]) for at in (4, 6))
+    assert detailed[: len(derived)].tolist() == derived.tolist()
+    _, (soon, five, twice, rank) = np.split(detailed[len(derived) :][:35].reshape(7, 5), [3])
+    assert [soon.tolist(), five.tolist()] == [[0, 0, 0, 0, 1], [0, 0, 0, 1, 0]]
+    assert [twice.tolist(), rank.tolist()] == [[1, 1, 1, 0, 0], [0, 0, 0, 1, 0.25]]
 
 
 def test_the_cap_on_moves_forfeits_the_reward_but_keeps_the_score():

@@ -39,9 +39,8 @@ class Hanabi(JaxEnv):
         return "player_0", "player_1"
 
     def observation_space(self) -> Space[Any]:
-        high = (
-            self._rules.hand / 2 if self.observation == "derived" else 1
-        )  # cards that a hint tells
+        worked_out = self.observation in observation.WORKED_OUT
+        high = self._rules.hand / 2 if worked_out else 1  # cards that a hint tells
         return spaces.Box(0, high, observation.sizes(self._rules, self.observation)[:1], np.float32)
 
     def action_space(self) -> Space[Any]:

@@ -9,11 +9,11 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from guiderail.envs.hanabi import knowledge, rules
-from guiderail.envs.hanabi.knowledge import bits, newest, one_hot
+from guiderail.envs.hanabi.knowledge import Worth, bits, newest, one_hot
 from guiderail.envs.hanabi.rules import MOVER, NONE, WAITER, Hands, State
 from guiderail.envs.hanabi.variants import RANKS, Variant
 
-Form = Literal["canonical", "obl", "derived"]
+Form = Literal["canonical", "obl", "derived", "detailed"]
 Vector = Float[Array, " numbers"]
 
 
@@ -103,9 +103,43 @@ def derived(variant: Variant, state: State, player: int) -> Vector:
     )
 
 
+def detailed(variant: Variant, state: State, player: int) -> Vector:
+    """`derived`, and what pays only in a long run: ranks, cards that come soon, and the tempo."""
+    mine, theirs = rules.hand(state, player), rules.hand(state, 1 - player)
+    steps, worth = knowledge.steps_to_stack(variant, state), knowledge.worth(variant, state)
+    rank, in_sight = np.arange(variant.kinds_of_card) % RANKS, one_hot(theirs.cards, len(steps))
+    copies = in_sight.sum(axis=0)
+    further = Worth(steps == 1, rank == RANKS - 1, copies > 0)  # any three kinds of card will do
+    own = knowledge.chances(variant, mine, knowledge.unseen_counts(variant, state, player), further)
+    seen = knowledge.worth_of(theirs.cards, further._replace(critical=copies > 1))
+    as_they_see = knowledge.chances(variant, theirs, knowledge.public_counts(variant, state), worth)
+    touches, shown = rules.touches(variant, theirs.cards), knowledge.worth_of(theirs.cards, worth)
+    left = variant.cards - state.drawn
+    tempo = left + state.stacks.sum() - variant.kinds_of_card  # discards that it can still afford
+    return _joined(
+        derived(variant, state, player),
+        *(*own, *seen, (theirs.cards % RANKS) / (RANKS - 1)),
+        *(as_they_see.playable == 1, as_they_see.dead, as_they_see.critical),
+        *((touches & flags).any(axis=1) for flags in (shown.dead, seen.playable)),
+        touches[:, 0],  # the oldest card, which is the likeliest to be discarded
+        one_hot(state.last.action - 2 * variant.hand - variant.colours, RANKS),
+        one_hot(state.last.action % variant.hand, variant.hand) & (state.last.card != NONE),
+        *(state.last.scored, left == 1, left == 2, left <= 5, state.moves_left == 1),
+        *(
+            tempo.clip(0) * 3 / variant.cards,
+            tempo <= 0,
+            state.hints == 2,
+            state.stacks.min() / RANKS,
+        ),
+    )
+
+
+WORKED_OUT = {"derived": derived, "detailed": detailed}
+
+
 def private(variant: Variant, form: Form, state: State, player: int) -> Vector:
-    if form == "derived":
-        return derived(variant, state, player)
+    if form in WORKED_OUT:
+        return WORKED_OUT[form](variant, state, player)
     return canonical(variant, state, player, weighted=form == "obl")
 
 

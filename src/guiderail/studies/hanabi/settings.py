@@ -17,7 +17,7 @@ Schedule = Annotated[
 
 
 class Network(Settings):
-    observation: Annotated[Literal["canonical", "obl", "derived"], AnyCase]
+    observation: Annotated[Literal["canonical", "obl", "derived", "detailed"], AnyCase]
     width: int = Field(ge=1, le=8192)
     layers: int = Field(ge=0, le=16)  # on the private observation; with none, the LSTM reads that
     memory_layers: int = Field(ge=0, le=8)  # of an LSTM on the public one
@@ -60,9 +60,14 @@ class Ppo(Learner):
 
     @model_validator(mode="after")
     def _divides(self) -> Self:
-        if (items := self.games * (self.moves or 2)) % self.minibatches:
+        if (items := self.items) % self.minibatches:
             raise ValueError(f"`minibatches` should divide the {items:,} items of an iteration")
         return self
+
+    @property
+    def items(self) -> int:
+        """Of an iteration: moves, or whole games as each player lived them."""
+        return self.games * (self.moves or 2)
 
     @property
     def updates(self) -> int:

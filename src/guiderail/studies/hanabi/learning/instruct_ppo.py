@@ -38,18 +38,17 @@ def train_iteration(
     settings: Ppo,
     prior: Logits,
     coefficients: ppo.Coefficients,
+    order: Array,
     bomb_cost: float,
-    key: Array,
+    playing: Array,
 ) -> tuple[Progress, ppo.Diagnostics]:
     agent = replace(agent, params=progress.learning.params)
-    playing, shuffling = jax.random.split(key)
     if progress.tables is None:
         tables, (batch, evaluate) = None, _whole_games(agent, settings, prior, bomb_cost, playing)
     else:
         tables, batch, evaluate = _stream(
             agent, settings, prior, bomb_cost, playing, progress.tables
         )
-    order = ppo.permutations(shuffling, len(batch.advantage), settings.epochs)
     state, diagnostics = ppo.update(
         progress.learning, batch, evaluate, order, settings, coefficients
     )
@@ -75,8 +74,9 @@ def _stream(
         private, legal = see(states), jax.vmap(partial(rules.legal, variant))(states)
         logits, values = think(agent.params, private)
         log_policy = jax.nn.log_softmax(jnp.where(legal, logits, ppo.FORBIDDEN))
-        # One random number a move. `categorical` draws one for every action.
-        totals = jnp.cumsum(jnp.exp(log_policy), axis=-1)
+        # One random number a move: `categorical` draws one for every action. On a CPU, this
+        # product is quicker than `cumsum`.
+        totals = jnp.dot(jnp.exp(log_policy), jnp.tri(variant.no_op).T, precision="highest")
         action = jnp.argmax(legal & (totals >= uniform[:, None] * totals[:, -1:]), axis=-1)
         log_prob = jnp.take_along_axis(log_policy, action[:, None], axis=-1)[:, 0]
         step = partial(games.training_step, variant, bomb_cost=bomb_cost)

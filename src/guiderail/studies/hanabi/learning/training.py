@@ -51,7 +51,9 @@ def learn(
         rest = ramp(share, learner.bomb_ramp), jax.random.fold_in(key, index)
         if isinstance(learner, Ppo):
             entropy = stepped(learner.entropy, share) if prior is None else 0.0
-            given = logits, ppo.Coefficients(lr, entropy, strength(index))
+            random = np.random.default_rng([place.seed, index])
+            order = ppo.permutations(random, learner.items, learner.epochs)
+            given = logits, ppo.Coefficients(lr, entropy, strength(index)), order
             progress, diagnostics = method.train_iteration(progress, agent, learner, *given, *rest)
             rows.append(ppo.logged((index + 1) * learner.updates, diagnostics))
         else:
