@@ -154,3 +154,13 @@ def test_another_packages_study_runs_with_tasks_conditions_and_a_model_asked_in_
     assert project.run("guiderail", "toy", "greet", "you") == "hello, you\n"
     project.append("config/experiments/mine.yaml", "    lacks: a simulator")
     assert "problem: a simulator is not installed" in project.run("guiderail", "check", fails=True)
+
+
+def test_snakemake_starts_as_many_gpu_stages_as_there_are_gpus(project):
+    """The GPUs are only named, so the stages fail once they have started."""
+    toy = TOY.replace("chunks: 8", "tasks: [a, b]")
+    project.experiment(toy + "\nresources: {train: {gpus: 1}}")
+    for names, together in (("70", False), ("70,71", True)):
+        project.env = {"CUDA_VISIBLE_DEVICES": names}
+        output = project.run("snakemake", "train", "--cores", "2", fails=True)
+        assert ("Execute 2 jobs" in output) == together

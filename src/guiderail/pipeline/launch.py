@@ -22,6 +22,7 @@ from guiderail.pipeline.advice import closing_lines
 from guiderail.pipeline.config import chosen_experiment, load_experiment
 from guiderail.pipeline.failures import Failures
 from guiderail.pipeline.forcing import forced_by_snakemake
+from guiderail.pipeline.gpus import local_gpus
 from guiderail.pipeline.plan import KINDS, Node, Plan, not_run
 from guiderail.pipeline.planner import ENDINGS, SUMMARY_FILES, make_plan
 from guiderail.pipeline.receipts import Status, accept_hint, set_aside, survey
@@ -30,7 +31,7 @@ from guiderail.pipeline.upgrade import GPU_MODEL
 # Jobs on a cluster parse the Snakefile again. This leads them to the plan that they were
 # submitted under, whatever has become of config since.
 VARIABLE = "GUIDERAIL_LAUNCH"
-EMBEDDED_MODEL = "embedded_model"  # a resource of the rules in workflow/rules/common.smk
+EMBEDDED_MODEL, GPU = "embedded_model", "gpu"  # resources of the rules in workflow/rules/common.smk
 GUIDERAIL = [sys.executable, "-P", "-m", "guiderail"]  # -P: see layout.expose_modules
 
 
@@ -173,10 +174,19 @@ class Launch:
         if not self._workflow.local_exec:  # on a cluster, each job has memory of its own
             self._workflow.register_resource(EMBEDDED_MODEL, len(self.plan.nodes))
             slurm.watch_jobs(self._on_slurm_state)
+        elif any(node.resources.gpus for node in self.plan.nodes.values()):
+            self._limit_gpus()
+        _rest_between_jobs(self._workflow.scheduler)
         if self.plan.asking.relay:
             answer = ["answer", self.plan.experiment, "--plan", str(self.folder / "plan.json")]
             command = [*GUIDERAIL, *answer, "--until-input-ends"]
             self._answerer = subprocess.Popen(command, stdin=subprocess.PIPE)
+
+    def _limit_gpus(self) -> None:
+        """With too few, a stage must still start, to say so. `--resources gpu=N` may lower it."""
+        most = max(len(local_gpus()), *(node.resources.gpus for node in self.plan.nodes.values()))
+        given = self._workflow.scheduler.resources.get(GPU, most)
+        self._workflow.register_resource(GPU, min(most, given))
 
     def _on_interrupt(self, *_: object) -> None:
         """Snakemake waits for its jobs, which hear of Ctrl-C only if it came from a terminal."""
@@ -215,6 +225,21 @@ class Launch:
         if ran and not messages and "guidance" in self._workflow.dag_settings.targets:
             sys.stderr.writelines(f"{plain(line)}\n" for line in closing_lines(self.plan))
         self._held.close()
+
+
+def _rest_between_jobs(scheduler: Any) -> None:
+    """Snakemake sets a timer after each look at the waiting jobs, and looks when any timer rings.
+
+    So each job that ends adds a look a second, for ever. The timer is there for its limit on the
+    rate of starting jobs, and is needed only while that limit remembers one.
+    """
+    limiter, look_again = scheduler.job_rate_limiter, scheduler._schedule_reevalutation
+
+    def if_limited(seconds: float) -> None:
+        if not limiter or limiter._jobs or scheduler.workflow.dag.queue_input_jobs:
+            look_again(seconds)
+
+    scheduler._schedule_reevalutation = if_limited
 
 
 def _require_upgraded(plan: Plan) -> None:

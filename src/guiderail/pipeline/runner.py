@@ -30,6 +30,7 @@ from guiderail.llm.transcript import TRANSCRIPT, transcripts_under
 from guiderail.pipeline import layout
 from guiderail.pipeline.arithmetic import fix_arithmetic
 from guiderail.pipeline.failures import explaining
+from guiderail.pipeline.gpus import own_gpus
 from guiderail.pipeline.logs import logged
 from guiderail.pipeline.plan import Node, Plan
 from guiderail.pipeline.provenance import Stopwatch, processor_features
@@ -109,6 +110,7 @@ def _working(plan: Plan, node: Node) -> Iterator[Path]:
         logged(plan, node),
         explaining(node),
         in_turn(lock, "another job that is running this stage"),
+        own_gpus(node.resources.gpus),
     ):
         yield empty_folder(work)
         shutil.rmtree(work)
