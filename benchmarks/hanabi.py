@@ -9,11 +9,10 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from functools import partial
-from importlib import metadata
-from pathlib import Path
+
+from peers import installed
 
 GAMES, MOVES, REPEATS = 1024, 100, 3
 PEER = "jaxmarl==0.2.0"
@@ -95,11 +94,7 @@ def main() -> None:
         return
     from guiderail.pipeline.provenance import processor
 
-    with tempfile.TemporaryDirectory() as folder:
-        uv, python = Path(sys.executable).with_name("uv"), Path(folder, "bin", "python")
-        subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, folder], check=True)
-        wanted = [PEER, f"jax=={metadata.version('jax')}"]
-        subprocess.run([uv, "pip", "install", "--quiet", "--python", python, *wanted], check=True)
+    with installed(PEER) as python:
         printed = subprocess.check_output([python, __file__, "--peer"], text=True)
     theirs, mine = float(printed.split()[-1]), moves_a_second(ours)
     line = {

@@ -22,15 +22,11 @@ ACTIONS = {
 }
 
 
-def peer(defaults: dict[str, Any], env: Any, seed: int, steps: int) -> Any:
-    """With its own running normalisation, since ours scales inputs and rewards too."""
+def their_ppo(defaults: dict[str, Any], envs: Any, seed: int, **policy: Any) -> Any:
     from stable_baselines3 import PPO
-    from stable_baselines3.common.env_util import make_vec_env
-    from stable_baselines3.common.vec_env import VecNormalize
 
     ppo, network = defaults["ppo"], defaults["network"]
-    envs = VecNormalize(make_vec_env(env.spawn, ppo["num_envs"]), gamma=ppo["gamma"])
-    agent = PPO(
+    return PPO(
         "MlpPolicy",
         envs,
         learning_rate=lambda left: float(ppo["lr"]) * min(1, left / ppo["lr_decay"]),
@@ -43,9 +39,19 @@ def peer(defaults: dict[str, Any], env: Any, seed: int, steps: int) -> Any:
         ent_coef=ppo["entropy"],
         vf_coef=ppo["value_weight"],
         max_grad_norm=ppo["max_gradient_norm"],
-        policy_kwargs={"net_arch": [network["width"]] * network["layers"]},
+        policy_kwargs={"net_arch": [network["width"]] * network["layers"], **policy},
         seed=seed,
-    ).learn(steps)
+    )
+
+
+def peer(defaults: dict[str, Any], env: Any, seed: int, steps: int) -> Any:
+    """With its own running normalisation, since ours scales inputs and rewards too."""
+    from stable_baselines3.common.env_util import make_vec_env
+    from stable_baselines3.common.vec_env import VecNormalize
+
+    ppo = defaults["ppo"]
+    envs = VecNormalize(make_vec_env(env.spawn, ppo["num_envs"]), gamma=ppo["gamma"])
+    agent = their_ppo(defaults, envs, seed).learn(steps)
     return lambda seen: agent.predict(envs.normalize_obs(seen), deterministic=True)[0]
 
 

@@ -95,7 +95,7 @@ class Problem:
         Args:
             agent: As a coach is given it.
         """
-        return self.reader.read(agent.observation, agent.info)[0]
+        return self.reader.read(agent.observation, agent.info, ruled=False)[0]
 
     def sampled(self, measure: Callable[[Any], T]) -> list[T]:
         """A measure at each step of random play. Every call plays the same steps.

@@ -97,16 +97,17 @@ class Reader:
         self.functions = {k: of_observations(k, n, READ[k]) for k, n in words.functions.items()}
         self.skills = {skill: of_observations("skills", n) for skill, n in words.skills.items()}
 
-    def read(self, observation: Any, info: Info) -> tuple[str, int | None]:
+    def read(self, observation: Any, info: Info, *, ruled: bool = True) -> tuple[str, int | None]:
         """The description, and the place in `actions` of the rule's choice. None is no advice.
 
         Args:
             observation: As the environment gave it.
             info: Likewise.
+            ruled: Whether the rule's choice is wanted. If not, it may be left as None.
         """
         if self.situation:
             return self.look_up(self.situation(observation).tolist())
-        return self._text(observation, info), self._choice(observation, info)
+        return self._text(observation, info), self._choice(observation, info) if ruled else None
 
     def look_up(self, situation: int | list[int]) -> tuple[str, int | None]:
         """As `read`, for one result of `situation`.

@@ -125,6 +125,7 @@ class Prior(ActionScores):
 
     def prior(self, advice: Advice, strength: float, seed: int) -> interfaces.Prior:
         advisor, reader = self.advisor(advice, seed), self.problem.reader
+        ruled = not self.problem.model
 
         @cache
         def shaped(description: str, ruled: int | None) -> np.ndarray:
@@ -136,7 +137,7 @@ class Prior(ActionScores):
             return shaped(description, ruled)
 
         return interfaces.Prior(
-            lambda observation, info: probs(*reader.read(observation, info)),
+            lambda observation, info: probs(*reader.read(observation, info, ruled=ruled)),
             strength,
             self.keys.lambda_decay,
             interfaces.Table(reader.situation, lambda row: probs(*reader.look_up(row)))
