@@ -25,16 +25,16 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"  # its answers are known before an
 REJAX = "rejax==0.1.3"
 HERE = Path(__file__).stem
 TASKS = {  # the environment, the user's functions, and the steps of a turn
-    "cartpole": ("CartPole-v1", {"describe": f"{HERE}:describe_pole"}, 20_480),
+    "cartpole": ("CartPole-v1", {"describe": f"{HERE}:describe_pole"}, 102_400),
     "minigrid": (
         "minigrid:MiniGrid-DoorKey-5x5-v0",
         {"describe": "guiderail.envs.minigrid:describe"},
-        5_120,
+        20_480,
     ),
     "jax": (
         "gymnax:CartPole-v1",
         {"describe": f"{HERE}:describe_signs", "situation": f"{HERE}:signs"},
-        102_400,
+        204_800,
     ),
 }
 

@@ -39,7 +39,10 @@ class Text(nn.Module):
         embed = nn.Embed(len(known) + UNSEEN, EMBEDDING, embedding_init=nn.initializers.normal(1))
         places = self.param("places", nn.initializers.normal(0.5), (*words.shape[1:], EMBEDDING))
         there = (words > 0)[..., None]
-        total = (embed(at) * (1 + places) * there).sum(axis=2)
+        # Summed over places by a matrix product: XLA sums along a middle axis four times slower.
+        weighted = (embed(at) * there).reshape(len(inputs), -1) * (1 + places).ravel()
+        ones = np.tile(np.eye(EMBEDDING, dtype=np.float32), (own.length, 1))
+        total = (weighted.reshape(-1, len(ones)) @ ones).reshape(-1, own.count, EMBEDDING)
         return (total / jnp.sqrt(there.sum(axis=2).clip(min=1)) / 2).reshape(len(inputs), -1)
 
 

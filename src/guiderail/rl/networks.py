@@ -13,6 +13,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 __all__ = ["conv", "dense", "fan_in", "gaussian_entropy", "mlp", "sample"]
 
+NARROW = 32  # outputs
+
 
 def fan_in(scale: float) -> Any:
     """An initialiser of uniform weights.
@@ -31,7 +33,14 @@ def dense(width: int, scale: float = 2, name: str | None = None) -> nn.Dense:
         scale: As in `fan_in`. A small one makes a new policy close to uniform.
         name: In the saved weights. By default, Flax numbers it.
     """
-    return nn.Dense(width, kernel_init=fan_in(scale), name=name)
+    return nn.Dense(width, kernel_init=fan_in(scale), name=name, dot_general=_product)
+
+
+def _product(x: Array, kernel: Array, dimensions: Any, **options: Any) -> Array:
+    """On a CPU, the grads of a narrow layer come twice as fast with the kernel on its side."""
+    if kernel.shape[1] >= min(len(kernel), NARROW):
+        return lax.dot_general(x, kernel, dimensions, **options)
+    return jnp.inner(x, lax.optimization_barrier(kernel.T))
 
 
 def conv(channels: int, side: int, stride: int, **options: Any) -> nn.Conv:

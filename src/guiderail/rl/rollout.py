@@ -50,7 +50,7 @@ class Collector:
         self._architecture, self._net = architecture, actor_critic.compiled(architecture)
         self._agents = [agent for env in envs for agent in env.agents]
         self._episodes = list(range(len(envs)))
-        self._actions: list[list[np.ndarray]] = [[] for _ in envs]
+        self._actions: list[list[Any]] = [[] for _ in envs]
         self._coached = [env for env in envs if isinstance(env, CoachedEnv)]
 
     @property
@@ -83,12 +83,13 @@ class Collector:
         self._episodes[at], self._actions[at] = episode, []
         self._envs[at].reset("train", self._seed, episode)
 
-    def _step(self, at: int, choices: np.ndarray) -> None:
+    def _step(self, at: int, choices: Any) -> None:
         self._actions[at].append(choices)
         self._envs[at].step(choices)
 
-    def _by_env(self, actions: np.ndarray) -> np.ndarray:
-        return actions.reshape(len(self._envs), -1, *actions.shape[1:])
+    def _by_env(self, actions: np.ndarray) -> Any:
+        split = actions.reshape(len(self._envs), -1, *actions.shape[1:])
+        return split if self._coached or self._architecture.points else split.tolist()  # quicker
 
     def _values(self, params: Any) -> np.ndarray:
         return np.asarray(self._net.value(params, np.array([a.inputs for a in self._agents])))
@@ -121,7 +122,7 @@ class Collector:
             # A hand-over is cut like a time limit, or the learner would be paid to get stuck.
             late = np.array([a.truncated or a.taken_over for a in agents], np.float32)
             outcome = [a.reward for a in agents], [not a.active or a.taken_over for a in agents]
-            bootstrap = late * self._values(params) if late.any() else late
+            bootstrap = late * self._values(params) if np.count_nonzero(late) else late
             rows.append((*seen, actions, active, *outcome, bootstrap))
             for at, env in enumerate(envs):
                 if env.over:

@@ -1,6 +1,6 @@
 """What the user's names stand for in an action space."""
 
-from copy import copy, deepcopy
+from copy import deepcopy
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple
@@ -41,7 +41,10 @@ class Actions(NamedTuple):
 
     def for_environment(self, choice: np.ndarray) -> Any:
         """Always a new array, since an environment may edit the one that it is given."""
-        return copy(self.named[int(choice)]) if self.reach is None else self._point(choice)
+        if self.reach is not None:
+            return self._point(choice)
+        action = self.named[int(choice)]
+        return action if isinstance(action, int) else action.copy()
 
     def for_jit(self, choice: Any) -> Any:
         import jax.numpy as jnp

@@ -176,7 +176,8 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
                 continue
             observation, reward, terminated, truncated, agent.info = result
             try:
-                agent.reward, alive = np.asarray(reward, float).item(), not terminated
+                agent.reward = reward if type(reward) is float else np.asarray(reward, float).item()
+                alive = not terminated
                 agent.truncated = alive and bool(truncated or self.steps >= self._limit)
             except (TypeError, ValueError):
                 raise self._fault(
@@ -200,7 +201,7 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
                 agent.achieved = agent.achieved | agent.holds
                 agent.seen = self._goals.shown(observation, agent.achieved)
             agent.inputs = self.encoder(agent.seen)
-            if np.isfinite(agent.inputs).all():
+            if np.count_nonzero(np.isfinite(agent.inputs)) == len(agent.inputs):  # `all` is slower
                 return
         except (AttributeError, LookupError, TypeError, ValueError):
             pass

@@ -40,9 +40,8 @@ def _layers(env: Any) -> Iterator[Any]:
 
 def _parts(subject: str, given: Any, *names: str) -> Any:
     """What `reset` or `step` gave, whose last part is the info."""
-    if not (isinstance(given, tuple | list) and len(given) == len(names)) or not isinstance(
-        given[-1], Mapping
-    ):
+    whole = isinstance(given, (tuple, list)) and len(given) == len(names)
+    if not (whole and isinstance(given[-1], (dict, Mapping))):  # a dict is recognised sooner
         raise GuiderailError(f"{subject} should return ({', '.join(names)}), not {brief(given)}")
     return given
 

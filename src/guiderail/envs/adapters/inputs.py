@@ -3,7 +3,8 @@
 import re
 import zlib
 from collections.abc import Iterator
-from functools import lru_cache, reduce
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, reduce
 from math import prod
 from operator import getitem
 from typing import Any, NamedTuple
@@ -54,11 +55,12 @@ def _image_axes(space: Space[Any]) -> tuple[int, ...] | None:
     return axes if min(shape[first : first + 2]) >= MIN_SIDE[len(shape)] else None
 
 
-class Image(NamedTuple):
+@dataclass(frozen=True)
+class Image:
     leaf: Leaf
     axes: tuple[int, ...]
 
-    @property
+    @cached_property
     def factor(self) -> int:
         return int(-(-max(self.leaf.space.shape[at] for at in self.axes[:2]) // MAX_SIDE))
 
@@ -92,7 +94,7 @@ def _numbers(space: Any, value: Any, xp: Any) -> Any:
         return xp.asarray(value, np.float32).reshape(prod(space.shape))
     if isinstance(space, spaces.Discrete):
         hot = np.arange(space.n) == xp.asarray(value).reshape(()) - space.start
-        if xp is np and not hot.any():
+        if xp is np and not np.count_nonzero(hot):
             raise ValueError
         return hot
     if isinstance(space, spaces.MultiDiscrete):
@@ -117,6 +119,7 @@ class Encoder:
         self.numbers = sum(_size(leaf.space) for leaf in self._numbers)
         self.images, self.texts = [image.shape for image in self._images], len(self._texts)
         self.size = self.numbers + sum(map(prod, self.images)) + self.texts * MAX_WORDS
+        self._plain = isinstance(space, spaces.Box) and self.numbers == self.size
         if not 0 < self.size <= MAX_INPUTS:
             raise GuiderailError(
                 f"`environment`: its observations are {brief(space)}, which make {self.size:,} "
@@ -125,6 +128,8 @@ class Encoder:
 
     def __call__(self, observation: Any, xp: Any = np) -> Any:
         """`xp` is NumPy, or `jax.numpy`."""
+        if self._plain:
+            return xp.array(observation, np.float32).reshape(self.size)
         parts = [_numbers(leaf.space, leaf.of(observation), xp) for leaf in self._numbers]
         parts += [image.pixels(observation, xp) for image in self._images]
         parts += [_words(leaf.of(observation)) for leaf in self._texts]
