@@ -66,7 +66,7 @@ def restart(variant: Variant, key: Array, states: State) -> State:
     time, for as long as a finished game is left.
     """
     count = len(states.done)
-    handful = max(1, count // 8)
+    handful = max(1, count // 32)
 
     def more(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         key, decks, waiting = carry
