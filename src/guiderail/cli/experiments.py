@@ -36,9 +36,10 @@ def load(name: str | None) -> "Experiment":
 def load_plan(name: str | None, file: Path | None = None) -> "Plan":
     from guiderail.pipeline import layout
     from guiderail.pipeline.plan import Plan
-    from guiderail.pipeline.planner import make_plan
 
     if file is None:
+        from guiderail.pipeline.planner import make_plan
+
         return make_plan(load(name))
     frozen = Plan.read(file)
     if name not in (None, frozen.experiment):
@@ -146,7 +147,6 @@ def stage(
     failures: Annotated[Path | None, Option(hidden=True)] = None,
 ) -> None:
     """Run one stage, and no other. Snakemake and DVC call this."""
-    from guiderail.pipeline import dvc_file
     from guiderail.pipeline.failures import Failures
     from guiderail.pipeline.forcing import forcing_dvc, under_dvc
     from guiderail.pipeline.logs import link_log
@@ -163,7 +163,9 @@ def stage(
         with Failures(failures).noting(node) if failures else nullcontext(), supervised():
             run_stage(made, node, as_found=as_found, forced_by=forced_by)
             if node.watched and under_dvc():  # which must now watch what it loaded, too
-                dvc_file.write_stages(made)
+                from guiderail.pipeline.dvc_file import write_stages
+
+                write_stages(made)
     except GuiderailError as error:
         raise GuiderailError(f"{node.id}: {error}") from None
 

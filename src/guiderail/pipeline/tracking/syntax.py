@@ -1,18 +1,23 @@
 """What a Python file does, apart from its comments, docstrings and layout."""
 
 import ast
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from hashlib import sha256
 from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
-from guiderail.errors import GuiderailError
-from guiderail.io.files import digest, file_digest
+from pydantic import TypeAdapter
 
+from guiderail.errors import GuiderailError
+from guiderail.io.files import digest, file_digest, write_atomic
+
+PARSED = Path(".snakemake", "parsed")
 READS_DOCSTRINGS = {"__doc__", "getdoc", "getsource"}
 
 
@@ -51,10 +56,13 @@ class Source:
         return digest([[s.digest for s in self.statements if s in counted], meant])
 
 
+SOURCE = TypeAdapter(Source)
+
+
 def read_source(path: Path, package: str = "", *, broken_ok: bool = False) -> Source:
     """Relative imports start from `package`. It may hold a broken file that nothing imports."""
     try:
-        return _parse(path.read_bytes(), package)
+        return _remembered(path.read_bytes(), package)
     except (SyntaxError, ValueError, RecursionError) as error:
         if broken_ok:
             return Source((Statement(file_digest(path)),), {}, (), False)
@@ -63,6 +71,25 @@ def read_source(path: Path, package: str = "", *, broken_ok: bool = False) -> So
 
 
 @lru_cache(maxsize=4096)
+def _remembered(content: bytes, package: str) -> Source:
+    """Parsing every module again would take a third of the time that planning does."""
+    if not PARSED.parent.is_dir():
+        return _parse(content, package)
+    path = PARSED / _parser() / digest([sha256(content).hexdigest(), package])
+    try:
+        return SOURCE.validate_json(path.read_bytes())
+    except (OSError, ValueError):
+        source = _parse(content, package)
+    with suppress(OSError, ValueError):  # ValueError: a docstring that is no valid Unicode
+        write_atomic(path, SOURCE.dump_json(source))
+    return source
+
+
+@cache
+def _parser() -> str:
+    return digest([sys.version, file_digest(Path(__file__))])[:16]
+
+
 def _parse(content: bytes, package: str) -> Source:
     with warnings.catch_warnings(action="ignore"):  # its import gives them
         tree, reader = ast.parse(content), _Reader(package)
