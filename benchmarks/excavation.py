@@ -15,7 +15,10 @@ from guiderail.pipeline.runner import fix_arithmetic
 
 TERRA, TERRA_COMPILE_SECONDS = 207, 91  # its best, at a batch of one, on another machine
 SIMULATED = {"excavation_simulator": (256, 2000), "excavation_one_machine": (1, 20_000)}
-TRAINED_ITERATIONS = 40
+TRAINED = {  # the experiment, and what is cut from its PPO
+    "excavation_ppo": ("laptop", {"iterations": 40}),
+    "excavation_ppo_paper": ("paper", {"iterations": 1, "num_envs": 64}),
+}
 ACTIONS = [0, 0, 1, 2, 3, 4, 5, 6, 6]  # drawn evenly, so that machines drive, dig and dump
 
 
@@ -78,16 +81,25 @@ def main() -> None:
         TERRA_COMPILE_SECONDS / slowest,
     )
 
-    training = next(stage.settings for stage in stages(config) if stage.name == "policy")
-    ppo = training.ppo.model_copy(update={"iterations": TRAINED_ITERATIONS})
-    for _ in range(2):  # the first time compiles
-        params = networks.initialiser(training.network)(jax.random.key(0))
-        with tempfile.TemporaryDirectory() as folder:
-            place = SimpleNamespace(seed=0, checkpoints=Path(folder), events=Path(folder, "events"))
-            started = time.process_time()
-            improve(training.model_copy(update={"ppo": ppo}), maps, params, place)
-            seconds = time.process_time() - started
-    report_speed("excavation_ppo", ppo.iterations * ppo.batch_size / seconds)
+    for name, (experiment, cut) in TRAINED.items():
+        config = load_experiment(experiment).studies["excavation"][1]
+        training = next(stage.settings for stage in stages(config) if stage.name == "policy")
+        ppo = training.ppo.model_copy(update=cut)
+        for _ in range(2):  # the first time compiles
+            params = networks.initialiser(training.network)(jax.random.key(0))
+            with tempfile.TemporaryDirectory() as folder:
+                place = SimpleNamespace(
+                    seed=0, checkpoints=Path(folder), events=Path(folder, "events")
+                )
+                started = time.process_time()
+                improve(
+                    training.model_copy(update={"ppo": ppo, "curriculum": None}),
+                    maps,
+                    params,
+                    place,
+                )
+                seconds = time.process_time() - started
+        report_speed(name, ppo.iterations * ppo.batch_size / seconds)
 
 
 if __name__ == "__main__":

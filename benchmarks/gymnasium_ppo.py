@@ -20,7 +20,7 @@ from typing import Any
 
 from peers import installed
 
-TURNS = 3
+TURNS = 5
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"  # its answers are known before any clock starts
 REJAX = "rejax==0.1.3"
 HERE = Path(__file__).stem

@@ -14,7 +14,11 @@ from guiderail.pipeline.runner import fix_arithmetic
 
 UNITY = 255  # the faster of two logged runs of the original, learner included, on another machine
 SIMULATED = {"wildfire_simulator": (256, 3000, False), "wildfire_images": (64, 600, True)}
-TRAINED_STEPS = 3_000_000
+TRAINED = {  # the experiment, the arm and the steps
+    "wildfire_ppo": ("laptop", "unguided", 3_000_000),
+    "wildfire_ppo_guided": ("laptop", "scripted", 3_000_000),
+    "wildfire_ppo_paper": ("paper", "scripted", 270_000),
+}
 
 
 def report(name: str, ours: float, **more: object) -> None:
@@ -32,13 +36,17 @@ def report(name: str, ours: float, **more: object) -> None:
 
 def main() -> None:
     fix_arithmetic(threads=1)
+    import jax
+
     from guiderail.studies.wildfire.datasets import make_maps
     from guiderail.studies.wildfire.evaluation.pilots import scripted_pilot
+    from guiderail.studies.wildfire.guidance.guides import guide_for
     from guiderail.studies.wildfire.learning import backends
     from guiderail.studies.wildfire.learning.flight import Range
     from guiderail.studies.wildfire.learning.training import learn
 
     layout.enter_project()
+    pilot = jax.jit(scripted_pilot)
     config = load_experiment("laptop").studies["wildfire"][1]
     arm = config.arms_to_run["unguided"]
     scenario = next(config.scenarios(arm))
@@ -50,21 +58,28 @@ def main() -> None:
             state, view = backend.start()  # this compiles
             seconds = 0.0
             for _ in range(steps):
-                steer, drop, _ = scripted_pilot(view)
+                steer, drop, _ = jax.device_get(pilot(view))
                 started = time.process_time()
                 state, view = backend.step(state, view, steer, drop)
                 seconds += time.process_time() - started
         report(name, num_envs * scenario.planes * steps / seconds, num_envs=num_envs)
 
-    times = []
-    for steps in (1, TRAINED_STEPS):  # the first one compiles
-        settings = config.training(arm, scenario, (0,)).model_copy(update={"steps": steps})
-        with tempfile.TemporaryDirectory() as folder, opened(count=config.ppo.num_envs) as backend:
-            place = SimpleNamespace(seed=0, checkpoints=Path(folder), events=Path(folder, "events"))
-            started = time.process_time()
-            learn(place, settings, Range(backend))
-            times.append(time.process_time() - started)
-    report("wildfire_ppo", TRAINED_STEPS / times[1], compile_seconds=round(times[0], 1))
+    for name, (experiment, arm_name, steps) in TRAINED.items():
+        config = load_experiment(experiment).studies["wildfire"][1]
+        settings, times = config.training(config.arms_to_run[arm_name], scenario, (0,)), []
+        for budget in (1, steps):  # the first one compiles
+            guide = guide_for(settings.control, {}, None, "train", 0)
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                opened(count=config.ppo.num_envs) as backend,
+            ):
+                place = SimpleNamespace(
+                    seed=0, checkpoints=Path(folder), events=Path(folder, "events")
+                )
+                started = time.process_time()
+                learn(place, settings.model_copy(update={"steps": budget}), Range(backend, guide))
+                times.append(time.process_time() - started)
+        report(name, steps / times[1], compile_seconds=round(times[0], 1))
 
 
 if __name__ == "__main__":
