@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from support.dice_project import LATE, with_dice
 from support.project import ROOT, SMALL, lacking
 
 pytestmark = pytest.mark.slow
@@ -50,6 +51,14 @@ def test_slurm_gives_the_same_bytes_whatever_happens_to_config_meanwhile(project
     assert "model 4500M 20:00 1 main" in output
     assert (project / "set-up").exists()
     project.assert_idle()
+
+
+def test_slurm_stops_at_the_same_look(project, tmp_path):
+    local = with_dice(project, LATE.replace("10, 15, 20", "15, 20")).copy(tmp_path / "local")
+    local.run("snakemake", "summary")
+    on_slurm(project, "snakemake --profile slurm summary")
+    assert project.tables("mine") == local.tables("mine")
+    assert project.trained_runs() == 2 * 15
 
 
 def test_a_job_that_is_cancelled_preempted_or_timed_out_is_resubmitted_and_resumes(

@@ -18,7 +18,7 @@ CLEAN = "arm,seed,score\n" + "".join(
 def verdicts(tmp_path):
     def of(text, baseline="NA", **options):
         (tmp_path / "t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return compare(tmp_path / "t.csv", "score", baseline, **options)
+        return compare([tmp_path / "t.csv"], "score", baseline, **options).verdicts
 
     return of
 

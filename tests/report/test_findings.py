@@ -1,27 +1,33 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
 from guiderail.errors import GuiderailError
 from guiderail.report import findings, latex
 from guiderail.report.specs import ArmSpec, SummarySpec
+from guiderail.report.summary import with_verdicts
 from guiderail.stats import verdicts
+from guiderail.stats.design import Design
 from guiderail.stats.terms import Comparison, Metric
 
 METRICS = (Metric(name="win_rate", meaning="it wins", primary=True, yes_or_no=True, top=1),)
 GUIDES = {"unguided": "none", "model": "model", "scrambled": "scrambled"}
 
 
-def study(alike=False, **wins):
+def study(alike=False, seeds=10, margin=None, **wins):
     place = {"study": "s", "task": "t", "backend": "jax", "condition": ""}
     episodes = pd.DataFrame(
         place | {"arm": arm, "seed": seed, "win_rate": float(seed < count)}
         for arm, count in wins.items()
-        for seed in range(10)
+        for seed in range(seeds)
     )
     spec = SummarySpec(
         study="s",
         arms=[
-            ArmSpec(name=a, guide=GUIDES[a], model="M", revision="", server=False, stages=())
+            ArmSpec(
+                name=a, guide=GUIDES[a], model="M", revision="", server=False, stages=(), seeded={}
+            )
             for a in wins
         ],
         metrics=METRICS,
@@ -32,17 +38,12 @@ def study(alike=False, **wins):
         ],
         tables=(),
         evaluations=(),
+        design=Design(looks=[seeds], margin=margin),
     )
     cost = {"calls": 5, "input_tokens": 90, "output_tokens": 10, "list_price_usd": 0.0004}
-    samples = verdicts.seed_means(episodes, METRICS)
-    return spec, {
-        "episodes": episodes,
-        "summary": verdicts.summarise(samples, METRICS),
-        "verdicts": verdicts.judge(samples, METRICS, spec.comparisons),
-        "guidance": pd.DataFrame(
-            [cost | {"arm": "model", "guide": "model", "unusable_share": 0, "alike": alike}]
-        ),
-    }
+    guidance = cost | {"arm": "model", "guide": "model", "unusable_share": 0, "alike": alike}
+    tables = {"episodes": episodes, "diagnosis": episodes[:0]}
+    return spec, with_verdicts(spec, tables, pd.DataFrame([guidance])), Path("no results")
 
 
 @pytest.mark.parametrize(
@@ -77,6 +78,26 @@ def study(alike=False, **wins):
             {"alike": True, "unguided": 0, "model": 10, "scrambled": 0},
             "It is not shown that the model helped.",
             "(better",
+        ),
+        (
+            {"seeds": 6, "unguided": 0, "model": 6, "scrambled": 0},
+            "Yes, the model helped (a first look).",
+            "With fewer than 10 seeds this is a first look",
+        ),
+        (
+            {"unguided": 2, "model": 7, "scrambled": 2},
+            "It is not shown that the model helped.",
+            "about 21 seeds an arm would decide it.",
+        ),
+        (
+            {"unguided": 2, "model": 5, "scrambled": 5},
+            "It is not shown that the model helped.",
+            "even 1,000 seeds would not show",
+        ),
+        (
+            {"margin": 0.4, "unguided": 0, "model": 0, "scrambled": 0},
+            "No, the model gave no gain above the margin.",
+            "95% interval -0.278 to 0.278",
         ),
         ({"unguided": 3}, "No verdict on a model.", "needs a model arm"),
     ],

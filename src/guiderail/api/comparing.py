@@ -9,18 +9,19 @@ from typing import Literal
 import pandas as pd
 
 from guiderail.errors import GuiderailError
+from guiderail.report import compared
 from guiderail.stats import comparing
 from guiderail.stats.layout import Layout
 
 NAME = "the table"
-FLAG = re.compile(r"`--(task|condition|pool|last|repeats) (.+?)`")
+FLAG = re.compile(r"`--(task|condition|pool|last|repeats|arm|seed|step) (.+?)`")
 LINE = re.compile(r"\bline (\d+)")
 
 
 def compare(
     table: pd.DataFrame | str | Path,
     *,
-    metric: str,
+    metric: str | None = None,
     baseline: str,
     lower_is_better: bool = False,
     task: str | Sequence[str] = (),
@@ -28,6 +29,14 @@ def compare(
     pool: str | Sequence[str] = (),
     last: str | None = None,
     repeats: Literal["mean", "last"] | None = None,
+    looks: Sequence[int] | None = None,
+    margin: float | None = None,
+    overall: bool = False,
+    figure: str | Path | None = None,
+    arm: str | None = None,
+    seed: str | None = None,
+    step: int | Literal["last"] | None = None,
+    window: int | None = None,
 ) -> pd.DataFrame:
     """A verdict on each arm against a baseline, from any table of results.
 
@@ -35,8 +44,9 @@ def compare(
     the rows, such as an environment's name, is refused until an argument says what it is.
 
     Args:
-        table: A DataFrame or a CSV file, with the columns `arm`, `seed` and the metric.
-        metric: The column to compare on.
+        table: A DataFrame or a CSV file, with the columns `arm`, `seed` and the metric, or with a
+            column for each arm. Or a folder of Stable-Baselines3's or TensorBoard's logs.
+        metric: The column or tag to compare on.
         baseline: The arm that the others are compared with.
         lower_is_better: Which way is a gain.
         task: Columns whose values are tasks, each judged alone.
@@ -44,15 +54,27 @@ def compare(
         pool: Columns whose rows are taken together, whatever they hold.
         last: A column such as `step`. Each seed keeps its rows where that is greatest.
         repeats: Whether rows that repeat a seed or its episode are averaged, or the last is kept.
+        looks: Such as `[10, 15, 20]`. Each arm stops at the first that decides it.
+        margin: The least gain that would matter. It allows the verdict `no_gain`.
+        overall: Whether to give one verdict over all tasks, in place of those on each.
+        figure: A PNG or PDF file to draw the comparison in.
+        arm: The column that names the arms, if it has another name.
+        seed: Likewise, the one that tells an arm's runs apart.
+        step: Where logs are compared. By default their end, if all have the same.
+        window: How many of a monitor's last episodes are averaged. By default, 100.
     """
     if repeats not in (None, "mean", "last"):
         raise GuiderailError(f"`repeats` should be 'mean' or 'last', but is {repeats!r}")
     named = ([names] if isinstance(names, str) else names for names in (task, condition, pool))
-    layout = Layout._make([*named, last, repeats])
+    layout = Layout._make([*named, last, repeats, arm, seed, step and str(step), window])
     text = None if isinstance(table, str | Path) else _as_text(pd.DataFrame(table))
     path = Path(table if isinstance(table, str | Path) else NAME)
     try:
-        return comparing.compare(path, metric, str(baseline), lower_is_better, layout, text)
+        given = [path], metric, str(baseline), lower_is_better, layout, text
+        found = comparing.compare(*given, at_looks=looks, margin=margin)
+        if figure:
+            compared.draw(found, Path(figure))
+        return found.over_tasks() if overall else found.verdicts
     except GuiderailError as error:
         raise GuiderailError(_for_python(str(error), in_memory=text is not None)) from None
 
@@ -66,5 +88,7 @@ def _as_text(table: pd.DataFrame) -> str:
 def _for_python(message: str, *, in_memory: bool) -> str:
     """The reader's messages speak of a command's flags, and of a file's lines."""
     message = FLAG.sub(lambda flag: f"`{flag[1]}={shlex.split(flag[2])[0]!r}`", message)
-    message = re.sub(r"--(task|condition|last)\b", r"`\1`", message)
+    message = re.sub(
+        r"`?--(task|condition|pool|last|arm|seed|step|window|metric)\b`?", r"`\1`", message
+    )
     return LINE.sub(lambda line: f"row {int(line[1]) - 2}", message) if in_memory else message

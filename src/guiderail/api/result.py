@@ -13,7 +13,10 @@ from guiderail.pipeline.plan import Plan
 from guiderail.report import display, findings
 from guiderail.report.specs import SummarySpec
 
-TABLES = ("verdicts", "episodes", "summary", "guidance", "curves", "yardsticks", "diagnosis")
+TABLES = (
+    *("verdicts", "episodes", "summary", "guidance", "curves", "yardsticks", "diagnosis"),
+    *("decisions", "overall"),
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +37,8 @@ class Result:
         figures: Each figure as a PNG, by name.
         trained: How many runs this call trained. The others were finished before.
         report: The page with all of it, if the call had a `folder`.
+        decisions: The outcome of each model arm on each task, with the seeds that it took or needs.
+        overall: With several tasks, each model arm against its controls over them all.
     """
 
     verdicts: pd.DataFrame
@@ -49,6 +54,8 @@ class Result:
     trained: int
     report: Path | None
     advice: dict[str, str]
+    decisions: pd.DataFrame
+    overall: pd.DataFrame
 
     def __repr__(self) -> str:
         table = self._primary().to_string(index=False) if len(self.verdicts) else ""
@@ -74,14 +81,18 @@ def read_result(plan: Plan, study: str, trained: int, *, kept: bool) -> Result:
     tables = {name: read_table(plan.results / study / f"{name}.csv") for name in TABLES}
     spec = SummarySpec.model_validate(plan.nodes[f"{study}/summary"].recipe.settings)
     lines = []
-    for answer, details in findings.headlines(spec, tables).items():
+    for answer, details in findings.headlines(spec, tables, plan.results).items():
         lines.append(f"{answer} on {', '.join(details)}." if any(details) else f"{answer}.")
         lines += [f"{where}: {text}" if where else text for where, text in details.items()]
     return Result(
         **tables,
         advice=display.advice_in_words(spec, {id: plan.folder(n) for id, n in plan.nodes.items()}),
         primary=next(metric.name for metric in spec.metrics if metric.primary),
-        findings=(*lines, *findings.diagnosis(tables), *findings.remarks(spec, tables)),
+        findings=(
+            *lines,
+            *findings.diagnosis(tables),
+            *findings.remarks(spec, tables, plan.results),
+        ),
         figures={path.stem: path.read_bytes() for path in plan.figures},
         trained=trained,
         report=plan.results / "report.html" if kept else None,

@@ -27,7 +27,7 @@ from guiderail.pipeline.config import (
     require_own_answers,
     require_removals_to_bite,
 )
-from guiderail.pipeline.plan import KINDS, Node, Plan
+from guiderail.pipeline.plan import Node, Plan
 from guiderail.pipeline.planner import make_plan
 from guiderail.pipeline.provenance import read_provenance
 from guiderail.pipeline.receipts import survey
@@ -82,8 +82,8 @@ def run(
         progress: For `mechanism="preferences"`, a function that says how far along an observation
             is. `False` hides the progress bar instead.
         progress_bar: Whether to show one.
-        keys: Any other key of the study `gymnasium`, such as `mechanism`, `seeds`, `steps` and
-            `ppo`, or of asking, such as `budget_usd`. Write `lambda_` for `lambda`.
+        keys: Any other key of the study `gymnasium`, such as `mechanism`, `seeds`, `margin`,
+            `steps` and `ppo`, or of asking, such as `budget_usd`. Write `lambda_` for `lambda`.
     """
     several = isinstance(environment, list | tuple | Mapping)
     if several and "tasks" in keys:
@@ -170,7 +170,7 @@ def _run_stages(plan: Plan, progress: bool) -> int:
     """Gives the number of runs that were trained. The model is asked first, in case it fails."""
     status = survey(plan)
     todo = [node for id, node in plan.nodes.items() if not status[id].done]
-    todo.sort(key=lambda node: KINDS.index(node.kind))
+    todo.sort(key=lambda node: node.kind not in ("dataset", "guidance"))
     with tqdm(
         total=sum(map(_weight, todo)), bar_format=BAR, miniters=0, disable=not (progress and todo)
     ) as bar:

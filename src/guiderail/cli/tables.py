@@ -1,24 +1,43 @@
 """Commands that need no project."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from guiderail.errors import GuiderailError
 from guiderail.io.text import plain
 
 Columns = list[str] | None
+TABLES, FOLDERS = "For a table", "For folders of logs"
 
 
 def _column(meaning: str) -> Any:
-    return Option(metavar="COLUMN", help=meaning)
+    return Option(metavar="COLUMN", help=meaning, rich_help_panel=TABLES)
+
+
+def _of_folders(meaning: str, **keys: Any) -> Any:
+    return Option(help=meaning, rich_help_panel=FOLDERS, **keys)
 
 
 def compare(
-    file: Annotated[Path, Argument(help="A CSV table with arm, seed and the metric.")],
-    metric: Annotated[str, Option(help="The column to compare on.")],
+    file: Annotated[
+        list[Path],
+        Argument(help="A CSV table, or folders of Stable-Baselines3's or TensorBoard's logs."),
+    ],
     baseline: Annotated[str, Option(help="The arm that the others are compared with.")],
+    metric: Annotated[str | None, Option(help="The column or tag to compare on.")] = None,
     lower_is_better: Annotated[bool, Option("--lower-is-better")] = False,
+    looks: Annotated[
+        str | None, Option(metavar="10,15,20", help="Stop at the first look that decides.")
+    ] = None,
+    margin: Annotated[float | None, Option(help="The least gain that would matter.")] = None,
+    format: Annotated[Literal["csv", "table"], Option(help="A table is for reading.")] = "csv",
+    overall: Annotated[bool, Option("--overall", help="One verdict over all tasks.")] = False,
+    figure: Annotated[Path | None, Option(help="Draw the comparison in this PNG or PDF.")] = None,
+    arm: Annotated[str | None, _column("It names the arms.")] = None,
+    seed: Annotated[str | None, _column("It tells an arm's runs apart.")] = None,
     task: Annotated[Columns, _column("Its values are tasks, each judged alone.")] = None,
     condition: Annotated[Columns, _column("Its values are conditions of one task.")] = None,
     pool: Annotated[Columns, _column("Take rows together, whatever it holds.")] = None,
@@ -27,11 +46,29 @@ def compare(
         Literal["mean", "last"] | None,
         Option(help="Average the rows that repeat a seed or its episode, or keep the last."),
     ] = None,
+    step: Annotated[str | None, _of_folders("Compare there, or at each run's `last`.")] = None,
+    window: Annotated[int | None, _of_folders("A monitor's last episodes: 100.", min=1)] = None,
 ) -> None:
-    """Print verdicts, as CSV, for any table of results."""
+    """Print verdicts for results from anywhere."""
     from guiderail.io.tables import csv_text
+    from guiderail.report import compared
     from guiderail.stats.comparing import compare
     from guiderail.stats.layout import Layout
 
-    layout = Layout(task or (), condition or (), pool or (), last, repeats)
-    print(plain(csv_text(compare(file, metric, baseline, lower_is_better, layout))), end="")
+    layout = Layout(task or (), condition or (), pool or (), last, repeats, arm, seed, step, window)
+    planned: Any = {"at_looks": _counts(looks), "margin": margin}
+    found = compare(file, metric, baseline, lower_is_better, layout, **planned)
+    if figure:
+        compared.draw(found, figure)
+    if format == "table":
+        print(plain(compared.in_words(found)))
+    else:
+        print(plain(csv_text(found.over_tasks() if overall else found.verdicts)), end="")
+
+
+def _counts(looks: str | None) -> list[int] | None:
+    if looks is None:
+        return None
+    if not re.fullmatch(r"\[?\s*\d{1,9}([\s,;]+\d{1,9})*[\s,]*\]?", looks):
+        raise GuiderailError(f"--looks should be counts of seeds, as in 10,15,20, not {looks!r}")
+    return [int(count) for count in re.findall(r"\d+", looks)]

@@ -5,7 +5,7 @@ import io
 import logging
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import compress, dropwhile, islice, product
@@ -23,12 +23,17 @@ EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234: thousands, or a
 NUMBER = re.compile(r"[+\u2212-]?[.,]?\d[\d.,]*([eE][+-]?\d+)? ?%?")
 LABEL_ENDING = re.compile(r"(?<=..)[\W_]*(id|idx|index|name|no|nr|num|number|type|#)\W*$")
 NOTES = re.compile(r"(^|[\W_])(note|comment|remark|description|memo)s?($|[\W_\d])")
+YES_OR_NO = ("true", "yes", "false", "no")
 OPEN_QUOTE = 'a quote (") opens here and is not closed; close it, or delete it'
 
 log = logging.getLogger(__name__)
 
 
-def _heading(text: str) -> str:
+class MissingColumnError(GuiderailError):
+    pass
+
+
+def heading_of(text: str) -> str:
     return re.sub(r"[\s_-]+", "_", text.strip().casefold())
 
 
@@ -42,6 +47,7 @@ class UserTable:
         headings: In lower case, with `_` for spaces.
         rows: The cells, as texts.
         lines: Where each row starts in the file.
+        titles: The headings as they were written.
     """
 
     path: Path
@@ -49,9 +55,10 @@ class UserTable:
     headings: list[str]
     rows: list[list[str]]
     lines: list[int]
+    titles: Sequence[str] = ()
 
     def __contains__(self, column: str) -> bool:
-        return _heading(column) in self.headings
+        return heading_of(column) in self.headings
 
     def fault(self, row: int, message: str) -> GuiderailError:
         """An error that names a row's line.
@@ -68,9 +75,9 @@ class UserTable:
         Args:
             column: Its name.
         """
-        if self.headings.count(_heading(column)) > 1:
+        if self.headings.count(heading_of(column)) > 1:
             raise GuiderailError(f"{self.path}: two columns are called '{column}'")
-        return self._cells(self.headings.index(_heading(column)))
+        return self._cells(self.headings.index(heading_of(column)))
 
     def _cells(self, at: int) -> list[str]:
         return [row[at] if at < len(row) else "" for row in self.rows]
@@ -81,13 +88,22 @@ class UserTable:
         Args:
             known: The names to leave out.
         """
-        skipped = set(map(_heading, known))
+        skipped = set(map(heading_of, known))
         return {
             heading: cells
             for at, heading in enumerate(self.headings)
             if heading not in skipped and not NOTES.search(heading)
             if any(cells := self._cells(at))
         }
+
+    def is_numeric(self, column: str) -> bool:
+        """Whether any of a column's cells is a number, or is yes or no.
+
+        Args:
+            column: Its name.
+        """
+        cells = (GROUPING_SPACES.sub("", cell) for cell in self.texts(column))
+        return any(is_number(cell) or cell.lower() in YES_OR_NO for cell in cells)
 
     def filled(self, column: str) -> list[str]:
         """A column's cells. An empty one is refused.
@@ -145,7 +161,7 @@ class UserTable:
 
 def _number(cell: str, mark: str) -> float:
     """NaN for whatever is no number."""
-    if cell.lower() in ("true", "yes", "false", "no"):
+    if cell.lower() in YES_OR_NO:
         return float(cell.lower() in ("true", "yes"))
     grouping = "," if mark == "." else "."
     whole, _, fraction = cell.removesuffix("%").strip().partition(mark)
@@ -210,8 +226,8 @@ def read_user_table(
     # With an empty line at the end, even a quote left open in the last row takes up two lines.
     lines = io.StringIO(text + "\n\n").readlines()
     separator, header = _header(path, lines, required)
-    headings = [_heading(cell) or f"column_{at}" for at, cell in enumerate(header.cells, 1)]
-    needed = [headings.index(_heading(column)) for column in required]
+    headings = [heading_of(cell) or f"column_{at}" for at, cell in enumerate(header.cells, 1)]
+    needed = [headings.index(heading_of(column)) for column in required]
     body = []
     for record in dropwhile(lambda record: record != header, _records(lines, separator)):
         _check_quotes(path, record, separator, needed, rows=int(record.is_row and record != header))
@@ -221,7 +237,8 @@ def read_user_table(
             log.warning("%s, line %d: is left out, as a comment", path, record.line)
     if not body:
         raise GuiderailError(f"{path}: has a header but no rows")
-    table = UserTable(path, separator, headings, [r.cells for r in body], [r.line for r in body])
+    rows, starts = [record.cells for record in body], [record.line for record in body]
+    table = UserTable(path, separator, headings, rows, starts, header.cells)
     _check_widths(table)
     for heading, name in product(table.other_columns([*required, *optional]), optional):
         if name not in table and resembles(heading, name):
@@ -238,19 +255,19 @@ def _header(path: Path, lines: list[str], required: Collection[str]) -> tuple[st
     for separator in SEPARATORS:
         rows = (record for record in _records(lines, separator) if record.is_row)
         for record in islice(rows, HEADER_WITHIN):
-            headings = [_heading(cell) for cell in record.cells]
-            lacks = [column for column in required if _heading(column) not in headings]
+            headings = [heading_of(cell) for cell in record.cells]
+            lacks = [column for column in required if heading_of(column) not in headings]
             if not lacks:
                 return separator, record
             if len(lacks) < len(missing):
                 closest, missing = record.cells, lacks
-            text = _heading("".join(record.source))
-            if record.source[1:] and all(_heading(column) in text for column in required):
+            text = heading_of("".join(record.source))
+            if record.source[1:] and all(heading_of(column) in text for column in required):
                 doubts.append(record.line)
     if doubts:
         raise GuiderailError(f"{path}, line {doubts[0]}: {OPEN_QUOTE}")
     found = f"; its columns are {', '.join(closest)}" if closest else ""
-    raise GuiderailError(f"{path}: has no column {', '.join(map(repr, missing))}{found}")
+    raise MissingColumnError(f"{path}: has no column {', '.join(map(repr, missing))}{found}")
 
 
 def _check_quotes(

@@ -67,6 +67,8 @@ class Node(Frozen):
     home: str  # the folder that other stages read
     public: dict[str, str]  # files that are moved there, from the name that the job gave them
     imports: tuple[str, ...] = ()  # modules that it imports by name
+    tasks: tuple[str, ...] = ()  # those that it serves, if not all
+    interim: bool = False  # only a look before the last needs it
 
     @property
     def study(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -17,6 +17,7 @@ from guiderail.llm.config import ModelConfig, refusal
 from guiderail.llm.record import ASKING_VERSION
 from guiderail.pipeline import layout
 from guiderail.pipeline.config import Experiment
+from guiderail.pipeline.looks import with_looks
 from guiderail.pipeline.plan import KINDS, RANKING, Node, Plan, Recipe, not_run
 from guiderail.pipeline.registry import study_names
 from guiderail.pipeline.resources import Resources
@@ -36,6 +37,7 @@ from guiderail.study.figures import sweep_stages
 MAX_STAGES = 20_000
 SUMMARY_FILES = (
     *("episodes.csv", "summary.csv", "verdicts.csv", "guidance.csv", "diagnosis.csv"),
+    *("decisions.csv", "overall.csv"),
     *("summary.tex", "verdicts.tex", "summary.json"),
 )
 ENDINGS = {"figure": ("png", "pdf", "csv"), "animation": ("gif",)}  # the report shows the first
@@ -54,6 +56,8 @@ class _Draft:
     model: ModelConfig | None = None
     home: str | None = None
     public: dict[str, str] = field(default_factory=dict)
+    tasks: tuple[str, ...] = ()
+    interim: bool = False
 
 
 def stage_id(study: str, stage: Stage) -> str:
@@ -73,15 +77,9 @@ def study_stages(experiment: Experiment, study: str) -> dict[str, Stage]:
         *_with_needs(study, definition.stages(config)),
         *sweep_stages(config, definition.metrics_in(config)),
     ]
-    if len(stages) > MAX_STAGES:
-        raise _too_many(experiment, study)
-    seen = set()
+    _require_distinct(experiment, study, stages)
+    _require_margins_of_tasks(experiment, study, stages)
     for stage in stages:
-        id = stage_id(study, stage)
-        if id.lower() in seen or not NAME.fullmatch(stage.name):
-            fault = "two stages would have this name" if id.lower() in seen else NAME_RULE
-            raise experiment.documents.fault((*keys, "arms"), f"stage {id}: {fault}")
-        seen.add(id.lower())
         if stage.model and (refused := refusal(stage.model, experiment.asking)):
             key, message = refused
             at = experiment.model_keys(study, stage.model) if key == "model" else (key,)
@@ -90,6 +88,26 @@ def study_stages(experiment: Experiment, study: str) -> dict[str, Stage]:
             _require_font(experiment, (*keys, "figures", stage.name, "font"), font)
     _require_swept_prompts_read(experiment, study, stages)
     return {stage_id(study, stage): stage for stage in stages}
+
+
+def _require_distinct(experiment: Experiment, study: str, stages: list[Stage]) -> None:
+    if len(stages) > MAX_STAGES:
+        raise _too_many(experiment, study)
+    seen = set()
+    for stage in stages:
+        id = stage_id(study, stage)
+        if id.lower() in seen or not NAME.fullmatch(stage.name):
+            fault = "two stages would have this name" if id.lower() in seen else NAME_RULE
+            raise experiment.documents.fault(("studies", study, "arms"), f"stage {id}: {fault}")
+        seen.add(id.lower())
+
+
+def _require_margins_of_tasks(experiment: Experiment, study: str, stages: list[Stage]) -> None:
+    tasks = {task for stage in stages for task in stage.tasks}
+    for task in sorted(experiment.studies[study][1].design.margins.keys() - tasks):
+        cure = suggest(task, tasks) if tasks else "give this study one number"
+        keys = "studies", study, "margin", task
+        raise experiment.documents.fault(keys, f"is no task; {cure}")
 
 
 def _with_needs(study: str, listed: list[Stage]) -> Iterator[Stage]:
@@ -177,6 +195,8 @@ def make_plan(experiment: Experiment) -> Plan:
             home=draft.home or id,
             public=draft.public,
             imports=draft.imports,
+            tasks=draft.tasks,
+            interim=draft.interim,
         )
     files = [*experiment.documents.files, *filter(Path.exists, [layout.CATALOG])]
     return Plan(
@@ -196,7 +216,11 @@ def _drafts(experiment: Experiment) -> list[_Draft]:
     for name, (study, config) in experiment.runnable.items():
         stages = study_stages(experiment, name)
         summary = _summary_spec(experiment, name, stages)
-        drafts += _study_drafts(summary, stages)
+        final, interim = with_looks(name, study, config, list(stages.values()))
+        _require_distinct(experiment, name, [*final, *interim])
+        drafts += [_draft(name, stage) for stage in final]
+        drafts += [replace(_draft(name, stage), interim=True) for stage in interim]
+        drafts.append(_summary_draft(summary))
         pictures = tuple(
             PictureSpec(
                 stage=id, name=stage.name, endings=ENDINGS[stage.kind], caption=stage.caption
@@ -253,6 +277,11 @@ def _summary_spec(experiment: Experiment, name: str, stages: dict[str, Stage]) -
                 revision=model.revision if model else "",
                 server=bool(model and model.api_base),
                 stages=tuple(of_arm[arm_name]),
+                seeded={
+                    id: stages[id].tasks
+                    for id in of_arm[arm_name]
+                    if stages[id].kind in ("train", "evaluate")
+                },
             )
         )
     return SummarySpec(
@@ -260,38 +289,42 @@ def _summary_spec(experiment: Experiment, name: str, stages: dict[str, Stage]) -
         arms=tuple(arms),
         metrics=study.metrics_in(config),
         diagnose=study.diagnose,
+        design=config.design,
         comparisons=tuple(study.comparisons(config)),
         tables=study.tables,
         evaluations=tuple(id for id, stage in stages.items() if stage.kind == "evaluate"),
     )
 
 
-def _study_drafts(summary: SummarySpec, stages: dict[str, Stage]) -> Iterator[_Draft]:
+def _draft(study: str, stage: Stage) -> _Draft:
+    needs = {name: stage_id(study, need) for name, need in stage.needs.items()}
+    placed: dict[str, Any] = {}
+    if stage.kind == "figure":
+        needs["tables"] = f"{study}/summary"
+    if stage.kind in ENDINGS:
+        public = {f"figure.{end}": f"{stage.name}.{end}" for end in ENDINGS[stage.kind]}
+        placed = {"home": f"figures/{study}", "public": public}
+    elif stage.kind == "leaderboard":
+        placed = {"home": "leaderboard", "public": {"table.csv": f"{study}.csv"}}
+    return _Draft(
+        id=stage_id(study, stage),
+        kind=stage.kind,
+        run=stage.run,
+        settings=stage.settings,
+        needs=needs,
+        files=stage.files,
+        data=stage.data,
+        imports=stage.imports,
+        model=stage.model,
+        tasks=stage.tasks,
+        **placed,
+    )
+
+
+def _summary_draft(summary: SummarySpec) -> _Draft:
     study = summary.study
-    for id, stage in stages.items():
-        needs = {name: stage_id(study, need) for name, need in stage.needs.items()}
-        placed: dict[str, Any] = {}
-        if stage.kind == "figure":
-            needs["tables"] = f"{study}/summary"
-        if stage.kind in ENDINGS:
-            public = {f"figure.{end}": f"{stage.name}.{end}" for end in ENDINGS[stage.kind]}
-            placed = {"home": f"figures/{study}", "public": public}
-        elif stage.kind == "leaderboard":
-            placed = {"home": "leaderboard", "public": {"table.csv": f"{study}.csv"}}
-        yield _Draft(
-            id=id,
-            kind=stage.kind,
-            run=stage.run,
-            settings=stage.settings,
-            needs=needs,
-            files=stage.files,
-            data=stage.data,
-            imports=stage.imports,
-            model=stage.model,
-            **placed,
-        )
     needed = [*summary.evaluations, *(id for arm in summary.arms for id in arm.stages)]
-    yield _Draft(
+    return _Draft(
         id=f"{study}/summary",
         kind="summary",
         run="guiderail.report.summary:run",
@@ -307,8 +340,9 @@ def _resource_keys(draft: _Draft) -> list[str]:
     """From the most general to the most particular."""
     study = draft.id.partition("/")[0]
     embedded = ["embedded_model"] if draft.model and draft.model.embedded else []
-    all_seeds = draft.id.rpartition(".seed")[0] or draft.id
-    return ["default", draft.kind, study, f"{study}/{draft.kind}", *embedded, all_seeds, draft.id]
+    id = (draft.interim and draft.id.rpartition(".look")[0]) or draft.id
+    all_seeds = id.rpartition(".seed")[0] or id
+    return ["default", draft.kind, study, f"{study}/{draft.kind}", *embedded, all_seeds, id]
 
 
 def _resources(experiment: Experiment, draft: _Draft) -> Resources:

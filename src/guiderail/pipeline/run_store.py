@@ -17,6 +17,7 @@ from guiderail.pipeline.plan import CODE_PARTS, Frozen, Node, Plan
 from guiderail.pipeline.provenance import RunProvenance
 from guiderail.pipeline.receipts import Receipt
 from guiderail.pipeline.tracking.loaded import Loaded
+from guiderail.report.specs import GATE
 from guiderail.study import seed_folder
 
 FORMAT = 2
@@ -140,6 +141,8 @@ def _inputs_by_parent(node: Node, parents: Mapping[str, Receipt]) -> list[dict[s
     """Each parent's files under the seed folder that holds them, or "" if none does."""
     found = []
     for name, receipt in parents.items():
+        if name == GATE:  # a look says whether a run is made, and not how
+            continue
         owned: dict[str, Inputs] = {}
         for path, content in receipt.outputs.items():
             inner = path.removeprefix(f"{node.needs[name]}/")

@@ -30,6 +30,7 @@ from guiderail.llm.transcript import TRANSCRIPT, transcripts_under
 from guiderail.pipeline import layout
 from guiderail.pipeline.arithmetic import fix_arithmetic
 from guiderail.pipeline.failures import explaining
+from guiderail.pipeline.gate import after_look, note_design
 from guiderail.pipeline.gpus import own_gpus
 from guiderail.pipeline.logs import logged
 from guiderail.pipeline.plan import Node, Plan
@@ -134,6 +135,9 @@ def _perform(
     # The old transcript may be the only copy of its answers, and is about to be replaced.
     Store(plan.folders.answers).refill(transcripts_under(plan.folder(node)))
     watch = Watch(node, tracker)
+    if not (wanted := after_look(plan, node)):
+        return Loaded(), {}
+    node = wanted
     with _no_exit():
         client = partial(_WatchedClient, watch, source)
         model = client(work / "journal.jsonl")
@@ -154,6 +158,7 @@ def _perform(
         with watch.watching():
             function(job)
     model.save_transcript(out / TRANSCRIPT)
+    note_design(plan, node, out)
     watch.require_same_data()
     return runs.loaded | watch.loaded(), runs.provenance
 

@@ -1,7 +1,7 @@
 """Learning curves, for any study: a mean over seeds, with its interval as a band."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import product
 
 import numpy as np
@@ -37,6 +37,7 @@ def draw_curves(
     panels: Mapping[str, str],
     limits: Mapping[str, tuple[float, float | None]] | None = None,
     remark: str = "",
+    shares: Collection[str] = (),
 ) -> None:
     """Draw and save learning curves: each arm's mean over seeds, with its 95% interval.
 
@@ -47,6 +48,7 @@ def draw_curves(
         panels: A title for each column that is drawn.
         limits: The bottom and top of a panel, by column.
         remark: Goes before the note under the figure.
+        shares: The columns that lie from 0 to 1, as their bands then do.
     """
     steps_tested = np.sort(curves["step"].unique())
     window = max(1, -(-len(steps_tested) // POINTS))
@@ -54,7 +56,13 @@ def draw_curves(
     curves = curves.assign(step=steps_tested[np.minimum(last, len(steps_tested) - 1)])
     curves = curves.groupby(["arm", "seed", "step"], as_index=False)[list(panels)].mean()
     rows = [
-        (arm.name, metric, step, len(seeds), *estimate(seeds[metric].to_numpy(float)))
+        (
+            arm.name,
+            metric,
+            step,
+            len(seeds),
+            *estimate(seeds[metric].to_numpy(float), share=metric in shares),
+        )
         for arm in job.settings.arms
         for step, seeds in curves[curves["arm"] == arm.name].groupby("step")
         for metric in panels

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 import pandas as pd
 
 from guiderail.report.specs import SummarySpec
-from guiderail.stats.statistics import MIN_SEEDS
+from guiderail.stats.design import MIN_SEEDS
 from guiderail.stats.terms import Metric
 
 PLACE = ["study", "task", "backend"]

@@ -10,6 +10,7 @@ from guiderail.stats.statistics import estimate
 from guiderail.stats.terms import ADVICE_TEXT
 
 SETTING = ["task", "backend", "condition"]
+VERDICTS = {"no_gain": "no gain above the margin"}
 
 
 def number(value: float) -> str:
@@ -40,7 +41,7 @@ def _exponent(value: float) -> int:
     return int(f"{value:e}".partition("e")[2])
 
 
-def _with_interval(table: pd.DataFrame, column: str) -> list[str]:
+def with_interval(table: pd.DataFrame, column: str) -> list[str]:
     return [
         number(value) + ("" if pd.isna(low) else f" [{number(low)}, {number(high)}]")
         for value, low, high in table[[column, "low", "high"]].to_numpy()
@@ -54,7 +55,7 @@ def varying(table: pd.DataFrame) -> list[str]:
 def summary_view(summary: pd.DataFrame) -> pd.DataFrame:
     """A row an arm, and a column a metric."""
     rows = [*varying(summary), "arm", "seeds"]
-    cells = summary.assign(cell=_with_interval(summary, "mean")).astype({"seeds": str})
+    cells = summary.assign(cell=with_interval(summary, "mean")).astype({"seeds": str})
     wide = cells.pivot_table("cell", rows, "metric", aggfunc="first", sort=False, fill_value="")
     return wide.reset_index().rename_axis(columns=None)
 
@@ -62,10 +63,10 @@ def summary_view(summary: pd.DataFrame) -> pd.DataFrame:
 def verdicts_view(verdicts: pd.DataFrame) -> pd.DataFrame:
     ordered = verdicts.sort_values("primary", ascending=False, kind="stable")
     return ordered[[*varying(ordered), "arm", "baseline", "metric"]].assign(
-        difference=_with_interval(ordered, "difference"),
+        difference=with_interval(ordered, "difference"),
         test=ordered["test"].str.capitalize(),
         p=ordered["p_adjusted"].map(p_value),
-        verdict=ordered["verdict"],
+        verdict=ordered["verdict"].replace(VERDICTS),
         role=ordered["primary"].map({True: "primary", False: "exploratory"}),
     )
 
@@ -80,7 +81,7 @@ def yardsticks_view(episodes: pd.DataFrame) -> pd.DataFrame:
     seeds = named.groupby([*keys, "seed"], sort=False)["return"].mean().groupby(keys, sort=False)
     rows = [(*key, *estimate(values.to_numpy(float))) for key, values in seeds]
     table = pd.DataFrame(rows, columns=[*keys, "mean", "low", "high"])
-    return table[keys].assign(**{"return": _with_interval(table, "mean")})
+    return table[keys].assign(**{"return": with_interval(table, "mean")})
 
 
 def advice_in_words(spec: SummarySpec, folders: Mapping[str, Path]) -> dict[str, str]:

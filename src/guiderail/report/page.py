@@ -48,6 +48,8 @@ def _section(inputs: Mapping[str, Path], section: SectionSpec) -> dict[str, Any]
         "verdicts",
         "guidance",
         "diagnosis",
+        "decisions",
+        "overall",
         *{"yardsticks"} & {*spec.tables},
     )
     tables = {name: read_table(folder / f"{name}.csv") for name in names}
@@ -61,12 +63,13 @@ def _section(inputs: Mapping[str, Path], section: SectionSpec) -> dict[str, Any]
     return {
         "id": spec.study,
         "title": section.title,
-        "headlines": findings.headlines(spec, tables),
-        "remarks": list(findings.remarks(spec, tables)),
+        "headlines": findings.headlines(spec, tables, folder.parent),
+        "remarks": list(findings.remarks(spec, tables, folder.parent)),
         "diagnosis": findings.diagnosis(tables),
         "yardsticks": display.yardsticks_view(tables["yardsticks"])
         if "yardsticks" in tables
         else None,
+        "planned": spec.design.is_planned,
         "notes": section.notes,
         "metrics": [m for m in spec.metrics if m.name in set(tables["summary"]["metric"])],
         "backends": ", ".join(tables["summary"]["backend"].unique()),

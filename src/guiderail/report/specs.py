@@ -1,16 +1,21 @@
 """The settings of the stages that the pipeline adds: summary, leaderboard and report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import ClassVar, Literal, Protocol, Self, TypeVar
 
+from guiderail.io.files import json_text, write_atomic
 from guiderail.io.settings import Settings
 from guiderail.report.terms import GuideKind
+from guiderail.stats.design import Design
 from guiderail.stats.terms import Comparison, Metric
 
 S_co = TypeVar("S_co", covariant=True)
 
 TABLES_FORMAT = 1
+LOOK = "guiderail.report.look:run"
+GATE = "(look)"  # the name under which a stage needs the look before it
+DESIGNS = "designs.json"  # in a summary's folder: every design that its study has been run with
 
 
 class Work(Protocol[S_co]):
@@ -31,6 +36,7 @@ class ArmSpec(Settings):
     revision: str
     server: bool  # the model's name is what a server of the user's choice calls it
     stages: tuple[str, ...]  # where its fidelity and transcripts lie
+    seeded: dict[str, tuple[str, ...]]  # those that more seeds would lengthen, with their tasks
 
 
 class SummarySpec(Settings):
@@ -41,6 +47,37 @@ class SummarySpec(Settings):
     tables: tuple[str, ...]
     evaluations: tuple[str, ...]
     diagnose: str | None = None
+    design: Design
+
+
+class LookSpec(Settings):
+    study: str
+    look: int
+    design: Design
+    metrics: tuple[Metric, ...]
+    comparisons: tuple[Comparison, ...]
+
+
+class Stopped(Settings):
+    """What a look found."""
+
+    FILE: ClassVar[str] = "stopped.json"
+
+    format: Literal[1] = 1
+    first: int  # the seeds of a task that has nothing to decide
+    tasks: dict[str, int]  # the seeds at which each was decided, or 0 if it goes on
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls.model_validate_json((folder / cls.FILE).read_bytes())
+
+    def save(self, folder: Path) -> None:
+        write_atomic(folder / self.FILE, json_text(self.model_dump()))
+
+    def seeds_for(self, tasks: Sequence[str]) -> int | None:
+        """Of a stage that serves these tasks or, with none, all. None while one goes on."""
+        seeds = [self.tasks.get(task, self.first) for task in tasks or self.tasks]
+        return max(seeds, default=self.first) if all(seeds) else None
 
 
 class LeaderboardSpec(Settings):

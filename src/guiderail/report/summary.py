@@ -1,5 +1,6 @@
 """The summary stage: a study's tables, joined across arms, with statistics and verdicts."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
@@ -10,21 +11,22 @@ import pandas as pd
 from guiderail.io.files import json_text
 from guiderail.io.tables import read_table, write_table
 from guiderail.llm.transcript import records_under, usage
-from guiderail.report import diagnosis, latex
+from guiderail.report import decisions, diagnosis, latex
+from guiderail.report.decisions import Tables
 from guiderail.report.specs import TABLES_FORMAT, ArmSpec, SummarySpec, Work
-from guiderail.stats import verdicts
+from guiderail.stats import looks, overall, verdicts
 from guiderail.stats.terms import Fidelity
 
 
 def run(job: Work[SummarySpec]) -> None:
     spec = job.settings
-    tables = {name: _joined(job, name) for name in ("episodes", "diagnosis", *spec.tables)}
-    samples = verdicts.seed_means(tables["episodes"], spec.metrics)
-    tables["summary"] = verdicts.summarise(samples, spec.metrics)
-    tables["verdicts"] = verdicts.judge(samples, spec.metrics, spec.comparisons)
-    tables["diagnosis"] = diagnosis.diagnose(spec, tables)
+    folders = [job.inputs[stage] for stage in spec.evaluations]
+    names = "episodes", "diagnosis", *spec.tables
+    tables = {name: joined(spec.study, folders, name) for name in names}
     guidance = [_guidance(arm, [job.inputs[stage] for stage in arm.stages]) for arm in spec.arms]
-    tables["guidance"] = pd.DataFrame([{"study": spec.study} | row for row in guidance])
+    tables = with_verdicts(
+        spec, tables, pd.DataFrame([{"study": spec.study} | g for g in guidance])
+    )
     for name, table in tables.items():
         write_table(job.out / f"{name}.csv", table)
     (job.out / "summary.tex").write_text(latex.summary_latex(tables["summary"]), "utf-8")
@@ -32,13 +34,30 @@ def run(job: Work[SummarySpec]) -> None:
     (job.out / "summary.json").write_text(json_text(_dvc_metrics(tables["summary"])), "utf-8")
 
 
-def _joined(job: Work[SummarySpec], name: str) -> pd.DataFrame:
-    paths = (job.inputs[stage] / f"{name}.csv" for stage in job.settings.evaluations)
+def with_verdicts(spec: SummarySpec, tables: Tables, guidance: pd.DataFrame) -> Tables:
+    """The evaluate stages' tables, and all that follows from them."""
+    design, decided = spec.design, []
+    if design.is_planned:
+        decided = looks.decisions(tables["episodes"], spec.metrics, spec.comparisons, design)
+    if len(design.looks) > 1:
+        tables = decisions.without_later_seeds(tables, decided, design.looks[0])
+    samples = verdicts.seed_means(tables["episodes"], spec.metrics)
+    tables = tables | {"summary": verdicts.summarise(samples, spec.metrics)}
+    tables["verdicts"] = decisions.judge(spec, samples, decided)
+    tables["diagnosis"] = diagnosis.diagnose(spec, tables)
+    tables["guidance"] = guidance
+    tables["decisions"] = decisions.decisions(spec, samples, tables, decided)
+    tables["overall"] = overall.judge(samples, spec.metrics, spec.comparisons, design.looks[0])
+    return tables
+
+
+def joined(study: str, folders: Sequence[Path], name: str) -> pd.DataFrame:
+    paths = (folder / f"{name}.csv" for folder in folders)
     parts = [read_table(path) for path in paths if path.exists()]
     parts = parts or [pd.DataFrame(columns=["task", "backend", "arm"])]  # if no stage writes it
     # A header with no rows has no types, and would turn the numbers of the others into objects.
     table = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
-    table = table.assign(study=job.settings.study, condition=table.get("condition", ""))
+    table = table.assign(study=study, condition=table.get("condition", ""))
     first = [*verdicts.Setting._fields, "arm"]
     return table[[*first, *table.columns.drop(first)]].fillna({"condition": ""})
 

@@ -1,45 +1,148 @@
-"""Verdicts for a table that came from anywhere."""
+"""Verdicts for results that came from anywhere."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+from pydantic import ValidationError
 
 from guiderail.errors import GuiderailError, suggest
-from guiderail.stats.layout import Layout, read_episodes
+from guiderail.io.settings import Settings, fault_in_words
+from guiderail.io.text import plain
+from guiderail.io.user_table import heading_of
+from guiderail.stats import looks, overall, verdicts
+from guiderail.stats.design import Design, Looks, Margin
+from guiderail.stats.layout import Layout, episodes_in
+from guiderail.stats.readers.folders import read_folders
+from guiderail.stats.readers.tables import read_table
 from guiderail.stats.terms import Comparison, Metric
-from guiderail.stats.verdicts import judge, seed_means
+from guiderail.stats.verdicts import Samples, Setting
+
+VALUE = "value"
+FOR_FOLDERS, FOR_TABLES = ("step", "window"), ("task", "condition", "pool", "last", "arm", "seed")
 
 log = logging.getLogger(__name__)
 
 
+class _Planned(Settings):
+    looks: Looks | None
+    margin: Margin | None
+
+
+@dataclass(frozen=True)
+class Compared:
+    episodes: pd.DataFrame
+    metric: Metric  # its column is `VALUE`, and its meaning is the user's name for it
+    comparisons: list[Comparison]
+    design: Design
+    verdicts: pd.DataFrame
+
+    def samples(self, seeds: float = float("inf")) -> Samples:
+        return verdicts.seed_means(
+            self.episodes[looks.places(self.episodes) <= seeds], [self.metric]
+        )
+
+    def over_tasks(self) -> pd.DataFrame:
+        if (rows := self.overall).empty:
+            raise GuiderailError("one verdict over all tasks needs several, with three seeds each")
+        return rows
+
+    @property
+    def overall(self) -> pd.DataFrame:
+        first = self.design.looks[0]
+        rows = overall.judge(self.samples(first), [self.metric], self.comparisons, first)
+        return rows.assign(metric=self.metric.meaning)
+
+
 def compare(
-    path: Path,
-    metric: str,
+    paths: Sequence[Path],
+    metric: str | None,
     baseline: str,
     lower_is_better: bool = False,
     layout: Layout | None = None,
     text: str | None = None,  # the table, if it is not in that file
-) -> pd.DataFrame:
-    """Every arm against the baseline. Holm's correction covers the arms of a task."""
-    episodes = read_episodes(path, metric, layout or Layout(), text)
-    arms = episodes["arm"].unique()
-    known = {arm.casefold(): arm for arm in arms}
-    if baseline.casefold() not in known:
+    *,
+    at_looks: Sequence[int] | None = None,
+    margin: float | None = None,
+) -> Compared:
+    """Every arm against the baseline. The arms of a task share the 5%."""
+    try:
+        planned = _Planned.model_validate({"looks": at_looks, "margin": margin})
+    except ValidationError as errors:
+        raise GuiderailError(fault_in_words(errors)) from None
+    episodes, name = _read(paths, metric, baseline, layout or Layout(), text)
+    path, arms = paths[0], episodes["arm"].unique()
+    fitting = [a for a in arms if a.casefold() == baseline.casefold()]
+    fitting = fitting or [arm for arm in arms if heading_of(arm) == heading_of(baseline)]
+    if len(fitting) != 1:
         raise GuiderailError(f"{path}: has no arm '{baseline}'; {suggest(baseline, set(arms))}")
-    baseline = known.pop(baseline.casefold())
-    measure = Metric(name="value", meaning=metric, lower_is_better=lower_is_better, yes_or_no=True)
-    samples = seed_means(episodes, [measure])
-    for setting, found in samples.items():
-        if (baseline, measure.name) not in found:
-            log.warning(
-                "%s has no arm '%s', so no verdict", "/".join(filter(None, setting)), baseline
-            )
+    (baseline,) = fitting
+    measure = Metric(name=VALUE, meaning=name, lower_is_better=lower_is_better, yes_or_no=True)
+    samples = verdicts.seed_means(episodes, [measure])
+    for setting in (
+        setting for setting, found in samples.items() if (baseline, VALUE) not in found
+    ):
+        log.warning("%s has no arm '%s', so no verdict", _named(setting), baseline)
     comparisons = [
-        Comparison(arm=arm, baseline=baseline, metric=measure.name, primary=True)
-        for arm in known.values()
+        Comparison(arm=arm, baseline=baseline, metric=VALUE, primary=True)
+        for arm in arms
+        if arm != baseline
     ]
-    verdicts = judge(samples, [measure], comparisons)
-    if verdicts.empty:
+    table = verdicts.judge(samples, [measure], comparisons)
+    if table.empty:
         raise GuiderailError(f"{path}: has no other arm on the same task as '{baseline}'")
-    return verdicts.assign(metric=metric)
+    design = Design(looks=planned.looks or (looks.places(episodes).max(),), margin=planned.margin)
+    if planned.looks:
+        decided = looks.decisions(episodes, [measure], comparisons, design)
+        _check_reached(path, table, decided, design)
+        table = verdicts.as_table(looks.verdict_rows(decided), [measure])
+    elif planned.margin:
+        decided = looks.decide({design.looks[0]: samples}, [measure], comparisons, design)
+        table = verdicts.as_table(looks.verdict_rows(decided), [measure]).assign(
+            seeds=table["seeds"]
+        )
+    return Compared(episodes, measure, comparisons, design, table.assign(metric=name))
+
+
+def _read(
+    paths: Sequence[Path], metric: str | None, baseline: str, layout: Layout, text: str | None
+) -> tuple[pd.DataFrame, str]:
+    folders = text is None and all(path.is_dir() for path in paths)
+    if len(paths) > 1 and not folders:
+        odd = next(path for path in paths if not path.is_dir())
+        raise GuiderailError(f"{odd}: is no folder; give one table, or any number of folders")
+    for flag in (
+        flag for flag in (FOR_TABLES if folders else FOR_FOLDERS) if getattr(layout, flag)
+    ):
+        other = (
+            "a table, whose columns it names" if folders else "folders of logs; see `--last step`"
+        )
+        raise GuiderailError(f"{paths[0]}: --{flag} is for {other}")
+    if folders:
+        table, name = read_folders(paths, metric, baseline, layout)
+        return episodes_in(table, VALUE, Layout()), name
+    table, column = read_table(paths[0], metric, baseline, layout, text)
+    return episodes_in(table, column, layout), metric or column
+
+
+def _named(setting: Sequence[str]) -> str:
+    return plain("/".join(filter(None, setting)))
+
+
+def _check_reached(
+    path: Path, table: pd.DataFrame, decided: list[looks.Decision], design: Design
+) -> None:
+    by_arm = {(*decision.setting, decision.arm): decision for decision in decided}
+    for *arm, seeds in table[[*Setting._fields, "arm", "seeds"]].to_numpy().tolist():
+        if not (decision := by_arm.get(tuple(arm))):
+            raise GuiderailError(
+                f"{path}: {_named(arm)} or its baseline has {seeds} seeds, and the first look is "
+                f"at {design.looks[0]}; run more before you look"
+            )
+        later = [look for look in design.looks if look > decision.seeds]
+        if decision.outcome == "not_shown" and later:
+            log.warning(
+                "%s is not decided yet; the next look is at %d seeds", _named(arm), later[0]
+            )

@@ -4,13 +4,12 @@ import logging
 import re
 import unicodedata
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from guiderail.io.text import plain
-from guiderail.io.user_table import UserTable, read_user_table
+from guiderail.io.user_table import UserTable
 from guiderail.stats import other_columns
 from guiderail.stats.other_columns import RUN, SETTING
 
@@ -22,19 +21,26 @@ log = logging.getLogger(__name__)
 
 
 class Layout(NamedTuple):
-    """What the user says of a table's other columns, and of seeds that it repeats."""
+    """What the user says of a table's columns, of seeds that repeat, and of logs' steps."""
 
     task: Sequence[str] = ()
     condition: Sequence[str] = ()
     pool: Sequence[str] = ()
     last: str | None = None
     repeats: Literal["mean", "last"] | None = None
+    arm: str | None = None
+    seed: str | None = None
+    step: str | None = None
+    window: int | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.task, *self.condition, *self.pool, *filter(None, [self.last])]
 
 
-def read_episodes(path: Path, metric: str, layout: Layout, text: str | None = None) -> pd.DataFrame:
+def episodes_in(table: UserTable, metric: str, layout: Layout) -> pd.DataFrame:
     """The setting, `arm`, `seed` and `value` of each row that counts, indexed as in the table."""
-    named = [*layout.task, *layout.condition, *layout.pool, *filter(None, [layout.last])]
-    table = read_user_table(path, ["arm", "seed", metric, *named], text=text)
+    path, named = table.path, layout.columns
     rows = pd.DataFrame(_runs(table, layout) | {"value": table.numbers(metric)})
     if layout.last:
         rows = _at_last(table, rows, layout.last)

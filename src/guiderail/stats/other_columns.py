@@ -12,7 +12,7 @@ import pandas as pd
 
 from guiderail.errors import GuiderailError
 from guiderail.io.text import plain
-from guiderail.io.user_table import LABEL_ENDING, is_number, resembles
+from guiderail.io.user_table import LABEL_ENDING, YES_OR_NO, is_number, resembles
 from guiderail.stats.verdicts import Setting
 
 SETTING = list(Setting._fields)
@@ -32,13 +32,22 @@ MEASURE = re.compile(r"(length|len|reward|return|score|loss|success|cost|accurac
 BOOKKEEPING = re.compile(
     r"host|node|machine|gpu|device|date|day|time|timestamp|commit|user|author|by|status|state"
 )
-YES_OR_NO = {"true", "false", "yes", "no"}
 
 log = logging.getLogger(__name__)
 
 
 def _word(name: str) -> str:
     return str(["", *re.findall(r"[^\W\d_]+", LABEL_ENDING.sub("", name))][-1])
+
+
+def counts_time(name: str) -> bool:
+    word = _word(name)
+    return any(kind.fullmatch(word) for kind in (PROGRESS, COUNT, EPISODE))
+
+
+def sorts_rows(name: str) -> bool:
+    """By its name alone: it says which task or step a row is of."""
+    return counts_time(name) or bool(TASK.fullmatch(_word(name)))
 
 
 def _is_text(cells: "pd.Series[str]") -> bool:

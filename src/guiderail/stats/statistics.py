@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from guiderail.stats.design import MIN_SEEDS
+
 ALPHA = 0.05
 POWER = 0.8
-MIN_SEEDS = 3
 TIE = 1e-9  # values this close are the same
 
 Sample = NDArray[np.float64]
@@ -31,28 +32,39 @@ class Contrast(NamedTuple):
     p: float
 
 
-def is_yes_or_no(*samples: Sample) -> bool:
-    return all(((sample == 0) | (sample == 1)).all() for sample in samples)
+def counts(yes_or_no: bool, *samples: Sample) -> bool:
+    """Whether each seed is meant to be 0 or 1, and is."""
+    return yes_or_no and all(((sample == 0) | (sample == 1)).all() for sample in samples)
 
 
-def estimate(sample: Sample, yes_or_no: bool = False) -> Estimate:
+def has_spread(sample: Sample) -> bool:
+    return not _all_same(sample)
+
+
+def estimate(sample: Sample, yes_or_no: bool = False, share: bool = False) -> Estimate:
     """The mean with its 95% interval: Wilson's for yes or no, and otherwise Student's.
 
     Args:
         sample: One number for each seed.
         yes_or_no: Whether each is meant to be 0 or 1.
+        share: Whether each lies from 0 to 1, so that the interval should too.
     """
     n, mean = len(sample), float(sample.mean())
-    if yes_or_no and is_yes_or_no(sample):
-        return Estimate(mean, *_wilson(mean, n))
+    if counts(yes_or_no, sample):
+        return Estimate(mean, *wilson(mean, n))
     if n < 2:
         return Estimate(mean, None, None)
     reach = special.stdtrit(n - 1, 1 - ALPHA / 2) * math.sqrt(_variance(sample) / n)
-    return Estimate(mean, float(mean - reach), float(mean + reach))
+    low, high = np.clip([mean - reach, mean + reach], *((0, 1) if share else (None, None)))
+    return Estimate(mean, float(low), float(high))
 
 
 def contrast(
-    arm: Sample, baseline: Sample, yes_or_no: bool = False, weaker: bool = False
+    arm: Sample,
+    baseline: Sample,
+    yes_or_no: bool = False,
+    weaker: bool = False,
+    alpha: float = ALPHA,
 ) -> Contrast:
     """The arm's mean less the baseline's, with its 95% interval and a two-sided test.
 
@@ -64,6 +76,7 @@ def contrast(
         baseline: Likewise.
         yes_or_no: Whether each is meant to be 0 or 1.
         weaker: Whether to give the weaker of the two tests.
+        alpha: The level of the test, for an interval other than 95%.
     """
     n, m = len(arm), len(baseline)
     difference = float(arm.mean() - baseline.mean())
@@ -71,20 +84,20 @@ def contrast(
         difference = 0.0
     if min(n, m) < MIN_SEEDS:
         return Contrast(difference, None, None, "none", 1.0)
-    if yes_or_no and is_yes_or_no(arm, baseline):
+    if counts(yes_or_no, arm, baseline):
         p = _fisher(int(arm.sum()), n, int(baseline.sum()), m)
-        return Contrast(difference, *_newcombe(arm, baseline), "fisher", p)
+        return Contrast(difference, *_newcombe(arm, baseline, alpha), "fisher", p)
     if _all_same(arm) and _all_same(baseline):
         # With no spread, t is infinite. Each seed's outcome is "the higher value": yes or no.
         p = _fisher(n, n, 0, m) if difference else 1.0
         return Contrast(difference, difference, difference, "fisher" if difference else "none", p)
-    welch = _t_test("welch", difference, *_welch_error(arm, baseline))
+    welch = _t_test("welch", difference, *_welch_error(arm, baseline), alpha)
     # Welch's test trusts a small arm's own spread. Where scores have two modes, three seeds often
     # share one, and seem to differ from ten that do not. Student's test agrees if n equals m.
-    if n == m or not (weaker or welch.p < ALPHA):
+    if n == m or not (weaker or welch.p < alpha):
         return welch
-    student = _t_test("student", difference, *_student_error(arm, baseline))
-    return student if (student.p > welch.p if weaker else student.p >= ALPHA) else welch
+    student = _t_test("student", difference, *_student_error(arm, baseline), alpha)
+    return student if (student.p > welch.p if weaker else student.p >= alpha) else welch
 
 
 def holm(ps: Sequence[float]) -> list[float]:
@@ -105,10 +118,10 @@ def smallest_gain(
     n, m = len(arm), len(baseline)
     if min(n, m) < MIN_SEEDS:
         return None
-    if yes_or_no and is_yes_or_no(arm, baseline):
+    if counts(yes_or_no, arm, baseline):
         good = int(m - baseline.sum() if lower_is_better else baseline.sum())
-        counts = (k for k in range(n + 1) if k / n > good / m and _fisher(k, n, good, m) < alpha)
-        return next((k / n - good / m for k in counts), None)
+        enough = (k for k in range(n + 1) if k / n > good / m and _fisher(k, n, good, m) < alpha)
+        return next((k / n - good / m for k in enough), None)
     if _all_same(arm) and _all_same(baseline):
         return 0.0 if _fisher(n, n, 0, m) < alpha else None
     return max(
@@ -142,8 +155,8 @@ def _student_error(arm: Sample, baseline: Sample) -> tuple[float, float]:
     return math.sqrt(pooled * (1 / n + 1 / m)), n + m - 2
 
 
-def _t_test(name: str, difference: float, error: float, freedom: float) -> Contrast:
-    reach = float(special.stdtrit(freedom, 1 - ALPHA / 2)) * error
+def _t_test(name: str, difference: float, error: float, freedom: float, alpha: float) -> Contrast:
+    reach = float(special.stdtrit(freedom, 1 - alpha / 2)) * error
     p = 2 * float(special.stdtr(freedom, -abs(difference) / error))
     return Contrast(difference, difference - reach, difference + reach, name, p)
 
@@ -156,14 +169,14 @@ def _fisher(yes: int, of: int, baseline_yes: int, baseline_of: int) -> float:
     return float(fisher_exact(np.array(table)).pvalue)
 
 
-def _wilson(share: float, n: int) -> tuple[float, float]:
-    weight = float(special.ndtri(1 - ALPHA / 2)) ** 2 / n
+def wilson(share: float, n: float, alpha: float = ALPHA) -> tuple[float, float]:
+    weight = float(special.ndtri(1 - alpha / 2)) ** 2 / n
     centre = (share + weight / 2) / (1 + weight)
     reach = math.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
     return (centre - reach if share > 0 else 0.0), (centre + reach if share < 1 else 1.0)
 
 
-def _newcombe(arm: Sample, baseline: Sample) -> tuple[float, float]:
+def _newcombe(arm: Sample, baseline: Sample, alpha: float) -> tuple[float, float]:
     a, b = float(arm.mean()), float(baseline.mean())
-    (a_low, a_high), (b_low, b_high) = _wilson(a, len(arm)), _wilson(b, len(baseline))
+    (a_low, a_high), (b_low, b_high) = wilson(a, len(arm), alpha), wilson(b, len(baseline), alpha)
     return a - b - math.hypot(a - a_low, b_high - b), a - b + math.hypot(a_high - a, b - b_low)

@@ -23,6 +23,7 @@ class Metric(Settings):
         optional: Whether some runs have no value, and leave the column empty.
         partial: Whether some episodes have none. A run's mean is then over the rest.
         top: The best value possible, if there is one.
+        share: Whether it lies from 0 to 1. Its intervals then do too.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Metric(Settings):
     optional: bool = False
     partial: bool = False
     top: float | None = None
+    share: bool = False
 
 
 class Comparison(Settings):

@@ -1,7 +1,7 @@
 """From episodes to one number a seed, and from those to summaries and verdicts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -58,9 +58,9 @@ def seed_means(episodes: pd.DataFrame, metrics: Sequence[Metric]) -> Samples:
 
 
 def summarise(samples: Samples, metrics: Sequence[Metric]) -> pd.DataFrame:
-    yes_or_no = {metric.name: metric.yes_or_no for metric in metrics}
+    kinds = {metric.name: (metric.yes_or_no, metric.share) for metric in metrics}
     rows = [
-        (*setting, arm, metric, len(sample), *statistics.estimate(sample, yes_or_no[metric]))
+        (*setting, arm, metric, len(sample), *statistics.estimate(sample, *kinds[metric]))
         for setting, arms in samples.items()
         for (arm, metric), sample in arms.items()
     ]
@@ -83,7 +83,19 @@ def judge(
         gained = (row["difference"] < 0) == by_name[row["metric"]].lower_is_better
         sure = row["p_adjusted"] < ALPHA
         row["verdict"] = ("better" if gained else "worse") if sure else "unclear"
-    return pd.DataFrame(rows, columns=VERDICTS)
+    return as_table(rows, metrics)
+
+
+def as_table(rows: Iterable[dict[str, Any]], metrics: Sequence[Metric]) -> pd.DataFrame:
+    """Two shares differ by 1 at most."""
+    shares = {metric.name for metric in metrics if metric.share}
+
+    def bounded(row: dict[str, Any]) -> dict[str, Any]:
+        if row["metric"] not in shares or row["low"] is None:
+            return row
+        return row | {"low": max(row["low"], -1.0), "high": min(row["high"], 1.0)}
+
+    return pd.DataFrame(map(bounded, rows), columns=VERDICTS)
 
 
 def _correct(family: list[dict[str, Any]]) -> None:
@@ -95,22 +107,30 @@ def _correct(family: list[dict[str, Any]]) -> None:
         row.update(row["weaker"]._asdict() if overruled else {}, p_adjusted=p)
 
 
-def _contrasts(
-    samples: Samples, metrics: dict[str, Metric], comparisons: Sequence[Comparison]
-) -> Iterator[dict[str, Any]]:
+def pairs(
+    samples: Samples, comparisons: Sequence[Comparison]
+) -> Iterator[tuple[Setting, Comparison, Sample, Sample]]:
+    """Each comparison, in every setting that has both its arms."""
     for setting, arms in samples.items():
         for wanted in comparisons:
             arm = arms.get((wanted.arm, wanted.metric))
             baseline = arms.get((wanted.baseline, wanted.metric))
             if arm is None or baseline is None or wanted.condition not in (None, setting.condition):
                 continue
-            test = partial(statistics.contrast, arm, baseline, metrics[wanted.metric].yes_or_no)
-            contrast = test()
-            yield {
-                **wanted.model_dump(),
-                **setting._asdict(),
-                **contrast._asdict(),
-                "seeds": min(len(arm), len(baseline)),
-                "p_adjusted": contrast.p,
-                "weaker": test(weaker=True),
-            }
+            yield setting, wanted, arm, baseline
+
+
+def _contrasts(
+    samples: Samples, metrics: dict[str, Metric], comparisons: Sequence[Comparison]
+) -> Iterator[dict[str, Any]]:
+    for setting, wanted, arm, baseline in pairs(samples, comparisons):
+        test = partial(statistics.contrast, arm, baseline, metrics[wanted.metric].yes_or_no)
+        contrast = test()
+        yield {
+            **wanted.model_dump(),
+            **setting._asdict(),
+            **contrast._asdict(),
+            "seeds": min(len(arm), len(baseline)),
+            "p_adjusted": contrast.p,
+            "weaker": test(weaker=True),
+        }

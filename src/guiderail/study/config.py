@@ -5,15 +5,23 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
 
 from guiderail.errors import suggest
-from guiderail.io.settings import Count, KeyFaultError, Name, Settings, without_removed
+from guiderail.io.settings import Count, KeyFaultError, Name, Settings, blaming, without_removed
 from guiderail.llm.config import Models
 from guiderail.report.terms import DrawnArm, FigureSettings, Look
+from guiderail.stats.design import MAX_SEEDS, Design, Looks, Margin
 from guiderail.study.arms import Arm, GuidesByKey, Point, label_of
 
-MAX_SEEDS, MAX_ARMS = 10_000, 2000
+MAX_ARMS = 2000
 SWEEP, FIDELITY = "sweep_", "fidelity"
 
 
@@ -35,7 +43,7 @@ def _count_or_list(seeds: Any) -> Any:
             raise ValueError(f"should be a count from 1 to {MAX_SEEDS:,}, or a list of seeds")
         return range(seeds)
     if not isinstance(seeds, list | tuple):
-        raise ValueError("should be a count, or a list such as [0, 1, 2]")
+        raise ValueError("should be a count, a list such as [0, 1, 2], or {looks: [10, 15, 20]}")
     return seeds
 
 
@@ -52,6 +60,19 @@ Seeds = Annotated[
     BeforeValidator(_count_or_list),
     AfterValidator(_unrepeated),
 ]
+
+
+class _SeedsByLook(Settings):
+    looks: Looks
+
+
+def _one_or_by_task(margin: Any, validate: Callable[[Any], Any]) -> Any:
+    try:
+        return validate(margin)
+    except ValidationError:
+        raise ValueError("should be a number above 0, or such a number for each task") from None
+
+
 A = TypeVar("A", bound=Arm)
 
 
@@ -79,7 +100,9 @@ class StudyConfig(Settings, Generic[A]):
     """The keys that every study has. A study adds its own in a subclass.
 
     Attributes:
-        seeds: A count, or a list.
+        seeds: A count, or a list. Given as `{looks: [10, 15, 20]}`, it is those of the last look.
+        looks: Then, the number of seeds at each look.
+        margin: The least gain that would matter, in the primary metric's units, or one by task.
         seeds_per_job: How many one job trains. By default, all.
         model: One or several. By default, the experiment's.
         arms: By name.
@@ -94,6 +117,8 @@ class StudyConfig(Settings, Generic[A]):
     }
 
     seeds: Seeds
+    looks: tuple[int, ...] = ()
+    margin: Annotated[Margin | dict[str, Margin] | None, WrapValidator(_one_or_by_task)] = None
     seeds_per_job: Count | None = None
     model: Models | None = None
     arms: Annotated[dict[Name, A], Field(min_length=1), BeforeValidator(without_removed)]
@@ -118,6 +143,24 @@ class StudyConfig(Settings, Generic[A]):
                 data = study = study | {key: firsts, "arms": arms}
         return data
 
+    @model_validator(mode="before")
+    @classmethod
+    def _seeds_from_looks(cls, data: Any) -> Any:
+        study = _lowered(data)
+        if not isinstance(study.get("seeds"), Mapping):
+            return data
+        with blaming("seeds"):
+            looks = _SeedsByLook.model_validate(study["seeds"]).looks
+        return {"looks": looks} | study | {"seeds": looks[-1]}
+
+    @model_validator(mode="after")
+    def _looks_are_of_seeds(self) -> Self:
+        if self.looks and self.seeds != tuple(range(self.looks[-1])):
+            raise KeyFaultError("looks", message="belongs in `seeds: {looks: [10, 15, 20]}`")
+        with blaming("looks"):
+            _SeedsByLook(looks=self.looks or (MAX_SEEDS,))
+        return self
+
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
         known = {*self.arms, *self.arms_to_run}
@@ -128,6 +171,30 @@ class StudyConfig(Settings, Generic[A]):
                         message = f"there is no arm '{arm}'; {suggest(arm, known)}"
                         raise KeyFaultError("figures", name, key, message=message)
         return self
+
+    @property
+    def design(self) -> Design:
+        """Its looks and margins."""
+        by_task = self.margin if isinstance(self.margin, dict) else {}
+        margin = None if isinstance(self.margin, dict) else self.margin
+        return Design(looks=self.looks or (len(self.seeds),), margin=margin, margins=by_task)
+
+    @property
+    def seeds_in_words(self) -> str:
+        """Such as `3 seeds`, or `10 to 20 seeds`."""
+        looks = self.design.looks
+        return " to ".join(map(str, dict.fromkeys((looks[0], looks[-1])))) + " seeds"
+
+    def with_seeds(self, count: int) -> Self:
+        """A copy with only the first seeds, and nothing that was worked out from them all.
+
+        Args:
+            count: How many.
+        """
+        copy = self.model_copy(update={"seeds": self.seeds[:count]})
+        for cached in vars(copy).keys() - type(self).model_fields.keys():
+            del vars(copy)[cached]
+        return copy
 
     @cached_property
     def arms_to_run(self) -> dict[str, A]:

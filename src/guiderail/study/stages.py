@@ -70,6 +70,8 @@ class Stage:
         model: The one that `Job.model` asks.
         questions: Gives what it will ask, if that is known before it runs.
         caption: Of a figure, in the report.
+        tasks: Those whose results it serves, if not all. With looks, it gets only the seeds that
+            one of them still wants, and so a stage that needs it may find some seeds missing.
     """
 
     kind: Kind
@@ -84,6 +86,7 @@ class Stage:
     model: ModelConfig | None = None
     questions: Callable[[], Sequence[Question]] | None = None
     caption: str = ""
+    tasks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

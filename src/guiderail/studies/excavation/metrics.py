@@ -8,8 +8,10 @@ def _cost(name: str, meaning: str, partial: bool = False) -> Metric:
 
 
 METRICS = (
-    Metric(name="completed", meaning="the share of sites that are finished", primary=True),
-    Metric(name="coverage", meaning="the share of cells that are dug"),
+    Metric(
+        name="completed", meaning="the share of sites that are finished", share=True, primary=True
+    ),
+    Metric(name="coverage", meaning="the share of cells that are dug", share=True),
     _cost("rounds", "the steps that a finished site took", partial=True),
     _cost("path_efficiency", "the metres driven over the root of the area dug", partial=True),
     _cost("workspace_efficiency", "the workspaces used over the area dug", partial=True),

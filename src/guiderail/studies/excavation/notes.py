@@ -13,7 +13,7 @@ def notes(config: ExcavationConfig) -> list[str]:
         "Zurich). A site counts as completed only if all of it is dug and its soil is put away. "
         "The original also counts regions that ran out of time, so its scores are higher.",
         f"Every arm works {maps} {config.test_maps:,} unseen maps a level, {config.episodes:,} "
-        f"times for each of {len(config.seeds)} seeds, with {config.max_steps:,} steps allowed. A "
+        f"times for each of {config.seeds_in_words}, with {config.max_steps:,} steps allowed. A "
         "seed draws starts, actions, random partitions and scrambles, but no new maps: a verdict "
         "is about these maps.",
         *_of_the_policy(config),

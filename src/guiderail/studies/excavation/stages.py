@@ -69,6 +69,7 @@ class _Levels:
                 name=group,
                 run=f"{HERE}.evaluation.stage:run",
                 needs=needs | more,
+                tasks=config.level_groups()[self.prefix],
                 settings=Evaluation(
                     seeds=seeds,
                     arm=name,

@@ -220,6 +220,12 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
         return self.model_copy(update=update | {"trainer_options": options})
 
     @property
+    def design(self) -> Any:
+        usual = super().design
+        own = {name: task.margin for name, task in self.tasks.items() if task.margin}
+        return usual.model_copy(update={"margins": usual.margins | own})
+
+    @property
     def name(self) -> str:
         return self._name or EnvSpec.name_of(self.environment)
 

@@ -181,4 +181,5 @@ class Learner(Settings):
 class Task(TaskKeys, Learner):
     masks: bool = True
     samples: Samples = 1
+    margin: float | None = Field(None, gt=0)
     steps: Count = 1

@@ -25,7 +25,7 @@ def notes(config: GymnasiumConfig) -> list[str]:
     acts = "acts as the trainer made it" if config.trainer else TESTED[config.greedy]
     return [
         *(" ".join(_of_task(task)) for task in config.tasks_to_run.values()),
-        f"Every arm has {len(config.seeds)} seeds, and is tested on the same {config.episodes:,} "
+        f"Every arm has {config.seeds_in_words}, and is tested on the same {config.episodes:,} "
         f"new episodes a seed. A policy then has no guide, and {acts}.",
         *[f"The learner is the user's own, {_short(config.trainer)}."] * bool(config.trainer),
         *_of_mechanisms(config),

@@ -38,7 +38,7 @@ _optional = partial(Metric, optional=True)
 COMPARED = (
     Metric(name="return", meaning="the return of the trained policy, acting alone", primary=True),
     _optional(name="training_return", meaning="the mean height of the learning curve"),
-    _optional(name="success", meaning="the share of test episodes that succeed"),
+    _optional(name="success", meaning="the share of test episodes that succeed", share=True),
     _optional(
         name="steps_to_threshold",
         meaning="the number of steps until the learning curve reaches the threshold",
@@ -53,6 +53,7 @@ METRICS = (
     _optional(
         name="taken_over",
         meaning="the share of training steps that the guide took",
+        share=True,
         lower_is_better=True,
     ),
 )
@@ -62,7 +63,12 @@ def _stage(task: GymnasiumConfig, name: str, run: str, *modules: str, **fields: 
     """One that runs the user's environment."""
     imports = tuple(sorted({*task.task.modules, *modules}))
     return Stage(
-        name=_named(task, name), run=f"{HERE}.{run}", data=task.data, imports=imports, **fields
+        name=_named(task, name),
+        run=f"{HERE}.{run}",
+        data=task.data,
+        imports=imports,
+        tasks=(task.name,),
+        **fields,
     )
 
 
@@ -167,7 +173,7 @@ def _arm_stages(task: GymnasiumConfig, name: str) -> Iterator[Stage]:
         train = guided(name, "learning:run", kind="train", settings=ours)
     helps = guiding if arm.kind.acts and not trainer else None
     tested = Evaluation(**test, greedy=task.greedy, threshold=task.threshold, guiding=helps)
-    unguided: Callable[..., Stage] = partial(_stage, task, needs=dataset)
+    unguided: Callable[..., Stage] = partial(_stage, task, needs=dataset, arm=name)
     evaluate = guided if helps else unguided
     yield from train_and_evaluate(
         task,

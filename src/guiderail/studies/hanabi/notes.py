@@ -38,7 +38,7 @@ def _budgets(config: HanabiConfig) -> Iterator[str]:
         played = f"{games * streamed:,} moves" if streamed else f"{games:,} games"
         yield (
             f"Budget of {NAMES[name]}: {played} and {learner.iterations * learner.updates:,} "
-            f"updates for each of {len(config.seeds)} seeds in every arm. The paper has "
+            f"updates for each of {config.seeds_in_words} in every arm. The paper has "
             f"{PAPER_UPDATES[name]:,} updates of 128 games each, some billion moves."
         )
 

@@ -37,13 +37,22 @@ METRICS = (
     ),
     Metric(name="self_play", meaning="the score with a copy of itself"),
     Metric(name="cross_play", meaning="the score with the arm's other seeds", optional=True),
-    Metric(name="bomb_outs", meaning="the share of self-play games lost", lower_is_better=True),
     Metric(
-        name="instructed_hints", meaning="the share of hints of the kind asked for", optional=True
+        name="bomb_outs",
+        meaning="the share of self-play games lost",
+        share=True,
+        lower_is_better=True,
+    ),
+    Metric(
+        name="instructed_hints",
+        meaning="the share of hints of the kind asked for",
+        share=True,
+        optional=True,
     ),
     Metric(
         name="hints_followed",
         meaning="the share of such hints answered by playing a touched card",
+        share=True,
         optional=True,
     ),
 )
@@ -74,12 +83,14 @@ def stages(config: HanabiConfig) -> list[Stage]:
             }
         # An unguided arm is trained once, and stands as the control under every instruction.
         tasks = [arm.instruction] if arm.instruction else used
+        runs = {group: replace(run, arm=name, tasks=tuple(tasks)) for group, run in runs.items()}
         entrant = Entrant(
             arm=name,
             tasks={task: config.instructions[task].rule for task in tasks} or {"none": None},
             runs={seed: group for group, seeds in groups.items() for seed in seeds},
         )
         evaluate = _evaluate(config, name, "arm", config.games, [entrant], runs)
+        evaluate = replace(evaluate, arm=name, tasks=tuple(tasks))
         listed += [*prior.values(), *runs.values(), evaluate]
         entrants.append(entrant)
         all_runs |= runs

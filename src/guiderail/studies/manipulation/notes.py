@@ -10,7 +10,7 @@ def notes(config: ManipulationConfig) -> list[str]:
         "After LLM-TALE (Luijkx, Ma, Ajanović and Kober, ICRA 2026). A guide plans once, a "
         "controller follows the plan, and a learner adds a correction and chooses among the modes. "
         "A correction cannot act without its plan, so there is no test with the help off.",
-        f"Each of {len(config.seeds)} seeds is tested on {config.episodes:,} episodes a task, with "
+        f"Each of {config.seeds_in_words} is tested on {config.episodes:,} episodes a task, with "
         "no noise. Every arm meets the same ones, and none is met in training.",
         *_of_backends(config),
         *_of_arms(config),

@@ -89,6 +89,7 @@ class _Runs:
             settings=Demonstrating(seeds=self.seeds, problem=problem, episodes=clone.episodes),
             needs=self.plans,
             imports=(module_of(problem),),
+            tasks=(problem.task,),
         )
         return Stage(
             kind="train",
@@ -96,6 +97,7 @@ class _Runs:
             run=f"{HERE}.learning.imitation:clone",
             settings=Cloning(seeds=self.seeds, clone=clone),
             needs={"demonstrations": demonstrations},
+            tasks=(problem.task,),
         )
 
     def train(self, problem: Problem) -> Stage:
@@ -115,6 +117,8 @@ class _Runs:
             needs=self.plans
             | ({"clone": self.clone(problem)} if arm.controller == "clone" else {}),
             imports=(module_of(problem), learner.MODULE),
+            arm=self.name,
+            tasks=(problem.task,),
         )
 
     def test(self) -> Stage:
@@ -133,6 +137,8 @@ class _Runs:
             ),
             needs=needs,
             imports=tuple(sorted(set(map(module_of, problems)))),
+            arm=self.name,
+            tasks=tuple(problem.task for problem in problems),
         )
 
 

@@ -14,7 +14,9 @@ from guiderail.study import FigureSettings, Job
 def learning_curves(job: Job[FigureSettings]) -> None:
     panels = {"score": "score", "agreement": "share of situations as instructed"}
     curves = read_table(job.inputs["tables"] / "curves.csv")
-    draw_curves(job, curves, "episodes", panels, limits=dict.fromkeys(panels, (-0.02, 1.04)))
+    draw_curves(
+        job, curves, "episodes", panels, dict.fromkeys(panels, (-0.02, 1.04)), shares=["agreement"]
+    )
 
 
 def listener_policy(job: Job[FigureSettings]) -> None:

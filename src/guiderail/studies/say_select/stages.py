@@ -53,8 +53,10 @@ def stages(config: SaySelectConfig) -> list[Stage]:
         test = settings.Evaluation(arm=name, seeds=config.seeds)
         listed += train_and_evaluate(
             config,
-            Stage(kind="train", name=name, run=TRAIN, settings=training, needs=prior),
-            Stage(kind="evaluate", name=name, run=f"{HERE}.evaluation:run", settings=test),
+            Stage(kind="train", name=name, run=TRAIN, settings=training, needs=prior, arm=name),
+            Stage(
+                kind="evaluate", name=name, run=f"{HERE}.evaluation:run", settings=test, arm=name
+            ),
         )
     return listed + figure_stages(config, f"{HERE}.figures", FIGURES)
 
@@ -84,8 +86,8 @@ def notes(config: SaySelectConfig) -> list[str]:
         for name, arm in config.arms_to_run.items()
         if arm.guide != "none" and arm.strength not in (None, config.strength)
     ]
-    budget = f"{config.episodes:,} episodes for each of {len(config.seeds)} seeds in every arm"
-    if (config.episodes, len(config.seeds)) == (PAPER_EPISODES, PAPER_SEEDS):
+    budget = f"{config.episodes:,} episodes for each of {config.seeds_in_words} in every arm"
+    if (config.episodes, *config.design.looks) == (PAPER_EPISODES, PAPER_SEEDS):
         budget += ", the same as the paper's"
     else:
         budget += f", where the paper has {PAPER_EPISODES:,} for each of {PAPER_SEEDS}"

@@ -9,11 +9,14 @@ METRICS = (
         primary=True,
     ),
     Metric(name="reward", meaning="a plane's return"),
-    Metric(name="crashes", meaning="the share of planes that crash", lower_is_better=True),
-    Metric(name="fire_out", meaning="the share of fires that end"),
+    Metric(
+        name="crashes", meaning="the share of planes that crash", share=True, lower_is_better=True
+    ),
+    Metric(name="fire_out", meaning="the share of fires that end", share=True),
     Metric(
         name="village_threatened",
         meaning="the share of fires that near the village",
+        share=True,
         lower_is_better=True,
     ),
     Metric(
@@ -26,6 +29,7 @@ METRICS = (
     Metric(
         name="overridden_share",
         meaning="the share of steps that the autopilot flies",
+        share=True,
         lower_is_better=True,
     ),
 )

@@ -15,7 +15,7 @@ def notes(config: WildfireConfig) -> list[str]:
         "After Siedler and Gemp, LLM-Mediated Guidance of MARL Systems (arXiv:2503.13553), on "
         "HIVEX's Aerial Wildfire Suppression. Backend jax is guiderail's own simulator: it has the "
         "Unity build's interface, and its scores cannot be compared with Unity's.",
-        f"Budget: {config.steps:,} plane steps for each of {len(config.seeds)} seeds in every arm. "
+        f"Budget: {config.steps:,} plane steps for each of {config.seeds_in_words} in every arm. "
         "The paper plots 900,000, over ten runs.",
         f"Every policy is tested on the same {config.test_maps:,} unseen maps, with its guide "
         "(help_on) and without (help_off). The paper reports only returns with the guide acting. "

@@ -89,7 +89,13 @@ def _train_and_test(config: WildfireConfig, entry: Entry, *, filmed: bool) -> tu
     ) -> Stage:
         imports = (settings.scenario.module, *settings.control.modules)
         return _of_arm(config, entry.arm)(
-            kind=kind, name=entry.stage, run=run, settings=settings, needs=needs, imports=imports
+            kind=kind,
+            name=entry.stage,
+            run=run,
+            settings=settings,
+            needs=needs,
+            imports=imports,
+            tasks=(training.scenario.name,),
         )
 
     needs = _maps(config, training.scenario, "train")
@@ -122,6 +128,7 @@ def _yardsticks(config: WildfireConfig) -> Iterator[Stage]:
             settings=settings,
             needs=needs,
             imports=(scenario.module,),
+            tasks=(scenario.name,),
         )
 
 

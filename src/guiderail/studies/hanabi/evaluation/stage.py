@@ -25,10 +25,9 @@ log = logging.getLogger(__name__)
 
 
 def _agents(job: Job[Evaluation], entrant: Entrant) -> dict[int, Agent]:
-    return {
-        seed: load_agent(job.inputs[stage] / seed_folder(seed) / header.FILE)
-        for seed, stage in entrant.runs.items()
-    }
+    """Without the seeds that a look has cut."""
+    folders = {seed: job.inputs[stage] / seed_folder(seed) for seed, stage in entrant.runs.items()}
+    return {seed: load_agent(f / header.FILE) for seed, f in folders.items() if f.exists()}
 
 
 def _run(arm: str, seed: int, task: str = "") -> dict[str, Any]:

@@ -19,7 +19,13 @@ KEY = (
 
 def learning_curves(job: Job[FigureSettings]) -> None:
     panels = {"self_play": "self-play score", "colour_hints": "colour share of hints"}
-    draw_curves(job, read_table(job.inputs["tables"] / "curves.csv"), "updates", panels)
+    draw_curves(
+        job,
+        read_table(job.inputs["tables"] / "curves.csv"),
+        "updates",
+        panels,
+        shares=("bomb_outs", "colour_hints"),
+    )
 
 
 def action_matrix(job: Job[FigureSettings]) -> None:

@@ -19,7 +19,7 @@ from guiderail.studies.manipulation.learning.control.episode import GuidedEpisod
 from guiderail.studies.manipulation.learning.inputs import episodes_for
 from guiderail.studies.manipulation.learning.policy import Policy
 from guiderail.studies.manipulation.settings import Evaluation
-from guiderail.study import Job, Run, evaluate_each_seed, folder_for
+from guiderail.study import Job, Run, evaluate_each_seed, folder_for, seed_folder
 
 Row = dict[str, Any]
 
@@ -57,6 +57,9 @@ class _Test:
         return folder and folder_for(folder, self.run.seed)
 
     def tables(self) -> dict[str, list[Row]]:
+        made = (self.job.inputs.get(f"{kind}/{self.problem.name}") for kind in ("policy", "clone"))
+        if any(folder and not (folder / seed_folder(self.run.seed)).exists() for folder in made):
+            return {}  # a look has stopped this task
         plans, clone = (
             self.job.inputs.get("plans"),
             self.job.inputs.get(f"clone/{self.problem.name}"),

@@ -45,7 +45,7 @@ def _over_seeds(table: pd.DataFrame, keys: list[str], metrics: Sequence[str]) ->
     long = table.melt([*keys, "seed"], metrics, "metric").dropna(subset="value")
     means = long.groupby([*keys, "metric", "seed"], sort=False)["value"].mean()
     rows = [
-        (*key, len(seeds), *estimate(seeds.to_numpy(float)))
+        (*key, len(seeds), *estimate(seeds.to_numpy(float), share="steps" not in str(key[-1])))
         for key, seeds in means.groupby([*keys, "metric"], sort=False)
     ]
     return pd.DataFrame(rows, columns=[*keys, "metric", "seeds", "mean", "low", "high"])

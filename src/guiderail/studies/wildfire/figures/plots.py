@@ -48,6 +48,7 @@ def learning_curves(job: Job[FigureSettings]) -> None:
         PANELS,
         {"trees_extinguished": (0, None), "crashes": (0, 1.05)},
         remark,
+        shares=["crashes"],
     )
 
 

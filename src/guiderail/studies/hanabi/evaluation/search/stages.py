@@ -24,7 +24,7 @@ def search_stages(config: HanabiConfig, arms: Mapping[str, Trained]) -> Iterator
         adapting, learner = searcher != partner, config.learner_of(config.arms_to_run[partner])
         # An instructQ partner holds its prior in its checkpoint.
         prior = dict(arms[partner].prior) if adapting and learner == "ppo" else {}
-        for seed in config.seeds[: search.seeds]:
+        for seed in config.seeds[: config.design.looks[0]][: search.seeds]:
             belief = policy = arms[searcher].runs[seed]
             if seed != config.seeds[0] or not config.arms_to_run[searcher].pretrained_belief:
                 belief = Stage(

@@ -28,7 +28,10 @@ def run(job: Job[Export]) -> None:
     for entry in job.settings.entries:
         arms[entry.training.scenario.backend, entry.arm] = entry.training
         for seed in entry.training.seeds:
-            _export(job, entry, seed)
+            if (
+                job.inputs[f"train/{entry.stage}"] / seed_folder(seed)
+            ).exists():  # if no look cut it
+                _export(job, entry, seed)
     rows = []
     for (backend, arm), training in arms.items():
         for best in best_models(job.out / backend / arm):

@@ -1,0 +1,151 @@
+"""What `guiderail compare` found, for people: as a table to read, and as a figure."""
+
+import shutil
+import textwrap
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from guiderail.errors import GuiderailError
+from guiderail.report import display, looks_in_words
+from guiderail.report.terms import DrawnArm, FigureSettings
+from guiderail.stats.comparing import VALUE, Compared
+from guiderail.stats.design import ENOUGH_SEEDS
+from guiderail.stats.power import MOST_SEEDS, seeds_to_decide
+from guiderail.stats.statistics import ALPHA, Sample, estimate
+from guiderail.stats.verdicts import Setting
+
+FORMATS = (".png", ".pdf")
+MAX_ROWS = 120  # of a figure
+
+
+def _with_samples(compared: Compared) -> Iterator[tuple[Any, Sample, Sample]]:
+    """Each verdict with the seeds that it rests on: the arm's, and the baseline's."""
+    by_looks, samples = len(compared.design.looks) > 1, cache(compared.samples)
+    for row in compared.verdicts.to_dict("records"):
+        seeds = row["seeds"] if by_looks else compared.design.looks[0]
+        arms = samples(seeds)[Setting(*(row[field] for field in Setting._fields))]
+        yield row, arms[row["arm"], VALUE], arms[row["baseline"], VALUE]
+
+
+def _fields(table: pd.DataFrame) -> list[str]:
+    return [field for field in Setting._fields if table[field].nunique() > 1]
+
+
+def in_words(compared: Compared) -> str:
+    table, margin = compared.verdicts, compared.design.margin
+    arms = table.groupby(["study", "task", "backend"])["arm"].transform("size")
+    cells = []
+    for (row, own, baseline), sharing in zip(_with_samples(compared), arms, strict=True):
+        verdict = _verdict(row)
+        if row["verdict"] == "unclear":
+            needed = seeds_to_decide(own, [baseline], compared.metric, ALPHA / sharing, margin)
+            seeds = f"about {needed}" if needed else f"over {MOST_SEEDS:,}"
+            verdict += f"; {seeds} seeds would decide" * (row["seeds"] > 1)
+        cells.append((*map(display.number, (own.mean(), baseline.mean())), verdict))
+    means, baselines, verdicts = zip(*cells, strict=True)
+    view = table[[*_fields(table), "arm", "seeds"]].assign(
+        mean=means,
+        baseline=baselines,
+        difference=display.with_interval(table, "difference"),
+        p=table["p_adjusted"].map(display.p_value),
+        verdict=verdicts,
+    )
+    lines = [_heading(compared), "", _left_aligned(view)]
+    for row in (overall := compared.overall).to_dict("records"):
+        where = "".join(f", {row[f]}" for f in ("backend", "condition") if overall[f].nunique() > 1)
+        lines += ["", f"{row['arm']} over the tasks as a whole{where}: {_verdict(row)}."]
+        lines += [
+            textwrap.fill(text, 100) for text in looks_in_words.of_all_tasks(pd.DataFrame([row]))
+        ]
+    return "\n".join(lines)
+
+
+def _verdict(row: Any) -> str:
+    words = display.VERDICTS | {"unclear": "not shown"}
+    return str(words.get(row["verdict"], row["verdict"])) + " (a first look)" * (
+        row["seeds"] < ENOUGH_SEEDS
+    )
+
+
+def _heading(compared: Compared) -> str:
+    metric, design = compared.metric, compared.design
+    intervals = (
+        f"{design.in_words}. Intervals are at a look's level"
+        if design.is_planned
+        else "95% intervals"
+    )
+    return (
+        f"{metric.meaning} against {compared.comparisons[0].baseline} "
+        f"({'lower' if metric.lower_is_better else 'higher'} is better), with {intervals}."
+    )
+
+
+def _left_aligned(view: pd.DataFrame) -> str:
+    rows = [list(view.columns), *view.astype(str).to_numpy().tolist()]
+    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    return "\n".join("".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def draw(compared: Compared, path: Path) -> None:
+    """A row of two panels for each task: every seed's score, and each gap with its interval."""
+    from guiderail.report import style  # Matplotlib takes half a second to import
+
+    if path.suffix.lower() not in FORMATS:
+        raise GuiderailError(f"{path}: a figure's name should end in {' or '.join(FORMATS)}")
+    tasks: dict[str, list[tuple[Any, Sample, Sample]]] = {}
+    for found in _with_samples(compared):
+        tasks.setdefault(", ".join(found[0][f] for f in _fields(compared.verdicts)), []).append(
+            found
+        )
+    heights = [len(arms) + 1 for arms in tasks.values()]
+    if sum(heights) > MAX_ROWS:
+        raise GuiderailError(
+            f"{path}: would have {sum(heights)} rows, over the limit of {MAX_ROWS}"
+        )
+    note = f"{_heading(compared)} A dot is a seed, and a bar on the left a mean's 95% interval."
+    size = 7.5, 0.6 + sum(0.75 + 0.3 * rows for rows in heights)
+    settings = FigureSettings(arms=())
+    with TemporaryDirectory() as folder:
+        with style.drawing(settings, Path(folder), size, compared.verdicts, note) as figure:
+            grid = figure.subplots(
+                len(tasks), 2, sharey="row", squeeze=False, height_ratios=heights
+            )
+            for (title, arms), (left, right) in zip(tasks.items(), grid, strict=True):
+                kinds = [DrawnArm(name="", guide="model", nth=nth) for nth in range(len(arms))]
+                colours = [style.COLOURS["none"][0], *map(style.colour, kinds)]
+                _draw_task(compared, arms, colours, left, right)
+                left.set_title(textwrap.shorten(title, 50), loc="left")
+        shutil.copyfile(Path(folder, f"figure{path.suffix.lower()}"), path)
+
+
+def _draw_task(
+    compared: Compared, arms: list[Any], colours: list[str], left: Any, right: Any
+) -> None:
+    metric, margin, name = compared.metric, compared.design.margin, arms[0][0]["baseline"]
+    samples = [max((baseline for *_, baseline in arms), key=len), *(own for _, own, _ in arms)]
+    for at, (sample, colour) in enumerate(zip(samples, colours, strict=True)):
+        share = bool(((sample >= 0) & (sample <= 1)).all())
+        mean, *ends = estimate(sample, yes_or_no=True, share=share)
+        left.plot(sample, at + np.linspace(-0.25, 0.25, len(sample)), ".", color=colour, alpha=0.4)
+        left.plot(np.array(ends, float), [at, at], "-", [mean], [at], "o", color=colour)
+    for at, (row, *_) in enumerate(arms, 1):
+        ends = np.array([row["low"], row["high"]], float)
+        right.plot(ends, [at, at], "-", [row["difference"]], [at], "o", color=colours[at])
+        words = textwrap.fill(_verdict(row), 16)
+        right.annotate(words, (1.03, at), xycoords=right.get_yaxis_transform(), va="center")
+    right.axvline(0, color=colours[0], linewidth=0.8)
+    if margin:
+        right.axvline(
+            -margin if metric.lower_is_better else margin, color=colours[0], linestyle=":"
+        )
+    names = [name, *(row["arm"] for row, *_ in arms)]
+    labels = [f"{n[:30]} ({len(sample)})" for n, sample in zip(names, samples, strict=True)]
+    left.set(xlabel=metric.meaning, ylim=(len(arms) + 0.5, -0.5))
+    left.set_yticks(range(len(names)), labels)
+    right.set(xlabel=f"difference from {name[:30]}" + " (dotted: margin)" * bool(margin))

@@ -1,0 +1,194 @@
+"""CSV files: with a column `arm`, with a column for each arm, or W&B's export of runs."""
+
+import re
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from guiderail.errors import GuiderailError
+from guiderail.io.text import read_text
+from guiderail.io.user_table import (
+    MAX_BYTES,
+    MissingColumnError,
+    UserTable,
+    heading_of,
+    read_user_table,
+)
+from guiderail.stats import other_columns
+from guiderail.stats.layout import STATISTICS, Layout
+from guiderail.stats.readers.names import stem_of
+
+SCORE = "score"  # the metric of a wide table, which has no name of its own
+RUN = re.compile(r"(seed|run|trial|rep|repeat|replicate|repetition|index|id|no|nr|#)([\W_].*)?")
+UNNAMED = re.compile(r"column_\d+|unnamed:?_\d+")
+DERIVED = re.compile(r"(.*_)?(diff|difference|delta|gain|gap|ratio|var|variance|stderr|se|ci)")
+
+
+def read_table(
+    path: Path, metric: str | None, baseline: str, layout: Layout, text: str | None
+) -> tuple[UserTable, str]:
+    """With `arm`, `seed` and a column for the metric, whose name comes second."""
+    text = read_text(path, MAX_BYTES) if text is None else text
+
+    def with_columns(*columns: str) -> UserTable:
+        return read_user_table(path, [*columns, *layout.columns], text=text)
+
+    usual = layout.arm or "arm", layout.seed or "seed"
+    try:
+        table = with_columns(*usual, *filter(None, [metric]))
+    except MissingColumnError as missing:
+        if _is_wide(path, text, usual[0], baseline):
+            return _from_wide(with_columns(baseline), baseline, layout), SCORE
+        try:
+            table = with_columns(*filter(None, [metric or "name", layout.arm, layout.seed]))
+        except MissingColumnError:
+            raise missing from None
+        if not _is_export(table) and not (metric and _holding(table, baseline)):
+            raise
+    if not metric:
+        numeric = ", ".join(name for name in table.headings if table.is_numeric(name))
+        raise GuiderailError(f"{path}: name the column to compare on with `--metric`: {numeric}")
+    _require_finished(table, layout)
+    return _with_arm_and_seed(table, baseline, layout), metric
+
+
+def _is_wide(path: Path, text: str, arm: str, baseline: str) -> bool:
+    """The baseline heads a column of numbers. In other tables it is a cell among names."""
+    try:
+        return not read_user_table(path, [arm], text=text)
+    except MissingColumnError:
+        pass
+    try:
+        return read_user_table(path, [baseline], text=text).is_numeric(baseline)
+    except MissingColumnError:
+        return False
+    except (
+        GuiderailError
+    ):  # reading it as wide names the fault, unless the baseline is in many rows
+        return text.casefold().count(baseline.casefold()) == 1
+
+
+def _is_export(table: UserTable) -> bool:
+    return "name" in table and "state" in table and ("created" in table or "runtime" in table)
+
+
+def _require_finished(table: UserTable, layout: Layout) -> None:
+    if _is_export(table) and "state" not in map(heading_of, layout.columns):
+        for row, state in enumerate(table.texts("state")):
+            if state.casefold() != "finished":
+                raise table.fault(
+                    row,
+                    f"the run {table.texts('name')[row]!r} is {state!r}, so its score is from "
+                    "part of a run. Run it again, or add `--pool State` to count it as it is",
+                )
+
+
+def _holding(table: UserTable, baseline: str) -> dict[str, list[str]]:
+    """Each column that could name the arms, with the arm of each row."""
+    wanted, columns = baseline.casefold(), table.other_columns([])
+    whole = {name: cells for name, cells in columns.items() if wanted in map(str.casefold, cells)}
+    stems = [stem_of(cell) for cell in columns.get("name", ())]
+    return whole or ({"name": stems} if wanted in map(str.casefold, stems) else {})
+
+
+def _with_arm_and_seed(table: UserTable, baseline: str, layout: Layout) -> UserTable:
+    arm = heading_of(layout.arm or "arm")
+    found = _holding(table, baseline)
+    if arm in table:
+        arms = found.get(arm) or table.texts(arm)
+    elif len({tuple(cells) for cells in found.values()}) == 1:
+        arm, arms = next(iter(found.items()))
+    else:
+        where = f"is in {' and '.join(map(repr, found))}" if found else "is in no column"
+        example = shlex.quote(next(iter(found), "Group"))
+        raise GuiderailError(
+            f"{table.path}: the baseline {baseline!r} {where}; say which names the arms, as in "
+            f"`--arm {example}`"
+        )
+    seed = heading_of(layout.seed or "seed")
+    seeds = [seed] if seed in table else [h for h in table.headings if re.search(r"[./]seed$", h)]
+    if len(seeds) != 1:
+        example = shlex.quote(next(iter(seeds), "Name" if _is_export(table) else "run"))
+        raise GuiderailError(
+            f"{table.path}: has no column 'seed'; say which tells an arm's runs apart, as in "
+            f"`--seed {example}`. They must differ in nothing but their seed"
+        )
+    if (arm, seeds[0]) == ("arm", "seed"):
+        return table
+    others = table.other_columns(["arm", "seed", arm, seeds[0]])
+    kept = {
+        name: table.texts(name)
+        for name in table.headings
+        if name in others or name in map(heading_of, layout.columns)
+    }
+    columns = kept | {"arm": arms, "seed": table.texts(seeds[0])}
+    return replace(
+        table, headings=list(columns), rows=[*map(list, zip(*columns.values(), strict=True))]
+    )
+
+
+def _from_wide(table: UserTable, baseline: str, layout: Layout) -> UserTable:
+    """Every column of numbers is an arm, unless its name says that it is something else."""
+    named = {heading_of(baseline): False} | dict.fromkeys(map(heading_of, layout.columns), True)
+    runs = (
+        [heading_of(layout.seed)]
+        if layout.seed
+        else [h for h in table.headings if h not in named and RUN.fullmatch(h)]
+    )
+    runs = ["seed"] if "seed" in runs else runs
+    others, arms = table.other_columns(runs), []
+    for name in [name for name in others if UNNAMED.fullmatch(name)]:  # such as pandas' index
+        runs = runs or [name]
+        del others[name]
+    if len(runs) > 1 or (runs and runs[0] not in table):
+        raise GuiderailError(
+            f"{table.path}: say which column is the seed, as in `--seed {runs[0]}`"
+        )
+    for name in list(others):
+        plans = other_columns.sorts_rows(name) or RUN.fullmatch(name)
+        if not named.get(name, plans or not table.is_numeric(name)):
+            _require_an_arm(table, name, baseline)
+            arms.append(name)
+            del others[name]
+    if not runs:
+        _require_rows_are_seeds(table, arms, others)
+    seeds = table.filled(runs[0]) if runs else [str(line) for line in table.lines]
+    titles = dict(zip(table.headings, table.titles, strict=True))
+    rows, lines = [], []
+    for arm in arms:
+        for at, cell in enumerate(table.texts(arm)):
+            if cell:  # one arm may have fewer seeds
+                rows.append([titles[arm], seeds[at], cell, *(c[at] for c in others.values())])
+                lines.append(table.lines[at])
+    return replace(table, headings=["arm", "seed", SCORE, *others], rows=rows, lines=lines)
+
+
+def _require_an_arm(table: UserTable, name: str, baseline: str) -> None:
+    cells = table.texts(name)
+    counts = len(cells) > 3 and cells in ([str(n + at) for n in range(len(cells))] for at in (0, 1))
+    derived = name.rpartition("_")[2] in STATISTICS or DERIVED.fullmatch(name)
+    if name != heading_of(baseline) and (derived or (counts and name == table.headings[0])):
+        column = shlex.quote(name)
+        raise GuiderailError(
+            f"{table.path}: the column '{name}' looks like no arm. Add `--seed {column}` if it "
+            f"numbers the runs, or `--pool {column}` to leave it out; if it is an arm, rename it"
+        )
+
+
+def _require_rows_are_seeds(
+    table: UserTable, arms: list[str], others: dict[str, list[str]]
+) -> None:
+    for name in filter(other_columns.counts_time, others):
+        raise GuiderailError(
+            f"{table.path}: its rows go by '{name}', and not by seed. A verdict needs several "
+            "runs of each arm: add a column 'seed'"
+        )
+    columns = [[n for n in table.optional_numbers(arm) if n is not None] for arm in arms]
+    if all(
+        len(c) > 3 and len(set(c)) > 2 and np.isclose(c[-1], np.mean(c[:-1]), 1e-3) for c in columns
+    ):
+        raise table.fault(
+            -1, "holds the means of the rows above; delete it, or add a column 'seed'"
+        )
