@@ -38,12 +38,10 @@ studies:
     tasks: [pick_cube]
     arms:
       scripted_plan: null
-      model_plan: null
-      scrambled_plan: null
       scripted_ppo: null
       model_ppo: {guide: model, learner: ppo}
       scrambled_ppo: {guide: scrambled, of: model_ppo}
-    figures: {films: null, plan_only: null}
+    figures: {films: null}
 
 resources:
   default: {minutes: 60}

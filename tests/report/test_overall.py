@@ -22,7 +22,7 @@ def test_the_measures_are_scipys():
     arm, baseline = np.random.default_rng(0).integers(5, size=(2, 3, 7)).astype(float)
     assert overall.iqm(arm) == pytest.approx(stats.trim_mean(arm, 0.25, axis=None))
     chance = stats.mannwhitneyu(arm, baseline, axis=1).statistic.mean() / 49
-    assert overall.improvement(arm, baseline, 0.05).mean == pytest.approx(chance)
+    assert overall.improvement(arm, baseline, 0.05)[0] == pytest.approx(chance)
 
 
 @pytest.mark.slow
@@ -38,7 +38,7 @@ def test_coverage(shape, monkeypatch):
 
         arm, baseline = draw(100_000)
         truths = (
-            overall.improvement(arm, baseline, 0.05).mean,
+            overall.improvement(arm, baseline, 0.05)[0],
             overall.iqm(arm) - overall.iqm(baseline),
         )
         intervals = np.array(

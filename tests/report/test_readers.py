@@ -161,7 +161,11 @@ def test_wandbs_export(saved, table, keys):
         (EXPORT.assign(State=["running", *["finished"] * 19]), {}, "'calm-river-0' is 'running'"),
         (EXPORT.assign(optimiser="ppo"), {}, "is in 'algo' and 'optimiser'"),
         (EXPORT.drop(columns="seed"), {}, "`seed='Name'`"),
-        (EXPORT.assign(seed=EXPORT["seed"] % 5, lr=EXPORT["seed"] // 5), {}, "the column 'lr' .* splits the rows"),
+        (
+            EXPORT.assign(seed=EXPORT["seed"] % 5, lr=EXPORT["seed"] // 5),
+            {},
+            "the column 'lr' .* splits the rows",
+        ),
         (EXPORT.assign(env_id=["a", "b"] * 10), {}, "`task='env_id'`"),
         (pd.concat([EXPORT, EXPORT.assign(lr=1, Runtime=5, **{REWARD["metric"]: 3})]), {}, "'lr'"),
     ],

@@ -68,9 +68,8 @@ def in_words(compared: Compared) -> str:
 
 def _verdict(row: Any) -> str:
     words = display.VERDICTS | {"unclear": "not shown"}
-    return str(words.get(row["verdict"], row["verdict"])) + " (a first look)" * (
-        row["seeds"] < ENOUGH_SEEDS
-    )
+    first = " (a first look)" if row["seeds"] < ENOUGH_SEEDS else ""
+    return f"{words.get(row['verdict'], row['verdict'])}{first}"
 
 
 def _heading(compared: Compared) -> str:
@@ -135,8 +134,8 @@ def _draw_task(
         left.plot(sample, at + np.linspace(-0.25, 0.25, len(sample)), ".", color=colour, alpha=0.4)
         left.plot(np.array(ends, float), [at, at], "-", [mean], [at], "o", color=colour)
     for at, (row, *_) in enumerate(arms, 1):
-        ends = np.array([row["low"], row["high"]], float)
-        right.plot(ends, [at, at], "-", [row["difference"]], [at], "o", color=colours[at])
+        interval = np.array([row["low"], row["high"]], float)
+        right.plot(interval, [at, at], "-", [row["difference"]], [at], "o", color=colours[at])
         words = textwrap.fill(_verdict(row), 16)
         right.annotate(words, (1.03, at), xycoords=right.get_yaxis_transform(), va="center")
     right.axvline(0, color=colours[0], linewidth=0.8)

@@ -50,9 +50,10 @@ def decisions(
     family = primary.groupby(["task", "backend"])["arm"]
     rows = []
     for key, own in primary.groupby(looks.ARM, sort=False):
-        setting, arm, metric = Setting(*key[:-1]), str(key[-1]), metrics[own["metric"].iloc[0]]
+        *place, arm = map(str, key)
+        setting, metric = Setting(*place), metrics[own["metric"].iloc[0]]
         margin, seeds = spec.design.margin_of(setting.task), own["seeds"].min()
-        if decision := planned.get(key):
+        if decision := planned.get((*setting, arm)):
             outcome, level = decision.outcome, decision.level
         else:
             outcome = looks.outcome_of(list(own["verdict"]))

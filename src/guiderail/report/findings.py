@@ -76,7 +76,7 @@ def _overall(spec: SummarySpec, tables: Tables) -> dict[str, dict[str, str]]:
     for (*_, arm), rows in table.groupby(["backend", "condition", "arm"], sort=False):
         outcome, controls = looks.outcome_of(list(rows["verdict"])), rows["baseline"].map(arms)
         missing = list(_missing_controls(list(controls)))
-        outcome = "not_shown" if outcome == "helped" and (missing or alike[arm]) else outcome
+        outcome = "not_shown" if outcome == "helped" and (missing or alike[str(arm)]) else outcome
         answer = _answer(spec, str(arm), outcome, rows["seeds"].min(), " over the tasks as a whole")
         where = _where(
             [rows[f].iloc[0] for f in ("backend", "condition") if table[f].nunique() > 1]

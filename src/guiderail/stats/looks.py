@@ -37,7 +37,8 @@ def decide(
     design: Design,
 ) -> list[Decision]:
     """The arms of a task share the 5%. An arm's comparisons do not: it must pass them all."""
-    by_name, found = {metric.name: metric for metric in metrics}, {}
+    by_name = {metric.name: metric for metric in metrics}
+    found: dict[tuple[Setting, str], Decision] = {}
     first = _arms(at_look[design.looks[0]], comparisons)
     arms_of_task = Counter(setting[:3] for setting, _ in first)
     for nth, look in enumerate(design.looks):

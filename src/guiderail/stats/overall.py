@@ -14,7 +14,7 @@ from scipy import special
 
 from guiderail.stats import statistics, verdicts
 from guiderail.stats.design import MIN_SEEDS
-from guiderail.stats.statistics import ALPHA, Estimate
+from guiderail.stats.statistics import ALPHA
 from guiderail.stats.terms import Comparison, Metric
 from guiderail.stats.verdicts import Samples
 
@@ -27,6 +27,7 @@ COLUMNS = [
 ]
 
 Scores = NDArray[np.float64]  # a row a task, and a column a seed
+Interval = tuple[float, float, float]  # a value, and the ends of its interval
 
 
 def iqm(scores: Scores) -> Any:
@@ -36,7 +37,7 @@ def iqm(scores: Scores) -> Any:
     return runs[..., quarter : runs.shape[-1] - quarter].mean(axis=-1)
 
 
-def iqm_difference(arm: Scores, baseline: Scores, level: float) -> Estimate:
+def iqm_difference(arm: Scores, baseline: Scores, level: float) -> Interval:
     """With a stratified bootstrap's standard error. Its own percentiles cover too little."""
     (tasks, seeds), random = arm.shape, np.random.default_rng(0)
 
@@ -50,10 +51,10 @@ def iqm_difference(arm: Scores, baseline: Scores, level: float) -> Estimate:
     error = np.std(gaps) * np.sqrt(seeds / (seeds - 1))
     reach = float(special.stdtrit(2 * (seeds - 1), 1 - level / 2) * error)
     difference = float(iqm(arm) - iqm(baseline))
-    return Estimate(difference, difference - reach, difference + reach)
+    return difference, difference - reach, difference + reach
 
 
-def improvement(arm: Scores, baseline: Scores, level: float) -> Estimate:
+def improvement(arm: Scores, baseline: Scores, level: float) -> Interval:
     """The chance that a run beats one of the baseline, on a task drawn from these. A tie is half.
 
     The interval is Wilson's, for as many trials as DeLong's variance implies. No scores can make
@@ -66,7 +67,7 @@ def improvement(arm: Scores, baseline: Scores, level: float) -> Estimate:
     widened = (special.stdtrit(tasks * (seeds - 1), level / 2) / special.ndtri(level / 2)) ** 2
     trials = chance * (1 - chance) / (variance * widened) if variance else 0
     most = arm.size * MOST_TRIALS
-    return Estimate(chance, *statistics.wilson(chance, min(most, max(trials, arm.size)), level))
+    return chance, *statistics.wilson(chance, min(most, max(trials, arm.size)), level)
 
 
 def _beaten(these: Scores, those: Scores) -> Scores:
@@ -87,7 +88,7 @@ def judge(
     most: how many a task has past the first look depends on its results.
     """
     by_name, rows = {metric.name: metric for metric in metrics}, []
-    groups = defaultdict[tuple[tuple[str, ...], Comparison], list[Any]](list)
+    groups = defaultdict[tuple[tuple[str, str, str], Comparison], list[Any]](list)
     seen = defaultdict[Any, list[float]](list)
     for setting, wanted, arm, baseline in verdicts.pairs(samples, comparisons):
         if wanted.primary and min(len(arm), len(baseline)) >= MIN_SEEDS:
@@ -102,9 +103,9 @@ def judge(
         raw = [np.array([task[side][:seeds] for task in tasks]) for side in (0, 1)]
         low, span = np.array([_scale(task[2], metric) for task in tasks]).T[..., None]
         own, other = ((scores - low) / span for scores in raw)
-        chance = improvement(*(-s if metric.lower_is_better else s for s in raw), level=level)
-        assert chance.low is not None and chance.high is not None  # noqa: PT018
-        verdict = "better" if chance.low > 0.5 else "worse" if chance.high < 0.5 else "unclear"
+        sign = -1 if metric.lower_is_better else 1
+        _, least, greatest = chance = improvement(sign * raw[0], sign * raw[1], level)
+        verdict = "better" if least > 0.5 else "worse" if greatest < 0.5 else "unclear"
         names = *place, wanted.arm, wanted.baseline, wanted.metric, len(tasks), seeds
         means = iqm(own), iqm(other), *iqm_difference(own, other, level)
         rows.append((*names, *means, *chance, verdict))

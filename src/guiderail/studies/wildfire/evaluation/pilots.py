@@ -23,7 +23,7 @@ def random_pilot(seed: int) -> Pilot:
 
 @jax.jit
 def _at_random(key: Array, view: View) -> Choice:
-    draws = np.arange(2 * view.finished.shape[1]).reshape(2, 1, -1)
+    draws = jnp.arange(2 * view.finished.shape[1]).reshape(2, 1, -1)
     steer, coin = 2 * noise.uniform(key, view.episode[:, None], view.clock[:, None], draws) - 1
     return Choice(steer, coin > 0)
 

@@ -5,13 +5,14 @@ import pandas as pd
 from guiderail.studies.wildfire.evaluation import pilots
 from guiderail.studies.wildfire.evaluation.labels import HELP_OFF, RANDOM_PILOT, SCRIPTED_PILOT
 from guiderail.studies.wildfire.evaluation.testing import fly_test
+from guiderail.studies.wildfire.learning.backend import Pilot
 from guiderail.studies.wildfire.settings import Evaluation
 from guiderail.study import Job, Run, evaluate_each_seed
 
 
 def run(job: Job[Evaluation]) -> None:
     def test_seed(run: Run) -> dict[str, pd.DataFrame]:
-        flying = {
+        flying: dict[str, Pilot] = {
             RANDOM_PILOT: pilots.random_pilot(run.seed),
             SCRIPTED_PILOT: pilots.scripted_pilot,
         }

@@ -9,22 +9,24 @@ from jaxtyping import Bool, Float, Int
 from guiderail.envs.wildfire.island import BOUNDARY
 from guiderail.envs.wildfire.measures import FIRE, POSITION, SEEN, Tally
 
+Either = Any  # a NumPy array on the host, and a JAX one inside a compiled loop
+
 
 class View(NamedTuple):
     """An env that is `over` shows its last moment for one step, and then starts again."""
 
-    vector: Float[np.ndarray, "envs planes 8"]
-    image: Float[np.ndarray, "envs planes 42 42 3"] | None
-    may_drop: Bool[np.ndarray, "envs planes"]
-    reward: Float[np.ndarray, "envs planes"]  # for the step that led here
-    finished: Bool[np.ndarray, "envs planes"]  # for good; the time limit finishes no plane
-    over: Bool[np.ndarray, "envs"]
-    episode: Int[np.ndarray, "envs"]
-    clock: Int[np.ndarray, "envs"]
-    village: Float[np.ndarray, "envs 2"]
+    vector: Float[Either, "envs planes 8"]
+    image: Float[Either, "envs planes 42 42 3"] | None
+    may_drop: Bool[Either, "envs planes"]
+    reward: Float[Either, "envs planes"]  # for the step that led here
+    finished: Bool[Either, "envs planes"]  # for good; the time limit finishes no plane
+    over: Bool[Either, "envs"]
+    episode: Int[Either, "envs"]
+    clock: Int[Either, "envs"]
+    village: Float[Either, "envs 2"]
 
     @property
-    def flying(self) -> Bool[np.ndarray, "envs planes"]:
+    def flying(self) -> Bool[Either, "envs planes"]:
         return ~(self.finished | self.over[:, None])
 
     def positions(self, env: int) -> list[list[float]]:
@@ -37,9 +39,9 @@ class View(NamedTuple):
 
 
 class Choice(NamedTuple):
-    steer: Float[np.ndarray, "envs planes"]
-    drop: Bool[np.ndarray, "envs planes"]
-    log_prob: Float[np.ndarray, "envs planes"] | None = None
+    steer: Float[Either, "envs planes"]
+    drop: Bool[Either, "envs planes"]
+    log_prob: Float[Either, "envs planes"] | None = None
 
 
 class Move(NamedTuple):

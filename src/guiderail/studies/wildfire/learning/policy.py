@@ -130,7 +130,7 @@ def _actor(network: Network) -> Any:
         may, moment = view.may_drop.ravel(), (view.episode[:, None], view.clock[:, None])
         draws = jnp.arange(2 * view.may_drop.shape[1])
         turn, coin = noise.uniform(key, *moment, draws).reshape(-1, 2).T
-        image = jnp.reshape(view.image, (-1, *IMAGE)) if network.camera else None
+        image = jnp.asarray(view.image).reshape(-1, *IMAGE) if network.camera else None
         inputs = features(network, jnp.reshape(view.vector, (-1, VECTOR)))
         intent, _ = forward(network, params, inputs, image)
         steer = intent.mean + jnp.exp(intent.log_sigma) * jax.scipy.special.ndtri(turn)
