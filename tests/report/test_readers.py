@@ -175,6 +175,11 @@ def test_what_is_ambiguous_in_an_export_is_named(saved, table, keys, message):
         guiderail.compare(saved(table, quoting=1), **REWARD | keys)
 
 
+def test_runs_of_different_lengths_in_an_export_get_a_warning(saved, caplog):
+    guiderail.compare(saved(EXPORT.assign(global_step=[100, 900] * 10)), **REWARD)
+    assert "'global_step' goes from 100 to 900" in caplog.text
+
+
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     """Two arms of three seeds, with all three kinds of log."""

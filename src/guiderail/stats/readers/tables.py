@@ -1,5 +1,6 @@
 """CSV files: with a column `arm`, with a column for each arm, or W&B's export of runs."""
 
+import logging
 import re
 import shlex
 from dataclasses import replace
@@ -24,6 +25,9 @@ SCORE = "score"  # the metric of a wide table, which has no name of its own
 RUN = re.compile(r"(seed|run|trial|rep|repeat|replicate|repetition|index|id|no|nr|#)([\W_].*)?")
 UNNAMED = re.compile(r"column_\d+|unnamed:?_\d+")
 DERIVED = re.compile(r"(.*_)?(diff|difference|delta|gain|gap|ratio|var|variance|stderr|se|ci)")
+STEPS = ("global_step", "time/total_timesteps", "_step")  # of an export, the most telling first
+
+log = logging.getLogger(__name__)
 
 
 def read_table(
@@ -44,13 +48,16 @@ def read_table(
         try:
             table = with_columns(*filter(None, [metric or "name", layout.arm, layout.seed]))
         except MissingColumnError:
-            raise missing from None
+            wide = f"; nor is it a wide table, with a column {baseline!r}"
+            raise GuiderailError(f"{missing}{wide * (not metric)}") from None
         if not _is_export(table) and not (metric and _holding(table, baseline)):
             raise
     if not metric:
         numeric = ", ".join(name for name in table.headings if table.is_numeric(name))
         raise GuiderailError(f"{path}: name the column to compare on with `--metric`: {numeric}")
-    _require_finished(table, layout)
+    if _is_export(table):
+        _require_finished(table, layout)
+        _warn_of_lengths(table)
     return _with_arm_and_seed(table, baseline, layout), metric
 
 
@@ -75,7 +82,7 @@ def _is_export(table: UserTable) -> bool:
 
 
 def _require_finished(table: UserTable, layout: Layout) -> None:
-    if _is_export(table) and "state" not in map(heading_of, layout.columns):
+    if "state" not in map(heading_of, layout.columns):
         for row, state in enumerate(table.texts("state")):
             if state.casefold() != "finished":
                 raise table.fault(
@@ -83,6 +90,19 @@ def _require_finished(table: UserTable, layout: Layout) -> None:
                     f"the run {table.texts('name')[row]!r} is {state!r}, so its score is from "
                     "part of a run. Run it again, or add `--pool State` to count it as it is",
                 )
+
+
+def _warn_of_lengths(table: UserTable) -> None:
+    """An export has each run's last values, wherever it ended."""
+    for name in [name for name in STEPS if name in table][:1]:
+        steps = [step for step in table.optional_numbers(name) if step is not None]
+        if steps and min(steps) < 0.9 * max(steps):
+            log.warning(
+                "the runs end at different steps: '%s' goes from %g to %g",
+                name,
+                min(steps),
+                max(steps),
+            )
 
 
 def _holding(table: UserTable, baseline: str) -> dict[str, list[str]]:
