@@ -799,6 +799,10 @@ stages:
         persist: true
     - results/laptop/wildfire/diagnosis.csv:
         persist: true
+    - results/laptop/wildfire/decisions.csv:
+        persist: true
+    - results/laptop/wildfire/overall.csv:
+        persist: true
     - results/laptop/wildfire/summary.tex:
         persist: true
     - results/laptop/wildfire/verdicts.tex:
@@ -897,7 +901,9 @@ stages:
     - results/laptop/manipulation/guidance/scripted_plan/receipt.json
     - results/laptop/manipulation/guidance/model_plan/receipt.json
     - results/laptop/manipulation/guidance/scrambled_plan/receipt.json
+    - results/laptop/manipulation/train/scripted_ppo.pick_cube/receipt.json
     - results/laptop/manipulation/guidance/scripted_ppo/receipt.json
+    - results/laptop/manipulation/train/unguided_ppo.pick_cube/receipt.json
     outs:
     - results/laptop/manipulation/summary:
         persist: true
@@ -910,6 +916,10 @@ stages:
     - results/laptop/manipulation/guidance.csv:
         persist: true
     - results/laptop/manipulation/diagnosis.csv:
+        persist: true
+    - results/laptop/manipulation/decisions.csv:
+        persist: true
+    - results/laptop/manipulation/overall.csv:
         persist: true
     - results/laptop/manipulation/summary.tex:
         persist: true
@@ -932,9 +942,13 @@ stages:
     - results/laptop/say_select/evaluate/scripted/receipt.json
     - results/laptop/say_select/evaluate/model/receipt.json
     - results/laptop/say_select/evaluate/scrambled/receipt.json
+    - results/laptop/say_select/train/unguided/receipt.json
     - results/laptop/say_select/guidance/scripted/receipt.json
+    - results/laptop/say_select/train/scripted/receipt.json
     - results/laptop/say_select/guidance/model/receipt.json
+    - results/laptop/say_select/train/model/receipt.json
     - results/laptop/say_select/guidance/scrambled/receipt.json
+    - results/laptop/say_select/train/scrambled/receipt.json
     outs:
     - results/laptop/say_select/summary:
         persist: true
@@ -947,6 +961,10 @@ stages:
     - results/laptop/say_select/guidance.csv:
         persist: true
     - results/laptop/say_select/diagnosis.csv:
+        persist: true
+    - results/laptop/say_select/decisions.csv:
+        persist: true
+    - results/laptop/say_select/overall.csv:
         persist: true
     - results/laptop/say_select/summary.tex:
         persist: true
@@ -1125,12 +1143,19 @@ stages:
     - results/laptop/hanabi/evaluate/between_arms/receipt.json
     - results/laptop/hanabi/evaluate/scripted_colour.search_self.seed0/receipt.json
     - results/laptop/hanabi/evaluate/scripted_colour.search_adaptation.seed0/receipt.json
+    - results/laptop/hanabi/train/unguided/receipt.json
     - results/laptop/hanabi/guidance/scripted_colour/receipt.json
+    - results/laptop/hanabi/train/scripted_colour/receipt.json
     - results/laptop/hanabi/guidance/model_colour/receipt.json
+    - results/laptop/hanabi/train/model_colour/receipt.json
     - results/laptop/hanabi/guidance/scrambled_colour/receipt.json
+    - results/laptop/hanabi/train/scrambled_colour/receipt.json
     - results/laptop/hanabi/guidance/scripted_rank/receipt.json
+    - results/laptop/hanabi/train/scripted_rank/receipt.json
     - results/laptop/hanabi/guidance/model_rank/receipt.json
+    - results/laptop/hanabi/train/model_rank/receipt.json
     - results/laptop/hanabi/guidance/scrambled_rank/receipt.json
+    - results/laptop/hanabi/train/scrambled_rank/receipt.json
     outs:
     - results/laptop/hanabi/summary:
         persist: true
@@ -1143,6 +1168,10 @@ stages:
     - results/laptop/hanabi/guidance.csv:
         persist: true
     - results/laptop/hanabi/diagnosis.csv:
+        persist: true
+    - results/laptop/hanabi/decisions.csv:
+        persist: true
+    - results/laptop/hanabi/overall.csv:
         persist: true
     - results/laptop/hanabi/summary.tex:
         persist: true
@@ -1195,6 +1224,10 @@ stages:
     - results/laptop/excavation/guidance.csv:
         persist: true
     - results/laptop/excavation/diagnosis.csv:
+        persist: true
+    - results/laptop/excavation/decisions.csv:
+        persist: true
+    - results/laptop/excavation/overall.csv:
         persist: true
     - results/laptop/excavation/summary.tex:
         persist: true

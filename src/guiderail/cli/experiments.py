@@ -119,11 +119,12 @@ def plan(
         bool, Option("--record", help="Also put finished stages in dvc.lock.")
     ] = False,
     stop_if_changed: Annotated[bool, Option("--stop-if-changed", hidden=True)] = False,
+    frozen: Annotated[Path | None, Option("--plan", hidden=True)] = None,
 ) -> None:
     """Write an experiment's dvc.yaml."""
     from guiderail.pipeline import dvc_file, dvc_lock
 
-    made = load_plan(experiment)
+    made = load_plan(experiment, frozen)
     if record:
         dvc_lock.record(made)
         return

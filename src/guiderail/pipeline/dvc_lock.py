@@ -1,6 +1,7 @@
 """Tells DVC what Snakemake has done, so that it has nothing to do again."""
 
 import logging
+import time
 from functools import cache
 from pathlib import Path
 
@@ -20,6 +21,20 @@ from guiderail.pipeline.plan import Plan
 from guiderail.pipeline.receipts import survey
 
 OWN_FILES = "dvc.yaml and dvc.lock"  # the name of no stage
+SHORT_SECONDS, CLOCK_SECONDS = 30, 5  # a file server's clock may be that far out
+
+
+def _files_in(paths: list[Path]) -> list[Path]:
+    inside = (path / name for path in paths if path.is_dir() for name in files_under(path))
+    return [path for path in (*paths, *inside) if path.is_file() and path.suffix != ".pyc"]
+
+
+def still_holds(plan: Plan, made_at: float) -> bool:
+    """Whether planning again can be spared. Only a short call would notice the time it takes."""
+    return time.time() < made_at + SHORT_SECONDS and all(
+        path.stat().st_ctime < made_at - CLOCK_SECONDS
+        for path in _files_in(dvc_file.plan_inputs(plan))
+    )
 
 
 def _marks(plan: Plan) -> dict[str, str]:
@@ -32,9 +47,7 @@ def _marks(plan: Plan) -> dict[str, str]:
     def contents(*paths: Path) -> str:
         return digest([(str(path), path.is_file() and digest_of(path)) for path in paths])
 
-    read = [*dvc_file.plan_inputs(plan), plan.results / "plan"]
-    inside = (path / name for path in read if path.is_dir() for name in files_under(path))
-    files = (path for path in (*read, *inside) if path.is_file() and path.suffix != ".pyc")
+    files = _files_in([*dvc_file.plan_inputs(plan), plan.results / "plan"])
     # By size and time, as DVC first looks: data and a model's weights may be gigabytes.
     marks = {"plan": digest([(str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in files])}
     for id, status in survey(plan).items():

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cached_property
@@ -40,7 +41,7 @@ class Launch:
 
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
         gc.set_threshold(100_000)  # as in `cli`: planning makes many objects, and little garbage
-        self._workflow = workflow
+        self._workflow, self._started = workflow, time.time()
         if not workflow.is_main_process:
             self.folder = Path(os.environ[VARIABLE])
             self.plan = Plan.read(self.folder / "plan.json")
@@ -215,13 +216,16 @@ class Launch:
             report = f"`guiderail report {self.plan.experiment}` reports on those that finished"
             messages.append(f"--keep-going runs the other studies, and {report}")
         sys.stderr.writelines(f"{message}\n" for message in messages)
-        shutil.rmtree(self.folder, ignore_errors=True)
         ran = self._workflow.executor_plugin and not self._workflow.dryrun
         if self._interrupted:  # recording can take a minute, and the next call does it
             print("stopped; the same command resumes", file=sys.stderr)
         elif ran and dvc_lock.unrecorded(self.plan):
             # In a process of its own: DVC needs threads, which an exiting Python refuses.
-            subprocess.run([*GUIDERAIL, "plan", self.plan.experiment, "--record"], check=False)
+            command = [*GUIDERAIL, "plan", self.plan.experiment, "--record"]
+            if dvc_lock.still_holds(self.plan, self._started):
+                command += ["--plan", str(self.folder / "plan.json")]
+            subprocess.run(command, check=False)
+        shutil.rmtree(self.folder, ignore_errors=True)
         if ran and not messages and "guidance" in self._workflow.dag_settings.targets:
             sys.stderr.writelines(f"{plain(line)}\n" for line in closing_lines(self.plan))
         self._held.close()
