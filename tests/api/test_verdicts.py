@@ -65,7 +65,7 @@ def test_a_model_with_one_answer_is_never_said_to_have_helped(run, server, scram
     server.answer = lambda _: Say("right")
     result = run(partial(Streak, right=0.9), **BRIEF, rule=None, scramble=scramble)
     assert verdict(result, "model") == "better"
-    assert result.findings[0] == "It is not shown that the model helped."
+    assert result.findings[0] == "It is not shown that the model helped (a first look)."
     assert "always choosing 'right'" in found(result)["no_better_than_constant"]
     model, twin = (
         result.episodes.set_index("arm")["return"][arm].tolist() for arm in ("model", "scrambled")
@@ -75,7 +75,7 @@ def test_a_model_with_one_answer_is_never_said_to_have_helped(run, server, scram
 
 def test_a_model_that_matches_the_rule_is_said_to_have_helped(run):
     result = run(Streak, **BRIEF, rule=lambda _, info: info["sign"])
-    assert result.findings[0] == "Yes, the model helped."
+    assert result.findings[0] == "Yes, the model helped (a first look)."
     assert list(found(result)) == ["learned", "scripted_helps"]
     alone = result.yardsticks.groupby(["player", "arm"])["return"].mean()
     assert alone["guide"].to_dict() == {"model": 20, "scrambled": 0, "scripted": 20}

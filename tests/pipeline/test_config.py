@@ -46,7 +46,7 @@ def refusal(project, text):
         ("seeds: [1, 2, 1]", "seeds: seed 1 is repeated"),
         ("seeds: []", "seeds: needs at least 1"),
         ("seeds: 0", "seeds: should be a count from 1"),
-        ("seeds: 1, 2", "seeds: should be a count, or a list"),
+        ("seeds: 1, 2", "seeds: should be a count, a list"),
         ("seeds: [1, true]", "seeds[1]: should be a whole number"),
         ("seeds: [-1]", "seeds[0]: should be greater than or equal to 0"),
         ("prompt: prompts/none.txt", "prompt: there is no file 'prompts/none.txt'"),

@@ -124,6 +124,7 @@ def edit_a_constant(path, lines, chance):
 def lines_of_constants_named(file, names):
     """Of the assignments, at the top of a module, to any of these names."""
     top = (node for node in ast.parse(Path(file).read_text()).body if isinstance(node, ast.Assign))
+    top = (node for node in top if "[Array, " not in ast.unparse(node))  # only annotates a shape
     named = (n for n in top if names & {getattr(part, "id", "") for part in ast.walk(n.targets[0])})
     return {line for node in named for line in range(node.lineno, node.end_lineno + 1)}
 

@@ -87,7 +87,7 @@ def study(alike=False, seeds=10, margin=None, **wins):
         (
             {"unguided": 2, "model": 7, "scrambled": 2},
             "It is not shown that the model helped.",
-            "about 21 seeds an arm would decide it.",
+            "about 17 seeds an arm would decide it.",
         ),
         (
             {"unguided": 2, "model": 5, "scrambled": 5},

@@ -50,7 +50,7 @@ def conv(channels: int, side: int, stride: int, **options: Any) -> nn.Conv:
         channels: Its outputs.
         side: Of its square kernel. It is a multiple of the stride.
         stride: Along both axes.
-        **options: Flax's `padding`, as `SAME` or `VALID`, `kernel_init` and `name`.
+        options: Flax's `padding`, as `SAME` or `VALID`, `kernel_init` and `name`.
     """
     return nn.Conv(channels, (side, side), stride, conv_general_dilated=_convolve, **options)
 

@@ -50,10 +50,10 @@ def findings(
         "diagnosis": episodes[:0],
     }
     specs = [
-        ArmSpec(name=a, guide=g, model="", revision="", server=False, stages=())
+        ArmSpec(name=a, guide=g, model="", revision="", server=False, stages=(), seeded={})
         for a, g in GUIDES.items()
     ]
-    empty = {"comparisons": (), "tables": (), "evaluations": ()}
+    empty = {"comparisons": (), "tables": (), "evaluations": (), "design": {"looks": [3]}}
     spec = SummarySpec(
         study="gymnasium", arms=specs, metrics=metrics, diagnose=STUDY.diagnose, **empty
     )
