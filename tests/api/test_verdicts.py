@@ -73,6 +73,18 @@ def test_a_model_with_one_answer_is_never_said_to_have_helped(run, server, scram
     assert (model == twin) == (scramble == "situations")
 
 
+@pytest.mark.slow
+def test_with_looks_each_task_trains_only_until_it_is_decided(run):
+    tasks = {"signs": Streak, "flat": {"environment": Streak, "steps": 16, "ppo": {"lr": 1e-12}}}
+    keys = BRIEF | {"seeds": {"looks": [8, 9]}, "rule": lambda _, info: info["sign"]}
+    result = run(tasks, **keys, guides_alone=False)
+    decided = result.decisions.set_index("task")[["seeds", "outcome"]].T.to_dict("list")
+    assert decided == {"signs": [8, "helped"], "flat": [9, "not_shown"]}
+    assert result.trained == 4 * (8 + 9)
+    assert result.curves.groupby("task")["seed"].max().to_dict() == {"signs": 7, "flat": 8}
+    assert any("over the tasks as a whole" in line for line in result.findings)
+
+
 def test_a_model_that_matches_the_rule_is_said_to_have_helped(run):
     result = run(Streak, **BRIEF, rule=lambda _, info: info["sign"])
     assert result.findings[0] == "Yes, the model helped (a first look)."
