@@ -37,7 +37,7 @@ def report(project):
     return " ".join((project / "results/mine/report.html").read_text().split())
 
 
-@pytest.mark.parametrize("per_job", ["null", 4])
+@pytest.mark.parametrize("per_job", ["null", pytest.param(4, marks=pytest.mark.slow)])
 def test_each_task_stops_at_its_own_look_and_trains_no_later_seed(dice, per_job):
     dice.replace("config/experiments/mine.yaml", "gains:", f"seeds_per_job: {per_job}, gains:")
     dice.run_here()
@@ -61,6 +61,7 @@ def test_each_task_stops_at_its_own_look_and_trains_no_later_seed(dice, per_job)
     assert not dice.stale()
 
 
+@pytest.mark.slow
 def test_a_new_margin_trains_nothing_again_and_the_report_says_that_it_changed(dice):
     dice.run_here()
     before = trained(dice)
@@ -77,6 +78,7 @@ def test_a_new_margin_trains_nothing_again_and_the_report_says_that_it_changed(d
     ) in report(dice)
 
 
+@pytest.mark.slow
 def test_looks_take_up_the_runs_of_a_plain_count_and_say_that_those_were_seen(dice):
     dice.replace("config/experiments/mine.yaml", "{looks: [10, 15, 20]}", "3")
     dice.run_here()
