@@ -98,10 +98,9 @@ def draw(compared: Compared, path: Path) -> None:
     if path.suffix.lower() not in FORMATS:
         raise GuiderailError(f"{path}: a figure's name should end in {' or '.join(FORMATS)}")
     tasks: dict[str, list[tuple[Any, Sample, Sample]]] = {}
+    fields = _fields(compared.verdicts)
     for found in _with_samples(compared):
-        tasks.setdefault(", ".join(found[0][f] for f in _fields(compared.verdicts)), []).append(
-            found
-        )
+        tasks.setdefault(", ".join(found[0][field] for field in fields), []).append(found)
     heights = [len(arms) + 1 for arms in tasks.values()]
     if sum(heights) > MAX_ROWS:
         raise GuiderailError(

@@ -1,6 +1,6 @@
 """A study's verdicts, and from them a row for each model arm: did it help, or what would tell."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
@@ -36,14 +36,22 @@ def judge(spec: SummarySpec, samples: Samples, decided: list[looks.Decision]) ->
     return verdicts.as_table(rows, spec.metrics)  # type: ignore[arg-type]
 
 
+def controlled(
+    outcome: looks.Outcome, spec: SummarySpec, baselines: Iterable[str], alike: bool
+) -> looks.Outcome:
+    """To help, a model must beat both controls, and not give one answer everywhere."""
+    guides = {arm.name: arm.guide for arm in spec.arms}
+    both = {guides[name] for name in baselines} >= {"none", "scrambled"}
+    return "not_shown" if outcome == "helped" and (alike or not both) else outcome
+
+
 def decisions(
     spec: SummarySpec,
     samples: Samples,
     tables: Mapping[str, pd.DataFrame],
     decided: list[looks.Decision],
 ) -> pd.DataFrame:
-    """To help, a model must beat both controls, and not give one answer everywhere."""
-    guides, metrics = {a.name: a.guide for a in spec.arms}, {m.name: m for m in spec.metrics}
+    metrics = {metric.name: metric for metric in spec.metrics}
     alike = tables["guidance"].set_index("arm")["alike"]
     planned = {(*decision.setting, decision.arm): decision for decision in decided}
     primary = tables["verdicts"][tables["verdicts"]["primary"].astype(bool)]
@@ -62,8 +70,6 @@ def decisions(
         if outcome == "not_shown":
             mine, *theirs = (samples[setting][a, metric.name] for a in (arm, *own["baseline"]))
             needed = seeds_to_decide(mine, theirs, metric, level, margin)
-        controlled = {guides[name] for name in own["baseline"]} >= {"none", "scrambled"}
-        if outcome == "helped" and (alike[arm] or not controlled):
-            outcome = "not_shown"
+        outcome = controlled(outcome, spec, own["baseline"], alike[arm])
         rows.append((*key, metric.name, seeds, level, margin, outcome, needed))
     return pd.DataFrame(rows, columns=COLUMNS).astype({"seeds_to_decide": "Int64"})

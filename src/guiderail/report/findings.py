@@ -5,9 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from guiderail.report import display, looks_in_words
+from guiderail.report.decisions import Tables, controlled
 from guiderail.report.display import dollars, number, p_value, varying
 from guiderail.report.specs import ArmSpec, SummarySpec
 from guiderail.stats import looks, statistics
@@ -16,7 +15,6 @@ from guiderail.stats.statistics import ALPHA, Sample
 from guiderail.stats.terms import Metric
 from guiderail.stats.verdicts import Setting, seed_means
 
-Tables = dict[str, pd.DataFrame]
 ANSWERS = {
     "helped": "Yes, {} helped",
     "worse": "No, {} did worse than a control",
@@ -74,9 +72,9 @@ def _overall(spec: SummarySpec, tables: Tables) -> dict[str, dict[str, str]]:
     found: dict[str, dict[str, str]] = {}
     table = tables["overall"]
     for (*_, arm), rows in table.groupby(["backend", "condition", "arm"], sort=False):
-        outcome, controls = looks.outcome_of(list(rows["verdict"])), rows["baseline"].map(arms)
-        missing = list(_missing_controls(list(controls)))
-        outcome = "not_shown" if outcome == "helped" and (missing or alike[str(arm)]) else outcome
+        outcome = looks.outcome_of(list(rows["verdict"]))
+        outcome = controlled(outcome, spec, rows["baseline"], alike[str(arm)])
+        missing = _missing_controls([arms[name] for name in rows["baseline"]])
         answer = _answer(spec, str(arm), outcome, rows["seeds"].min(), " over the tasks as a whole")
         where = _where(
             [rows[f].iloc[0] for f in ("backend", "condition") if table[f].nunique() > 1]
