@@ -13,7 +13,7 @@ from guiderail.studies.wildfire.guidance.orders.json_lines import read_json_line
 from guiderail.studies.wildfire.guidance.orders.log import Order, read_orders
 from guiderail.studies.wildfire.guidance.orders.mediator import Helper, mediate
 from guiderail.studies.wildfire.guidance.orders.scene import Plane, Scene
-from guiderail.studies.wildfire.guidance.orders.task_lines import read_tasks
+from guiderail.studies.wildfire.guidance.orders.task_lines import in_words, read_tasks
 from guiderail.studies.wildfire.guidance.orders.words import LEXICON
 from guiderail.studies.wildfire.guidance.prompts import Prompts
 from guiderail.study import Scores
@@ -25,6 +25,7 @@ SCENE = Scene(
 )
 PROMPTS = Prompts({path.stem: path for path in (ROOT / "prompts/wildfire").iterdir()})
 LINES = Path(__file__).with_name("orders.txt").read_text("utf-8").splitlines()
+REMARKS = Path(__file__).with_name("remarks.txt").read_text("utf-8").splitlines()
 
 
 class Model:
@@ -46,13 +47,73 @@ class Model:
         return [None if fault(self.answer) else self.answer]
 
 
-@pytest.mark.parametrize(("order", "tasks"), [line.rsplit("|") for line in LINES if line[0] != "#"])
-def test_the_grammar(order, tasks):
+def test_the_grammar():
     wanted = {
-        int(plane): 3 * "tcb".index(row) + "lcr".index(column)
-        for plane, row, column in tasks.split()
+        order: {
+            int(p): 3 * "tcb".index(row) + "lcr".index(column) for p, row, column in tasks.split()
+        }
+        for order, tasks in (line.rsplit("|") for line in LINES if line[0] != "#")
     }
-    assert mediate(order, SCENE, None).tasks == wanted
+    assert {order: mediate(order, SCENE, None).tasks for order in wanted} == wanted
+
+
+def test_a_remark_or_a_question_moves_nothing_and_says_why():
+    read = {remark: mediate(remark, SCENE, None) for remark in REMARKS if remark[0] != "#"}
+    assert [remark for remark, found in read.items() if found.acts or not found.note] == []
+
+
+@pytest.mark.parametrize(
+    "remark", ["the wind will hit the village soon", "should plane 1 skedaddle?", "plane Zed go up"]
+)
+def test_a_large_model_cannot_turn_a_remark_into_an_order(remark):
+    eager = Helper(Model("agent 1 go to top left"), "text", PROMPTS)
+    assert not mediate(remark, SCENE, eager).acts
+
+
+def test_an_uncertain_reading_is_proposed_in_words_that_give_just_that():
+    understood = mediate("I think plane 1 should go to the middle", SCENE, None)
+    assert (understood.tasks, understood.proposal.tasks) == ({}, {1: 4})
+    for region in range(9):
+        again = mediate(in_words({0: region, 1: 4}, [2, 3]), SCENE, None)
+        assert (again.tasks, again.released) == ({0: region, 1: 4}, (2, 3))
+
+
+@pytest.mark.parametrize(
+    ("order", "tasks", "released"),
+    [
+        ("plane 1 cancel", {}, (1,)),
+        ("Plane 1, stop!", {}, (1,)),
+        ("cancel plane 2's task, 0 go north", {0: 1}, (2,)),
+        ("cancel all orders", {}, (0, 1, 2, 3)),
+        ("stop", {}, (0, 1, 2, 3)),
+        ("plane 1 stop going north", {}, (1,)),
+        ("plane 1 stop the fire", {1: 2}, ()),
+        ("don't stop plane 1", {}, ()),
+        ("0 left, 1 right. Cancel that for 1.", {0: 3}, ()),
+    ],
+)
+def test_a_task_can_be_taken_back(order, tasks, released):
+    understood = mediate(order, SCENE, None)
+    assert (understood.tasks, understood.released) == (tasks, released)
+
+
+@pytest.mark.parametrize(
+    ("order", "reason"),
+    [
+        ("plane 1 go get water", "refills at the sea by itself"),
+        ("plane A go north", "a plane that is not there. The planes in the air are: 0, 1, 2, 3"),
+        ("plane 0, one sector north", "off the map"),
+        ("where is plane 1?", "a question"),
+        ("plane 1 go to the moon", "Unknown words: moon"),
+    ],
+)
+def test_an_order_that_does_nothing_gives_its_reason(order, reason):
+    assert reason in mediate(order, SCENE, None).note
+
+
+def test_an_unusable_answer_is_blamed_on_the_model():
+    understood = mediate("Avion 3 en haut", SCENE, Helper(Model("zzz"), "text", PROMPTS))
+    assert understood.note.startswith("The model's answer could not be used")
 
 
 @pytest.mark.reference

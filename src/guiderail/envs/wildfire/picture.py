@@ -1,5 +1,6 @@
 """One moment of one env, drawn from above, for the console and the GIF."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -56,6 +57,25 @@ def draw(frame: Frame, side: int) -> Image.Image:
         pen.polygon(
             [(x + p.real, y - p.imag) for p in hull], GRID if frame.finished[plane] else fill, edge
         )
-        place = min(x + 1.2 * size, side - 1.5 * size), max(y - 2.4 * size, 0)
-        pen.text(place, str(plane), WHITE, font(int(1.9 * size)), stroke_width=1, stroke_fill=BLACK)
+    planes = [pixel(BOUNDARY * complex(*seen[POSITION])) for seen in frame.vector]
+    for plane, place in enumerate(label_places(planes, 2 * size, side)):
+        pen.text(
+            place, str(plane), WHITE, font(int(1.9 * size)), "mm", stroke_width=1, stroke_fill=BLACK
+        )
     return image
+
+
+def label_places(
+    planes: Sequence[tuple[float, float]], height: float, side: int
+) -> list[tuple[float, float]]:
+    """Beside each plane, and so far from the other labels that two never read as one number."""
+    around = np.exp(1j * np.pi / 4 * np.arange(-1, 7)) * height
+    taken: list[complex] = []
+    for x, y in planes:
+        tried = complex(x, y) + np.concatenate([around * reach for reach in range(1, 8)])
+        inside = (tried.real.clip(height / 2, side - height / 2) == tried.real) & (
+            tried.imag.clip(height / 2, side - height / 2) == tried.imag
+        )
+        clear = (abs(tried[:, None] - np.array(taken)) >= 1.3 * height).all(axis=1)
+        taken.append(tried[np.argmax(inside & clear)])
+    return [(place.real, place.imag) for place in taken]

@@ -6,27 +6,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
 from guiderail.io import plain
+from guiderail.studies.wildfire.commands.console.setup import SCRIPTED, STUDY, Setup, new_log
 from guiderail.studies.wildfire.config import WildfireConfig
 from guiderail.studies.wildfire.guidance.orders.cases import Case, accuracy
 from guiderail.studies.wildfire.guidance.orders.json_lines import read_json_lines
+from guiderail.studies.wildfire.guidance.orders.log import read_orders
 from guiderail.studies.wildfire.guidance.orders.mediator import Helper, mediate
 from guiderail.studies.wildfire.guidance.prompts import Prompts
-from guiderail.studies.wildfire.settings import WEIGHTS
-from guiderail.studies.wildfire.stages import stages
-from guiderail.study import GuiderailError, Workspace, seed_folder, suggest
-
-if TYPE_CHECKING:
-    from guiderail.studies.wildfire.learning.backend import Pilot
+from guiderail.study import GuiderailError, Workspace
 
 app = Typer(help="Give orders to water bombers, and read HIVEX's results.", no_args_is_help=True)
 
-STUDY = "wildfire"
-SCRIPTED = "scripted"
+ArmName = Annotated[str | None, Option(help="Whose settings and policy. Default: the first.")]
+Seed = Annotated[int | None, Option(min=0, max=2**31 - 1, help="Default: the first.")]
+PolicyFile = Annotated[str | None, Option(help=f"A checkpoint to test, or '{SCRIPTED}'.")]
 Experiment = Annotated[str | None, Option(help="Default: the one that config/config.yaml names.")]
 ModelName = Annotated[str | None, Option("--model", help="Default: the experiment's.")]
 ApiBase = Annotated[str | None, Option(help="The address of your own server, for --model.")]
@@ -77,11 +75,9 @@ def console(
     train: Annotated[
         bool, Option("--train", help="Train a new policy. Default: test one.")
     ] = False,
-    arm: Annotated[
-        str | None, Option(help="Whose settings and policy. Default: the first.")
-    ] = None,
-    seed: Annotated[int | None, Option(min=0, max=2**31 - 1, help="Default: the first.")] = None,
-    policy: Annotated[str | None, Option(help=f"A checkpoint to test, or '{SCRIPTED}'.")] = None,
+    arm: ArmName = None,
+    seed: Seed = None,
+    policy: PolicyFile = None,
     log: Annotated[Path | None, Option(help="Default: orders/<date and time>.jsonl.")] = None,
     port: Annotated[int, Option(min=0, max=65535, help="Default: any free one.")] = 0,
     experiment: Experiment = None,
@@ -93,58 +89,48 @@ def console(
     project: Workspace = context.obj
     if train and policy:
         raise GuiderailError("--train starts a new policy, so it takes no --policy")
-    checkpoint, log = Path(policy).resolve() if policy else None, log and log.resolve()
-    config: WildfireConfig = project.config(STUDY, experiment)
-    arm, seed = arm or next(iter(config.arms_to_run)), config.seeds[0] if seed is None else seed
-    if arm not in config.arms_to_run:
-        raise GuiderailError(f"there is no arm '{arm}'; {suggest(arm, config.arms_to_run)}")
-    settings = config.arms_to_run[arm]
-    training = config.training(settings, next(config.scenarios(settings)), (seed,))
-    log = _new_log(log or Path("orders", f"{datetime.now():%Y-%m-%d_%H-%M-%S}.jsonl"))
+    log = log and log.resolve()
+    setup = Setup.of(project, experiment, arm, seed, policy)
+    with (
+        new_log(log or Path("orders", f"{datetime.now():%Y-%m-%d_%H-%M-%S}.jsonl")) as log,
+        _helper(project, experiment, model, api_base, no_model) as helper,
+    ):
+        from guiderail.studies.wildfire.commands.console import session
+        from guiderail.studies.wildfire.commands.console.order_queue import OrderQueue
 
+        pilot, camera = (None, setup.training.network.camera) if train else setup.pilot()
+        queue = OrderQueue("train" if train else "test", log, helper, setup.about(train=train))
+        flags = {"--experiment": experiment, "--model": model, "--api-base": api_base}
+        given = [word for pair in flags.items() if pair[1] for word in map(str, pair)]
+        hint = (
+            setup.as_arm(log) if train else setup.as_command(log, given + ["--no-model"] * no_model)
+        )
+        session.fly(queue, port, setup.training, setup.dataset(queue.phase), pilot, camera, hint)
+
+
+@app.command()
+def replay(
+    context: Context,
+    log: Annotated[Path, Argument(help="The log of a console's test, or a table of orders.")],
+    arm: ArmName = None,
+    seed: Seed = None,
+    policy: PolicyFile = None,
+    experiment: Experiment = None,
+    model: ModelName = None,
+    api_base: ApiBase = None,
+    no_model: NoModel = False,
+) -> None:
+    """Fly a test again with the orders of a log, and print its episodes as CSV."""
+    from guiderail.io import csv_text
     from guiderail.studies.wildfire.commands.console import session
-    from guiderail.studies.wildfire.commands.console.order_queue import OrderQueue
-    from guiderail.studies.wildfire.evaluation.pilots import scripted_pilot
-    from guiderail.studies.wildfire.learning.policy import Policy
+    from guiderail.studies.wildfire.guidance.person import replaying
 
-    pilot: Pilot | None = None
-    doing = f"Training with the settings of {arm}; you see one of its environments"
-    camera = training.network.camera
-    if policy == SCRIPTED:
-        doing, pilot = "Testing the scripted pilot", scripted_pilot
-    elif not train:
-        loaded = Policy.load(checkpoint or _trained(config, project.results(experiment), arm, seed))
-        doing = f"Testing {policy or arm}"
-        pilot = loaded.pilot("test", seed)
-        camera = loaded.network.camera
-    scenario = training.scenario
-    about = f"{doing}. Seed {seed}, task {scenario.name}, backend {scenario.backend}."
-    with _helper(project, experiment, model, api_base, no_model) as helper:
-        queue = OrderQueue("train" if train else "test", log, helper, about)
-        session.fly(
-            queue, port, training, config.dataset(scenario.level, queue.phase), pilot, camera
-        )
-
-
-def _new_log(log: Path) -> Path:
-    """As a path from the project's root, where it can be, since that is how an arm names it."""
-    if log.suffix != ".jsonl":
-        raise GuiderailError(f"{log}: the name of a log should end in .jsonl")
-    for path in filter(Path.exists, map(log.with_suffix, (".jsonl", ".csv", ".safetensors"))):
-        raise GuiderailError(f"{path} exists already; give --log another name")
-    log.parent.mkdir(parents=True, exist_ok=True)
-    return log.relative_to(Path.cwd()) if log.is_relative_to(Path.cwd()) else log
-
-
-def _trained(config: WildfireConfig, results: Path, arm: str, seed: int) -> Path:
-    runs = (s for s in stages(config) if s.kind == "train" and s.arm == arm)
-    name = next((run.name for run in runs if seed in run.settings.model_dump()["seeds"]), arm)
-    path = results / STUDY / "train" / name / seed_folder(seed) / WEIGHTS
-    if not path.is_file():
-        raise GuiderailError(
-            f"there is no {path}; run `snakemake {STUDY}`, or give --train or --policy {SCRIPTED}"
-        )
-    return path
+    given = read_orders(log)
+    setup = Setup.of(context.obj, experiment, arm, seed, policy)
+    with _helper(context.obj, experiment, model, api_base, no_model) as helper:
+        guide = replaying(given, "test", helper)
+        flown = session.replay(guide, setup.training, setup.dataset("test"), *setup.pilot())
+    print(csv_text(flown), end="")
 
 
 @app.command()

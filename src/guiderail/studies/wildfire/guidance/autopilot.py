@@ -52,6 +52,13 @@ def assign(queues: Queues, vector: np.ndarray, tasks: list[tuple[int, int, int]]
     return Queues(leg, regions, busy)
 
 
+def release(queues: Queues, env: int, planes: tuple[int, ...]) -> Queues:
+    """These planes go back to their own policy at once."""
+    busy = queues.busy.copy()
+    busy[env, list(planes)] = 0
+    return queues._replace(busy=busy, leg=queues.leg * (busy > 0))
+
+
 def fly(
     queues: Queues, vector: Float[Any, "envs planes 8"], flying: Bool[Any, "envs planes"]
 ) -> tuple[Queues, Bool[Array, "envs planes"], Float[Array, "envs planes"]]:

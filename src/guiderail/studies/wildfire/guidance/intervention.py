@@ -100,4 +100,7 @@ def _heed(crew: Crew, view: View, env: int, advice: Advice) -> Crew:
     counts[env, :4] += len(tasks), len(new), repeated, advice.failures
     waiting[env] = 0 if tasks else WAIT
     asked = np.append(crew.asked, new) if new else crew.asked
-    return Crew(autopilot.assign(crew.queues, view.vector, tasks), waiting, counts, asked)
+    queues = (
+        autopilot.release(crew.queues, env, advice.released) if advice.released else crew.queues
+    )
+    return Crew(autopilot.assign(queues, view.vector, tasks), waiting, counts, asked)

@@ -10,7 +10,7 @@ from guiderail.envs.wildfire.cells import BURNING, CENTRES
 from guiderail.envs.wildfire.island import region_at
 from guiderail.envs.wildfire.measures import TANK
 from guiderail.studies.wildfire.guidance.intervention import Ground, Guide
-from guiderail.studies.wildfire.guidance.orders.log import Order, logged, read_orders
+from guiderail.studies.wildfire.guidance.orders.log import UNREAD, Order, logged, read_orders
 from guiderail.studies.wildfire.guidance.orders.mediator import Helper, Understood, mediate
 from guiderail.studies.wildfire.guidance.orders.scene import Plane, Scene
 from guiderail.studies.wildfire.guidance.prompts import Prompts, key_of
@@ -41,8 +41,12 @@ def scene_of(view: View, env: int, ground: np.ndarray | None) -> Scene:
 
 def as_advice(orders: Sequence[Understood]) -> Advice:
     """Of all that were given at one step. The last for a plane wins."""
+    last: dict[int, int | None] = {}
+    for order in orders:
+        last |= dict.fromkeys(order.released) | order.tasks
     return Advice(
-        tasks={plane: region for order in orders for plane, region in order.tasks.items()},
+        tasks={plane: region for plane, region in last.items() if region is not None},
+        released=tuple(plane for plane, region in last.items() if region is None),
         questions=tuple(key_of(question) for order in orders for question in order.questions),
         failures=sum(order.dropped for order in orders),
     )
@@ -57,7 +61,7 @@ def replaying(
     """Each order that is given is added to `heard`, with how it was understood."""
     texts: dict[tuple[int, int | None], list[tuple[int, str]]] = defaultdict(list)
     for line, order in enumerate(orders):
-        if order.phase in (None, phase):
+        if order.phase in (None, phase) and order.by != UNREAD:
             texts[order.step, order.episode].append((line, order.text))
 
     def guide(view: View, free: np.ndarray, ground: Ground) -> dict[int, Advice]:

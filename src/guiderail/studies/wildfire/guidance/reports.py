@@ -16,6 +16,7 @@ class Advice(NamedTuple):
     tasks: Mapping[int, int]  # a region, by plane
     questions: tuple[int, ...] = ()  # a key for each that a model was asked
     failures: int = 0  # lines and answers that could not be used
+    released: tuple[int, ...] = ()  # planes that go back to their own policy
 
 
 Controller = Callable[[Sequence[Report]], list[Advice]]

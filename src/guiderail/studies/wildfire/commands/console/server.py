@@ -5,7 +5,7 @@ import io
 import logging
 import secrets
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,10 @@ from werkzeug.serving import make_server
 
 from guiderail.envs.wildfire import picture
 from guiderail.envs.wildfire.frame import NO_TARGET, Frame
-from guiderail.envs.wildfire.island import BOUNDARY, REGIONS, region_at
+from guiderail.envs.wildfire.island import BOUNDARY, region_at
 from guiderail.envs.wildfire.measures import POSITION, TANK
-from guiderail.studies.wildfire.commands.console.order_queue import OrderQueue
-from guiderail.studies.wildfire.guidance.orders.mediator import MAX_LETTERS
+from guiderail.studies.wildfire.commands.console.order_queue import Heard, OrderQueue
+from guiderail.studies.wildfire.guidance.orders.task_lines import region_name
 from guiderail.study import Settings, fault_in_words
 
 HOST = "127.0.0.1"
@@ -37,6 +37,8 @@ class Wish(Settings):
     paused: bool | None = None
     speed: int | None = Field(None, ge=0, le=10_000)
     stop: bool = False
+    confirm: int | None = None  # an order's id
+    cancel: int | None = None
 
 
 def make_app(queue: OrderQueue, token: str) -> Flask:
@@ -69,13 +71,13 @@ def make_app(queue: OrderQueue, token: str) -> Flask:
     def page() -> Response:
         nonce = secrets.token_urlsafe()
         template = Path(__file__).with_suffix(".html").read_text("utf-8")
-        text = render_template_string(template, nonce=nonce, queue=queue, max_letters=MAX_LETTERS)
+        text = render_template_string(template, nonce=nonce, queue=queue)
         return Response(text, headers={"Content-Security-Policy": POLICY.format(nonce)})
 
     @app.get("/state")
     def state() -> dict[str, Any]:
         found = {"paused": queue.paused, "speed": queue.speed, "outcome": queue.outcome}
-        found |= {"orders": list(queue.heard), "waiting": queue.waiting.qsize()}
+        found |= {"orders": list(map(_shown, queue.snapshot())), "waiting": len(queue.waiting)}
         if moment := queue.moment:
             found |= {"episode": moment.episode, "step": int(moment.frame.clock)}
             found |= {"map": _data_url(moment.frame), "planes": list(_planes(moment.frame))}
@@ -87,8 +89,14 @@ def make_app(queue: OrderQueue, token: str) -> Flask:
             wanted = Wish.model_validate_json(request.get_data())
         except ValidationError as error:
             abort(400, fault_in_words(error))
-        if wanted.order is not None and (refusal := queue.hear(wanted.order)):
-            abort(400, refusal)
+        wishes: list[tuple[Any, Callable[[Any], str | None]]] = [
+            (wanted.order, queue.hear),
+            (wanted.confirm, queue.confirm),
+            (wanted.cancel, queue.cancel),
+        ]
+        for value, grant in wishes:
+            if value is not None and (refusal := grant(value)):
+                abort(400, refusal)
         queue.paused = queue.paused if wanted.paused is None else wanted.paused
         queue.speed = queue.speed if wanted.speed is None else wanted.speed
         if wanted.stop:
@@ -96,6 +104,11 @@ def make_app(queue: OrderQueue, token: str) -> Flask:
         return {}
 
     return app
+
+
+def _shown(order: Heard) -> dict[str, Any]:
+    fields = "id", "text", "reading", "episode", "step", "state", "is_open"
+    return {name: getattr(order, name) for name in fields}
 
 
 def _data_url(frame: Frame) -> str:
@@ -106,8 +119,8 @@ def _data_url(frame: Frame) -> str:
 
 def _planes(frame: Frame) -> Iterator[list[str]]:
     for plane, (seen, target) in enumerate(zip(frame.vector, frame.target, strict=True)):
-        flown = "policy" if target == NO_TARGET else f"autopilot, to {REGIONS[target]}"
-        region = REGIONS[region_at((BOUNDARY * seen[POSITION]).tolist())]
+        flown = "policy" if target == NO_TARGET else f"autopilot, to the {region_name(target)}"
+        region = region_name(region_at((BOUNDARY * seen[POSITION]).tolist()))
         tank = "full" if seen[TANK] else "empty"
         yield [str(plane), region, tank, "finished" if frame.finished[plane] else flown]
 

@@ -14,6 +14,7 @@ from guiderail.io import write_table
 from guiderail.studies.wildfire.commands.console.order_queue import OrderQueue, StoppedError
 from guiderail.studies.wildfire.commands.console.server import serving
 from guiderail.studies.wildfire.datasets import make_maps
+from guiderail.studies.wildfire.guidance.intervention import Guide
 from guiderail.studies.wildfire.learning import backends
 from guiderail.studies.wildfire.learning.backend import Pilot
 from guiderail.studies.wildfire.learning.flight import Episode, Range
@@ -37,6 +38,7 @@ def fly(
     dataset: Dataset,
     pilot: Pilot | None,
     camera: bool,
+    to_replay: str,
 ) -> None:
     """With no pilot, it trains one. What it makes is saved beside the log."""
     (seed,) = training.seeds
@@ -65,11 +67,21 @@ def fly(
                 made = _test(where, pilot, count, queue.log)
             else:
                 made = _train(where, training, queue.log)
-        queue.outcome = f"Ended. The result is in {made}." if made else "Ended."
+        queue.close(f"Ended. The result is in {made}." if made else "Ended.")
         print(queue.outcome)
-        if queue.log.exists():
-            print(f"To replay the orders, add this arm: human: {{guide: human, file: {queue.log}}}")
+        if queue.log.stat().st_size:
+            print(f"To replay the orders, {to_replay}")
         time.sleep(FAREWELL_SECONDS)
+
+
+def replay(
+    guide: Guide, training: Training, dataset: Dataset, pilot: Pilot, camera: bool
+) -> pd.DataFrame:
+    """The console's test, with no page."""
+    (seed,) = training.seeds
+    opened = training.scenario, make_maps(dataset), "test", seed
+    with backends.opened(*opened, count=dataset.count, camera=camera) as backend:
+        return pd.DataFrame(Range(backend, guide, every_step=True).test(pilot, dataset.count))
 
 
 def _listen(queue: OrderQueue) -> None:

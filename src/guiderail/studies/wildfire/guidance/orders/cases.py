@@ -85,8 +85,16 @@ class Case(_Loose):
         )
 
     def result(self, understood: Understood) -> dict[str, Any]:
-        tasks = [{"agent": plane, "region": REGIONS[at]} for plane, at in understood.tasks.items()]
-        return {"id": self.id, "tasks": tasks, "by": understood.by}
+        more = {
+            "released": list(understood.released),
+            "proposed": understood.proposal and _listed(understood.proposal.tasks),
+        }
+        found = {"id": self.id, "tasks": _listed(understood.tasks), "by": understood.by}
+        return found | {key: value for key, value in more.items() if value}
+
+
+def _listed(tasks: Mapping[int, int]) -> list[dict[str, Any]]:
+    return [{"agent": plane, "region": REGIONS[at]} for plane, at in tasks.items()]
 
 
 def accuracy(results: Sequence[tuple[Case, Understood]]) -> Iterator[str]:

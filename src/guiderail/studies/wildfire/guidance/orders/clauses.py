@@ -30,7 +30,7 @@ class Clause:
 
 def clauses(phrases: Phrases, symbols: str) -> Iterator[Clause]:
     clause, between = Clause(), set[str]()  # the symbols since the last plane or place
-    for mention in phrases.mentions(symbols):
+    for mention, _ in phrases.spans(symbols):
         if isinstance(mention, str):
             between |= {mention, STRANGER} if mention == "go" and UNKNOWN in between else {mention}
             # A remark or a denial ends at a pause, and says nothing of a command after it.

@@ -1,6 +1,5 @@
 """Reads an order without a model: it pairs planes with places, and follows corrections."""
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -11,36 +10,55 @@ from guiderail.studies.wildfire.guidance.orders.clauses import (
     Clause,
     clauses,
 )
+from guiderail.studies.wildfire.guidance.orders.moods import Mood, Segment, segments
 from guiderail.studies.wildfire.guidance.orders.phrases import Phrases, Where, Who
 from guiderail.studies.wildfire.guidance.orders.scene import Scene
+from guiderail.studies.wildfire.guidance.orders.shapes import parts_of
 from guiderail.studies.wildfire.guidance.orders.words import UNKNOWN, read_words, sentences
-
-# "Can you send 1 north?" has a verb of motion, and does not open as a question does.
-QUESTION = re.compile(r"(?:(?:, |and |but |oops )*(?:ask|is) |(?!.*(?:go|join|to) )).*\? $")
 
 Planes = list[int]
 
 
 class Reading(NamedTuple):
     tasks: dict[int, int]
-    dropped: int  # planes and places that the scene does not have
+    released: tuple[int, ...]  # planes whose tasks are taken back
+    sure: bool  # if not, these are only what it may mean
+    missing: tuple[int, ...]  # planes that the scene does not have
+    nowhere: int  # planes that were sent to a place that it does not have
     unknown: tuple[str, ...]  # words
     wants_place: bool  # planes were sent somewhere, and an unknown word may say where
+    moods: frozenset[Mood]  # of the pieces that name planes or places
+    symbols: frozenset[str]
+    words: frozenset[str]
 
 
 def read_order(text: str, scene: Scene, learnt: Mapping[str, str] | None = None) -> Reading:
-    """`learnt` gives symbols for words that the grammar lacks."""
-    phrases, unknown = Phrases(scene), list[str]()
-    order = _Order(phrases)
+    """`learnt` gives symbols for words that the grammar lacks.
+
+    It is read twice, with its doubtful pieces as remarks and as orders, and is sure if they agree.
+    """
+    phrases, unknown, read = Phrases(scene), list[str](), list[list[Segment]]()
     for sentence in sentences(text):
         words = read_words(sentence, learnt or {})
         unknown += words.unknown
-        foreign = 2 * len(words.unknown) > words.total and "go" not in words.symbols.split()
-        for clause in () if foreign else clauses(phrases, words.symbols):
-            if QUESTION.match(words.symbols):
-                clause.marks = {"is"}  # it sends nobody, but what follows may refer to it
-            order.add(clause)
-    return Reading(*order.tasks(), tuple(dict.fromkeys(unknown)), order.wants_place)
+        if 2 * len(words.unknown) <= words.total or "go" in words.symbols.split():  # in English
+            read.append(segments(parts_of(words, phrases)))
+    wary, trusting = (_Order.of(phrases, read, trusting=trust) for trust in (False, True))
+    sure = wary.outcome()[:2] == trusting.outcome()[:2]
+    tasks, released, missing, nowhere = (wary if sure else trusting).outcome()
+    pieces = [segment for sentence in read for segment in sentence]
+    return Reading(
+        tasks,
+        released,
+        sure,
+        missing,
+        nowhere,
+        tuple(dict.fromkeys(unknown)),
+        wary.wants_place,
+        frozenset(s.mood for s in pieces if {*s.shape} & {*"PLI"} and not s.addresses),
+        frozenset(symbol for segment in pieces for symbol in segment.symbols.split()),
+        frozenset(word for segment in pieces for word in segment.text.split()),
+    )
 
 
 class _Order:
@@ -53,7 +71,20 @@ class _Order:
         self._correcting = False
         self._waiting: Planes | None = None  # spoken of, and given no place yet
         self._place: Where | None = None  # spoken of last
+        self._released: list[Who] = []
         self.wants_place = False
+
+    @classmethod
+    def of(cls, phrases: Phrases, read: list[list[Segment]], *, trusting: bool) -> "_Order":
+        order = cls(phrases)
+        for sentence in read:
+            symbols = "".join(segment.read(trusting=trusting) for segment in sentence)
+            for clause in clauses(phrases, symbols):
+                order.add(clause)
+            for segment in sentence:
+                if segment.mood == "release" or (trusting and segment.mood == "doubtful"):
+                    order._released += segment.released
+        return order
 
     def add(self, clause: Clause) -> None:
         marks = clause.marks
@@ -86,17 +117,21 @@ class _Order:
             self._correcting, self._withdrawn = False, []
         self._place = where or self._place
 
-    def tasks(self) -> tuple[dict[int, int], int]:
-        """With the number that named a plane or a place that is not there."""
-        tasks, dropped = dict[int, int](), 0
+    def outcome(self) -> tuple[dict[int, int], tuple[int, ...], tuple[int, ...], int]:
+        """The fields `tasks`, `released`, `missing` and `nowhere` of a reading."""
+        tasks, nowhere, there = dict[int, int](), 0, self._scene.planes
         for planes, where in self._kept:
-            for plane in planes:
+            for plane in filter(there.__contains__, planes):
                 tasks.pop(plane, None)
-                if where and plane in self._scene.planes and (point := where.point(plane)):
+                if where and (point := where.point(plane)):
                     tasks[plane] = region_at(point)
                 elif where:
-                    dropped += 1
-        return dict(sorted(tasks.items())), dropped
+                    nowhere += 1
+        sent = {plane for planes, where in self._kept if where for plane in planes}
+        released = {plane for who in self._released for plane in who.choose(None, set())} - sent
+        missing = tuple(sorted((sent | released) - there.keys()))
+        freed = tuple(sorted(released & there.keys()))
+        return dict(sorted(tasks.items())), freed, missing, nowhere
 
     def _completed(
         self, clause: Clause, planes: Planes | None, where: Where | None

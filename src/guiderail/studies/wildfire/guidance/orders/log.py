@@ -15,6 +15,7 @@ from guiderail.studies.wildfire.guidance.orders.task_lines import lines_of
 from guiderail.studies.wildfire.settings import Phase
 from guiderail.study import AnyCase, GuiderailError, Settings, fault_in_words
 
+UNREAD = "nobody"  # under `by`: the order failed or was cancelled before it had been read
 TABLES = (".csv", ".tsv", ".txt")
 # Names of columns that only number or date the orders.
 BOOKKEEPING = re.compile(
@@ -37,7 +38,10 @@ class Order(Settings):
 
 
 def logged(text: str, understood: Understood, phase: Phase, episode: int, step: int) -> Order:
-    tasks = tuple(lines_of(understood.tasks))
+    tasks = (
+        *lines_of(understood.tasks),
+        *(f"agent {plane} cancel" for plane in understood.released),
+    )
     return Order(phase=phase, episode=episode, step=step, text=text, tasks=tasks, by=understood.by)
 
 

@@ -1,11 +1,13 @@
 """An order goes to the grammar first. A model is asked only about what the grammar cannot read."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
 
-from guiderail.studies.wildfire.guidance.orders.grammar import read_order
+from guiderail.studies.wildfire.guidance.orders import reasons
+from guiderail.studies.wildfire.guidance.orders.grammar import Reading, read_order
 from guiderail.studies.wildfire.guidance.orders.scene import Scene
 from guiderail.studies.wildfire.guidance.orders.task_lines import fault_in, read_tasks
 from guiderail.studies.wildfire.guidance.prompts import Prompts
@@ -14,6 +16,7 @@ from guiderail.study import Form, Model, Question
 MAX_LETTERS = 500
 MAX_WORDS = 4  # of one order, that a small model is asked about
 SURE = 0.85  # below this, SmolLM2-360M takes lunch for the village
+STOP_ALL = re.compile(r"\W*(?:stop|halt|abort)\W*", re.IGNORECASE)
 
 
 class Understood(NamedTuple):
@@ -21,6 +24,18 @@ class Understood(NamedTuple):
     by: Literal["grammar", "model", "refused"]
     dropped: int = 0  # lines, planes and places that could not be used
     questions: tuple[Question, ...] = ()
+    released: tuple[int, ...] = ()  # planes that go back to their own policy
+    proposal: "Understood | None" = None  # what it may mean, where that is too uncertain to do
+    note: str = ""  # why all or part of it does nothing
+
+    @property
+    def acts(self) -> bool:
+        return bool(self.tasks or self.released)
+
+    def as_proposal(self, note: str) -> "Understood":
+        if not self.acts:
+            return self
+        return Understood({}, self.by, self.dropped, self.questions, proposal=self, note=note)
 
 
 @dataclass(frozen=True)
@@ -32,16 +47,28 @@ class Helper:
 
 def mediate(text: str, scene: Scene, helper: Helper | None) -> Understood:
     if len(text) > MAX_LETTERS:
-        return Understood({}, "refused", dropped=1)
+        return Understood({}, "refused", 1, note=f"An order has {MAX_LETTERS} letters at most.")
     tasks, dropped = read_tasks(text, scene.planes)
-    if tasks and not dropped:
+    if tasks and not dropped and not re.search(r"\?(?!team)|-\d", text, re.IGNORECASE):
         return Understood(dict(sorted(tasks.items())), "grammar")
-    reading = read_order(text, scene)
-    if helper and helper.form == "text" and reading.unknown:
-        return _written(text, scene, helper)
-    if helper and reading.wants_place:
+    reading = read_order("all stop" if STOP_ALL.fullmatch(text) else text, scene)
+    if helper and helper.form == "text" and _is_for_a_large_model(reading):
+        return _written(text, scene, helper, reading)
+    if helper and helper.form == "choices" and reading.wants_place:
         return _with_learnt_words(text, scene, helper, reading.unknown[-MAX_WORDS:])
-    return Understood(reading.tasks, "grammar", reading.dropped)
+    return _understood(reading, scene)
+
+
+def _is_for_a_large_model(reading: Reading) -> bool:
+    """Its answer can only send planes, and it must not guess at one that is not there."""
+    no_order = reading.moods and reading.moods <= {"remark", "question"}
+    return bool(reading.unknown) and not (no_order or reading.released or reading.missing)
+
+
+def _understood(reading: Reading, scene: Scene) -> Understood:
+    dropped, note = len(reading.missing) + reading.nowhere, reasons.for_reading(reading, scene)
+    found = Understood(reading.tasks, "grammar", dropped, released=reading.released, note=note)
+    return found if reading.sure else found.as_proposal(reasons.UNSURE)
 
 
 def _with_learnt_words(text: str, scene: Scene, helper: Helper, words: Sequence[str]) -> Understood:
@@ -52,12 +79,16 @@ def _with_learnt_words(text: str, scene: Scene, helper: Helper, words: Sequence[
         chance, meaning = max(zip(scores.probabilities, question.choices, strict=True))
         if chance >= SURE and meaning != "other":
             learnt[word] = meaning
-    reading = read_order(text, scene, learnt)
-    return Understood(reading.tasks, "model", reading.dropped, questions)
+    understood = _understood(read_order(text, scene, learnt), scene)
+    return understood._replace(by="model", questions=questions)
 
 
-def _written(text: str, scene: Scene, helper: Helper) -> Understood:
+def _written(text: str, scene: Scene, helper: Helper, reading: Reading) -> Understood:
     question = helper.prompts.mediator(text, scene)
     (answer,) = helper.model.write([question], partial(fault_in, scene.planes))
     tasks, dropped = read_tasks(answer, scene.planes) if answer else ({}, 1)
-    return Understood(dict(sorted(tasks.items())), "model", dropped, (question,))
+    note = reasons.for_answer(usable=answer is not None, sent=bool(tasks), dropped=dropped)
+    found = Understood(dict(sorted(tasks.items())), "model", dropped, (question,), note=note)
+    doubtful = "order" not in reading.moods and "doubtful" in reading.moods
+    asks = text.rstrip().endswith("?") and "order" not in reading.moods
+    return found.as_proposal(reasons.UNSURE) if doubtful or asks or not reading.sure else found

@@ -69,17 +69,18 @@ class Phrases:
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
 
-    def mentions(self, symbols: str) -> Iterator[Mention]:
+    def spans(self, symbols: str) -> Iterator[tuple[Mention, str]]:
+        """Each mention, with the symbols that it is made of."""
         at = 0
         while at < len(symbols):
             for pattern, read in KINDS:
                 if found := pattern.match(symbols, at):
-                    yield read(self, **found.groupdict(""))
+                    yield read(self, **found.groupdict("")), found[0]
                     at = found.end()
                     break
             else:
                 end = symbols.index(" ", at)
-                yield symbols[at:end]
+                yield symbols[at:end], symbols[at : end + 1]
                 at = end + 1
 
     def place(self, anchor: str) -> Where:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from guiderail.studies.wildfire.guidance.orders.task_lines import UNITY_NAME
 
 UNKNOWN = "unknown"
+NOBODY = "999999999"  # in place of a name or a number that no plane can have
 NUMBERS = "zero one two three four five six seven eight nine ten"
 
 _SYMBOLS = {
@@ -19,8 +20,8 @@ _SYMBOLS = {
     "rest": "rest others remaining remainder other",
     "except": "except excluding besides bar minus",
     "but": "but",
-    "full": "full loaded laden filled",
-    "empty": "empty dry empties unloaded drained",
+    "full": "full loaded laden filled white",
+    "empty": "empty dry empties unloaded drained black",
     "nearest": "nearest closest nearer closer",
     "farthest": "farthest furthest farther",
     "n": "top upper north northern northward northwards tp n",
@@ -58,7 +59,8 @@ _SYMBOLS = {
     "not": "not from leave leaving abandon ignore",
     "dont": "dont never avoid shouldnt mustnt cannot cant wont nobody none neither",
     "oops": "actually wait sorry oops whoops correction rather no nope nah",
-    "cancel": "cancel scratch belay disregard forget abort nevermind scrap strike nvm",
+    "cancel": "cancel scratch belay disregard forget abort nevermind scrap strike nvm "
+    "stop halt dismissed undo",
     "instead": "instead",
     "also": "also too",
     "stay": "stay stays remain remains hold holds continue continues standby",
@@ -69,11 +71,14 @@ _SYMBOLS = {
     "gather regroup assemble rally rush race hurry make redirect reroute divert route deploy "
     "relocate reposition position park station push swing come should must extinguish bomb "
     "engage target save secure sweep investigate assign order tell goto mv nudge bump scoot "
-    "deal look circle orbit travel advance set destination waypoint assignment",
+    "deal look circle orbit travel advance set destination waypoint assignment hover focus "
+    "concentrate point steer turn pull fall zip hustle aim guide lead climb descend veer bank dash "
+    "cruise sit loiter monitor survey inspect soak drench spray contain suppress smother reassign "
+    "transfer approach visit explore occupy chase quench battle intercept respond scramble vector",
     "is": "is are was were has had did does been looks seems went flew crashed reached "
     "spreading spread spreads saw see sees spotted nice great good thanks thank congrats "
     "congratulations excellent brilliant awesome love loved hope think thought wonder",
-    "ask": "how what where why when who whats wheres whos hows",
+    "ask": "how what where why when who wherever whats wheres whos hows",
     "there": "there it them same",
     "even": "even",
     "odd": "odd",
@@ -89,14 +94,43 @@ _SYMBOLS = {
     "could can would will like id ill im have be do off out away back again together only "
     "tank tanks water own respective whole entire um uh er hmm oh ah well kindly "
     "already further end location spot place places positions bit exactly due here course "
-    "thx stat pronto urgent urgently as if youre numbered diagonally",
+    "thx stat pronto urgent urgently as if youre numbered diagonally thats new real mate buddy "
+    "pal cheers roger lads",
 }
 LEXICON = {word: symbol for symbol, words in _SYMBOLS.items() for word in words.split()}
 LEXICON |= {word: str(number) for number, word in enumerate(NUMBERS.split())}
 
 _WATER = r"(?:a |an |any |some |their |its |your )?(?:water|load|payload)"
+_FIRE = r"(?:the |that |this )?(?:fires?|blazes?|flames)"
+_SIDES = "top|bottom|left|right|center|centre|middle|north|south|east|west"
 # Phrases that mean other than their words do, in the order that they are tried.
 _IDIOMS = {
+    r"(?:if|when|whenever) (?:you (?:can|could|would|get a chance)|possible|ready)"
+    r"(?= ,| [?]|$)": "",
+    r"(?:id|wed|(?:i|we) would) (?:like|prefer|rather have)|(?:i|we) could use": "need",
+    r"(?:have|take) a look at": "check",
+    r"come on|(?:its |it is )?time (?:for|to)|make sure|as soon as (?:possible|you can)": "",
+    r"(?:youre|you are) on(?! fire)|(?:youve got|you got|you have)(?= the)|keep(?= \w+ \d)": "take",
+    r"youre needed|needs? to be|(?:is|are) (?:assigned|ordered|cleared|directed)": "must",
+    rf"from(?: the)?(?: (?:{_SIDES}))+(?= to )|(?:is|are) yours|i said|(?<=all )hands": "",
+    r"it would be (?:great|good|nice|best) if ([^,]*?) could": r"\1",
+    r"(?:were|im|we are|i am) (?:(?:going to|gonna) (?:need|want)"
+    r"|(?:send|order|mov|putt|assign|direct)ing)": "need",
+    r"(?:start|begin|get|mind) (?:go|head|fly|mov)ing|next stop is|go after": "go",
+    r"on (?:the|its|their) way|en route|halfway to|too far|sorry about|under (?:threat|attack)"
+    r"|welcome to|all (?:clear|quiet|fine)": "seems",
+    r"look (?:at|out)|watch out|check out|by now|must be|(?:tell|show|remind) (?:me|us)|let me know"
+    r"|(?<=\d )left(?= the)|(?<=planes )left$": "seems",
+    rf"(?:\d+|{NUMBERS.replace(' ', '|')}|all|both|every|any) (?:more |new |small |big )?"
+    r"(?:fires|blazes|hotspots|houses|homes|(?:fire|blaze|village)(?= in| at| near| on| left))"
+    r"|one village": "seems fire",
+    r"(destination|assignment|target|waypoint|(?<=your )sector)((?: for [^,]*?)?) is": r"go\2",
+    rf"(?:stop|halt)(?= {_FIRE}| at| by| in| near)": "go",
+    r"stand down|as you were|back to (?:the |your )?policy": "dismissed",
+    r"(?<=cancel )everything|(?<=stop )everything": "all",
+    r"an? (?=plane|bomber|tanker|aircraft|agent)(\w+)(?! \d)": "1 plane",
+    r"(go|head|fly|move) up(?= ,| [?]| now| please|$)": "go north",
+    r"(go|head|fly|move) down(?= ,| [?]| now| please|$)": "go south",
     r"(?:out of|without|no|not (?:holding|carrying)|(?:dont|doesnt) have|dropped|used|needs?) "
     rf"{_WATER}(?: left)?|run dry|(?:needs?|needing) (?:a |to )?refill|isnt loaded": "empty",
     rf"(?:with|has|have|got|holding|carrying|carries|holds) {_WATER}(?: left| on board)?": "full",
@@ -121,12 +155,12 @@ _IDIOMS = {
     r"|(?:go|fly) with|next to(?= \w+ \d)": "join",
     r"(?:switch|change) (?:places|positions|sectors|spots)": "swap",
     r"(?:stay|remain|hold) (?:put|there|position|where \w+ (?:are|is))|carry on"
-    r"|keep (?:going|doing)|stand (?:by|down)|as you were": "stay",
+    r"|keep (?:going|doing)|stand by": "stay",
     r"where (?:you|it|they) (?:currently )?(?:are|is)|where youre"
     r"|(?:your|its|their) (?:current|present|own) (?:position|location|sector|region)": "self_",
     r"(?:listen|hurry|fill|top|speed|wake|heads) up|(?:slow|calm) down|up to(?= the)": "",
-    r"(?:is|are) (?:needed|wanted|required|to)|(?:has|have) to|should be|to be|put out"
-    r"|keep an eye|keep the (?:fire|flames|blaze) (?:not|out of|off)": "go",
+    r"(?:is|are) (?:needed|wanted|required|to)|(?:has|have) to|should be": "must",
+    r"to be|put out|keep an eye|keep the (?:fire|flames|blaze) (?:not|out of|off)": "go",
     r"well done|way to go": "nice",
     r"as well": "also",
     r"close to|next to": "near",
@@ -142,92 +176,12 @@ _MENDABLE = (
     "southeast corner fire blaze village town nearest closest water empty sector zero three "
     "four five head send move join the and two one go all fly protect guard cover please"
 )
-_REAL = frozenset(
-    [
-        "plan",
-        "plans",
-        "pane",
-        "lane",
-        "planet",
-        "plant",
-        "let",
-        "lest",
-        "lift",
-        "tree",
-        "trees",
-        "there",
-        "tow",
-        "own",
-        "wet",
-        "eat",
-        "set",
-        "sat",
-        "fie",
-        "fir",
-        "our",
-        "for",
-        "fur",
-        "had",
-        "end",
-        "sen",
-        "then",
-        "than",
-        "ten",
-        "toe",
-        "to",
-        "on",
-        "gent",
-        "enter",
-        "entre",
-        "lover",
-        "mover",
-        "over",
-        "waiter",
-        "later",
-        "coroner",
-        "comer",
-        "rig",
-        "fright",
-        "bright",
-        "light",
-        "might",
-        "night",
-        "sight",
-        "tight",
-        "fight",
-        "eight",
-        "worth",
-        "forth",
-        "mouth",
-        "youth",
-        "shout",
-        "power",
-        "tower",
-        "lowers",
-        "flower",
-        "slower",
-        "supper",
-        "pillage",
-        "blame",
-        "blade",
-        "expect",
-        "excerpt",
-        "vector",
-        "closet",
-        "dearest",
-        "muddle",
-        "riddle",
-        "fiddle",
-        "meddle",
-        "renter",
-        "canter",
-        "three",
-        "threw",
-        "he",
-        "an",
-        "ad",
-        "al",
-    ]
+_REAL = (
+    "plan plans pane lane planet plant let lest lift tree trees there tow own wet eat set sat fie "
+    "fir our for fur had end sen then than ten toe to on gent enter entre lover mover over waiter "
+    "later coroner comer rig fright bright light might night sight tight fight eight worth forth "
+    "mouth youth shout power tower lowers flower slower supper pillage blame blade expect excerpt "
+    "vector closet dearest muddle riddle fiddle meddle renter canter three threw he an ad al"
 )
 
 
@@ -240,7 +194,7 @@ def _slips(word: str) -> set[str]:
     if len(word) > 4:
         letters = "abcdefghijklmnopqrstuvwxyz"
         slips |= {a + c + b[skip:] for a, b in splits[1:] for c in letters for skip in (0, 1)}
-    return slips - _REAL - LEXICON.keys()
+    return slips - {*_REAL.split()} - LEXICON.keys()
 
 
 MENDED = {slip: word for word in reversed(_MENDABLE.split()) for slip in _slips(word)}
@@ -250,11 +204,13 @@ class Words(NamedTuple):
     symbols: str  # each with a space after it
     unknown: tuple[str, ...]
     total: int
+    pairs: tuple[tuple[str, str], ...]  # a word for each symbol, and each skipped word with ""
 
 
 def sentences(text: str) -> list[str]:
     """Each with its own closing mark. An ellipsis only pauses."""
     text = UNITY_NAME.sub("agent ", unicodedata.normalize("NFKC", text))
+    text = re.sub(r"(?<![\w-])(?<!\d )[-\u2212]\d+(?! ?[.)] )|\d+\.\d+", NOBODY, text)
     text = re.sub(r"\bno\.\s*(?=\d)", "number ", re.sub(r"\.{2,}", ", ", text), flags=re.IGNORECASE)
     return [found.strip() for found in re.findall(r"[^.;!?\n]+[.;!?\n]*", text) if found.strip()]
 
@@ -274,6 +230,7 @@ def read_words(sentence: str, learnt: Mapping[str, str]) -> Words:
         symbols="".join(f"{symbol} " for _, symbol in read if symbol),
         unknown=tuple(word for word, symbol in read if symbol == UNKNOWN),
         total=sum(word not in ",?" for word in words),
+        pairs=tuple((word, one) for word, symbol in read for one in symbol.split() or [""]),
     )
 
 
