@@ -203,4 +203,4 @@ def test_say_select_runs_against_a_real_server(project, here, small_model):
     guidance = pd.read_csv(project / "results/mine/say_select/guidance.csv").set_index("arm")
     assert guidance.loc["model", "questions"] == 5
     assert guidance.loc["model", "input_tokens"] > 500
-    assert "Example questions: model" in (project / "results/mine/report.html").read_text()
+    assert "What the model was asked" in (project / "results/mine/report.html").read_text()

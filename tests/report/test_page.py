@@ -1,76 +1,211 @@
-from pkgutil import resolve_name
-from types import SimpleNamespace
+"""The report in a browser. Its tables are those of `evidence`, and its questions are made up."""
 
-import numpy as np
-import pandas as pd
+import io
+import random
+import re
+
 import pypdf
 import pytest
+from PIL import Image
 
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import study_stages
-from guiderail.report import page as report_page
+from guiderail.io.tables import read_table
+from guiderail.llm.cases import Case, save_cases
+from guiderail.llm.question import Question
+from guiderail.llm.record import Record, Reply, Request
+from guiderail.llm.transcript import write_transcript
+from guiderail.report import page, questions
+from guiderail.report.display import number
+from guiderail.report.specs import PictureSpec
+from guiderail.report.style import save_note
+from support.browser import chromium_page
+from support.kept import kept_results
+from support.project import ROOT
+
+SCRIPT = "</script><script>document.title = 'taken'</script>"
+STUDIES = ["say_select", "hanabi", "wildfire", "excavation", "manipulation"]
+ASKS = "wildfire/guidance/model"
 
 
-def test_config_sets_a_figures_arms_labels_size_and_font(here, tmp_path):
-    look = "{arms: [model], labels: {model: 'at $5 or $6'}, size: [5, 2.5], font: DejaVu Serif}"
-    here.experiment(
-        f"extends: smoke\nstudies:\n  say_select:\n    figures: {{learning_curves: {look}}}"
-    )
-    runs = [["unguided", "model"], [0, 500, 1000], range(3)]
-    curves = pd.DataFrame(
-        np.random.default_rng(0).random((18, 2)),
-        pd.MultiIndex.from_product(runs, names=["arm", "step", "seed"]),
-        ["score", "agreement"],
-    )
-    curves.to_csv(tmp_path / "curves.csv")
-    stage = study_stages(load_experiment("mine"), "say_select")["say_select/figure/learning_curves"]
-    job = SimpleNamespace(settings=stage.settings, inputs={"tables": tmp_path}, out=tmp_path)
-    resolve_name(stage.run)(job)
-    path = tmp_path / "figure.pdf"
-    (page,) = pypdf.PdfReader(path).pages
-    assert (page.mediabox.width, page.mediabox.height) == (360, 180)
-    for words in ("at $5 or $6", "3 seeds", "95% confidence"):
-        assert words in " ".join(page.extract_text().split())
-    for font in page["/Resources"]["/Font"].values():
-        assert "DejaVuSerif" in font["/BaseFont"]
-        assert "/FontFile2" in font["/DescendantFonts"][0]["/FontDescriptor"]
-    drawn = pd.read_csv(path.with_suffix(".csv")).set_index(["arm", "metric", "step"])
-    assert list(drawn.index.unique("arm")) == ["model"]
-    assert drawn.loc["model", "score", 500]["mean"] == pytest.approx(
-        curves["score"].sort_index()["model", 500].mean()
-    )
+def ask(folder, texts, right=lambda at: at % 2):
+    """The model always says left, more surely for later questions."""
+    records, cases = [], []
+    for at, text in enumerate(texts):
+        question, sure = Question(text, ("left", "right"), "Go"), 0.6 + 0.3 * at / len(texts)
+        request = Request(version=1, model={}, text=text, lead="Go", choices=question.choices)
+        reply = Reply(
+            method="likelihood", answered_by="", input_tokens=1, probabilities=(sure, 1 - sure)
+        )
+        records.append(Record(request=request, reply=reply))
+        cases.append(
+            Case(f"case {at}", "left", "left" if right(at) else "right").answering(question)
+        )
+    write_transcript(folder / "transcript.jsonl", records)
+    save_cases(folder, cases[:-1])
+
+
+@pytest.fixture(scope="module")
+def kept(tmp_path_factory):
+    spec, inputs = kept_results(tmp_path_factory.mktemp("kept") / "project")
+    ask(inputs[ASKS], ["Which way, 0?", "Which way, 1?", "Which way, 2?", SCRIPT])
+    return spec, inputs
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium_page() as tab:
+        tab.on("pageerror", lambda error: pytest.fail(str(error)))
+        yield tab
+
+
+@pytest.fixture
+def show(kept, browser, tmp_path):
+    def opened(spec=kept[0], inputs=kept[1], unfinished=(), width=1280, scheme="light"):
+        (path := tmp_path / "report.html").write_bytes(page.render(spec, inputs, dict(unfinished)))
+        browser.set_viewport_size({"width": width, "height": 800})
+        browser.emulate_media(color_scheme=scheme, media="null")
+        browser.goto(path.as_uri())
+        return browser
+
+    return opened
+
+
+def unfold(tab):
+    tab.evaluate("document.querySelectorAll('details').forEach((part) => (part.open = true))")
 
 
 @pytest.mark.slow
-def test_the_report_opens_offline_and_keeps_text_as_text(finished, monkeypatch):
-    from support.browser import chromium_page
-
-    def with_a_script(folders, read=report_page.records_under):
-        script = {"text": "<script>document.title = 'taken'</script>"}
-        return [
-            record.model_copy(update={"request": record.request.model_copy(update=script)})
-            for record in read(folders)
-        ]
-
-    monkeypatch.setattr(report_page, "records_under", with_a_script)
-    monkeypatch.chdir(finished.root)
-    finished.run_here("report")
-    with chromium_page() as tab:
-        tab.goto((finished / "results/mine/report.html").as_uri())
-        page = tab.content()
-        for width in (1280, 360):
-            tab.set_viewport_size({"width": width, "height": 800})
-            assert tab.evaluate("document.documentElement.scrollWidth") <= width
-    assert "<title>guiderail: mine</title>" in page
-    assert "&lt;script&gt;" in page
-    assert "<script" not in page
-    assert "http" not in page.replace("http-equiv", "").partition("base64")[0]
-    parts = (
-        "not shown that the model helped",
-        "data:image/png",
-        "Fidelity",
-        "Example questions",
-        "Provenance",
+def test_every_verdict_is_on_the_first_screen_with_the_numbers_of_its_table(show):
+    tab = show()
+    assert (
+        tab.locator("#overview").bounding_box()["y"]
+        + tab.locator("#overview").bounding_box()["height"]
+        < 800
     )
-    assert [page.index(part) for part in parts] == sorted(page.index(part) for part in parts)
-    assert "2,000 episodes for each of 3 seeds in every arm, where the paper has 50,000" in page
+    for row, study in zip(tab.locator(".study:not(.heads)").all(), STUDIES, strict=True):
+        primary = read_table(ROOT / "evidence" / study / "verdicts.csv").query("primary")
+        wanted = []
+        for _, gaps in primary.groupby(["arm", "baseline"], sort=False):
+            one, several = gaps[["difference", "low", "high"]].iloc[0], gaps["difference"]
+            wanted.append([*map(number, one if len(gaps) == 1 else (several.min(), several.max()))])
+        texts = row.locator(".gap").all_inner_texts()
+        assert sorted(re.findall(r"-?\d[\d.,]*", text) for text in texts) == sorted(wanted)
+        assert row.locator("svg circle").count() == len(primary)
+    answers = tab.locator("#overview .badge").all_inner_texts()
+    assert set(answers) == {"Helped", "No gain", "Did worse", "Not shown"}
+    assert "_" not in tab.locator("#overview").inner_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("study", STUDIES)
+def test_every_mean_and_comparison_of_the_tables_is_on_the_page(show, study):
+    tab = show()
+    cells = set(tab.locator(f"#{study} td").all_text_contents())
+    for name, column in (("summary", "mean"), ("verdicts", "difference")):
+        table = read_table(next((ROOT / "evidence" / study).glob(f"{name}.csv*"))).dropna(
+            subset="low"
+        )
+        rows = table[[column, "low", "high"]].to_numpy()
+        assert {"{} [{}, {}]".format(*map(number, row)) for row in rows} <= cells
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [1280, 390])
+def test_nothing_widens_the_page_and_figures_stay_readable(show, width):
+    unfold(tab := show(width=width))
+    assert tab.evaluate("document.documentElement.scrollWidth") <= width
+    assert min(image.bounding_box()["width"] for image in tab.locator("img").all()) > 700
+    clipped = "[...document.querySelectorAll('.scroll')].some((s) => s.scrollWidth > s.clientWidth)"
+    assert tab.evaluate(clipped) == (width == 390)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("scheme", "dark"), [("light", False), ("dark", True)])
+def test_it_follows_the_colour_scheme(show, scheme, dark):
+    screen = Image.open(io.BytesIO(show(scheme=scheme).screenshot())).convert("L")
+    assert (screen.getpixel((5, 400)) < 60) == dark
+    assert screen.getextrema()[1] - screen.getextrema()[0] > 200
+
+
+@pytest.mark.slow
+def test_print_has_the_folded_parts_and_clips_no_table(show):
+    tab = show(scheme="dark")
+    pages = pypdf.PdfReader(io.BytesIO(tab.pdf(format="A4"))).pages
+    text = " ".join(" ".join(sheet.extract_text() for sheet in pages).split())
+    for words in ("25,160", "one in twenty", "train_maps: 256", "Resumed runs"):
+        assert words in text
+    tab.emulate_media(media="print")
+    tab.set_viewport_size({"width": 700, "height": 800})  # A4, within its margins
+    unfold(tab)
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 700
+
+
+@pytest.mark.slow
+def test_questions_are_marked_searchable_and_stay_text(show):
+    tab = show()
+    items = tab.locator("#wildfire .questions li summary")
+    assert [" ".join(text.split()) for text in items.all_inner_texts()] == [
+        "Wrong case 2 Model Answer: left (75%) · Right answer: right",
+        "Wrong case 0 Model Answer: left (60%) · Right answer: right",
+        f"Unmarked {SCRIPT} Go ... Model Answer: left (82%)",
+        "Right case 1 Model Answer: left (68%)",
+    ]
+    tab.locator("#wildfire input").fill("WAY, 1")
+    assert items.count() == 1
+    tab.locator("#wildfire input").fill("")
+    tab.locator("#wildfire select").select_option("wrong")
+    assert items.count() == 2
+    assert tab.title() == "guiderail: evidence"
+    assert not re.search("https?:", tab.content())
+
+
+@pytest.mark.slow
+def test_twenty_thousand_long_questions_leave_it_small_and_searchable(kept, show, tmp_path):
+    draw = random.Random(0).randbytes
+    ask(tmp_path, [f"Map {at}:\n{draw(500).hex()}\nWhich way?" for at in range(20_000)])
+    tab = show(inputs=kept[1] | {ASKS: tmp_path})
+    assert (tmp_path / "report.html").stat().st_size < 12_000_000
+    assert tab.locator("*").count() < 20_000
+    tab.locator("#wildfire input").fill("Map 19998:")
+    assert tab.locator("#wildfire output").inner_text() == "Showing 1 of 1."
+    assert "Long texts are shortened" in tab.locator("#wildfire .questions").inner_text()
+
+
+def test_questions_that_share_their_sentences_are_kept_whole():
+    text = "Some long instruction, the same for all. " * 100
+    asked = [
+        questions.Asked("right", "", "", f"{text}Case {n}.", "", "", "", (0, 0))
+        for n in range(2000)
+    ]
+    (packed,) = questions.packed([asked])
+    assert (packed["shortened"], packed["marks"]) == (False, {"right": 2000})
+
+
+@pytest.mark.slow
+def test_a_partial_report_says_what_is_missing(kept, show):
+    spec = kept[0].model_copy(update={"sections": kept[0].sections[:1]})
+    tab = show(spec, unfinished={"Hanabi": "3 of its 40 stages are done"})
+    rows = tab.locator(".study:not(.heads)").all_inner_texts()
+    assert "Helped" in rows[0]
+    assert "has not finished 3 of its 40 stages are done." in rows[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("renderer", [True, False])
+def test_a_film_can_be_paused_and_a_missing_one_is_a_sentence(kept, show, tmp_path, renderer):
+    frames = [Image.new("RGB", (60, 40), colour) for colour in ("red", "blue")]
+    frames[0].save(tmp_path / "films.gif", save_all=True, append_images=frames[1:])
+    save_note(tmp_path, "Arm: one." if renderer else "No films.", drawn=renderer)
+    film = PictureSpec(stage=str(tmp_path), name="films", endings=["gif"], caption="Each task.")
+    section = kept[0].sections[-1].model_copy(update={"pictures": [film]})
+    tab = show(
+        kept[0].model_copy(update={"sections": [section], "stages": ["manipulation/summary"]}),
+        kept[1] | {film.stage: tmp_path},
+    )
+    if not renderer:
+        assert (tab.locator("img").count(), tab.locator(".notice").inner_text()) == (0, "No films.")
+        assert "Each task." not in tab.content()
+        return
+    assert tab.locator("img").bounding_box()["width"] == 60
+    for button, kind in (("Play", "gif"), ("Pause", "png")):
+        tab.get_by_role("button", name=button).click()
+        assert tab.locator("img").get_attribute("src").startswith(f"data:image/{kind}")

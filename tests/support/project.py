@@ -35,7 +35,7 @@ SMALL = """
     studies:
       say_select:
         arms: {unguided: null, scripted: null}
-        figures: {learning_curves: null}
+        figures: {learning_curves: null, results: null}
 """
 
 
@@ -200,7 +200,11 @@ class Project:
     def snakemake(self, *arguments):
         """The stages that ran or, with -n, would."""
         output = self.run("snakemake", *arguments)
-        return short(re.findall(r"^Job \d+: (\S+/\S+|report)\b", output, re.MULTILINE))
+        return short(
+            re.findall(
+                r"^(?:Job \d+:|\[\d+/\d+ done.*?\]) (\S+/\S+|report)\b", output, re.MULTILINE
+            )
+        )
 
     def dvc_repro(self, *arguments):
         output = self.run("dvc", "repro", *arguments)

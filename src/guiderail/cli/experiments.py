@@ -151,8 +151,10 @@ def stage(
     from guiderail.pipeline.failures import Failures
     from guiderail.pipeline.forcing import forcing_dvc, under_dvc
     from guiderail.pipeline.logs import link_log
+    from guiderail.pipeline.partial import after_stage, verdict_lines
     from guiderail.pipeline.runner import run_stage
     from guiderail.pipeline.supervisor import supervised
+    from guiderail.pipeline.terminal import sharing_progress
 
     made = load_plan(experiment, plan)
     node = made.node(id)
@@ -162,7 +164,11 @@ def stage(
     forced_by = str(failures or uuid4()) if force else forcing_dvc()
     try:
         with Failures(failures).noting(node) if failures else nullcontext(), supervised():
-            run_stage(made, node, as_found=as_found, forced_by=forced_by)
+            with sharing_progress(failures, node) if failures else nullcontext():
+                run_stage(made, node, as_found=as_found, forced_by=forced_by)
+            after_stage(made, node)
+            if node.kind == "report" and not failures:  # Snakemake prints these as it ends
+                print(*map(plain, verdict_lines(made, made.studies)), sep="\n")
             if node.watched and under_dvc():  # which must now watch what it loaded, too
                 from guiderail.pipeline.dvc_file import write_stages
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from guiderail.envs.adapters.user_code import load
 from guiderail.errors import GuiderailError, suggest
-from guiderail.guidance.cases import Case
 from guiderail.guidance.keys import MECHANISMS, MechanismKeys
 from guiderail.guidance.situations import Situations, random_episodes
 from guiderail.io.shipped import shipped
+from guiderail.llm.cases import Case
 from guiderail.llm.prompt import read_prompt
 from guiderail.llm.question import Model, Question
 from guiderail.stats.terms import Fidelity

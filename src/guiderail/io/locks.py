@@ -7,6 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from guiderail.io.progress import NOTICE
+
 log = logging.getLogger(__name__)
 
 
@@ -16,7 +18,7 @@ def in_turn(path: Path, waiting_for: str) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        log.info("waiting for %s", waiting_for)
+        log.info("waiting for %s", waiting_for, extra=NOTICE)
         lock.acquire()
     try:
         yield

@@ -6,6 +6,8 @@ from contextvars import ContextVar
 
 Listener = Callable[[str, float], None]  # what is going on, and the share of it that is done
 
+NOTICE = {"notice": True}  # as a log entry's `extra`: it shows even where routine ones do not
+
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 

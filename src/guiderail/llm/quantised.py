@@ -23,6 +23,7 @@ from transformers.masking_utils import sdpa_mask
 
 from guiderail.errors import GuiderailError
 from guiderail.io.files import digest, write_atomic
+from guiderail.io.progress import NOTICE
 from guiderail.llm import narrow
 from guiderail.llm.writing import if_writable
 
@@ -125,7 +126,11 @@ def _convert(load: Callable[[], Any], paths: dict[str, Path]) -> dict[str, dict[
     """Writes the matrices that have no file yet. Gives those that a read-only cache refused."""
     missing, refused = [name for name in paths if not paths[name].exists()], {}
     if missing:
-        log.info("converting the weights to 8 bits, once, into %s", paths[missing[0]].parent)
+        log.info(
+            "converting the weights to 8 bits, once, into %s",
+            paths[missing[0]].parent,
+            extra=NOTICE,
+        )
     for start in range(0, len(missing), AT_ONCE):
         network = load()
         for name in missing[start : start + AT_ONCE]:

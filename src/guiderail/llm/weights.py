@@ -12,6 +12,7 @@ from typing import Any
 
 from guiderail.errors import GuiderailError
 from guiderail.io.locks import in_turn
+from guiderail.io.progress import NOTICE
 from guiderail.llm.config import EMBEDDED, ModelConfig
 
 # Weights as safetensors and settings as data: nothing that is unpickled or run.
@@ -66,7 +67,7 @@ def _snapshot(model: ModelConfig, *, local_files_only: bool) -> Path:
     if not local_files_only:
         files = [f for f in snapshot_download(name, dry_run=True, **wanted) if f.will_download]
         gigabytes = sum(file.file_size or 0 for file in files) / 1e9
-        log.info("downloading %s, once: %.2f GB", model.name, gigabytes)
+        log.info("downloading %s, once: %.2f GB", model.name, gigabytes, extra=NOTICE)
         # In this thread: after Ctrl-C, `snapshot_download` waits for its own to finish their files.
         for file in files:
             small, pause = (file.file_size or 0) < SHOWN_BYTES, 1 if sys.stderr.isatty() else 10

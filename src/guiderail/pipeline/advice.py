@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from guiderail.errors import GuiderailError
-from guiderail.guidance.cases import Case, read_cases
+from guiderail.llm.cases import Case, read_cases
 from guiderail.pipeline.plan import Node, Plan
 from guiderail.pipeline.receipts import survey
 from guiderail.stats.terms import Fidelity

@@ -14,6 +14,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from guiderail.errors import GuiderailError
+from guiderail.io.progress import NOTICE
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 PAUSE_SECONDS = 1
@@ -47,7 +48,7 @@ def own_gpus(count: int) -> Iterator[None]:
                 yield
                 return
         if not waited:
-            log.info("waiting for a GPU that another job is using")
+            log.info("waiting for a GPU that another job is using", extra=NOTICE)
         waited = True
         time.sleep(PAUSE_SECONDS)
     yield

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import os
 import shutil
 import signal
@@ -9,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,11 @@ from guiderail.pipeline.config import chosen_experiment, load_experiment
 from guiderail.pipeline.failures import Failures
 from guiderail.pipeline.forcing import forced_by_snakemake
 from guiderail.pipeline.gpus import local_gpus
+from guiderail.pipeline.partial import verdict_lines
 from guiderail.pipeline.plan import KINDS, Node, Plan, not_run
 from guiderail.pipeline.planner import ENDINGS, SUMMARY_FILES, make_plan
 from guiderail.pipeline.receipts import Status, accept_hint, set_aside, survey
+from guiderail.pipeline.terminal import BRIEF, Progress
 from guiderail.pipeline.upgrade import GPU_MODEL
 
 # Jobs on a cluster parse the Snakefile again. This leads them to the plan that they were
@@ -61,6 +64,7 @@ class Launch:
         # A job that waited for its turn with the model would hold a core.
         workflow.register_resource(EMBEDDED_MODEL, 1)
         self._held, self._interrupted = ExitStack(), False
+        self._studies_run = set[str]()  # whose verdicts end the run
         self._answerer: subprocess.Popen[bytes] | None = None
         # Snakemake calls no handler when it has nothing to do, though config may have changed.
         atexit.register(self._finish)
@@ -178,10 +182,30 @@ class Launch:
         elif any(node.resources.gpus for node in self.plan.nodes.values()):
             self._limit_gpus()
         _rest_between_jobs(self._workflow.scheduler)
+        self._show_progress()
         if self.plan.asking.relay:
             answer = ["answer", self.plan.experiment, "--plan", str(self.folder / "plan.json")]
             command = [*GUIDERAIL, *answer, "--until-input-ends"]
             self._answerer = subprocess.Popen(command, stdin=subprocess.PIPE)
+
+    def _show_progress(self) -> None:
+        """With --verbose or --quiet, Snakemake's own output stays as it is."""
+        dag, output = self._workflow.dag, self._workflow.output_settings
+        by_receipt = {str(self.plan.receipt(node)): node for node in self.plan.nodes.values()}
+        made = ((job, str(path)) for job in dag.needrun_jobs() for path in job.output)
+        todo = {dag.jobid(job): by_receipt[path] for job, path in made if path in by_receipt}
+        self._studies_run = {node.study for node in todo.values() if node.kind == "summary"}
+        self._studies_run |= {*self.plan.studies} & self._workflow.dag_settings.targets
+        if any(node.kind == "report" for node in todo.values()):
+            self._studies_run = {*self.plan.studies}
+        if output.verbose or output.quiet:
+            return
+        progress = self._held.enter_context(closing(Progress(self.folder, todo)))
+        for handler in logging.getLogger("snakemake.logging").handlers:
+            if handler.name == "DefaultStreamHandler":
+                handler.addFilter(progress)
+        if self._workflow.local_exec:
+            os.environ[BRIEF] = "1"
 
     def _limit_gpus(self) -> None:
         """With too few, a stage must still start, to say so. `--resources gpu=N` may lower it."""
@@ -228,6 +252,9 @@ class Launch:
         shutil.rmtree(self.folder, ignore_errors=True)
         if ran and not messages and "guidance" in self._workflow.dag_settings.targets:
             sys.stderr.writelines(f"{plain(line)}\n" for line in closing_lines(self.plan))
+        if self._studies_run and not self._interrupted and not self._workflow.output_settings.quiet:
+            lines = verdict_lines(self.plan, self._studies_run)
+            sys.stderr.writelines(f"{plain(line)}\n" for line in ("", *lines))
         self._held.close()
 
 

@@ -1,18 +1,23 @@
 """A report on the studies that have finished, while others have failed or are still running."""
 
+import logging
 import re
+from collections.abc import Container, Iterator
 from pathlib import Path
 
-from guiderail.errors import GuiderailError
+from guiderail.errors import GuiderailError, in_words
 from guiderail.io.files import write_atomic
+from guiderail.io.progress import NOTICE
 from guiderail.pipeline import layout
 from guiderail.pipeline.logs import link_log
-from guiderail.pipeline.plan import Plan
-from guiderail.pipeline.receipts import Status, survey
-from guiderail.report import page
-from guiderail.report.specs import ReportSpec
+from guiderail.pipeline.plan import Node, Plan
+from guiderail.pipeline.receipts import Receipt, Status, survey
+from guiderail.report.specs import VERDICT_LINES, ReportSpec
 
 LOG_ENTRY = re.compile(r"^\d{4}-\S+ \S+ ([A-Z]+) (.*)", re.MULTILINE)
+LAST_KINDS = ("summary", "figure", "animation")  # of a study's stages
+
+log = logging.getLogger(__name__)
 
 
 def write_report(plan: Plan) -> Path:
@@ -34,17 +39,54 @@ def write_report(plan: Plan) -> Path:
     done = tuple(id for id in spec.stages if status[id].done)
     part = spec.model_copy(update={"sections": tuple(sections), "stages": done})
     inputs = {id: plan.results / plan.nodes[id].home for id in done}
+    from guiderail.report import page  # most jobs that call `after_stage` never need it
+
     write_atomic(plan.results / layout.PARTIAL_REPORT, page.render(part, inputs, unfinished))
     return plan.results / layout.PARTIAL_REPORT
 
 
+def after_stage(plan: Plan, node: Node) -> None:
+    """The job that ends a study reports on it, so that nobody waits for the others."""
+    last = (n for n in plan.nodes.values() if n.study == node.study and n.kind in LAST_KINDS)
+    if node.kind not in LAST_KINDS or _is_current(plan, plan.nodes["report"]):
+        return
+    if all(_is_current(plan, other) for other in last):
+        try:
+            log.info("the report so far is %s", write_report(plan), extra=NOTICE)
+        except (GuiderailError, OSError) as error:  # the stage itself is done
+            log.warning("there is no report so far: %s", in_words(error))
+
+
+def _is_current(plan: Plan, node: Node) -> bool:
+    """By its receipt alone, which is far quicker than a survey."""
+    receipt = Receipt.read(plan.receipt(node))
+    return bool(receipt and receipt.lineage == node.lineage)
+
+
+def verdict_lines(plan: Plan, studies: Container[str]) -> Iterator[str]:
+    """For the end of a run: those of these studies that have finished, and where the report is."""
+    report = plan.nodes["report"]
+    for section in report.recipe.settings["sections"]:
+        summary = plan.nodes[f"{section['summary']['study']}/summary"]
+        path = plan.folder(summary) / VERDICT_LINES
+        if summary.study in studies and _is_current(plan, summary) and path.exists():
+            yield section["title"]
+            yield from (f"  {line}" for line in path.read_text("utf-8").splitlines())
+    if _is_current(plan, report):
+        yield f"The report is {plan.public_files(report)[0]}"
+    elif (plan.results / layout.PARTIAL_REPORT).exists():
+        yield f"The report so far is {plan.results / layout.PARTIAL_REPORT}"
+
+
 def _why_unfinished(plan: Plan, status: dict[str, Status], study: str) -> str:
-    """The errors of its stages that could run or, with none, the first such stage's state."""
+    """The errors of its stages that could run or, with none, how far it has come."""
     ready = [
         id for id, s in status.items() if id.startswith(f"{study}/") and s.stale and not s.waits_for
     ]
     errors = [f"{id}: {error}" for id in ready if (error := _last_error(plan, id))]
-    return "; ".join(errors or [f"{id}: {status[id].stale}" for id in ready[:1]])
+    own = [found for id, found in status.items() if id.startswith(f"{study}/")]
+    done = sum(found.done for found in own)
+    return "; ".join(errors) or f"{done:,} of its {len(own):,} stages are done" * (done < len(own))
 
 
 def _last_error(plan: Plan, id: str) -> str:

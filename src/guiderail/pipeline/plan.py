@@ -69,6 +69,7 @@ class Node(Frozen):
     imports: tuple[str, ...] = ()  # modules that it imports by name
     tasks: tuple[str, ...] = ()  # those that it serves, if not all
     interim: bool = False  # only a look before the last needs it
+    caption: str = ""  # of a figure
 
     @property
     def study(self) -> str:

@@ -30,7 +30,8 @@ from guiderail.report.specs import (
     SectionSpec,
     SummarySpec,
 )
-from guiderail.study import FigureSettings, Stage
+from guiderail.report.terms import named_as
+from guiderail.study import FigureSettings, Stage, StudyConfig
 from guiderail.study.arms import PromptsArm
 from guiderail.study.figures import sweep_stages
 
@@ -58,6 +59,7 @@ class _Draft:
     public: dict[str, str] = field(default_factory=dict)
     tasks: tuple[str, ...] = ()
     interim: bool = False
+    caption: str = ""
 
 
 def stage_id(study: str, stage: Stage) -> str:
@@ -197,6 +199,7 @@ def make_plan(experiment: Experiment) -> Plan:
             imports=draft.imports,
             tasks=draft.tasks,
             interim=draft.interim,
+            caption=draft.caption,
         )
     files = [*experiment.documents.files, *filter(Path.exists, [layout.CATALOG])]
     return Plan(
@@ -228,10 +231,16 @@ def _drafts(experiment: Experiment) -> list[_Draft]:
             for id, stage in stages.items()
             if stage.kind in ENDINGS
         )
-        notes = tuple(study.notes(config))
-        sections.append(
-            SectionSpec(title=study.title, summary=summary, notes=notes, pictures=pictures)
+        section = SectionSpec(
+            title=study.title,
+            summary=summary,
+            notes=tuple(study.notes(config)),
+            pictures=pictures,
+            paper=study.paper(config) if study.paper else None,
+            main_figure=study.main_figure,
+            config=_resolved(config),
         )
+        sections.append(section)
     ids = tuple(draft.id for draft in drafts)
     primary = {s.summary.study: m for s in sections for m in s.summary.metrics if m.primary}
     leaderboard = _Draft(
@@ -251,6 +260,7 @@ def _drafts(experiment: Experiment) -> list[_Draft]:
             experiment=experiment.name,
             sections=tuple(sections),
             stages=ids,
+            in_project=experiment.folders == layout.PROJECT,
             left_out={
                 experiment.studies[n][0].title: why for n, why in experiment.left_out.items()
             },
@@ -260,6 +270,18 @@ def _drafts(experiment: Experiment) -> list[_Draft]:
         public={"report.html": "report.html"},
     )
     return [*drafts, leaderboard, report]
+
+
+def _resolved(config: StudyConfig[Any]) -> dict[str, Any]:
+    """For the report. A model goes by its name, so that no address or limit of a server shows."""
+    shown = {"mode": "json", "by_alias": True, "exclude_defaults": True}
+    arms = {
+        name: arm.model_dump(exclude={"model", "label"}, **shown)  # type: ignore[arg-type]
+        | ({"model": arm.answered_by.name} if arm.answered_by and not arm.of else {})
+        for name, arm in config.arms_to_run.items()
+    }
+    own = config.model_dump(exclude={"model", "arms", "figures", "seeds_per_job"}, **shown)  # type: ignore[arg-type]
+    return own | {"arms": arms}
 
 
 def _summary_spec(experiment: Experiment, name: str, stages: dict[str, Stage]) -> SummarySpec:
@@ -272,6 +294,7 @@ def _summary_spec(experiment: Experiment, name: str, stages: dict[str, Stage]) -
         arms.append(
             ArmSpec(
                 name=arm_name,
+                label=named_as(arm.guide, config.label_of(arm_name)),
                 guide=arm.guide,
                 model=model.name if model else "",
                 revision=model.revision if model else "",
@@ -302,8 +325,8 @@ def _draft(study: str, stage: Stage) -> _Draft:
     if stage.kind == "figure":
         needs["tables"] = f"{study}/summary"
     if stage.kind in ENDINGS:
-        public = {f"figure.{end}": f"{stage.name}.{end}" for end in ENDINGS[stage.kind]}
-        placed = {"home": f"figures/{study}", "public": public}
+        public = {f"figure.{end}": f"{stage.name}.{end}" for end in (*ENDINGS[stage.kind], "txt")}
+        placed = {"home": f"figures/{study}", "public": public, "caption": stage.caption}
     elif stage.kind == "leaderboard":
         placed = {"home": "leaderboard", "public": {"table.csv": f"{study}.csv"}}
     return _Draft(

@@ -21,6 +21,7 @@ from guiderail.io.files import (
     write_atomic,
 )
 from guiderail.io.locks import in_turn
+from guiderail.io.progress import NOTICE
 from guiderail.llm.client import Client
 from guiderail.llm.ledger import Ledger
 from guiderail.llm.question import Question, T
@@ -40,8 +41,10 @@ from guiderail.pipeline.runs import Runs
 from guiderail.pipeline.tracking.code import Tracker
 from guiderail.pipeline.tracking.loaded import Loaded
 from guiderail.pipeline.tracking.watch import Watch
+from guiderail.report.terms import NOTE
 from guiderail.study import Job
 
+CAPTION = "figure.txt"
 AGAIN = "start the run again (under DVC, after `guiderail plan`)"
 
 log = logging.getLogger(__name__)
@@ -159,6 +162,9 @@ def _perform(
             function(job)
     model.save_transcript(out / TRANSCRIPT)
     note_design(plan, node, out)
+    if CAPTION in node.public:
+        note = (out / NOTE).read_text("utf-8") if (out / NOTE).exists() else ""
+        (out / CAPTION).write_text(f"{node.caption} {note}".strip() + "\n", "utf-8")
     watch.require_same_data()
     return runs.loaded | watch.loaded(), runs.provenance
 
@@ -259,4 +265,4 @@ def _keep_replaced(plan: Plan, node: Node, out: Path) -> None:
     if any(not (out / n).is_file() or file_digest(out / n) != old[n] for n in old):
         kept = plan.folders.store / "replaced" / plan.experiment / node.id / digest(old)[:12]
         shutil.copytree(folder, kept, dirs_exist_ok=True)
-        log.info("the runs that this replaces are kept in %s", kept)
+        log.info("the runs that this replaces are kept in %s", kept, extra=NOTICE)

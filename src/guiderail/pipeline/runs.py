@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from guiderail.io.files import empty_folder, files_under
-from guiderail.io.progress import report_progress
+from guiderail.io.progress import NOTICE, report_progress
 from guiderail.llm.client import Client
 from guiderail.llm.transcript import TRANSCRIPT
 from guiderail.pipeline.plan import Node, Plan
@@ -46,7 +46,7 @@ class Runs:
                 loaded = earlier.loaded if earlier else run.loaded_so_far()
                 changes = what_changed(loaded, self.watch.now(loaded)) if loaded else ""
                 if changes:
-                    log.info("seed %d: starting afresh, as %s", run.seed, changes)
+                    log.info("seed %d: starting afresh, as %s", run.seed, changes, extra=NOTICE)
                 if changes or not loaded:
                     run.discard()
                     earlier, loaded = None, Loaded()

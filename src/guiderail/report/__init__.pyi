@@ -5,3 +5,4 @@ from .display import dollars as dollars
 from .display import number as number
 from .gif import Reel as Reel
 from .gif import write_gif as write_gif
+from .terms import readable as readable

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 from guiderail.io.tables import read_table
 from guiderail.report import style
-from guiderail.report.display import SETTING, varying
+from guiderail.report.display import SETTING, metric_label, varying
 from guiderail.report.specs import Work
-from guiderail.report.terms import Axis, DrawnArm
+from guiderail.report.terms import Axis, DrawnArm, arm_label, named_as, readable
 
 MAX_PANELS = 24
 MECHANISM = "mechanism"  # a setting with long labels, whose arms have their guide's one colour
@@ -33,12 +33,20 @@ def run(job: Work[Axis]) -> None:
         note = f"No arm here has both a {axis.setting} and a {axis.metric.name}."
     panels = panels[:MAX_PANELS]
     rows, columns = style.grid_of(panels or [None])
+    if axis.setting == "arm":  # whose labels need the room
+        rows, columns = -(-len(panels) // 2) or 1, min(len(panels), 2) or 1
     wide = 1.8 if axis.setting == MECHANISM else 1
-    size = (max(5.5, 2.8 * wide * columns), 2.4 * rows + 0.8)
+    size = (max(5.5, 2.8 * wide * columns), 2.4 * rows + 0.5)
+    if axis.setting == "arm":
+        tallest = max((len(points) for _, points in panels), default=1)
+        size = 5.5 if columns == 1 else 8.5, 0.3 + rows * (0.7 + 0.28 * tallest)
     with style.drawing(axis, job.out, size, numbers, note) as figure:
         for at, (setting, points) in enumerate(panels, 1):
-            title = ", ".join(points[varying(placed)].iloc[0])
+            title = ", ".join(map(readable, points[varying(placed)].iloc[0]))
             ax = figure.add_subplot(rows, columns, at, title=textwrap.fill(title, 34))
+            if axis.setting == "arm":
+                _draw_arms(ax, axis, points)
+                continue
             _draw(ax, axis, points, LETTERS * wide if wide > 1 else LETTERS // min(columns, 2))
             here = numbers[(numbers[SETTING] == list(setting)).all(axis=1)]
             _draw_controls(ax, axis, here[here["line"] == ""])
@@ -61,32 +69,42 @@ def _numbers(axis: Axis, summary: pd.DataFrame, guidance: pd.DataFrame) -> pd.Da
     return rows.assign(**added).astype({"low": float, "high": float})
 
 
+def _draw_arms(ax: Axes, axis: Axis, points: pd.DataFrame) -> None:
+    found = points.set_index("line")
+    arms = [arm for arm in axis.arms if arm.name in found.index]
+    for y, arm in enumerate(arms):
+        mean, low, high = found.loc[arm.name, ["mean", "low", "high"]]
+        ax.hlines(y, low, high, style.colour(arm), linewidth=1.4)
+        ax.plot(mean, y, "o", color=style.colour(arm))
+    ax.set_yticks(range(len(arms)), [style.label(arm) for arm in arms])
+    ax.set(xlabel=metric_label(axis.metric), ylim=(len(arms) - 0.5, -0.5))
+    ax.grid(axis="x", color="#e5e5e5", linewidth=0.6)
+    if None not in (limits := axis.metric.limits):
+        ax.update_datalim([(limit or 0, 0) for limit in limits])
+        ax.autoscale_view()
+
+
 def _draw(ax: Axes, axis: Axis, points: pd.DataFrame, room: float) -> None:
     arms = {arm.name: arm for arm in axis.arms}
-    by_arm, marks = axis.setting == "arm", points[axis.setting]
+    marks = points[axis.setting]
     named = any(isinstance(mark, str) for mark in marks)
     labels = list(dict.fromkeys(marks))
     lines = list(points.groupby("line", sort=False))
     for at, (label, line) in enumerate(lines):
-        shift = 0 if by_arm else DODGE * (at - (len(lines) - 1) / 2)
+        shift = DODGE * (at - (len(lines) - 1) / 2)
         places = line[axis.setting].map(labels.index) + shift if named else line[axis.setting]
         line = line.assign(x=places).sort_values("x", kind="stable")
         order = [series.label for series in axis.series].index(str(label))
-        shape = MARKERS[0 if by_arm else order % len(MARKERS)]
+        shape = MARKERS[order % len(MARKERS)]
         first = arms[line["arm"].iloc[0]]
-        if not by_arm:
-            look: dict[str, Any] = style.line(first) | {
-                "label": _line_label(first, str(label)),
-                "marker": shape,
-            }
-            look |= {"linestyle": ""} if named else {}
-            ax.plot(line["x"], line["mean"], **look)
+        look = style.line(first) | {"label": _line_label(first, str(label)), "marker": shape}
+        ax.plot(line["x"], line["mean"], **look | ({"linestyle": ""} if named else {}))
         for point in line.to_dict("records"):
             colour = style.colour(first if axis.setting == MECHANISM else arms[point["arm"]])
             ax.vlines(point["x"], point["low"], point["high"], colour, linewidth=1.2)
             ax.plot(point["x"], point["mean"], shape, color=colour)
     if named:
-        names = [style.label(arms[name]) if by_arm else str(name) for name in labels]
+        names = [readable(str(name)) for name in labels]
         slanted: dict[str, Any] = {"rotation": 30, "ha": "right"}
         ax.set_xticks(range(len(names)), names, **slanted if len("".join(names)) > room else {})
         ax.set_xlim(-0.5, len(names) - 0.5)
@@ -94,12 +112,12 @@ def _draw(ax: Axes, axis: Axis, points: pd.DataFrame, room: float) -> None:
         ax.set_xscale("log")
         ax.set_xticks(labels, [f"{mark:g}" for mark in labels])
         ax.minorticks_off()
-    ax.set(xlabel="" if by_arm else axis.setting, ylabel=axis.metric.name)
+    ax.set(xlabel=readable(axis.setting), ylabel=metric_label(axis.metric))
     ax.grid(axis="y", color="#e5e5e5", linewidth=0.6)
 
 
 def _line_label(first: DrawnArm, label: str) -> str:
-    return style.label(first.model_copy(update={"name": label}))
+    return named_as(first.guide, arm_label(label))
 
 
 def _draw_controls(ax: Axes, axis: Axis, rows: pd.DataFrame) -> None:

@@ -67,9 +67,8 @@ def in_words(compared: Compared) -> str:
 
 
 def _verdict(row: Any) -> str:
-    words = display.VERDICTS | {"unclear": "not shown"}
     first = " (a first look)" if row["seeds"] < ENOUGH_SEEDS else ""
-    return f"{words.get(row['verdict'], row['verdict'])}{first}"
+    return f"{display.VERDICTS.get(row['verdict'], row['verdict'])}{first}"
 
 
 def _heading(compared: Compared) -> str:
@@ -110,7 +109,9 @@ def draw(compared: Compared, path: Path) -> None:
     size = 7.5, 0.6 + sum(0.75 + 0.3 * rows for rows in heights)
     settings = FigureSettings(arms=())
     with TemporaryDirectory() as folder:
-        with style.drawing(settings, Path(folder), size, compared.verdicts, note) as figure:
+        with style.drawing(
+            settings, Path(folder), size, compared.verdicts, note, inside=True
+        ) as figure:
             grid = figure.subplots(
                 len(tasks), 2, sharey="row", squeeze=False, height_ratios=heights
             )

@@ -1,7 +1,8 @@
 """Learning curves, for any study: a mean over seeds, with its interval as a band."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 
 import numpy as np
@@ -11,8 +12,9 @@ from matplotlib.ticker import EngFormatter
 from guiderail.io.tables import read_table
 from guiderail.report import style
 from guiderail.report.specs import Work
-from guiderail.report.terms import Curves, DrawnArm, FigureSettings
+from guiderail.report.terms import Curves, DrawnArm, FigureSettings, readable
 from guiderail.stats.statistics import estimate
+from guiderail.stats.terms import Bounds
 
 GROUPS_IN_A_ROW = 3
 POINTS = 50  # on a line at most; more only draw the noise of single tests
@@ -38,6 +40,8 @@ def draw_curves(
     limits: Mapping[str, tuple[float, float | None]] | None = None,
     remark: str = "",
     shares: Collection[str] = (),
+    bounds: Mapping[str, Bounds] | None = None,
+    groups: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
     """Draw and save learning curves: each arm's mean over seeds, with its 95% interval.
 
@@ -49,19 +53,23 @@ def draw_curves(
         limits: The bottom and top of a panel, by column.
         remark: Goes before the note under the figure.
         shares: The columns that lie from 0 to 1, as their bands then do.
+        bounds: The least and the most that a band may reach, by column. By default it passes
+            neither 0 nor 1 unless some run does.
+        groups: Arms that get a panel of their own, by its title.
     """
     steps_tested = np.sort(curves["step"].unique())
     window = max(1, -(-len(steps_tested) // POINTS))
     last = np.searchsorted(steps_tested, curves["step"]) // window * window + window - 1
     curves = curves.assign(step=steps_tested[np.minimum(last, len(steps_tested) - 1)])
     curves = curves.groupby(["arm", "seed", "step"], as_index=False)[list(panels)].mean()
+    reach = {metric: _bounds_seen(curves[metric]) for metric in panels} | dict(bounds or {})
     rows = [
         (
             arm.name,
             metric,
             step,
             len(seeds),
-            *estimate(seeds[metric].to_numpy(float), share=metric in shares),
+            *estimate(seeds[metric].to_numpy(float), share=metric in shares, bounds=reach[metric]),
         )
         for arm in job.settings.arms
         for step, seeds in curves[curves["arm"] == arm.name].groupby("step")
@@ -74,21 +82,21 @@ def draw_curves(
         if numbers["seeds"].max() > 1
         else "One seed gives no band."
     )
-    groups = _groups(job.settings)
-    across = min(len(groups), GROUPS_IN_A_ROW) if len(groups) > 1 else len(panels)
-    down = -(-len(groups) * len(panels) // across)
-    size = max(5.5, (3.6 if len(groups) == 1 else 2.8) * across), 0.9 + 2.3 * down
+    drawn = _groups(job.settings, groups or getattr(job.settings, "groups", {}))
+    across = min(len(drawn), GROUPS_IN_A_ROW) if len(drawn) > 1 else len(panels)
+    down = -(-len(drawn) * len(panels) // across)
+    size = max(5.5, (2.8 if across > 2 else 3.6) * across), 0.5 + 2.3 * down
     with style.drawing(job.settings, job.out, size, numbers, note) as figure:
         for at, ((metric, title), (group, arms)) in enumerate(
-            product(panels.items(), groups.items())
+            product(panels.items(), drawn.items())
         ):
-            first = figure.axes[at - at % len(groups)] if at % len(groups) else None
-            ax = figure.add_subplot(down, across, at + 1, title=group, sharey=first)
+            first = figure.axes[at - at % len(drawn)] if at % len(drawn) else None
+            ax = figure.add_subplot(down, across, at + 1, title=readable(group), sharey=first)
             for arm in arms:
                 curve = numbers[(numbers["arm"] == arm.name) & (numbers["metric"] == metric)]
                 curve = curve[["step", "mean", "low", "high"]].astype(float)
                 band = curve["step"], curve["low"], curve["high"]
-                ax.fill_between(*band, color=style.colour(arm), alpha=0.18, lw=0)
+                ax.fill_between(*band, color=style.colour(arm), alpha=0.12, lw=0)
                 ax.plot(curve["step"], curve["mean"], linewidth=1.4, **style.line(arm))
             ax.set(xlabel=steps, ylabel=title, xlim=(0, None), ylim=(limits or {}).get(metric))
             ax.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -97,15 +105,20 @@ def draw_curves(
         style.legend_above(figure, list(keys.values()), list(keys))
 
 
-def _groups(settings: FigureSettings) -> dict[str, list[DrawnArm]]:
-    """A group's title is left out of its arms' names, and arms of one name look alike in all."""
-    if not (isinstance(settings, Curves) and settings.groups):
-        return {"": list(settings.arms)}
+def _bounds_seen(values: "pd.Series[float]") -> Bounds:
+    low, high = values.min(), values.max()
+    return 0 if low >= 0 else None, 0 if high <= 0 else 1 if low >= 0 and high <= 1 else None
+
+
+def _groups(
+    settings: FigureSettings, named: Mapping[str, Sequence[str]]
+) -> dict[str, list[DrawnArm]]:
+    """A group's title is left out of its arms' labels, and arms of one label look alike in all."""
     groups, seen = defaultdict(list), defaultdict[str, list[str]](list)
-    for (title, names), arm in product(settings.groups.items(), settings.arms):
+    for (title, names), arm in product(named.items(), settings.arms):
         if arm.name in names:
-            label = style.label(arm).replace(f"_{title}", "", 1)
+            label = re.sub(rf",? {re.escape(readable(title))}\b", "", style.label(arm), count=1)
             seen[arm.guide] += [label] * (label not in seen[arm.guide])
             look = {"label": label, "nth": seen[arm.guide].index(label)}
             groups[title].append(arm.model_copy(update=look))
-    return groups
+    return groups or {"": list(settings.arms)}

@@ -1,16 +1,19 @@
 """Numbers and tables as a reader wants them, for the report and for LaTeX."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from guiderail.report.specs import SummarySpec
+from guiderail.report.terms import readable
 from guiderail.stats.statistics import estimate
-from guiderail.stats.terms import ADVICE_TEXT
+from guiderail.stats.terms import ADVICE_TEXT, Metric
 
+UNITS = ("hours", 3600), ("minutes", 60), ("seconds", 1)
 SETTING = ["task", "backend", "condition"]
-VERDICTS = {"no_gain": "no gain above the margin"}
+VERDICTS = {"no_gain": "no gain above the margin", "unclear": "not shown"}
+CORRECTED = "not shown, once corrected"  # though its interval leaves out 0
 
 
 def number(value: float) -> str:
@@ -22,6 +25,24 @@ def number(value: float) -> str:
     if abs(value) >= 100:
         return f"{value:,.0f}"
     return f"{value:.3g}"
+
+
+def metric_label(metric: Metric) -> str:
+    return metric.label or readable(metric.name)
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def duration(seconds: float) -> tuple[str, str]:
+    """To two figures, and its unit."""
+    unit, size = next((u, s) for u, s in UNITS if seconds >= 2 * s or s == 1)
+    return f"{max(2, float(f'{seconds / size:.2g}')):,.0f}", unit
+
+
+def cpu_time(seconds: float) -> str:
+    return " CPU-".join(duration(seconds))
 
 
 def p_value(p: float) -> str:
@@ -62,12 +83,31 @@ def summary_view(summary: pd.DataFrame) -> pd.DataFrame:
 
 def verdicts_view(verdicts: pd.DataFrame) -> pd.DataFrame:
     ordered = verdicts.sort_values("primary", ascending=False, kind="stable")
+    ends = ordered[["low", "high"]].astype(float)
+    corrected = (ordered["verdict"] == "unclear") & (ends["low"] * ends["high"] > 0)
     return ordered[[*varying(ordered), "arm", "baseline", "metric"]].assign(
         difference=with_interval(ordered, "difference"),
-        test=ordered["test"].str.capitalize(),
-        p=ordered["p_adjusted"].map(p_value),
-        verdict=ordered["verdict"].replace(VERDICTS),
+        test=ordered["test"].str.capitalize().replace("None", ""),
+        p=ordered["p_adjusted"].map(p_value).where(ordered["test"] != "none", ""),
+        verdict=ordered["verdict"]
+        .replace(VERDICTS)
+        .mask(corrected & ordered["primary"].astype(bool), CORRECTED),
         role=ordered["primary"].map({True: "primary", False: "exploratory"}),
+    )
+
+
+def for_readers(view: pd.DataFrame, spec: SummarySpec) -> pd.DataFrame:
+    """With labels in place of the names that config and the CSV files use."""
+    metrics = {metric.name: metric_label(metric) for metric in spec.metrics}
+    words: dict[str, Callable[[str], str]] = {
+        "arm": spec.label_of,
+        "baseline": spec.label_of,
+        "metric": lambda name: metrics[name],
+        **dict.fromkeys(SETTING, readable),
+    }
+    worded = view.assign(**{name: view[name].map(words[name]) for name in words if name in view})
+    return worded.rename(
+        columns=lambda name: capitalised(metrics.get(name, name)) if name != "p" else name
     )
 
 

@@ -1,26 +1,25 @@
 """A study's result in plain sentences: did it help, by how much, how sure, at what cost."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
-from typing import Any
+
+import pandas as pd
 
 from guiderail.report import display, looks_in_words
 from guiderail.report.decisions import Tables, controlled
-from guiderail.report.display import dollars, number, p_value, varying
+from guiderail.report.display import capitalised, dollars, metric_label, number, p_value, varying
+from guiderail.report.outcomes import ANSWERS, Gap, Outcome, Verdict, verdicts_of, where
 from guiderail.report.specs import ArmSpec, SummarySpec
-from guiderail.stats import looks, statistics
+from guiderail.stats import looks
 from guiderail.stats.design import ENOUGH_SEEDS, MIN_SEEDS
-from guiderail.stats.statistics import ALPHA, Sample
-from guiderail.stats.terms import Metric
-from guiderail.stats.verdicts import Setting, seed_means
 
-ANSWERS = {
+SENTENCES = {
     "helped": "Yes, {} helped",
     "worse": "No, {} did worse than a control",
     "no_gain": "No, {} gave no gain above the margin",
     "not_shown": "It is not shown that {} helped",
 }
+NO_VERDICT = "No verdict on a model", "That needs a model arm and its controls."
 NEAR_TOP = 0.01  # of the top value
 
 
@@ -28,112 +27,147 @@ def model_in_words(arm: ArmSpec) -> str:
     return arm.model + (" (as served at the configured address)" if arm.server else "")
 
 
-def headlines(spec: SummarySpec, tables: Tables, results: Path) -> dict[str, dict[str, str]]:
-    """Each answer that a model arm gets, with the figures behind it in each setting."""
-    episodes, place = tables["episodes"], looks.places(tables["episodes"])
-    at_look = cache(lambda seeds: seed_means(episodes[place <= seeds], spec.metrics))
-    arms = {arm.name: arm for arm in spec.arms}
-    metrics = {metric.name: metric for metric in spec.metrics}
-    primary = tables["verdicts"][tables["verdicts"]["primary"].astype(bool)]
-    comparisons = primary.groupby(looks.ARM)
-    found: dict[str, dict[str, str]] = {}
-    for decision in tables["decisions"].to_dict("records"):
-        setting = Setting(*(decision[field] for field in Setting._fields))
-        arm, metric = arms[decision["arm"]], metrics[decision["metric"]]
-        rows = comparisons.get_group((*setting, arm.name)).to_dict("records")
-        samples = at_look(decision["seeds"] if spec.design.is_planned else place.max())[setting]
-        own, level = samples[arm.name, metric.name], decision["level"]
-        sureness = 1 - (level if spec.design.is_planned else ALPHA)
-        against = [
-            _against(row, own, samples[row["baseline"], metric.name], metric, level, sureness)
-            for row in rows
-        ]
-        controls = [arms[row["baseline"]] for row in rows]
-        guidance = tables["guidance"].set_index("arm").loc[arm.name]
-        where = _where([getattr(setting, field) for field in varying(primary)])
-        condition = f", {setting.condition}" * bool(setting.condition)
-        details = [
-            f"With {model_in_words(arm)}, {metric.meaning} ({metric.name}{condition}) "
-            f"{'in' if _counts(own, metric) else 'is'} {_level(own, metric)}, "
-            f"{', and '.join(against)}.",
-            *_missing_controls(controls),
-            *looks_in_words.of_decision(spec, decision, [arm, *controls], results),
-            _cost(guidance, primary["task"].nunique()),
-        ]
-        answer = _answer(spec, arm.name, decision["outcome"], decision["seeds"])
-        found.setdefault(answer, {})[where] = " ".join(details)
-    return _overall(spec, tables) | found or {
-        "No verdict on a model": {"": "That needs a model arm and its controls."}
+def signed(value: float) -> str:
+    return "+" * (value > 0) + number(value)
+
+
+def gap_in_words(gaps: Sequence[Gap]) -> str:
+    """One with its interval, or the range of several."""
+    if len(gaps) > 1:
+        differences = [gap.difference for gap in gaps]
+        return f"{signed(min(differences))} to {signed(max(differences))} by task"
+    (gap,) = gaps
+    if gap.low is None or gap.high is None:
+        return signed(gap.difference)
+    return f"{signed(gap.difference)} ({number(gap.low)} to {number(gap.high)})"
+
+
+def scope(verdict: Verdict) -> str:
+    """What follows the answer, for an arm with several tasks."""
+    (_, count), *others = verdict.tally
+    if not others:
+        return f"on all {count} tasks" * (count > 1)
+    rest = "".join(f"; {ANSWERS[answer].lower()} on {some}" for answer, some in others)
+    return f"on {count} of {len(verdict.outcomes)} tasks{rest}"
+
+
+def control_names(spec: SummarySpec, verdict: Verdict) -> dict[str, str]:
+    """By the kind of control, unless there are two of a kind."""
+    guides = {name: gaps[0].control.guide for name, gaps in verdict.by_control.items()}
+    kinds = {"none": "unguided", "scrambled": "scrambled"}
+    return {
+        name: kinds[guide]
+        if guide in kinds and [*guides.values()].count(guide) == 1
+        else spec.label_of(name)
+        for name, guide in guides.items()
     }
 
 
-def _overall(spec: SummarySpec, tables: Tables) -> dict[str, dict[str, str]]:
-    arms, alike = {arm.name: arm for arm in spec.arms}, tables["guidance"].set_index("arm")["alike"]
+def in_brief(spec: SummarySpec, tables: Tables) -> Iterator[str]:
+    """For a terminal: two lines for each model arm."""
+    verdicts = verdicts_of(spec, tables)
+    for verdict in verdicts:
+        names = control_names(spec, verdict)
+        answer = " ".join(filter(None, [ANSWERS[verdict.answer].lower(), scope(verdict)]))
+        gaps = (f"{gap_in_words(g)} against {names[n]}" for n, g in verdict.by_control.items())
+        yield f"{verdict.label}: {answer}{' (a first look)' * verdict.first_look}\n"
+        yield f"  {metric_label(verdict.metric)}: {'; '.join(gaps)}\n"
+    if not verdicts:
+        yield "{}. {}\n".format(*NO_VERDICT)
+
+
+def headlines(spec: SummarySpec, tables: Tables, results: Path) -> dict[str, dict[str, str]]:
+    """Each answer that a model arm gets, with the figures behind it in each setting."""
     found: dict[str, dict[str, str]] = {}
-    table = tables["overall"]
+    for arm, answer, seeds, place, sentences in overall(spec, tables):
+        headline = _answer(spec, arm, answer, seeds, " over the tasks as a whole")
+        found.setdefault(headline, {})[place] = " ".join(sentences)
+    for verdict in verdicts_of(spec, tables):
+        for outcome in verdict.outcomes:
+            details = [
+                *_figures(spec, verdict, outcome),
+                *caveats(spec, verdict, outcome, results),
+                cost(verdict),
+            ]
+            headline = _answer(spec, verdict.arm.name, outcome.answer, outcome.seeds)
+            found.setdefault(headline, {})[outcome.where] = " ".join(details)
+    return found or {NO_VERDICT[0]: {"": NO_VERDICT[1]}}
+
+
+def overall(spec: SummarySpec, tables: Tables) -> Iterator[tuple[str, str, int, str, list[str]]]:
+    """An arm over all tasks, with its answer, its seeds, its setting and its figures."""
+    alike, table = tables["guidance"].set_index("arm")["alike"], tables["overall"]
+    fields = [field for field in ("backend", "condition") if table[field].nunique() > 1]
     for (*_, arm), rows in table.groupby(["backend", "condition", "arm"], sort=False):
-        outcome = looks.outcome_of(list(rows["verdict"]))
-        outcome = controlled(outcome, spec, rows["baseline"], alike[str(arm)])
-        missing = _missing_controls([arms[name] for name in rows["baseline"]])
-        answer = _answer(spec, str(arm), outcome, rows["seeds"].min(), " over the tasks as a whole")
-        where = _where(
-            [rows[f].iloc[0] for f in ("backend", "condition") if table[f].nunique() > 1]
-        )
-        found.setdefault(answer, {})[where] = " ".join(
-            [*looks_in_words.of_all_tasks(rows), *missing]
-        )
-    return found
+        answer = looks.outcome_of(list(rows["verdict"]))
+        answer = controlled(answer, spec, rows["baseline"], alike[str(arm)])
+        named = rows.assign(**{side: rows[side].map(spec.label_of) for side in ("arm", "baseline")})
+        sentences = list(looks_in_words.of_all_tasks(named))
+        yield str(arm), answer, rows["seeds"].min(), where(list(rows[fields].iloc[0])), sentences
 
 
-def _where(names: Sequence[str]) -> str:
-    return " ".join([*names[:1], *(f"({name})" for name in names[1:])])
-
-
-def _answer(spec: SummarySpec, arm: str, outcome: str, seeds: int, scope: str = "") -> str:
+def _answer(spec: SummarySpec, arm: str, answer: str, seeds: int, scope: str = "") -> str:
     several = sum(other.guide == "model" for other in spec.arms) > 1
-    answer = ANSWERS[outcome].format(f"the model of arm {arm}" if several else "the model")
-    return answer + scope + " (a first look)" * int(seeds < ENOUGH_SEEDS)
+    sentence = SENTENCES[answer].format(f"the model of arm {arm}" if several else "the model")
+    return sentence + scope + " (a first look)" * int(seeds < ENOUGH_SEEDS)
 
 
-def _missing_controls(controls: Sequence[ArmSpec]) -> Iterator[str]:
-    for guide, name in (("none", "unguided"), ("scrambled", "scrambled")):
-        if all(control.guide != guide for control in controls):
-            yield f"There is no {name} control."
+def _figures(spec: SummarySpec, verdict: Verdict, outcome: Outcome) -> Iterator[str]:
+    def level(mean: float) -> str:
+        if outcome.counted:
+            return f"in {mean * outcome.seeds:.0f} of {outcome.seeds} seeds"
+        return f"is {number(mean)}"
+
+    condition = f" ({outcome.condition})" * bool(outcome.condition)
+    meaning = verdict.metric.meaning + condition
+    yield f"With {model_in_words(verdict.arm)}, {meaning} {level(outcome.mean)}."
+    names = control_names(spec, verdict)
+    for gap in outcome.gaps:
+        theirs = "is so " * outcome.counted + level(gap.control_mean)
+        yield f"For {names[gap.control.name]} it {theirs}."
+        if gap.low is not None and gap.high is not None:
+            yield (
+                f"The difference is {number(gap.difference)}, with a {percent(outcome.sureness)} "
+                f"interval {number(gap.low)} to {number(gap.high)} and an adjusted p of "
+                f"{p_value(gap.p)}: {display.VERDICTS.get(gap.verdict, gap.verdict)}."
+            )
 
 
-def _counts(sample: Sample, metric: Metric) -> bool:
-    return statistics.counts(metric.yes_or_no, sample)
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
 
 
-def _level(sample: Sample, metric: Metric) -> str:
-    if _counts(sample, metric):
-        return f"{sample.sum():.0f} of {len(sample)} seeds"
-    return f"{number(sample.mean())} over {len(sample)} seed{'s' * (len(sample) > 1)}"
+def caveats(spec: SummarySpec, verdict: Verdict, outcome: Outcome, results: Path) -> Iterator[str]:
+    """How far one outcome can be trusted, and what would decide it."""
+    for name in outcome.missing_controls:
+        yield f"There is no {name} control, so this arm cannot be said to have helped."
+    if outcome.seeds < MIN_SEEDS:
+        yield f"There is no verdict below {MIN_SEEDS} seeds."
+    names = control_names(spec, verdict)
+    for gap in outcome.gaps:
+        name = names[gap.control.name]
+        if gap.fails_correction:
+            yield (
+                f"The interval against {name} leaves out 0, but its test does not pass once it is "
+                "corrected for the number of comparisons."
+            )
+        elif gap.verdict == "unclear" and outcome.answer == "not_shown" and gap.low is not None:
+            gain = (
+                f"a gain of {number(gap.findable)} or more"
+                if gap.findable is not None
+                else "no gain"
+            )
+            yield f"Against {name}, this run could have found {gain}."
+    yield from looks_in_words.of_outcome(spec, verdict, outcome, results)
 
 
-def _against(
-    row: Any, own: Sample, baseline: Sample, metric: Metric, level: float, sureness: float
-) -> str:
-    opening = f"against {_level(baseline, metric)} for {row['baseline']}"
-    if row["seeds"] < MIN_SEEDS:
-        return f"{opening} (no verdict below {MIN_SEEDS} seeds)"
-    figures = (
-        f"difference {number(row['difference'])}, {100 * sureness:.3g}% interval "
-        f"{number(row['low'])} to {number(row['high'])}, adjusted p = {p_value(row['p_adjusted'])}"
-    )
-    if row["verdict"] != "unclear":
-        return f"{opening} ({display.VERDICTS.get(row['verdict'], row['verdict'])}: {figures})"
-    gain = statistics.smallest_gain(own, baseline, metric.yes_or_no, metric.lower_is_better, level)
-    power = "no gain" if gain is None else f"a gain of {number(gain)} or more"
-    return f"{opening} (not shown: {figures}; this run could have found {power})"
-
-
-def _cost(guidance: Any, tasks: int) -> str:
+def cost(verdict: Verdict) -> str:
+    guidance = verdict.guidance
     tokens = guidance["input_tokens"] + guidance["output_tokens"]
     unusable = guidance["unusable_share"]
     return (
-        f"{'It' if tasks == 1 else 'Over all tasks, it'} cost {guidance['calls']:,} calls, "
-        f"{tokens:,} tokens and "
+        f"{'It' if len(verdict.outcomes) == 1 else 'Over all tasks, it'} cost "
+        f"{guidance['calls']:,} calls, {tokens:,} tokens and "
         f"{dollars(guidance['list_price_usd'])} at list price."
     ) + (f" {unusable:.0%} of its answers were unusable." if unusable else "")
 
@@ -146,7 +180,7 @@ def remarks(spec: SummarySpec, tables: Tables, results: Path) -> Iterator[str]:
         if metric.top is not None:
             rows = summary[summary["metric"] == metric.name]
             short = rows[(rows["mean"] - metric.top).abs() > NEAR_TOP * abs(metric.top)]
-            top = f"the top {metric.name} of {metric.top:g}"
+            top = f"the top {metric_label(metric)} of {metric.top:g}"
             if short.empty:
                 worst = rows["mean"].max() if metric.lower_is_better else rows["mean"].min()
                 nearly = f", to within 1% (the worst mean is {worst:.4g})" * int(
@@ -154,21 +188,39 @@ def remarks(spec: SummarySpec, tables: Tables, results: Path) -> Iterator[str]:
                 )
                 yield f"Every arm reaches {top}{nearly}, with or without a guide."
             else:
-                yield f"Short of {top}: {', '.join(short['arm'].unique())}."
+                yield f"Short of {top}: {_listed(spec, short['arm'].unique().tolist())}."
     for arm in tables["guidance"].query("alike and guide == 'model'")["arm"]:
         yield (
             f"The answers for arm {arm} are so alike that scrambling them changes nothing, so it "
             "cannot be said to have helped."
         )
     if scripted := [arm.name for arm in spec.arms if arm.guide == "scripted"]:
-        yield f"Guided by a scripted rule, and by no model: {', '.join(scripted)}."
+        yield f"Guided by a scripted rule, and by no model: {_listed(spec, scripted)}."
+
+
+def _listed(spec: SummarySpec, arms: Sequence[str]) -> str:
+    return "; ".join(map(spec.label_of, arms))
+
+
+def fidelity(verdict: Verdict) -> Iterator[str]:
+    if pd.notna(share := verdict.guidance["fidelity"]):
+        yield f"{verdict.label}: the fidelity of its advice is {share:.0%}."
+
+
+def once_each(places: Sequence[tuple[str, str]], everywhere: int) -> list[str]:
+    """Sentences with their places. Each comes once, after the places unless it holds in all."""
+    found: dict[str, list[str]] = {}
+    for place, text in places:
+        found.setdefault(text, []).append(place)
+    return [
+        text if len(own) >= everywhere else f"{capitalised(', '.join(own))}: {text}"
+        for text, own in found.items()
+    ]
 
 
 def diagnosis(tables: Tables) -> list[str]:
-    """Each finding once, after the tasks that it holds for."""
     rows, fields = tables["diagnosis"], [f for f in varying(tables["summary"]) if f != "condition"]
-    lines = []
-    for text, places in rows.groupby("text", sort=False):
-        names = ", ".join(map(_where, places[fields].to_numpy().tolist()))
-        lines.append(f"{names}: {text}" if fields else str(text))
-    return lines
+    places = [
+        (where([row[f] for f in fields]), str(row["text"])) for row in rows.to_dict("records")
+    ]
+    return once_each(places, len(tables["summary"][["task", "backend"]].drop_duplicates()))

@@ -41,7 +41,7 @@ def write_gif(
         path: The file.
         reels: One for each panel.
         look: The size and the font.
-        note: A line of text beneath them.
+        note: A line of text beneath them, or none.
         inks: The colours, as RGB.
         milliseconds: For each frame.
         side: Of a panel, in pixels, unless `look` has a size.
@@ -55,7 +55,7 @@ def write_gif(
     palette.putpalette([part for ink in (*inks, WHITE, BLACK) for part in ink])
 
     def moment(index: int) -> Image.Image:
-        sheet = Image.new("RGB", (width, rows * (side + line) + line), WHITE)
+        sheet = Image.new("RGB", (width, rows * (side + line) + line * bool(note)), WHITE)
         pen = ImageDraw.Draw(sheet)
         pen.fontmode = "1"  # the palette has no shades to smooth letters with
         for at, reel in enumerate(reels):

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from guiderail.report.display import summary_view, verdicts_view
+from guiderail.report.display import for_readers, summary_view, verdicts_view
+from guiderail.report.specs import SummarySpec
 
 
 def _tabular(view: pd.DataFrame) -> str:
@@ -12,9 +13,12 @@ def _tabular(view: pd.DataFrame) -> str:
     return styler.to_latex(hrules=True, column_format="l" * len(view.columns))
 
 
-def summary_latex(summary: pd.DataFrame) -> str:
-    return "% Means over seeds, with 95% intervals.\n" + _tabular(summary_view(summary))
+def summary_latex(spec: SummarySpec, summary: pd.DataFrame) -> str:
+    view = for_readers(summary_view(summary), spec)
+    return "% Means over seeds, with 95% intervals.\n" + _tabular(view)
 
 
-def verdicts_latex(verdicts: pd.DataFrame) -> str:
-    return "% Arm less baseline, with 95% intervals.\n" + _tabular(verdicts_view(verdicts))
+def verdicts_latex(spec: SummarySpec, verdicts: pd.DataFrame) -> str:
+    level = "intervals at each look's level" if spec.design.is_planned else "95% intervals"
+    view = for_readers(verdicts_view(verdicts), spec)
+    return f"% Arm minus baseline, with {level}.\n" + _tabular(view)

@@ -1,39 +1,39 @@
 """The report's sentences on looks, on the seeds that a verdict still needs, and on all tasks."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from guiderail.io.files import read_json
-from guiderail.report.display import number
+from guiderail.report.display import cpu_time, number
+from guiderail.report.outcomes import Outcome, Verdict
 from guiderail.report.specs import DESIGNS, ArmSpec, SummarySpec
 from guiderail.stats.design import ENOUGH_SEEDS, Design
 from guiderail.stats.power import MOST_SEEDS
 
-UNITS = ("hours", 3600), ("minutes", 60), ("seconds", 1)
 
-
-def of_decision(
-    spec: SummarySpec, decision: Mapping[Hashable, Any], arms: Sequence[ArmSpec], results: Path
+def of_outcome(
+    spec: SummarySpec, verdict: Verdict, outcome: Outcome, results: Path
 ) -> Iterator[str]:
-    """`arms` are the model's and its controls."""
-    seeds, needed, margin = decision["seeds"], decision["seeds_to_decide"], decision["margin"]
-    if pd.notna(margin):
+    seeds, needed, margin = outcome.seeds, outcome.seeds_to_decide, outcome.margin
+    if margin is not None:
         yield f"The margin is {margin:g}."
     if seeds < ENOUGH_SEEDS:
         yield f"With fewer than {ENOUGH_SEEDS} seeds this is a first look, which may mislead."
-    if decision["outcome"] != "not_shown":
+    if outcome.answer != "not_shown":
         yield from [f"The look at {seeds} seeds decided it."] * (len(spec.design.looks) > 1)
-    elif pd.notna(needed):
-        used = sum(_cpu_seconds(arm, decision["task"], results) for arm in arms)
-        more = f", and take {_time(used * (needed / seeds - 1))} more" if used else ""
+    elif all(gap.verdict == "better" for gap in outcome.gaps):
+        return  # what it lacks is a control, or answers that differ, and no seeds would mend that
+    elif needed is not None:
+        arms = verdict.arm, *(gap.control for gap in outcome.gaps)
+        used = sum(_cpu_seconds(arm, outcome.task, results) for arm in arms)
+        more = f", and take {cpu_time(used * (needed / seeds - 1))} more" if used else ""
         yield f"At these gaps and spreads, about {needed:.0f} seeds an arm would decide it{more}."
     elif seeds < 2:
         yield "One seed cannot tell how many would decide it."
     else:
-        cure = "A wider" if pd.notna(margin) else "A"
+        cure = "A" if margin is None else "A wider"
         yield (
             f"At these gaps and spreads, even {MOST_SEEDS:,} seeds would not show that it helped. "
             f"{cure} `margin` lets a run show that any gain is small, where the seeds differ."
@@ -46,11 +46,6 @@ def _cpu_seconds(arm: ArmSpec, task: str, results: Path) -> float:
         made = read_json(results / stage / "provenance.json")
         total += sum(run["cpu_seconds"] for run in made["runs"].values()) or made["cpu_seconds"]
     return total
-
-
-def _time(seconds: float) -> str:
-    unit, size = next((u, s) for u, s in UNITS if seconds >= 2 * s or s == 1)
-    return f"{max(2, float(f'{seconds / size:.2g}')):,.0f} CPU-{unit}"
 
 
 def of_all_tasks(rows: pd.DataFrame) -> Iterator[str]:

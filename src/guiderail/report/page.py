@@ -1,85 +1,142 @@
-"""The report stage: one HTML file that opens offline. Its template is page.html."""
+"""The report stage: one HTML file that opens offline, from page.html, page.css and page.js."""
 
 import base64
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import yaml
 from jinja2 import Environment, StrictUndefined
 
 from guiderail.io.files import read_json
 from guiderail.io.tables import read_table
-from guiderail.llm.record import Record
-from guiderail.llm.transcript import answer_in_words, records_under
-from guiderail.report import display, findings
+from guiderail.report import display, findings, history, overview, pictures, questions
+from guiderail.report.decisions import Tables
+from guiderail.report.outcomes import ANSWERS, Verdict, verdicts_of
 from guiderail.report.specs import ReportSpec, SectionSpec, SummarySpec, Work
 
-EXAMPLES = 3  # questions shown for each arm
+TABLES = ("episodes", "summary", "verdicts", "guidance", "diagnosis", "decisions", "overall")
+METRICS_IN_A_TABLE = 4  # more would not fit on paper
 
 
 def run(job: Work[ReportSpec]) -> None:
-    (job.out / "report.html").write_text(render(job.settings, job.inputs, {}), "utf-8")
+    (job.out / "report.html").write_bytes(render(job.settings, job.inputs, {}))
 
 
-def render(spec: ReportSpec, inputs: Mapping[str, Path], unfinished: Mapping[str, str]) -> str:
+def render(spec: ReportSpec, inputs: Mapping[str, Path], unfinished: Mapping[str, str]) -> bytes:
     """`unfinished` says what stopped a study, by its title."""
-    pages = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    template = pages.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
+    html, css, script = (
+        Path(__file__).with_suffix(ending).read_text("utf-8") for ending in (".html", ".css", ".js")
+    )
+    pages = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    pages.filters |= {
+        "number": display.number,
+        "p_value": display.p_value,
+        "percent": findings.percent,
+        "upper_first": display.capitalised,
+        "gap": lambda gap: findings.gap_in_words([gap]),
+        "label": display.metric_label,
+    }
     results = inputs[f"{spec.sections[0].summary.study}/summary"].parent
     stages = {id: read_json(results / id / "provenance.json") for id in spec.stages}
-    return template.render(
-        experiment=spec.experiment,
-        sections=[_section(inputs, section) for section in spec.sections],
-        left_out=spec.left_out,
+    asked = questions.packed([questions.questions_of(s.summary, inputs) for s in spec.sections])
+    arms = [arm for section in spec.sections for arm in section.summary.arms]
+    page = pages.from_string(html).render(
+        spec=spec,
+        css=css,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        answers=ANSWERS,
+        results=display.VERDICTS,
+        no_verdict=findings.NO_VERDICT,
+        sections=[
+            _section(section, inputs, results, stages) | {"questions": own}
+            for section, own in zip(spec.sections, asked, strict=True)
+        ],
+        most_lines=overview.lines_for(len(spec.sections)),
         unfinished=unfinished,
-        provenance=_provenance(list(stages.values())),
-        times=_times(stages),
-        accepted=_accepted(stages),
+        models=dict.fromkeys(findings.model_in_words(a) for a in arms if a.guide == "model"),
+        dates=history.dates(stages),
+        time=display.cpu_time(history.cpu_seconds(stages)),
+        provenance=history.provenance(stages),
+        times=history.times(stages),
+        accepted=history.accepted(stages),
     )
+    return page.encode(errors="replace")  # a model may write half of a letter
 
 
-def _section(inputs: Mapping[str, Path], section: SectionSpec) -> dict[str, Any]:
+def _section(
+    section: SectionSpec, inputs: Mapping[str, Path], results: Path, stages: history.Stages
+) -> dict[str, Any]:
     spec = section.summary
-    folder = inputs[f"{spec.study}/summary"]
-    names = (
-        "episodes",
-        "summary",
-        "verdicts",
-        "guidance",
-        "diagnosis",
-        "decisions",
-        "overall",
-        *{"yardsticks"} & {*spec.tables},
-    )
-    tables = {name: read_table(folder / f"{name}.csv") for name in names}
-    figures = []
-    for picture in section.pictures:
-        file = inputs[picture.stage] / f"{picture.name}.{picture.endings[0]}"
-        figures.append(
-            picture.model_dump() | {"data": base64.b64encode(file.read_bytes()).decode()}
-        )
-    records = {arm.name: records_under(inputs[s] for s in arm.stages) for arm in spec.arms}
+    names = (*TABLES, *{"yardsticks"} & {*spec.tables})
+    tables = {name: read_table(results / spec.study / f"{name}.csv") for name in names}
+    verdicts, primary = verdicts_of(spec, tables), next(m for m in spec.metrics if m.primary)
+    shown = [pictures.shown(p, inputs[p.stage], results / p.stage) for p in section.pictures]
+    shown.sort(key=lambda picture: picture["name"] != section.main_figure)
+    own_stages = {id: stage for id, stage in stages.items() if id.startswith(f"{spec.study}/")}
+    compared = display.verdicts_view(tables["verdicts"])
     return {
         "id": spec.study,
-        "title": section.title,
-        "headlines": findings.headlines(spec, tables, folder.parent),
-        "remarks": list(findings.remarks(spec, tables, folder.parent)),
-        "diagnosis": findings.diagnosis(tables),
-        "yardsticks": display.yardsticks_view(tables["yardsticks"])
-        if "yardsticks" in tables
-        else None,
-        "planned": spec.design.is_planned,
-        "notes": section.notes,
+        "spec": section,
+        "metric": primary,
+        "conditions": dict.fromkeys(
+            o.condition for v in verdicts for o in v.outcomes if o.condition
+        ),
+        "lines": [overview.line(spec, verdict) for verdict in verdicts],
+        "verdicts": [_verdict(spec, tables, verdict, results) for verdict in verdicts],
+        "diagnosis": [
+            *findings.diagnosis(tables),
+            *(line for v in verdicts if not spec.diagnose for line in findings.fidelity(v)),
+            *findings.remarks(spec, tables, results),
+        ],
+        "pictures": shown,
+        "advice": display.advice_in_words(spec, inputs),
+        "summaries": list(_summaries(spec, tables["summary"])),
         "metrics": [m for m in spec.metrics if m.name in set(tables["summary"]["metric"])],
         "backends": ", ".join(tables["summary"]["backend"].unique()),
-        "figures": figures,
-        "summary": display.summary_view(tables["summary"]),
-        "verdicts": display.verdicts_view(tables["verdicts"]),
-        "guidance": _guidance(spec, tables["guidance"]),
-        "advice": display.advice_in_words(spec, inputs),
-        "examples": {arm: _examples(found) for arm, found in records.items() if found},
+        "yardsticks": display.for_readers(display.yardsticks_view(tables["yardsticks"]), spec)
+        if "yardsticks" in tables
+        else None,
+        "comparisons": {
+            role: display.for_readers(rows.drop(columns="role"), spec)
+            for role, rows in compared.groupby("role", sort=False)
+        },
+        "guidance": display.for_readers(_guidance(spec, tables["guidance"]), spec),
+        "config": yaml.safe_dump(
+            section.config, sort_keys=False, default_flow_style=None, allow_unicode=True
+        ),
+        "dates": history.dates(own_stages),
+        "time": display.cpu_time(history.cpu_seconds(own_stages)),
     }
+
+
+def _verdict(spec: SummarySpec, tables: Tables, verdict: Verdict, results: Path) -> dict[str, Any]:
+    caveats = [
+        (outcome.where, text)
+        for outcome in verdict.outcomes
+        for text in findings.caveats(spec, verdict, outcome, results)
+    ]
+    return {
+        "of": verdict,
+        "controls": findings.control_names(spec, verdict),
+        "caveats": findings.once_each(caveats, len(verdict.outcomes)),
+        "cost": findings.cost(verdict),
+        "overall": [
+            rest for arm, *rest in findings.overall(spec, tables) if arm == verdict.arm.name
+        ],
+    }
+
+
+def _summaries(spec: SummarySpec, summary: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    names = list(summary["metric"].unique())
+    for at in range(0, len(names), METRICS_IN_A_TABLE):
+        some = summary[summary["metric"].isin(names[at : at + METRICS_IN_A_TABLE])]
+        yield display.for_readers(display.summary_view(some), spec)
 
 
 def _guidance(spec: SummarySpec, table: pd.DataFrame) -> pd.DataFrame:
@@ -88,7 +145,7 @@ def _guidance(spec: SummarySpec, table: pd.DataFrame) -> pd.DataFrame:
         for share, cases in zip(table["fidelity"], table["fidelity_cases"], strict=True)
     ]
     constant = table["constant_fidelity"]
-    return table[["arm", "guide"]].assign(
+    return table[["arm"]].assign(
         model=[findings.model_in_words(arm) for arm in spec.arms],
         fidelity=fidelity,
         **{"best constant": constant.map("{:.0%}".format, "ignore").fillna("")}
@@ -100,44 +157,3 @@ def _guidance(spec: SummarySpec, table: pd.DataFrame) -> pd.DataFrame:
         unusable=table["unusable_share"].map("{:.0%}".format),
         repaired=table["repaired_share"].map("{:.0%}".format),
     )
-
-
-def _examples(records: list[Record]) -> list[dict[str, Any]]:
-    """Evenly spaced through the transcript, so that nobody picks the flattering ones."""
-    places = sorted({i * (len(records) - 1) // (EXAMPLES - 1) for i in range(EXAMPLES)})
-    return [{"record": records[at], "answer": answer_in_words(records[at])} for at in places]
-
-
-def _provenance(stages: list[dict[str, Any]]) -> dict[str, list[str]]:
-    runs = [*stages, *(run for stage in stages for run in stage["runs"].values())]
-    found = {
-        "Code": [run["code_version"] for run in runs],
-        "Python": [run["python"] for run in runs],
-        "Hardware": [run["hardware"] for run in runs],
-        "Models": [" ".join(filter(None, run["model"].values())) for run in runs if run["model"]],
-        "Packages": [f"{name} {v}" for run in runs for name, v in run["packages"].items()],
-    }
-    return {title: sorted(set(values)) for title, values in found.items() if values}
-
-
-def _accepted(stages: dict[str, dict[str, Any]]) -> pd.DataFrame:
-    """What `guiderail accept` kept, in a stage or in the runs that it took from the store."""
-    rows = [
-        (name, note["date"][:10], note["changes"])
-        for name, stage in stages.items()
-        for made in (stage, *stage["runs"].values())
-        for note in made.get("accepted", ())
-    ]
-    return pd.DataFrame(rows, columns=["stage", "accepted on", "change"]).drop_duplicates()
-
-
-def _times(stages: dict[str, dict[str, Any]]) -> pd.DataFrame:
-    rows = []
-    for name, stage in stages.items():
-        runs = stage["runs"].values()
-        earlier = sum(run["cpu_seconds"] for run in runs if run["from_store"])
-        resumed = sum(run["resumed"] for run in runs)
-        rows.append(
-            (name, f"{stage['cpu_seconds'] + earlier:,.1f}", len(runs) or "", resumed or "")
-        )
-    return pd.DataFrame(rows, columns=["stage", "CPU-seconds", "runs", "resumed runs"])

@@ -1,12 +1,15 @@
 """The settings of the stages that the pipeline adds: summary, leaderboard and report."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Literal, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Literal, Protocol, Self, TypeVar
+
+from pydantic import Field
 
 from guiderail.io.files import json_text, write_atomic
 from guiderail.io.settings import Settings
-from guiderail.report.terms import GuideKind
+from guiderail.report.terms import GuideKind, Paper, arm_label
 from guiderail.stats.design import Design
 from guiderail.stats.terms import Comparison, Metric
 
@@ -15,6 +18,7 @@ S_co = TypeVar("S_co", covariant=True)
 TABLES_FORMAT = 1
 LOOK = "guiderail.report.look:run"
 GATE = "(look)"  # the name under which a stage needs the look before it
+VERDICT_LINES = "verdicts.txt"  # in a summary's folder: what a run prints when it ends
 DESIGNS = "designs.json"  # in a summary's folder: every design that its study has been run with
 
 
@@ -37,6 +41,7 @@ class ArmSpec(Settings):
     server: bool  # the model's name is what a server of the user's choice calls it
     stages: tuple[str, ...]  # where its fidelity and transcripts lie
     seeded: dict[str, tuple[str, ...]]  # those that more seeds would lengthen, with their tasks
+    label: str = ""
 
 
 class SummarySpec(Settings):
@@ -48,6 +53,14 @@ class SummarySpec(Settings):
     evaluations: tuple[str, ...]
     diagnose: str | None = None
     design: Design
+
+    def label_of(self, name: str) -> str:
+        """Also for a yardstick, which is in the tables and is no arm."""
+        return self._labels.get(name) or arm_label(name)
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        return {arm.name: arm.label for arm in self.arms}
 
 
 class LookSpec(Settings):
@@ -96,6 +109,9 @@ class SectionSpec(Settings):
     summary: SummarySpec
     notes: tuple[str, ...]
     pictures: tuple[PictureSpec, ...]
+    paper: Paper | None = None
+    main_figure: str = ""
+    config: dict[str, Any] = Field(default_factory=dict)  # as it was resolved
 
 
 class ReportSpec(Settings):
@@ -103,3 +119,4 @@ class ReportSpec(Settings):
     sections: tuple[SectionSpec, ...]
     stages: tuple[str, ...]  # whose provenance is shown
     left_out: dict[str, str]  # why a study did not run, by its title
+    in_project: bool = True  # or else it is a call of `guiderail.run`

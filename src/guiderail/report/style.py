@@ -13,7 +13,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from guiderail.io.tables import write_table
-from guiderail.report.terms import DrawnArm, FigureSettings
+from guiderail.report.terms import (
+    NOTE,
+    NOTHING_DRAWN,
+    DrawnArm,
+    FigureSettings,
+    arm_label,
+    named_as,
+)
 
 __all__ = [
     "COLOURS",
@@ -24,6 +31,7 @@ __all__ = [
     "legend_above",
     "line",
     "panels",
+    "save_note",
     "seeds_in_words",
 ]
 
@@ -40,7 +48,6 @@ COLOURS = {
     "human": ["#CC6677", "#661100"],
 }
 DASHES = {"none": (0, (1, 1)), "scripted": (0, (6, 2)), "scrambled": (0, (4, 1.5, 1, 1.5))}
-STAND_INS = {"scripted": "scripted", "file": "imported"}
 
 _drawing = threading.RLock()  # all threads share Matplotlib's settings
 
@@ -51,8 +58,7 @@ def label(arm: DrawnArm) -> str:
     Args:
         arm: One of `FigureSettings.arms`.
     """
-    kind = STAND_INS.get(arm.guide, "")
-    return arm.label or (arm.name if kind in arm.name else f"{arm.name} ({kind})")
+    return arm.label or named_as(arm.guide, arm_label(arm.name))
 
 
 def colour(arm: DrawnArm) -> str:
@@ -125,9 +131,28 @@ def legend_above(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) 
     figure.legend(handles, labels, loc="outside upper center", ncols=columns)
 
 
+def save_note(out: Path, note: str, *, drawn: bool = True) -> None:
+    """Add to the caption of a figure or an animation. `drawing` does this by itself.
+
+    Args:
+        out: The job's output folder.
+        note: Some sentences.
+        drawn: If not, the report shows the note in place of the picture.
+    """
+    (out / NOTE).write_text(note, "utf-8")
+    if not drawn:
+        (out / NOTHING_DRAWN).touch()
+
+
 @contextmanager
 def drawing(
-    settings: FigureSettings, out: Path, size: tuple[float, float], numbers: pd.DataFrame, note: str
+    settings: FigureSettings,
+    out: Path,
+    size: tuple[float, float],
+    numbers: pd.DataFrame,
+    note: str,
+    *,
+    inside: bool = False,
 ) -> Iterator[Figure]:
     """A figure to draw on. It is saved as `figure.png` and `.pdf` when the block ends.
 
@@ -136,7 +161,8 @@ def drawing(
         out: The job's output folder.
         size: In inches, unless config gives one.
         numbers: What is drawn. They are saved as `figure.csv`.
-        note: Goes beneath the figure.
+        note: The rest of its caption, such as what its bands are.
+        inside: Whether to draw the note too, for a picture that has no caption.
     """
     points = settings.font_size or FONT_SIZE
     look = {
@@ -154,8 +180,10 @@ def drawing(
         mpl.rcParams.update(look)  # type: ignore[arg-type]
         figure = Figure(figsize=settings.size or size, layout="constrained")
         yield figure
-        letters = int(figure.get_figwidth() * 72 / (0.5 * points))
-        figure.supxlabel(textwrap.fill(note, letters), fontsize=0.85 * points, color="#444444")
+        save_note(out, note, drawn=bool(figure.axes))
+        if inside or not figure.axes:
+            letters = int(figure.get_figwidth() * 72 / (0.5 * points))
+            figure.supxlabel(textwrap.fill(note, letters), fontsize=0.85 * points, color="#444444")
         figure.savefig(out / "figure.png", dpi=DOTS_PER_INCH)
         figure.savefig(out / "figure.pdf", metadata={"CreationDate": None})
     write_table(out / "figure.csv", numbers)

@@ -1,6 +1,6 @@
 """The summary stage: a study's tables, joined across arms, with statistics and verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
@@ -10,10 +10,11 @@ import pandas as pd
 
 from guiderail.io.files import json_text
 from guiderail.io.tables import read_table, write_table
+from guiderail.llm.record import Record
 from guiderail.llm.transcript import records_under, usage
-from guiderail.report import decisions, diagnosis, latex
+from guiderail.report import decisions, diagnosis, findings, latex
 from guiderail.report.decisions import Tables
-from guiderail.report.specs import TABLES_FORMAT, ArmSpec, SummarySpec, Work
+from guiderail.report.specs import TABLES_FORMAT, VERDICT_LINES, ArmSpec, SummarySpec, Work
 from guiderail.stats import looks, overall, verdicts
 from guiderail.stats.terms import Fidelity
 
@@ -23,14 +24,15 @@ def run(job: Work[SummarySpec]) -> None:
     folders = [job.inputs[stage] for stage in spec.evaluations]
     names = "episodes", "diagnosis", *spec.tables
     tables = {name: joined(spec.study, folders, name) for name in names}
-    guidance = [_guidance(arm, [job.inputs[stage] for stage in arm.stages]) for arm in spec.arms]
+    guidance = _guidance(spec, job.inputs)
     tables = with_verdicts(
         spec, tables, pd.DataFrame([{"study": spec.study} | g for g in guidance])
     )
     for name, table in tables.items():
         write_table(job.out / f"{name}.csv", table)
-    (job.out / "summary.tex").write_text(latex.summary_latex(tables["summary"]), "utf-8")
-    (job.out / "verdicts.tex").write_text(latex.verdicts_latex(tables["verdicts"]), "utf-8")
+    (job.out / "summary.tex").write_text(latex.summary_latex(spec, tables["summary"]), "utf-8")
+    (job.out / "verdicts.tex").write_text(latex.verdicts_latex(spec, tables["verdicts"]), "utf-8")
+    (job.out / VERDICT_LINES).write_text("".join(findings.in_brief(spec, tables)), "utf-8")
     (job.out / "summary.json").write_text(json_text(_dvc_metrics(tables["summary"])), "utf-8")
 
 
@@ -62,7 +64,20 @@ def joined(study: str, folders: Sequence[Path], name: str) -> pd.DataFrame:
     return table[[*first, *table.columns.drop(first)]].fillna({"condition": ""})
 
 
-def _guidance(arm: ArmSpec, folders: list[Path]) -> dict[str, Any]:
+def _guidance(spec: SummarySpec, inputs: Mapping[str, Path]) -> Iterator[dict[str, Any]]:
+    """A scrambled arm costs only what no model arm has asked. An unguided one has no fidelity."""
+    folders = {arm.name: [inputs[stage] for stage in arm.stages] for arm in spec.arms}
+    records = {name: records_under(own) for name, own in folders.items()}
+    models = (arm.name for arm in spec.arms if arm.guide == "model")
+    paid = {record.request.key for name in models for record in records[name]}
+    for arm in spec.arms:
+        asked = records[arm.name]
+        if arm.guide == "scrambled":
+            asked = [record for record in asked if record.request.key not in paid]
+        yield _of_arm(arm, folders[arm.name] * (arm.guide != "none"), asked)
+
+
+def _of_arm(arm: ArmSpec, folders: list[Path], asked: list[Record]) -> dict[str, Any]:
     paths = (path for folder in folders for path in sorted(folder.rglob(Fidelity.FILE)))
     found = [Fidelity.read(path.parent) for path in paths]
     shares = [fidelity.share for fidelity in found if fidelity.share is not None]
@@ -76,7 +91,7 @@ def _guidance(arm: ArmSpec, folders: list[Path]) -> dict[str, Any]:
         "fidelity": fmean(shares) if shares else None,
         "fidelity_cases": cases if shares else "",
         "alike": bool(found) and all(fidelity.alike for fidelity in found),
-        **asdict(usage(records_under(folders))),
+        **asdict(usage(asked)),
         "constant_fidelity": fmean(constants) if constants else None,
         **pd.DataFrame([fidelity.measures for fidelity in found]).mean(),
     }

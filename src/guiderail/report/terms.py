@@ -1,5 +1,6 @@
 """The terms in which a study tells the report what it draws."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
@@ -14,6 +15,38 @@ GuideKind = Annotated[
 ]
 Inches = Annotated[float, Field(ge=1, le=40, strict=True)]
 
+# In a figure's folder: the rest of its caption, and a mark that it had nothing to show.
+NOTE, NOTHING_DRAWN = "note.txt", "nothing-drawn"
+
+GUIDES = "unguided|scripted|model|scrambled|human"
+ACRONYMS = re.compile(r"\b(?:ppo|td3|bc|kl|llm|lr)\b")
+
+
+def readable(name: str) -> str:
+    """A name from config or a table, in words. One with a capital letter is left as it is.
+
+    Args:
+        name: Such as `trees_extinguished`.
+    """
+    if not name.islower():
+        return name
+    words = re.sub(r"\.(?=[a-z])", ", ", name).replace("_", " ")
+    words = re.sub(r"\b(level|planes)(?=\d)", r"\1 ", words)
+    return ACRONYMS.sub(lambda word: word[0].upper(), words)
+
+
+def arm_label(name: str) -> str:
+    """Such as `Model, colour` for `model_colour`."""
+    guide, rest = re.fullmatch(rf"(?:({GUIDES})(?:_|$))?(.*)", name).groups("")  # type: ignore[union-attr]
+    label = ", ".join(filter(None, [guide, readable(rest)]))
+    return label[0].upper() + label[1:]
+
+
+def named_as(guide: str, label: str) -> str:
+    """A guide that is no model says so, whatever its arm is called."""
+    kind = {"scripted": "scripted", "file": "imported"}.get(guide, "")
+    return label if kind in label.lower() else f"{label} ({kind})"
+
 
 class Look(Settings):
     """The size and font of a figure. What is not given is the figure's own choice.
@@ -27,6 +60,20 @@ class Look(Settings):
     size: tuple[Inches, Inches] | None = None
     font: str | None = None
     font_size: float | None = Field(None, ge=4, le=40)
+
+
+class Paper(Settings):
+    """The published work that a study rebuilds, for the report.
+
+    Attributes:
+        citation: Its authors, title and place.
+        found: What it reports, in a sentence or two.
+        differences: Sentences on how this run differs from it, with its budget first.
+    """
+
+    citation: str
+    found: str
+    differences: tuple[str, ...] = ()
 
 
 class DrawnArm(Settings):

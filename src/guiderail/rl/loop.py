@@ -13,7 +13,7 @@ from tensorboard.summary import Writer
 
 from guiderail.errors import GuiderailError, Terminated
 from guiderail.io.files import empty_folder
-from guiderail.io.progress import report_progress
+from guiderail.io.progress import NOTICE, report_progress
 from guiderail.rl import checkpoint
 from guiderail.rl.checkpoint import Checkpoint, Scalars
 
@@ -63,7 +63,9 @@ def train(
     unknown = checkpoint.not_numbers(state)  # a study may use NaN for what it cannot measure
     first, state, history = checkpoint.load(place.checkpoints, state) or Checkpoint(0, state, [])
     if first:
-        log.info("seed %d: resuming at iteration %d of %d", place.seed, first, iterations)
+        log.info(
+            "seed %d: resuming at iteration %d of %d", place.seed, first, iterations, extra=NOTICE
+        )
     started = shown = time.monotonic()
     save_at = started  # the first save measures what one costs
     every = -(-iterations // MAX_DIAGNOSTICS)
@@ -87,7 +89,7 @@ def train(
                 checkpoint.save(place.checkpoints, Checkpoint(done, state, history))
                 save_at = now + max(MIN_SAVE_SECONDS, (time.monotonic() - now) / SAVE_SHARE)
             if stop:
-                log.info("seed %d: told to stop; saved %s", place.seed, reached)
+                log.info("seed %d: told to stop; saved %s", place.seed, reached, extra=NOTICE)
                 raise Terminated
             if done == first + 1:
                 started = now  # the first iteration compiles, and says nothing of the pace

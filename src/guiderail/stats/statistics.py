@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from guiderail.stats.design import MIN_SEEDS
+from guiderail.stats.terms import Bounds
 
 ALPHA = 0.05
 POWER = 0.8
@@ -41,13 +42,16 @@ def has_spread(sample: Sample) -> bool:
     return not _all_same(sample)
 
 
-def estimate(sample: Sample, yes_or_no: bool = False, share: bool = False) -> Estimate:
+def estimate(
+    sample: Sample, yes_or_no: bool = False, share: bool = False, bounds: Bounds = (None, None)
+) -> Estimate:
     """The mean with its 95% interval: Wilson's for yes or no, and otherwise Student's.
 
     Args:
         sample: One number for each seed.
         yes_or_no: Whether each is meant to be 0 or 1.
         share: Whether each lies from 0 to 1, so that the interval should too.
+        bounds: Otherwise, the least and the most that the interval may reach.
     """
     n, mean = len(sample), float(sample.mean())
     if counts(yes_or_no, sample):
@@ -55,7 +59,7 @@ def estimate(sample: Sample, yes_or_no: bool = False, share: bool = False) -> Es
     if n < 2:
         return Estimate(mean, None, None)
     reach = special.stdtrit(n - 1, 1 - ALPHA / 2) * math.sqrt(_variance(sample) / n)
-    low, high = np.clip([mean - reach, mean + reach], *((0, 1) if share else (None, None)))
+    low, high = np.clip([mean - reach, mean + reach], *((0, 1) if share else bounds))
     return Estimate(mean, float(low), float(high))
 
 

@@ -8,6 +8,8 @@ from pydantic import Field
 from guiderail.io.files import json_text, write_atomic
 from guiderail.io.settings import Settings
 
+Bounds = tuple[float | None, float | None]
+
 ADVICE_TEXT = "advice.txt"  # a guide's advice in words. The report shows it from a stage of an arm.
 
 
@@ -24,6 +26,8 @@ class Metric(Settings):
         partial: Whether some episodes have none. A run's mean is then over the rest.
         top: The best value possible, if there is one.
         share: Whether it lies from 0 to 1. Its intervals then do too.
+        bounds: The least and the most that it can be, where either is known. Likewise.
+        label: A few words for an axis or a column. By default, its name.
     """
 
     name: str
@@ -35,6 +39,13 @@ class Metric(Settings):
     partial: bool = False
     top: float | None = None
     share: bool = False
+    bounds: Bounds = (None, None)
+    label: str = ""
+
+    @property
+    def limits(self) -> Bounds:
+        """Its `bounds`, or 0 and 1 for a share."""
+        return (0, 1) if self.share or self.yes_or_no else self.bounds
 
 
 class Comparison(Settings):

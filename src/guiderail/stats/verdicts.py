@@ -58,7 +58,7 @@ def seed_means(episodes: pd.DataFrame, metrics: Sequence[Metric]) -> Samples:
 
 
 def summarise(samples: Samples, metrics: Sequence[Metric]) -> pd.DataFrame:
-    kinds = {metric.name: (metric.yes_or_no, metric.share) for metric in metrics}
+    kinds = {metric.name: (metric.yes_or_no, metric.share, metric.bounds) for metric in metrics}
     rows = [
         (*setting, arm, metric, len(sample), *statistics.estimate(sample, *kinds[metric]))
         for setting, arms in samples.items()

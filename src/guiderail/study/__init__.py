@@ -1,7 +1,6 @@
 """What a study is: its config, its stages, and what their jobs are given."""
 
 from guiderail.errors import GuiderailError, suggest
-from guiderail.guidance.cases import Case, save_cases
 from guiderail.io.settings import (
     AnyCase,
     Count,
@@ -23,11 +22,12 @@ from guiderail.io.settings import (
     some_keys_of,
     without_removed,
 )
+from guiderail.llm.cases import Case, question_key, save_cases
 from guiderail.llm.config import Form, ModelConfig
 from guiderail.llm.prompt import read_prompt
 from guiderail.llm.question import Model, Question, Scores
 from guiderail.llm.transcript import usage_in
-from guiderail.report.terms import DrawnArm, FigureSettings, Look
+from guiderail.report.terms import DrawnArm, FigureSettings, Look, Paper
 from guiderail.stats.terms import ADVICE_TEXT, Comparison, Fidelity, Metric
 from guiderail.study.arms import Arm, NoisyArm, PriorArm, PromptsArm
 from guiderail.study.config import FigureConfig, StudyConfig
@@ -71,6 +71,7 @@ __all__ = [
     "Name",
     "NoisyArm",
     "OneOrMore",
+    "Paper",
     "PriorArm",
     "ProjectFile",
     "PromptsArm",
@@ -96,6 +97,7 @@ __all__ = [
     "folder_for",
     "folders_by_seed",
     "guidance_stage",
+    "question_key",
     "read_prompt",
     "renamed",
     "results_figure",

@@ -37,6 +37,8 @@ class Arm(Settings):
         guide: Who gives the advice.
         model: In place of the study's.
         of: The model arm that a scrambled arm takes its answers and its settings from.
+        label: What figures and the report call it. By default, its name in words.
+        secondary: Whether it is a side question, which the usual figures leave out or draw apart.
     """
 
     LACKS: ClassVar[tuple[GuideKind, ...]] = ()  # guides that the study does not have
@@ -49,6 +51,8 @@ class Arm(Settings):
     guide: GuideKind
     model: Models | None = None
     of: str | None = None
+    label: str | None = Field(None, min_length=1, max_length=80)
+    secondary: bool = False
 
     _swept: tuple[tuple[Point, Self], ...] = PrivateAttr(())
 
@@ -84,7 +88,13 @@ class Arm(Settings):
             known = key.lower()
             if known in cls.SWEPT_INSIDE and isinstance(value, Mapping):
                 yield from (((key, n), v) for n, v in value.items() if isinstance(v, list))
-            elif known in fields.keys() - {"guide", "model", "of"} and isinstance(value, list):
+            elif known in fields.keys() - {
+                "guide",
+                "model",
+                "of",
+                "label",
+                "secondary",
+            } and isinstance(value, list):
                 several = known != "lambda" and _is_list(fields[known].annotation)
                 if not several or any(isinstance(item, list) for item in value):
                     yield (key,), value
@@ -95,7 +105,7 @@ class Arm(Settings):
         if self.guide in self.LACKS:
             raise KeyFaultError("guide", message=f"this study has no {self.guide} guide")
         if self.guide == "scrambled":
-            for key in sorted(given - {"guide", "of"}):
+            for key in sorted(given - {"guide", "of", "label"}):
                 raise KeyFaultError(key, message="a scrambled arm takes this from its model arm")
         elif self.of:
             raise KeyFaultError("of", message="is only for `guide: scrambled`")

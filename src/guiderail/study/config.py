@@ -17,19 +17,20 @@ from pydantic import (
 from guiderail.errors import suggest
 from guiderail.io.settings import Count, KeyFaultError, Name, Settings, blaming, without_removed
 from guiderail.llm.config import Models
-from guiderail.report.terms import DrawnArm, FigureSettings, Look
+from guiderail.report.terms import DrawnArm, FigureSettings, Look, arm_label, named_as, readable
 from guiderail.stats.design import MAX_SEEDS, Design, Looks, Margin
 from guiderail.study.arms import Arm, GuidesByKey, Point, label_of
 
 MAX_ARMS = 2000
 SWEEP, FIDELITY = "sweep_", "fidelity"
+SECONDARY = "_secondary"  # ends the name of a figure of the arms that its twin leaves out
 
 
 class FigureConfig(Look):
     """One entry under a study's key `figures`.
 
     Attributes:
-        arms: Those to draw. By default, all.
+        arms: Those to draw. By default, all that are not `secondary`.
         labels: What to call each, by its name.
     """
 
@@ -228,7 +229,7 @@ class StudyConfig(Settings, Generic[A]):
         if self.arms[name].guide == "scrambled":
             source = self._scrambles(name)
             for of, point, twin in self._expand(source):
-                scrambled = twin.model_copy(update={"guide": "scrambled", "of": of})
+                scrambled = twin.model_copy(update={"guide": "scrambled", "of": of, "label": None})
                 yield name + of.removeprefix(source), point, scrambled
             return
         for point, arm in self.arms[name].variants:
@@ -298,26 +299,45 @@ class StudyConfig(Settings, Generic[A]):
         """
         return ", ".join(name for name, arm in self.arms_to_run.items() if test(arm))
 
+    def label_of(self, arm: str) -> str:
+        """What a reader sees in place of an arm's name.
+
+        Args:
+            arm: A key of `arms_to_run`.
+        """
+        listed = self.variants[arm].listed
+        own, swept = self.arms[listed].label, readable(arm.removeprefix(listed).lstrip("_"))
+        return ", ".join(filter(None, [own, swept])) if own else arm_label(arm)
+
     def figure_settings(self, name: str) -> FigureSettings:
         """The arms and the look of one figure.
 
         Args:
             name: The figure's.
         """
-        figure = self.figures.get(name, FigureConfig())
+        figure = self.figures.get(name.removesuffix(SECONDARY), FigureConfig())
         guides: Counter[str] = Counter()
         drawn = {}
         for arm, settings in self.arms_to_run.items():
-            label = figure.labels.get(arm)
+            label = figure.labels.get(arm) or named_as(settings.guide, self.label_of(arm))
             drawn[arm] = DrawnArm(
                 name=arm, guide=settings.guide, nth=guides[settings.guide], label=label
             )
             guides[settings.guide] += 1
         chosen = [
             arm
-            for listed in figure.arms or self.arms
+            for listed in figure.arms or self._usual_arms(name)
             for arm, variant in self.variants.items()
             if listed in (arm, variant.listed)
         ]
         look = figure.model_dump(include=set(Look.model_fields))
         return FigureSettings(arms=tuple(drawn[arm] for arm in dict.fromkeys(chosen)), **look)
+
+    def _usual_arms(self, figure: str) -> list[str]:
+        """Secondary arms are drawn beside the first unguided one."""
+        arms = self.arms_to_run
+        usual = [name for name, arm in arms.items() if not arm.secondary] or list(arms)
+        if not figure.endswith(SECONDARY):
+            return list(arms) if figure.startswith(SWEEP) else usual
+        unguided = [name for name in usual if arms[name].guide == "none"]
+        return [*unguided[:1], *(name for name in arms if name not in usual)]

@@ -1,39 +1,42 @@
 """Figure stages: a study's own, the standard ones, and those that sweeps add."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from guiderail.io.settings import safe_name
-from guiderail.report.terms import Axis, Curves, DrawnArm, Series
+from guiderail.report.terms import Axis, Curves, DrawnArm, Series, readable
 from guiderail.stats.terms import Metric
 from guiderail.study.arms import label_of
-from guiderail.study.config import FIDELITY, SWEEP, StudyConfig
+from guiderail.study.config import FIDELITY, SECONDARY, SWEEP, StudyConfig
 from guiderail.study.stages import Stage
 
 AGAINST = "guiderail.report.against:run"
 
 
 def figure_stages(
-    config: StudyConfig[Any], module: str, captions: Mapping[str, str]
+    config: StudyConfig[Any], module: str, captions: Mapping[str, str], apart: Collection[str] = ()
 ) -> list[Stage]:
     """A stage for each figure that config lists.
 
     Args:
         config: The study's.
         module: Has a function for each figure, under that figure's name.
-        captions: By name.
+        captions: By name. A figure with none is not the module's, and gets no stage here.
+        apart: The figures that are drawn again for any secondary arms, as `<name>_secondary`.
     """
+    secondary = len({arm.secondary for arm in config.arms_to_run.values()}) > 1
     return [
         Stage(
             kind="figure",
-            name=name,
+            name=name + ending,
             run=f"{module}:{name}",
-            settings=config.figure_settings(name),
-            caption=captions[name],
+            settings=config.figure_settings(name + ending),
+            caption="The secondary arms. " * bool(ending) + captions[name],
         )
-        for name in config.figures
-        if name not in config.sweep_figures
+        for name, figure in config.figures.items()
+        if name in captions
+        for ending in ["", *[SECONDARY] * (secondary and name in apart and not figure.arms)]
     ]
 
 
@@ -45,13 +48,14 @@ def results_figure(config: StudyConfig[Any], metric: Metric) -> Stage:
         metric: The one to show.
     """
     drawn = config.figure_settings("results")
+    counted = "the share of seeds in which " * metric.yes_or_no
     series = tuple(Series(label=arm.name, arms={arm.name: arm.name}) for arm in drawn.arms)
     return Stage(
         kind="figure",
         name="results",
         run=AGAINST,
         settings=Axis(**dict(drawn), metric=metric, setting="arm", series=series),
-        caption=f"For each arm, {metric.meaning}.",
+        caption=f"For each arm, {counted}{metric.meaning}.",
     )
 
 
@@ -95,7 +99,7 @@ def sweep_stages(config: StudyConfig[Any], metrics: Sequence[Metric]) -> Iterato
             name=name,
             run=AGAINST,
             settings=Axis(**dict(drawn), metric=metric, setting=setting, series=series),
-            caption=f"A sweep: {metric.name} against {setting}{how}.",
+            caption=f"A sweep: {readable(metric.name)} against {readable(setting)}{how}.",
         )
 
 

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from guiderail.guidance import cases
+from guiderail.llm import cases
 from guiderail.llm.transcript import TRANSCRIPT
 from guiderail.stats.terms import Fidelity
 from guiderail.study.stages import Job, Run, seed_folder

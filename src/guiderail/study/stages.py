@@ -10,7 +10,8 @@ from pydantic import BaseModel
 
 from guiderail.llm.config import ModelConfig
 from guiderail.llm.question import Model, Question
-from guiderail.stats.terms import Comparison, Metric
+from guiderail.report.terms import Paper
+from guiderail.stats.terms import Bounds, Comparison, Metric
 from guiderail.study.config import StudyConfig
 
 Kind = Literal["dataset", "guidance", "train", "evaluate", "figure", "animation", "leaderboard"]
@@ -153,6 +154,9 @@ class Study(Generic[C]):
         primary: Names the metric that is primary in this experiment, in place of the usual one.
         diagnose: `module:function`, which takes a task's `guiderail.report.Evidence`. It gives
             pairs of a short name and some sentences, which stand beside that task's verdict.
+        paper: Gives the published work that it rebuilds.
+        main_figure: The figure of its primary metric, which opens its part of the report.
+        bounds: Gives the `bounds` of metrics that depend on config, by their names.
     """
 
     title: str
@@ -168,6 +172,9 @@ class Study(Generic[C]):
     commands: str | None = None
     primary: Callable[[C], str] | None = None
     diagnose: str | None = None
+    paper: Callable[[C], Paper] | None = None
+    main_figure: str = "results"
+    bounds: Callable[[C], Mapping[str, Bounds]] = lambda _: {}
 
     def metrics_in(self, config: C) -> tuple[Metric, ...]:
         """Its metrics, with the primary one that an experiment has chosen.
@@ -175,9 +182,16 @@ class Study(Generic[C]):
         Args:
             config: The study's.
         """
-        if not (name := self.primary and self.primary(config)):
-            return self.metrics
-        return tuple(m.model_copy(update={"primary": m.name == name}) for m in self.metrics)
+        name, bounds = self.primary and self.primary(config), self.bounds(config)
+        return tuple(
+            metric.model_copy(
+                update={
+                    "primary": metric.name == name if name else metric.primary,
+                    "bounds": bounds.get(metric.name, metric.bounds),
+                }
+            )
+            for metric in self.metrics
+        )
 
 
 class Workspace(Protocol):

@@ -102,7 +102,7 @@ def test_orders_typed_in_training_and_in_a_test_replay_to_the_same_results(here)
             expect(page.locator("#planes tr").nth(2)).to_contain_text("policy")
             page.get_by_role("button", name="Yes, do that").click()
             expect(page.locator("#planes tr").nth(2)).to_contain_text("autopilot, to the center")
-            page.get_by_role("button", name="End").click()  # which asks, and is told no
+            page.get_by_role("button", name="End", exact=True).click()  # which asks, and is told no
             assert page.locator("#map").get_attribute("src") != before
             assert page.evaluate("document.querySelector('#map').naturalWidth") == 640
             page.set_viewport_size({"width": 360, "height": 700})

@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 from guiderail.cli import leaderboard
 from guiderail.errors import GuiderailError
-from guiderail.guidance.cases import read_cases
 from guiderail.io.files import files_under
+from guiderail.llm.cases import read_cases
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
 from guiderail.studies.wildfire.commands import app as commands

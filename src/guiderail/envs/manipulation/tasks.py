@@ -177,4 +177,4 @@ class Problem(NamedTuple):
     @property
     def title(self) -> str:
         remarks = {"sapien_stand_in": " (SAPIEN stand-in)", "rlbench": " (RLBench)"}
-        return self.task + remarks.get(self.backend, "")
+        return self.task.replace("_", " ") + remarks.get(self.backend, "")

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from guiderail.errors import GuiderailError, suggest
-from guiderail.guidance.cases import Case
 from guiderail.guidance.expressions import FUNCTIONS, LANGUAGE, NAME, Expression, FormulaError
 from guiderail.guidance.fidelity import agreement_in_rank
 from guiderail.guidance.mechanism import Advice, Mechanism, Review
 from guiderail.guidance.potential import Bonus, Potential, Scale
+from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
 from guiderail.rl.coaching import Coach, Coaching
 from guiderail.stats.terms import Fidelity
@@ -234,6 +234,8 @@ class Formula(Mechanism):
             Case(f"{one['name']}: {one['meaning']}", own[one["name"]], rules.get(one["name"], ""))
             for one in self._listed
         ]
+        if self.problem.model and self.problem.prompt and self.problem.simple:
+            cases = [case.answering(q) for case, q in zip(cases, self.questions(), strict=True)]
         if not advice["formula"]:
             text = "The model gave no usable formula, so this arm has no guidance."
             return Review(Fidelity(share=None, in_sample=True, alike=True), cases, text)

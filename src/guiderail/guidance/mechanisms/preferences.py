@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from guiderail.guidance.cases import Case
 from guiderail.guidance.fidelity import agreement_in_rank, alike
 from guiderail.guidance.mechanism import Advice, Mechanism, Review
 from guiderail.guidance.potential import Bonus, Potential, Scale
 from guiderail.guidance.scrambling import exchanged, random_for
+from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
 from guiderail.rl.coaching import Coach, Coaching
 from guiderail.stats.terms import Fidelity
@@ -194,7 +194,13 @@ class Preferences(Mechanism):
         )
         own, rules = _thirds(scores), _thirds(right)
         cases = [Case(text, own[text], rules.get(text, ""), visits=visits[text]) for text in scores]
+        if self.problem.model and self.problem.prompt:
+            cases = [case.answering(*self._about(case.situation)) for case in cases]
         return Review(fidelity, cases, _ranking(scores))
+
+    def _about(self, text: str) -> list[Question]:
+        """A comparison bears on two descriptions, so it is marked by neither."""
+        return [self._rating(text)] if self.problem.simple else []
 
 
 def _thirds(scores: Mapping[str, float]) -> dict[str, str]:

@@ -9,13 +9,13 @@ import numpy as np
 
 from guiderail.errors import GuiderailError
 from guiderail.guidance.calibration import calibrated
-from guiderail.guidance.cases import Case
 from guiderail.guidance.fidelity import alike, constant_share, top_choice_share
 from guiderail.guidance.guides import Guide, ModelGuide
 from guiderail.guidance.mechanism import Advice, Mechanism, Problem, Review
 from guiderail.guidance.questions import action_question
 from guiderail.guidance.scrambling import scrambled, with_actions_permuted
 from guiderail.guidance.situations import Situation
+from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
 from guiderail.rl import interfaces
 from guiderail.rl.coaching import Coach, Coaching
@@ -82,10 +82,13 @@ class ActionScores(Mechanism):
         return Advisor(self.problem, self.names, advice, seed)
 
     def questions(self) -> list[Question]:
+        return [*map(self._question, sorted(self.problem.situations.descriptions))]
+
+    def _question(self, description: str) -> Question:
         own = self.problem
         assert own.prompt
-        ask = partial(action_question, own.prompt, own.instruction, self.names)
-        return [ask(text, embedded=own.embedded) for text in sorted(own.situations.descriptions)]
+        asked = own.prompt, own.instruction, self.names, description
+        return action_question(*asked, embedded=own.embedded)
 
     def scripted(self) -> Advice:
         return {"answers": {}}
@@ -106,9 +109,15 @@ class ActionScores(Mechanism):
         scores = np.array([advisor.scores(one.description, one.ruled) for one in seen])
         return Review(
             _fidelity(scores, seen, advisor.sample if self.problem.model else scores),
-            list(_cases(scores, seen, self.names)),
+            list(map(self._linked, _cases(scores, seen, self.names), seen)),
             tables={"prior": _by_description(scores, seen, self.names)},
         )
+
+    def _linked(self, case: Case, situation: Situation) -> Case:
+        own = self.problem
+        if not (own.model and own.prompt):
+            return case
+        return case.answering(self._question(situation.description))
 
     def situations(self) -> Sequence[Situation]:
         """With `legal` and `ruled` as places in `names`."""

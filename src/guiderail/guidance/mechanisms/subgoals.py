@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field, create_model
 
 from guiderail.errors import GuiderailError
-from guiderail.guidance.cases import Case
 from guiderail.guidance.mechanism import Advice, Mechanism, Problem, Review
 from guiderail.guidance.potential import Potential
 from guiderail.guidance.skills import skills_choice
+from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
 from guiderail.rl.coaching import Coach, Coaching
 from guiderail.stats.terms import Fidelity
@@ -115,9 +115,18 @@ class Subgoals(Mechanism):
             Case(f"step {step} of the plan", own or DONE, (rule or DONE) * bool(right), chance)
             for step, (own, rule, chance) in enumerate(rows, 1)
         ]
+        if self.problem.model and self.problem.prompt:
+            cases = [case.answering(*self._behind(plan, at)) for at, case in enumerate(cases)]
         text = "\n".join(f"{step}. {goal}" for step, goal in enumerate(plan, 1))
         text = text or "The model gave no usable plan, so this arm has no guidance."
         return Review(Fidelity(share=share, in_sample=True, alike=not plan), cases, text)
+
+    def _behind(self, plan: Sequence[str], step: int) -> list[Question]:
+        """The question that gave a step of the plan, if one did."""
+        if not self.problem.simple:
+            return self.questions()
+        was_asked = step <= len(plan) and step < len(self.problem.goals)
+        return [self._next_goal(plan[:step])] if was_asked else []
 
     @property
     def _has_skills(self) -> bool:

@@ -14,7 +14,7 @@ from guiderail.pipeline.tracking.syntax import Source, read_source
 
 ARITHMETIC = "guiderail.pipeline.arithmetic"  # which every stage runs under
 ASKING = "guiderail.llm.client.Client"  # which words a stage's questions, and reads their answers
-BESIDE = (".html", ".json", ".txt", ".yaml")  # data under a module's own name, such as a template
+BESIDE = (".css", ".html", ".js", ".json", ".txt", ".yaml")  # data under a module's own name
 
 
 class Tracker:

@@ -10,7 +10,7 @@ from guiderail.studies.excavation.datasets.settings import Dataset
 from guiderail.studies.excavation.figures.settings import DigSettings
 from guiderail.studies.excavation.learning.settings import Cloning, Imported, Training
 from guiderail.studies.excavation.metrics import COMPARED, METRICS
-from guiderail.studies.excavation.notes import notes
+from guiderail.studies.excavation.notes import notes, paper
 from guiderail.studies.excavation.settings import (
     GUIDING,
     PARTITIONING,
@@ -140,7 +140,7 @@ def _training(config: ExcavationConfig) -> Iterator[Stage]:
 
 
 def _figures(config: ExcavationConfig, groups: list[_Levels]) -> Iterator[Stage]:
-    for stage in figure_stages(config, f"{HERE}.figures.plots", FIGURES):
+    for stage in figure_stages(config, f"{HERE}.figures.plots", FIGURES, ["completion"]):
         settings = config.figure_settings(stage.name)
         arms = [arm.name for arm in settings.arms]
         if stage.name == "dig":
@@ -189,5 +189,7 @@ STUDY = Study(
     comparisons=comparisons,
     tables=("choices",),
     notes=notes,
+    paper=paper,
+    main_figure="completion",
     commands=f"{HERE}.commands.app:app",
 )

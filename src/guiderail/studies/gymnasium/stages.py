@@ -37,7 +37,11 @@ HERE = "guiderail.studies.gymnasium"
 _optional = partial(Metric, optional=True)
 COMPARED = (
     Metric(name="return", meaning="the return of the trained policy, acting alone", primary=True),
-    _optional(name="training_return", meaning="the mean height of the learning curve"),
+    _optional(
+        name="training_return",
+        label="return in training",
+        meaning="the mean height of the learning curve",
+    ),
     _optional(name="success", meaning="the share of test episodes that succeed", share=True),
     _optional(
         name="steps_to_threshold",

@@ -134,7 +134,7 @@ class HanabiConfig(StudyConfig[HanabiArm]):
 
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
-        self.require_figures_among(FIGURES | SEARCH_FIGURES)
+        self.require_figures_among([*FIGURES, *SEARCH_FIGURES, "results"])
         for name, _, arm in self.variants.values():
             self._check_arm(name, arm)
         if "ppo" in self.learners and self.ppo.moves and self.network.memory_layers:

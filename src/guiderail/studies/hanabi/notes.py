@@ -4,28 +4,41 @@ from collections.abc import Iterator
 
 from guiderail.studies.hanabi.config import HanabiConfig
 from guiderail.studies.hanabi.settings import Ppo, Q
+from guiderail.study import Paper
 
 PAPER_UPDATES = {"ppo": 750_000, "q": 250_000}
 NAMES = {"ppo": "instructPPO", "q": "instructQ"}
 
 
-def notes(config: HanabiConfig) -> list[str]:
+def paper(config: HanabiConfig) -> Paper:
     shape = config.network
     memory = f"{shape.memory_layers} LSTM layers" if shape.memory_layers else "no memory"
+    return Paper(
+        citation="Hu and Sadigh, Language Instructed Reinforcement Learning for Human-AI "
+        "Coordination (ICML 2023)",
+        found="Instructed agents followed the instruction, and scored about as well in self-play "
+        "as others. People who were told the instruction played much better with them.",
+        differences=(
+            *_budgets(config),
+            "The partner here is a scripted set of rules that follows the instruction, and no "
+            "person.",
+            f"Network: {shape.layers} layers of {shape.width} on the {shape.observation} "
+            f"observation, with {memory}. The paper has 3 layers of 512 and 2 LSTM layers.",
+            *dict.fromkeys(_start(config, learner) for learner in config.learners),
+            "An embedded model is by default asked five questions for an instruction. The paper "
+            "asks text-davinci-003 3,852.",
+        ),
+    )
+
+
+def notes(config: HanabiConfig) -> list[str]:
     return [
-        "After Hu and Sadigh, Language Instructed Reinforcement Learning for Human-AI Coordination "
-        f"(ICML 2023), on the {config.variant} two-player game. A task is an instruction. The "
-        "partner in partner_score is a scripted set of rules that follows it, and no person.",
-        *_budgets(config),
-        f"Network: {shape.layers} layers of {shape.width} on the {shape.observation} observation, "
-        f"with {memory}. The paper has 3 layers of 512 and 2 LSTM layers, on the obl observation.",
-        *dict.fromkeys(_start(config, learner) for learner in config.learners),
+        f"Two players play the {config.variant} game. Each task is one instruction.",
         *_of_pretrained_and_search(config),
-        "All seeds of a model arm share one set of answers. An embedded model is by default asked "
-        "five compact questions for an instruction, where the paper asks text-davinci-003 3,852.",
+        "All seeds of a model arm share one set of answers.",
         "instructPPO is evaluated without the prior. instructQ keeps it in its choices, as in the "
         f"paper. Every pair plays the same {config.games:,} deals, which training never saw.",
-        "A seed's cross_play is shared with the seeds that it played with, so that metric's "
+        "A seed's cross-play score is shared with the seeds that it played with, so that metric's "
         "intervals are too narrow.",
     ]
 

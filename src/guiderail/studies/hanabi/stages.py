@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from guiderail.envs.hanabi.variants import VARIANTS
+from guiderail.envs.hanabi.variants import RANKS, VARIANTS
 from guiderail.studies.hanabi.config import FIGURES, SEARCH_FIGURES, HanabiArm, HanabiConfig
 from guiderail.studies.hanabi.evaluation.search.stages import Trained, search_stages
 from guiderail.studies.hanabi.guidance import questions
@@ -14,7 +14,7 @@ from guiderail.studies.hanabi.guidance.descriptions import Dataset, describe
 from guiderail.studies.hanabi.guidance.settings import Asked, Guidance, Imported
 from guiderail.studies.hanabi.guidance.told import read_instruction
 from guiderail.studies.hanabi.learning.pretrained.settings import Adoption, Source
-from guiderail.studies.hanabi.notes import notes
+from guiderail.studies.hanabi.notes import notes, paper
 from guiderail.studies.hanabi.settings import Entrant, Evaluation, Training
 from guiderail.study import (
     Comparison,
@@ -25,6 +25,7 @@ from guiderail.study import (
     against_controls,
     figure_stages,
     guidance_stage,
+    results_figure,
 )
 
 HERE = "guiderail.studies.hanabi"
@@ -32,11 +33,17 @@ METRICS = (
     Metric(
         name="partner_score",
         meaning="the score with a scripted partner who follows the instruction",
+        label="score with a scripted partner",
         primary=True,
         optional=True,
     ),
-    Metric(name="self_play", meaning="the score with a copy of itself"),
-    Metric(name="cross_play", meaning="the score with the arm's other seeds", optional=True),
+    Metric(name="self_play", label="self-play score", meaning="the score with a copy of itself"),
+    Metric(
+        name="cross_play",
+        label="cross-play score",
+        meaning="the score with the arm's other seeds",
+        optional=True,
+    ),
     Metric(
         name="bomb_outs",
         meaning="the share of self-play games lost",
@@ -103,6 +110,8 @@ def stages(config: HanabiConfig) -> list[Stage]:
 
 
 def _figures(config: HanabiConfig) -> Iterator[Stage]:
+    if "results" in config.figures:
+        yield results_figure(config, STUDY.metrics_in(config)[0])
     for stage in figure_stages(config, f"{HERE}.figures.plots", FIGURES | SEARCH_FIGURES):
         if stage.name in FIGURES:
             yield stage
@@ -240,7 +249,12 @@ def comparisons(config: HanabiConfig) -> list[Comparison]:
     return against_controls(config, METRICS, like=config.family)
 
 
-STUDY = Study(
+def bounds(config: HanabiConfig) -> dict[str, tuple[float, float]]:
+    variant = VARIANTS[config.variant]
+    return {metric.name: (0, variant.colours * RANKS) for metric in METRICS[:3]}
+
+
+STUDY: Study[HanabiConfig] = Study(
     title="Hanabi",
     config=HanabiConfig,
     metrics=METRICS,
@@ -248,5 +262,7 @@ STUDY = Study(
     comparisons=comparisons,
     tables=("curves", "habits", "action_counts", "cross_play", "beliefs", "search"),
     notes=notes,
+    paper=paper,
+    bounds=bounds,
     commands=f"{HERE}.commands.app:app",
 )

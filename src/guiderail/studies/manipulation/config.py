@@ -33,7 +33,7 @@ FIGURES = {
     "plan_only": "How each plan does with no learning, for each way through its modes.",
     "learning_curve": "Tests with no noise, and the noisy episodes of training, over training.",
     "modes": "How likely training was to take each mode, and which the trained policy takes.",
-    "films": "The first test episode of each task. The stage's folder has a GIF for each task.",
+    "films": "The first test episode of each task.",
 }
 
 Changes = dict[str, Any]  # to `training`

@@ -3,10 +3,17 @@
 from guiderail.study import Metric
 
 METRICS = (
-    Metric(name="success", meaning="the share of episodes that succeed", share=True, primary=True),
+    Metric(
+        name="success",
+        meaning="the share of episodes that succeed",
+        label="success rate",
+        share=True,
+        primary=True,
+    ),
     Metric(
         name="steps",
         meaning="an episode's length, with a failure counted as the whole horizon",
+        bounds=(0, None),
         lower_is_better=True,
     ),
     Metric(

@@ -2,17 +2,50 @@
 
 from collections.abc import Iterator
 
+from guiderail.report import readable
 from guiderail.studies.manipulation.config import ManipulationConfig
+from guiderail.study import Paper
+
+
+def paper(config: ManipulationConfig) -> Paper:
+    return Paper(
+        citation="Luijkx, Ma, Ajanović and Kober, LLM-Guided Task- and Affordance-Level "
+        "Exploration in Reinforcement Learning (LLM-TALE, ICRA 2026)",
+        found="On pick-and-place tasks, learning from a language model's plan needed fewer samples "
+        "and succeeded more often than its baselines. The policies also worked on a real robot.",
+        differences=(*_budgets(config), *_of_backends(config), *_of_small_models(config)),
+    )
+
+
+def _budgets(config: ManipulationConfig) -> Iterator[str]:
+    trained = {name: arm for name, arm in config.arms_to_run.items() if arm.learner != "none"}
+    for name, arm in trained.items():
+        tasks = config.tasks_of(arm)
+        budgets = (f"{config.learning(t, name, arm).steps:,} steps on {readable(t)}" for t in tasks)
+        pay = f", with no plan and a {arm.reward} reward" * (arm.guide == "none")
+        yield f"{config.label_of(name)}: {', '.join(budgets)}{pay}."
+    yield "The paper trains for 1,000,000 steps on pick cube, and up to 2,000,000 on other tasks."
+    if all(arm.guide != "model" for arm in trained.values()):
+        yield "No arm here trains on a model's plan, so this run cannot test the paper's claim."
+
+
+def _of_small_models(config: ManipulationConfig) -> Iterator[str]:
+    arms = config.arms_to_run.values()
+    models = [(arm.answered_by, arm.questions) for arm in arms if arm.answered_by]
+    if any(config.asking(*model).form == "choices" for model in models):
+        yield (
+            "A small model builds its plan by choosing among named parts and directions. In the "
+            "paper, GPT-4o writes each link of the chain."
+        )
 
 
 def notes(config: ManipulationConfig) -> list[str]:
     return [
-        "After LLM-TALE (Luijkx, Ma, Ajanović and Kober, ICRA 2026). A guide plans once, a "
-        "controller follows the plan, and a learner adds a correction and chooses among the modes. "
-        "A correction cannot act without its plan, so there is no test with the help off.",
+        "A guide plans once, and a controller follows the plan. A learner adds a correction, and "
+        "chooses among the plan's modes, which are its different grasps. A correction cannot act "
+        "without its plan, so there is no test with the help off.",
         f"Each of {config.seeds_in_words} is tested on {config.episodes:,} episodes a task, with "
         "no noise. Every arm meets the same ones, and none is met in training.",
-        *_of_backends(config),
         *_of_arms(config),
     ]
 
@@ -37,27 +70,15 @@ def _of_arms(config: ManipulationConfig) -> Iterator[str]:
             f"The plan alone, with its modes taken in turn: {alone}. Nothing is "
             "learned, so these say how good a plan is, and not whether it helps learning."
         )
-    for name, arm in arms.items():
-        if arm.learner != "none":
-            tasks = config.tasks_of(arm)
-            budgets = (f"{config.learning(t, name, arm).steps:,} steps on {t}" for t in tasks)
-            pay = f", with no plan and a {arm.reward} reward" * (arm.guide == "none")
-            yield f"{name}: {arm.learner.upper()} for {', '.join(budgets)}{pay}."
     if any(arm.guide == "none" and arm.reward == "dense" for arm in arms.values()):
         yield "The dense reward is ManiSkill's on its tasks, and PickCube's shape on the others."
     if cloned := config.arms_where(lambda arm: arm.controller == "clone"):
         yield f"LLM-BC, where a clone takes the controller's place: {cloned}."
-    models = [(arm.answered_by, arm.questions) for arm in arms.values() if arm.answered_by]
-    if models:
+    if any(arm.answered_by for arm in arms.values()):
         yield (
             "All seeds of a model arm share its plans. A plan that is refused is never replaced: "
             "`planned` is 0, its episodes count as failures, and plans.csv gives the reason. A "
             "scrambled plan keeps the model's steps, and redraws points and axes among each "
             "object's named ones. Fidelity is the share of steps that offer the scripted plan's "
             "working mode."
-        )
-    if any(config.asking(*model).form == "choices" for model in models):
-        yield (
-            "A small model builds its plan by choosing among named parts and directions. In the "
-            "paper, GPT-4o writes each link of the chain."
         )

@@ -42,5 +42,5 @@ class SaySelectConfig(StudyConfig[SaySelectArm]):
             raise KeyFaultError(
                 "episodes", message=f"needs over {MAX_TESTS:,} tests; raise `test_every`"
             )
-        self.require_figures_among(FIGURES)
+        self.require_figures_among([*FIGURES, "results"])
         return self

@@ -37,7 +37,7 @@ def listener_policy(job: Job[FigureSettings]) -> None:
         "instructed there, from none (white) to all (full colour)."
     )
     rows, columns = style.grid_of(arms)
-    size = (max(4.0, 1.7 * columns + 0.4), 2.5 * rows + 0.5)
+    size = (max(4.0, 1.7 * columns + 0.4), 2.3 * rows)
     with style.drawing(job.settings, job.out, size, numbers, note) as figure:
         for arm, ax, first_in_row in style.panels(figure, arms, letters=22):
             _draw_table(ax, numbers[numbers["arm"] == arm.name], style.colour(arm))

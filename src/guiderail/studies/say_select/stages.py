@@ -7,21 +7,26 @@ from guiderail.studies.say_select.config import FIGURES, SaySelectConfig
 from guiderail.studies.say_select.guidance.questions import questions
 from guiderail.study import (
     Metric,
+    Paper,
     Stage,
     Study,
     against_controls,
     figure_stages,
     guidance_stage,
+    results_figure,
     train_and_evaluate,
 )
 
 HERE = "guiderail.studies.say_select"
 TRAIN = f"{HERE}.learning.stage:run"
 METRICS = (
-    Metric(name="score", meaning="reward as a share of the most possible", top=1.0),
+    Metric(
+        name="score", meaning="reward as a share of the most possible", top=1.0, bounds=(None, 1)
+    ),
     Metric(
         name="intuitive",
         meaning="the listener always follows the instruction",
+        label="share of seeds that follow the instruction",
         primary=True,
         yes_or_no=True,
     ),
@@ -58,6 +63,7 @@ def stages(config: SaySelectConfig) -> list[Stage]:
                 kind="evaluate", name=name, run=f"{HERE}.evaluation:run", settings=test, arm=name
             ),
         )
+    listed += [results_figure(config, METRICS[1])] * ("results" in config.figures)
     return listed + figure_stages(config, f"{HERE}.figures", FIGURES)
 
 
@@ -78,7 +84,7 @@ def _guidance(config: SaySelectConfig, name: str) -> Stage:
     )
 
 
-def notes(config: SaySelectConfig) -> list[str]:
+def paper(config: SaySelectConfig) -> Paper:
     ours = config.model_dump(include={"strength", "test_every"}) | config.learner.model_dump()
     changed = [f"{k} {ours[k]:g} (paper: {v:g})" for k, v in PAPER_SETTINGS.items() if ours[k] != v]
     changed += [
@@ -91,15 +97,25 @@ def notes(config: SaySelectConfig) -> list[str]:
         budget += ", the same as the paper's"
     else:
         budget += f", where the paper has {PAPER_EPISODES:,} for each of {PAPER_SEEDS}"
+    return Paper(
+        citation="Hu and Sadigh, Language Instructed Reinforcement Learning for Human-AI "
+        "Coordination (ICML 2023)",
+        found="With a language model's prior, 10 of 10 seeds learned the code that the instruction "
+        "asked for. Without it, they found codes that score as well, and are arbitrary.",
+        differences=(
+            f"Budget: {budget}.",
+            f"Learner: {', '.join(changed) or 'the settings of the paper'}.",
+            "The paper's model is GPT-J-6B, with a prompt of its own. Here every guide's prior has "
+            f"a temperature of {config.prior.temperature:g} and a floor of {config.prior.floor:g} "
+            "times its top weight, which the paper's has not.",
+        ),
+    )
+
+
+def notes(_: SaySelectConfig) -> list[str]:
     return [
-        "After Hu and Sadigh, Language Instructed Reinforcement Learning for Human-AI Coordination "
-        "(ICML 2023). A speaker sees which of five balls pay, and says a number; a listener picks "
-        "a ball or quits. Many codes win, and the instruction asks for the natural one.",
-        f"Budget: {budget}.",
-        f"Learner: {', '.join(changed) or 'the settings of the paper'}.",
-        "The paper's model is GPT-J-6B, with a prompt of its own. Here every guide's prior has a "
-        f"temperature of {config.prior.temperature:g} and a floor of {config.prior.floor:g} times "
-        "its top weight, which the paper's has not.",
+        "A speaker sees which of five balls pay, and says a number. A listener picks a ball or "
+        "quits. Many codes win, and the instruction asks for the natural one.",
         "All seeds of a model arm share one set of five answers, so intervals cover the chance in "
         "training, and not the choice of prompt or model. Scrambling is redrawn for each seed.",
         "As in the paper, the prior is part of the listener's policy at evaluation too, and a run "
@@ -115,4 +131,5 @@ STUDY = Study(
     comparisons=partial(against_controls, metrics=METRICS),
     tables=("curves", "policy"),
     notes=notes,
+    paper=paper,
 )

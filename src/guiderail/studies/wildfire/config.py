@@ -31,7 +31,6 @@ from guiderail.studies.wildfire.settings import (
 from guiderail.study import (
     AnyCase,
     Count,
-    FigureSettings,
     Form,
     KeyFaultError,
     Listed,
@@ -250,13 +249,7 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     def mode_of(self, arm: WildfireArm) -> OverrideMode:
         return "mask" if arm.guide == "none" else arm.override_mode or self.override_mode
 
-    def figure_settings(self, name: str) -> FigureSettings:
+    def label_of(self, arm: str) -> str:
         """An arm that learns from the autopilot's steps as upstream does is labelled biased."""
-        settings = super().figure_settings(name)
-        arms = (
-            drawn.model_copy(update={"label": drawn.label or f"{drawn.name} (biased)"})
-            if self.mode_of(self.arms_to_run[drawn.name]) == "upstream"
-            else drawn
-            for drawn in settings.arms
-        )
-        return settings.model_copy(update={"arms": tuple(arms)})
+        biased = self.mode_of(self.arms_to_run[arm]) == "upstream"
+        return super().label_of(arm) + " (biased)" * biased

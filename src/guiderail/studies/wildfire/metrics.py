@@ -6,6 +6,8 @@ METRICS = (
     Metric(
         name="trees_extinguished",
         meaning="the number of burning trees that a plane puts out",
+        label="trees put out by a plane",
+        bounds=(0, None),
         primary=True,
     ),
     Metric(name="reward", meaning="a plane's return"),
@@ -22,10 +24,15 @@ METRICS = (
     Metric(
         name="trees_burnt",
         meaning="the trees burnt by the episode's end",
+        bounds=(0, None),
         lower_is_better=True,
         optional=True,
     ),
-    Metric(name="trees_prepared", meaning="the number of green trees that a plane wets"),
+    Metric(
+        name="trees_prepared",
+        meaning="the number of green trees that a plane wets",
+        bounds=(0, None),
+    ),
     Metric(
         name="overridden_share",
         meaning="the share of steps that the autopilot flies",

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from guiderail.studies.wildfire.config import WildfireConfig
+from guiderail.studies.wildfire.settings import Control
+from guiderail.study import Paper
 
 SCRAMBLED = {
     "situations": "follows the answer to another report that it has met",
@@ -10,19 +12,42 @@ SCRAMBLED = {
 }
 
 
+def paper(config: WildfireConfig) -> Paper:
+    return Paper(
+        citation="Siedler and Gemp, LLM-Mediated Guidance of MARL Systems (arXiv:2503.13553), on "
+        "HIVEX's Aerial Wildfire Suppression",
+        found="Planes earned more when a language model could redirect them than when nothing "
+        "did. It reports returns with the guide acting, and has no scrambled control.",
+        differences=(
+            f"Budget: {config.steps:,} plane steps for each of {config.seeds_in_words} in every "
+            "arm. The paper plots 900,000, over ten runs.",
+            *[
+                "The backend jax is guiderail's own simulator. It has the Unity build's interface, "
+                "and its scores cannot be compared with Unity's."
+            ]
+            * ("jax" in config.backends),
+            "The verdict here is on the trained policy with its help off.",
+            *[
+                "A small model scores the nine regions for one plane at a time. In the paper a "
+                "large one writes a strategy."
+            ]
+            * any(control.form == "choices" for control in _asked(config)),
+        ),
+    )
+
+
+def _asked(config: WildfireConfig) -> list[Control]:
+    return [config.control(arm) for arm in config.arms_to_run.values() if arm.guide == "model"]
+
+
 def notes(config: WildfireConfig) -> list[str]:
     return [
-        "After Siedler and Gemp, LLM-Mediated Guidance of MARL Systems (arXiv:2503.13553), on "
-        "HIVEX's Aerial Wildfire Suppression. Backend jax is guiderail's own simulator: it has the "
-        "Unity build's interface, and its scores cannot be compared with Unity's.",
-        f"Budget: {config.steps:,} plane steps for each of {config.seeds_in_words} in every arm. "
-        "The paper plots 900,000, over ten runs.",
         f"Every policy is tested on the same {config.test_maps:,} unseen maps, with its guide "
-        "(help_on) and without (help_off). The paper reports only returns with the guide acting. "
-        "For an unguided arm, help_on means the scripted rule, which it never trained with.",
-        "random_pilot and scripted_pilot are yardsticks that learn nothing. A task's name ends in "
-        "its rewards, and reward is in their units. An episode ends when every plane has crashed, "
-        "so trees_burnt and village_threatened flatter a pilot that crashes early.",
+        "(help on) and without (help off). For an unguided arm, help means the scripted rule, "
+        "which it never trained with.",
+        "The random pilot and the scripted pilot learn nothing. A task's name ends in its rewards. "
+        "An episode ends when every plane has crashed, so a pilot that crashes early has few trees "
+        "burnt.",
         "Fidelity is the share of tasks in the tests that send a plane to a region where fire was "
         "reported.",
         f"A scrambled arm asks its model arm's questions, and {SCRAMBLED[config.scramble]}.",
@@ -31,15 +56,8 @@ def notes(config: WildfireConfig) -> list[str]:
 
 
 def _of_arms(config: WildfireConfig) -> Iterator[str]:
-    arms = config.arms_to_run
-    asked = [config.control(arm) for arm in arms.values() if arm.guide == "model"]
-    if asked:
+    if _asked(config):
         yield "All seeds of a model arm get the same answer to the same question."
-    if any(control.form == "choices" for control in asked):
-        yield (
-            "A small model scores the nine regions for one plane at a time. In the paper a large "
-            "one writes a strategy."
-        )
     if biased := config.arms_where(lambda arm: config.mode_of(arm) == "upstream"):
         yield (
             f"Biased on purpose: {biased}. As in the paper's code, PPO there sets the "

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from guiderail.studies.wildfire.config import FIGURES, WildfireArm, WildfireConfig
 from guiderail.studies.wildfire.evaluation.labels import HELP_OFF, HELP_ON, RANDOM_PILOT
 from guiderail.studies.wildfire.metrics import COMPARED, METRICS
-from guiderail.studies.wildfire.notes import notes
+from guiderail.studies.wildfire.notes import notes, paper
 from guiderail.studies.wildfire.settings import (
     HERE,
     Control,
@@ -133,7 +133,9 @@ def _yardsticks(config: WildfireConfig) -> Iterator[Stage]:
 
 
 def _figures(config: WildfireConfig, films: dict[str, Stage]) -> Iterator[Stage]:
-    for stage in figure_stages(config, f"{HERE}.figures.plots", FIGURES):
+    for stage in figure_stages(
+        config, f"{HERE}.figures.plots", FIGURES, ("learning_curves", "help_on_off")
+    ):
         if stage.name == "episode":
             needs = {arm.name: films[arm.name] for arm in config.figure_settings(stage.name).arms}
             stage = replace(
@@ -177,6 +179,8 @@ STUDY = Study(
     comparisons=comparisons,
     tables=("curves",),
     notes=notes,
+    paper=paper,
+    main_figure="help_on_off",
     check=check,
     warnings=WildfireConfig.unity_doubts,
     commands=f"{HERE}.commands.app:app",

@@ -36,9 +36,11 @@ def _reels(digs: Mapping[str, Dig], panel_per_region: bool) -> Iterator[Reel]:
             yield Reel(frames, partial(draw, name, (snapshots, framed)))
 
 
-def write(path: Path, digs: Mapping[str, Dig], settings: Film, look: Look) -> None:
+def write(
+    path: Path, digs: Mapping[str, Dig], settings: Film, look: Look, note: str = NOTE
+) -> None:
     reels, pause = list(_reels(digs, settings.panel_per_region)), round(1000 / settings.fps)
-    write_gif(path, reels, look, NOTE, picture.PALETTE.tolist(), pause, SIDE)
+    write_gif(path, reels, look, note, picture.PALETTE.tolist(), pause, SIDE)
 
 
 def dig(job: Job[DigSettings]) -> None:
@@ -46,4 +48,5 @@ def dig(job: Job[DigSettings]) -> None:
         style.label(arm): film.load(next(job.inputs[arm.name].glob(f"*/{film.FILE}")))
         for arm in job.settings.arms
     }
-    write(job.out / "figure.gif", digs, job.settings.film, job.settings)
+    style.save_note(job.out, NOTE)
+    write(job.out / "figure.gif", digs, job.settings.film, job.settings, note="")

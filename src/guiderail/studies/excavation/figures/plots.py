@@ -13,7 +13,7 @@ from matplotlib.ticker import EngFormatter
 from guiderail.envs.excavation import picture
 from guiderail.envs.excavation.site import Map
 from guiderail.io import read_table
-from guiderail.report import style
+from guiderail.report import readable, style
 from guiderail.studies.excavation.datasets.dataset import read_level
 from guiderail.studies.excavation.guidance.partition import shares
 from guiderail.studies.excavation.guidance.partitions_file import read_partitions
@@ -44,15 +44,14 @@ def completion(job: Job[FigureSettings]) -> None:
     summary, intervals = _summary(job)
     rows = summary[summary["metric"] == "completed"]
     titles = {name: CONDITIONS[name] for name in rows["condition"].unique()}
-    note = f"Share of unseen sites that were wholly finished. {intervals}"
-    _by_level(job, rows, "condition", titles, note, (-0.03, 1.03))
+    _by_level(job, rows, "condition", titles, intervals, (-0.03, 1.03))
 
 
 def efficiency(job: Job[FigureSettings]) -> None:
     summary, intervals = _summary(job)
     condition = summary["condition"].iloc[0]
     rows = summary[(summary["condition"] == condition) & summary["metric"].isin(list(COSTS))]
-    note = f"Finished sites only, with {CONDITIONS[condition]}. Lower is better. {intervals}"
+    note = f"Finished sites only, with {CONDITIONS[condition]}. {intervals}"
     _by_level(job, rows, "metric", COSTS, note, None)
 
 
@@ -66,7 +65,7 @@ def _by_level(
 ) -> None:
     """A panel for each of `titles`, a row for each level, and in it a mark for each arm."""
     levels, arms = list(_summary(job)[0]["task"].unique()), job.settings.arms
-    size = 1.4 + 2.7 * len(titles), 1.6 + len(levels) * (0.1 * len(arms) + 0.15)
+    size = max(5.5, 1.4 + 2.7 * len(titles)), 1.2 + len(levels) * (0.1 * len(arms) + 0.15)
     with style.drawing(job.settings, job.out, size, rows, note) as figure:
         axes = figure.subplots(1, len(titles), sharey=True, squeeze=False)[0]
         for ax, (key, title) in zip(axes, titles.items(), strict=True):
@@ -82,7 +81,8 @@ def _by_level(
             for edge in np.arange(len(levels) - 1) + 0.5:
                 ax.axhline(edge, color="#e5e5e5", linewidth=0.6)
             ax.set(title=title, xlim=limits or (0, 1.25 * max(shown["mean"], default=1)))
-        axes[0].set_yticks(range(len(levels)), levels)
+            ax.set_xlabel("share of sites finished" if limits else "")
+        axes[0].set_yticks(range(len(levels)), list(map(readable, levels)))
         axes[0].set_ylim(len(levels) - 0.5, -0.5)
         style.legend_above(figure, axes[0].lines[: len(arms)], [style.label(arm) for arm in arms])
 
@@ -103,14 +103,14 @@ def partitions(job: Job[FigureSettings]) -> None:
         "The first test map of each level. Purple is to dig, black an obstacle, and on taupe no "
         "soil may lie. Beneath a site are its regions' shares of the work."
     )
-    size = 0.5 + 1.5 * max(len(sites), 2), 0.7 + 1.65 * len(arms)
+    size = 0.5 + 1.5 * max(len(sites), 2), 0.3 + 1.65 * len(arms)
     with style.drawing(job.settings, job.out, size, numbers, note) as figure:
         axes = figure.subplots(len(arms), len(sites), squeeze=False)
         for (row, column), ax in np.ndenumerate(axes):
             arm, level = arms[row], list(sites)[column]
             own = numbers[(numbers["arm"] == arm.name) & (numbers["task"] == level)]
             _draw_partition(ax, sites[level], own)
-            ax.set_title(level * (row == 0))
+            ax.set_title(readable(level) * (row == 0))
             ax.set_ylabel(textwrap.fill(style.label(arm), 20) * (column == 0))
 
 

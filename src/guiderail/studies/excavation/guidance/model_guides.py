@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from guiderail.envs.excavation.machine import WAIT
-from guiderail.studies.excavation.evaluation.stuck import REASONS
+from guiderail.studies.excavation.evaluation.stuck import REASONS, Reason
 from guiderail.studies.excavation.guidance import words
 from guiderail.studies.excavation.guidance.guides import by_rule
 from guiderail.studies.excavation.guidance.moment import Guide, Moment
@@ -30,17 +30,17 @@ class Choosing:
 
     model: Model
     prompts: Prompts
-    _who: dict[bool, dict[tuple[object, ...], Scores]] = field(default_factory=dict)
-    _deeds: dict[tuple[object, ...], Scores] = field(default_factory=dict)
+    _who: dict[bool, dict[tuple[bool, Reason | None], Scores]] = field(default_factory=dict)
+    _deeds: dict[tuple[bool, words.Whereabouts], Scores] = field(default_factory=dict)
 
-    def delegations(self, may_intervene: bool) -> dict[tuple[object, ...], Scores]:
+    def delegations(self, may_intervene: bool) -> dict[tuple[bool, Reason | None], Scores]:
         if may_intervene not in self._who:
             states = list(product((False, True), (None, *REASONS) if may_intervene else (None,)))
             scores = self.model.choose([self.prompts.who(*s, may_intervene) for s in states])
             self._who[may_intervene] = dict(zip(states, scores, strict=True))
         return self._who[may_intervene]
 
-    def deeds(self) -> dict[tuple[object, ...], Scores]:
+    def deeds(self) -> dict[tuple[bool, words.Whereabouts], Scores]:
         if not self._deeds:
             places = list(words.WHEREABOUTS)
             states = [*product([False], places), *product([True], places[: words.IN_REACH])]

@@ -1,5 +1,6 @@
 """A model's partition of each map. It is checked, and mended if it must be."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -7,16 +8,18 @@ from itertools import islice
 import numpy as np
 
 from guiderail.envs.excavation.site import Map
-from guiderail.studies.excavation.guidance import cuts
+from guiderail.studies.excavation.guidance import cuts, marks
 from guiderail.studies.excavation.guidance.model_guides import Choosing
 from guiderail.studies.excavation.guidance.partition import Partition, Region, faults
 from guiderail.studies.excavation.guidance.partitioner import Ask
 from guiderail.studies.excavation.guidance.prompts import Prompts
 from guiderail.studies.excavation.guidance.replies import UnreadableError, read_regions
 from guiderail.studies.excavation.settings import Guidance, Limits
-from guiderail.study import Job, Model
+from guiderail.study import Case, Job, Model, Question
 
 FAULTS_SHOWN = 6
+
+Questions = Callable[[Map, Limits], list[Question]]
 
 
 def by_a_model(maps: list[Map], limits: Limits, model: Model, prompts: Prompts) -> list[Partition]:
@@ -71,14 +74,12 @@ def _written(maps: list[Map], limits: Limits, model: Model, prompts: Prompts) ->
     return [reviewer.partition() for reviewer in reviewers]
 
 
-def prepare(job: Job[Guidance]) -> Ask:
+def prepare(job: Job[Guidance]) -> tuple[Ask, Questions, list[Case]]:
     """For a guidance stage, which also asks ahead what a small model is asked in episodes."""
     assert job.settings.partitioning.asking
-    prompts = Prompts.of(job.settings.partitioning.asking, job.files)
+    prompts, ahead = Prompts.of(job.settings.partitioning.asking, job.files), list[Case]()
     if "excavator_choice" in prompts.files:
         # Asked now, the few states are in the store, and the evaluation need not load the model.
-        guide = Choosing(job.model, prompts)
-        for may_intervene in job.settings.offers:
-            guide.delegations(may_intervene)
-        guide.deeds()
-    return partial(by_a_model, model=job.model, prompts=prompts)
+        ahead += marks.in_episodes(Choosing(job.model, prompts), job.settings.offers)
+    ask = partial(by_a_model, model=job.model, prompts=prompts)
+    return ask, partial(marks.partition_questions, prompts), ahead

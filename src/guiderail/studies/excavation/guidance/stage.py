@@ -37,7 +37,9 @@ def _maps(job: Job[Guidance]) -> Maps:
 
 def partition(job: Job[Guidance]) -> None:
     settings, maps = job.settings.partitioning, _maps(job)
-    ask = import_module(PARTITIONING).prepare(job) if settings.asking else None
+    ask, asked, ahead = (
+        import_module(PARTITIONING).prepare(job) if settings.asking else (None, None, [])
+    )
     places = [(level, at) for level in maps for at in range(len(maps[level]))]
     for seed, folder in folders_by_seed(job.out, job.settings.seeds).items():
         sites = [(maps[level][at], (seed, LEVELS.index(level), at)) for level, at in places]
@@ -45,7 +47,14 @@ def partition(job: Job[Guidance]) -> None:
         partitions = {level: list(islice(made, len(maps[level]))) for level in maps}
         if job.settings.noise:
             partitions = _swapped(job.settings, maps, partitions, seed)
-        _save(job, folder, maps, partitions)
+        cases = _save(job, folder, maps, partitions)
+    if asked:  # with noise, the cases of the last seed
+        by_model = settings.method == "model"
+        linked = (
+            case.answering(*asked(maps[level][at], settings.limits)) if by_model else case
+            for case, (level, at) in zip(cases, places, strict=True)
+        )
+        save_cases(job.out, [*linked, *ahead])
 
 
 def scramble(job: Job[Guidance]) -> None:
@@ -82,7 +91,7 @@ def _case(site: str, given: Partition, map: Map, limits: Limits) -> Case:
 
 def _save(
     job: Job[Guidance], folder: Path, maps: Maps, partitions: Mapping[str, Sequence[Partition]]
-) -> None:
+) -> list[Case]:
     write_partitions(folder, partitions)
     limits = job.settings.partitioning.limits
     cases = [
@@ -90,10 +99,9 @@ def _save(
         for level in maps
         for at, map in enumerate(maps[level])
     ]
-    if job.settings.partitioning.asking and "partitions" not in job.inputs:
-        save_cases(job.out, cases)  # with noise, those of the last seed stay
     share = fmean(not case.differs for case in cases)
     same = all(
         alike([p.regions == given[0].regions for p in given]) for given in partitions.values()
     )
     Fidelity(share=share, in_sample=False, alike=same).save(folder)
+    return cases

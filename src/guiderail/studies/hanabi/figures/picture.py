@@ -14,7 +14,7 @@ from guiderail.study import FigureSettings
 def draw_pair(path: Path, of_row: pd.DataFrame, of_all: pd.DataFrame, about: str) -> None:
     with TemporaryDirectory() as name:
         folder, look = Path(name), FigureSettings(arms=())
-        with style.drawing(look, folder, (8, 4), of_row, f"{about} {KEY}") as figure:
+        with style.drawing(look, folder, (8, 4), of_row, f"{about} {KEY}", inside=True) as figure:
             for at, (shares, meaning) in enumerate([(of_row, OF_ROW), (of_all, OF_ALL)], 1):
                 ax = figure.add_subplot(1, 2, at, title=f"Share {meaning}")
                 cells = shares.melt(value_name="share", ignore_index=False).reset_index()

@@ -9,6 +9,7 @@ from guiderail.io import read_table
 from guiderail.report import draw_curves, style
 from guiderail.study import FigureSettings, Job
 
+TOP_SCORE = 25
 GROUPS = {"D": "discard", "P": "play", "C": "colour", "R": "rank"}
 OF_ROW, OF_ALL = "of the replies to that move", "of all pairs of a move and its reply"
 KEY = (
@@ -19,12 +20,15 @@ KEY = (
 
 def learning_curves(job: Job[FigureSettings]) -> None:
     panels = {"self_play": "self-play score", "colour_hints": "colour share of hints"}
+    played = read_table(job.inputs["tables"] / "summary.csv").groupby("task", sort=False)["arm"]
     draw_curves(
         job,
         read_table(job.inputs["tables"] / "curves.csv"),
         "updates",
         panels,
-        shares=("bomb_outs", "colour_hints"),
+        shares=["colour_hints"],
+        bounds={"self_play": (0, TOP_SCORE)},
+        groups={str(task): list(arms) for task, arms in played} if len(played) > 1 else None,
     )
 
 
@@ -45,7 +49,7 @@ def _action_matrices(job: Job[FigureSettings], within: list[str], meaning: str) 
     seeds = style.seeds_in_words(counts)
     note = f"Self-play, pooled over {seeds}. Each cell is a share {meaning}. {KEY}"
     rows, columns = style.grid_of(arms)
-    size = (max(4.2, 2.3 * columns + 0.8), 2.6 * rows + 0.6)
+    size = (max(4.2, 2.3 * columns + 0.8), 2.5 * rows)
     with style.drawing(job.settings, job.out, size, numbers, note) as figure:
         for arm, ax, first_in_row in style.panels(figure, arms, letters=26):
             image = draw_matrix(ax, numbers[numbers["arm"] == arm.name], numbers["share"].max())

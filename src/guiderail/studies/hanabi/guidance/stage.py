@@ -76,7 +76,8 @@ def model(job: Job[Asked]) -> None:
     asked = questions.questions(settings.form, job.files[settings.prompt], instruction, words)
     answered = settings.form, job.model.choose(asked), VARIANTS[settings.variant], words
     prior, cases = questions.table(*answered), questions.cases(*answered, settings.rule)
-    save_cases(job.out, (case._replace(task=settings.instruction.stem) for case in cases))
+    linked = (case.answering(question) for case, question in zip(cases, asked, strict=True))
+    save_cases(job.out, (case._replace(task=settings.instruction.stem) for case in linked))
     # There are five compact questions, so whoever wrote their prompt has seen them all.
     _publish(settings, job.out, np.array(prior, float), in_sample=settings.form == "compact")
 

@@ -37,6 +37,7 @@ def films(job: Job[Drawing]) -> None:
     if renderer is None:
         blank = Reel(1, lambda *_: ("", Image.new("RGB", (1, 1), "white")))
         note = NO_RENDERER if recorded else NO_EPISODE
+        style.save_note(job.out, note, drawn=False)
         return write_gif(job.out / "figure.gif", [blank], Look(), note, [], MILLISECONDS, 1)
     # SAPIEN keeps its shaders only while a scene that has used them lives. A software device
     # takes far longer to compile them than to draw a film.
@@ -48,7 +49,9 @@ def films(job: Job[Drawing]) -> None:
         _write(job.out / f"{problem.task}.gif", shots, job.settings, problem.title)
         firsts.append((problem.title, shots[0][1]))
     arms = dict.fromkeys(next(iter(by_arm)) for by_arm in recorded.values())
-    return _write(job.out / "figure.gif", firsts, job.settings, ", ".join(arms))
+    note = f"Arm: {'; '.join(arms)}. This stage's folder has a GIF of every arm for each task."
+    style.save_note(job.out, note)
+    return _write(job.out / "figure.gif", firsts, job.settings, "")
 
 
 def _replay(film: Film, renderer: str) -> list[Image.Image]:

@@ -45,7 +45,11 @@ def _over_seeds(table: pd.DataFrame, keys: list[str], metrics: Sequence[str]) ->
     long = table.melt([*keys, "seed"], metrics, "metric").dropna(subset="value")
     means = long.groupby([*keys, "metric", "seed"], sort=False)["value"].mean()
     rows = [
-        (*key, len(seeds), *estimate(seeds.to_numpy(float), share="steps" not in str(key[-1])))
+        (
+            *key,
+            len(seeds),
+            *estimate(seeds.to_numpy(float), share="steps" not in str(key[-1]), bounds=(0, None)),
+        )
         for key, seeds in means.groupby([*keys, "metric"], sort=False)
     ]
     return pd.DataFrame(rows, columns=[*keys, "metric", "seeds", "mean", "low", "high"])
@@ -68,7 +72,11 @@ def success(job: Job[Drawing]) -> None:
 
     def name(arm: DrawnArm, rows: pd.DataFrame) -> str:
         refused = (rows.loc[rows["metric"] == "planned", "mean"] == 0).any()
-        remark = "no usable plan" if refused else "plan only" * (arm.name in alone)
+        remark = (
+            "no usable plan"
+            if refused
+            else "plan only" * (arm.name in alone and "plan" not in style.label(arm))
+        )
         return ": ".join(filter(None, [style.label(arm), remark]))
 
     note = f"Hollow marks are plans alone, with nothing learned. {_intervals(job)}"
@@ -113,7 +121,7 @@ def _marks(
         lines.append((problem.title, None, of_problem))
         for arm, of_arm in _by_arm(job, of_problem):
             lines += [(name(arm, rows), arm, rows) for _, rows in of_arm.groupby(keys)]
-    size = 8.5, 1.2 + ROW_INCHES * len(lines)
+    size = 8.5, 0.8 + ROW_INCHES * len(lines)
     with style.drawing(job.settings, job.out, size, numbers, note) as figure:
         axes = figure.subplots(1, len(titles), sharey=True)
         for ax, (metric, title) in zip(axes, titles.items(), strict=True):
@@ -148,7 +156,7 @@ def learning_curve(job: Job[Drawing]) -> None:
         if problems
         else "No arm was trained."
     )
-    size = 9, 1 + 2.3 * len(problems)
+    size = 9, 0.6 + 2.3 * len(problems)
     with style.drawing(job.settings, job.out, size, pd.concat([numbers, alone]), note) as figure:
         legend: dict[str, Any] = {}
         for row, (problem, curves) in enumerate(problems):
@@ -157,7 +165,7 @@ def learning_curve(job: Job[Drawing]) -> None:
                 ax = figure.add_subplot(len(problems), len(CURVES), len(CURVES) * row + column)
                 for arm, level in _by_arm(job, levels[levels["metric"] == metric]):
                     line = ax.axhline(level["mean"].iloc[0], color=style.colour(arm), linewidth=0.7)
-                    legend[f"{style.label(arm)}: plan only"] = line
+                    legend[style.label(arm)] = line
                 for arm, curve in _by_arm(job, curves[curves["metric"] == metric]):
                     legend[style.label(arm)] = _curve(ax, curve, style.line(arm))
                 limits = (0, 1.05 * problem.horizon) if metric == "steps" else SHARE

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -11,13 +11,22 @@ from guiderail.envs.manipulation.tasks import TASKS, Task
 from guiderail.studies.manipulation.guidance.plan import Plan, Step
 from guiderail.studies.manipulation.guidance.plan_file import Exchange, Planned
 from guiderail.studies.manipulation.guidance.prompts import question
-from guiderail.study import Model, Question, fault_in_words
+from guiderail.study import Model, Question, Scores, fault_in_words
 
 SUB_TASKS, PRIMITIVES, MODES, GOALS = "sub-tasks", "primitives", "modes", "goal poses"
 
 
 class RefusedError(Exception):
     """The model's answers make no plan. Nothing takes its place."""
+
+
+class Chosen(NamedTuple):
+    """A small model's answer, with what each of its choices stands for."""
+
+    kind: str
+    question: Question
+    scores: Scores
+    meanings: Mapping[str, Any]
 
 
 @dataclass
@@ -28,6 +37,8 @@ class Chain:
     model: Model
     prompts: Mapping[str, Path]
     exchanges: list[Exchange] = field(default_factory=list)
+    chosen: list[Chosen] = field(default_factory=list)
+    written: list[list[Question]] = field(default_factory=lambda: [[]])  # then for each step
 
     @property
     def task(self) -> Task:

@@ -1,6 +1,6 @@
 """The chain for a small model, which builds a plan by choosing among a task's named options."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
 from guiderail.studies.manipulation.guidance.chain import (
@@ -9,6 +9,7 @@ from guiderail.studies.manipulation.guidance.chain import (
     PRIMITIVES,
     SUB_TASKS,
     Chain,
+    Chosen,
     RefusedError,
 )
 from guiderail.studies.manipulation.guidance.options import Options
@@ -32,7 +33,7 @@ def steps_by_choice(chain: Chain) -> list[Step]:
     target = THINGS[chain.name][task.target].noun
     about = {"noun": noun, "target": target}
     if (
-        _one(chain, SUB_TASKS, "next", [LIFT_ONLY, f"move it to the {target}"], **about)
+        _one(chain, SUB_TASKS, "next", {LIFT_ONLY: 1, f"move it to the {target}": 2}, **about)
         == LIFT_ONLY
     ):
         return [pick]
@@ -60,11 +61,13 @@ def _moves(chain: Chain, options: Options, about: dict[str, str]) -> list[Move]:
     return [options.move(posture, part, to, posture, entry) for posture in postures]
 
 
-def _one(chain: Chain, link: str, kind: str, choices: Iterable[str], **values: Any) -> str:
+def _one(chain: Chain, link: str, kind: str, choices: Mapping[str, Any], **values: Any) -> str:
     return _likely(chain, link, kind, choices, **values)[0]
 
 
-def _likely(chain: Chain, link: str, kind: str, choices: Iterable[str], **values: Any) -> list[str]:
+def _likely(
+    chain: Chain, link: str, kind: str, choices: Mapping[str, Any], **values: Any
+) -> list[str]:
     """The likeliest choice, and any close rival. A lone option is not asked about."""
     offered = list(choices)
     if len(offered) == 1:
@@ -73,6 +76,7 @@ def _likely(chain: Chain, link: str, kind: str, choices: Iterable[str], **values
     (scores,) = chain.model.choose([question])
     if not scores.usable:
         raise RefusedError(f"it gave no usable answer about the {kind.replace('_', ' ')}")
+    chain.chosen.append(Chosen(kind, question, scores, choices))
     ranked = sorted(zip(scores.probabilities, offered, strict=True), key=lambda pair: -pair[0])
     answer = ", ".join(f"{choice} ({chance:.0%})" for chance, choice in ranked)
     chain.note(link, question.lead.rpartition(". ")[2] or kind, answer)

@@ -1,7 +1,6 @@
 """How much of a plan is right, taking the scripted plan's working modes as the known answer."""
 
 import math
-from collections.abc import Iterator
 from statistics import fmean
 
 from guiderail.envs.manipulation.geometry import (
@@ -14,7 +13,7 @@ from guiderail.envs.manipulation.geometry import (
     turn_by,
 )
 from guiderail.envs.manipulation.tasks import TASKS
-from guiderail.studies.manipulation.guidance.plan import Plan, Step, at_rest
+from guiderail.studies.manipulation.guidance.plan import Plan, at_rest
 from guiderail.studies.manipulation.guidance.scripted import scripted_plan
 from guiderail.studies.manipulation.learning.control.goals import (
     HALF_TURN,
@@ -22,7 +21,6 @@ from guiderail.studies.manipulation.learning.control.goals import (
     Goal,
     goal_of,
 )
-from guiderail.study import Case
 
 METRES, RADIANS = 0.015, math.radians(10)
 
@@ -30,19 +28,6 @@ METRES, RADIANS = 0.015, math.radians(10)
 def agreement(task: str, plan: Plan | None) -> float:
     """The share of steps in which some mode sends the tool where the known one does."""
     return fmean(steps_right(task, plan))
-
-
-def cases(task: str, plan: Plan | None) -> Iterator[Case]:
-    """One for each step. A step that is right is named as the known one is."""
-    known, given = scripted_plan(task).steps, plan.steps if plan else ()
-    for at, right in enumerate(steps_right(task, plan)):
-        rule = _in_words(known[at], 1) if at < len(known) else "no step"
-        choice = _in_words(given[at], None) if at < len(given) else "no step"
-        yield Case(f"{task}, step {at + 1}", rule if right else f"another goal: {choice}", rule)
-
-
-def _in_words(step: Step, modes: int | None) -> str:
-    return f"{step.primitive} ({' or '.join(mode.name for mode in step.modes[:modes])})"
 
 
 def steps_right(task: str, plan: Plan | None) -> list[bool]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 
 from guiderail.envs.manipulation.tasks import TaskName
-from guiderail.studies.manipulation.guidance.fidelity import agreement, cases
+from guiderail.studies.manipulation.guidance.fidelity import agreement
 from guiderail.studies.manipulation.guidance.plan_file import Planned, read_plan
 from guiderail.studies.manipulation.guidance.scramble import corrupted, scrambled
 from guiderail.studies.manipulation.guidance.scripted import scripted_plan
@@ -23,9 +23,9 @@ def scramble_of(source: Planned, seed: int) -> Planned:
 def plan(job: Job[Planning]) -> None:
     settings = job.settings
     if settings.asking:
-        ask = import_module(ASKING).ask_for_plans
-        plans = ask(settings.tasks, job.model, settings.asking, job.files)
-        save_cases(job.out, (case for task in plans for case in cases(task, plans[task].plan)))
+        ask = import_module(ASKING).plans_and_cases
+        plans, cases = ask(settings.tasks, job.model, settings.asking, job.files)
+        save_cases(job.out, cases)
     elif settings.files:
         files = {task: job.files[settings.files[task]] for task in settings.tasks}
         plans = {task: Planned(plan=read_plan(file, task)) for task, file in files.items()}

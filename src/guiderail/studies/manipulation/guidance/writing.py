@@ -70,6 +70,7 @@ def steps_in_writing(chain: Chain) -> list[Step]:
 
 
 def _step(chain: Chain, at: int, sub_task: str) -> Step:
+    chain.written.append([])
     ask, task = partial(_ask, chain, sub_task=sub_task), chain.task
 
     def fits(found: _Primitive) -> None:
@@ -112,6 +113,7 @@ def _ask(
         return faults[-1]
 
     question = replace(chain.question(prompt, **values), max_tokens=MAX_TOKENS)
+    chain.written[-1].append(question)
     if chain.model.write([question], fault) == [None]:
         raise RefusedError(f"its answer on {link} was unusable twice: {faults[-1]}")
     return found[-1]

@@ -29,13 +29,15 @@ def scripted(job: Job[Scripted]) -> None:
 
 
 def model(job: Job[FromFile]) -> None:
-    scores = job.model.choose(questions(job.files[job.settings.path]))
+    scores = job.model.choose(asked := questions(job.files[job.settings.path]))
     prior = [answer.probabilities for answer in scores]
     _publish(job.settings, job.out, prior)
     names = list(map(str, CHOICES))
     cases = (
-        Case.scored(f"The partner said {said}.", names, row)._replace(rule=str(said))
-        for said, row in zip(NUMBERS, prior, strict=True)
+        Case.scored(f"The partner said {said}.", names, row)
+        ._replace(rule=str(said))
+        .answering(question)
+        for said, row, question in zip(NUMBERS, prior, asked, strict=True)
     )
     save_cases(job.out, cases)
     right = round(BALLS * top_choice_share(prior, NUMBERS))

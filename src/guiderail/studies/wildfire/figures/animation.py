@@ -13,7 +13,7 @@ from guiderail.studies.wildfire.evaluation.labels import HELP_OFF, HELP_ON
 from guiderail.study import FigureSettings, Job
 
 SIDE, MILLISECONDS = 300, 70
-NOTE = "Backend {}. White planes hold water. A line shows where the autopilot takes a plane."
+NOTE = "Backend: {}. White planes hold water. A line shows where the autopilot takes a plane."
 
 
 def _reel(title: str, path: Path) -> Reel:
@@ -33,4 +33,5 @@ def episode(job: Job[FigureSettings]) -> None:
         (path,) = job.inputs[arm.name].glob(f"*/{condition}.npz")
         reels.append(_reel(f"{style.label(arm)}, {condition.replace('_', ' ')}", path))
     note = NOTE.format(read_table(path.with_name("episodes.csv"))["backend"][0])
-    write_gif(job.out / "figure.gif", reels, job.settings, note, INKS, MILLISECONDS, SIDE)
+    style.save_note(job.out, note)
+    write_gif(job.out / "figure.gif", reels, job.settings, "", INKS, MILLISECONDS, SIDE)

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from guiderail.io import read_table
-from guiderail.report import draw_curves, style
+from guiderail.report import draw_curves, readable, style
 from guiderail.stats import estimate
 from guiderail.studies.wildfire.evaluation.labels import (
     HELP_OFF,
@@ -17,7 +17,7 @@ from guiderail.studies.wildfire.evaluation.labels import (
 from guiderail.study import FigureSettings, Job
 
 PANELS = {
-    "trees_extinguished": "trees extinguished by a plane",
+    "trees_extinguished": "trees put out by a plane",
     "crashes": "share of planes that crash",
 }
 WINDOWS = 15
@@ -30,8 +30,8 @@ def _first_tasks(job: Job[FigureSettings], name: str) -> tuple[pd.DataFrame, str
     table = table[table["arm"].isin([*PILOTS, *(arm.name for arm in job.settings.arms)])]
     setting = table[["task", "backend"]]
     table = table[(setting == setting.groupby(table["arm"]).transform("first")).all(axis=1)]
-    tasks, backends = (" and ".join(table[column].unique()) for column in setting)
-    return table, f"Task {tasks}, backend {backends}. " if len(table) else "No episode ended. "
+    tasks, backends = (" and ".join(map(readable, table[column].unique())) for column in setting)
+    return table, f"Task: {tasks}. Backend: {backends}. " if len(table) else "No episode ended. "
 
 
 def learning_curves(job: Job[FigureSettings]) -> None:
@@ -40,14 +40,13 @@ def learning_curves(job: Job[FigureSettings]) -> None:
     keys = [curves["arm"], curves["seed"], (-(-curves["step"] // width) * width).round()]
     weighted = curves[list(PANELS)].mul(curves["episodes"], axis=0).groupby(keys).sum()
     means = weighted.div(curves["episodes"].groupby(keys).sum(), axis=0).reset_index()
-    remark = f"{setting}Training episodes, with each arm's controller acting. "
     draw_curves(
         job,
         means,
         "plane steps",
         PANELS,
         {"trees_extinguished": (0, None), "crashes": (0, 1.05)},
-        remark,
+        setting,
         shares=["crashes"],
     )
 
@@ -57,7 +56,14 @@ def help_on_off(job: Job[FigureSettings]) -> None:
     seeds = episodes.pivot_table("trees_extinguished", ["arm", "seed"], "condition")
     seeds[DIFFERENCE] = seeds[HELP_ON] - seeds[HELP_OFF]
     rows = [
-        (arm, condition, len(values), *estimate(values.to_numpy(float)))
+        (
+            arm,
+            condition,
+            len(values),
+            *estimate(
+                values.to_numpy(float), bounds=(None if condition == DIFFERENCE else 0, None)
+            ),
+        )
         for arm, runs in seeds.groupby("arm")
         for condition, values in runs.dropna(axis=1).items()
     ]
@@ -65,11 +71,11 @@ def help_on_off(job: Job[FigureSettings]) -> None:
     numbers = pd.DataFrame(rows, columns=columns).astype({"low": float, "high": float})
     found, arms = numbers.set_index(["arm", "condition"]), job.settings.arms
     note = (
-        f"{setting}Unseen maps. Means over {style.seeds_in_words(episodes)}, with 95% intervals "
+        f"{setting}Means over {style.seeds_in_words(episodes)}, with 95% intervals "
         "(Student's t); ticks are single seeds. An unguided policy's help is the scripted rule."
     )
     with style.drawing(
-        job.settings, job.out, (7.6, 0.45 * len(arms) + 1.7), numbers, note
+        job.settings, job.out, (7.6, 0.45 * len(arms) + 1.2), numbers, note
     ) as figure:
         levels, gains = figure.subplots(1, 2, sharey=True, width_ratios=(3, 2))
         for at, arm in enumerate(arms):
@@ -93,7 +99,7 @@ def help_on_off(job: Job[FigureSettings]) -> None:
         gains.axvline(0, color="#999999", linewidth=0.8)
         levels.set_yticks(range(len(arms)), [style.label(arm) for arm in arms])
         levels.set(xlabel=PANELS["trees_extinguished"], ylim=(len(arms) - 0.5, -0.5))
-        gains.set(xlabel="help on less help off")
+        gains.set(xlabel="help on minus help off")
         keys = [levels.plot([], [], "o", color="black", mfc=fill)[0] for fill in ("black", "white")]
         style.legend_above(figure, keys, ["help off", "help on"])
 

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from guiderail.envs.wildfire.island import REGIONS, region_at
-from guiderail.io import digest
 from guiderail.studies.wildfire.guidance.orders.scene import Plane, Scene
 from guiderail.studies.wildfire.guidance.reports import Report
 from guiderail.studies.wildfire.settings import Control
-from guiderail.study import Form, Question, read_prompt
+from guiderail.study import Form, Question, question_key, read_prompt
 
 STRATEGY_TOKENS, TOKENS_A_PLANE = 136, 20
 MEANINGS = ("fire", "village", "other")
@@ -27,7 +26,7 @@ NEEDED: dict[tuple[str, Form], tuple[str, ...]] = {
 
 
 def key_of(question: Question) -> int:
-    return int(digest([question.text, question.lead])[:15], 16)
+    return int(question_key(question.text, question.lead), 16)
 
 
 @dataclass(frozen=True)

@@ -31,16 +31,19 @@ def ahead(job: Job[Control]) -> None:
 def _advise(job: Job[Control], reports: list[Report]) -> None:
     control = job.settings
     controller = controller_for(control, job.model, Prompts.of(control, job.files))
-    rows = [
-        {
-            "fires": "; ".join(REGIONS[fire] for fire in report.fires),
-            "village": REGIONS[report.village],
-            "plane": REGIONS[region],
-            "sent_to": REGIONS[advice.tasks[plane]] if plane in advice.tasks else "",
-        }
-        for report, advice in zip(reports, controller(reports), strict=True)
-        for plane, region in report.planes
-    ]
+    rows, cases = [], []
+    for report, advice in zip(reports, controller(reports), strict=True):
+        for at, (plane, region) in enumerate(report.planes):
+            row = {
+                "fires": "; ".join(REGIONS[fire] for fire in report.fires),
+                "village": REGIONS[report.village],
+                "plane": REGIONS[region],
+                "sent_to": REGIONS[advice.tasks[plane]] if plane in advice.tasks else "",
+            }
+            told = "Fire: {fires}. Plane: {plane}. Village: {village}.".format_map(row)
+            keys = advice.questions[at : at + 1] if control.form == "choices" else advice.questions
+            asked = tuple(f"{key:015x}" for key in keys)
+            rows.append(row)
+            cases.append(Case(told, row["sent_to"] or "none", row["fires"], questions=asked))
     write_table(job.out / "advice.csv", pd.DataFrame(rows))
-    told = "Fire: {fires}. Plane: {plane}. Village: {village}.".format_map
-    save_cases(job.out, (Case(told(row), row["sent_to"] or "none", row["fires"]) for row in rows))
+    save_cases(job.out, cases)

@@ -1,12 +1,23 @@
-"""What a guide chose in each situation, for `guiderail advice`."""
+"""What a guide chose in each situation, for the report and for `guiderail advice`."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from guiderail.io.files import json_text, read_json, write_atomic
+from guiderail.io.files import digest, json_text, read_json, write_atomic
+from guiderail.llm.question import Question
 
 FILE = "cases.json"
+
+
+def question_key(text: str, lead: str) -> str:
+    """The same for a question and for its record in a transcript, whatever model was asked.
+
+    Args:
+        text: The question's.
+        lead: Likewise.
+    """
+    return digest([text, lead])[:15]
 
 
 class Case(NamedTuple):
@@ -19,6 +30,7 @@ class Case(NamedTuple):
         probability: That the guide gave its choice, if it gave one.
         visits: How often the situation is met.
         task: Where a study has several.
+        questions: The `question_key` of each that the choice came from.
     """
 
     situation: str
@@ -27,6 +39,15 @@ class Case(NamedTuple):
     probability: float | None = None
     visits: int = 1
     task: str = ""
+    questions: tuple[str, ...] = ()
+
+    def answering(self, *questions: Question) -> Self:
+        """A copy by which the report marks the answers to these questions right or wrong.
+
+        Args:
+            questions: Those that the choice came from.
+        """
+        return self._replace(questions=tuple(question_key(q.text, q.lead) for q in questions))
 
     @classmethod
     def scored(cls, situation: str, names: Sequence[str], scores: Iterable[float]) -> Self:
@@ -49,7 +70,7 @@ class Case(NamedTuple):
 
 
 def save_cases(folder: Path, cases: Iterable[Case]) -> None:
-    """Write them where `guiderail advice` finds them.
+    """Write them where the report and `guiderail advice` find them.
 
     Args:
         folder: The output of a guidance stage that names its `arm`.
@@ -60,4 +81,5 @@ def save_cases(folder: Path, cases: Iterable[Case]) -> None:
 
 def read_cases(folder: Path) -> list[Case]:
     path = folder / FILE
-    return [Case(**case) for case in read_json(path)["cases"]] if path.exists() else []
+    rows = read_json(path)["cases"] if path.exists() else []
+    return [Case(**row | {"questions": tuple(row.get("questions", ()))}) for row in rows]

@@ -1,0 +1,159 @@
+"""What a study's tables say of each model arm, gathered for the report and for sentences."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import pandas as pd
+
+from guiderail.report.decisions import Tables
+from guiderail.report.display import varying
+from guiderail.report.specs import ArmSpec, SummarySpec
+from guiderail.report.terms import readable
+from guiderail.stats import looks, statistics
+from guiderail.stats.design import ENOUGH_SEEDS
+from guiderail.stats.statistics import ALPHA, Sample
+from guiderail.stats.terms import Metric
+from guiderail.stats.verdicts import Setting, seed_means
+
+# Where two outcomes are as common, the earlier one stands for the arm.
+ANSWERS = {"not_shown": "Not shown", "no_gain": "No gain", "worse": "Did worse", "helped": "Helped"}
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A model arm against one control: a row of `verdicts.csv`."""
+
+    control: ArmSpec
+    control_mean: float
+    difference: float
+    low: float | None
+    high: float | None
+    p: float
+    verdict: str
+    findable: float | None  # the least gain that these seeds could have shown, if one is possible
+
+    @property
+    def fails_correction(self) -> bool:
+        return self.verdict == "unclear" and (self.low or 0) * (self.high or 0) > 0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A model arm on one task: a row of `decisions.csv`."""
+
+    task: str
+    where: str  # whatever tells it from the study's other settings
+    condition: str
+    answer: str  # a key of `ANSWERS`
+    seeds: int
+    mean: float
+    counted: bool  # each seed is a yes or a no
+    sureness: float  # of the intervals
+    margin: float | None
+    seeds_to_decide: int | None
+    gaps: tuple[Gap, ...]
+
+    @property
+    def missing_controls(self) -> list[str]:
+        guides = {gap.control.guide for gap in self.gaps}
+        both = {"none": "unguided", "scrambled": "scrambled"}
+        return [name for guide, name in both.items() if guide not in guides]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A model arm on all its tasks."""
+
+    arm: ArmSpec
+    label: str
+    metric: Metric
+    outcomes: tuple[Outcome, ...]
+    guidance: Any  # its row of `guidance.csv`
+
+    @property
+    def tally(self) -> list[tuple[str, int]]:
+        """The commonest answer first."""
+        counts = Counter(outcome.answer for outcome in self.outcomes)
+        return sorted(counts.items(), key=lambda pair: (-pair[1], list(ANSWERS).index(pair[0])))
+
+    @property
+    def answer(self) -> str:
+        return self.tally[0][0]
+
+    @property
+    def first_look(self) -> bool:
+        return any(outcome.seeds < ENOUGH_SEEDS for outcome in self.outcomes)
+
+    @property
+    def by_control(self) -> dict[str, list[Gap]]:
+        found: dict[str, list[Gap]] = {}
+        for gap in (gap for outcome in self.outcomes for gap in outcome.gaps):
+            found.setdefault(gap.control.name, []).append(gap)
+        return found
+
+
+def verdicts_of(spec: SummarySpec, tables: Tables) -> list[Verdict]:
+    episodes, place = tables["episodes"], looks.places(tables["episodes"])
+    at_look = cache(lambda seeds: seed_means(episodes[place <= seeds], spec.metrics))
+    arms = {arm.name: arm for arm in spec.arms}
+    metrics = {metric.name: metric for metric in spec.metrics}
+    primary = tables["verdicts"][tables["verdicts"]["primary"].astype(bool)]
+    comparisons, fields = primary.groupby(looks.ARM), varying(primary)
+    found: dict[tuple[str, str], list[Outcome]] = {}
+    for row in tables["decisions"].to_dict("records"):
+        setting, metric = Setting(*(row[f] for f in Setting._fields)), metrics[row["metric"]]
+        samples = at_look(row["seeds"] if spec.design.is_planned else place.max())[setting]
+        own = samples[row["arm"], metric.name]
+        gaps = (
+            _gap(
+                gap,
+                arms[gap["baseline"]],
+                own,
+                samples[gap["baseline"], metric.name],
+                metric,
+                row["level"],
+            )
+            for gap in comparisons.get_group((*setting, row["arm"])).to_dict("records")
+        )
+        outcome = Outcome(
+            task=setting.task,
+            where=where([getattr(setting, field) for field in fields]),
+            condition=readable(setting.condition),
+            answer=row["outcome"],
+            seeds=row["seeds"],
+            mean=float(own.mean()),
+            counted=statistics.counts(metric.yes_or_no, own),
+            sureness=1 - (row["level"] if spec.design.is_planned else ALPHA),
+            margin=_or_none(row["margin"]),
+            seeds_to_decide=_or_none(row["seeds_to_decide"]),
+            gaps=tuple(gaps),
+        )
+        found.setdefault((row["arm"], metric.name), []).append(outcome)
+    guidance = tables["guidance"].set_index("arm")
+    return [
+        Verdict(arms[name], spec.label_of(name), metrics[metric], tuple(own), guidance.loc[name])
+        for (name, metric), own in found.items()
+    ]
+
+
+def where(names: list[str]) -> str:
+    task, *rest = map(readable, names or [""])
+    return " ".join([task, *(f"({name})" for name in rest)])
+
+
+def _gap(
+    row: Any, control: ArmSpec, own: Sample, theirs: Sample, metric: Metric, level: float
+) -> Gap:
+    gain = statistics.smallest_gain(own, theirs, metric.yes_or_no, metric.lower_is_better, level)
+    best = metric.limits[not metric.lower_is_better]
+    if gain is not None and best is not None and gain > abs(best - theirs.mean()) + 1e-9:
+        gain = None
+    ends = _or_none(row["low"]), _or_none(row["high"])
+    figures = row["difference"], *ends, row["p_adjusted"], row["verdict"]
+    return Gap(control, float(theirs.mean()), *figures, gain)
+
+
+def _or_none(value: Any) -> Any:
+    return None if pd.isna(value) else value

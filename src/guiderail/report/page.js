@@ -1,0 +1,74 @@
+
+"use strict";
+const FIRST = 5; // questions
+const MORE = 50;
+
+// Text is only ever appended as text, never parsed as HTML.
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  made.className = className;
+  made.append(...children);
+  return made;
+}
+
+function questionItem({ mark, arms, about, question, answer, wanted, detail }) {
+  const badge = element("span", `badge ${mark}`, mark[0].toUpperCase() + mark.slice(1));
+  const gist = about || (question.length > 160 ? "\u2026" : "") + question.slice(-160);
+  const given = element("p", "", "Answer: ", element("strong", "", answer.slice(0, 300)));
+  if (answer.length > 300) given.append("\u2026");
+  if (wanted) given.append(" \u00b7 Right answer: ", element("strong", "", wanted));
+  const whole = [element("pre", "", question)];
+  if (answer.length > 300) whole.push("Its whole answer:", element("pre", "", answer));
+  const summary = element("summary", "", badge, " ", gist, " ", element("small", "", arms), given);
+  return element("li", "", element("details", "", summary, ...whole, element("p", "quiet", detail)));
+}
+
+function listQuestions(part) {
+  const { marks, pieces, rows } = JSON.parse(part.querySelector("script").textContent);
+  const [search, filter, list, count, more] = ["input", "select", "ol", "output", ".more"].map((name) => part.querySelector(name));
+  const lowered = pieces.map((piece) => piece.toLowerCase());
+  const text = (places, from) => places.map((place) => from[place]).join("");
+  const searched = [];
+  let found = rows;
+
+  function show(upTo) {
+    for (const [mark, ...texts] of found.slice(list.children.length, upTo)) {
+      const [arms, about, question, answer, wanted, detail] = texts.map((places) => text(places, pieces));
+      list.append(questionItem({ mark: marks[mark], arms, about, question, answer, wanted, detail }));
+    }
+    count.textContent = `Showing ${list.children.length.toLocaleString("en")} of ${found.length.toLocaleString("en")}.`;
+    more.hidden = list.children.length === found.length;
+  }
+
+  function find() {
+    const wanted = search.value.trim().toLowerCase();
+    const has = ([, ...texts], at) => (searched[at] ??= texts.map((places) => text(places, lowered)).join("\n")).includes(wanted);
+    found = rows.filter((row, at) => (!filter.value || marks[row[0]] === filter.value) && (!wanted || has(row, at)));
+    list.replaceChildren();
+    show(wanted || filter.value ? 2 * FIRST : FIRST);
+  }
+
+  search.oninput = filter.onchange = find;
+  more.onclick = () => show(list.children.length + MORE);
+  show(FIRST);
+}
+
+document.querySelectorAll(".questions").forEach(listQuestions);
+
+for (const button of document.querySelectorAll(".play")) {
+  const image = button.closest("figure").querySelector("img");
+  button.onclick = () => {
+    [image.src, image.dataset.other] = [image.dataset.other, image.src];
+    const playing = button.textContent === "Play";
+    button.textContent = playing ? "Pause" : "Play";
+    button.setAttribute("aria-pressed", playing);
+  };
+}
+
+// Paper has no folds.
+let unfolded = [];
+addEventListener("beforeprint", () => {
+  unfolded = [...document.querySelectorAll("details:not([open])")];
+  for (const part of unfolded) part.open = true;
+});
+addEventListener("afterprint", () => unfolded.forEach((part) => (part.open = false)));

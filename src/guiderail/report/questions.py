@@ -1,0 +1,132 @@
+"""Every question that a model was asked, marked right or wrong, for the report's search."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from jinja2.utils import htmlsafe_json_dumps
+
+from guiderail.llm import wording
+from guiderail.llm.cases import Case, question_key, read_cases
+from guiderail.llm.record import Record
+from guiderail.llm.transcript import records_under
+from guiderail.report.specs import SummarySpec
+
+MARKS = ("unusable", "wrong", "unmarked", "right")  # the worst first
+BYTES = 7_000_000  # for all the questions of one report
+LEAST_LETTERS = 40
+RIVALS = 3  # choices that are shown beside the top one
+PIECE = re.compile(r".*?(?:\n|[.?!] |$)")  # a line or a sentence, which questions often share
+
+
+@dataclass(frozen=True)
+class Asked:
+    mark: str
+    arms: str
+    about: str  # its situation in a few words, if the study gave them
+    question: str
+    answer: str
+    wanted: str  # the right answer, where the given one is not
+    detail: str
+    weight: tuple[float, float]  # among those with its mark, the greater comes first
+
+
+def questions_of(spec: SummarySpec, inputs: Mapping[str, Path]) -> list[Asked]:
+    """A scrambled arm adds only what no other arm has asked, since it gives the answers away."""
+    found: dict[tuple[str, str], Asked] = {}
+    keys = set[str]()
+    for arm in sorted(spec.arms, key=lambda arm: arm.guide == "scrambled"):
+        folders, label = [inputs[stage] for stage in arm.stages], spec.label_of(arm.name)
+        cases = defaultdict(list)
+        for case in (case for folder in folders for case in read_cases(folder)):
+            for key in case.questions:
+                cases[key].append(case)
+        for record in records_under(folders):
+            request = record.request
+            if arm.guide == "scrambled" and request.key in keys:
+                continue
+            who = f"{label}, before scrambling" if arm.guide == "scrambled" else label
+            asked = _asked(record, cases[question_key(request.text, request.lead)], who)
+            if same := found.get((request.key, asked.mark)):
+                asked = replace(same, arms=f"{same.arms}; {who}")
+            found[request.key, asked.mark] = asked
+            keys.add(request.key)
+    return sorted(found.values(), key=lambda a: (MARKS.index(a.mark), *(-w for w in a.weight)))
+
+
+def _asked(record: Record, cases: list[Case], arm: str) -> Asked:
+    """A question that several situations rest on is wrong if half of their visits go wrong."""
+    request, reply = record.request, record.reply
+    judged = [case for case in cases if case.rule]
+    missed = [case for case in judged if case.differs]
+    wrong = 2 * sum(case.visits for case in missed) >= sum(case.visits for case in judged)
+    mark = (
+        "unusable" if record.fault else "unmarked" if not judged else "wrong" if wrong else "right"
+    )
+    case = max(missed if mark == "wrong" else cases, key=lambda case: case.visits, default=None)
+    ranked = sorted(zip(reply.probabilities, request.choices, strict=False), key=lambda r: -r[0])
+    stated = wording.stated_choice(reply.text, request) if request.choices and not ranked else None
+    answer = reply.text if stated is None else request.choices[stated]
+    details = [f"It could not be used: {record.fault}."] * bool(record.fault)
+    details += ["It was asked again after an unusable answer."] * bool(request.earlier)
+    details += [f"It was shown {len(request.images)} image(s)."] * bool(request.images)
+    if ranked:
+        answer, *rivals = (f"{choice} ({chance:.0%})" for chance, choice in ranked[: 1 + RIVALS])
+        details.append(f"Its next choices were {', '.join(rivals)}.")
+        if case and case.choice in request.choices and case.choice != ranked[0][1]:
+            answer += f". Once calibrated or kept to what is allowed: {case.choice}"
+    sureness = ranked[0][0] if ranked else 0
+    return Asked(
+        mark=mark,
+        arms=arm,
+        about=case.situation if case else "",
+        question="\n\n".join(
+            filter(None, [request.system, request.text, request.lead and f"{request.lead} ..."])
+        ),
+        answer=answer,
+        wanted=case.rule if case and mark == "wrong" else "",
+        detail=" ".join(details),
+        weight=(case.visits if case else 0, -sureness if mark == "right" else sureness),
+    )
+
+
+def packed(studies: Sequence[Sequence[Asked]]) -> Iterator[dict[str, Any]]:
+    """For each study's page. Long texts lose their middles, if all would not fit in `BYTES`."""
+    letters = max((len(a.question) + len(a.answer) for own in studies for a in own), default=0)
+    whole = True
+    while True:
+        data = [
+            htmlsafe_json_dumps(_pack(own, letters), ensure_ascii=False, separators=(",", ":"))
+            for own in studies
+        ]
+        size = sum(len(text.encode(errors="replace")) for text in data)
+        if size <= BYTES or letters <= LEAST_LETTERS:
+            break
+        fits = BYTES // sum(map(len, studies))
+        letters, whole = max(LEAST_LETTERS, min(letters * 2 // 3, 4 * fits)), False
+    for own, text in zip(studies, data, strict=True):
+        counts = Counter(asked.mark for asked in own)
+        marks = {mark: counts[mark] for mark in MARKS if counts[mark]}
+        yield {"data": text, "total": len(own), "marks": marks, "shortened": not whole}
+
+
+def _pack(questions: Sequence[Asked], letters: int) -> dict[str, Any]:
+    """Each text is a list of places in `pieces`."""
+    pieces: dict[str, int] = {}
+
+    def place(text: str) -> list[int]:
+        if len(text) > letters:
+            text = f"{text[: letters // 3]} [...] {text[-2 * letters // 3 :]}"
+        return [pieces.setdefault(piece, len(pieces)) for piece in PIECE.findall(text) if piece]
+
+    rows = [
+        [
+            MARKS.index(a.mark),
+            *map(place, (a.arms, a.about, a.question, a.answer, a.wanted, a.detail)),
+        ]
+        for a in questions
+    ]
+    return {"marks": MARKS, "pieces": list(pieces), "rows": rows}
