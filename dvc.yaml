@@ -33,12 +33,16 @@ plots:
     y: mean
     title: manipulation
 - results/laptop/figures/wildfire/learning_curves.png
+- results/laptop/figures/wildfire/learning_curves_secondary.png
 - results/laptop/figures/wildfire/help_on_off.png
+- results/laptop/figures/wildfire/help_on_off_secondary.png
 - results/laptop/figures/manipulation/success.png
 - results/laptop/figures/manipulation/plan_only.png
 - results/laptop/figures/manipulation/learning_curve.png
+- results/laptop/figures/say_select/results.png
 - results/laptop/figures/say_select/learning_curves.png
 - results/laptop/figures/say_select/listener_policy.png
+- results/laptop/figures/hanabi/results.png
 - results/laptop/figures/hanabi/learning_curves.png
 - results/laptop/figures/hanabi/action_matrix.png
 - results/laptop/figures/hanabi/action_matrix_overall.png
@@ -46,6 +50,7 @@ plots:
 - results/laptop/figures/hanabi/belief.png
 - results/laptop/figures/hanabi/search.png
 - results/laptop/figures/excavation/completion.png
+- results/laptop/figures/excavation/completion_secondary.png
 - results/laptop/figures/excavation/efficiency.png
 - results/laptop/figures/excavation/partitions.png
 - results/laptop/figures/excavation/learning_curve.png
@@ -734,13 +739,12 @@ stages:
     - results/laptop/wildfire/evaluate/scripted/receipt.json
     - results/laptop/wildfire/evaluate/model/receipt.json
     - results/laptop/wildfire/evaluate/scrambled/receipt.json
-    - results/laptop/wildfire/evaluate/scripted_upstream/receipt.json
-    - results/laptop/wildfire/evaluate/unguided_plain/receipt.json
-    - results/laptop/wildfire/evaluate/unguided_document/receipt.json
     outs:
     - results/laptop/wildfire/animation/episode:
         persist: true
     - results/laptop/figures/wildfire/episode.gif:
+        persist: true
+    - results/laptop/figures/wildfire/episode.txt:
         persist: true
   leaderboard/wildfire:
     cmd: guiderail stage laptop leaderboard/wildfire --plan results/laptop/plan/plan.json
@@ -889,6 +893,8 @@ stages:
         persist: true
     - results/laptop/figures/manipulation/films.gif:
         persist: true
+    - results/laptop/figures/manipulation/films.txt:
+        persist: true
   manipulation/summary:
     cmd: guiderail stage laptop manipulation/summary --plan results/laptop/plan/plan.json
     deps:
@@ -1021,6 +1027,24 @@ stages:
         persist: true
     - results/laptop/figures/wildfire/learning_curves.csv:
         persist: true
+    - results/laptop/figures/wildfire/learning_curves.txt:
+        persist: true
+  wildfire/figure/learning_curves_secondary:
+    cmd: guiderail stage laptop wildfire/figure/learning_curves_secondary --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/figure/learning_curves_secondary.json
+    - results/laptop/wildfire/summary/receipt.json
+    outs:
+    - results/laptop/wildfire/figure/learning_curves_secondary:
+        persist: true
+    - results/laptop/figures/wildfire/learning_curves_secondary.png:
+        persist: true
+    - results/laptop/figures/wildfire/learning_curves_secondary.pdf:
+        persist: true
+    - results/laptop/figures/wildfire/learning_curves_secondary.csv:
+        persist: true
+    - results/laptop/figures/wildfire/learning_curves_secondary.txt:
+        persist: true
   wildfire/figure/help_on_off:
     cmd: guiderail stage laptop wildfire/figure/help_on_off --plan results/laptop/plan/plan.json
     deps:
@@ -1034,6 +1058,24 @@ stages:
     - results/laptop/figures/wildfire/help_on_off.pdf:
         persist: true
     - results/laptop/figures/wildfire/help_on_off.csv:
+        persist: true
+    - results/laptop/figures/wildfire/help_on_off.txt:
+        persist: true
+  wildfire/figure/help_on_off_secondary:
+    cmd: guiderail stage laptop wildfire/figure/help_on_off_secondary --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/figure/help_on_off_secondary.json
+    - results/laptop/wildfire/summary/receipt.json
+    outs:
+    - results/laptop/wildfire/figure/help_on_off_secondary:
+        persist: true
+    - results/laptop/figures/wildfire/help_on_off_secondary.png:
+        persist: true
+    - results/laptop/figures/wildfire/help_on_off_secondary.pdf:
+        persist: true
+    - results/laptop/figures/wildfire/help_on_off_secondary.csv:
+        persist: true
+    - results/laptop/figures/wildfire/help_on_off_secondary.txt:
         persist: true
   excavation/evaluate/scrambled:
     cmd: guiderail stage laptop excavation/evaluate/scrambled --plan results/laptop/plan/plan.json
@@ -1059,6 +1101,8 @@ stages:
         persist: true
     - results/laptop/figures/excavation/dig.gif:
         persist: true
+    - results/laptop/figures/excavation/dig.txt:
+        persist: true
   manipulation/figure/success:
     cmd: guiderail stage laptop manipulation/figure/success --plan results/laptop/plan/plan.json
     deps:
@@ -1072,6 +1116,8 @@ stages:
     - results/laptop/figures/manipulation/success.pdf:
         persist: true
     - results/laptop/figures/manipulation/success.csv:
+        persist: true
+    - results/laptop/figures/manipulation/success.txt:
         persist: true
   manipulation/figure/plan_only:
     cmd: guiderail stage laptop manipulation/figure/plan_only --plan results/laptop/plan/plan.json
@@ -1087,6 +1133,8 @@ stages:
         persist: true
     - results/laptop/figures/manipulation/plan_only.csv:
         persist: true
+    - results/laptop/figures/manipulation/plan_only.txt:
+        persist: true
   manipulation/figure/learning_curve:
     cmd: guiderail stage laptop manipulation/figure/learning_curve --plan results/laptop/plan/plan.json
     deps:
@@ -1100,6 +1148,24 @@ stages:
     - results/laptop/figures/manipulation/learning_curve.pdf:
         persist: true
     - results/laptop/figures/manipulation/learning_curve.csv:
+        persist: true
+    - results/laptop/figures/manipulation/learning_curve.txt:
+        persist: true
+  say_select/figure/results:
+    cmd: guiderail stage laptop say_select/figure/results --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/say_select/figure/results.json
+    - results/laptop/say_select/summary/receipt.json
+    outs:
+    - results/laptop/say_select/figure/results:
+        persist: true
+    - results/laptop/figures/say_select/results.png:
+        persist: true
+    - results/laptop/figures/say_select/results.pdf:
+        persist: true
+    - results/laptop/figures/say_select/results.csv:
+        persist: true
+    - results/laptop/figures/say_select/results.txt:
         persist: true
   say_select/figure/learning_curves:
     cmd: guiderail stage laptop say_select/figure/learning_curves --plan results/laptop/plan/plan.json
@@ -1115,6 +1181,8 @@ stages:
         persist: true
     - results/laptop/figures/say_select/learning_curves.csv:
         persist: true
+    - results/laptop/figures/say_select/learning_curves.txt:
+        persist: true
   say_select/figure/listener_policy:
     cmd: guiderail stage laptop say_select/figure/listener_policy --plan results/laptop/plan/plan.json
     deps:
@@ -1128,6 +1196,8 @@ stages:
     - results/laptop/figures/say_select/listener_policy.pdf:
         persist: true
     - results/laptop/figures/say_select/listener_policy.csv:
+        persist: true
+    - results/laptop/figures/say_select/listener_policy.txt:
         persist: true
   hanabi/summary:
     cmd: guiderail stage laptop hanabi/summary --plan results/laptop/plan/plan.json
@@ -1238,6 +1308,22 @@ stages:
     metrics:
     - results/laptop/excavation/summary.json:
         persist: true
+  hanabi/figure/results:
+    cmd: guiderail stage laptop hanabi/figure/results --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/figure/results.json
+    - results/laptop/hanabi/summary/receipt.json
+    outs:
+    - results/laptop/hanabi/figure/results:
+        persist: true
+    - results/laptop/figures/hanabi/results.png:
+        persist: true
+    - results/laptop/figures/hanabi/results.pdf:
+        persist: true
+    - results/laptop/figures/hanabi/results.csv:
+        persist: true
+    - results/laptop/figures/hanabi/results.txt:
+        persist: true
   hanabi/figure/learning_curves:
     cmd: guiderail stage laptop hanabi/figure/learning_curves --plan results/laptop/plan/plan.json
     deps:
@@ -1251,6 +1337,8 @@ stages:
     - results/laptop/figures/hanabi/learning_curves.pdf:
         persist: true
     - results/laptop/figures/hanabi/learning_curves.csv:
+        persist: true
+    - results/laptop/figures/hanabi/learning_curves.txt:
         persist: true
   hanabi/figure/action_matrix:
     cmd: guiderail stage laptop hanabi/figure/action_matrix --plan results/laptop/plan/plan.json
@@ -1266,6 +1354,8 @@ stages:
         persist: true
     - results/laptop/figures/hanabi/action_matrix.csv:
         persist: true
+    - results/laptop/figures/hanabi/action_matrix.txt:
+        persist: true
   hanabi/figure/action_matrix_overall:
     cmd: guiderail stage laptop hanabi/figure/action_matrix_overall --plan results/laptop/plan/plan.json
     deps:
@@ -1279,6 +1369,8 @@ stages:
     - results/laptop/figures/hanabi/action_matrix_overall.pdf:
         persist: true
     - results/laptop/figures/hanabi/action_matrix_overall.csv:
+        persist: true
+    - results/laptop/figures/hanabi/action_matrix_overall.txt:
         persist: true
   hanabi/figure/cross_play:
     cmd: guiderail stage laptop hanabi/figure/cross_play --plan results/laptop/plan/plan.json
@@ -1294,6 +1386,8 @@ stages:
         persist: true
     - results/laptop/figures/hanabi/cross_play.csv:
         persist: true
+    - results/laptop/figures/hanabi/cross_play.txt:
+        persist: true
   hanabi/figure/belief:
     cmd: guiderail stage laptop hanabi/figure/belief --plan results/laptop/plan/plan.json
     deps:
@@ -1307,6 +1401,8 @@ stages:
     - results/laptop/figures/hanabi/belief.pdf:
         persist: true
     - results/laptop/figures/hanabi/belief.csv:
+        persist: true
+    - results/laptop/figures/hanabi/belief.txt:
         persist: true
   hanabi/figure/search:
     cmd: guiderail stage laptop hanabi/figure/search --plan results/laptop/plan/plan.json
@@ -1322,6 +1418,8 @@ stages:
         persist: true
     - results/laptop/figures/hanabi/search.csv:
         persist: true
+    - results/laptop/figures/hanabi/search.txt:
+        persist: true
   excavation/figure/completion:
     cmd: guiderail stage laptop excavation/figure/completion --plan results/laptop/plan/plan.json
     deps:
@@ -1336,6 +1434,24 @@ stages:
         persist: true
     - results/laptop/figures/excavation/completion.csv:
         persist: true
+    - results/laptop/figures/excavation/completion.txt:
+        persist: true
+  excavation/figure/completion_secondary:
+    cmd: guiderail stage laptop excavation/figure/completion_secondary --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/excavation/figure/completion_secondary.json
+    - results/laptop/excavation/summary/receipt.json
+    outs:
+    - results/laptop/excavation/figure/completion_secondary:
+        persist: true
+    - results/laptop/figures/excavation/completion_secondary.png:
+        persist: true
+    - results/laptop/figures/excavation/completion_secondary.pdf:
+        persist: true
+    - results/laptop/figures/excavation/completion_secondary.csv:
+        persist: true
+    - results/laptop/figures/excavation/completion_secondary.txt:
+        persist: true
   excavation/figure/efficiency:
     cmd: guiderail stage laptop excavation/figure/efficiency --plan results/laptop/plan/plan.json
     deps:
@@ -1349,6 +1465,8 @@ stages:
     - results/laptop/figures/excavation/efficiency.pdf:
         persist: true
     - results/laptop/figures/excavation/efficiency.csv:
+        persist: true
+    - results/laptop/figures/excavation/efficiency.txt:
         persist: true
   excavation/figure/partitions:
     cmd: guiderail stage laptop excavation/figure/partitions --plan results/laptop/plan/plan.json
@@ -1369,6 +1487,8 @@ stages:
         persist: true
     - results/laptop/figures/excavation/partitions.csv:
         persist: true
+    - results/laptop/figures/excavation/partitions.txt:
+        persist: true
   excavation/figure/learning_curve:
     cmd: guiderail stage laptop excavation/figure/learning_curve --plan results/laptop/plan/plan.json
     deps:
@@ -1383,6 +1503,8 @@ stages:
     - results/laptop/figures/excavation/learning_curve.pdf:
         persist: true
     - results/laptop/figures/excavation/learning_curve.csv:
+        persist: true
+    - results/laptop/figures/excavation/learning_curve.txt:
         persist: true
   leaderboard/leaderboard:
     cmd: guiderail stage laptop leaderboard/leaderboard --plan results/laptop/plan/plan.json
@@ -1413,6 +1535,7 @@ stages:
     - results/laptop/say_select/guidance/scrambled/receipt.json
     - results/laptop/say_select/train/scrambled/receipt.json
     - results/laptop/say_select/evaluate/scrambled/receipt.json
+    - results/laptop/say_select/figure/results/receipt.json
     - results/laptop/say_select/figure/learning_curves/receipt.json
     - results/laptop/say_select/figure/listener_policy/receipt.json
     - results/laptop/say_select/summary/receipt.json
@@ -1443,6 +1566,7 @@ stages:
     - results/laptop/hanabi/evaluate/scripted_colour.search_self.seed0/receipt.json
     - results/laptop/hanabi/train/unguided.belief.seed0/receipt.json
     - results/laptop/hanabi/evaluate/scripted_colour.search_adaptation.seed0/receipt.json
+    - results/laptop/hanabi/figure/results/receipt.json
     - results/laptop/hanabi/figure/learning_curves/receipt.json
     - results/laptop/hanabi/figure/action_matrix/receipt.json
     - results/laptop/hanabi/figure/action_matrix_overall/receipt.json
@@ -1470,7 +1594,9 @@ stages:
     - results/laptop/wildfire/evaluate/pilots.shaped/receipt.json
     - results/laptop/wildfire/evaluate/pilots.document/receipt.json
     - results/laptop/wildfire/figure/learning_curves/receipt.json
+    - results/laptop/wildfire/figure/learning_curves_secondary/receipt.json
     - results/laptop/wildfire/figure/help_on_off/receipt.json
+    - results/laptop/wildfire/figure/help_on_off_secondary/receipt.json
     - results/laptop/wildfire/animation/episode/receipt.json
     - results/laptop/leaderboard/wildfire/receipt.json
     - results/laptop/wildfire/summary/receipt.json
@@ -1495,6 +1621,7 @@ stages:
     - results/laptop/excavation/evaluate/unguided_alone/receipt.json
     - results/laptop/excavation/evaluate/scripted_planner_alone/receipt.json
     - results/laptop/excavation/figure/completion/receipt.json
+    - results/laptop/excavation/figure/completion_secondary/receipt.json
     - results/laptop/excavation/figure/efficiency/receipt.json
     - results/laptop/excavation/figure/partitions/receipt.json
     - results/laptop/excavation/figure/learning_curve/receipt.json

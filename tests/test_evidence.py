@@ -55,9 +55,11 @@ def findings(study):
 
 def test_the_readmes_table_is_the_kept_one():
     section = (ROOT / "README.md").read_text().partition("## Findings")[2].partition("\n## ")[0]
-    _, _, *rows = re.findall(r"^\|(.*)\|$", section, re.MULTILINE)
-    written = [[cell.strip() for cell in row.split("|")[2:]] for row in rows]
-    assert written == [row for study in STUDIES for row in findings(study)]
+    rows = re.findall(r"^\|.*?\|.*?\|( \d.*)\|$", section, re.MULTILINE)
+    written = [[cell.strip() for cell in row.split("|")] for row in rows]
+    assert sorted(written) == sorted(row for study in STUDIES for row in findings(study))
+    finished = table("excavation", "summary").query("metric == 'completed'").groupby("arm")["mean"]
+    assert "{model:.0%} of sites, against {unguided:.0%}".format(**finished.mean()) in section
 
 
 def test_it_is_small():
@@ -68,7 +70,7 @@ def test_it_is_small():
 def test_a_figure_is_redrawn_as_the_docs_say(tmp_path):
     project = Project.create(tmp_path, "wildfire")
     (project / "evidence").symlink_to(KEPT)
-    script = (ROOT / "docs/evidence.md").read_text().split("```sh")[-1].partition("```")[0]
+    script = (ROOT / "docs/studies/evidence.md").read_text().split("```sh")[-1].partition("```")[0]
     project.run("sh", "-ec", script.replace("./run ", "").replace("cp -R", "cp -RL"))
     drawn = read_table(project / "results/evidence/figures/wildfire/help_on_off.csv")
     means = table("wildfire", "summary").query("metric == 'trees_extinguished'")

@@ -1,5 +1,5 @@
 # Five ways to guide, side by side, on two public tasks with sparse rewards. The model is the
-# default one, and each mechanism has its default settings. docs/mechanisms.md has the results.
+# default one, and each mechanism has its default settings. docs/concepts/mechanisms.md has the results.
 model: HuggingFaceTB/SmolLM3-3B
 
 studies:

@@ -4,9 +4,9 @@ import ast
 import dataclasses
 import inspect
 import re
+import runpy
 from importlib import import_module
 
-import pytest
 from pydantic import BaseModel
 
 from support.project import ROOT
@@ -43,11 +43,11 @@ def test_every_argument_of_a_public_function_is_documented():
     assert not lacking, " ".join(lacking)
 
 
-@pytest.mark.parametrize("module", PUBLIC)
-def test_the_reference_lists_each_module_with_all_its_names(module):
-    sections = re.split(r"^#+ ", (ROOT / "docs/api.md").read_text(), flags=re.M)
-    (section,) = (text for text in sections if text.startswith(f"`{module}`\n"))
-    assert [name for name in import_module(module).__all__ if f"`{name}`" not in section] == []
+def test_the_reference_is_what_the_code_gives_and_has_every_public_module():
+    generator = runpy.run_path(ROOT / "docs/reference/generate.py")
+    assert set(generator["PUBLIC"]) == set(PUBLIC)
+    stale = [path.name for path, text in generator["pages"]() if path.read_text() != text]
+    assert stale == [], "run docs/reference/generate.py"
 
 
 def test_studies_import_only_names_that_are_exported():

@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import re
 import signal
 import time
 from contextlib import suppress
@@ -145,9 +146,9 @@ def test_one_failed_study_leaves_the_others_and_a_report(finished):
     output = finished.run("snakemake", "all", "--keep-going", fails=True)
     assert "`guiderail report mine`" in output
     page = (finished / finished.run("guiderail", "report").strip()).read_text()
-    assert "Gymnasium: This study has not finished" in page
+    assert re.search("Gymnasium</strong>.*This study has not finished", page)
     assert "&lt;b&gt;Nowhere-v0" in page
-    assert "Say-Select</a>: It is not shown" in page
+    assert re.search("Say-Select</a><small>.*?>Not shown<", page, re.DOTALL)
     assert "data:image/png" in page
 
 

@@ -1,13 +1,11 @@
 """On a real one-node Slurm, which scripts/with-slurm starts for each test."""
 
 import json
-import os
-import shutil
 
 import pytest
 
 from support.dice_project import LATE, with_dice
-from support.project import ROOT, SMALL, lacking
+from support.project import ROOT, SMALL, needs_slurm
 
 pytestmark = pytest.mark.slow
 
@@ -21,8 +19,7 @@ TRAINING = (
 
 @pytest.fixture(autouse=True)
 def _slurm_is_installed():
-    if os.geteuid() or not all(map(shutil.which, ("slurmctld", "slurmd", "munged", "ip"))):
-        lacking("needs root, and Debian's slurmctld, slurmd, slurm-client, munge and iproute2")
+    needs_slurm()
 
 
 def on_slurm(project, script, fails=False):

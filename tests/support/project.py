@@ -47,6 +47,11 @@ def lacking(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def needs_slurm():
+    if os.geteuid() or not all(map(shutil.which, ("slurmctld", "slurmd", "munged", "ip"))):
+        lacking("needs root, and Debian's slurmctld, slurmd, slurm-client, munge and iproute2")
+
+
 def shipped(experiment, study):
     with chdir(ROOT):
         return load_experiment(experiment).studies[study][1]

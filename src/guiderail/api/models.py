@@ -82,7 +82,7 @@ def get_model(
         store: The folder of answers. The budget covers all that Python has used from it. By
             default it is in the user's cache, and the budget covers this object alone.
         keys: The keys of a model, such as `api_base`, `price` and `temperature`, and those of
-            asking, such as `budget_usd` and `offline`. docs/models.md lists them.
+            asking, such as `budget_usd` and `offline`.
     """
     account, (asking, own) = Account.of(store), split_asking(keys, "guiderail.get_model")
     config = model_config({"name": name or DEFAULT_MODEL} | own, account, "guiderail.get_model")

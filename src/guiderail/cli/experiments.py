@@ -136,7 +136,7 @@ def plan(
 
 
 def stage(
-    experiment: str,
+    experiment: Annotated[str, Argument(help="Its name.")],
     id: Annotated[str, Argument(help="As `guiderail check` lists it: say_select/train/model.")],
     plan: PlanFile = None,
     as_found: Annotated[

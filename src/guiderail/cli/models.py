@@ -22,12 +22,12 @@ MAX_IMAGE_BYTES = 20_000_000
 
 
 def ask(
-    text: str,
+    text: Annotated[str, Argument(help="The question.")],
     model: Annotated[str, Option(help="As `model` in an experiment.")],
     api_base: Annotated[str | None, Option(help="The address of your own server.")] = None,
     choice: Annotated[list[str] | None, Option(help="Score this answer; give two or more.")] = None,
     image: Annotated[list[Path] | None, Option(help="A PNG file to show the model.")] = None,
-    max_tokens: Annotated[int, Option(min=1)] = 256,
+    max_tokens: Annotated[int, Option(min=1, help="Of the answer.")] = 256,
     context_tokens: Annotated[int | None, Option(min=1, help="Ollama needs this.")] = None,
     temperature: Annotated[float | None, Option(help="Default: 0, if the model takes it.")] = None,
     price: Annotated[str | None, Option(help="INPUT,OUTPUT: dollars for a million tokens.")] = None,

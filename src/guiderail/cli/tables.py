@@ -28,7 +28,9 @@ def compare(
     ],
     baseline: Annotated[str, Option(help="The arm that the others are compared with.")],
     metric: Annotated[str | None, Option(help="The column or tag to compare on.")] = None,
-    lower_is_better: Annotated[bool, Option("--lower-is-better")] = False,
+    lower_is_better: Annotated[
+        bool, Option("--lower-is-better", help="Which way is a gain.")
+    ] = False,
     looks: Annotated[
         str | None, Option(metavar="10,15,20", help="Stop at the first look that decides.")
     ] = None,

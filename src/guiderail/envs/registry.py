@@ -24,7 +24,7 @@ def make(id: str, render_mode: str | None = None, **options: Any) -> Any:
         id: `say_select`, `hanabi`, `wildfire`, `excavation` or `manipulation`. With a version,
             as in `hanabi-v0`, any other version is refused.
         render_mode: `rgb_array` or, for Say-Select and Hanabi, also `ansi` or `human`.
-        options: The environment's own, which docs/environments.md lists.
+        options: The environment's own, which docs/reference/simulators.md lists.
     """
     if (name := _class_of(id).name) in ("excavation", "manipulation"):
         import gymnasium

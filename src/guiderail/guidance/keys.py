@@ -17,7 +17,7 @@ QuestionForm = Annotated[Literal["auto", "simple", "open"], AnyCase]
 
 
 class MechanismKeys(Settings):
-    """A mechanism is given those that its `keys` name. docs/mechanisms.md explains each.
+    """A mechanism is given those that its `keys` name.
 
     Attributes:
         when: What makes a guide take over.

@@ -40,7 +40,12 @@ RESERVED_OPTION = re.compile(
 
 
 class Price(Settings):
-    """US dollars for a million tokens."""
+    """US dollars for a million tokens.
+
+    Attributes:
+        input: For the question.
+        output: For the answer.
+    """
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
@@ -53,7 +58,20 @@ FREE = Price(input=0, output=0)
 
 
 class Identity(Settings):
-    """All about a model that can change its answers. Its address, key and price cannot."""
+    """All about a model that can change its answers. Its address, key and price cannot.
+
+    Attributes:
+        id: What LiteLLM or the Hugging Face hub calls it.
+        revision: A hub model's commit. For a server it is any label, to be changed when the weights
+            change.
+        dtype: The number format of an embedded model.
+        temperature: A model that refuses it answers at its own, with a warning. An embedded model
+            is always greedy.
+        thinking_tokens: Added to an answer's length. By default it is 4,096 for a hosted model that
+            reasons.
+        logprobs: If false, the model states its choice, and is not asked for probabilities.
+        options: More arguments for LiteLLM, such as `seed`.
+    """
 
     id: str = Field(min_length=1)
     revision: str = ""
@@ -105,7 +123,7 @@ Address = Annotated[str, AfterValidator(_plain_address)]
 
 
 class ModelConfig(Identity):
-    """A model, and how to reach it. docs/models.md explains its keys.
+    """A model, and how to reach it.
 
     Attributes:
         name: As config gives it.
@@ -243,7 +261,22 @@ Models = Annotated[
 
 
 class Asking(Settings):
-    """How an experiment asks. None of it can change an answer, so none of it reruns a stage."""
+    """How an experiment asks. None of it can change an answer, so none of it reruns a stage.
+
+    Attributes:
+        offline: Whether a missing answer stops the run, so that no model is asked.
+        budget_usd: The run stops once the answers that this experiment has used cost this much,
+            over all its jobs and reruns. Calls in flight may overshoot it.
+        relay: Whether jobs leave their questions for the submitting host to ask, as on nodes with
+            no network.
+        concurrency: Calls in flight, for each job.
+        retries: After a rate limit, a server error, a time-out or a dropped connection. Retry-After
+            is honoured for up to 15 minutes.
+        timeout_seconds: For one whole answer, however slowly it arrives.
+        max_unusable: A stage fails if more than this share of its answers are unusable.
+        mixed_models: Whether a stage may use answers that the server says came from different
+            models.
+    """
 
     offline: bool = False
     budget_usd: float | None = Field(None, gt=0)
@@ -251,8 +284,8 @@ class Asking(Settings):
     concurrency: int = Field(4, ge=1, le=256)
     retries: int = Field(5, ge=0, le=100)
     timeout_seconds: float = Field(120, gt=0)
-    max_unusable: float = Field(0.5, ge=0, le=1)  # share of a stage's answers; more stop it
-    mixed_models: bool = False  # whether a stage may use answers that differ in `answered_by`
+    max_unusable: float = Field(0.5, ge=0, le=1)
+    mixed_models: bool = False
 
 
 def refusal(model: ModelConfig, asking: Asking) -> tuple[str, str] | None:

@@ -32,6 +32,16 @@ class _Choice(Settings):
 
 
 class _Top(Asking):
+    """The keys at the top of an experiment's file.
+
+    Attributes:
+        extends: Another experiment to start from.
+        model: The model that every study asks, or a list of models to compare.
+        studies: The studies to run, each with the keys that it changes.
+        resources: By `default`, a kind of stage, a study, `STUDY/KIND`, `embedded_model` or a
+            stage's id. The later of these wins.
+    """
+
     extends: Name | None = None
     model: Models | None = None
     studies: Annotated[

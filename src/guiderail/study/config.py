@@ -101,12 +101,12 @@ class StudyConfig(Settings, Generic[A]):
     """The keys that every study has. A study adds its own in a subclass.
 
     Attributes:
-        seeds: A count, or a list. Given as `{looks: [10, 15, 20]}`, it is those of the last look.
-        looks: Then, the number of seeds at each look.
+        seeds: A count, a list, or `{looks: [10, 15, 20]}` to add seeds until a task is decided.
+        looks: The number of seeds at each look. Give it under `seeds`.
         margin: The least gain that would matter, in the primary metric's units, or one by task.
         seeds_per_job: How many one job trains. By default, all.
         model: One or several. By default, the experiment's.
-        arms: By name.
+        arms: The ways of training, by name. The first with `guide: none` is the unguided control.
         figures: Those to draw, by name.
     """
 

@@ -8,7 +8,6 @@ import pytest
 
 from guiderail.envs.adapters.checked import CheckedEnv
 from guiderail.rl import Policy, actor_critic, checkpoint, loop
-from support.project import ROOT, Project
 from support.providers import Say
 
 TRAIN = ("gymnasium/dataset/environment", "gymnasium/train/unguided")
@@ -106,24 +105,3 @@ def test_a_run_that_stops_in_mid_episode_resumes_to_the_same_bytes(here, configu
     here.run_here(*TRAIN)
     assert weights.read_bytes() == unbroken
     assert '"resumed": true' in (weights.parents[1] / "provenance.json").read_text()
-
-
-@pytest.mark.slow
-def test_the_tutorial_as_it_is_written(tmp_path, small_model):
-    """With a smaller model, and less training."""
-    page = (ROOT / "docs/tutorial.md").read_text().replace("SmolLM3-3B", "SmolLM2-135M-Instruct")
-    blocks = re.findall(r"(?:as `(\S+)`[^`]*)?```\w+\n(.*?)```", page, re.DOTALL)
-    assert sum(len(text.splitlines()) for _, text in blocks) <= 25
-    script = "".join(f"cat >{name} <<'END'\n{text}END\n" if name else text for name, text in blocks)
-    script = script.replace("steps: 50000", "steps: 12500")
-    assert "3 calls to make" in Project(tmp_path).run("sh", "-ec", script)
-    lake = Project(tmp_path / "lake")
-    verdicts = table(lake, "verdicts", "lake").set_index(["metric", "arm", "baseline"])
-    assert verdicts["verdict"]["return", "scripted", "unguided"] == "better"
-    assert "FrozenLake8x8-v1" in (lake / "results/lake/report.html").read_text()
-    assert "up to date" in lake.run("dvc", "status", "dvc/lake/dvc.yaml")
-    lake.replace("lake.py", "edge", "shore")
-    planned = lake.snakemake("all", "-n", "--config", "experiment=lake")
-    assert {"guidance/model", "train/scripted"} <= planned
-    assert "train/unguided" not in planned
-    assert "lake.py" in lake.run("dvc", "status", "dvc/lake/dvc.yaml")

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import sys
 
@@ -168,12 +169,15 @@ def test_the_whole_study_with_the_embedded_model(here, scenes_shared, small_mode
     assert "These are SAPIEN stand-ins, and not RLBench: put_box" in report
     with Image.open(here / "results/mine/figures/manipulation/films.gif") as notice:
         assert notice.n_frames == 1
+    assert '<p class="notice">No films: no Vulkan device' in report
+    assert "The first test episode of each task" not in report
+    assert re.search(r"\d+ questions: \d+ wrong", report)
 
 
 @pytest.mark.slow
 def test_a_renderer_films_each_task(here, maniskill):
     if not find_renderer():
-        lacking("needs a Vulkan device; see docs/manipulation.md")
+        lacking("needs a Vulkan device; see docs/studies/manipulation-simulators.md")
     plan(here, {"tasks": "take_lid", "episodes": 1, "arms": NO_MODEL | NO_LEARNER})
     stages = ("guidance/scripted_plan", "evaluate/scripted_plan", "animation/films")
     here.run_here(*(f"manipulation/{stage}" for stage in stages))
@@ -259,7 +263,7 @@ def tool(planning, monkeypatch):
 
 def test_the_plan_command_shows_saves_loads_and_tries_each_mode(planning, tool, maniskill):
     printed = tool("PutBox", "--guide", "scripted", "--episodes", 2, "--out", "a/box.json")
-    assert "put_box (SAPIEN stand-in): Put the box" in printed
+    assert "put box (SAPIEN stand-in): Put the box" in printed
     assert "[top] at box (0, 0, 0), approaching along world -z, closing along box +x" in printed
     assert "side + upright: 2 picked, 2 succeeded in" in printed
     assert "top + upright: 2 picked, 0 succeeded, 2 collision" in printed

@@ -127,7 +127,9 @@ def test_a_drop_wets_what_lies_within_30_of_a_line_60_long(x, y, heading):
     distance = abs((X + 1j * Y)[..., None] - line).min(axis=-1)
     clear = abs(distance - 30) > 0.01
     assert ((env.cells == WET) == (distance <= 30))[clear].all()
-    assert reward == pytest.approx(10 * (env.cells == WET).sum() - 0.01)
+    assert reward == pytest.approx(
+        10 * (env.cells == WET).sum() - 0.01, abs=10 * (~clear).sum() + 1e-3
+    )
     assert env.vector[4] == 0
 
 

@@ -91,8 +91,8 @@ def test_every_arm_has_the_same_budget_and_cases_and_only_help_off_is_primary(he
     assert [(c["baseline"], c["metric"], c["condition"]) for c in comparisons if c["primary"]] == [
         (baseline, "trees_extinguished", "help_off") for baseline in ("unguided", "scrambled")
     ]
-    drawn = nodes["wildfire/figure/help_on_off"].recipe.settings["arms"]
-    assert [arm["label"] for arm in drawn if arm["label"]] == ["scripted_upstream (biased)"]
+    drawn = nodes["wildfire/figure/help_on_off_secondary"].recipe.settings["arms"]
+    assert [arm["name"] for arm in drawn if "(biased)" in arm["label"]] == ["scripted_upstream"]
 
 
 def test_an_edit_trains_again_only_the_arms_that_run_that_code(here):

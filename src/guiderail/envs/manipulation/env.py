@@ -52,7 +52,7 @@ class Manipulation(gymnasium.Env[np.ndarray, np.ndarray]):
         if self.render_mode not in (None, "rgb_array"):
             raise GuiderailError(f"{self.name}: `render_mode` should be one of: rgb_array")
         if not (renderer := self.render_mode and render_backend()) and self.render_mode:
-            cure = "see docs/manipulation-simulators.md"
+            cure = "see docs/studies/manipulation-simulators.md"
             raise GuiderailError(f"{self.name}: drawing needs Vulkan; {cure}")
         return renderer
 

@@ -58,6 +58,20 @@ Prompt = Annotated[ProjectFile, checked_by_key(prompts.trial)]
 
 
 class PromptFiles(Settings):
+    """The first six are for written answers, and the rest for choices.
+
+    Attributes:
+        partitioning: Asks for regions.
+        partitioning_exact: Asks for an exact number of regions.
+        delegation: Asks who drives.
+        delegation_no_intervention: The same, where no intervention is on offer.
+        excavator_llm_simple: The operator's system prompt.
+        excavator_action: Asks the operator for an action.
+        partitioning_choice: Offers some cuts of the site.
+        delegation_choice: Offers who may drive.
+        excavator_choice: Offers the operator's actions.
+    """
+
     partitioning: Prompt
     partitioning_exact: Prompt
     delegation: Prompt
@@ -70,13 +84,28 @@ class PromptFiles(Settings):
 
 
 class ExcavationArm(PromptsArm):
+    """An arm of the study `excavation`.
+
+    Attributes:
+        partition: Who splits the site in place of the model, which then only delegates.
+        delegator: With `rule`, the model only partitions.
+        force: Who always drives, so that nobody delegates.
+        questions: The form of its questions. An embedded model scores `choices` by default, and any
+            other writes `text`.
+        machines: In place of the study's.
+        exact: In place of the study's.
+        driver: In place of the study's.
+        interventions: In place of the study's.
+        prompts: In place of the study's.
+    """
+
     LACKS = ("file", "human")
     ONLY_FOR: ClassVar = dict.fromkeys(("partition", "delegator", "force", "questions"), ("model",))
 
-    partition: Annotated[Method, AnyCase] | None = None  # the model then only delegates
+    partition: Annotated[Method, AnyCase] | None = None
     delegator: Annotated[Literal["model", "rule"], AnyCase] = "model"
-    force: Annotated[Literal["driver", "operator"], AnyCase] | None = None  # nobody delegates
-    questions: Form | None = None  # by default, choices for an embedded model
+    force: Annotated[Literal["driver", "operator"], AnyCase] | None = None
+    questions: Form | None = None
     # In place of the study's:
     machines: Machines | None = None
     exact: bool | None = None
@@ -93,7 +122,23 @@ class ExcavationArm(PromptsArm):
 
 
 class PolicyConfig(Settings):
-    file: Annotated[ProjectFile, checked_by(read_policy)] | None  # in place of training
+    """The one policy that all arms share.
+
+    Attributes:
+        file: A policy to import, in place of training.
+        seed: Of its training.
+        levels: Those that it trains on.
+        maps: Training maps of each level.
+        mirrored: Whether each map also serves turned and mirrored, in eight ways.
+        network: Its network.
+        clone: How it first imitates the scripted planner. With `null`, it starts from random
+            weights.
+        rewards: `dense` and `sparse` are Terra's, and `shaped` is guiderail's.
+        curriculum: Levels in order of difficulty. With `null`, it trains on all at once.
+        ppo: The settings of PPO.
+    """
+
+    file: Annotated[ProjectFile, checked_by(read_policy)] | None
     seed: int = Field(ge=0, lt=2**31)
     levels: Listed[Level]
     maps: Maps
@@ -116,9 +161,32 @@ class PolicyConfig(Settings):
 
 
 class ExcavationConfig(StudyConfig[ExcavationArm]):
+    """The keys of the study `excavation`.
+
+    Attributes:
+        levels: The kinds of site. Each is a task.
+        levels_per_job: Levels in one guidance or evaluate stage. By default, all.
+        dataset: A folder of your own maps, in place of the generators.
+        test_maps: Of each level.
+        episodes: On each map, for each seed.
+        machines: The most regions that a site is split into.
+        exact: Whether there must be exactly `machines` regions.
+        exclusive: Whether a cell in two regions goes only to the machine that starts nearer.
+        max_steps: Of an episode.
+        driver: Who drives a machine, unless the delegator says otherwise.
+        interventions: What is done for a stuck machine. Each is a test condition, and the first is
+            primary.
+        delegation: When the delegator is asked, and what it is told.
+        stuck: When a machine counts as stuck.
+        pictures: Whether a model with `vision` gets pictures, in place of a text map.
+        prompts: The prompt files.
+        film: The look of the GIF.
+        policy: The one policy that all arms share.
+    """
+
     levels: Listed[Level]
-    levels_per_job: Count | None = None  # all, if not given
-    dataset: Path | None  # a user's own, in place of the generators
+    levels_per_job: Count | None = None
+    dataset: Path | None
     test_maps: Maps
     episodes: int = Field(ge=1, le=1000)
     machines: Machines

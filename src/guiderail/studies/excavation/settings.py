@@ -26,16 +26,33 @@ def condition_of(intervention: Intervention) -> str:
 
 
 class Stuck(Settings):
-    check_every: Count  # steps
+    """When a machine counts as stuck.
+
+    Attributes:
+        check_every: It is tested at delegations that fall on a multiple of this.
+        window: The number of recent rewards that are added up.
+        min_reward: Below this sum, it is stuck.
+        cooldown: Steps between the end of one intervention and the next.
+    """
+
+    check_every: Count
     window: Count
     min_reward: float
-    cooldown: int = Field(ge=0)  # steps between the end of one intervention and the next
+    cooldown: int = Field(ge=0)
 
 
 class Delegation(Settings):
-    every: Count  # steps
-    stuck_context: bool  # a stuck machine's last actions and rewards are in the question
-    progress_context: bool  # and, for any machine, what lies around it
+    """When the delegator is asked, and what it is told.
+
+    Attributes:
+        every: Steps between two delegations.
+        stuck_context: Whether a written question has a stuck machine's last actions and rewards.
+        progress_context: Whether it has what lies around the machine.
+    """
+
+    every: Count
+    stuck_context: bool
+    progress_context: bool
 
 
 class Asking(Settings):

@@ -30,6 +30,23 @@ def title_of(mechanism: str) -> str:
 
 
 class GymnasiumArm(PriorArm, Learner):
+    """An arm of the study `gymnasium`.
+
+    Attributes:
+        mechanism: In place of the study's. An unguided arm gets the observations of that mechanism.
+        prompt: In place of the study's.
+        prompts: In place of the study's.
+        instruction: In place of the study's.
+        calibration: In place of the study's.
+        when: In place of the study's.
+        bonus: In place of the study's.
+        form: In place of the study's.
+        candidates: In place of the study's.
+        plan: In place of the study's.
+        formula: In place of the study's.
+        mechanism_options: In place of the study's.
+    """
+
     LACKS = ("file", "human")
     SWEPT_INSIDE = ("ppo", "network", "prompts", "mechanism_options")
     NAMED_BY_VALUE = ("mechanism",)
@@ -41,7 +58,7 @@ class GymnasiumArm(PriorArm, Learner):
         **dict.fromkeys(("plan", "formula"), ("scripted",)),
     }
 
-    mechanism: MechanismName | None = None  # of an unguided arm: whose observations it has
+    mechanism: MechanismName | None = None
     prompt: Prompt | None = None
     prompts: dict[str, ProjectFile] = Field(default_factory=dict)
     instruction: Text | None = None

@@ -82,7 +82,49 @@ def _named_tasks(tasks: Any) -> Any:
 
 
 class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
-    """Where there are `tasks`, the methods below are for each of `tasks_to_run`."""
+    """The keys of the study `gymnasium`. With `tasks`, its methods are for each of `tasks_to_run`.
+
+    Attributes:
+        tasks: Several tasks by name, each an environment or some keys of its own.
+        masks: Whether to use the environment's action mask, if it has one.
+        samples: Steps of random play before training. Lower it for a slow environment.
+        max_descriptions: A run refuses to ask if training would meet more distinct descriptions
+            than this.
+        mechanism: How advice reaches the learner: `prior`, `takeover`, `subgoals`, `preferences`,
+            `formula`, or your own `module:Class`. A list compares several.
+        when: For `takeover`: whether the guide plays the start of an episode, or when the learner
+            is stuck.
+        bonus: Whether shaping pays a direct bonus, which can be farmed, in place of a change in
+            potential.
+        form: The form of the questions. `auto` is `simple` for an embedded model, and `open` for
+            any other.
+        candidates: For `formula`: how many are tried in a brief training, of which the best is
+            kept.
+        mechanism_options: Keys for a mechanism of your own.
+        scramble: Whether the scrambled arm exchanges answers between situations, or permutes each
+            answer's actions.
+        prompt: The template for `prior` and `takeover`. It may use `instruction`, `actions`,
+            `description` and `embedded`.
+        prompts: The templates of the other mechanisms, by name.
+        calibration: How much of a model's liking for some actions is taken off, from 0 to 1. `auto`
+            is 0.5 for an embedded model, and otherwise 0.
+        strength: The strength of the guidance. By default it is 0.5 for `prior`, and 1 for the
+            others.
+        lambda_decay: The last share of training, over which a prior's strength falls to zero.
+        prior: How scores become a prior.
+        steps: Of each training run. Most tasks need more than the default.
+        network: The policy's and the critic's.
+        ppo: The settings of PPO.
+        trainer: Your own learner in place of PPO, as `module:function`.
+        trainer_options: More keyword arguments for it.
+        guidance_in: Whether your trainer gets a prior as reward, or only in each step's `info`.
+        primary: The metric that the verdict rests on.
+        episodes: Of each seed's test.
+        greedy: Whether the test takes the likeliest action. `auto` takes the way that did better on
+            ten other episodes.
+        guides_alone: Whether each guide also plays the test by itself. The model may meet new
+            descriptions there.
+    """
 
     HANDED_DOWN: ClassVar = {**StudyConfig.HANDED_DOWN, "mechanism": ("scripted", "model")}
 

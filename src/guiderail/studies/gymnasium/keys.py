@@ -142,7 +142,34 @@ Functions = Annotated[
 
 
 class TaskKeys(Settings):
-    """Those that have no usual value. A task takes what it leaves out from the study."""
+    """Those that have no usual value. A task takes what it leaves out from the study.
+
+    Attributes:
+        environment: A Gymnasium id, `module:Id-v0` if a module registers it, or `module:function`
+            for a function that returns one.
+        options: Keyword arguments for the environment.
+        data: Files or folders that your code reads, so that a change to them trains again.
+        instruction: What the model is told to do.
+        actions: Names, in the order of their numbers. For continuous actions, a typical action for
+            each name.
+        describe: A function from an observation to a text.
+        rule: The scripted guide: a function from an observation to an action's name or number, or
+            to `None` for no advice.
+        situation: For an environment in JAX: a function from an observation to whole numbers, which
+            `describe` and `rule` then take.
+        stuck: For `takeover`: a function that says whether the learner is stuck.
+        progress: The scripted guide of `preferences`: a function from an observation to a number.
+        features: For `formula`: a function from an observation to named numbers.
+        meanings: What each feature is, for the model.
+        goals: For `subgoals`: a test of the observation for each name.
+        skills: Named functions that give an action, or `None` when they have ended.
+        plan: The scripted guide of `subgoals`: goals in order.
+        formula: The scripted guide of `formula`.
+        max_episode_steps: A time limit. Without one, episodes are cut off at 10,000 steps.
+        flatten: Whether images are read as plain numbers.
+        success: The least return that counts as a success, or the key of `info` that says so.
+        threshold: The return that the metric `steps_to_threshold` waits for.
+    """
 
     environment: Annotated[Text, AfterValidator(_module_is_there)] = ""
     options: dict[str, JsonValue] = Field(default_factory=dict)
@@ -171,7 +198,13 @@ class TaskKeys(Settings):
 
 
 class Learner(Settings):
-    """Keys that are laid over the study's."""
+    """Keys that are laid over the study's.
+
+    Attributes:
+        network: Changes to the study's.
+        ppo: Changes to the study's.
+        trainer_options: Changes to the study's.
+    """
 
     network: dict[str, Any] = Field(default_factory=dict)
     ppo: dict[str, Any] = Field(default_factory=dict)
@@ -179,6 +212,15 @@ class Learner(Settings):
 
 
 class Task(TaskKeys, Learner):
+    """One of several tasks.
+
+    Attributes:
+        masks: In place of the study's.
+        samples: In place of the study's.
+        margin: In place of the study's.
+        steps: In place of the study's.
+    """
+
     masks: bool = True
     samples: Samples = 1
     margin: float | None = Field(None, gt=0)

@@ -64,17 +64,41 @@ Prompt = Annotated[ProjectFile, checked_by_key(_trial)]
 
 
 class Prompts(Settings):
+    """A file for each form of question.
+
+    Attributes:
+        yes_no: Asks about one action after one move.
+        compact: Offers five kinds of reply to one kind of move.
+    """
+
     yes_no: Prompt
     compact: Prompt
 
 
 class Instruction(Settings):
+    """What an agent is told.
+
+    Attributes:
+        text: A file with the words.
+        rule: The exact rule that they state. Without one there is no fidelity, no scripted partner
+            and no verdict.
+    """
+
     text: Annotated[ProjectFile, checked_by(read_instruction)]
-    rule: Annotated[Hint, AnyCase] | None = None  # gives it a fidelity, and a scripted partner
+    rule: Annotated[Hint, AnyCase] | None = None
 
 
 class WarmStart(Settings):
-    """One unguided run, with these keys in place of the learner's."""
+    """One unguided run, with these keys in place of the learner's.
+
+    Attributes:
+        seed: Of that run.
+        iterations: In place of the learner's.
+        lr: In place of the learner's.
+        lr_decay: In place of the learner's.
+        bomb_ramp: In place of the learner's.
+        entropy: In place of the learner's.
+    """
 
     seed: int = Field(ge=0, lt=2**31)
     iterations: Count = renamed("iterations", "rounds")
@@ -85,15 +109,31 @@ class WarmStart(Settings):
 
 
 class HanabiArm(PromptsArm):
+    """An arm of the study `hanabi`.
+
+    Attributes:
+        instruction: One of `instructions`. Every guided arm needs one.
+        learner: In place of the study's.
+        strength: In place of the learner's. A list is a sweep, and `[[0.2, 0.1]]` is one schedule.
+        questions: `yes_no` is the paper's 3,852 questions. `compact` is five, and is the default
+            for an embedded model.
+        file: For `guide: file`: a prior as CSV, or the authors' pickle.
+        pretrained: A pattern for the authors' checkpoints, which take the place of training.
+        pretrained_belief: Likewise for the first seed's belief model.
+        searches: Whether it searches with a copy of itself, and whether an unguided agent adapts to
+            it.
+        prompts: In place of the study's.
+    """
+
     LACKS = ("human",)
     ONLY_FOR: ClassVar = {"questions": ("model",)}
 
     instruction: str | None = None
     learner: LearnerName | None = None
     strength: Schedule | None = Field(None, alias="lambda")
-    questions: Annotated[Form, AnyCase] | None = None  # by default, compact for an embedded model
+    questions: Annotated[Form, AnyCase] | None = None
     file: ProjectFile | None = None
-    pretrained: Pattern | None = None  # the authors' checkpoints, in place of training
+    pretrained: Pattern | None = None
     pretrained_belief: Pattern | None = None
     searches: Annotated[tuple[Experiment, ...], OneOrMore] = ()
     prompts: Annotated[dict[str, Path], some_keys_of(Prompts)] = Field(default_factory=dict)
@@ -115,6 +155,28 @@ class HanabiArm(PromptsArm):
 
 
 class HanabiConfig(StudyConfig[HanabiArm]):
+    """The keys of the study `hanabi`.
+
+    Attributes:
+        variant: The full game, or a small one with two colours.
+        instructions: By name. Each is a task.
+        prompts: The prompt files.
+        learner: instructPPO or instructQ.
+        network: The agent's network.
+        ppo: The settings of instructPPO.
+        q: The settings of instructQ.
+        warm_start: One unguided run that every arm and seed starts from. With `null`, they start
+            from random weights.
+        start: A checkpoint, in place of the warm start.
+        tests: Points on a learning curve.
+        test_games: Games for each of those.
+        games: Games in an evaluation.
+        cross_games: Games for a pair of agents from two arms.
+        pretrained: Where the authors' checkpoints come from.
+        belief: The belief model that search uses.
+        search: The settings of search.
+    """
+
     variant: Annotated[VariantName, AnyCase]
     instructions: Annotated[dict[Name, Instruction], BeforeValidator(without_removed)]
     prompts: Prompts
@@ -123,7 +185,7 @@ class HanabiConfig(StudyConfig[HanabiArm]):
     ppo: Ppo
     q: Q
     warm_start: WarmStart | None = None
-    start: ProjectFile | None = None  # a checkpoint, in place of the warm start
+    start: ProjectFile | None = None
     tests: int = Field(ge=1, le=10_000)
     test_games: Games
     games: Games

@@ -17,10 +17,21 @@ Schedule = Annotated[
 
 
 class Network(Settings):
+    """The agent's network.
+
+    Attributes:
+        observation: `canonical` is the standard one, and `obl` weights it by public counts.
+            `derived` is 142 worked-out features, and `detailed` adds more, which pay only in a long
+            run.
+        width: Of each layer.
+        layers: On the private observation. With none, the LSTM reads that.
+        memory_layers: Of an LSTM on the public observation.
+    """
+
     observation: Annotated[Literal["canonical", "obl", "derived", "detailed"], AnyCase]
     width: int = Field(ge=1, le=8192)
-    layers: int = Field(ge=0, le=16)  # on the private observation; with none, the LSTM reads that
-    memory_layers: int = Field(ge=0, le=8)  # of an LSTM on the public one
+    layers: int = Field(ge=0, le=16)
+    memory_layers: int = Field(ge=0, le=8)
 
     @model_validator(mode="after")
     def _has_layers(self) -> Self:
@@ -30,33 +41,61 @@ class Network(Settings):
 
 
 class Learner(Settings):
+    """What both learners have.
+
+    Attributes:
+        iterations: Of playing and then learning.
+        games: Played at once, in an iteration.
+        gamma: The discount.
+        lr: The learning rate.
+        lr_decay: The last share of training, over which the rate falls to zero.
+        bomb_ramp: The first share of training, over which losing every life comes to cost the whole
+            score.
+        max_gradient_norm: Gradients are clipped to this norm.
+        adam_epsilon: Adam's epsilon.
+        beta: Scales the prior's logits.
+        strength: The prior's weight. Each value of a list holds for an equal part of training.
+    """
+
     MODULE: ClassVar[str]  # imported by name, so that a run depends on its own learner alone
 
-    iterations: Count = renamed("iterations", "rounds")  # of playing and then learning
-    games: int = Field(ge=1, le=1_000_000)  # at once, in an iteration
+    iterations: Count = renamed("iterations", "rounds")
+    games: int = Field(ge=1, le=1_000_000)
     gamma: Share
     lr: Rate
-    lr_decay: Share  # the last part of training, over which the rate falls to zero
-    bomb_ramp: Share  # the first part, over which a bomb-out comes to cost its whole score
+    lr_decay: Share
+    bomb_ramp: Share
     max_gradient_norm: float = Field(gt=0)
     adam_epsilon: float = Field(gt=0)
-    beta: float = Field(ge=0, le=100)  # scales the prior's logits
+    beta: float = Field(ge=0, le=100)
     strength: Schedule = Field(alias="lambda")
 
 
 class Ppo(Learner):
+    """instructPPO.
+
+    Attributes:
+        moves: Of each game, in an iteration. `null` plays whole games, which an LSTM needs.
+        epochs: Passes over the data.
+        minibatches: In each epoch.
+        gae_lambda: The lambda of generalised advantage estimation.
+        clip: PPO's clip range.
+        value_weight: Of the value loss.
+        normalise: Whether advantages are normalised.
+        entropy: The weight of the entropy bonus, or its schedule. With a prior, the KL penalty
+            takes its place.
+    """
+
     MODULE = "guiderail.studies.hanabi.learning.instruct_ppo"
 
-    moves: int | None = Field(
-        ge=1, le=10_000
-    )  # of each game in an iteration; None plays whole games
+    moves: int | None = Field(ge=1, le=10_000)
     epochs: int = Field(ge=1, le=100)
     minibatches: Count
     gae_lambda: Share = renamed("gae_lambda", "gae")
     clip: Rate
     value_weight: float = Field(ge=0)
-    normalise: bool  # advantages
-    entropy: Schedule  # with no prior; a prior's divergence takes its place
+    normalise: bool
+    entropy: Schedule
 
     @model_validator(mode="after")
     def _divides(self) -> Self:
@@ -75,16 +114,29 @@ class Ppo(Learner):
 
 
 class Q(Learner):
+    """instructQ.
+
+    Attributes:
+        updates: In an iteration.
+        batch: Whole games of one player, in an update.
+        buffer: Games that are kept.
+        burn_in: Games that are played before learning starts.
+        target_every: Updates between two copies of the target network.
+        steps: Of reward, before bootstrapping.
+        epsilon: Each player in each game explores with this to some power.
+        epsilon_spread: That power lies from 1 to 1 plus this.
+    """
+
     MODULE = "guiderail.studies.hanabi.learning.instruct_q"
 
-    updates: int = Field(ge=1, le=10_000)  # in an iteration
-    batch: int = Field(ge=1, le=100_000)  # one player's whole games
-    buffer: int = Field(ge=1, le=10_000_000)  # games
-    burn_in: int = Field(ge=0)  # games before learning starts
-    target_every: Count  # updates
-    steps: int = Field(ge=1, le=20)  # of reward before bootstrapping
-    epsilon: Share  # each player in each game explores with this to a power
-    epsilon_spread: float = Field(ge=0)  # from 1 to 1 plus this
+    updates: int = Field(ge=1, le=10_000)
+    batch: int = Field(ge=1, le=100_000)
+    buffer: int = Field(ge=1, le=10_000_000)
+    burn_in: int = Field(ge=0)
+    target_every: Count
+    steps: int = Field(ge=1, le=20)
+    epsilon: Share
+    epsilon_spread: float = Field(ge=0)
 
     @model_validator(mode="after")
     def _fits(self) -> Self:

@@ -42,6 +42,26 @@ Prompt = Annotated[ProjectFile, checked_by_key(trial)]
 
 
 class PromptFiles(Settings):
+    """The first five are for written answers, and the rest for choices.
+
+    Attributes:
+        sub_tasks: Asks for the steps of the task.
+        primitive: Asks whether a step picks or transports.
+        modes: Asks for the different ways to do a step.
+        pick_goal: Asks for one grasp.
+        transport_goal: Asks for one placement.
+        choose_object: Which object is grasped.
+        choose_next: Whether it is then moved.
+        choose_style: Whether it is carried, placed or inserted.
+        choose_part: Which of its parts is grasped.
+        choose_approach: From which side.
+        choose_closing: Along which line the fingers close.
+        choose_posture: How the object arrives.
+        choose_leading_part: Which of its parts leads.
+        choose_target_part: Which part of the target that reaches.
+        choose_entry: From which side it reaches the target.
+    """
+
     sub_tasks: Prompt
     primitive: Prompt
     modes: Prompt
@@ -60,16 +80,31 @@ class PromptFiles(Settings):
 
 
 class ManipulationArm(PromptsArm):
+    """An arm of the study `manipulation`.
+
+    Attributes:
+        learner: With `none`, the plan is followed alone. An arm that learns needs such an arm
+            beside it.
+        controller: What follows the plan. `clone` is the paper's LLM-BC.
+        reward: Of an unguided arm.
+        questions: The form of its questions. An embedded model scores `choices` by default, and any
+            other writes `text`.
+        file: For `guide: file`: a plan, or a folder with one for each task.
+        tasks: Some of the study's.
+        training: Changes, which come after those of `by_task`.
+        prompts: In place of the study's.
+    """
+
     LACKS = ("human",)
     READS_FILE = "file"
     ONLY_FOR: ClassVar = {"reward": ("none",), "questions": ("model",)}
 
     learner: Annotated[Literal["none", "ppo", "td3"], AnyCase, OrNone] = "none"
     controller: Annotated[Literal["plan", "clone"], AnyCase] = "plan"
-    reward: Annotated[Literal["dense", "sparse"], AnyCase] = "dense"  # of an unguided arm
-    questions: Form | None = None  # by default, choices for an embedded model
-    file: Annotated[Path, checked_by(plan_files)] | None = None  # a plan, or a folder of them
-    tasks: Listed[TaskName] | None = None  # among the study's
+    reward: Annotated[Literal["dense", "sparse"], AnyCase] = "dense"
+    questions: Form | None = None
+    file: Annotated[Path, checked_by(plan_files)] | None = None
+    tasks: Listed[TaskName] | None = None
     training: Changes = Field(default_factory=dict)
     prompts: Annotated[dict[str, Path], some_keys_of(PromptFiles)] = Field(default_factory=dict)
 
@@ -100,6 +135,17 @@ class ManipulationArm(PromptsArm):
 
 
 class ManipulationConfig(StudyConfig[ManipulationArm]):
+    """The keys of the study `manipulation`.
+
+    Attributes:
+        tasks: Those to run.
+        backends: The simulators for RLBench's three tasks. Their results are never pooled.
+        episodes: In each seed's final test of a task.
+        prompts: The prompt files.
+        training: The budget and the learners.
+        by_task: Changes to `training`, for one task each.
+    """
+
     tasks: Listed[TaskName]
     backends: Listed[Annotated[Literal["sapien_stand_in", "rlbench"], AnyCase]]
     episodes: int = Field(ge=1, le=10_000)

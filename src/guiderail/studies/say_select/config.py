@@ -20,6 +20,14 @@ Prompt = Annotated[ProjectFile, checked_by(questions)]
 
 
 class SaySelectArm(PriorArm):
+    """An arm of the study `say_select`.
+
+    Attributes:
+        prompt: In place of the study's.
+        file: For `guide: file`: a CSV of weights, with the columns `said`, `quit` and `pick_1` to
+            `pick_5`.
+    """
+
     LACKS = ("human",)
     READS_FILE = "file"
 
@@ -28,6 +36,19 @@ class SaySelectArm(PriorArm):
 
 
 class SaySelectConfig(StudyConfig[SaySelectArm]):
+    """The keys of the study `say_select`.
+
+    Attributes:
+        episodes: Of each training run.
+        test_every: Episodes between two greedy tests. A run keeps its best tables, and the latest
+            on a tie.
+        learner: The settings of Q-learning.
+        strength: The prior's strength.
+        prior: How scores become a prior.
+        scripted_weight: The scripted guide's weight on the number said. Every other choice has 1.
+        prompt: The template. It must use `number`.
+    """
+
     episodes: Count
     test_every: int = Field(ge=1, le=10_000)
     learner: Learner

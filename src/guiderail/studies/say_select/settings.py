@@ -10,10 +10,19 @@ from guiderail.study import Count, Settings, Share
 
 
 class Learner(Settings):
+    """Tabular Q-learning.
+
+    Attributes:
+        lr: The learning rate.
+        epsilon: The chance of a random action.
+        buffer: Episodes that are kept.
+        batch: Episodes in an update.
+    """
+
     lr: float = Field(gt=0, le=10)
     epsilon: Share
-    buffer: int = Field(ge=1, le=1_000_000)  # episodes
-    batch: int = Field(ge=1, le=4096)  # episodes
+    buffer: int = Field(ge=1, le=1_000_000)
+    batch: int = Field(ge=1, le=4096)
 
     @model_validator(mode="after")
     def _can_start(self) -> Self:

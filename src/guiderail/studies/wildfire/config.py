@@ -62,6 +62,17 @@ Prompt = Annotated[ProjectFile, checked_by_key(prompts.trial)]
 
 
 class PromptFiles(Settings):
+    """The prompt files.
+
+    Attributes:
+        strategy: Asks for a written strategy.
+        strategy_choice: Offers the nine regions for one plane.
+        rule: Asks the model to apply the rule in writing.
+        rule_choice: The same, as a choice.
+        mediator: Turns a strategy or a person's order into tasks.
+        word: Asks a small model what one word of an order means.
+    """
+
     strategy: Prompt
     strategy_choice: Prompt
     rule: Prompt
@@ -71,7 +82,13 @@ class PromptFiles(Settings):
 
 
 class UnityConfig(Unity):
-    renamed: dict[UnityKey, UnityKey] = Field(default_factory=dict)  # the build's name for our key
+    """The Unity build.
+
+    Attributes:
+        renamed: The build's name for each parameter that it calls otherwise than guiderail does.
+    """
+
+    renamed: dict[UnityKey, UnityKey] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _renames_our_keys(self) -> Self:
@@ -90,12 +107,27 @@ class UnityConfig(Unity):
 
 
 class WildfireArm(PromptsArm):
+    """An arm of the study `wildfire`.
+
+    Attributes:
+        controller: With `language` the model decides, and with `rule_llm` it applies the rule.
+        questions: The form of its questions. An embedded model scores `choices` by default, and any
+            other writes `text`.
+        file: For `guide: human`: a log of orders.
+        override_mode: In place of the study's.
+        rewards: In place of the study's. Its control is the first unguided arm with the same
+            rewards and learner.
+        network: Changes to the study's.
+        ppo: Changes to the study's.
+        prompts: In place of the study's.
+    """
+
     LACKS = ("file",)
     READS_FILE = "human"
     ONLY_FOR: ClassVar = {"controller": ("model",), "questions": ("model", "human")}
 
     controller: Annotated[Literal["language", "rule_llm"], AnyCase] | None = None
-    questions: Form | None = None  # by default, choices for an embedded model
+    questions: Form | None = None
     file: Annotated[ProjectFile, checked_by(read_orders)] | None = None
     # In place of the study's:
     override_mode: Annotated[OverrideMode, AnyCase] | None = None
@@ -112,6 +144,30 @@ class WildfireArm(PromptsArm):
 
 
 class WildfireConfig(StudyConfig[WildfireArm]):
+    """The keys of the study `wildfire`.
+
+    Attributes:
+        tasks: By number or name. Every arm runs on each combination of this and the next three.
+        levels: Of the terrain.
+        planes: In the air.
+        backends: guiderail's own simulator, or HIVEX's Unity build.
+        unity: Where that build is.
+        rewards: `document` is HIVEX's, and `shaped` is the guidance paper's.
+        random_village: If not, the village is in the bottom right.
+        override_mode: What PPO learns from a step that the autopilot flew.
+        mediator: Whether a model helps the grammar to read a person's orders.
+        ask_ahead: Whether the guidance stage asks all 81 of a small model's questions, so that
+            training never loads it.
+        scramble: Whether the scrambled arm takes the answer to another report, or shuffles the
+            regions' names.
+        prompts: The prompt files.
+        steps: Plane steps of each training run, rounded up to whole iterations.
+        train_maps: How many.
+        test_maps: How many. Each is one episode.
+        network: The policy's and the critic's.
+        ppo: The settings of PPO.
+    """
+
     tasks: Listed[Task]
     levels: Listed[Annotated[int, Field(ge=1, le=10)]]
     planes: Listed[Annotated[int, Field(ge=3, le=6)]]
@@ -120,7 +176,7 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     rewards: Annotated[Rewards, AnyCase]
     random_village: bool
     override_mode: Annotated[OverrideMode, AnyCase]
-    mediator: Annotated[Literal["model", "grammar"], AnyCase]  # of a person's orders
+    mediator: Annotated[Literal["model", "grammar"], AnyCase]
     ask_ahead: bool = False  # an earlier release's stored answers may not cover those questions
     scramble: Annotated[Literal["situations", "actions"], AnyCase] = "situations"
     prompts: PromptFiles

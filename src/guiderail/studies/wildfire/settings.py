@@ -35,6 +35,14 @@ class Dataset(Settings):
 
 
 class Unity(Settings):
+    """The Unity build, as a stage starts it.
+
+    Attributes:
+        build: The path of its program.
+        graphics: Whether it opens a window.
+        parameters: More environment parameters to send it.
+    """
+
     build: Path
     graphics: bool = False
     parameters: dict[UnityKey, float] = Field(default_factory=dict)
@@ -66,11 +74,22 @@ class Scenario(Settings):
 
 
 class Network(Settings):
+    """The actor and the critic, which share no weights.
+
+    Attributes:
+        inputs: `raw` is HIVEX's vector. `derived` adds where the fire, the centre and the sea lie
+            from the plane.
+        camera: Whether a small CNN also reads the image.
+        width: Of each layer.
+        layers: Hidden ones.
+        drop_offset: Added to the logit of dropping, so that water is not wasted at first.
+    """
+
     inputs: Annotated[Literal["derived", "raw"], AnyCase]
-    camera: bool  # adds a small CNN on the image
+    camera: bool
     width: int = Field(ge=1, le=4096)
     layers: int = Field(ge=1, le=16)
-    drop_offset: float = Field(ge=-20, le=20)  # added to the logit, so that water is not wasted
+    drop_offset: float = Field(ge=-20, le=20)
 
 
 class Control(Settings):

@@ -13,8 +13,15 @@ MAX_BATCH = 2_000_000  # steps; each is kept, in 1 to 4 kB
 
 
 class Network(Settings):
+    """The policy's network.
+
+    Attributes:
+        kind: guiderail's small one, or Terra's.
+        widths: Of the small one's hidden layers. Terra's takes an empty list.
+    """
+
     kind: Annotated[Literal["small", "terra"], AnyCase]
-    widths: tuple[Annotated[int, Field(ge=1, le=4096)], ...] = Field((), max_length=8)  # if small
+    widths: tuple[Annotated[int, Field(ge=1, le=4096)], ...] = Field((), max_length=8)
 
     @model_validator(mode="after")
     def _widths_suit_it(self) -> Self:
@@ -26,12 +33,30 @@ class Network(Settings):
 
 
 class Clone(OptimiserSettings):
-    episodes: int = Field(ge=1, le=100_000)  # of the planner
+    """Imitation of the scripted planner.
+
+    Attributes:
+        episodes: Of the planner, in whole batches of 64.
+        epochs: Passes over the data.
+        batch: The size of a minibatch.
+    """
+
+    episodes: int = Field(ge=1, le=100_000)
     epochs: Count
     batch: int = Field(ge=1, le=65_536)
 
 
 class Ppo(PpoSettings):
+    """PPO for the excavator.
+
+    Attributes:
+        iterations: Of training.
+        num_envs: Environments that are stepped at once.
+        num_steps: Of each environment, in an iteration.
+        gamma: The discount.
+        value_clip: The clip range of the value, if any.
+    """
+
     iterations: Count = renamed("iterations", "rounds")
     num_envs: Count = renamed("num_envs", "worlds")  # MAX_BATCH bounds these two together
     num_steps: Count = renamed("num_steps", "steps")
@@ -47,9 +72,17 @@ class Ppo(PpoSettings):
 
 
 class Curriculum(Settings):
+    """Levels in order of difficulty.
+
+    Attributes:
+        levels: The easiest first.
+        up_after: Successes in a row, after which an environment moves up a level.
+        down_after: Failures in a row, after which it moves down.
+    """
+
     levels: tuple[Level, ...] = Field(min_length=1, max_length=100)
-    up_after: Count  # successes in a row
-    down_after: Count  # failures in a row
+    up_after: Count
+    down_after: Count
 
 
 class Lessons(Settings):

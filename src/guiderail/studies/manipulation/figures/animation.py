@@ -16,7 +16,9 @@ from guiderail.study import Job, Look
 
 SIDE, EVERY, MILLISECONDS = 256, 3, 150  # a frame each three steps plays at the true speed
 INKS = 254
-NO_RENDERER = "No films: no Vulkan device was found. docs/manipulation.md says how to get one."
+NO_RENDERER = (
+    "No films: no Vulkan device was found. docs/studies/manipulation-simulators.md has the cure."
+)
 NO_EPISODE = "No films: no episode was run in SAPIEN."
 
 Shots = tuple[str, list[Image.Image]]  # with a title

@@ -12,18 +12,40 @@ Games = Annotated[int, Field(ge=1, le=100_000)]
 
 
 class BeliefNetwork(Settings):
+    """A belief model's network.
+
+    Attributes:
+        kind: `lstm` is the paper's, and `evidence` is guiderail's smaller one.
+        width: Of each layer.
+    """
+
     kind: Annotated[Literal["evidence", "lstm"], AnyCase]
     width: int = Field(ge=8, le=8192)
 
 
 class Believing(Settings):
+    """The training of a belief model.
+
+    Attributes:
+        network: Its network.
+        iterations: Of playing and then learning.
+        games: In an iteration. Each is learned from once, from both seats.
+        minibatches: In an iteration.
+        lr: The learning rate.
+        lr_decay: The last share of training, over which the rate falls to zero.
+        epsilon: As in instructQ.
+        epsilon_spread: As in instructQ.
+        max_gradient_norm: Gradients are clipped to this norm.
+        adam_epsilon: Adam's epsilon.
+    """
+
     network: BeliefNetwork
-    iterations: Count = renamed("iterations", "rounds")  # of playing and then learning
-    games: Games  # in an iteration. Each is learned from once, from both seats
+    iterations: Count = renamed("iterations", "rounds")
+    games: Games
     minibatches: Count
     lr: Rate
     lr_decay: Share
-    epsilon: Share  # as in instructQ
+    epsilon: Share
     epsilon_spread: float = Field(ge=0)
     max_gradient_norm: float = Field(gt=0)
     adam_epsilon: float = Field(gt=0)
@@ -36,11 +58,21 @@ class Believing(Settings):
 
 
 class Sparta(Settings):
-    rollouts: int = Field(ge=20, le=10_000_000)  # for a move, at most
-    heat: int = Field(ge=20, le=100_000)  # rollouts at once
-    margin: float = Field(ge=0)  # points to gain before the blueprint is left
-    standard_errors: float = Field(ge=0)  # of the gain, which count against it
-    trust: float = Field(ge=0)  # points for each unit of the blueprint's liking
+    """The search for one move.
+
+    Attributes:
+        rollouts: The most for a move.
+        heat: Rollouts that run at once.
+        margin: Points that a move must gain over the policy's own.
+        standard_errors: Of that gain, which count against it.
+        trust: Points added for each unit by which the policy prefers a move.
+    """
+
+    rollouts: int = Field(ge=20, le=10_000_000)
+    heat: int = Field(ge=20, le=100_000)
+    margin: float = Field(ge=0)
+    standard_errors: float = Field(ge=0)
+    trust: float = Field(ge=0)
 
     @model_validator(mode="after")
     def _divides(self) -> Self:
@@ -50,9 +82,17 @@ class Sparta(Settings):
 
 
 class Searching(Sparta):
-    seeds: Count  # the first so many of the study's
+    """How much search is tested.
+
+    Attributes:
+        seeds: How many of the study's seeds search.
+        deals: For each of those.
+        belief_games: Games that a belief model is tested on.
+    """
+
+    seeds: Count
     deals: Games
-    belief_games: Games  # that a belief model is tested on
+    belief_games: Games
 
 
 class BeliefTraining(Settings):

@@ -13,13 +13,28 @@ Pattern = Annotated[str, Field(max_length=400, pattern=r"[^./]")]
 
 
 class Source(Settings):
+    """Where the archive comes from.
+
+    Attributes:
+        url: Where to fetch it.
+        file: A copy, in place of the download.
+        max_megabytes: The limit on the download, and on what it unpacks to.
+    """
+
     url: str = Field(pattern=r"^https?://")
-    file: ProjectFile | None = None  # a copy, in place of the download
-    max_megabytes: int = Field(ge=1, le=1_000_000)  # packed, and unpacked
+    file: ProjectFile | None = None
+    max_megabytes: int = Field(ge=1, le=1_000_000)
 
 
 class Pretrained(Source):
-    ppo_start: Pattern | None = None  # in place of that learner's warm start
+    """The authors' checkpoints, and those to start from.
+
+    Attributes:
+        ppo_start: A checkpoint in place of instructPPO's warm start. `network` must match it.
+        q_start: Likewise for instructQ.
+    """
+
+    ppo_start: Pattern | None = None
     q_start: Pattern | None = None
 
 
