@@ -36,7 +36,7 @@ ANYWHERE = {
     "docs/how-to/mechanisms.md": "the model of arm model_formula",
     "docs/how-to/compare.md": "guided  5      0.708  0.432",
     "docs/how-to/plugins.md": "bandit/train/model",
-    "docs/how-to/simulators.md": "Life tokens",
+    "docs/how-to/simulators.md": "game over",
 }
 IN_A_PROJECT = {
     "README.md": "1 passed",

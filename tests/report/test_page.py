@@ -155,7 +155,7 @@ def test_questions_are_marked_searchable_and_stay_text(show):
     tab.locator("#wildfire select").select_option("wrong")
     assert items.count() == 2
     assert tab.title() == "guiderail: evidence"
-    assert not re.search("https?:", tab.content())
+    assert not re.search('(src|href)="(?!data:|#)', tab.content())
 
 
 @pytest.mark.slow

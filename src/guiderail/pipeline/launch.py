@@ -195,7 +195,7 @@ class Launch:
         made = ((job, str(path)) for job in dag.needrun_jobs() for path in job.output)
         todo = {dag.jobid(job): by_receipt[path] for job, path in made if path in by_receipt}
         self._studies_run = {node.study for node in todo.values() if node.kind == "summary"}
-        self._studies_run |= {*self.plan.studies} & self._workflow.dag_settings.targets
+        self._studies_run |= {*self.plan.studies} & {*self._workflow.dag_settings.targets}
         if any(node.kind == "report" for node in todo.values()):
             self._studies_run = {*self.plan.studies}
         if output.verbose or output.quiet:
