@@ -64,7 +64,7 @@ def study(alike=False, seeds=10, margin=None, **wins):
         (
             {"unguided": 0, "model": 10, "scrambled": 9},
             "It is not shown that the model helped.",
-            "found no gain",
+            "too few to find any gain",
         ),
         (
             {"unguided": 0, "model": 2, "scrambled": 0},
@@ -149,7 +149,7 @@ def test_no_gain_is_said_to_be_findable_that_the_metric_has_no_room_for():
     scores = {"unguided": [2, 12, 22], "model": [3, 14, 24], "scrambled": [1, 13, 21]}
     assert "could have found a gain of 3" in outcome_of(scores)[1]
     _, details, tables = outcome_of(scores, bounds=(0, 25))
-    assert details.count("could have found no gain") == 2
+    assert details.count("too few to find any gain") == 2
     assert (tables["summary"]["low"].min(), tables["summary"]["high"].max()) == (0, 25)
 
 

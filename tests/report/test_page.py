@@ -113,7 +113,8 @@ def test_every_mean_and_comparison_of_the_tables_is_on_the_page(show, study):
 def test_nothing_widens_the_page_and_figures_stay_readable(show, width):
     unfold(tab := show(width=width))
     assert tab.evaluate("document.documentElement.scrollWidth") <= width
-    assert min(image.bounding_box()["width"] for image in tab.locator("img").all()) > 700
+    for image in tab.locator("img").all():  # so letters of 9 points are 8 pixels high
+        assert image.bounding_box()["width"] >= 0.64 * int(image.get_attribute("width")) > 450
     clipped = "[...document.querySelectorAll('.scroll')].some((s) => s.scrollWidth > s.clientWidth)"
     assert tab.evaluate(clipped) == (width == 390)
 

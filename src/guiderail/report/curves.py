@@ -17,6 +17,8 @@ from guiderail.stats.statistics import estimate
 from guiderail.stats.terms import Bounds
 
 GROUPS_IN_A_ROW = 3
+# With fewer seeds, the wide bands of several arms merge into grey. Each gets a few bars instead.
+SEEDS_FOR_BANDS, BARS = 5, 4
 POINTS = 50  # on a line at most; more only draw the noise of single tests
 
 
@@ -77,12 +79,13 @@ def draw_curves(
     ]
     numbers = pd.DataFrame(rows, columns=["arm", "metric", "step", "seeds", "mean", "low", "high"])
     smoothed = f", and over windows of {window} tests" if window > 1 else ""
+    drawn = _groups(job.settings, groups or getattr(job.settings, "groups", {}))
+    bars = numbers["seeds"].max() < SEEDS_FOR_BANDS and max(map(len, drawn.values())) > 2
     note = f"{remark}Lines are means over {style.seeds_in_words(curves)}{smoothed}. " + (
-        "Bands are 95% confidence intervals of the mean (Student's t)."
+        f"{'Bars' if bars else 'Bands'} are 95% confidence intervals of the mean (Student's t)."
         if numbers["seeds"].max() > 1
         else "One seed gives no band."
     )
-    drawn = _groups(job.settings, groups or getattr(job.settings, "groups", {}))
     across = min(len(drawn), GROUPS_IN_A_ROW) if len(drawn) > 1 else len(panels)
     down = -(-len(drawn) * len(panels) // across)
     size = max(5.5, (2.8 if across > 2 else 3.6) * across), 0.5 + 2.3 * down
@@ -92,13 +95,20 @@ def draw_curves(
         ):
             first = figure.axes[at - at % len(drawn)] if at % len(drawn) else None
             ax = figure.add_subplot(down, across, at + 1, title=readable(group), sharey=first)
-            for arm in arms:
+            for nth, arm in enumerate(arms):
                 curve = numbers[(numbers["arm"] == arm.name) & (numbers["metric"] == metric)]
                 curve = curve[["step", "mean", "low", "high"]].astype(float)
-                band = curve["step"], curve["low"], curve["high"]
-                ax.fill_between(*band, color=style.colour(arm), alpha=0.12, lw=0)
+                if bars:
+                    every = max(len(arms), len(curve) // BARS)
+                    some = curve[(len(curve) - 1 - np.arange(len(curve))) % every == nth]
+                    ax.vlines(some["step"], some["low"], some["high"], style.colour(arm), lw=0.8)
+                else:
+                    band = curve["step"], curve["low"], curve["high"]
+                    ax.fill_between(*band, color=style.colour(arm), alpha=0.15, lw=0)
                 ax.plot(curve["step"], curve["mean"], linewidth=1.4, **style.line(arm))
-            ax.set(xlabel=steps, ylabel=title, xlim=(0, None), ylim=(limits or {}).get(metric))
+            ax.set(xlabel=steps, ylabel=title, xlim=(0, None))
+            if limits and metric in limits:  # to set none would still freeze a shared axis
+                ax.set_ylim(limits[metric])
             ax.xaxis.set_major_formatter(EngFormatter(sep=""))
             ax.grid(axis="y", color="#e5e5e5", linewidth=0.6)
         keys = {str(line.get_label()): line for ax in figure.axes for line in ax.lines}

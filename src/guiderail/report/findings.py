@@ -152,12 +152,11 @@ def caveats(spec: SummarySpec, verdict: Verdict, outcome: Outcome, results: Path
                 "corrected for the number of comparisons."
             )
         elif gap.verdict == "unclear" and outcome.answer == "not_shown" and gap.low is not None:
-            gain = (
-                f"a gain of {number(gap.findable)} or more"
-                if gap.findable is not None
-                else "no gain"
-            )
-            yield f"Against {name}, this run could have found {gain}."
+            if gap.findable is None:
+                yield f"Against {name}, these seeds were too few to find any gain."
+            else:
+                gain = number(gap.findable)
+                yield f"Against {name}, this run could have found a gain of {gain} or more."
     yield from looks_in_words.of_outcome(spec, verdict, outcome, results)
 
 
@@ -204,7 +203,7 @@ def _listed(spec: SummarySpec, arms: Sequence[str]) -> str:
 
 def fidelity(verdict: Verdict) -> Iterator[str]:
     if pd.notna(share := verdict.guidance["fidelity"]):
-        yield f"{verdict.label}: the fidelity of its advice is {share:.0%}."
+        yield f"{verdict.label}: {share:.0%} of its advice is right. That is its fidelity."
 
 
 def once_each(places: Sequence[tuple[str, str]], everywhere: int) -> list[str]:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from guiderail.io.files import json_text, write_atomic
 from guiderail.io.settings import Settings
-from guiderail.report.terms import GuideKind, Paper, arm_label
+from guiderail.report.terms import GuideKind, Paper, arm_label, readable
 from guiderail.stats.design import Design
 from guiderail.stats.terms import Comparison, Metric
 
@@ -56,11 +56,11 @@ class SummarySpec(Settings):
 
     def label_of(self, name: str) -> str:
         """Also for a yardstick, which is in the tables and is no arm."""
-        return self._labels.get(name) or arm_label(name)
+        return self._labels.get(name) or readable(name)[:1].upper() + readable(name)[1:]
 
     @cached_property
     def _labels(self) -> dict[str, str]:
-        return {arm.name: arm.label for arm in self.arms}
+        return {arm.name: arm.label or arm_label(arm.name) for arm in self.arms}
 
 
 class LookSpec(Settings):

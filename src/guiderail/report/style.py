@@ -47,7 +47,7 @@ COLOURS = {
     "file": ["#AA4499", "#DDCC77"],
     "human": ["#CC6677", "#661100"],
 }
-DASHES = {"none": (0, (1, 1)), "scripted": (0, (6, 2)), "scrambled": (0, (4, 1.5, 1, 1.5))}
+DASHES = {"scripted": (0, (6, 2)), "scrambled": (0, (4, 1.5, 1, 1.5))}
 
 _drawing = threading.RLock()  # all threads share Matplotlib's settings
 
@@ -76,7 +76,9 @@ def line(arm: DrawnArm) -> dict[str, Any]:
     Args:
         arm: One of `FigureSettings.arms`.
     """
-    return {"color": colour(arm), "linestyle": DASHES.get(arm.guide, "-"), "label": label(arm)}
+    # The unguided arms are all grey, so their dashes tell them apart.
+    dashes = (0, (1 + 3 * arm.nth, 1)) if arm.guide == "none" else DASHES.get(arm.guide, "-")
+    return {"color": colour(arm), "linestyle": dashes, "label": label(arm)}
 
 
 def seeds_in_words(table: pd.DataFrame) -> str:

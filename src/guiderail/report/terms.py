@@ -19,7 +19,8 @@ Inches = Annotated[float, Field(ge=1, le=40, strict=True)]
 NOTE, NOTHING_DRAWN = "note.txt", "nothing-drawn"
 
 GUIDES = "unguided|scripted|model|scrambled|human"
-ACRONYMS = re.compile(r"\b(?:ppo|td3|bc|kl|llm|lr)\b")
+ACRONYMS = re.compile(r"\b(?:ppo|td3|bc|kl|llm|jax)\b")
+SIMULATORS = {"maniskill": "ManiSkill", "rlbench": "RLBench", "sapien_stand_in": "SAPIEN stand-in"}
 
 
 def readable(name: str) -> str:
@@ -28,8 +29,8 @@ def readable(name: str) -> str:
     Args:
         name: Such as `trees_extinguished`.
     """
-    if not name.islower():
-        return name
+    if not name.islower() or name in SIMULATORS:
+        return SIMULATORS.get(name, name)
     words = re.sub(r"\.(?=[a-z])", ", ", name).replace("_", " ")
     words = re.sub(r"\b(level|planes)(?=\d)", r"\1 ", words)
     return ACRONYMS.sub(lambda word: word[0].upper(), words)

@@ -190,6 +190,7 @@ STUDY = Study(
     tables=("choices",),
     notes=notes,
     paper=paper,
+    bounds=lambda config: {"rounds": (0, config.max_steps)},
     main_figure="completion",
     commands=f"{HERE}.commands.app:app",
 )

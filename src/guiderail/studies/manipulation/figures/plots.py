@@ -44,14 +44,10 @@ def _over_seeds(table: pd.DataFrame, keys: list[str], metrics: Sequence[str]) ->
     """A row for each value of `keys` and each metric. Episodes are averaged within a seed first."""
     long = table.melt([*keys, "seed"], metrics, "metric").dropna(subset="value")
     means = long.groupby([*keys, "metric", "seed"], sort=False)["value"].mean()
-    rows = [
-        (
-            *key,
-            len(seeds),
-            *estimate(seeds.to_numpy(float), share="steps" not in str(key[-1]), bounds=(0, None)),
-        )
-        for key, seeds in means.groupby([*keys, "metric"], sort=False)
-    ]
+    rows = []
+    for key, seeds in means.groupby([*keys, "metric"], sort=False):
+        most = Problem._make(key[: len(PROBLEM)]).horizon if "steps" in str(key[-1]) else 1
+        rows.append((*key, len(seeds), *estimate(seeds.to_numpy(float), bounds=(0, most))))
     return pd.DataFrame(rows, columns=[*keys, "metric", "seeds", "mean", "low", "high"])
 
 
