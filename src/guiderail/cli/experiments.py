@@ -151,7 +151,7 @@ def stage(
     from guiderail.pipeline.failures import Failures
     from guiderail.pipeline.forcing import forcing_dvc, under_dvc
     from guiderail.pipeline.logs import link_log
-    from guiderail.pipeline.partial import after_stage, verdict_lines
+    from guiderail.pipeline.partial import REPORT_FOLLOWS, after_stage, verdict_lines
     from guiderail.pipeline.runner import run_stage
     from guiderail.pipeline.supervisor import supervised
     from guiderail.pipeline.terminal import sharing_progress
@@ -166,7 +166,8 @@ def stage(
         with Failures(failures).noting(node) if failures else nullcontext(), supervised():
             with sharing_progress(failures, node) if failures else nullcontext():
                 run_stage(made, node, as_found=as_found, forced_by=forced_by)
-            after_stage(made, node)
+            follows = (failures / REPORT_FOLLOWS).exists() if failures else under_dvc()
+            after_stage(made, node, report_follows=follows)
             if node.kind == "report" and not failures:  # Snakemake prints these as it ends
                 print(*map(plain, verdict_lines(made, made.studies)), sep="\n")
             if node.watched and under_dvc():  # which must now watch what it loaded, too

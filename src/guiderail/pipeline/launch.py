@@ -25,7 +25,7 @@ from guiderail.pipeline.config import chosen_experiment, load_experiment
 from guiderail.pipeline.failures import Failures
 from guiderail.pipeline.forcing import forced_by_snakemake
 from guiderail.pipeline.gpus import local_gpus
-from guiderail.pipeline.partial import verdict_lines
+from guiderail.pipeline.partial import REPORT_FOLLOWS, verdict_lines
 from guiderail.pipeline.plan import KINDS, Node, Plan, not_run
 from guiderail.pipeline.planner import ENDINGS, SUMMARY_FILES, make_plan
 from guiderail.pipeline.receipts import Status, accept_hint, set_aside, survey
@@ -198,6 +198,7 @@ class Launch:
         self._studies_run |= {*self.plan.studies} & {*self._workflow.dag_settings.targets}
         if any(node.kind == "report" for node in todo.values()):
             self._studies_run = {*self.plan.studies}
+            (self.folder / REPORT_FOLLOWS).touch()
         if output.verbose or output.quiet:
             return
         progress = self._held.enter_context(closing(Progress(self.folder, todo)))
@@ -253,7 +254,7 @@ class Launch:
         if ran and not messages and "guidance" in self._workflow.dag_settings.targets:
             sys.stderr.writelines(f"{plain(line)}\n" for line in closing_lines(self.plan))
         if self._studies_run and not self._interrupted and not self._workflow.output_settings.quiet:
-            lines = verdict_lines(self.plan, self._studies_run)
+            lines = verdict_lines(self.plan, self._studies_run, self._started)
             sys.stderr.writelines(f"{plain(line)}\n" for line in ("", *lines))
         self._held.close()
 

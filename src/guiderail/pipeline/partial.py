@@ -15,6 +15,7 @@ from guiderail.pipeline.receipts import Receipt, Status, survey
 from guiderail.report.specs import VERDICT_LINES, ReportSpec
 
 LOG_ENTRY = re.compile(r"^\d{4}-\S+ \S+ ([A-Z]+) (.*)", re.MULTILINE)
+REPORT_FOLLOWS = "report-follows"  # in the folder of a Snakemake call that will make the whole one
 LAST_KINDS = ("summary", "figure", "animation")  # of a study's stages
 
 log = logging.getLogger(__name__)
@@ -45,12 +46,16 @@ def write_report(plan: Plan) -> Path:
     return plan.results / layout.PARTIAL_REPORT
 
 
-def after_stage(plan: Plan, node: Node) -> None:
+def after_stage(plan: Plan, node: Node, *, report_follows: bool) -> None:
     """The job that ends a study reports on it, so that nobody waits for the others."""
-    last = (n for n in plan.nodes.values() if n.study == node.study and n.kind in LAST_KINDS)
+
+    def has_ended(study: str) -> bool:
+        last = (n for n in plan.nodes.values() if n.study == study and n.kind in LAST_KINDS)
+        return all(_is_current(plan, other) for other in last)
+
     if node.kind not in LAST_KINDS or _is_current(plan, plan.nodes["report"]):
         return
-    if all(_is_current(plan, other) for other in last):
+    if has_ended(node.study) and not (report_follows and all(map(has_ended, plan.studies))):
         try:
             log.info("the report so far is %s", write_report(plan), extra=NOTICE)
         except (GuiderailError, OSError) as error:  # the stage itself is done
@@ -63,9 +68,12 @@ def _is_current(plan: Plan, node: Node) -> bool:
     return bool(receipt and receipt.lineage == node.lineage)
 
 
-def verdict_lines(plan: Plan, studies: Container[str]) -> Iterator[str]:
-    """For the end of a run: those of these studies that have finished, and where the report is."""
-    report = plan.nodes["report"]
+def verdict_lines(plan: Plan, studies: Container[str], since: float = 0) -> Iterator[str]:
+    """For the end of a run: those of these studies that have finished, and where the report is.
+
+    A partial report from before the time `since` may be of other settings.
+    """
+    report, partial = plan.nodes["report"], plan.results / layout.PARTIAL_REPORT
     for section in report.recipe.settings["sections"]:
         summary = plan.nodes[f"{section['summary']['study']}/summary"]
         path = plan.folder(summary) / VERDICT_LINES
@@ -74,8 +82,8 @@ def verdict_lines(plan: Plan, studies: Container[str]) -> Iterator[str]:
             yield from (f"  {line}" for line in path.read_text("utf-8").splitlines())
     if _is_current(plan, report):
         yield f"The report is {plan.public_files(report)[0]}"
-    elif (plan.results / layout.PARTIAL_REPORT).exists():
-        yield f"The report so far is {plan.results / layout.PARTIAL_REPORT}"
+    elif partial.exists() and partial.stat().st_mtime >= since:
+        yield f"The report so far is {partial}"
 
 
 def _why_unfinished(plan: Plan, status: dict[str, Status], study: str) -> str:

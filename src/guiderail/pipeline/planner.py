@@ -274,13 +274,13 @@ def _drafts(experiment: Experiment) -> list[_Draft]:
 
 def _resolved(config: StudyConfig[Any]) -> dict[str, Any]:
     """For the report. A model goes by its name, so that no address or limit of a server shows."""
-    shown = {"mode": "json", "by_alias": True, "exclude_defaults": True}
+    shown: dict[str, Any] = {"mode": "json", "by_alias": True, "exclude_defaults": True}
     arms = {
-        name: arm.model_dump(exclude={"model", "label"}, **shown)  # type: ignore[arg-type]
+        name: arm.model_dump(exclude={"model", "label"}, **shown)
         | ({"model": arm.answered_by.name} if arm.answered_by and not arm.of else {})
         for name, arm in config.arms_to_run.items()
     }
-    own = config.model_dump(exclude={"model", "arms", "figures", "seeds_per_job"}, **shown)  # type: ignore[arg-type]
+    own = config.model_dump(exclude={"model", "arms", "figures", "seeds_per_job"}, **shown)
     return own | {"arms": arms}
 
 

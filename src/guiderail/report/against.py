@@ -73,7 +73,7 @@ def _draw_arms(ax: Axes, axis: Axis, points: pd.DataFrame) -> None:
     found = points.set_index("line")
     arms = [arm for arm in axis.arms if arm.name in found.index]
     for y, arm in enumerate(arms):
-        mean, low, high = found.loc[arm.name, ["mean", "low", "high"]]
+        mean, low, high = found.loc[[arm.name], ["mean", "low", "high"]].to_numpy(float)[0]
         ax.hlines(y, low, high, style.colour(arm), linewidth=1.4)
         ax.plot(mean, y, "o", color=style.colour(arm))
     ax.set_yticks(range(len(arms)), [style.label(arm) for arm in arms])
@@ -98,7 +98,8 @@ def _draw(ax: Axes, axis: Axis, points: pd.DataFrame, room: float) -> None:
         shape = MARKERS[order % len(MARKERS)]
         first = arms[line["arm"].iloc[0]]
         look = style.line(first) | {"label": _line_label(first, str(label)), "marker": shape}
-        ax.plot(line["x"], line["mean"], **look | ({"linestyle": ""} if named else {}))
+        look |= {"linestyle": ""} if named else {}
+        ax.plot(line["x"], line["mean"], **look)
         for point in line.to_dict("records"):
             colour = style.colour(first if axis.setting == MECHANISM else arms[point["arm"]])
             ax.vlines(point["x"], point["low"], point["high"], colour, linewidth=1.2)

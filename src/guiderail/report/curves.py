@@ -108,7 +108,7 @@ def draw_curves(
                 ax.plot(curve["step"], curve["mean"], linewidth=1.4, **style.line(arm))
             ax.set(xlabel=steps, ylabel=title, xlim=(0, None))
             if limits and metric in limits:  # to set none would still freeze a shared axis
-                ax.set_ylim(limits[metric])
+                ax.set_ylim(*limits[metric])
             ax.xaxis.set_major_formatter(EngFormatter(sep=""))
             ax.grid(axis="y", color="#e5e5e5", linewidth=0.6)
         keys = {str(line.get_label()): line for ax in figure.axes for line in ax.lines}

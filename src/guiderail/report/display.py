@@ -106,9 +106,8 @@ def for_readers(view: pd.DataFrame, spec: SummarySpec) -> pd.DataFrame:
         **dict.fromkeys(SETTING, readable),
     }
     worded = view.assign(**{name: view[name].map(words[name]) for name in words if name in view})
-    return worded.rename(
-        columns=lambda name: capitalised(metrics.get(name, name)) if name != "p" else name
-    )
+    headings = {name: capitalised(metrics.get(name, name)) for name in view.columns if name != "p"}
+    return worded.rename(columns=headings)
 
 
 def yardsticks_view(episodes: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ Stages = Mapping[str, Mapping[str, Any]]  # each one's provenance.json, by its i
 
 def cpu_seconds(stages: Stages) -> float:
     """A run that several looks share counts once."""
-    runs, outside = {}, 0.0
+    runs, outside = dict[tuple[str, float], float](), 0.0
     for stage in stages.values():
         made = [run["cpu_seconds"] for run in stage["runs"].values() if not run["from_store"]]
         outside += max(0.0, stage["cpu_seconds"] - sum(made))

@@ -3,6 +3,8 @@
 import threading
 import time
 from concurrent.futures import Future, wait
+from dataclasses import replace
+from typing import Any, NoReturn
 
 from guiderail.studies.wildfire.guidance.orders.mediator import Helper, Understood, mediate
 from guiderail.studies.wildfire.guidance.orders.scene import Scene
@@ -12,11 +14,13 @@ PATIENCE = 45  # seconds
 GLANCE = 0.05
 
 
-class _Absent:
+class _Busy:
     """Stands in for a model that is still at an earlier order."""
 
-    def __getattr__(self, _: str) -> None:
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise GuiderailError("the model has not yet answered an earlier order")
+
+    choose = fill = write = _refuse
 
 
 class Reader:
@@ -29,8 +33,7 @@ class Reader:
         if not self._helper:
             return mediate(text, scene, None)
         if self._last and not self._last.done():
-            absent = Helper(_Absent(), self._helper.form, self._helper.prompts)  # type: ignore[arg-type]
-            return mediate(text, scene, absent)
+            return mediate(text, scene, replace(self._helper, model=_Busy()))
         self._last = future = Future[Understood]()
         threading.Thread(target=self._work, args=(future, text, scene), daemon=True).start()
         deadline = time.monotonic() + PATIENCE

@@ -79,8 +79,10 @@ def replay(
 ) -> pd.DataFrame:
     """The console's test, with no page."""
     (seed,) = training.seeds
-    opened = training.scenario, make_maps(dataset), "test", seed
-    with backends.opened(*opened, count=dataset.count, camera=camera) as backend:
+    scenario, maps = training.scenario, make_maps(dataset)
+    with backends.opened(
+        scenario, maps, "test", seed, count=dataset.count, camera=camera
+    ) as backend:
         return pd.DataFrame(Range(backend, guide, every_step=True).test(pilot, dataset.count))
 
 

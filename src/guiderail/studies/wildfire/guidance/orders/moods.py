@@ -165,7 +165,7 @@ def _mood(segment: Segment, before: Segment, *, named: bool) -> Mood:
             return "order" if "P" in shape or "X" not in shape else "remark"  # and 2 in the south
         if AS_A_VERB.match(segment.symbols.removeprefix(", ")) or ON.match(segment.text):
             shape = shape.replace("X", "V", 1) if "P" in shape or before.addresses else shape
-    mood = next((mood for pattern, mood in _SHAPES if pattern.match(shape)), "doubtful")
+    mood: Mood = next((mood for known, mood in _SHAPES if known.match(shape)), "doubtful")
     return "doubtful" if mood == "order" and not _sure_of_verb(segment, named=named) else mood
 
 
