@@ -98,7 +98,8 @@ def _draw(ax: Axes, axis: Axis, points: pd.DataFrame, room: float) -> None:
         shape = MARKERS[order % len(MARKERS)]
         first = arms[line["arm"].iloc[0]]
         look = style.line(first) | {"label": _line_label(first, str(label)), "marker": shape}
-        look |= {"linestyle": ""} if named else {}
+        if named:
+            look["linestyle"] = ""
         ax.plot(line["x"], line["mean"], **look)
         for point in line.to_dict("records"):
             colour = style.colour(first if axis.setting == MECHANISM else arms[point["arm"]])

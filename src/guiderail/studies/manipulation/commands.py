@@ -26,18 +26,21 @@ Forms = StrEnum("Forms", ("choices", "text"))
 def plan(
     context: Context,
     task: Annotated[str, Argument(help=", ".join(TASKS))],
-    guide: Annotated[Guides | None, Option(case_sensitive=False, help="Default: model.")] = None,
+    guide: Annotated[
+        Guides | None, Option(case_sensitive=False, help="Who plans. Default: model.")
+    ] = None,
     file: Annotated[Path | None, Option(help="A plan to load, as JSON or YAML.")] = None,
-    model: Annotated[str | None, Option(help="Default: the experiment's.")] = None,
+    model: Annotated[str | None, Option(help="Who is asked. Default: the experiment's.")] = None,
     api_base: Annotated[str | None, Option(help="The address of your own server.")] = None,
     questions: Annotated[
-        Forms | None, Option(case_sensitive=False, help="Default: by the kind of model.")
+        Forms | None,
+        Option(case_sensitive=False, help="Their form. Default: by the kind of model."),
     ] = None,
     backend: Annotated[
         Backends | None, Option(case_sensitive=False, help="For one of RLBench's tasks.")
     ] = None,
     episodes: Annotated[int, Option(min=0, max=10_000, help="For each mode; 0 tries none.")] = 10,
-    seed: Annotated[int, Option(min=0, max=2**31 - 1)] = 0,
+    seed: Annotated[int, Option(min=0, max=2**31 - 1, help="Decides the scenes.")] = 0,
     out: Annotated[Path | None, Option(help="Save the plan, as JSON.")] = None,
     experiment: Annotated[str | None, Option(help="Whose model, prompts and budget.")] = None,
 ) -> None:

@@ -46,7 +46,7 @@ def run(
     temperature: Annotated[float | None, Option(help="Default: 0, if the model takes it.")] = None,
     price: Annotated[str | None, Option(help="INPUT,OUTPUT: dollars for a million tokens.")] = None,
     steps: Annotated[int, Option("--num_timesteps", min=1, max=MAX_STEPS, help="Steps.")] = 100,
-    seed: Annotated[int, Option("-s", "--seed", min=0, max=2**31 - 1)] = 0,
+    seed: Annotated[int, Option("-s", "--seed", min=0, max=2**31 - 1, help="Repeats a run.")] = 0,
     episodes: Annotated[
         int, Option("-n", "--n_envs", min=1, max=MAX_EPISODES, help="Episodes.")
     ] = 1,
@@ -54,14 +54,27 @@ def run(
         Path | None, Option("-run", "--run_name", help="A policy. Default: the pipeline's.")
     ] = None,
     level_index: Annotated[
-        int | None, Option("--level_index", min=0, max=len(TERRA_LEVELS) - 1, help="Default: all.")
+        int | None,
+        Option(
+            "--level_index",
+            min=0,
+            max=len(TERRA_LEVELS) - 1,
+            help="One level, by its number. Default: all.",
+        ),
     ] = None,
     config_file: Annotated[
         Path | None, Option("--config", help="Default: config_llm.yaml, if it is here or in llm/.")
     ] = None,
-    driver: Annotated[Drivers | None, Option(case_sensitive=False, help="Default: policy.")] = None,
-    machines: Annotated[int | None, Option(min=1, max=MAX_MACHINES, help="Default: 2.")] = None,
-    intervention: Annotated[Interventions | None, Option(case_sensitive=False)] = None,
+    driver: Annotated[
+        Drivers | None, Option(case_sensitive=False, help="What drives a machine. Default: policy.")
+    ] = None,
+    machines: Annotated[
+        int | None, Option(min=1, max=MAX_MACHINES, help="How many share a site. Default: 2.")
+    ] = None,
+    intervention: Annotated[
+        Interventions | None,
+        Option(case_sensitive=False, help="What takes over a machine that is stuck."),
+    ] = None,
     out: Annotated[Path | None, Option(help="A CSV file, with a row for each episode.")] = None,
     experiment: Annotated[str | None, Option(help="Whose settings, budget and policy.")] = None,
 ) -> None:

@@ -19,7 +19,7 @@ for command in (people.play, people.replay, people.bot, search.belief, search.se
 
 Who = Annotated[str, Argument(help=WHO)]
 Other = Annotated[str | None, Argument(help="Its partner. Default: a copy of itself.")]
-Games = Annotated[int, Option(min=1, max=MAX_GAMES)]
+Games = Annotated[int, Option(min=1, max=MAX_GAMES, help="How many are played.")]
 
 
 @app.command()

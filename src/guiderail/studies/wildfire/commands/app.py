@@ -23,10 +23,17 @@ from guiderail.study import GuiderailError, Workspace
 app = Typer(help="Give orders to water bombers, and read HIVEX's results.", no_args_is_help=True)
 
 ArmName = Annotated[str | None, Option(help="Whose settings and policy. Default: the first.")]
-Seed = Annotated[int | None, Option(min=0, max=2**31 - 1, help="Default: the first.")]
+Seed = Annotated[
+    int | None, Option(min=0, max=2**31 - 1, help="Which of the arm's runs. Default: the first.")
+]
 PolicyFile = Annotated[str | None, Option(help=f"A checkpoint to test, or '{SCRIPTED}'.")]
 Experiment = Annotated[str | None, Option(help="Default: the one that config/config.yaml names.")]
-ModelName = Annotated[str | None, Option("--model", help="Default: the experiment's.")]
+ModelName = Annotated[
+    str | None,
+    Option(
+        "--model", help="It reads the orders that the grammar cannot. Default: the experiment's."
+    ),
+]
 ApiBase = Annotated[str | None, Option(help="The address of your own server, for --model.")]
 NoModel = Annotated[bool, Option("--no-model", help="Read orders with the grammar alone.")]
 

@@ -21,7 +21,7 @@ def belief(
     context: Context,
     checkpoint: Checkpoint,
     output: Annotated[Path, Option(dir_okay=False, help="The new .safetensors file.")],
-    seed: Annotated[int, Option(min=0, max=2**31 - 1)] = 0,
+    seed: Annotated[int, Option(min=0, max=2**31 - 1, help="Repeats a run.")] = 0,
     experiment: Experiment = None,
 ) -> None:
     """Train a belief model on a player's self-play. Print, as CSV, how well it guesses."""
