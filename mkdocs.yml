@@ -18,6 +18,8 @@ theme:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
 
+extra_css: [site.css]
+
 markdown_extensions:
   - tables
   - pymdownx.highlight
