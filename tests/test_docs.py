@@ -105,6 +105,8 @@ def test_a_page_that_needs_no_project(page, tmp_path, small_model):
         assert Project(folder / "door").tables("mine") == Project(folder / "runs/door").tables(
             "python"
         )
+        report = (folder / "door/results/mine/report.html").read_text()
+        assert re.search(r"\d+ questions: \d+ wrong, ", report)
 
 
 @pytest.mark.slow

@@ -39,6 +39,10 @@ def texts_in(name: str, given: Iterable[str]) -> list[str]:
     return [text.strip() for text in texts]
 
 
+def is_embedded(model: Model | None) -> bool:
+    return isinstance(model, Client) and model.identity.embedded
+
+
 class ModelGuide:
     """A guide that asks a language model, once for each distinct description.
 
@@ -74,8 +78,8 @@ class ModelGuide:
         """
         texts = texts_in("descriptions", descriptions)
         if new := [text for text in dict.fromkeys(texts) if text not in self.answers]:
-            embedded = isinstance(self._model, Client) and self._model.identity.embedded
             about = self._prompt, self._instruction, self.actions
+            embedded = is_embedded(self._model)
             asked = [action_question(*about, text, embedded=embedded) for text in new]
             if len(set(asked)) < len(asked):
                 raise GuiderailError(f"{self._prompt}: never uses {{{{ description }}}}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from guiderail.envs.adapters.user_code import load
 from guiderail.errors import GuiderailError, suggest
+from guiderail.guidance.guides import is_embedded
 from guiderail.guidance.keys import MECHANISMS, MechanismKeys
 from guiderail.guidance.situations import Situations, random_episodes
 from guiderail.io.shipped import shipped
@@ -36,7 +37,7 @@ class Problem:
         keys: Those that the mechanism names.
         prompt: The template of its question, if it has one.
         model: Whom to ask. It is None in a scripted arm, and asks nothing in a scrambled one.
-        embedded: Whether the model runs in the job, and so is a small one.
+        expects_embedded: Stands for `embedded` where there is no model yet, as in a check.
         get_env: Gives the `CheckedEnv`.
         get_reader: Gives the `Reader` of the user's functions.
         get_situations: Gives the `Situations` of random play. They are not there in training.
@@ -54,7 +55,6 @@ class Problem:
     keys: MechanismKeys
     prompt: Path | None
     model: Model | None
-    embedded: bool
     get_env: Callable[[], "CheckedEnv"]
     get_reader: Callable[[], "Reader"]
     get_situations: Callable[[], Situations]
@@ -62,6 +62,7 @@ class Problem:
     gamma: float = 1
     reward_scale: float = 1
     trial: Callable[[Callable[[float], "Coaching"]], float] | None = None
+    expects_embedded: bool = False
 
     @cached_property
     def env(self) -> "CheckedEnv":
@@ -77,6 +78,11 @@ class Problem:
     def situations(self) -> Situations:
         """Likewise."""
         return self.get_situations()
+
+    @property
+    def embedded(self) -> bool:
+        """Whether the model runs in the job, and so is a small one."""
+        return self.expects_embedded or is_embedded(self.model)
 
     @property
     def simple(self) -> bool:

@@ -13,7 +13,7 @@ function element(tag, className, ...children) {
 
 function questionItem({ mark, arms, about, question, answer, wanted, detail }) {
   const badge = element("span", `badge ${mark}`, mark[0].toUpperCase() + mark.slice(1));
-  const gist = about || (question.length > 160 ? "\u2026" : "") + question.slice(-160);
+  const gist = about || (question.length > 160 ? question.slice(-160).replace(/^\S{0,20}/, "\u2026") : question);
   const given = element("p", "", "Answer: ", element("strong", "", answer.slice(0, 300)));
   if (answer.length > 300) given.append("\u2026");
   if (wanted) given.append(" \u00b7 Right answer: ", element("strong", "", wanted));

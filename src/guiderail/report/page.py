@@ -98,6 +98,7 @@ def _section(
         "advice": display.advice_in_words(spec, inputs),
         "summaries": list(_summaries(spec, tables["summary"])),
         "metrics": [m for m in spec.metrics if m.name in set(tables["summary"]["metric"])],
+        "tasks": [*tables["summary"]["task"].unique()],
         "backends": ", ".join(tables["summary"]["backend"].unique()),
         "yardsticks": display.for_readers(display.yardsticks_view(tables["yardsticks"]), spec)
         if "yardsticks" in tables

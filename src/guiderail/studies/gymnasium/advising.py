@@ -56,7 +56,6 @@ def mechanism_of(
         "keys": advice.keys.model_copy(update=keys),
         "prompt": advice.prompt,
         "model": model if advice.instruction else None,
-        "embedded": advice.keys.form == "simple",
         "get_reader": lambda: Reader(advice.words, actions),
         "get_situations": _not_kept,
     }

@@ -62,7 +62,7 @@ def _mechanism(task: GymnasiumConfig, arm: GymnasiumArm) -> Iterator["Mechanism"
             None,
             spec.actions,
             goals=tuple(spec.goals),
-            embedded=bool(arm.answered_by and arm.answered_by.embedded),
+            expects_embedded=bool(arm.answered_by and arm.answered_by.embedded),
             get_env=lambda: env,
             get_situations=lambda: tried(task).situations,
             samples=task.samples if arm.kind.takes("features") else min(task.samples, TRIAL),
