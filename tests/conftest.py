@@ -4,6 +4,8 @@ import runpy
 import signal
 import subprocess
 import sys
+import sysconfig
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -149,3 +151,23 @@ def server(monkeypatch):
         monkeypatch.setenv(variable, key)
     with Providers() as providers:
         yield providers
+
+
+@pytest.fixture
+def outside(tmp_path):
+    """A folder in an environment that has the two wheels, and borrows only the libraries."""
+    outside, venv = Project(tmp_path), tmp_path / "venv"
+    outside.run(sys.executable, "-m", "venv", "--without-pip", venv)
+    site = next(venv.glob("lib/*/site-packages"))
+    for library in os.scandir(sysconfig.get_path("purelib")):
+        if "guiderail" not in library.name:
+            (site / library.name).symlink_to(library.path)
+    for source in (ROOT, ROOT / "examples/bandit"):
+        Project(source).run("hatchling", "build", "--target", "wheel", "--directory", tmp_path)
+    for wheel in tmp_path.glob("*.whl"):
+        zipfile.ZipFile(wheel).extractall(site)
+    for program in ("guiderail", "snakemake", "dvc"):
+        outside.write(f"venv/bin/{program}", f'#!/bin/sh\nexec python -P -m {program} "$@"')
+        (venv / "bin" / program).chmod(0o755)
+    outside.env = {"PATH": f"{venv / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    return outside

@@ -17,8 +17,9 @@ SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BLOCK = re.compile(r"(?:as `(\S+)`:\n\n)?^```(\w+)\n(?:# (\S+\.\w+)\n)?(.*?)^```", re.S | re.M)
 QUICKER = {
     "HuggingFaceTB/SmolLM3-3B": SMALL,
-    r"seeds=10": "seeds=1, samples=200, episodes=2, guides_alone=False",
-    r"seeds: 10": "seeds: 1\n    samples: 200\n    episodes: 2\n    guides_alone: false",
+    r"seeds=10": "seeds=1, samples=200, episodes=2, guides_alone=False, greedy=False",
+    r"seeds: 10": "seeds: 1\n    samples: 200\n    episodes: 2\n    guides_alone: false"
+    "\n    greedy: false",
     r"(steps[=:] ?)[\d_]{4,}": r"\g<1>1024",
     r"(?<=into words\n)": "seeds=1, samples=200, steps=1024, episodes=2, guides_alone=False,\n",
     r"\./run pytest": f"pytest -n0 {ROOT}/tests/test_packaging.py -k pyyaml -p no:cacheprovider",
@@ -30,7 +31,6 @@ QUICKER = {
 PRELUDE = f"import guiderail.llm.config\nguiderail.llm.config.DEFAULT_MODEL = {SMALL!r}\n"
 # What each page's commands must print. The first group starts in an empty folder.
 ANYWHERE = {
-    "docs/tutorial.md": "The report is results/mine/report.html",
     "docs/how-to/environment.md": "mine: config is valid",
     "docs/how-to/learner.md": "It is not shown that the model helped",
     "docs/how-to/mechanisms.md": "the model of arm model_formula",
@@ -101,12 +101,18 @@ def test_a_page_that_needs_no_project(page, tmp_path, small_model):
         for seed in range(3):
             folder.write(f"logs/{arm}/seed_{seed}/monitor.csv", f"#{{}}\nr,l,t\n{seed},9,1\n")
     assert ANYWHERE[page] in follow(page, folder)
-    if page == "docs/tutorial.md":
-        assert Project(folder / "door").tables("mine") == Project(folder / "runs/door").tables(
-            "python"
-        )
-        report = (folder / "door/results/mine/report.html").read_text()
-        assert re.search(r"\d+ questions: \d+ wrong, ", report)
+
+
+@pytest.mark.slow
+def test_from_a_wheel_the_tutorial_gives_the_same_numbers_both_ways(outside, small_model):
+    folder = Project(outside / "folder")
+    folder.root.mkdir()
+    folder.env = outside.env
+    assert "The report is results/mine/report.html" in follow("docs/tutorial.md", folder)
+    pipeline, python = Project(folder / "door"), Project(folder / "runs/door")
+    assert pipeline.tables("mine") == python.tables("python")
+    report = (pipeline / "results/mine/report.html").read_text()
+    assert re.search(r"\d+ questions: \d+ wrong, ", report)
 
 
 @pytest.mark.slow

@@ -134,7 +134,9 @@ def test_budget_then_replay_in_a_clone_with_no_key_and_no_server(
     ):
         shutil.rmtree(clone / "results/mine/say_select/train")
         shutil.rmtree(clone / "store", ignore_errors=True)
-        assert "right for 5 of 5" in clone.run(*force)
+        shutil.rmtree(clone / "logs", ignore_errors=True)
+        clone.run(*force)
+        assert "right for 5 of 5" in (clone / f"logs/mine/{GUIDANCE}.log").read_text()
         clone.run_here()
         assert clone.trained_runs() == 6
         assert clone.tables("mine") == project.tables("mine")

@@ -163,4 +163,4 @@ def test_snakemake_starts_as_many_gpu_stages_as_there_are_gpus(project):
     for names, together in (("70", False), ("70,71", True)):
         project.env = {"CUDA_VISIBLE_DEVICES": names}
         output = project.run("snakemake", "train", "--cores", "2", fails=True)
-        assert ("Execute 2 jobs" in output) == together
+        assert all(f"toy/train/{task}.unguided" in output for task in "ab") == together

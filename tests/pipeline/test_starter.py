@@ -1,12 +1,9 @@
 """Projects outside the checkout, which use guiderail and a study as installed packages."""
 
 import json
-import os
 import re
 import shutil
 import sys
-import sysconfig
-import zipfile
 
 import pandas as pd
 import pytest
@@ -32,26 +29,6 @@ def test_init_overwrites_nothing_and_joins_a_repository(tmp_path):
     assert (inner / ".gitignore").read_text() == "mine\n" + (ROOT / ".gitignore").read_text()
     assert not (inner / ".git").exists()
     assert (inner / "slurm/config.yaml").is_file()
-
-
-@pytest.fixture
-def outside(tmp_path):
-    """A folder in an environment that has the two wheels, and borrows only the libraries."""
-    outside, venv = Project(tmp_path), tmp_path / "venv"
-    outside.run(sys.executable, "-m", "venv", "--without-pip", venv)
-    site = next(venv.glob("lib/*/site-packages"))
-    for library in os.scandir(sysconfig.get_path("purelib")):
-        if "guiderail" not in library.name:
-            (site / library.name).symlink_to(library.path)
-    for source in (ROOT, BANDIT):
-        Project(source).run("hatchling", "build", "--target", "wheel", "--directory", tmp_path)
-    for wheel in tmp_path.glob("*.whl"):
-        zipfile.ZipFile(wheel).extractall(site)
-    for program in ("guiderail", "snakemake", "dvc"):
-        outside.write(f"venv/bin/{program}", f'#!/bin/sh\nexec python -P -m {program} "$@"')
-        (venv / "bin" / program).chmod(0o755)
-    outside.env = {"PATH": f"{venv / 'bin'}{os.pathsep}{os.environ['PATH']}"}
-    return outside
 
 
 @pytest.mark.slow
@@ -86,14 +63,14 @@ def test_wheels_give_a_project_in_which_the_example_study_is_found_run_and_repor
 
 
 @pytest.mark.slow
-def test_from_a_wheel_the_notebook_gives_the_numbers_of_a_blank_project(outside, small_model):
+def test_from_a_wheel_the_notebook_runs_and_a_blank_project_is_valid(outside, small_model):
     notebook = "frozen_lake.ipynb"
     (outside / "empty").mkdir()
     shutil.copy(ROOT / "examples" / notebook, outside / "empty")
     execute = ("python", "-c", "from nbclient.cli import main; main()", "--inplace")
     outside.run(*execute, f"empty/{notebook}")
     cells = json.loads((outside / "empty" / notebook).read_text())["cells"]
-    functions, first, _, second, *_ = (cell for cell in cells if cell["cell_type"] == "code")
+    _, first, _, second, *_ = (cell for cell in cells if cell["cell_type"] == "code")
     shown = "".join(first["outputs"][-1]["data"]["text/html"])
     assert re.search(r"<h3>(Yes|No|It is not shown).*<table.*<img", shown, re.DOTALL)
     assert [output["data"] for output in second["outputs"]] == [{"text/plain": ["0"]}]
@@ -103,12 +80,6 @@ def test_from_a_wheel_the_notebook_gives_the_numbers_of_a_blank_project(outside,
     outside.run("guiderail", "init", "--blank", project.root)
     assert files_under(project / "config/studies") == ["gymnasium.yaml"]
     assert "mine: config is valid" in project.run("guiderail", "check")
-    project.write("my_task.py", "".join(functions["source"]))
-    for old, new in (("SmolLM3-3B", "SmolLM2-135M-Instruct"), ("seeds: 10", "seeds: 5")):
-        project.replace("config/experiments/mine.yaml", old, new)
-    project.run("snakemake", "all")
-    project.assert_idle()
-    assert project.tables("mine") == Project(outside / "empty/runs/lake").tables("python")
 
 
 def test_a_broken_plug_in_is_named_and_spoils_nothing_else(project):

@@ -224,7 +224,7 @@ def test_the_whole_study_with_an_embedded_and_a_hosted_model(project, here, serv
         "rank": ["unguided", "noisy"],
     }
     assert len(pd.read_csv(folder / "cross_play.csv")) == 10 * 11 // 2
-    assert len(list((project / "results/mine/figures/hanabi").iterdir())) == 6 * 3
+    assert len(list((project / "results/mine/figures/hanabi").iterdir())) == 7 * 4
     gains = pd.read_csv(project / "results/mine/figures/hanabi/search.csv")
     assert gains.groupby(["arm", "partner_arm"])["way"].agg(list).to_dict() == {
         ("noisy", "noisy"): ["alone", "search"],

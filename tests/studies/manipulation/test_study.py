@@ -219,7 +219,7 @@ def test_check_resets_and_steps_each_task_and_names_one_that_does_not(project, m
     project.write("site/pyrep.py", "raise ImportError('libcoppeliaSim.so.1: no such file')")
     printed = project.run("guiderail", "check", fails=True)
     assert printed.count("resets and steps") == 6
-    assert "put_box (RLBench) does not run: ImportError: libcoppeliaSim.so.1" in printed
+    assert "put box (RLBench) does not run: ImportError: libcoppeliaSim.so.1" in printed
 
 
 def test_asking_for_rlbench_without_it_gives_the_steps_to_install_it(planning, tool, monkeypatch):
@@ -243,7 +243,7 @@ def test_without_maniskill_the_rest_runs_and_check_and_the_report_say_why(finish
     assert f"warning: {said}" in finished.run("guiderail", "plan")  # DVC's first stage
     assert f"warning: {said}" in finished.run("snakemake", "all")
     report = (finished / "results/mine/report.html").read_text()
-    assert "Manipulation: This study did not run.</strong> ManiSkill is not installed" in report
+    assert "This study did not run</span> ManiSkill is not installed" in report
 
 
 @pytest.fixture

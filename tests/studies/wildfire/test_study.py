@@ -188,7 +188,7 @@ def test_the_whole_study_with_the_embedded_model_and_then_an_upload(here, small_
     assert len(asked) in range(9, 82, 9)
     assert len(set(asked)) == len(asked)
     assert pd.read_csv(folder / "wildfire/guidance.csv")["fidelity"].between(0, 1).all()
-    assert len(files_under(folder / "figures/wildfire")) == 2 * 3 + 1
+    assert len(files_under(folder / "figures/wildfire")) == 2 * 4 + 2
     with Image.open(folder / "figures/wildfire/episode.gif") as gif:
         assert gif.n_frames > 5
     assert "data:image/gif" in (folder / "report.html").read_text()
