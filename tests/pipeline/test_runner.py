@@ -162,5 +162,6 @@ def test_snakemake_starts_as_many_gpu_stages_as_there_are_gpus(project):
     project.experiment(toy + "\nresources: {train: {gpus: 1}}")
     for names, together in (("70", False), ("70,71", True)):
         project.env = {"CUDA_VISIBLE_DEVICES": names}
-        output = project.run("snakemake", "train", "--cores", "2", fails=True)
-        assert all(f"toy/train/{task}.unguided" in output for task in "ab") == together
+        project.run("snakemake", "train", "--cores", "2", fails=True)
+        log = max((project / ".snakemake/log").glob("*.snakemake.log"))
+        assert ("Execute 2 jobs" in log.read_text()) == together
