@@ -97,7 +97,8 @@ def _draw(ax: Axes, axis: Axis, points: pd.DataFrame, room: float) -> None:
         order = [series.label for series in axis.series].index(str(label))
         shape = MARKERS[order % len(MARKERS)]
         first = arms[line["arm"].iloc[0]]
-        look = style.line(first) | {"label": _line_label(first, str(label)), "marker": shape}
+        look = style.line(first)
+        look.update(label=_line_label(first, str(label)), marker=shape)
         if named:
             look["linestyle"] = ""
         ax.plot(line["x"], line["mean"], **look)
