@@ -119,7 +119,9 @@ def test_it_says_when_nothing_was_learned_and_the_rule_is_no_use(run):
     assert result.episodes["success"].equals(result.episodes["return"])
     assert all(text in repr(result) for text in said.values())
     page = result.report.read_text()
-    assert page.index("No arm has learned") < page.index("<figure") < page.index("random play</td>")
+    assert (
+        page.index("No arm has learned") < page.index(">Details<") < page.index("random play</td>")
+    )
 
 
 def test_several_tasks_have_their_own_keys_verdicts_and_figures(run):
