@@ -10,6 +10,7 @@ from guiderail.stats.power import seeds_to_decide
 from guiderail.stats.statistics import ALPHA
 from guiderail.stats.verdicts import Samples, Setting
 
+CONTROLS = {"none": "unguided", "scrambled": "scrambled"}  # what each is called, by its guide
 Tables = dict[str, pd.DataFrame]
 COLUMNS = [*looks.ARM, "metric", "seeds", "level", "margin", "outcome", "seeds_to_decide"]
 
@@ -41,7 +42,7 @@ def controlled(
 ) -> looks.Outcome:
     """To help, a model must beat both controls, and not give one answer everywhere."""
     guides = {arm.name: arm.guide for arm in spec.arms}
-    both = {guides[name] for name in baselines} >= {"none", "scrambled"}
+    both = {guides[name] for name in baselines} >= CONTROLS.keys()
     return "not_shown" if outcome == "helped" and (alike or not both) else outcome
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from guiderail.report.specs import SummarySpec
-from guiderail.report.terms import readable
+from guiderail.report.terms import capitalised, readable
 from guiderail.stats.statistics import estimate
 from guiderail.stats.terms import ADVICE_TEXT, Metric
 
@@ -29,10 +29,6 @@ def number(value: float) -> str:
 
 def metric_label(metric: Metric) -> str:
     return metric.label or readable(metric.name)
-
-
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def duration(seconds: float) -> tuple[str, str]:

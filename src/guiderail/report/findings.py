@@ -6,10 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from guiderail.report import display, looks_in_words
-from guiderail.report.decisions import Tables, controlled
-from guiderail.report.display import capitalised, dollars, metric_label, number, p_value, varying
+from guiderail.report.decisions import CONTROLS, Tables, controlled
+from guiderail.report.display import dollars, metric_label, number, p_value, varying
 from guiderail.report.outcomes import ANSWERS, Gap, Outcome, Verdict, verdicts_of, where
 from guiderail.report.specs import ArmSpec, SummarySpec
+from guiderail.report.terms import capitalised
 from guiderail.stats import looks
 from guiderail.stats.design import ENOUGH_SEEDS, MIN_SEEDS
 
@@ -54,10 +55,9 @@ def scope(verdict: Verdict) -> str:
 def control_names(spec: SummarySpec, verdict: Verdict) -> dict[str, str]:
     """By the kind of control, unless there are two of a kind."""
     guides = {name: gaps[0].control.guide for name, gaps in verdict.by_control.items()}
-    kinds = {"none": "unguided", "scrambled": "scrambled"}
     return {
-        name: kinds[guide]
-        if guide in kinds and [*guides.values()].count(guide) == 1
+        name: CONTROLS[guide]
+        if guide in CONTROLS and [*guides.values()].count(guide) == 1
         else spec.label_of(name)
         for name, guide in guides.items()
     }

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from guiderail.report.decisions import Tables
+from guiderail.report.decisions import CONTROLS, Tables
 from guiderail.report.display import varying
 from guiderail.report.specs import ArmSpec, SummarySpec
 from guiderail.report.terms import readable
@@ -58,8 +58,7 @@ class Outcome:
     @property
     def missing_controls(self) -> list[str]:
         guides = {gap.control.guide for gap in self.gaps}
-        both = {"none": "unguided", "scrambled": "scrambled"}
-        return [name for guide, name in both.items() if guide not in guides]
+        return [name for guide, name in CONTROLS.items() if guide not in guides]
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from guiderail.report import display, findings, history, overview, pictures, que
 from guiderail.report.decisions import Tables
 from guiderail.report.outcomes import ANSWERS, Verdict, verdicts_of
 from guiderail.report.specs import ReportSpec, SectionSpec, SummarySpec, Work
+from guiderail.report.terms import capitalised
 
 TABLES = ("episodes", "summary", "verdicts", "guidance", "diagnosis", "decisions", "overall")
 METRICS_IN_A_TABLE = 4  # more would not fit on paper
@@ -37,7 +38,7 @@ def render(spec: ReportSpec, inputs: Mapping[str, Path], unfinished: Mapping[str
         "number": display.number,
         "p_value": display.p_value,
         "percent": findings.percent,
-        "upper_first": display.capitalised,
+        "upper_first": capitalised,
         "gap": lambda gap: findings.gap_in_words([gap]),
         "label": display.metric_label,
     }

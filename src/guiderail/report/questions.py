@@ -45,15 +45,15 @@ def questions_of(spec: SummarySpec, inputs: Mapping[str, Path]) -> list[Asked]:
             for key in case.questions:
                 cases[key].append(case)
         for record in records_under(folders):
-            request = record.request
-            if arm.guide == "scrambled" and request.key in keys:
+            request, key = record.request, record.request.key
+            if arm.guide == "scrambled" and key in keys:
                 continue
             who = f"{label}, before scrambling" if arm.guide == "scrambled" else label
             asked = _asked(record, cases[question_key(request.text, request.lead)], who)
-            if same := found.get((request.key, asked.mark)):
+            if same := found.get((key, asked.mark)):
                 asked = replace(same, arms=f"{same.arms}; {who}")
-            found[request.key, asked.mark] = asked
-            keys.add(request.key)
+            found[key, asked.mark] = asked
+            keys.add(key)
     return sorted(found.values(), key=lambda a: (MARKS.index(a.mark), *(-w for w in a.weight)))
 
 

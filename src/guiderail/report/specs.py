@@ -9,7 +9,7 @@ from pydantic import Field
 
 from guiderail.io.files import json_text, write_atomic
 from guiderail.io.settings import Settings
-from guiderail.report.terms import GuideKind, Paper, arm_label, readable
+from guiderail.report.terms import GuideKind, Paper, arm_label, capitalised, readable
 from guiderail.stats.design import Design
 from guiderail.stats.terms import Comparison, Metric
 
@@ -56,7 +56,7 @@ class SummarySpec(Settings):
 
     def label_of(self, name: str) -> str:
         """Also for a yardstick, which is in the tables and is no arm."""
-        return self._labels.get(name) or readable(name)[:1].upper() + readable(name)[1:]
+        return self._labels.get(name) or capitalised(readable(name))
 
     @cached_property
     def _labels(self) -> dict[str, str]:

@@ -36,11 +36,14 @@ def readable(name: str) -> str:
     return ACRONYMS.sub(lambda word: word[0].upper(), words)
 
 
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def arm_label(name: str) -> str:
     """Such as `Model, colour` for `model_colour`."""
     guide, rest = re.fullmatch(rf"(?:({GUIDES})(?:_|$))?(.*)", name).groups("")  # type: ignore[union-attr]
-    label = ", ".join(filter(None, [guide, readable(rest)]))
-    return label[0].upper() + label[1:]
+    return capitalised(", ".join(filter(None, [guide, readable(rest)])))
 
 
 def named_as(guide: str, label: str) -> str:
