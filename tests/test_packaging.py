@@ -4,8 +4,10 @@ import re
 import tomllib
 from importlib import metadata
 
+import pytest
 import yaml
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from ruamel.yaml import YAML
 
@@ -31,6 +33,24 @@ def test_no_pinned_package_was_compiled_on_this_machine():
     ]
     assert pinned.isdisjoint(map(canonicalize_name, compiled))
     assert "ruamel-yaml-clibz" not in pinned
+
+
+@pytest.mark.parametrize("python", ["3.11.0", "3.12.0"])
+def test_every_pin_installs_on_the_oldest_python_that_we_accept(python):
+    """Debian 12 has 3.11.2, and some packages ask for a later patch release."""
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    pins = {
+        pin.name: pin.specifier
+        for pin in map(Requirement, lines)
+        if not pin.marker or pin.marker.evaluate({"python_full_version": python})
+    }
+    too_new = [
+        package.name
+        for package in metadata.distributions()
+        if package.version in pins.get(canonicalize_name(package.name), ())
+        and python not in SpecifierSet(package.metadata.get("Requires-Python", ""))
+    ]
+    assert not too_new
 
 
 def test_pyyaml_is_declared():
