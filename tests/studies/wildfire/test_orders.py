@@ -24,7 +24,6 @@ SCENE = Scene(
     {id: Plane(at, id % 2 == 0) for id, at in enumerate(PLACES)}, ((380, 390),), (350, -410)
 )
 PROMPTS = Prompts({path.stem: path for path in (ROOT / "prompts/wildfire").iterdir()})
-LINES = Path(__file__).with_name("orders.txt").read_text("utf-8").splitlines()
 REMARKS = Path(__file__).with_name("remarks.txt").read_text("utf-8").splitlines()
 
 
@@ -47,14 +46,28 @@ class Model:
         return [None if fault(self.answer) else self.answer]
 
 
-def test_the_grammar():
-    wanted = {
+def tasks_in(name):
+    lines = Path(__file__).with_name(name).read_text("utf-8").splitlines()
+    return {
         order: {
             int(p): 3 * "tcb".index(row) + "lcr".index(column) for p, row, column in tasks.split()
         }
-        for order, tasks in (line.rsplit("|") for line in LINES if line[0] != "#")
+        for order, tasks in (line.rsplit("|") for line in lines if line[0] != "#")
     }
+
+
+def test_the_grammar():
+    wanted = tasks_in("orders.txt")
     assert {order: mediate(order, SCENE, None).tasks for order in wanted} == wanted
+
+
+def test_held_out_orders_are_mostly_obeyed_and_never_misread():
+    wanted = tasks_in("held_out_orders.txt")
+    read = {order: mediate(order, SCENE, None) for order in wanted}
+    shown = {order: (found.proposal or found).tasks for order, found in read.items()}
+    assert [order for order in wanted if shown[order] not in ({}, wanted[order])] == []
+    assert sum(found.acts for found in read.values()) >= 53
+    assert sum(map(bool, shown.values())) >= 57
 
 
 def test_a_remark_or_a_question_moves_nothing_and_says_why():

@@ -33,6 +33,8 @@ def clauses(phrases: Phrases, symbols: str) -> Iterator[Clause]:
     for mention, _ in phrases.spans(symbols):
         if isinstance(mention, str):
             between |= {mention, STRANGER} if mention == "go" and UNKNOWN in between else {mention}
+            if mention == "go" and between & PAUSES:
+                between.discard("not")  # "leave it, and go north"
             # A remark or a denial ends at a pause, and says nothing of a command after it.
             if mention in (",", "but") and (clause.marks | between) & NO_COMMAND:
                 clause.marks |= between

@@ -52,13 +52,17 @@ SHAPES: list[tuple[str, Mood]] = [
     (rf"{_SUBJECT}(?:H|T|FV)t*L[^XGA]*$", "order"),  # for some verbs: see `_sure_of_verb`
     # With no verb:
     (r"(?:[P&]|n?t+n?[LP]|L)*$|X?t?P[P&]*$", "order"),
-    (r"X?[P&]*X?n?t+n?L[XL]*$", "order"),  # 1 hustle to the east flank
+    (r"X?[P&]*X?n*t+n?L[XL]*$", "order"),  # 1 hustle to the east flank
 ]
 _SHAPES = [(re.compile(shape), mood) for shape, mood in SHAPES]
 # An unknown word that can only be a verb: "1 skedaddle north", "stick plane 1 in the north"
 AS_A_VERB = re.compile(r"(?:plane )*(?:\d+ )?unknown (?:[nsew] )+$|unknown plane \d+ in ")
 PLEASE = re.compile(r"\b(?:please|pls|plz|asap)\b")
-ON = re.compile(r"^\w+ on the ")  # 1, unload on the fire
+# What follows a plane's name and a pause is an order unless it tells, so more shapes are sure.
+TO_A_PLANE = re.compile("n?LW[VX]*$|(?!X+Vn)[XOSAMtn]*[VHWt][XOVAtn]*L[XLAtn]*$")
+BEFORE_AN_OBJECT = re.compile(  # 2, keep the village safe
+    r"\w+ (?:on the|up to|down to) |\w+(?<![sy]) (?:(?:for )?(?:the|that|those)|it|your\w*) "
+)
 VERB = re.compile("[VHTWMFIK]")
 
 
@@ -101,7 +105,7 @@ class Segment:
             return f"{pause}{''.join(part.symbols for part in self.parts if part.who)}stay , "
         if not re.search("[PL]", self.shape):
             return pause + "".join(f"{s} " for s in self.symbols.split() if s in CORRECTIONS)
-        told = re.sub(r"\b(?:go|swap|stay|dont) ", "", self.symbols.removeprefix(pause))
+        told = re.sub(r"\b(?:go|join|swap|stay|dont) ", "", self.symbols.removeprefix(pause))
         return f"{pause}is {told}is , "
 
 
@@ -127,7 +131,7 @@ def _cut(parts: Iterable[Part]) -> Iterator[Segment]:
     for part in parts:
         shape = segment.shape
         commands = re.search("PM?V.*L|VP.*L|PtL", shape)
-        adds = part.letters == "&" and (commands or VERB.search(shape))
+        adds = part.letters == "&" and (commands or VERB.search(shape) or "not " in segment.symbols)
         aside = part.letters == "I" and commands and part.words[0] not in ("is", "was")
         if part.letters == "," or adds or aside:
             yield segment
@@ -158,12 +162,17 @@ def _mood(segment: Segment, before: Segment, *, named: bool) -> Mood:
         return before.mood  # 1 flew north and hit the fire
     if joined and before.mood == "order" and before.shape == "V":
         shape = re.sub("^X", "V", shape)  # go and shield the village
+    if before.addresses and TO_A_PLANE.match(shape):
+        return "order" if _sure_of_verb(segment, named=named) else "doubtful"
+    if before.addresses and shape == "IGtL":
+        return "doubtful"  # 1, you're going to the north
     if not VERB.search(shape) and "L" in shape:
         if (told and {*"PL"} <= {*before.shape}) or LABEL.match(before.text):
             return "doubtful"  # 1 is north, 2 south
         if before.mood == "order" and re.search("[VHTWM].*L", before.shape) and "G" not in shape:
             return "order" if "P" in shape or "X" not in shape else "remark"  # and 2 in the south
-        if AS_A_VERB.match(segment.symbols.removeprefix(", ")) or ON.match(segment.text):
+        symbols = segment.symbols.removeprefix(", ")
+        if AS_A_VERB.match(symbols) or BEFORE_AN_OBJECT.match(segment.text):
             shape = shape.replace("X", "V", 1) if "P" in shape or before.addresses else shape
     mood: Mood = next((mood for known, mood in _SHAPES if known.match(shape)), "doubtful")
     return "doubtful" if mood == "order" and not _sure_of_verb(segment, named=named) else mood
@@ -180,8 +189,8 @@ def _sure_of_verb(segment: Segment, *, named: bool) -> bool:
         r"^(?:our|the|these) planes |(?:well|already)$", text
     ):
         return False  # our planes cover the north well
-    if re.search(r"\bhit\b", text) and "village" in segment.symbols:
-        return False
+    if re.search(r"\bhit\b", text) and ("village" in segment.symbols or text.startswith("your ")):
+        return False  # your drop hit the fire
     return named or not re.match("A?[VH].*L", shape) or bool(RALLIES.search(text))
 
 

@@ -16,7 +16,7 @@ from guiderail.studies.wildfire.guidance.orders.phrases import Phrases, Where, W
 from guiderail.studies.wildfire.guidance.orders.words import LEXICON, NOBODY, UNKNOWN, Words
 
 _BY_WORD = {
-    "V": "leave abandon",
+    "V": "leave abandon flee escape exit quit vacate",
     "H": "hit put set",
     "K": "stop halt cancel abort belay dismissed",
     "W": "want need needs",
@@ -26,7 +26,8 @@ _BY_WORD = {
     "im ive weve youve theyre hes shes gone flown sent took taken lost came got made said "
     "says told wrote seen found caught kept knew know guess believe bet fear doubt reckon suppose "
     "like likes hate hates keeps lives appears feels sounds wants tends almost nearly barely "
-    "ago earlier yesterday soon always often usually sometimes twice stuck idle beware",
+    "ago earlier yesterday soon always often usually sometimes twice stuck idle beware mind "
+    "forgot seem tend",
     "A": "still already currently just again",
     "S": "i we ill",
     "O": "it they he she",
@@ -104,6 +105,6 @@ def _letter(word: str, symbol: str, before: str) -> str:
     if symbol in VERBS:
         stems = word.removesuffix("s"), word.removesuffix("es"), word.replace("ies", "y")
         return "T" if any(stem != word and stem in LEXICON for stem in stems) else "V"
-    if symbol == UNKNOWN and word.endswith("ing"):
+    if symbol == UNKNOWN and re.search("[aeiouy].*ing$", word):
         return "G"
     return "Q" if symbol in ("plane", "who") else BY_SYMBOL.get(symbol, "")

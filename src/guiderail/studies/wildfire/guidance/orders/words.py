@@ -56,8 +56,9 @@ _SYMBOLS = {
     "join": "join follow help assist support meet reinforce accompany escort shadow relieve "
     "replace rendezvous",
     "swap": "swap trade exchange",
-    "not": "not from leave leaving abandon ignore",
-    "dont": "dont never avoid shouldnt mustnt cannot cant wont nobody none neither",
+    "not": "not from leave leaving abandon ignore flee escape exit quit vacate",
+    "dont": "dont never avoid refuse skip dodge evade shouldnt mustnt cannot cant wont "
+    "nobody none neither",
     "oops": "actually wait sorry oops whoops correction rather no nope nah",
     "cancel": "cancel scratch belay disregard forget abort nevermind scrap strike nvm "
     "stop halt dismissed undo",
@@ -105,22 +106,33 @@ _FIRE = r"(?:the |that |this )?(?:fires?|blazes?|flames)"
 _SIDES = "top|bottom|left|right|center|centre|middle|north|south|east|west"
 # Phrases that mean other than their words do, in the order that they are tried.
 _IDIOMS = {
-    r"(?:if|when|whenever) (?:you (?:can|could|would|get a chance)|possible|ready)"
-    r"(?= ,| [?]|$)": "",
+    r"(?:if|when|whenever) (?:you (?:can|could|would|get a chance|dont mind|please|like)"
+    r"|possible|ready)(?= ,| [?]|$)": "",
     r"(?:id|wed|(?:i|we) would) (?:like|prefer|rather have)|(?:i|we) could use": "need",
-    r"(?:have|take) a look at": "check",
+    r"(?:have|take) a look at|look after": "check",
+    r"once (?:more|again)": "again",
+    r"(?<=circle )above|(?<=hover )above": "over",
+    r"(?<=planes , )one fire": "seems fire",
     r"come on|(?:its |it is )?time (?:for|to)|make sure|as soon as (?:possible|you can)": "",
     r"(?:youre|you are) on(?! fire)|(?:youve got|you got|you have)(?= the)|keep(?= \w+ \d)": "take",
     r"youre needed|needs? to be|(?:is|are) (?:assigned|ordered|cleared|directed)": "must",
-    rf"from(?: the)?(?: (?:{_SIDES}))+(?= to )|(?:is|are) yours|i said|(?<=all )hands": "",
-    r"it would be (?:great|good|nice|best) if ([^,]*?) could": r"\1",
+    rf"from(?: the)?(?: (?:{_SIDES}))+(?= to )|i said|(?<=all )hands": "",
+    r"([^,]+) (?:(?:is|are) (?:all )?yours$|needs? you)": r"take \1",
+    rf"({_SIDES}) for (?=\d(?! s))(\d)": r"\1 for plane \2",
+    r"(?:(?:a|one|two|three|\d) planes?|some(?:one|body))( [^,\d]+) , "
+    r"((?:(?:planes?|agents?|and|,|\d) ?)+)$": r"\2 \1",
+    r"(?:stop|drop) (?:what(?:ever)? (?:youre|you are) doing|everything and)": "",
+    r"^(?:look|listen)(?= ,)": "",
+    r"(?:it would (?:help|be (?:great|good|nice|best))|(?:id|i would) appreciate it) if "
+    r"([^,]*?) (?:could|went|flew)": r"\1 go",
     r"(?:were|im|we are|i am) (?:(?:going to|gonna) (?:need|want)"
-    r"|(?:send|order|mov|putt|assign|direct)ing)": "need",
-    r"(?:start|begin|get|mind) (?:go|head|fly|mov)ing|next stop is|go after": "go",
+    r"|(?:send|order|mov|putt|assign|direct)ing|\w+ing you(?= to))": "need",
+    r"(?:start|begin|get|mind) (?:go|head|fly|mov)ing|keep (?:head|fly|mov)ing"
+    r"|next stop is|go after": "go",
     r"on (?:the|its|their) way|en route|halfway to|too far|sorry about|under (?:threat|attack)"
     r"|welcome to|all (?:clear|quiet|fine)": "seems",
-    r"look (?:at|out)|watch out|check out|by now|must be|(?:tell|show|remind) (?:me|us)|let me know"
-    r"|(?<=\d )left(?= the)|(?<=planes )left$": "seems",
+    r"look (?:at|out)|watch out|check out|by now|a lot|must be"
+    r"|(?:tell|show|remind) (?:me|us)|let me know|(?<=\d )left(?= the)|(?<=planes )left$": "seems",
     rf"(?:\d+|{NUMBERS.replace(' ', '|')}|all|both|every|any) (?:more |new |small |big )?"
     r"(?:fires|blazes|hotspots|houses|homes|(?:fire|blaze|village)(?= in| at| near| on| left))"
     r"|one village": "seems fire",
@@ -148,11 +160,14 @@ _IDIOMS = {
     r"instead of|rather than|away from|(?:forget|never mind)(?: about)?(?= the )": "not",
     r"do not|should not|must not|no one|no need|(?:stay|keep) (?:away|out|clear|off)(?: of| from)?"
     r"|steer clear of": "dont",
+    r"(?:out of|back off)(?= the)": "not",
+    rf"(?<!why )not(?: to)?(?= (?:{_SYMBOLS['go'].replace(' ', '|')}) )": "dont",
     r"never mind|change of plans?|take that back": "cancel",
     r"i meant?|make (?:that|it)|my (?:bad|mistake)|on second thoughts?|hang on|hold on"
     r"|better yet|change (?:that|it) to": "oops",
     r"(?:team|link|meet|pair|catch|form|group) up (?:with|on|to)|back up|take over (?:from|for)"
     r"|(?:go|fly) with|next to(?= \w+ \d)": "join",
+    r"(?:team|link|meet|form|group) up": "gather",
     r"(?:switch|change) (?:places|positions|sectors|spots)": "swap",
     r"(?:stay|remain|hold) (?:put|there|position|where \w+ (?:are|is))|carry on"
     r"|keep (?:going|doing)|stand by": "stay",
@@ -237,5 +252,5 @@ def read_words(sentence: str, learnt: Mapping[str, str]) -> Words:
 def _symbol(word: str) -> str:
     if word.isascii() and (word.isdigit() or word in ",?"):
         return word
-    past = re.fullmatch(r"[a-z]{3,}[^e]ed", word)  # a past tense tells, and does not order
+    past = re.fullmatch(r"[a-z]{2,}[^e]ed", word)  # a past tense tells, and does not order
     return LEXICON.get(word, "is" if past else UNKNOWN)
