@@ -213,6 +213,7 @@ def test_pairs_join_all_descriptions_so_a_fit_finds_their_order(count):
         ("subgoal", {}, "did you mean 'subgoals'"),
         (dict, {}, "should be a subclass"),
         (["prior", "formula"], {}, "only for `guiderail.run`"),
+        ("prior", {"ppo": {"gamma": 0.9}}, "ppo: is only for `guiderail.run`"),
     ],
 )
 def test_a_fault_is_named(mechanism, keys, message):

@@ -25,7 +25,7 @@ from guiderail.studies.gymnasium.guiding import guiding_of
 
 CALLER = "guiderail.GuidedEnv"
 ENVIRONMENT = f"{GIVEN}:env"
-OF_RUN = ("environment", "tasks", "arms", "seeds", "trainer", "candidates")  # keys
+OF_RUN = ("environment", "tasks", "arms", "seeds", "trainer", "candidates", "ppo")  # keys
 
 
 class _Seeded(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -81,7 +81,7 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._code = Code()
         keys = self._code.named_in(keys | {"mechanism": mechanism, "steps": steps})
         with giving(self._code.functions):
-            config = _config(keys | {"ppo": {"gamma": gamma}}, guide, asked)
+            config = _config(keys, gamma, guide, asked)
             *_, arm = config.arms_to_run.values()
             self._spec = config.task_of(arm)
             checked = self._wrap(env)
@@ -162,10 +162,12 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         return self._lent.action_masks()
 
 
-def _config(keys: dict[str, Any], guide: str, model: StoredModel | None) -> GymnasiumConfig:
+def _config(
+    keys: dict[str, Any], gamma: float, guide: str, model: StoredModel | None
+) -> GymnasiumConfig:
     for key in (key for key in OF_RUN if key in keys):
         raise GuiderailError(f"{CALLER}: {key}: is only for `guiderail.run`")
-    documents, data = with_defaults(plain_keys(keys, CALLER), CALLER)
+    documents, data = with_defaults(plain_keys(keys | {"ppo": {"gamma": gamma}}, CALLER), CALLER)
     arms = {"model": {"guide": "model"}} if guide == "scrambled" else {}
     data |= {"environment": ENVIRONMENT, "arms": arms | {"own": {"guide": guide}}, "figures": {}}
     data |= {"model": [model.config]} if model else {}
