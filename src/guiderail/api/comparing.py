@@ -57,7 +57,7 @@ def compare(
         looks: Such as `[10, 15, 20]`. Each arm stops at the first that decides it.
         margin: The least gain that would matter. It allows the verdict `no_gain`.
         overall: Whether to give one verdict over all tasks, in place of those on each.
-        figure: A PNG or PDF file to draw the comparison in.
+        figure: A PNG or PDF file to draw the comparison in. Its caption is saved beside it.
         arm: The column that names the arms, if it has another name.
         seed: Likewise, the one that tells an arm's runs apart.
         step: Where logs are compared. By default their end, if all have the same.

@@ -41,7 +41,7 @@ from guiderail.pipeline.runs import Runs
 from guiderail.pipeline.tracking.code import Tracker
 from guiderail.pipeline.tracking.loaded import Loaded
 from guiderail.pipeline.tracking.watch import Watch
-from guiderail.report.terms import NOTE
+from guiderail.report.terms import caption_in
 from guiderail.study import Job
 
 CAPTION = "figure.txt"
@@ -163,8 +163,7 @@ def _perform(
     model.save_transcript(out / TRANSCRIPT)
     note_design(plan, node, out)
     if CAPTION in node.public:
-        note = (out / NOTE).read_text("utf-8") if (out / NOTE).exists() else ""
-        (out / CAPTION).write_text(f"{node.caption} {note}".strip() + "\n", "utf-8")
+        (out / CAPTION).write_text(caption_in(out, node.caption) + "\n", "utf-8")
     watch.require_same_data()
     return runs.loaded | watch.loaded(), runs.provenance
 

@@ -1,11 +1,9 @@
 """What `guiderail compare` found, for people: as a table to read, and as a figure."""
 
-import shutil
 import textwrap
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ import pandas as pd
 
 from guiderail.errors import GuiderailError
 from guiderail.report import display, looks_in_words
-from guiderail.report.terms import DrawnArm, FigureSettings
+from guiderail.report.terms import DrawnArm
 from guiderail.stats.comparing import VALUE, Compared
 from guiderail.stats.design import ENOUGH_SEEDS
 from guiderail.stats.power import MOST_SEEDS, seeds_to_decide
@@ -106,21 +104,14 @@ def draw(compared: Compared, path: Path) -> None:
             f"{path}: would have {sum(heights)} rows, over the limit of {MAX_ROWS}"
         )
     note = f"{_heading(compared)} A dot is a seed, and a bar on the left a mean's 95% interval."
-    size = 7.5, 0.6 + sum(0.75 + 0.3 * rows for rows in heights)
-    settings = FigureSettings(arms=())
-    with TemporaryDirectory() as folder:
-        with style.drawing(
-            settings, Path(folder), size, compared.verdicts, note, inside=True
-        ) as figure:
-            grid = figure.subplots(
-                len(tasks), 2, sharey="row", squeeze=False, height_ratios=heights
-            )
-            for (title, arms), (left, right) in zip(tasks.items(), grid, strict=True):
-                kinds = [DrawnArm(name="", guide="model", nth=nth) for nth in range(len(arms))]
-                colours = [style.COLOURS["none"][0], *map(style.colour, kinds)]
-                _draw_task(compared, arms, colours, left, right)
-                left.set_title(textwrap.shorten(title, 50), loc="left")
-        shutil.copyfile(Path(folder, f"figure{path.suffix.lower()}"), path)
+    size = 7.5, 0.2 + sum(0.75 + 0.3 * rows for rows in heights)
+    with style.drawing_to(path, size, note) as figure:
+        grid = figure.subplots(len(tasks), 2, sharey="row", squeeze=False, height_ratios=heights)
+        for (title, arms), (left, right) in zip(tasks.items(), grid, strict=True):
+            kinds = [DrawnArm(name="", guide="model", nth=nth) for nth in range(len(arms))]
+            colours = [style.COLOURS["none"][0], *map(style.colour, kinds)]
+            _draw_task(compared, arms, colours, left, right)
+            left.set_title(textwrap.shorten(title, 50), loc="left")
 
 
 def _draw_task(

@@ -8,7 +8,7 @@ from typing import Any
 from PIL import Image
 
 from guiderail.report.specs import PictureSpec
-from guiderail.report.terms import NOTE, NOTHING_DRAWN
+from guiderail.report.terms import NOTHING_DRAWN, caption_in
 
 CSS_PIXELS_PER_INCH = 100  # at which a figure's letters are as large as the page's small ones
 
@@ -19,9 +19,8 @@ def _data_url(content: bytes, ending: str) -> str:
 
 def shown(picture: PictureSpec, home: Path, folder: Path) -> dict[str, Any]:
     """`home` has its public files, and `folder` is its stage's. A film opens as its last frame."""
-    note = (folder / NOTE).read_text("utf-8") if (folder / NOTE).exists() else ""
     if (folder / NOTHING_DRAWN).exists():
-        return {"name": picture.name, "still": None, "caption": note}
+        return {"name": picture.name, "still": None, "caption": caption_in(folder)}
     ending = picture.endings[0]
     content = (home / f"{picture.name}.{ending}").read_bytes()
     still, film = _data_url(content, ending), None
@@ -37,6 +36,6 @@ def shown(picture: PictureSpec, home: Path, folder: Path) -> dict[str, Any]:
         "still": still,
         "film": film,
         "width": width,
-        "caption": f"{picture.caption} {note}".strip(),
+        "caption": caption_in(folder, picture.caption),
         "endings": picture.endings,
     }

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import matplotlib as mpl
@@ -12,6 +13,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from guiderail.io.files import write_atomic
 from guiderail.io.tables import write_table
 from guiderail.report.terms import (
     NOTE,
@@ -26,6 +28,7 @@ __all__ = [
     "COLOURS",
     "colour",
     "drawing",
+    "drawing_to",
     "grid_of",
     "label",
     "legend_above",
@@ -153,8 +156,6 @@ def drawing(
     size: tuple[float, float],
     numbers: pd.DataFrame,
     note: str,
-    *,
-    inside: bool = False,
 ) -> Iterator[Figure]:
     """A figure to draw on. It is saved as `figure.png` and `.pdf` when the block ends.
 
@@ -164,7 +165,6 @@ def drawing(
         size: In inches, unless config gives one.
         numbers: What is drawn. They are saved as `figure.csv`.
         note: The rest of its caption, such as what its bands are.
-        inside: Whether to draw the note too, for a picture that has no caption.
     """
     points = settings.font_size or FONT_SIZE
     look = {
@@ -183,9 +183,25 @@ def drawing(
         figure = Figure(figsize=settings.size or size, layout="constrained")
         yield figure
         save_note(out, note, drawn=bool(figure.axes))
-        if inside or not figure.axes:
+        if not figure.axes:
             letters = int(figure.get_figwidth() * 72 / (0.5 * points))
             figure.supxlabel(textwrap.fill(note, letters), fontsize=0.85 * points, color="#444444")
         figure.savefig(out / "figure.png", dpi=DOTS_PER_INCH)
         figure.savefig(out / "figure.pdf", metadata={"CreationDate": None})
     write_table(out / "figure.csv", numbers)
+
+
+@contextmanager
+def drawing_to(path: Path, size: tuple[float, float], caption: str) -> Iterator[Figure]:
+    """A figure for a command, outside any experiment.
+
+    Args:
+        path: A PNG or PDF file. Beside `gaps.png` goes `gaps.caption.txt`.
+        size: In inches.
+        caption: What it shows.
+    """
+    with TemporaryDirectory() as name:
+        with drawing(FigureSettings(arms=()), Path(name), size, pd.DataFrame(), "") as figure:
+            yield figure
+        write_atomic(path, Path(name, f"figure{path.suffix.lower()}").read_bytes())
+    write_atomic(path.with_suffix(".caption.txt"), f"{caption}\n")

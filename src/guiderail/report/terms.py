@@ -1,6 +1,7 @@
 """The terms in which a study tells the report what it draws."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
@@ -21,6 +22,12 @@ NOTE, NOTHING_DRAWN = "note.txt", "nothing-drawn"
 GUIDES = "unguided|scripted|model|scrambled|human"
 ACRONYMS = re.compile(r"\b(?:ppo|td3|bc|kl|llm|jax)\b")
 SIMULATORS = {"maniskill": "ManiSkill", "rlbench": "RLBench", "sapien_stand_in": "SAPIEN stand-in"}
+
+
+def caption_in(folder: Path, opening: str = "") -> str:
+    """A stage's caption, followed by the note that its figure left in `folder`."""
+    note = (folder / NOTE).read_text("utf-8") if (folder / NOTE).exists() else ""
+    return f"{opening} {note}".strip()
 
 
 def readable(name: str) -> str:
