@@ -27,7 +27,7 @@ _BY_WORD = {
     "says told wrote seen found caught kept knew know guess believe bet fear doubt reckon suppose "
     "like likes hate hates keeps lives appears feels sounds wants tends almost nearly barely "
     "ago earlier yesterday soon always often usually sometimes twice stuck idle beware mind "
-    "forgot seem tend",
+    "forgot seem",
     "A": "still already currently just again",
     "S": "i we ill",
     "O": "it they he she",

@@ -117,7 +117,7 @@ _IDIOMS = {
     r"(?:youre|you are) on(?! fire)|(?:youve got|you got|you have)(?= the)|keep(?= \w+ \d)": "take",
     r"youre needed|needs? to be|(?:is|are) (?:assigned|ordered|cleared|directed)": "must",
     rf"from(?: the)?(?: (?:{_SIDES}))+(?= to )|i said|(?<=all )hands": "",
-    r"([^,]+) (?:(?:is|are) (?:all )?yours$|needs? you)": r"take \1",
+    r"([^,]+) (?:is|are) yours": r"take \1",
     rf"({_SIDES}) for (?=\d(?! s))(\d)": r"\1 for plane \2",
     r"(?:(?:a|one|two|three|\d) planes?|some(?:one|body))( [^,\d]+) , "
     r"((?:(?:planes?|agents?|and|,|\d) ?)+)$": r"\2 \1",
@@ -131,7 +131,7 @@ _IDIOMS = {
     r"|next stop is|go after": "go",
     r"on (?:the|its|their) way|en route|halfway to|too far|sorry about|under (?:threat|attack)"
     r"|welcome to|all (?:clear|quiet|fine)": "seems",
-    r"look (?:at|out)|watch out|check out|by now|a lot|must be"
+    r"look (?:at|out)|watch out|check out|by now|a lot(?! of)|must be"
     r"|(?:tell|show|remind) (?:me|us)|let me know|(?<=\d )left(?= the)|(?<=planes )left$": "seems",
     rf"(?:\d+|{NUMBERS.replace(' ', '|')}|all|both|every|any) (?:more |new |small |big )?"
     r"(?:fires|blazes|hotspots|houses|homes|(?:fire|blaze|village)(?= in| at| near| on| left))"
