@@ -1,11 +1,11 @@
 """One look for every figure, and the same bytes each time that it is drawn."""
 
+import io
 import textwrap
 import threading
 from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import matplotlib as mpl
@@ -166,28 +166,15 @@ def drawing(
         numbers: What is drawn. They are saved as `figure.csv`.
         note: The rest of its caption, such as what its bands are.
     """
-    points = settings.font_size or FONT_SIZE
-    look = {
-        "font.family": settings.font or FONT,
-        "font.size": points,
-        "axes.titlesize": "medium",
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "legend.frameon": False,
-        "pdf.fonttype": 42,  # embedded TrueType, which publishers accept
-        "text.parse_math": False,  # a label is text, dollar signs and all
-    }
-    with _drawing, mpl.rc_context():
-        mpl.rcdefaults()  # a personal matplotlibrc must not change a result
-        mpl.rcParams.update(look)  # type: ignore[arg-type]
-        figure = Figure(figsize=settings.size or size, layout="constrained")
+    with _figure(settings, size) as figure:
         yield figure
         save_note(out, note, drawn=bool(figure.axes))
         if not figure.axes:
+            points = mpl.rcParams["font.size"]
             letters = int(figure.get_figwidth() * 72 / (0.5 * points))
             figure.supxlabel(textwrap.fill(note, letters), fontsize=0.85 * points, color="#444444")
-        figure.savefig(out / "figure.png", dpi=DOTS_PER_INCH)
-        figure.savefig(out / "figure.pdf", metadata={"CreationDate": None})
+        _save(figure, out / "figure.png")
+        _save(figure, out / "figure.pdf")
     write_table(out / "figure.csv", numbers)
 
 
@@ -200,8 +187,34 @@ def drawing_to(path: Path, size: tuple[float, float], caption: str) -> Iterator[
         size: In inches.
         caption: What it shows.
     """
-    with TemporaryDirectory() as name:
-        with drawing(FigureSettings(arms=()), Path(name), size, pd.DataFrame(), "") as figure:
-            yield figure
-        write_atomic(path, Path(name, f"figure{path.suffix.lower()}").read_bytes())
+    with _figure(FigureSettings(arms=()), size) as figure:
+        yield figure
+        _save(figure, path)
     write_atomic(path.with_suffix(".caption.txt"), f"{caption}\n")
+
+
+@contextmanager
+def _figure(settings: FigureSettings, size: tuple[float, float]) -> Iterator[Figure]:
+    look = {
+        "font.family": settings.font or FONT,
+        "font.size": settings.font_size or FONT_SIZE,
+        "axes.titlesize": "medium",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "legend.frameon": False,
+        "pdf.fonttype": 42,  # embedded TrueType, which publishers accept
+        "text.parse_math": False,  # a label is text, dollar signs and all
+    }
+    with _drawing, mpl.rc_context():
+        mpl.rcdefaults()  # a personal matplotlibrc must not change a result
+        mpl.rcParams.update(look)  # type: ignore[arg-type]
+        yield Figure(figsize=settings.size or size, layout="constrained")
+
+
+def _save(figure: Figure, path: Path) -> None:
+    content = io.BytesIO()
+    if path.suffix.lower() == ".pdf":
+        figure.savefig(content, format="pdf", metadata={"CreationDate": None})
+    else:
+        figure.savefig(content, format="png", dpi=DOTS_PER_INCH)
+    write_atomic(path, content.getvalue())
