@@ -7,6 +7,8 @@ from typer.testing import CliRunner
 from guiderail.cli import app
 from guiderail.errors import GuiderailError
 from guiderail.io.tables import csv_text
+from guiderail.pipeline.registry import load_study, study_names
+from guiderail.stats import direction
 from guiderail.stats.comparing import compare
 
 CLEAN = "arm,seed,score\n" + "".join(
@@ -80,6 +82,29 @@ def test_verdicts(verdicts, baseline, arm, test, verdict):
 
 def test_lower_is_better(verdicts):
     assert verdicts(CLEAN, lower_is_better=True)["verdict"].tolist() == ["worse"]
+
+
+def test_a_cost_is_never_taken_for_a_gain(tmp_path):
+    def verdict(metric, *flags):
+        (path := tmp_path / "t.csv").write_text(CLEAN.replace("score", metric))
+        arguments = ["compare", str(path), "--metric", metric, "--baseline", "NA", *flags]
+        done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        return pd.read_csv(io.StringIO(done.stdout))["verdict"].item()
+
+    assert verdict("steps_to_threshold") == "worse"
+    for metric in ("steps", "train/value_loss", "episodes_to_solve"):
+        with pytest.raises(GuiderailError, match="say which with `--lower-is-better` or"):
+            verdict(metric)
+        assert verdict(metric, "--higher-is-better") == "better"
+
+
+def test_the_direction_of_every_shipped_metric_is_known():
+    metrics = [metric for name in study_names() for metric in load_study(name).metrics]
+    costs = {metric.name for metric in metrics if metric.lower_is_better}
+    assert costs - {"steps"} == direction.OUR_COSTS
+    assert not any(
+        direction.lower_is_better(m.name, None) for m in metrics if not m.lower_is_better
+    )
 
 
 def test_episodes_are_no_extra_evidence(verdicts):
@@ -173,6 +198,8 @@ ORDINARY = {
     "other metrics": with_columns("steps,max_level,mAP", lambda a, s, n: f"{s}9,{s},0.{s}"),
     "where it ran": with_columns("host,status", lambda a, s, n: f"n{s // 2}{a},{'ab'[s % 2]}"),
     "an arm's settings": with_columns("lr,env,model", lambda a, s, n: f"0.{len(a)},Maze,m{a}"),
+    "one setting, spelled two ways": with_columns("lr", lambda a, s, n: ("0.001", "1e-3")[s % 2]),
+    "outcomes that repeat": with_columns("solved,length", lambda a, s, n: f"{s % 2},{9 + s // 2}"),
     "the last step": with_columns("step", lambda a, s, n: 1000 + s),
     "episodes": with_columns("Episode #,steps", lambda a, s, n: f"{n},{10 + n}", 3),
     "endings": with_columns("ep,ending", lambda a, s, n: f"{n},{'ab'[n < s]}", 3),
@@ -199,6 +226,11 @@ SPLIT = {
     "step": lambda a, s, n: 1000 * (2 - n) + s,
     "timesteps": lambda a, s, n: 1000 * n + s,
     "episode": lambda a, s, n: 500 * n,
+    "gamma": lambda a, s, n: 0.9 + s / 100,
+    "learning_rate": lambda a, s, n: (0.1, 0.01)[s // 2],
+    "ent_coef": lambda a, s, n: "" if a == "NA" else (0, 0.01)[s > 2],
+    "k": lambda a, s, n: (4, 16)[s % 2],
+    "optimizer": lambda a, s, n: ("adam", "sgd")[s % 2],
     "attempt": lambda a, s, n: n + s,
     "taks": lambda a, s, n: f"t{s}",
     "Task name": lambda a, s, n: a,

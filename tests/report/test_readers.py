@@ -3,6 +3,7 @@ page, so that one is written here."""
 
 import io
 import shutil
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -176,9 +177,56 @@ def test_what_is_ambiguous_in_an_export_is_named(saved, table, keys, message):
         guiderail.compare(saved(table, quoting=1), **REWARD | keys)
 
 
-def test_runs_of_different_lengths_in_an_export_get_a_warning(saved, caplog):
-    guiderail.compare(saved(EXPORT.assign(global_step=[100, 900] * 10)), **REWARD)
-    assert "'global_step' goes from 100 to 900" in caplog.text
+def test_runs_of_different_lengths_in_an_export_are_not_one_sample(saved):
+    path = saved(EXPORT.assign(global_step=[100, 900] * 10, maze=["a", "b"] * 10))
+    with pytest.raises(GuiderailError, match="'global_step' goes from 100 to 900"):
+        guiderail.compare(path, **REWARD)
+    assert guiderail.compare(path, **REWARD, task="maze")["seeds"].tolist() == [5, 5]
+
+
+def chart(axis="Step", name="{arm}_seed{seed}", spread=0, metrics=("return",)):
+    """Each run logs at steps of its own, and ends at its seed plus its arm's gain."""
+    columns = {}
+    for (arm, gain), seed, metric in product((("ppo", 0), ("ours", 4)), range(3), metrics):
+        values = pd.Series([-9, 50, seed + gain], np.array([100, 200, 300]) + seed)
+        title = f"{name.format(arm=arm, seed=seed)} - {metric}"
+        columns |= {title: values, f"{title}__MIN": values - spread, f"{title}__MAX": values}
+    return pd.DataFrame(columns).rename_axis(axis).reset_index()
+
+
+@pytest.mark.parametrize(
+    ("table", "keys", "gap"),
+    [
+        (chart(), {}, 4),
+        (chart()[::-1], {}, 4),
+        (chart().filter(regex="Step|return$"), {}, 4),
+        (chart("global_step", "Ant-v4__{arm}__{seed}__170000000{seed}", 1, ("_step", "r")), {}, 4),
+        (chart(metrics=("loss", "return")), {"metric": "return"}, 4),
+        (chart(), {"step": 250}, 0),
+        (chart(), {"window": 2}, 2),
+        (chart("Relative Time (Process)"), {"step": "last"}, 4),
+    ],
+)
+def test_a_wandb_charts_export_has_a_column_for_each_run(saved, table, keys, gap):
+    found = guiderail.compare(saved(table, quoting=1), baseline="ppo", **keys)
+    assert found[["arm", "seeds", "difference"]].to_numpy().tolist() == [["ours", 3, gap]]
+
+
+@pytest.mark.parametrize(
+    ("table", "keys", "message"),
+    [
+        (chart("Relative Time (Wall)"), {}, "W&B.*with steps on the x axis"),
+        (chart("Wall Time"), {"baseline": "ppo_seed0 - return", "pool": "Wall Time"}, "W&B"),
+        (chart(name="algo: {arm}", spread=1), {}, "'algo: ppo' is the mean of a group"),
+        (chart(name="calm-{seed}{arm}-river"), {}, "W&B.*no run is named after an arm 'ppo'"),
+        (chart(metrics=("loss", "return")), {}, "with `metric`: it has loss, return"),
+        (WIDE.assign(wall_time=np.arange(10) / 7), {"baseline": "unguided"}, "go by 'wall_time'"),
+        (WIDE.assign(lr=[0.1, 0.3] * 5), {"baseline": "unguided"}, "'lr' .* splits the rows"),
+    ],
+)
+def test_the_rows_of_a_curve_or_a_sweep_never_become_seeds(saved, table, keys, message):
+    with pytest.raises(GuiderailError, match=message):
+        guiderail.compare(saved(table, quoting=1), **{"baseline": "ppo"} | keys)
 
 
 @pytest.fixture(scope="module")
@@ -237,12 +285,12 @@ def test_a_choice_among_logs_is_the_users_and_no_run_is_passed_over(trained, tmp
         guiderail.compare(root, baseline="base", metric="results")
 
 
-def log(folder, points):
+def log(folder, points, tag="score"):
     from tensorboard.summary import Writer
 
     writer = Writer(str(folder))
     for step, value in points:
-        writer.add_scalar("score", value, step)
+        writer.add_scalar(tag, value, step)
     writer.close()
 
 
@@ -250,8 +298,9 @@ def tree(root, pattern, tasks=("",)):
     for task in tasks:
         for arm, gain in (("ppo", 0), ("ours", 4)):
             for seed in range(3):
+                times = {"date": f"2026-03-{gain + seed + 10}_09-30", "time": 17 * 10**8 + seed}
                 name = pattern.format(
-                    task=task, arm=arm, seed=seed, date=f"2026-03-{gain + seed + 10}_09-30"
+                    task=task, arm=arm, seed=seed, job=f"{arm[0]}{seed}x", **times
                 )
                 log(root / name, [(10, seed), (20, seed + gain)])
     return root
@@ -266,6 +315,18 @@ def tree(root, pattern, tasks=("",)):
         ("seed{seed}/{arm}", [""]),
         ("{arm}/PPO_{seed}", [""]),
         ("{arm}/{date}", [""]),
+        ("{arm}_{date}", [""]),
+        ("{arm}/{seed}/{date}", [""]),
+        ("{arm}_seed{seed}_1", [""]),
+        ("{arm}_{seed}_1", [""]),
+        ("{arm}_s{seed}_1", [""]),
+        ("seed{seed}_{arm}_1", [""]),
+        ("{arm}_seed{seed}_{job}", [""]),
+        ("{arm}/Ant-v4__{arm}__{seed}__{time}", [""]),
+        ("{task}__{arm}__{seed}__{time}", ["CartPole-v1", "Hopper-v4"]),
+        ("{arm}_{task}_seed{seed}_1", ["CartPole-v1", "Hopper-v4"]),
+        ("{task}_{arm}_{seed}", ["CartPole-v1", "Hopper-v4"]),
+        ("{arm}/{task}/seed_{seed}", ["128", "64"]),
         ("{task}/{arm}/seed_{seed}", ["Hopper-v4", "Hopper-v5"]),
         ("{arm}/{task}_{seed}", ["Acrobot-v1", "CartPole-v1"]),
         ("{arm}/{task}/s{seed}", ["lr_0.1", "lr_0.3"]),
@@ -311,6 +372,8 @@ def test_an_ambiguous_step_or_run_is_named_with_its_cure(
     ("pattern", "more", "message"),
     [
         ("{arm}/seed_{seed}/PPO_1", "ours/seed_0/PPO_2", "PPO_1 and .*PPO_2 are both seed 0"),
+        ("{arm}_seed{seed}_1", "ours_seed0_2", "ours_seed0_1 and ours_seed0_2 are both seed 0"),
+        ("Ant-v4__{arm}__1__{time}", "Ant-v4__ppo__1__1800000000", "are both seed 1"),
         ("{arm}/{seed}", "ours/old/3", "lie at different depths"),
         ("{arm}/{seed}/1", "ours/0/2", "could be the seed"),
     ],
@@ -319,3 +382,89 @@ def test_an_ambiguous_folder_is_named(tmp_path, pattern, more, message):
     log(tree(tmp_path, pattern) / more, [(20, 0)])
     with pytest.raises(GuiderailError, match=message):
         guiderail.compare(tmp_path, baseline="ppo")
+
+
+def test_one_seed_is_never_offered_or_taken_as_an_arm(tmp_path):
+    with pytest.raises(GuiderailError, match=r"choose from: ours, ppo$"):
+        guiderail.compare(tree(tmp_path, "{arm}_seed{seed}_1"), baseline="ppo_seed0")
+
+
+def gap(root, **keys):
+    (row,) = guiderail.compare(root, baseline="ppo", **keys).to_dict("records")
+    assert (row["arm"], row["seeds"]) == ("ours", 3)
+    return row["difference"]
+
+
+RUNS = [(arm, gain, seed) for arm, gain in (("ppo", 0), ("ours", 4)) for seed in range(3)]
+
+
+def monitor(path, episodes, **keys):
+    from stable_baselines3.common.monitor import ResultsWriter
+
+    writer = ResultsWriter(str(path), {"t_start": 1e9, "env_id": "None"}, **keys)
+    for episode in episodes:
+        writer.write_row(dict(zip("rlt", episode, strict=True)))
+    writer.close()
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_resumed_monitor_is_scored_by_its_last_job(tmp_path, copies, header):
+    for (arm, gain, seed), copy in product(RUNS, range(copies)):
+        path = tmp_path / arm / str(seed) / str(copy)
+        monitor(path, [(-gain, 10, 1 + t) for t in range(30)], override_existing=header)
+        monitor(path, [(gain + seed, 10, 1 + t) for t in range(10)], override_existing=False)
+    assert gap(tmp_path, window=10 * copies) == 4
+
+
+@pytest.mark.parametrize("limit", [30, 500])
+def test_vecmonitors_unfinished_episodes_do_not_make_a_run_shorter(tmp_path, limit):
+    def play(arm, gain, seed, steps):
+        lengths = np.random.default_rng(seed).integers(30 + 5 * gain, 60 + 20 * gain, (32, 20))
+        lengths = lengths.clip(max=limit + 7 * gain)
+        ends = sorted(zip(lengths.cumsum(axis=1).flat, lengths.flat, strict=True))
+        episodes = [(gain + seed, length, end / 100) for end, length in ends if end <= steps]
+        monitor(f"{tmp_path}/{arm}/{seed}/", episodes)
+
+    for run in RUNS:
+        play(*run, steps=400)
+    assert gap(tmp_path) == 4
+    shutil.rmtree(tmp_path / "ppo/1")
+    play("ppo", 0, 1, steps=200)
+    with pytest.raises(GuiderailError, match="ppo/1/monitor.csv ends at step"):
+        gap(tmp_path)
+
+
+def test_a_copy_may_finish_no_episode_but_a_run_may_not(tmp_path):
+    for (arm, gain, seed), copy in product(RUNS, range(2)):
+        episodes = [] if gain and copy else [(gain + seed, 10, t) for t in range(20)]
+        monitor(tmp_path / arm / str(seed) / str(copy), episodes)
+    assert gap(tmp_path) == 4
+    monitor(tmp_path / "ours/2/0", [])
+    with pytest.raises(GuiderailError, match="ours/2 has logged no 'r'"):
+        gap(tmp_path)
+
+
+@pytest.mark.parametrize("run_name", [None, "hparams"])
+def test_add_hparams_folder_belongs_to_its_run(tmp_path, run_name):
+    from torch.utils.tensorboard import SummaryWriter
+
+    for arm, gain, seed in RUNS:
+        with SummaryWriter(tmp_path / arm / str(seed)) as writer:
+            for step in (1, 2):
+                writer.add_scalar("both", step * gain + seed, step)
+                writer.add_scalar("curve", gain + seed, step)
+            writer.add_hparams({"lr": 0.1}, {"both": 0, "final": 3 * gain + seed}, None, run_name)
+    assert [gap(tmp_path, metric=tag) for tag in ("curve", "both", "final")] == [4, 8, 12]
+
+
+@pytest.mark.parametrize(
+    ("tag", "expected"),
+    [("charts/episodic_return", 4), ("train/reward", 4), ("rollout/ep_rew_mean", 0)],
+)
+def test_a_tag_with_a_point_for_each_episode_is_averaged(tmp_path, tag, expected):
+    for arm, gain, seed in RUNS:
+        steps = np.cumsum([10, 40, 20, 30, 10 + seed + gain])
+        log(tmp_path / arm / str(seed), zip(steps, [5 * gain, 0, 0, 0, seed], strict=True), tag)
+    assert gap(tmp_path) == pytest.approx(expected)
+    assert (gap(tmp_path, window=1), gap(tmp_path, window=5)) == pytest.approx((0, 4))

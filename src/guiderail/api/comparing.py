@@ -23,7 +23,7 @@ def compare(
     *,
     metric: str | None = None,
     baseline: str,
-    lower_is_better: bool = False,
+    lower_is_better: bool | None = None,
     task: str | Sequence[str] = (),
     condition: str | Sequence[str] = (),
     pool: str | Sequence[str] = (),
@@ -45,10 +45,12 @@ def compare(
 
     Args:
         table: A DataFrame or a CSV file, with the columns `arm`, `seed` and the metric, or with a
-            column for each arm. Or a folder of Stable-Baselines3's or TensorBoard's logs.
+            column for each arm. Or W&B's export of runs or of a chart. Or a folder of
+            Stable-Baselines3's or TensorBoard's logs.
         metric: The column or tag to compare on.
         baseline: The arm that the others are compared with.
-        lower_is_better: Which way is a gain.
+        lower_is_better: Which way is a gain. By default, higher, except for guiderail's own costs,
+            such as `steps_to_threshold`. A name such as `loss` or `steps` needs it said.
         task: Columns whose values are tasks, each judged alone.
         condition: Columns whose values are conditions of one task.
         pool: Columns whose rows are taken together, whatever they hold.
@@ -59,9 +61,10 @@ def compare(
         overall: Whether to give one verdict over all tasks, in place of those on each.
         figure: A PNG or PDF file to draw the comparison in. Its caption is saved beside it.
         arm: The column that names the arms, if it has another name.
-        seed: Likewise, the one that tells an arm's runs apart.
+        seed: The column that tells an arm's runs apart, if it has another name.
         step: Where logs are compared. By default their end, if all have the same.
-        window: How many of a monitor's last episodes are averaged. By default, 100.
+        window: How many of a log's last points are averaged. By default, 100 where each is an
+            episode, and otherwise 1.
     """
     if repeats not in (None, "mean", "last"):
         raise GuiderailError(f"`repeats` should be 'mean' or 'last', but is {repeats!r}")
@@ -88,6 +91,8 @@ def _as_text(table: pd.DataFrame) -> str:
 def _for_python(message: str, *, in_memory: bool) -> str:
     """The reader's messages speak of a command's flags, and of a file's lines."""
     message = FLAG.sub(lambda flag: f"`{flag[1]}={shlex.split(flag[2])[0]!r}`", message)
+    message = message.replace("--lower-is-better", "lower_is_better=True")
+    message = message.replace("--higher-is-better", "lower_is_better=False")
     message = re.sub(
         r"`?--(task|condition|pool|last|arm|seed|step|window|metric)\b`?", r"`\1`", message
     )

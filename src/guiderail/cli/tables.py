@@ -10,7 +10,7 @@ from guiderail.errors import GuiderailError
 from guiderail.io.text import plain
 
 Columns = list[str] | None
-TABLES, FOLDERS = "For a table", "For folders of logs"
+TABLES, FOLDERS = "For a table", "For logs and charts"
 
 
 def _column(meaning: str) -> Any:
@@ -29,8 +29,8 @@ def compare(
     baseline: Annotated[str, Option(help="The arm that the others are compared with.")],
     metric: Annotated[str | None, Option(help="The column or tag to compare on.")] = None,
     lower_is_better: Annotated[
-        bool, Option("--lower-is-better", help="Which way is a gain.")
-    ] = False,
+        bool | None, Option("--lower-is-better/--higher-is-better", help="Which way is a gain.")
+    ] = None,
     looks: Annotated[
         str | None, Option(metavar="10,15,20", help="Stop at the first look that decides.")
     ] = None,
@@ -49,7 +49,7 @@ def compare(
         Option(help="Average the rows that repeat a seed or its episode, or keep the last."),
     ] = None,
     step: Annotated[str | None, _of_folders("Compare there, or at each run's `last`.")] = None,
-    window: Annotated[int | None, _of_folders("A monitor's last episodes: 100.", min=1)] = None,
+    window: Annotated[int | None, _of_folders("Average so many last points.", min=1)] = None,
 ) -> None:
     """Print verdicts for results from anywhere."""
     from guiderail.io.tables import csv_text

@@ -10,18 +10,19 @@ from pydantic import ValidationError
 
 from guiderail.errors import GuiderailError, suggest
 from guiderail.io.settings import Settings, fault_in_words
-from guiderail.io.text import plain
-from guiderail.io.user_table import heading_of
-from guiderail.stats import looks, overall, verdicts
+from guiderail.io.text import plain, read_text
+from guiderail.io.user_table import MAX_BYTES, heading_of
+from guiderail.stats import direction, looks, overall, verdicts
 from guiderail.stats.design import Design, Looks, Margin
 from guiderail.stats.layout import Layout, episodes_in
+from guiderail.stats.readers.charts import as_chart, read_chart
 from guiderail.stats.readers.folders import read_folders
 from guiderail.stats.readers.tables import read_table
 from guiderail.stats.terms import Comparison, Metric
 from guiderail.stats.verdicts import Samples, Setting
 
 VALUE = "value"
-FOR_FOLDERS, FOR_TABLES = ("step", "window"), ("task", "condition", "pool", "last", "arm", "seed")
+FOR_CURVES, FOR_TABLES = ("step", "window"), ("task", "condition", "pool", "last", "arm", "seed")
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ def compare(
     paths: Sequence[Path],
     metric: str | None,
     baseline: str,
-    lower_is_better: bool = False,
+    lower_is_better: bool | None = None,
     layout: Layout | None = None,
     text: str | None = None,  # the table, if it is not in that file
     *,
@@ -79,7 +80,8 @@ def compare(
     if len(fitting) != 1:
         raise GuiderailError(f"{path}: has no arm '{baseline}'; {suggest(baseline, set(arms))}")
     (baseline,) = fitting
-    measure = Metric(name=VALUE, meaning=name, lower_is_better=lower_is_better, yes_or_no=True)
+    lower = direction.lower_is_better(name, lower_is_better)
+    measure = Metric(name=VALUE, meaning=name, lower_is_better=lower, yes_or_no=True)
     samples = verdicts.seed_means(episodes, [measure])
     for setting in (
         setting for setting, found in samples.items() if (baseline, VALUE) not in found
@@ -109,22 +111,28 @@ def compare(
 def _read(
     paths: Sequence[Path], metric: str | None, baseline: str, layout: Layout, text: str | None
 ) -> tuple[pd.DataFrame, str]:
-    folders = text is None and all(path.is_dir() for path in paths)
-    if len(paths) > 1 and not folders:
-        odd = next(path for path in paths if not path.is_dir())
-        raise GuiderailError(f"{odd}: is no folder; give one table, or any number of folders")
-    for flag in (
-        flag for flag in (FOR_TABLES if folders else FOR_FOLDERS) if getattr(layout, flag)
-    ):
-        other = (
-            "a table, whose columns it names" if folders else "folders of logs; see `--last step`"
-        )
-        raise GuiderailError(f"{paths[0]}: --{flag} is for {other}")
-    if folders:
+    if text is None and all(path.is_dir() for path in paths):
+        _refuse(paths[0], layout, FOR_TABLES, "a table, whose columns it names")
         table, name = read_folders(paths, metric, baseline, layout)
         return episodes_in(table, VALUE, Layout()), name
-    table, column = read_table(paths[0], metric, baseline, layout, text)
+    path, *others = paths
+    if others:
+        odd = next(path for path in paths if not path.is_dir())
+        raise GuiderailError(f"{odd}: is no folder; give one table, or any number of folders")
+    text = read_text(path, MAX_BYTES) if text is None else text
+    if chart := as_chart(path, text):
+        _refuse(path, layout, FOR_TABLES, "a table of runs, and this is a W&B chart's export")
+        table, name = read_chart(chart, metric, baseline, layout)
+        return episodes_in(table, VALUE, Layout()), name
+    _refuse(path, layout, FOR_CURVES, "folders of logs, or a W&B chart; see `--last step`")
+    table, column = read_table(path, metric, baseline, layout, text)
     return episodes_in(table, column, layout), metric or column
+
+
+def _refuse(path: Path, layout: Layout, flags: Sequence[str], meant_for: str) -> None:
+    for flag in flags:
+        if getattr(layout, flag):
+            raise GuiderailError(f"{path}: --{flag} is for {meant_for}")
 
 
 def _named(setting: Sequence[str]) -> str:

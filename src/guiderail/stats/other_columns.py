@@ -29,8 +29,21 @@ TASK = re.compile(
 PROGRESS = re.compile(r"(time)?step|epoch|iter|iteration|update|checkpoint|ckpt|run|attempt")
 COUNT = re.compile(r"((time)?step|frame|epoch|iteration|update|episode|sample)s")
 MEASURE = re.compile(r"(length|len|reward|return|score|loss|success|cost|accuracy|win)s?|won")
+CLOCK = re.compile(r"(wall|run|clock)?time(stamp)?|elapsed|duration|second|minute|hour")
+# These are searched for in a whole name.
+HYPERPARAMETER = re.compile(
+    r"(^|[_.])(lr|learning_rate|step_size|gamma|discount|lambda|lam|alpha|beta|tau|eps|epsilon"
+    r"|temperature|coef|coeff|coefficient|weight|decay|momentum|dropout|clip_range|batch_size"
+    r"|batch|buffer_size|hidden(_size|_dim)?|layers|(n|num)_(envs|epochs|minibatches)|budget)\d?$"
+)
+CHOICE = re.compile(r"(^|[_.])(optimi[sz]er|activation|net_arch|architecture|prompt|variant)$")
+OUTCOME = re.compile(
+    r"/|(^|_)(max|min|best|final|last|mean|avg|std|rate|solved|done|crashed|failed|reached"
+    r"|truncated|terminated|completed|finished|converged)($|_)"
+)
 BOOKKEEPING = re.compile(
     r"host|node|machine|gpu|device|date|day|time|timestamp|commit|user|author|by|status|state"
+    r"|runtime|job|worker|rank"
 )
 
 log = logging.getLogger(__name__)
@@ -43,6 +56,17 @@ def _word(name: str) -> str:
 def counts_time(name: str) -> bool:
     word = _word(name)
     return any(kind.fullmatch(word) for kind in (PROGRESS, COUNT, EPISODE))
+
+
+def is_clock(name: str) -> bool:
+    """As `wall_time` and `Relative Time (Process)` are."""
+    words = re.findall(r"[a-z]+", name.rpartition("/")[2])
+    return any(CLOCK.fullmatch(word.removesuffix("s")) for word in words) and not counts_time(name)
+
+
+def is_axis(name: str) -> bool:
+    """By its name alone: a curve could be drawn along it."""
+    return counts_time(name) or is_clock(name)
 
 
 def sorts_rows(name: str) -> bool:
@@ -82,6 +106,8 @@ def check(path: Path, rows: pd.DataFrame, others: pd.DataFrame, numbered: bool) 
             continue
         if cells.groupby(runs).nunique().max() > 1:
             splits = _splits_seeds(name, cells, arms, runs, numbered)
+        elif _is_swept(name, cells[~runs.duplicated()], arms):
+            splits = True
         elif splits := _groups_seeds(name, cells[~runs.duplicated()], arms):
             shares = cells.groupby([settings, arms]).value_counts(normalize=True)
             splits = bool(
@@ -123,6 +149,27 @@ def _splits_seeds(
         len(of_arm) > 1 and of_arm.nunique() == 1 and len(set(of_arm.iloc[0].split("\0"))) > 1
         for _, of_arm in plans.groupby(level=0)
     )
+
+
+def _is_swept(name: str, cells: "pd.Series[str]", arms: "pd.Series[int]") -> bool:
+    """For a column with one cell a seed: whether an arm was run at several values of a setting.
+
+    Unlike an outcome's, each of a setting's few values is shared by several seeds.
+    """
+    numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")  # 0.001 is 1e-3
+    values = numbers.astype(str).where(numbers.notna(), cells)[cells != ""]
+    counts = [own.value_counts() for _, own in values.groupby(arms) if own.nunique() > 1]
+    word = _word(name)
+    if not counts or "/" in name:  # as `train/learning_rate`, which was logged and not set
+        return False
+    if HYPERPARAMETER.search(name) or CHOICE.search(name):
+        return True
+    if OUTCOME.search(name) or MEASURE.fullmatch(word) or BOOKKEEPING.fullmatch(word):
+        return False
+    even = all(count.min() == count.max() > 1 for count in counts)
+    yes_or_no = values.str.casefold().isin(["0", "1", "0.0", "1.0", *YES_OR_NO]).all()
+    shared = not yes_or_no and all(count.min() > 2 for count in counts)
+    return not _is_text(cells) and (even or shared)
 
 
 def _groups_seeds(name: str, cells: "pd.Series[str]", arms: "pd.Series[int]") -> bool:

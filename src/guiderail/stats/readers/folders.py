@@ -1,26 +1,19 @@
 """A tree of runs' logs, as one score for each run."""
 
-import logging
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from guiderail.errors import GuiderailError
-from guiderail.io.text import plain
 from guiderail.io.user_table import UserTable
 from guiderail.stats.layout import Layout
-from guiderail.stats.readers.logs import KINDS, MONITOR, Series
-from guiderail.stats.readers.names import named
+from guiderail.stats.readers.logs import KINDS, MONITOR, TENSORBOARD
+from guiderail.stats.readers.scores import Series, holds_episodes, score_table
 
-WINDOW = 100  # episodes of a monitor, as in Stable-Baselines3's `ep_rew_mean`
 RETURN = ("return", "reward")  # other names of a kind's usual metric
 
 Runs = dict[tuple[str, ...], dict[str, Series]]  # by the run's path, and then the metric
-
-log = logging.getLogger(__name__)
 
 
 def read_folders(
@@ -33,37 +26,17 @@ def read_folders(
     files = {kind: runs for kind in KINDS if (runs := _files(top, absolute, kind))}
     if not files:
         raise GuiderailError(f"{root}: holds no {', '.join(KINDS)} logs, at any depth")
-    usual = [kind for kind in files if metric and metric == KINDS[kind].usual]  # spares the others
+    usual = [kind for kind in files if metric in KINDS[kind].usual]  # spares the others
     found = {
         kind: {run: KINDS[kind].read(paths) for run, paths in files[kind].items()}
         for kind in usual or files
     }
     kind, metric = _source(root, found, metric)
-    for path in (path for path, own in found[kind].items() if metric not in own):
-        raise GuiderailError(f"{root}: {'/'.join(path)} has logged no '{metric}'")
-    series = {path: own[metric] for path, own in found[kind].items()}
+    series = _of_each_run(root, found[kind], metric)
     _require_in_every_run(root, kind, {k: list(runs) for k, runs in files.items()})
-    names = named(root, list(series), baseline)
-    several = len({one.environment for one in series.values()} - {""}) > 1
-    tasks = defaultdict[str, dict[str, Series]](dict)
-    rows = []
-    for (path, one), name in zip(series.items(), names, strict=True):
-        task = "/".join(dict.fromkeys(filter(None, [name.task, one.environment * several])))
-        tasks[task]["/".join(path)] = _unrepeated(root / "/".join(path), one, layout)
-        rows.append([task, name.arm, name.seed, "/".join(path)])
-    if layout.window is not None and (layout.window < 1 or kind != MONITOR):
-        raise GuiderailError(f"{root}: --window is a count of the episodes in {MONITOR}")
-    window = (layout.window or WINDOW) if kind == MONITOR else 1
-    scores = {
-        run: score
-        for runs in tasks.values()
-        for run, score in _scores(root, runs, layout, window).items()
-    }
-    mean = f"the mean of its last {window} episodes" if kind == MONITOR else "its last value"
-    by = f" by step {layout.step}" if layout.step not in (None, "last") else ""
-    log.info(plain(f"{len(rows)} runs, each scored by {mean} of '{metric}' in {kind}{by}"))
-    rows = [[*row[:3], repr(scores[row[3]])] for row in rows]
-    return UserTable(root, ",", ["task", "arm", "seed", "value"], rows, [0] * len(rows)), metric
+    episodes = kind == MONITOR or (kind == TENSORBOARD and holds_episodes(metric, series.values()))
+    source = f"'{metric}' in {kind}"
+    return score_table(root, series, baseline, layout, source=source, episodes=episodes), metric
 
 
 def _files(top: Path, folders: Sequence[Path], kind: str) -> dict[tuple[str, ...], list[Path]]:
@@ -72,7 +45,8 @@ def _files(top: Path, folders: Sequence[Path], kind: str) -> dict[tuple[str, ...
         # `3.monitor.csv` is one copy of a run's environment, and `eval.monitor.csv` is not.
         prefix = path.name.removesuffix(MONITOR).strip("._-") if kind == MONITOR else "0"
         own = () if prefix.isdigit() else (prefix or MONITOR,)
-        if not path.name.startswith(".") and path.is_file():
+        # A monitor that is given "new_folder/" writes `.monitor.csv`, which is no editor's file.
+        if (not path.name.startswith(".") or path.name == f".{MONITOR}") and path.is_file():
             files[*path.parent.relative_to(top).parts, *own].append(path)
     return files
 
@@ -85,8 +59,11 @@ def _source(root: Path, found: Mapping[str, Runs], metric: str | None) -> tuple[
     every = [(kind, name) for kind in names for name in names[kind]]
     fitting = [pair for pair in every if pair[1].casefold() == (metric or "").casefold()]
     if not fitting and (not metric or metric.casefold() in RETURN):
-        fitting = [(kind, name) for kind, name in every if KINDS[kind].usual in (name, None)]
-        fitting = fitting if not metric or "TensorBoard" not in found else []
+        fitting = [(kind, name) for kind, name in every if name in KINDS[kind].usual]
+    if not fitting and not metric:
+        fitting = every
+    if not every:
+        raise GuiderailError(f"{root}: its logs hold no finished episode, and no other number")
     if len(fitting) != 1:
         listed = "; ".join(
             f"{kind} has {', '.join(own) or 'nothing'}" for kind, own in names.items()
@@ -98,6 +75,21 @@ def _source(root: Path, found: Mapping[str, Runs], metric: str | None) -> tuple[
         )
         raise GuiderailError(f"{root}: {cause}; choose with `--metric`: {listed}")
     return fitting[0]
+
+
+def _of_each_run(root: Path, logs: Runs, metric: str) -> dict[tuple[str, ...], Series]:
+    """A run may log to a folder inside its own too, as `add_hparams` and `add_scalars` do."""
+    having = {path: own[metric] for path, own in logs.items() if metric in own}
+    above = {path[:end] for path in having for end in range(len(path))}
+    for path in sorted(logs.keys() - having.keys() - above):
+        if not any(path[:end] in having for end in range(1, len(path))):
+            raise GuiderailError(f"{root}: {'/'.join(path)} has logged no '{metric}'")
+    # `add_hparams` may repeat a tag of its run, with one value.
+    return {
+        path: series
+        for path, series in having.items()
+        if len(series.steps) > 1 or not path[1:] or path[:-1] not in having
+    }
 
 
 def _require_in_every_run(
@@ -114,43 +106,3 @@ def _require_in_every_run(
             raise GuiderailError(
                 f"{root}: {'/'.join(path)} is of a run with no {kind}; run it again"
             )
-
-
-def _unrepeated(run: Path, series: Series, layout: Layout) -> Series:
-    again = np.flatnonzero(np.diff(series.steps) < 0)
-    if len(again) and layout.repeats != "last":
-        raise GuiderailError(
-            f"{run}: its steps go back to {series.steps[again[-1] + 1]:.0f}, so it holds two runs. "
-            "Add `--repeats last` if the later one replaces the earlier"
-        )
-    kept = series.steps <= np.minimum.accumulate(series.steps[::-1])[::-1]
-    return series._replace(steps=series.steps[kept], values=series.values[kept])
-
-
-def _step(given: str | None) -> float:
-    try:
-        return np.inf if given in (None, "last") else float(str(given))
-    except ValueError:
-        raise GuiderailError(f"--step should be a number or `last`, not {given!r}") from None
-
-
-def _scores(
-    root: Path, runs: Mapping[str, Series], layout: Layout, window: int
-) -> dict[str, float]:
-    """Of the runs of one task."""
-    ends = {run: series.steps[-1] for run, series in runs.items()}
-    short, long = min(ends, key=ends.__getitem__), max(ends, key=ends.__getitem__)
-    step = _step(layout.step)
-    wanted = ends[long] if layout.step is None else step
-    if layout.step != "last" and any(ends[run] + runs[run].slack < wanted for run in runs):
-        raise GuiderailError(
-            f"{root}: {short} ends at step {ends[short]:.0f}, and {long} at {ends[long]:.0f}. Add "
-            f"`--step {ends[short]:.0f}` to compare all there, or `--step last` for each one's end"
-        )
-    scores = {}
-    for run, series in runs.items():
-        values = series.values[series.steps <= step][-window:]
-        if not len(values) or not np.isfinite(values).all():
-            raise GuiderailError(f"{root}: {run} has no finite value at that step")
-        scores[run] = float(values.mean())
-    return scores

@@ -3,15 +3,15 @@
 import logging
 import re
 import shlex
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from guiderail.errors import GuiderailError
-from guiderail.io.text import read_text
 from guiderail.io.user_table import (
-    MAX_BYTES,
     MissingColumnError,
     UserTable,
     heading_of,
@@ -31,10 +31,9 @@ log = logging.getLogger(__name__)
 
 
 def read_table(
-    path: Path, metric: str | None, baseline: str, layout: Layout, text: str | None
+    path: Path, metric: str | None, baseline: str, layout: Layout, text: str
 ) -> tuple[UserTable, str]:
     """With `arm`, `seed` and a column for the metric, whose name comes second."""
-    text = read_text(path, MAX_BYTES) if text is None else text
 
     def with_columns(*columns: str) -> UserTable:
         return read_user_table(path, [*columns, *layout.columns], text=text)
@@ -57,7 +56,7 @@ def read_table(
         raise GuiderailError(f"{path}: name the column to compare on with `--metric`: {numeric}")
     if _is_export(table):
         _require_finished(table, layout)
-        _warn_of_lengths(table)
+        _require_equal_lengths(table, metric, layout)
     return _with_arm_and_seed(table, baseline, layout), metric
 
 
@@ -92,17 +91,24 @@ def _require_finished(table: UserTable, layout: Layout) -> None:
                 )
 
 
-def _warn_of_lengths(table: UserTable) -> None:
+def _require_equal_lengths(table: UserTable, metric: str, layout: Layout) -> None:
     """An export has each run's last values, wherever it ended."""
-    for name in [name for name in STEPS if name in table][:1]:
-        steps = [step for step in table.optional_numbers(name) if step is not None]
-        if steps and min(steps) < 0.9 * max(steps):
-            log.warning(
-                "the runs end at different steps: '%s' goes from %g to %g",
-                name,
-                min(steps),
-                max(steps),
+    name = next((name for name in STEPS if name in table), None)
+    if not name or name in map(heading_of, [metric, *layout.columns]):
+        return
+    tasks = [table.texts(column) for column in (*layout.task, *layout.condition)]
+    ends = defaultdict(list)
+    for step, *task in zip(table.optional_numbers(name), *tasks, strict=True):
+        if step is not None:
+            ends[*task,].append(step)
+    for steps in (steps for steps in ends.values() if min(steps) < 0.9 * max(steps)):
+        found = f"'{name}' goes from {min(steps):g} to {max(steps):g}"
+        if name != "_step":  # which may only count the calls that logged
+            raise GuiderailError(
+                f"{table.path}: the runs end at different steps: {found}. Add `--task COLUMN` if "
+                f"they are of several tasks, or `--pool {name}` to count each as it is"
             )
+        log.warning("the runs may end at different steps: %s", found)
 
 
 def _holding(table: UserTable, baseline: str) -> dict[str, list[str]]:
@@ -130,7 +136,7 @@ def _with_arm_and_seed(table: UserTable, baseline: str, layout: Layout) -> UserT
     seed = heading_of(layout.seed or "seed")
     seeds = [seed] if seed in table else [h for h in table.headings if re.search(r"[./]seed$", h)]
     if len(seeds) != 1:
-        example = shlex.quote(next(iter(seeds), "Name" if _is_export(table) else "run"))
+        example = shlex.quote(next(iter(seeds), "Name" if "name" in table else "run"))
         raise GuiderailError(
             f"{table.path}: has no column 'seed'; say which tells an arm's runs apart, as in "
             f"`--seed {example}`. They must differ in nothing but their seed"
@@ -167,12 +173,12 @@ def _from_wide(table: UserTable, baseline: str, layout: Layout) -> UserTable:
             f"{table.path}: say which column is the seed, as in `--seed {runs[0]}`"
         )
     for name in list(others):
-        plans = other_columns.sorts_rows(name) or RUN.fullmatch(name)
+        plans = other_columns.sorts_rows(name) or RUN.fullmatch(name) or _is_plan(table, name)
         if not named.get(name, plans or not table.is_numeric(name)):
             _require_an_arm(table, name, baseline)
             arms.append(name)
             del others[name]
-    if not runs:
+    if not runs or UNNAMED.fullmatch(runs[0]):
         _require_rows_are_seeds(table, arms, others)
     seeds = table.filled(runs[0]) if runs else [str(line) for line in table.lines]
     titles = dict(zip(table.headings, table.titles, strict=True))
@@ -183,6 +189,21 @@ def _from_wide(table: UserTable, baseline: str, layout: Layout) -> UserTable:
                 rows.append([titles[arm], seeds[at], cell, *(c[at] for c in others.values())])
                 lines.append(table.lines[at])
     return replace(table, headings=["arm", "seed", SCORE, *others], rows=rows, lines=lines)
+
+
+def _is_plan(table: UserTable, name: str) -> bool:
+    """A clock or a setting. An arm may have such a name too, as `high_lr`, so its cells decide."""
+    cells = table.texts(name)
+    repeats = set(cells) - {"0", "1"} and min(map(cells.count, set(cells))) > 1
+    if other_columns.HYPERPARAMETER.search(name):
+        return bool(repeats) or name in ("lr", "learning_rate")
+    return other_columns.is_clock(name) and _rises(table, name)
+
+
+def _rises(table: UserTable, name: str) -> bool:
+    cells = pd.Series(table.texts(name))
+    numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
+    return bool(numbers.is_monotonic_increasing and numbers.is_unique)
 
 
 def _require_an_arm(table: UserTable, name: str, baseline: str) -> None:
@@ -200,11 +221,13 @@ def _require_an_arm(table: UserTable, name: str, baseline: str) -> None:
 def _require_rows_are_seeds(
     table: UserTable, arms: list[str], others: dict[str, list[str]]
 ) -> None:
-    for name in filter(other_columns.counts_time, others):
-        raise GuiderailError(
-            f"{table.path}: its rows go by '{name}', and not by seed. A verdict needs several "
-            "runs of each arm: add a column 'seed'"
-        )
+    for name in others:
+        ticks = other_columns.is_clock(name) and _rises(table, name)
+        if ticks or other_columns.counts_time(name):
+            raise GuiderailError(
+                f"{table.path}: its rows go by '{name}', and not by seed. A verdict needs several "
+                "runs of each arm: add a column 'seed' that says which run a row is of"
+            )
     columns = [[n for n in table.optional_numbers(arm) if n is not None] for arm in arms]
     if all(
         len(c) > 3 and len(set(c)) > 2 and np.isclose(c[-1], np.mean(c[:-1]), 1e-3) for c in columns
