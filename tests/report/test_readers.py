@@ -198,7 +198,7 @@ def chart(axis="Step", name="{arm}_seed{seed}", spread=0, metrics=("return",)):
     ("table", "keys", "gap"),
     [
         (chart(), {}, 4),
-        (chart()[::-1], {}, 4),
+        (chart().iloc[::-1, ::-1].assign(note="fine"), {}, 4),
         (chart().filter(regex="Step|return$"), {}, 4),
         (chart("global_step", "Ant-v4__{arm}__{seed}__170000000{seed}", 1, ("_step", "r")), {}, 4),
         (chart(metrics=("loss", "return")), {"metric": "return"}, 4),
@@ -431,7 +431,7 @@ def test_vecmonitors_unfinished_episodes_do_not_make_a_run_shorter(tmp_path, lim
     assert gap(tmp_path) == 4
     shutil.rmtree(tmp_path / "ppo/1")
     play("ppo", 0, 1, steps=200)
-    with pytest.raises(GuiderailError, match="ppo/1/monitor.csv ends at step"):
+    with pytest.raises(GuiderailError, match=r"ppo/1/monitor\.csv ends at step"):
         gap(tmp_path)
 
 

@@ -64,11 +64,6 @@ def is_clock(name: str) -> bool:
     return any(CLOCK.fullmatch(word.removesuffix("s")) for word in words) and not counts_time(name)
 
 
-def is_axis(name: str) -> bool:
-    """By its name alone: a curve could be drawn along it."""
-    return counts_time(name) or is_clock(name)
-
-
 def sorts_rows(name: str) -> bool:
     """By its name alone: it says which task or step a row is of."""
     return counts_time(name) or bool(TASK.fullmatch(_word(name)))

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from guiderail.errors import GuiderailError
@@ -11,18 +12,19 @@ from guiderail.stats.layout import Layout
 from guiderail.stats.readers.scores import Series, curve, holds_episodes, score_table
 
 BAND = ("__MIN", "__MAX")
-# The heading of the x axis, and then that of a run.
-HEADER = re.compile(r'^"?([^",;\t|\n]+)"?[,;\t|] *"?[^\n]+ - [^\n]+', re.MULTILINE)
+OF_RUN = " - "  # between a run's name and its metric's
+PLAIN_HEADING = re.compile(r'(?:^|[,;\t|]) *"?((?:(?! - )[^",;\t|])+)"? *(?=$|[,;\t|])')
 
 
 def as_chart(path: Path, text: str) -> UserTable | None:
-    """The table, if it has the columns of a chart's export."""
-    for header in HEADER.finditer(text[:100_000]):
-        axis = header[1].strip()
-        if BAND[0] in header[0] or other_columns.is_axis(axis.casefold()):
-            table = read_user_table(path, [axis], text=text)
-            return table if all(" - " in title for title in table.titles[1:] if title) else None
-    return None
+    """The table, if it is a chart's export. Its `titles` are the axis, then runs."""
+    header = next((line for line in text[:100_000].splitlines() if line.count(OF_RUN) > 1), "")
+    plain = [heading.strip() for heading in PLAIN_HEADING.findall(header)]
+    axes = [h for h in plain if h.lower().endswith("step") or other_columns.is_clock(h.lower())]
+    if not plain or not (BAND[0] in header or axes == plain):
+        return None
+    table = read_user_table(path, [axis := (axes or plain)[0]], text=text)
+    return replace(table, titles=[axis, *(title for title in table.titles if OF_RUN in title)])
 
 
 def read_chart(
@@ -37,8 +39,8 @@ def read_chart(
         )
     columns = defaultdict[str, dict[str, str]](dict)  # by the metric, and then the run
     for title in titles:
-        run, _, name = title.rpartition(" - ")
-        if title and not title.endswith(BAND) and name != "_step":
+        run, _, name = title.rpartition(OF_RUN)
+        if not title.endswith(BAND) and name != "_step":
             columns[name][run] = title
     fitting = [name for name in columns if not metric or name.casefold() == metric.casefold()]
     if len(fitting) != 1:
