@@ -213,6 +213,14 @@ stages:
     outs:
     - results/laptop/say_select/train/model:
         persist: true
+  say_select/guidance/blind:
+    cmd: guiderail stage laptop say_select/guidance/blind --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/say_select/guidance/blind.json
+    - results/laptop/say_select/guidance/model/receipt.json
+    outs:
+    - results/laptop/say_select/guidance/blind:
+        persist: true
   say_select/guidance/scrambled:
     cmd: guiderail stage laptop say_select/guidance/scrambled --plan results/laptop/plan/plan.json
     deps:
@@ -293,6 +301,15 @@ stages:
     - prompts/wildfire/strategy_choice.txt
     outs:
     - results/laptop/wildfire/train/model:
+        persist: true
+  wildfire/train/blind:
+    cmd: guiderail stage laptop wildfire/train/blind --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/train/blind.json
+    - results/laptop/wildfire/dataset/level1.train/receipt.json
+    - prompts/wildfire/strategy_choice.txt
+    outs:
+    - results/laptop/wildfire/train/blind:
         persist: true
   wildfire/train/scrambled:
     cmd: guiderail stage laptop wildfire/train/scrambled --plan results/laptop/plan/plan.json
@@ -467,6 +484,14 @@ stages:
     outs:
     - results/laptop/say_select/evaluate/model:
         persist: true
+  say_select/train/blind:
+    cmd: guiderail stage laptop say_select/train/blind --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/say_select/train/blind.json
+    - results/laptop/say_select/guidance/blind/receipt.json
+    outs:
+    - results/laptop/say_select/train/blind:
+        persist: true
   say_select/train/scrambled:
     cmd: guiderail stage laptop say_select/train/scrambled --plan results/laptop/plan/plan.json
     deps:
@@ -485,6 +510,14 @@ stages:
     outs:
     - results/laptop/hanabi/train/model_colour:
         persist: true
+  hanabi/guidance/blind_colour:
+    cmd: guiderail stage laptop hanabi/guidance/blind_colour --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/guidance/blind_colour.json
+    - results/laptop/hanabi/guidance/model_colour/receipt.json
+    outs:
+    - results/laptop/hanabi/guidance/blind_colour:
+        persist: true
   hanabi/guidance/scrambled_colour:
     cmd: guiderail stage laptop hanabi/guidance/scrambled_colour --plan results/laptop/plan/plan.json
     deps:
@@ -502,6 +535,14 @@ stages:
     - prompts/hanabi/rank.txt
     outs:
     - results/laptop/hanabi/train/model_rank:
+        persist: true
+  hanabi/guidance/blind_rank:
+    cmd: guiderail stage laptop hanabi/guidance/blind_rank --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/guidance/blind_rank.json
+    - results/laptop/hanabi/guidance/model_rank/receipt.json
+    outs:
+    - results/laptop/hanabi/guidance/blind_rank:
         persist: true
   hanabi/guidance/scrambled_rank:
     cmd: guiderail stage laptop hanabi/guidance/scrambled_rank --plan results/laptop/plan/plan.json
@@ -578,6 +619,16 @@ stages:
     - prompts/wildfire/strategy_choice.txt
     outs:
     - results/laptop/wildfire/evaluate/model:
+        persist: true
+  wildfire/evaluate/blind:
+    cmd: guiderail stage laptop wildfire/evaluate/blind --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/wildfire/evaluate/blind.json
+    - results/laptop/wildfire/dataset/level1.test/receipt.json
+    - results/laptop/wildfire/train/blind/receipt.json
+    - prompts/wildfire/strategy_choice.txt
+    outs:
+    - results/laptop/wildfire/evaluate/blind:
         persist: true
   wildfire/evaluate/scrambled:
     cmd: guiderail stage laptop wildfire/evaluate/scrambled --plan results/laptop/plan/plan.json
@@ -669,6 +720,14 @@ stages:
     outs:
     - results/laptop/manipulation/evaluate/scrambled_plan:
         persist: true
+  say_select/evaluate/blind:
+    cmd: guiderail stage laptop say_select/evaluate/blind --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/say_select/evaluate/blind.json
+    - results/laptop/say_select/train/blind/receipt.json
+    outs:
+    - results/laptop/say_select/evaluate/blind:
+        persist: true
   say_select/evaluate/scrambled:
     cmd: guiderail stage laptop say_select/evaluate/scrambled --plan results/laptop/plan/plan.json
     deps:
@@ -684,6 +743,15 @@ stages:
     - results/laptop/hanabi/train/model_colour/receipt.json
     outs:
     - results/laptop/hanabi/evaluate/model_colour:
+        persist: true
+  hanabi/train/blind_colour:
+    cmd: guiderail stage laptop hanabi/train/blind_colour --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/train/blind_colour.json
+    - results/laptop/hanabi/guidance/blind_colour/receipt.json
+    - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    outs:
+    - results/laptop/hanabi/train/blind_colour:
         persist: true
   hanabi/train/scrambled_colour:
     cmd: guiderail stage laptop hanabi/train/scrambled_colour --plan results/laptop/plan/plan.json
@@ -701,6 +769,15 @@ stages:
     - results/laptop/hanabi/train/model_rank/receipt.json
     outs:
     - results/laptop/hanabi/evaluate/model_rank:
+        persist: true
+  hanabi/train/blind_rank:
+    cmd: guiderail stage laptop hanabi/train/blind_rank --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/train/blind_rank.json
+    - results/laptop/hanabi/guidance/blind_rank/receipt.json
+    - results/laptop/hanabi/train/warm_start_ppo/receipt.json
+    outs:
+    - results/laptop/hanabi/train/blind_rank:
         persist: true
   hanabi/train/scrambled_rank:
     cmd: guiderail stage laptop hanabi/train/scrambled_rank --plan results/laptop/plan/plan.json
@@ -738,6 +815,7 @@ stages:
     - results/laptop/wildfire/evaluate/unguided/receipt.json
     - results/laptop/wildfire/evaluate/scripted/receipt.json
     - results/laptop/wildfire/evaluate/model/receipt.json
+    - results/laptop/wildfire/evaluate/blind/receipt.json
     - results/laptop/wildfire/evaluate/scrambled/receipt.json
     outs:
     - results/laptop/wildfire/animation/episode:
@@ -756,6 +834,8 @@ stages:
     - results/laptop/wildfire/evaluate/scripted/receipt.json
     - results/laptop/wildfire/train/model/receipt.json
     - results/laptop/wildfire/evaluate/model/receipt.json
+    - results/laptop/wildfire/train/blind/receipt.json
+    - results/laptop/wildfire/evaluate/blind/receipt.json
     - results/laptop/wildfire/train/scrambled/receipt.json
     - results/laptop/wildfire/evaluate/scrambled/receipt.json
     - results/laptop/wildfire/train/scripted_upstream/receipt.json
@@ -776,6 +856,7 @@ stages:
     - results/laptop/wildfire/evaluate/unguided/receipt.json
     - results/laptop/wildfire/evaluate/scripted/receipt.json
     - results/laptop/wildfire/evaluate/model/receipt.json
+    - results/laptop/wildfire/evaluate/blind/receipt.json
     - results/laptop/wildfire/evaluate/scrambled/receipt.json
     - results/laptop/wildfire/evaluate/scripted_upstream/receipt.json
     - results/laptop/wildfire/evaluate/unguided_plain/receipt.json
@@ -786,6 +867,7 @@ stages:
     - results/laptop/wildfire/train/scripted/receipt.json
     - results/laptop/wildfire/guidance/model/receipt.json
     - results/laptop/wildfire/train/model/receipt.json
+    - results/laptop/wildfire/train/blind/receipt.json
     - results/laptop/wildfire/train/scrambled/receipt.json
     - results/laptop/wildfire/train/scripted_upstream/receipt.json
     - results/laptop/wildfire/train/unguided_plain/receipt.json
@@ -947,12 +1029,15 @@ stages:
     - results/laptop/say_select/evaluate/unguided/receipt.json
     - results/laptop/say_select/evaluate/scripted/receipt.json
     - results/laptop/say_select/evaluate/model/receipt.json
+    - results/laptop/say_select/evaluate/blind/receipt.json
     - results/laptop/say_select/evaluate/scrambled/receipt.json
     - results/laptop/say_select/train/unguided/receipt.json
     - results/laptop/say_select/guidance/scripted/receipt.json
     - results/laptop/say_select/train/scripted/receipt.json
     - results/laptop/say_select/guidance/model/receipt.json
     - results/laptop/say_select/train/model/receipt.json
+    - results/laptop/say_select/guidance/blind/receipt.json
+    - results/laptop/say_select/train/blind/receipt.json
     - results/laptop/say_select/guidance/scrambled/receipt.json
     - results/laptop/say_select/train/scrambled/receipt.json
     outs:
@@ -983,6 +1068,14 @@ stages:
     metrics:
     - results/laptop/say_select/summary.json:
         persist: true
+  hanabi/evaluate/blind_colour:
+    cmd: guiderail stage laptop hanabi/evaluate/blind_colour --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/evaluate/blind_colour.json
+    - results/laptop/hanabi/train/blind_colour/receipt.json
+    outs:
+    - results/laptop/hanabi/evaluate/blind_colour:
+        persist: true
   hanabi/evaluate/scrambled_colour:
     cmd: guiderail stage laptop hanabi/evaluate/scrambled_colour --plan results/laptop/plan/plan.json
     deps:
@@ -990,6 +1083,14 @@ stages:
     - results/laptop/hanabi/train/scrambled_colour/receipt.json
     outs:
     - results/laptop/hanabi/evaluate/scrambled_colour:
+        persist: true
+  hanabi/evaluate/blind_rank:
+    cmd: guiderail stage laptop hanabi/evaluate/blind_rank --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/hanabi/evaluate/blind_rank.json
+    - results/laptop/hanabi/train/blind_rank/receipt.json
+    outs:
+    - results/laptop/hanabi/evaluate/blind_rank:
         persist: true
   hanabi/evaluate/scrambled_rank:
     cmd: guiderail stage laptop hanabi/evaluate/scrambled_rank --plan results/laptop/plan/plan.json
@@ -1006,9 +1107,11 @@ stages:
     - results/laptop/hanabi/train/unguided/receipt.json
     - results/laptop/hanabi/train/scripted_colour/receipt.json
     - results/laptop/hanabi/train/model_colour/receipt.json
+    - results/laptop/hanabi/train/blind_colour/receipt.json
     - results/laptop/hanabi/train/scrambled_colour/receipt.json
     - results/laptop/hanabi/train/scripted_rank/receipt.json
     - results/laptop/hanabi/train/model_rank/receipt.json
+    - results/laptop/hanabi/train/blind_rank/receipt.json
     - results/laptop/hanabi/train/scrambled_rank/receipt.json
     outs:
     - results/laptop/hanabi/evaluate/between_arms:
@@ -1206,9 +1309,11 @@ stages:
     - results/laptop/hanabi/evaluate/unguided/receipt.json
     - results/laptop/hanabi/evaluate/scripted_colour/receipt.json
     - results/laptop/hanabi/evaluate/model_colour/receipt.json
+    - results/laptop/hanabi/evaluate/blind_colour/receipt.json
     - results/laptop/hanabi/evaluate/scrambled_colour/receipt.json
     - results/laptop/hanabi/evaluate/scripted_rank/receipt.json
     - results/laptop/hanabi/evaluate/model_rank/receipt.json
+    - results/laptop/hanabi/evaluate/blind_rank/receipt.json
     - results/laptop/hanabi/evaluate/scrambled_rank/receipt.json
     - results/laptop/hanabi/evaluate/between_arms/receipt.json
     - results/laptop/hanabi/evaluate/scripted_colour.search_self.seed0/receipt.json
@@ -1218,12 +1323,16 @@ stages:
     - results/laptop/hanabi/train/scripted_colour/receipt.json
     - results/laptop/hanabi/guidance/model_colour/receipt.json
     - results/laptop/hanabi/train/model_colour/receipt.json
+    - results/laptop/hanabi/guidance/blind_colour/receipt.json
+    - results/laptop/hanabi/train/blind_colour/receipt.json
     - results/laptop/hanabi/guidance/scrambled_colour/receipt.json
     - results/laptop/hanabi/train/scrambled_colour/receipt.json
     - results/laptop/hanabi/guidance/scripted_rank/receipt.json
     - results/laptop/hanabi/train/scripted_rank/receipt.json
     - results/laptop/hanabi/guidance/model_rank/receipt.json
     - results/laptop/hanabi/train/model_rank/receipt.json
+    - results/laptop/hanabi/guidance/blind_rank/receipt.json
+    - results/laptop/hanabi/train/blind_rank/receipt.json
     - results/laptop/hanabi/guidance/scrambled_rank/receipt.json
     - results/laptop/hanabi/train/scrambled_rank/receipt.json
     outs:
@@ -1532,6 +1641,9 @@ stages:
     - results/laptop/say_select/guidance/model/receipt.json
     - results/laptop/say_select/train/model/receipt.json
     - results/laptop/say_select/evaluate/model/receipt.json
+    - results/laptop/say_select/guidance/blind/receipt.json
+    - results/laptop/say_select/train/blind/receipt.json
+    - results/laptop/say_select/evaluate/blind/receipt.json
     - results/laptop/say_select/guidance/scrambled/receipt.json
     - results/laptop/say_select/train/scrambled/receipt.json
     - results/laptop/say_select/evaluate/scrambled/receipt.json
@@ -1549,6 +1661,9 @@ stages:
     - results/laptop/hanabi/guidance/model_colour/receipt.json
     - results/laptop/hanabi/train/model_colour/receipt.json
     - results/laptop/hanabi/evaluate/model_colour/receipt.json
+    - results/laptop/hanabi/guidance/blind_colour/receipt.json
+    - results/laptop/hanabi/train/blind_colour/receipt.json
+    - results/laptop/hanabi/evaluate/blind_colour/receipt.json
     - results/laptop/hanabi/guidance/scrambled_colour/receipt.json
     - results/laptop/hanabi/train/scrambled_colour/receipt.json
     - results/laptop/hanabi/evaluate/scrambled_colour/receipt.json
@@ -1558,6 +1673,9 @@ stages:
     - results/laptop/hanabi/guidance/model_rank/receipt.json
     - results/laptop/hanabi/train/model_rank/receipt.json
     - results/laptop/hanabi/evaluate/model_rank/receipt.json
+    - results/laptop/hanabi/guidance/blind_rank/receipt.json
+    - results/laptop/hanabi/train/blind_rank/receipt.json
+    - results/laptop/hanabi/evaluate/blind_rank/receipt.json
     - results/laptop/hanabi/guidance/scrambled_rank/receipt.json
     - results/laptop/hanabi/train/scrambled_rank/receipt.json
     - results/laptop/hanabi/evaluate/scrambled_rank/receipt.json
@@ -1583,6 +1701,8 @@ stages:
     - results/laptop/wildfire/evaluate/scripted/receipt.json
     - results/laptop/wildfire/train/model/receipt.json
     - results/laptop/wildfire/evaluate/model/receipt.json
+    - results/laptop/wildfire/train/blind/receipt.json
+    - results/laptop/wildfire/evaluate/blind/receipt.json
     - results/laptop/wildfire/train/scrambled/receipt.json
     - results/laptop/wildfire/evaluate/scrambled/receipt.json
     - results/laptop/wildfire/train/scripted_upstream/receipt.json

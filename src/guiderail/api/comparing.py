@@ -12,6 +12,7 @@ from guiderail.errors import GuiderailError
 from guiderail.report import compared
 from guiderail.stats import comparing
 from guiderail.stats.layout import Layout
+from guiderail.stats.roles import Marked
 
 NAME = "the table"
 FLAG = re.compile(r"`--(task|condition|pool|last|repeats|arm|seed|step) (.+?)`")
@@ -29,6 +30,9 @@ def compare(
     pool: str | Sequence[str] = (),
     last: str | None = None,
     repeats: Literal["mean", "last"] | None = None,
+    control: str | Sequence[str] = (),
+    scrambled: str | Sequence[str] = (),
+    scripted: str | Sequence[str] = (),
     looks: Sequence[int] | None = None,
     margin: float | None = None,
     overall: bool = False,
@@ -56,6 +60,10 @@ def compare(
         pool: Columns whose rows are taken together, whatever they hold.
         last: A column such as `step`. Each seed keeps its rows where that is greatest.
         repeats: Whether rows that repeat a seed or its episode are averaged, or the last is kept.
+        control: Arms that the others must beat too. With controls, the table gains the columns
+            `outcome`, `luck` and `matched_by`. An arm called `blind` or `scrambled` is one.
+        scrambled: The control whose seeds each had the model's answers in another order.
+        scripted: Arms with right advice, which show whether advice can help at all.
         looks: Such as `[10, 15, 20]`. Each arm stops at the first that decides it.
         margin: The least gain that would matter. It allows the verdict `no_gain`.
         overall: Whether to give one verdict over all tasks, in place of those on each.
@@ -68,18 +76,32 @@ def compare(
     """
     if repeats not in (None, "mean", "last"):
         raise GuiderailError(f"`repeats` should be 'mean' or 'last', but is {repeats!r}")
-    named = ([names] if isinstance(names, str) else names for names in (task, condition, pool))
-    layout = Layout._make([*named, last, repeats, arm, seed, step and str(step), window])
+    marked = Marked._make(map(_listed, (control, scrambled, scripted)))
+    layout = Layout._make(
+        [
+            *map(_listed, (task, condition, pool)),
+            last,
+            repeats,
+            arm,
+            seed,
+            step and str(step),
+            window,
+        ]
+    )
     text = None if isinstance(table, str | Path) else _as_text(pd.DataFrame(table))
     path = Path(table if isinstance(table, str | Path) else NAME)
     try:
         given = [path], metric, str(baseline), lower_is_better, layout, text
-        found = comparing.compare(*given, at_looks=looks, margin=margin)
+        found = comparing.compare(*given, at_looks=looks, margin=margin, marked=marked)
         if figure:
             compared.draw(found, Path(figure))
         return found.over_tasks() if overall else found.verdicts
     except GuiderailError as error:
         raise GuiderailError(_for_python(str(error), in_memory=text is not None)) from None
+
+
+def _listed(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
 
 
 def _as_text(table: pd.DataFrame) -> str:

@@ -9,12 +9,16 @@ from typer import Argument, Option
 from guiderail.errors import GuiderailError
 from guiderail.io.text import plain
 
-Columns = list[str] | None
+Columns = Arms = list[str] | None
 TABLES, FOLDERS = "For a table", "For logs and charts"
 
 
 def _column(meaning: str) -> Any:
     return Option(metavar="COLUMN", help=meaning, rich_help_panel=TABLES)
+
+
+def _arm(meaning: str) -> Any:
+    return Option(metavar="ARM", help=meaning, rich_help_panel="To say whether a model helped")
 
 
 def _of_folders(meaning: str, **keys: Any) -> Any:
@@ -38,6 +42,9 @@ def compare(
     format: Annotated[Literal["csv", "table"], Option(help="A table is for reading.")] = "csv",
     overall: Annotated[bool, Option("--overall", help="One verdict over all tasks.")] = False,
     figure: Annotated[Path | None, Option(help="Draw the comparison in this PNG or PDF.")] = None,
+    control: Annotated[Arms, _arm("Another arm that it must beat.")] = None,
+    scrambled: Annotated[Arms, _arm("The control with its answers in a random order.")] = None,
+    scripted: Annotated[Arms, _arm("An arm with right advice.")] = None,
     arm: Annotated[str | None, _column("It names the arms.")] = None,
     seed: Annotated[str | None, _column("It tells an arm's runs apart.")] = None,
     task: Annotated[Columns, _column("Its values are tasks, each judged alone.")] = None,
@@ -56,9 +63,11 @@ def compare(
     from guiderail.report import compared
     from guiderail.stats.comparing import compare
     from guiderail.stats.layout import Layout
+    from guiderail.stats.roles import Marked
 
     layout = Layout(task or (), condition or (), pool or (), last, repeats, arm, seed, step, window)
-    planned: Any = {"at_looks": _counts(looks), "margin": margin}
+    marked = Marked(control or (), scrambled or (), scripted or ())
+    planned: Any = {"at_looks": _counts(looks), "margin": margin, "marked": marked}
     found = compare(file, metric, baseline, lower_is_better, layout, **planned)
     if figure:
         compared.draw(found, figure)

@@ -2,6 +2,7 @@ from .calibration import calibrated as calibrated
 from .expressions import Expression as Expression
 from .fidelity import alike as alike
 from .fidelity import constant_share as constant_share
+from .fidelity import fidelity_luck as fidelity_luck
 from .fidelity import top_choice_share as top_choice_share
 from .guides import Guide as Guide
 from .guides import ModelGuide as ModelGuide
@@ -17,7 +18,6 @@ from .potential import Potential as Potential
 from .prior import CALIBRATION as CALIBRATION
 from .prior import Shaping as Shaping
 from .questions import action_question as action_question
-from .scrambling import deranged as deranged
 from .scrambling import exchanged as exchanged
 from .scrambling import scrambled as scrambled
 from .scrambling import with_actions_permuted as with_actions_permuted

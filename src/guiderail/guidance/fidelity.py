@@ -1,9 +1,14 @@
 """Measures of guidance itself, apart from any training."""
 
+from collections.abc import Callable
+from itertools import permutations
+from math import factorial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 TOLERANCE = 0.05
+PERMUTATIONS = 1999  # that are drawn, where there are too many to try them all
 
 
 def top_choice_share(
@@ -12,29 +17,51 @@ def top_choice_share(
     legal: ArrayLike = True,
     weights: ArrayLike | None = None,
 ) -> float:
-    """The share of situations in which the right action is the one top choice. A tie is wrong.
+    """The share of situations whose top choice is right. A tie with a wrong action is wrong.
 
     Args:
         scores: A row for each situation, and a column for each action.
-        right: The right column of each row.
+        right: The right column of each row or, in the shape of `scores`, a mask of the right ones.
         legal: The actions that may be chosen, in the shape of `scores`.
         weights: How much each situation counts, such as how often it is met.
     """
     table = np.asarray(scores, float)
-    own = np.take_along_axis(table, np.asarray(right, int)[:, None], axis=1)
-    alone = ((table >= own) & np.asarray(legal)).sum(axis=1) == 1
-    return float(np.average(alone, weights=None if weights is None else np.asarray(weights)))
+    table, right = np.where(np.asarray(legal), table, -np.inf), _as_mask(right, table.shape[1])
+    top = table == table.max(axis=1, keepdims=True)
+    agrees = ~(top & ~right).any(axis=1)
+    return float(np.average(agrees, weights=None if weights is None else np.asarray(weights)))
 
 
 def constant_share(right: ArrayLike, weights: ArrayLike | None = None) -> float:
     """The fidelity of the best guide that reads nothing, and gives one answer everywhere.
 
     Args:
-        right: The right action's number in each situation.
-        weights: As in `top_choice_share`.
+        right: The right actions of each situation, as in `top_choice_share`.
+        weights: How much each situation counts.
     """
-    totals = np.bincount(np.asarray(right, int), None if weights is None else np.asarray(weights))
-    return float(totals.max() / totals.sum())
+    mask = _as_mask(right, np.asarray(right, int).max() + 1)
+    return float(np.average(mask, 0, None if weights is None else np.asarray(weights)).max())
+
+
+def _as_mask(right: ArrayLike, actions: int) -> np.ndarray:
+    given = np.asarray(right)
+    return given.astype(bool) if given.ndim == 2 else np.equal.outer(given, np.arange(actions))
+
+
+def fidelity_luck(fidelity_of: Callable[[np.ndarray], float], answers: int) -> float:
+    """The share of the orders of a guide's answers that have at least the fidelity of its own.
+
+    Args:
+        fidelity_of: Takes, for each situation, the number of the answer that it gets.
+        answers: How many there are, one for each situation.
+    """
+    own, random = np.arange(answers), np.random.default_rng(0)
+    if answers < 10 and factorial(answers) <= PERMUTATIONS:
+        orders = [np.array(order) for order in permutations(own)]
+    else:
+        orders = [own, *(random.permutation(answers) for _ in range(PERMUTATIONS))]
+    shares = np.array([fidelity_of(order) for order in orders])
+    return float(np.mean(shares >= shares[0] - 1e-9))
 
 
 def alike(answers: ArrayLike) -> bool:

@@ -36,7 +36,7 @@ class Problem:
         goals: Likewise.
         keys: Those that the mechanism names.
         prompt: The template of its question, if it has one.
-        model: Whom to ask. It is None in a scripted arm, and asks nothing in a scrambled one.
+        model: Whom to ask. It is None in a scripted arm, and asks nothing in a control.
         expects_embedded: Stands for `embedded` where there is no model yet, as in a check.
         get_env: Gives the `CheckedEnv`.
         get_reader: Gives the `Reader` of the user's functions.
@@ -146,7 +146,8 @@ class Review(NamedTuple):
 class Mechanism:
     """How advice reaches the learner. The advice itself is a dict that can be stored as JSON.
 
-    A subclass defines `ask`, `scramble`, and `coaching` or `prior`. It may set these:
+    A subclass defines `ask`, `scramble`, and `coaching` or `prior`. It may define `blind`, and
+    set these:
 
     - `needs`: the keys that the user must give.
     - `reads`: the others that it takes, among `MechanismKeys` and the user's functions.
@@ -202,13 +203,21 @@ class Mechanism:
         raise GuiderailError(f"`mechanism`: {type(self).__name__} should define `ask`")
 
     def scramble(self, advice: Advice, seed: int) -> Advice:
-        """The control: the model's answers, given where they were not meant.
+        """The scrambled control: the model's answers, in a random order. See `exchanged`.
 
         Args:
             advice: The model's.
             seed: The run's.
         """
         raise GuiderailError(f"`mechanism`: {type(self).__name__} should define `scramble`")
+
+    def blind(self, advice: Advice) -> Advice:
+        """The blind control: the model's mean answer everywhere. Without it there is no such arm.
+
+        Args:
+            advice: The model's.
+        """
+        raise GuiderailError(f"`mechanism`: {type(self).__name__} has no blind control")
 
     def review(self, advice: Advice, seed: int) -> Review:
         """Its fidelity, and its form for a reader.

@@ -1,10 +1,8 @@
-"""The scrambled control, and noise: a guide's own answers, given where they were not meant."""
+"""The controls that are made from a guide's own answers, and noise."""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import permutations
 from typing import TypeVar
 
 import numpy as np
@@ -14,96 +12,61 @@ from guiderail.guidance.guides import Guide, texts_in
 
 T = TypeVar("T")
 
-MAX_LISTED = 8  # items whose derangements are all listed; 8 have 14,833
+
+def exchanged(answers: Sequence[T], random: np.random.Generator) -> list[T]:
+    """The answers under a uniform permutation, which may leave some of them in place.
+
+    Every order must be as likely. A model that knows nothing is then just one more such order,
+    which is what the test of luck assumes.
+
+    Args:
+        answers: One for each situation.
+        random: Draws the permutation.
+    """
+    return [answers[at] for at in random.permutation(len(answers))]
 
 
-def scrambled(
-    guide: Guide, descriptions: Iterable[str] | Mapping[str, float], seed: int = 0
-) -> Guide:
-    """The control for a guide: it gives the same answers, each in another situation.
+def scrambled(guide: Guide, descriptions: Iterable[str], seed: int = 0) -> Guide:
+    """The control for a guide: it gives the same answers, in a random order.
 
     If it helps as much as the guide does, then reading the situation was not what helped.
 
     Args:
         guide: Whose answers it keeps.
-        descriptions: How often each situation is met, as in a `Counter`. Any situation then gets
-            the answer of another of these, drawn by that count. Or else a list of two or more,
-            which swap their answers. The order does not matter.
-        seed: Picks the exchange. Use a new one for each run.
+        descriptions: The situations whose answers are permuted, in any order. Any other situation
+            gets one of those answers at random.
+        seed: Picks the permutation. Use a new one for each run.
     """
-    texts = sorted(set(texts_in("descriptions", descriptions)))
-    rows, counted = {text: row for row, text in enumerate(texts)}, isinstance(descriptions, Mapping)
-    if len(texts) < 2 - counted:
-        raise GuiderailError("`descriptions` should hold two or more situations, to swap answers")
-    visits: np.ndarray = np.ones(len(texts))
-    givers: dict[str, int] = {}
-    if isinstance(descriptions, Mapping):
-        counts = np.array(list(descriptions.values()), float)
-        if not (np.isfinite(counts) & (counts > 0)).all():
-            raise GuiderailError("`descriptions` should have a count above zero for each situation")
-        visits = np.bincount([rows[text.strip()] for text in descriptions], counts)
-    else:
-        givers = dict(
-            zip(texts, exchanged(range(len(texts)), np.random.default_rng(seed)), strict=True)
-        )
-    return _Scrambled(
-        guide.actions, guide.scores(texts), rows, givers, np.r_[0, visits.cumsum()], seed
-    )
+    if not (texts := sorted(set(texts_in("descriptions", descriptions)))):
+        raise GuiderailError("`descriptions` should hold some situations, to permute their answers")
+    rows = exchanged(range(len(texts)), np.random.default_rng(seed))
+    return _Scrambled(guide.actions, guide.scores(texts), dict(zip(texts, rows, strict=True)), seed)
+
+
+def blind(guide: Guide, visits: Mapping[str, int]) -> Guide:
+    """The control that gives a guide's mean answer, weighted by visits, in every situation."""
+    mean = np.average(guide.scores(visits), axis=0, weights=list(visits.values()))
+    return _Scrambled(guide.actions, mean[None], rows={}, seed=0)  # a pool of one answer
 
 
 @dataclass(frozen=True)
 class _Scrambled:
     actions: tuple[str, ...]
     answers: np.ndarray
-    rows: dict[str, int]  # each description's own
-    givers: dict[str, int]  # those that are fixed
-    edges: np.ndarray  # each row has a stretch between two of them, as long as its count
+    rows: dict[str, int]  # of `answers`, for the descriptions that were known from the start
     seed: int
 
     def scores(self, descriptions: Iterable[str]) -> np.ndarray:
-        return self.answers[[self._giver(text) for text in texts_in("descriptions", descriptions)]]
+        return self.answers[[self._row(text) for text in texts_in("descriptions", descriptions)]]
 
-    def _giver(self, text: str) -> int:
-        if text in self.givers:
-            return self.givers[text]
-        own = self.rows.get(text) if len(self.rows) > 1 else None
-        start, end = (0, 0) if own is None else self.edges[own : own + 2]
-        drawn = random_for(text, self.seed).random() * (self.edges[-1] - (end - start))
-        return int(self.edges[1:-1].searchsorted(drawn + (end - start) * (drawn >= start), "right"))
+    def _row(self, text: str) -> int:
+        if text in self.rows:
+            return self.rows[text]
+        return int(random_for(text, self.seed).integers(len(self.answers)))
 
 
 def random_for(description: str, seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, *hashlib.sha256(description.encode()).digest()])
-
-
-def exchanged(answers: Sequence[T], random: np.random.Generator) -> list[T]:
-    """For each situation, the answer of another. They are passed round one random cycle.
-
-    Args:
-        answers: One for each situation.
-        random: Draws the cycle.
-    """
-    order = random.permutation(len(answers))
-    giver = dict(zip(order, np.roll(order, 1), strict=True))
-    return [answers[giver[at]] for at in range(len(answers))]
-
-
-def deranged(answers: Sequence[T], random: np.random.Generator) -> list[T]:
-    """As `exchanged`, for a few situations, where every order that moves them all is as likely.
-
-    Args:
-        answers: One for each of 2 to 8 situations.
-        random: Draws the order.
-    """
-    if not 2 <= len(answers) <= MAX_LISTED:
-        raise GuiderailError(f"`deranged` takes 2 to {MAX_LISTED} answers; use `exchanged`")
-    orders = _derangements(len(answers))
-    return [answers[at] for at in orders[random.integers(len(orders))]]
-
-
-@cache
-def _derangements(count: int) -> list[tuple[int, ...]]:
-    return [p for p in permutations(range(count)) if all(i != j for i, j in enumerate(p))]
 
 
 def with_noise(

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator
 
 from guiderail.errors import GuiderailError
 from guiderail.io.settings import Settings
@@ -35,10 +37,17 @@ def random_episodes(env: "CheckedEnv", steps: int, *, named: bool) -> Iterator[N
         )
 
 
+def _as_places(ruled: Any) -> Any:
+    """Format 1 has one place, or None."""
+    if ruled is None:
+        return ()
+    return (ruled,) if isinstance(ruled, int) else ruled
+
+
 class Situation(Settings):
     description: str
     legal: tuple[int, ...] | None  # None, where all actions are
-    ruled: int | None
+    ruled: Annotated[tuple[int, ...], BeforeValidator(_as_places)]  # the rule's choices, if any
     steps: int
 
 
@@ -47,10 +56,10 @@ class Situations(Settings):
 
     Attributes:
         format: The version of the file that holds them.
-        seen: Each with its `description`, its `legal` actions, the rule's choice and its `steps`.
+        seen: Each with its `description`, its `legal` actions, the rule's choices and its `steps`.
     """
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     seen: tuple[Situation, ...]
 
     @classmethod

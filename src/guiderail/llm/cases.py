@@ -31,6 +31,7 @@ class Case(NamedTuple):
         visits: How often the situation is met.
         task: Where a study has several.
         questions: The `question_key` of each that the choice came from.
+        sensible: Whether the choice is right although it is not `rule`, which then names several.
     """
 
     situation: str
@@ -40,6 +41,7 @@ class Case(NamedTuple):
     visits: int = 1
     task: str = ""
     questions: tuple[str, ...] = ()
+    sensible: bool = False
 
     def answering(self, *questions: Question) -> Self:
         """A copy by which the report marks the answers to these questions right or wrong.
@@ -66,7 +68,7 @@ class Case(NamedTuple):
     @property
     def differs(self) -> bool:
         """Whether the right choice is known, and is another."""
-        return self.rule not in ("", self.choice)
+        return self.rule not in ("", self.choice) and not self.sensible
 
 
 def save_cases(folder: Path, cases: Iterable[Case]) -> None:

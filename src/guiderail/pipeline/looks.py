@@ -1,14 +1,15 @@
 """Looks in a list of stages that is fixed before any run.
 
-A look before the last is the study itself with fewer seeds, cut down to its primary arms, and a
-stage that decides. What comes after needs that stage, and leaves out the seeds that a decided task
-does not want. Runs pass from one look to the next through the store.
+A look before the last is the study itself with fewer seeds, cut down to the arms in its verdicts,
+and a stage that decides. What comes after needs that stage, and leaves out the seeds that a decided
+task does not want. Runs pass from one look to the next through the store.
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from guiderail.pipeline.analysis import analysis_of
 from guiderail.report.specs import GATE, LOOK, LookSpec
 from guiderail.study import Stage, Study, StudyConfig
 
@@ -60,19 +61,15 @@ class _Looks:
                 placed[key] = _gated(
                     replace(stage, name=f"{stage.name}.look{n}", needs=needs), gate
                 )
-        primary = tuple(one for one in definition.comparisons(config) if one.primary)
-        arms = {name for one in primary for name in (one.arm, one.baseline)}
+        guides = {f"guidance/{s.name}": s for s in placed.values() if s.kind == "guidance"}
+        analysis = analysis_of(study, definition, config, guides)
+        primary = tuple(one for one in analysis.comparisons if one.primary)
+        spec = LookSpec(**dict(analysis) | {"comparisons": primary}, look=n)
         tests = [stage for stage in placed.values() if stage.kind == "evaluate"]
-        if arms <= {stage.arm for stage in tests}:
-            tests = [stage for stage in tests if stage.arm in arms]
-        spec = LookSpec(
-            study=study,
-            look=n,
-            design=config.design,
-            metrics=definition.metrics_in(config),
-            comparisons=primary,
-        )
+        if spec.arms_in_verdicts <= {stage.arm for stage in tests}:
+            tests = [stage for stage in tests if stage.arm in spec.arms_in_verdicts]
         needs = {stage.name: stage for stage in tests}
+        needs |= {name: guides[name] for own in spec.guidance.values() for name in own}
         look = Stage(kind="evaluate", name=f"look{n}", run=LOOK, settings=spec, needs=needs)
         known = {*self.final, *map(_key, self.interim)}
         self.interim += [s for key, s in _all_of([_gated(look, gate)]).items() if key not in known]

@@ -16,6 +16,7 @@ from guiderail.io.settings import NAME, NAME_RULE
 from guiderail.llm.config import ModelConfig, refusal
 from guiderail.llm.record import ASKING_VERSION
 from guiderail.pipeline import layout
+from guiderail.pipeline.analysis import analysis_of
 from guiderail.pipeline.config import Experiment
 from guiderail.pipeline.looks import with_looks
 from guiderail.pipeline.plan import KINDS, RANKING, Node, Plan, Recipe, not_run
@@ -308,12 +309,11 @@ def _summary_spec(experiment: Experiment, name: str, stages: dict[str, Stage]) -
             )
         )
     return SummarySpec(
-        study=name,
+        **dict(analysis_of(name, study, config, stages)),
         arms=tuple(arms),
-        metrics=study.metrics_in(config),
         diagnose=study.diagnose,
-        design=config.design,
-        comparisons=tuple(study.comparisons(config)),
+        budgets=dict(study.budgets(config)),
+        caveat=study.caveat,
         tables=study.tables,
         evaluations=tuple(id for id, stage in stages.items() if stage.kind == "evaluate"),
     )

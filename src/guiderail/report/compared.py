@@ -11,9 +11,11 @@ import pandas as pd
 
 from guiderail.errors import GuiderailError
 from guiderail.report import display, looks_in_words
+from guiderail.report.sentences import outcome_in_words
 from guiderail.report.terms import DrawnArm
 from guiderail.stats.comparing import VALUE, Compared
 from guiderail.stats.design import ENOUGH_SEEDS
+from guiderail.stats.looks import ARM, verdict_table
 from guiderail.stats.power import MOST_SEEDS, seeds_to_decide
 from guiderail.stats.statistics import ALPHA, Sample, estimate
 from guiderail.stats.verdicts import Setting
@@ -22,12 +24,13 @@ FORMATS = (".png", ".pdf")
 MAX_ROWS = 120  # of a figure
 
 
-def _with_samples(compared: Compared) -> Iterator[tuple[Any, Sample, Sample]]:
+def _with_samples(compared: Compared, table: pd.DataFrame) -> Iterator[tuple[Any, Sample, Sample]]:
     """Each verdict with the seeds that it rests on: the arm's, and the baseline's."""
-    by_looks, samples = len(compared.design.looks) > 1, cache(compared.samples)
-    for row in compared.verdicts.to_dict("records"):
-        seeds = row["seeds"] if by_looks else compared.design.looks[0]
-        arms = samples(seeds)[Setting(*(row[field] for field in Setting._fields))]
+    looks = {(one.setting, one.arm): one.look for one in compared.decisions}
+    samples = cache(compared.samples)
+    for row in table.to_dict("records"):
+        setting = Setting(*(row[field] for field in Setting._fields))
+        arms = samples(looks.get((setting, row["arm"]), float("inf")))[setting]
         yield row, arms[row["arm"], VALUE], arms[row["baseline"], VALUE]
 
 
@@ -36,56 +39,70 @@ def _fields(table: pd.DataFrame) -> list[str]:
 
 
 def in_words(compared: Compared) -> str:
-    table, margin = compared.verdicts, compared.design.margin
-    arms = table.groupby(["study", "task", "backend"])["arm"].transform("size")
+    analysis, metric = compared.analysis, compared.metric
+    table = verdict_table(compared.decisions, compared.samples(), analysis)
+    levels = {(*one.setting, one.arm): one.level for one in compared.decisions}
     cells = []
-    for (row, own, baseline), sharing in zip(_with_samples(compared), arms, strict=True):
+    for row, own, baseline in _with_samples(compared, table):
         verdict = _verdict(row)
-        if row["verdict"] == "unclear":
-            needed = seeds_to_decide(own, [baseline], compared.metric, ALPHA / sharing, margin)
+        if row["verdict"] == "unclear" and row["p_adjusted"] >= ALPHA and row["seeds"] > 1:
+            level = levels.get(tuple(row[key] for key in ARM), ALPHA)
+            needed = seeds_to_decide(own, [baseline], metric, level, analysis.design.margin)
             seeds = f"about {needed}" if needed else f"over {MOST_SEEDS:,}"
-            verdict += f"; {seeds} seeds would decide" * (row["seeds"] > 1)
+            verdict += f"; {seeds} seeds would decide"
         cells.append((*map(display.number, (own.mean(), baseline.mean())), verdict))
     means, baselines, verdicts = zip(*cells, strict=True)
-    view = table[[*_fields(table), "arm", "seeds"]].assign(
+    against = {"against": table["baseline"]} if table["baseline"].nunique() > 1 else {}
+    view = table[[*_fields(table), "arm"]].assign(
+        **against,
+        seeds=table["seeds"],
         mean=means,
         baseline=baselines,
         difference=display.with_interval(table, "difference"),
         p=table["p_adjusted"].map(display.p_value),
         verdict=verdicts,
     )
-    lines = [_heading(compared), "", _left_aligned(view)]
+    lines = [*_outcomes(compared), _heading(compared), "", display.left_aligned(view)]
     for row in (overall := compared.overall).to_dict("records"):
         where = "".join(f", {row[f]}" for f in ("backend", "condition") if overall[f].nunique() > 1)
-        lines += ["", f"{row['arm']} over the tasks as a whole{where}: {_verdict(row)}."]
+        who = row["arm"] + (f" against {row['baseline']}" if against else "")
+        lines += ["", f"{who} over the tasks as a whole{where}: {_verdict(row)}."]
         lines += [
             textwrap.fill(text, 100) for text in looks_in_words.of_all_tasks(pd.DataFrame([row]))
         ]
     return "\n".join(lines)
 
 
+def _outcomes(compared: Compared) -> Iterator[str]:
+    if not compared.has_controls:
+        return
+    fields, roles = _fields(compared.verdicts), compared.analysis.role_of
+    for one in compared.decisions:
+        place = ", ".join(getattr(one.setting, field) for field in fields)
+        outcome, _, control = one.ruling
+        clause = outcome_in_words(outcome, one.arm, one.luck.of_scores, control, roles[control])
+        yield f"{f'On {place}, at' if place else 'At'} {one.seeds} seeds, {clause}."
+    yield ""
+
+
 def _verdict(row: Any) -> str:
-    first = " (a first look)" if row["seeds"] < ENOUGH_SEEDS else ""
-    return f"{display.VERDICTS.get(row['verdict'], row['verdict'])}{first}"
+    words = display.VERDICTS.get(row["verdict"], row["verdict"])
+    if row["verdict"] not in ("better", "worse") and row.get("p_adjusted", 1) < ALPHA:
+        words = display.WITHHELD
+    return f"{words} (a first look)" if row["seeds"] < ENOUGH_SEEDS else words
 
 
 def _heading(compared: Compared) -> str:
-    metric, design = compared.metric, compared.design
-    intervals = (
-        f"{design.in_words}. Intervals are at a look's level"
-        if design.is_planned
-        else "95% intervals"
-    )
+    metric, design = compared.metric, compared.analysis.design
+    intervals = "95% intervals"
+    if levels := sorted({1 - one.level for one in compared.decisions}):
+        ends = dict.fromkeys(f"{100 * level:.3g}%" for level in (levels[0], levels[-1]))
+        intervals = f"{' to '.join(ends)} intervals"
     return (
-        f"{metric.meaning} against {compared.comparisons[0].baseline} "
-        f"({'lower' if metric.lower_is_better else 'higher'} is better), with {intervals}."
+        f"{metric.meaning} against {compared.baseline} "
+        f"({'lower' if metric.lower_is_better else 'higher'} is better), with "
+        f"{f'{design.in_words}, and ' if design.is_planned else ''}{intervals}."
     )
-
-
-def _left_aligned(view: pd.DataFrame) -> str:
-    rows = [list(view.columns), *view.astype(str).to_numpy().tolist()]
-    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
-    return "\n".join("".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def draw(compared: Compared, path: Path) -> None:
@@ -96,7 +113,7 @@ def draw(compared: Compared, path: Path) -> None:
         raise GuiderailError(f"{path}: a figure's name should end in {' or '.join(FORMATS)}")
     tasks: dict[str, list[tuple[Any, Sample, Sample]]] = {}
     fields = _fields(compared.verdicts)
-    for found in _with_samples(compared):
+    for found in _with_samples(compared, compared.verdicts.query("baseline == @compared.baseline")):
         tasks.setdefault(", ".join(found[0][field] for field in fields), []).append(found)
     heights = [len(arms) + 1 for arms in tasks.values()]
     if sum(heights) > MAX_ROWS:
@@ -117,7 +134,7 @@ def draw(compared: Compared, path: Path) -> None:
 def _draw_task(
     compared: Compared, arms: list[Any], colours: list[str], left: Any, right: Any
 ) -> None:
-    metric, margin, name = compared.metric, compared.design.margin, arms[0][0]["baseline"]
+    metric, margin, name = compared.metric, compared.analysis.design.margin, compared.baseline
     samples = [max((baseline for *_, baseline in arms), key=len), *(own for _, own, _ in arms)]
     for at, (sample, colour) in enumerate(zip(samples, colours, strict=True)):
         share = bool(((sample >= 0) & (sample <= 1)).all())

@@ -1,18 +1,39 @@
-"""A study's verdicts, and from them a row for each model arm: did it help, or what would tell."""
+"""A row for each model arm on each task: did it help, or what would tell."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
 
 import pandas as pd
 
-from guiderail.report.specs import SummarySpec
-from guiderail.stats import looks, verdicts
+from guiderail.report.specs import StudyAnalysis
+from guiderail.stats import looks
 from guiderail.stats.power import seeds_to_decide
-from guiderail.stats.statistics import ALPHA
-from guiderail.stats.verdicts import Samples, Setting
+from guiderail.stats.terms import Answers, Fidelity
+from guiderail.stats.verdicts import Samples
 
-CONTROLS = {"none": "unguided", "scrambled": "scrambled"}  # what each is called, by its guide
 Tables = dict[str, pd.DataFrame]
-COLUMNS = [*looks.ARM, "metric", "seeds", "level", "margin", "outcome", "seeds_to_decide"]
+COLUMNS = [
+    *(*looks.ARM, "metric", "seeds", "level", "margin", "outcome", "seeds_to_decide"),
+    *("luck", "fidelity_luck", "matched_by"),
+]
+
+
+def read_answers(spec: StudyAnalysis, inputs: Mapping[str, Path]) -> looks.AnswersByTask:
+    """From the guidance stages of the model arms. Where a task has several, all must agree."""
+    found = defaultdict[tuple[str, str], list[Fidelity]](list)
+    for arm, stages in spec.guidance.items():
+        for stage, tasks in stages.items():
+            own = [Fidelity.read(path.parent) for path in inputs[stage].rglob(Fidelity.FILE)]
+            for task in tasks or [""]:
+                found[arm, task] += own
+    return {key: _answers(own) for key, own in found.items() if own}
+
+
+def _answers(found: list[Fidelity]) -> Answers:
+    lucks = [one.luck for one in found if one.luck is not None]
+    luck = max(lucks) if len(lucks) == len(found) else None
+    return Answers(alike=all(one.alike for one in found), luck=luck)
 
 
 def without_later_seeds(tables: Tables, decided: list[looks.Decision], first: int) -> Tables:
@@ -29,48 +50,19 @@ def without_later_seeds(tables: Tables, decided: list[looks.Decision], first: in
     return {name: t[wanted(t)] if "seed" in t and len(t) else t for name, t in tables.items()}
 
 
-def judge(spec: SummarySpec, samples: Samples, decided: list[looks.Decision]) -> pd.DataFrame:
-    if not spec.design.is_planned:
-        return verdicts.judge(samples, spec.metrics, spec.comparisons)
-    others = verdicts.judge(samples, spec.metrics, [c for c in spec.comparisons if not c.primary])
-    rows = [*looks.verdict_rows(decided), *others.to_dict("records")]
-    return verdicts.as_table(rows, spec.metrics)  # type: ignore[arg-type]
-
-
-def controlled(
-    outcome: looks.Outcome, spec: SummarySpec, baselines: Iterable[str], alike: bool
-) -> looks.Outcome:
-    """To help, a model must beat both controls, and not give one answer everywhere."""
-    guides = {arm.name: arm.guide for arm in spec.arms}
-    both = {guides[name] for name in baselines} >= CONTROLS.keys()
-    return "not_shown" if outcome == "helped" and (alike or not both) else outcome
-
-
-def decisions(
-    spec: SummarySpec,
-    samples: Samples,
-    tables: Mapping[str, pd.DataFrame],
-    decided: list[looks.Decision],
-) -> pd.DataFrame:
-    metrics = {metric.name: metric for metric in spec.metrics}
-    alike = tables["guidance"].set_index("arm")["alike"]
-    planned = {(*decision.setting, decision.arm): decision for decision in decided}
-    primary = tables["verdicts"][tables["verdicts"]["primary"].astype(bool)]
-    family = primary.groupby(["task", "backend"])["arm"]
+def decisions(spec: StudyAnalysis, samples: Samples, decided: list[looks.Decision]) -> pd.DataFrame:
     rows = []
-    for key, own in primary.groupby(looks.ARM, sort=False):
-        *place, arm = map(str, key)
-        setting, metric = Setting(*place), metrics[own["metric"].iloc[0]]
-        margin, seeds = spec.design.margin_of(setting.task), own["seeds"].min()
-        if decision := planned.get((*setting, arm)):
-            outcome, level = decision.outcome, decision.level
-        else:
-            outcome = looks.outcome_of(list(own["verdict"]))
-            level = ALPHA / len(family.get_group((setting.task, setting.backend)))
+    for one in decided:
+        metric, ruling, margin = one.metric, one.ruling, spec.design.margin_of(one.setting.task)
         needed = None
-        if outcome == "not_shown":
-            mine, *theirs = (samples[setting][a, metric.name] for a in (arm, *own["baseline"]))
-            needed = seeds_to_decide(mine, theirs, metric, level, margin)
-        outcome = controlled(outcome, spec, own["baseline"], alike[arm])
-        rows.append((*key, metric.name, seeds, level, margin, outcome, needed))
-    return pd.DataFrame(rows, columns=COLUMNS).astype({"seeds_to_decide": "Int64"})
+        if ruling.outcome in ("not_shown", "matched") and not ruling.is_final:
+            arms = one.arm, *(wanted.baseline for wanted in one.tests)
+            own, *controls = (samples[one.setting][arm, metric.name] for arm in arms)
+            needed = seeds_to_decide(own, controls, metric, one.level, margin)
+        design = metric.name, one.seeds, one.level, margin
+        luck = one.luck.of_scores, one.luck.of_fidelity
+        rows.append(
+            (*one.setting, one.arm, *design, ruling.outcome, needed, *luck, ruling.matched_by)
+        )
+    kinds = {"seeds_to_decide": "Int64", "luck": float, "fidelity_luck": float}
+    return pd.DataFrame(rows, columns=COLUMNS).astype(kinds)

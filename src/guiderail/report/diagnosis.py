@@ -11,6 +11,7 @@ from guiderail.stats.design import MIN_SEEDS
 from guiderail.stats.terms import Metric
 
 PLACE = ["study", "task", "backend"]
+GOOD_NEWS = ("learned", "scripted_helps")  # findings that need no heed
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,29 @@ class Evidence:
             & (rows["condition"].isin(conditions) | conditions.empty)
         ]
 
+    def scripted_arms(self, *, helping: bool) -> list[str]:
+        """The scripted arms that were tested against unguided, with one result or the other.
+
+        Args:
+            helping: Whether to give those that are better, or the rest.
+        """
+        rows = self.against_unguided("scripted", self.metric.name)
+        rows = rows[(rows["seeds"] >= MIN_SEEDS) & ~rows["arm"].isin(self.controls)]
+        better = (rows["verdict"] == "better").groupby(rows["arm"], sort=False).all()
+        return list(better.index[better == helping])
+
     @property
     def scripted_helps(self) -> bool | None:
-        """Whether some scripted arm beats every unguided one. None if that was not tested."""
-        rows = self.against_unguided("scripted", self.metric.name)
-        if rows.empty or rows["seeds"].max() < MIN_SEEDS:
-            return None
-        return bool((rows["verdict"] == "better").groupby(rows["arm"]).all().any())
+        """Whether some scripted arm beats unguided. None if that was not tested."""
+        if self.scripted_arms(helping=True):
+            return True
+        return False if self.scripted_arms(helping=False) else None
+
+    @property
+    def controls(self) -> set[str]:
+        """The arms that a model must beat."""
+        rows = self.tables["verdicts"]
+        return set(rows["baseline"][rows["primary"].astype(bool)])
 
 
 def diagnose(spec: SummarySpec, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -71,11 +88,19 @@ def diagnose(spec: SummarySpec, tables: Mapping[str, pd.DataFrame]) -> pd.DataFr
 def _scripted(evidence: Evidence) -> Iterator[tuple[str, str]]:
     if evidence.tables["summary"]["seeds"].max() < MIN_SEEDS:
         yield "few_seeds", f"No comparison has a verdict below {MIN_SEEDS} seeds. Raise `seeds`."
-    elif evidence.scripted_helps:
-        yield "scripted_helps", "The scripted guide helps, so this task can show good advice."
-    elif evidence.scripted_helps is False:
-        yield (
-            "scripted_does_not_help",
-            "Even the scripted guide is not shown to help, so this task says little about any "
-            "model. Add seeds, or try a task on which unguided learning falls short.",
-        )
+        return
+    if helping := evidence.scripted_arms(helping=True):
+        who = "The scripted guide helps"
+        if evidence.scripted_arms(helping=False):
+            who += f" in {', '.join(helping)}"
+        yield "scripted_helps", f"{who}, so this task can show good advice."
+    if idle := evidence.scripted_arms(helping=False):
+        if helping:
+            text = (
+                f"The scripted guide is not shown to help in {', '.join(idle)}, so this task says "
+                "little about a model that guides in that way."
+            )
+            yield "some_scripts_do_not_help", text
+        else:
+            cure = "Add seeds, or try a task on which unguided learning falls short."
+            yield "scripted_does_not_help", f"Even the scripted guide is not shown to help. {cure}"

@@ -7,13 +7,13 @@ import pandas as pd
 
 from guiderail.report.specs import SummarySpec
 from guiderail.report.terms import capitalised, readable
-from guiderail.stats.statistics import estimate
+from guiderail.stats.statistics import ALPHA, estimate
 from guiderail.stats.terms import ADVICE_TEXT, Metric
 
 UNITS = ("hours", 3600), ("minutes", 60), ("seconds", 1)
 SETTING = ["task", "backend", "condition"]
 VERDICTS = {"no_gain": "no gain above the margin", "unclear": "not shown"}
-CORRECTED = "not shown, once corrected"  # though its interval leaves out 0
+WITHHELD = "not shown, as a success may be rare"  # though its test passes
 
 
 def number(value: float) -> str:
@@ -65,6 +65,12 @@ def with_interval(table: pd.DataFrame, column: str) -> list[str]:
     ]
 
 
+def left_aligned(view: pd.DataFrame) -> str:
+    rows = [list(view.columns), *view.astype(str).to_numpy().tolist()]
+    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    return "\n".join("".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
 def varying(table: pd.DataFrame) -> list[str]:
     return [column for column in SETTING if table[column].nunique() > 1]
 
@@ -79,15 +85,12 @@ def summary_view(summary: pd.DataFrame) -> pd.DataFrame:
 
 def verdicts_view(verdicts: pd.DataFrame) -> pd.DataFrame:
     ordered = verdicts.sort_values("primary", ascending=False, kind="stable")
-    ends = ordered[["low", "high"]].astype(float)
-    corrected = (ordered["verdict"] == "unclear") & (ends["low"] * ends["high"] > 0)
+    withheld = ~ordered["verdict"].isin(["better", "worse"]) & (ordered["p_adjusted"] < ALPHA)
     return ordered[[*varying(ordered), "arm", "baseline", "metric"]].assign(
         difference=with_interval(ordered, "difference"),
         test=ordered["test"].str.capitalize().replace("None", ""),
         p=ordered["p_adjusted"].map(p_value).where(ordered["test"] != "none", ""),
-        verdict=ordered["verdict"]
-        .replace(VERDICTS)
-        .mask(corrected & ordered["primary"].astype(bool), CORRECTED),
+        verdict=ordered["verdict"].replace(VERDICTS).mask(withheld, WITHHELD),
         role=ordered["primary"].map({True: "primary", False: "exploratory"}),
     )
 

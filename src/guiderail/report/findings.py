@@ -2,24 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
-from guiderail.report import display, looks_in_words
-from guiderail.report.decisions import CONTROLS, Tables, controlled
+from guiderail.report import looks_in_words
+from guiderail.report.decisions import Tables
 from guiderail.report.display import dollars, metric_label, number, p_value, varying
-from guiderail.report.outcomes import ANSWERS, Gap, Outcome, Verdict, verdicts_of, where
+from guiderail.report.outcomes import Gap, Outcome, Verdict, verdicts_of, where
+from guiderail.report.sentences import ANSWERS, outcome_in_words
 from guiderail.report.specs import ArmSpec, SummarySpec
 from guiderail.report.terms import capitalised
-from guiderail.stats import looks
 from guiderail.stats.design import ENOUGH_SEEDS, MIN_SEEDS
 
-SENTENCES = {
-    "helped": "Yes, {} helped",
-    "worse": "No, {} did worse than a control",
-    "no_gain": "No, {} gave no gain above the margin",
-    "not_shown": "It is not shown that {} helped",
-}
 NO_VERDICT = "No verdict on a model", "That needs a model arm and its controls."
 NEAR_TOP = 0.01  # of the top value
 
@@ -54,110 +49,128 @@ def scope(verdict: Verdict) -> str:
 
 def control_names(spec: SummarySpec, verdict: Verdict) -> dict[str, str]:
     """By the kind of control, unless there are two of a kind."""
-    guides = {name: gaps[0].control.guide for name, gaps in verdict.by_control.items()}
+    roles = [spec.role_of[name] for name in verdict.by_control]
     return {
-        name: CONTROLS[guide]
-        if guide in CONTROLS and [*guides.values()].count(guide) == 1
-        else spec.label_of(name)
-        for name, guide in guides.items()
+        name: role if role != "other" and roles.count(role) == 1 else spec.label_of(name)
+        for name, role in zip(verdict.by_control, roles, strict=True)
     }
 
 
 def in_brief(spec: SummarySpec, tables: Tables) -> Iterator[str]:
-    """For a terminal: two lines for each model arm."""
+    """For the end of a run in a terminal: two lines for each model arm."""
     verdicts = verdicts_of(spec, tables)
     for verdict in verdicts:
-        names = control_names(spec, verdict)
-        answer = " ".join(filter(None, [ANSWERS[verdict.answer].lower(), scope(verdict)]))
+        names, (first, *others) = control_names(spec, verdict), verdict.outcomes
+        if others:
+            answer = f"{ANSWERS[verdict.answer].lower()} {scope(verdict)}"
+            yield f"{verdict.label}: {answer}, at {_design(spec, verdict.outcomes)}.\n"
+        else:
+            yield f"{verdict.label}: {ANSWERS[first.answer].lower()}. "
+            yield f"At {_design(spec, [first])}, {_clause(spec, first, 'the model')}.\n"
         gaps = (f"{gap_in_words(g)} against {names[n]}" for n, g in verdict.by_control.items())
-        yield f"{verdict.label}: {answer}{' (a first look)' * verdict.first_look}\n"
         yield f"  {metric_label(verdict.metric)}: {'; '.join(gaps)}\n"
     if not verdicts:
         yield "{}. {}\n".format(*NO_VERDICT)
+    elif spec.caveat:
+        yield f"{spec.caveat}\n"
 
 
-def headlines(spec: SummarySpec, tables: Tables, results: Path) -> dict[str, dict[str, str]]:
-    """Each answer that a model arm gets, with the figures behind it in each setting."""
-    found: dict[str, dict[str, str]] = {}
-    for arm, answer, seeds, place, sentences in overall(spec, tables):
-        headline = _answer(spec, arm, answer, seeds, " over the tasks as a whole")
-        found.setdefault(headline, {})[place] = " ".join(sentences)
-    for verdict in verdicts_of(spec, tables):
-        for outcome in verdict.outcomes:
-            details = [
-                *_figures(spec, verdict, outcome),
-                *caveats(spec, verdict, outcome, results),
-                cost(verdict),
-            ]
-            headline = _answer(spec, verdict.arm.name, outcome.answer, outcome.seeds)
-            found.setdefault(headline, {})[outcome.where] = " ".join(details)
-    return found or {NO_VERDICT[0]: {"": NO_VERDICT[1]}}
+def sentence(spec: SummarySpec, verdict: Verdict, outcome: Outcome) -> str:
+    """One outcome, with the budget that it holds for."""
+    opening = f"On {outcome.where}, at" if outcome.where else "At"
+    clause = _clause(spec, outcome, _subject(spec, verdict.arm.name))
+    return f"{opening} {_design(spec, [outcome])}, {clause}."
 
 
-def overall(spec: SummarySpec, tables: Tables) -> Iterator[tuple[str, str, int, str, list[str]]]:
-    """An arm over all tasks, with its answer, its seeds, its setting and its figures."""
-    alike, table = tables["guidance"].set_index("arm")["alike"], tables["overall"]
-    fields = [field for field in ("backend", "condition") if table[field].nunique() > 1]
-    for (*_, arm), rows in table.groupby(["backend", "condition", "arm"], sort=False):
-        answer = looks.outcome_of(list(rows["verdict"]))
-        answer = controlled(answer, spec, rows["baseline"], alike[str(arm)])
-        named = rows.assign(**{side: rows[side].map(spec.label_of) for side in ("arm", "baseline")})
-        sentences = list(looks_in_words.of_all_tasks(named))
-        yield str(arm), answer, rows["seeds"].min(), where(list(rows[fields].iloc[0])), sentences
-
-
-def _answer(spec: SummarySpec, arm: str, answer: str, seeds: int, scope: str = "") -> str:
+def _subject(spec: SummarySpec, arm: str) -> str:
     several = sum(other.guide == "model" for other in spec.arms) > 1
-    sentence = SENTENCES[answer].format(f"the model of arm {arm}" if several else "the model")
-    return sentence + scope + " (a first look)" * int(seeds < ENOUGH_SEEDS)
+    return f"the arm '{spec.label_of(arm)}'" if several else "the model"
 
 
-def _figures(spec: SummarySpec, verdict: Verdict, outcome: Outcome) -> Iterator[str]:
-    def level(mean: float) -> str:
-        if outcome.counted:
-            return f"in {mean * outcome.seeds:.0f} of {outcome.seeds} seeds"
-        return f"is {number(mean)}"
+def _clause(spec: SummarySpec, outcome: Outcome, model: str) -> str:
+    control = spec.label_of(outcome.matched_by), spec.role_of[outcome.matched_by]
+    return outcome_in_words(outcome.answer, model, outcome.luck, *control)
 
-    condition = f" ({outcome.condition})" * bool(outcome.condition)
-    meaning = verdict.metric.meaning + condition
-    yield f"With {model_in_words(verdict.arm)}, {meaning} {level(outcome.mean)}."
-    names = control_names(spec, verdict)
-    for gap in outcome.gaps:
-        theirs = "is so " * outcome.counted + level(gap.control_mean)
-        yield f"For {names[gap.control.name]} it {theirs}."
-        if gap.low is not None and gap.high is not None:
-            yield (
-                f"The difference is {number(gap.difference)}, with a {percent(outcome.sureness)} "
-                f"interval {number(gap.low)} to {number(gap.high)} and an adjusted p of "
-                f"{p_value(gap.p)}: {display.VERDICTS.get(gap.verdict, gap.verdict)}."
-            )
+
+def _design(spec: SummarySpec, outcomes: Sequence[Outcome]) -> str:
+    """Such as `20,000 steps and 10 seeds`."""
+    budgets = dict.fromkeys(filter(None, (spec.budget_of(one.task) for one in outcomes)))
+    counts = sorted(one.seeds for one in outcomes)
+    seeds = " to ".join(map(str, dict.fromkeys((counts[0], counts[-1]))))
+    seeds += " seed" if counts[-1] == 1 else " seeds"
+    if counts[0] < ENOUGH_SEEDS:
+        seeds += " (a first look)"
+    return f"{' or '.join(budgets)} and {seeds}" if budgets else seeds
+
+
+class Overall(NamedTuple):
+    """A model arm over all tasks."""
+
+    arm: str
+    answer: str
+    clause: str
+    seeds: int
+    where: str
+    figures: list[str]
+
+
+def overall(spec: SummarySpec, tables: Tables) -> Iterator[Overall]:
+    table = tables["overall"].fillna({"matched_by": ""})
+    fields = [field for field in ("backend", "condition") if table[field].nunique() > 1]
+    for _, rows in table.groupby(["backend", "condition", "arm"], sort=False):
+        arm, answer, control = rows[["arm", "outcome", "matched_by"]].iloc[0]
+        matched = spec.label_of(control), spec.role_of[control]
+        clause = outcome_in_words(answer, _subject(spec, arm), None, *matched)
+        named = rows.assign(**{side: rows[side].map(spec.label_of) for side in ("arm", "baseline")})
+        place, figures = where(list(rows[fields].iloc[0])), looks_in_words.of_all_tasks(named)
+        yield Overall(arm, answer, clause, rows["seeds"].min(), place, list(figures))
 
 
 def percent(share: float) -> str:
     return f"{100 * share:.3g}%"
 
 
-def caveats(spec: SummarySpec, verdict: Verdict, outcome: Outcome, results: Path) -> Iterator[str]:
-    """How far one outcome can be trusted, and what would decide it."""
+def doubts(spec: SummarySpec, verdict: Verdict, outcome: Outcome, results: Path) -> Iterator[str]:
+    """What stands between one outcome and `helped`, and what would decide it."""
     for name in outcome.missing_controls:
         yield f"There is no {name} control, so this arm cannot be said to have helped."
+    if verdict.guidance["alike"]:
+        yield "Its answers are the same everywhere, so scrambling them changes nothing."
+    names = control_names(spec, verdict)
+    if withheld := [names[gap.control.name] for gap in outcome.gaps if gap.is_withheld]:
+        yield (
+            f"The gain over {' and '.join(withheld)} is small beside the best score on this task, "
+            "and one rare success of the control could undo it. Add seeds."
+        )
+    if outcome.answer == "could_be_luck" and outcome.luck is not None:
+        if outcome.fidelity_luck is None:
+            yield "More seeds may not rule luck out. Agreement with a scripted rule can."
+        else:
+            share = p_value(100 * outcome.fidelity_luck)
+            yield f"Fidelity cannot rule luck out: {share}% of random orders are right as often."
+    if outcome.seeds >= MIN_SEEDS and not (withheld or outcome.missing_controls):
+        yield from looks_in_words.seeds_needed(verdict, outcome, results)
+
+
+def caveats(spec: SummarySpec, verdict: Verdict, outcome: Outcome, results: Path) -> Iterator[str]:
+    """The doubts, and the rest of how far one outcome can be trusted."""
     if outcome.seeds < MIN_SEEDS:
         yield f"There is no verdict below {MIN_SEEDS} seeds."
+    yield from doubts(spec, verdict, outcome, results)
+    if outcome.answer == "helped":
+        kinds = {"the scores": outcome.luck, "agreement with the rule": outcome.fidelity_luck}
+        lucks = (f"{p_value(p)} by {kind}" for kind, p in kinds.items() if p is not None)
+        yield f"Its luck, or how often a random order does as well, is {', and '.join(lucks)}."
     names = control_names(spec, verdict)
-    for gap in outcome.gaps:
-        name = names[gap.control.name]
-        if gap.fails_correction:
-            yield (
-                f"The interval against {name} leaves out 0, but its test does not pass once it is "
-                "corrected for the number of comparisons."
-            )
-        elif gap.verdict == "unclear" and outcome.answer == "not_shown" and gap.low is not None:
+    for gap in outcome.gaps if outcome.answer in ("not_shown", "matched") else ():
+        if gap.verdict == "unclear" and gap.low is not None and not gap.is_withheld:
+            name = names[gap.control.name]
             if gap.findable is None:
                 yield f"Against {name}, these seeds were too few to find any gain."
             else:
                 gain = number(gap.findable)
                 yield f"Against {name}, this run could have found a gain of {gain} or more."
-    yield from looks_in_words.of_outcome(spec, verdict, outcome, results)
+    yield from looks_in_words.of_outcome(spec, outcome)
 
 
 def cost(verdict: Verdict) -> str:
@@ -188,11 +201,6 @@ def remarks(spec: SummarySpec, tables: Tables, results: Path) -> Iterator[str]:
                 yield f"Every arm reaches {top}{nearly}, with or without a guide."
             else:
                 yield f"Short of {top}: {_listed(spec, short['arm'].unique().tolist())}."
-    for arm in tables["guidance"].query("alike and guide == 'model'")["arm"]:
-        yield (
-            f"The answers for arm {arm} are so alike that scrambling them changes nothing, so it "
-            "cannot be said to have helped."
-        )
     if scripted := [arm.name for arm in spec.arms if arm.guide == "scripted"]:
         yield f"Guided by a scripted rule, and by no model: {_listed(spec, scripted)}."
 

@@ -19,6 +19,6 @@ def summary_latex(spec: SummarySpec, summary: pd.DataFrame) -> str:
 
 
 def verdicts_latex(spec: SummarySpec, verdicts: pd.DataFrame) -> str:
-    level = "intervals at each look's level" if spec.design.is_planned else "95% intervals"
     view = for_readers(verdicts_view(verdicts), spec)
-    return f"% Arm minus baseline, with {level}.\n" + _tabular(view)
+    heading = "% Arm minus baseline. Primary intervals are at their own level, others at 95%.\n"
+    return heading + _tabular(view)

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 
+from guiderail.report.decisions import read_answers
 from guiderail.report.specs import GATE, LookSpec, Stopped, Work
 from guiderail.report.summary import joined
 from guiderail.stats import looks
@@ -18,10 +19,10 @@ def run(job: Work[LookSpec]) -> None:
     by_task = defaultdict(list)
     if len(episodes := episodes[~episodes["task"].isin(tasks)]):
         so_far = episodes[episodes["seed"] < spec.look]
-        for decision in looks.decisions(so_far, spec.metrics, spec.comparisons, spec.design):
+        for decision in looks.decisions(so_far, spec, read_answers(spec, job.inputs)):
             by_task[decision.setting.task].append(decision)
-            log.info("%s, %s: %s", decision.setting.task, decision.arm, decision.outcome)
+            log.info("%s, %s: %s", decision.setting.task, decision.arm, decision.ruling.outcome)
     for task, decided in by_task.items():
-        is_open = any(decision.outcome == "not_shown" for decision in decided)
-        tasks[task] = 0 if is_open else max(decision.seeds for decision in decided)
+        is_over = all(decision.ruling.is_final for decision in decided)
+        tasks[task] = max(decision.look for decision in decided) if is_over else 0
     Stopped(first=spec.design.looks[0], tasks=dict(sorted(tasks.items()))).save(job.out)

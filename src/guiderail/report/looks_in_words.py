@@ -13,30 +13,26 @@ from guiderail.stats.design import ENOUGH_SEEDS, Design
 from guiderail.stats.power import MOST_SEEDS
 
 
-def of_outcome(
-    spec: SummarySpec, verdict: Verdict, outcome: Outcome, results: Path
-) -> Iterator[str]:
-    seeds, needed, margin = outcome.seeds, outcome.seeds_to_decide, outcome.margin
-    if margin is not None:
-        yield f"The margin is {margin:g}."
-    if seeds < ENOUGH_SEEDS:
+def of_outcome(spec: SummarySpec, outcome: Outcome) -> Iterator[str]:
+    if outcome.margin is not None:
+        yield f"The margin is {outcome.margin:g}."
+    if outcome.seeds < ENOUGH_SEEDS:
         yield f"With fewer than {ENOUGH_SEEDS} seeds this is a first look, which may mislead."
-    if outcome.answer != "not_shown":
-        yield from [f"The look at {seeds} seeds decided it."] * (len(spec.design.looks) > 1)
-    elif all(gap.verdict == "better" for gap in outcome.gaps):
-        return  # what it lacks is a control, or answers that differ, and no seeds would mend that
-    elif needed is not None:
+    if outcome.seeds < spec.design.looks[-1] and len(spec.design.looks) > 1:
+        yield f"The look at {outcome.seeds} seeds decided it."
+
+
+def seeds_needed(verdict: Verdict, outcome: Outcome, results: Path) -> Iterator[str]:
+    if (needed := outcome.seeds_to_decide) is not None:
         arms = verdict.arm, *(gap.control for gap in outcome.gaps)
         used = sum(_cpu_seconds(arm, outcome.task, results) for arm in arms)
-        more = f", and take {cpu_time(used * (needed / seeds - 1))} more" if used else ""
+        more = f", and take {cpu_time(used * (needed / outcome.seeds - 1))} more" if used else ""
         yield f"At these gaps and spreads, about {needed:.0f} seeds an arm would decide it{more}."
-    elif seeds < 2:
-        yield "One seed cannot tell how many would decide it."
-    else:
-        cure = "A" if margin is None else "A wider"
+    elif outcome.answer == "not_shown":
+        cure = "A" if outcome.margin is None else "A wider"
         yield (
             f"At these gaps and spreads, even {MOST_SEEDS:,} seeds would not show that it helped. "
-            f"{cure} `margin` lets a run show that any gain is small, where the seeds differ."
+            f"{cure} `margin` can show that any gain is small."
         )
 
 
@@ -66,6 +62,13 @@ def _ranged(value: str, low: str, high: str) -> str:
 
 
 def of_design(spec: SummarySpec, results: Path) -> Iterator[str]:
+    if changes := list(changes_of_design(spec, results)):
+        yield from changes
+    elif spec.design.is_planned:
+        yield f"The study has {spec.design.in_words}."
+
+
+def changes_of_design(spec: SummarySpec, results: Path) -> Iterator[str]:
     path = results / spec.study / "summary" / DESIGNS
     *earlier, _ = map(Design.model_validate, read_json(path)) if path.exists() else [None]
     if earlier:
@@ -74,5 +77,3 @@ def of_design(spec: SummarySpec, results: Path) -> Iterator[str]:
             "The looks or the margin were changed after results had been seen, so the stated error "
             f"rates may not hold. It had {before}. It now has {spec.design.in_words}."
         )
-    elif spec.design.is_planned:
-        yield f"The study has {spec.design.in_words}."

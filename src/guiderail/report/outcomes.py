@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from guiderail.report.decisions import CONTROLS, Tables
+from guiderail.report.decisions import Tables
 from guiderail.report.display import varying
+from guiderail.report.sentences import ANSWERS
 from guiderail.report.specs import ArmSpec, SummarySpec
 from guiderail.report.terms import readable
 from guiderail.stats import looks, statistics
@@ -17,8 +18,7 @@ from guiderail.stats.statistics import ALPHA, Sample
 from guiderail.stats.terms import Metric
 from guiderail.stats.verdicts import Setting, seed_means
 
-# Where two outcomes are as common, the earlier one stands for the arm.
-ANSWERS = {"not_shown": "Not shown", "no_gain": "No gain", "worse": "Did worse", "helped": "Helped"}
+NEEDED = {"none": "unguided", "scrambled": "scrambled"}  # the controls, by their guides
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,9 @@ class Gap:
     findable: float | None  # the least gain that these seeds could have shown, if one is possible
 
     @property
-    def fails_correction(self) -> bool:
-        return self.verdict == "unclear" and (self.low or 0) * (self.high or 0) > 0
+    def is_withheld(self) -> bool:
+        """Whether it passes the test, but a rare success of the control could make it up."""
+        return self.verdict not in ("better", "worse") and self.p < ALPHA
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,16 @@ class Outcome:
     sureness: float  # of the intervals
     margin: float | None
     seeds_to_decide: int | None
+    luck: float | None
+    fidelity_luck: float | None
+    matched_by: str
     gaps: tuple[Gap, ...]
+    references: dict[str, float]  # the mean of each scripted arm that guides in the same way
 
     @property
     def missing_controls(self) -> list[str]:
         guides = {gap.control.guide for gap in self.gaps}
-        return [name for guide, name in CONTROLS.items() if guide not in guides]
+        return [name for guide, name in NEEDED.items() if guide not in guides]
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,7 @@ def verdicts_of(spec: SummarySpec, tables: Tables) -> list[Verdict]:
     found: dict[tuple[str, str], list[Outcome]] = {}
     for row in tables["decisions"].to_dict("records"):
         setting, metric = Setting(*(row[f] for f in Setting._fields)), metrics[row["metric"]]
-        samples = at_look(row["seeds"] if spec.design.is_planned else place.max())[setting]
+        samples = at_look(row["seeds"] if len(spec.design.looks) > 1 else place.max())[setting]
         own = samples[row["arm"], metric.name]
         gaps = (
             _gap(
@@ -124,10 +129,18 @@ def verdicts_of(spec: SummarySpec, tables: Tables) -> list[Verdict]:
             seeds=row["seeds"],
             mean=float(own.mean()),
             counted=statistics.counts(metric.yes_or_no, own),
-            sureness=1 - (row["level"] if spec.design.is_planned else ALPHA),
+            sureness=1 - row["level"],
             margin=_or_none(row["margin"]),
             seeds_to_decide=_or_none(row["seeds_to_decide"]),
+            luck=_or_none(row["luck"]),
+            fidelity_luck=_or_none(row["fidelity_luck"]),
+            matched_by=_or_none(row["matched_by"]) or "",
             gaps=tuple(gaps),
+            references={
+                name: float(samples[name, metric.name].mean())
+                for name in spec.references.get(row["arm"], ())
+                if (name, metric.name) in samples
+            },
         )
         found.setdefault((row["arm"], metric.name), []).append(outcome)
     guidance = tables["guidance"].set_index("arm")
@@ -147,7 +160,11 @@ def _gap(
 ) -> Gap:
     gain = statistics.smallest_gain(own, theirs, metric.yes_or_no, metric.lower_is_better, level)
     best = metric.limits[not metric.lower_is_better]
-    if gain is not None and best is not None and gain > abs(best - theirs.mean()) + 1e-9:
+    if (
+        gain is not None
+        and best is not None
+        and gain > abs(best - theirs.mean()) * (1 + statistics.TIE)
+    ):
         gain = None
     ends = _or_none(row["low"]), _or_none(row["high"])
     figures = row["difference"], *ends, row["p_adjusted"], row["verdict"]

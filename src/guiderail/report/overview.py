@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from guiderail.report import findings
 from guiderail.report.display import dollars
-from guiderail.report.outcomes import ANSWERS, Gap, Outcome, Verdict
+from guiderail.report.outcomes import Gap, Outcome, Verdict
+from guiderail.report.sentences import ANSWERS
 from guiderail.report.specs import SummarySpec
 
 EDGE = 4  # per cent of a plot's width, left free on each side
@@ -36,13 +37,13 @@ def line(spec: SummarySpec, verdict: Verdict) -> dict[str, Any]:
         "label": verdict.label,
         "answer": verdict.answer,
         "words": ANSWERS[verdict.answer],
-        "scope": "; ".join(filter(None, [findings.scope(verdict), *_limits(verdict)])),
+        "scope": "; ".join(filter(None, [findings.scope(verdict), *_limits(verdict, names)])),
         "lanes": [
             {
                 "name": names[name],
                 "marks": marks[name],
                 "text": findings.gap_in_words(gaps),
-                "corrected": any(gap.fails_correction for gap in gaps),
+                "withheld": any(gap.is_withheld for gap in gaps),
             }
             for name, gaps in verdict.by_control.items()
         ],
@@ -55,10 +56,13 @@ def line(spec: SummarySpec, verdict: Verdict) -> dict[str, Any]:
     }
 
 
-def _limits(verdict: Verdict) -> Iterator[str]:
+def _limits(verdict: Verdict, names: dict[str, str]) -> Iterator[str]:
     margins = {outcome.margin for outcome in verdict.outcomes}
     if verdict.answer == "no_gain" and len(margins) == 1:
         yield f"margin {margins.pop():g}"
+    if verdict.answer == "matched":
+        controls = (names[one.matched_by] for one in verdict.outcomes if one.matched_by)
+        yield f"by {' or '.join(dict.fromkeys(controls))}"
     for name in verdict.outcomes[0].missing_controls:
         yield f"no {name} control"
     if verdict.guidance["alike"]:

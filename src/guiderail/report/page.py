@@ -14,7 +14,8 @@ from guiderail.io.files import read_json
 from guiderail.io.tables import read_table
 from guiderail.report import display, findings, history, overview, pictures, questions
 from guiderail.report.decisions import Tables
-from guiderail.report.outcomes import ANSWERS, Verdict, verdicts_of
+from guiderail.report.outcomes import Verdict, verdicts_of
+from guiderail.report.sentences import ANSWERS
 from guiderail.report.specs import ReportSpec, SectionSpec, SummarySpec, Work
 from guiderail.report.terms import capitalised
 
@@ -128,9 +129,8 @@ def _verdict(spec: SummarySpec, tables: Tables, verdict: Verdict, results: Path)
         "controls": findings.control_names(spec, verdict),
         "caveats": findings.once_each(caveats, len(verdict.outcomes)),
         "cost": findings.cost(verdict),
-        "overall": [
-            rest for arm, *rest in findings.overall(spec, tables) if arm == verdict.arm.name
-        ],
+        "sentences": [findings.sentence(spec, verdict, outcome) for outcome in verdict.outcomes],
+        "overall": [one for one in findings.overall(spec, tables) if one.arm == verdict.arm.name],
     }
 
 

@@ -14,6 +14,7 @@ from guiderail.llm.cases import Case, question_key, read_cases
 from guiderail.llm.record import Record
 from guiderail.llm.transcript import records_under
 from guiderail.report.specs import SummarySpec
+from guiderail.report.terms import TWINS
 
 MARKS = ("unusable", "wrong", "unmarked", "right")  # the worst first
 BYTES = 7_000_000  # for all the questions of one report
@@ -35,10 +36,10 @@ class Asked:
 
 
 def questions_of(spec: SummarySpec, inputs: Mapping[str, Path]) -> list[Asked]:
-    """A scrambled arm adds only what no other arm has asked, since it gives the answers away."""
+    """A model's twin adds only what no other arm has asked, since it gives the answers away."""
     found: dict[tuple[str, str], Asked] = {}
     keys = set[str]()
-    for arm in sorted(spec.arms, key=lambda arm: arm.guide == "scrambled"):
+    for arm in sorted(spec.arms, key=lambda arm: arm.guide in TWINS):
         folders, label = [inputs[stage] for stage in arm.stages], spec.label_of(arm.name)
         cases = defaultdict(list)
         for case in (case for folder in folders for case in read_cases(folder)):
@@ -46,9 +47,9 @@ def questions_of(spec: SummarySpec, inputs: Mapping[str, Path]) -> list[Asked]:
                 cases[key].append(case)
         for record in records_under(folders):
             request, key = record.request, record.request.key
-            if arm.guide == "scrambled" and key in keys:
+            if arm.guide in TWINS and key in keys:
                 continue
-            who = f"{label}, before scrambling" if arm.guide == "scrambled" else label
+            who = f"{label}, before it was moved" if arm.guide in TWINS else label
             asked = _asked(record, cases[question_key(request.text, request.lead)], who)
             if same := found.get((key, asked.mark)):
                 asked = replace(same, arms=f"{same.arms}; {who}")

@@ -10,8 +10,7 @@ from pydantic import Field
 from guiderail.io.files import json_text, write_atomic
 from guiderail.io.settings import Settings
 from guiderail.report.terms import GuideKind, Paper, arm_label, capitalised, readable
-from guiderail.stats.design import Design
-from guiderail.stats.terms import Comparison, Metric
+from guiderail.stats.terms import Analysis, Metric
 
 S_co = TypeVar("S_co", covariant=True)
 
@@ -44,15 +43,22 @@ class ArmSpec(Settings):
     label: str = ""
 
 
-class SummarySpec(Settings):
+class StudyAnalysis(Analysis):
     study: str
+    # Of each model arm, its guidance stages among the inputs, each with the tasks that it serves.
+    guidance: dict[str, dict[str, tuple[str, ...]]] = Field(default_factory=dict)
+
+
+class SummarySpec(StudyAnalysis):
     arms: tuple[ArmSpec, ...]
-    metrics: tuple[Metric, ...]
-    comparisons: tuple[Comparison, ...]
     tables: tuple[str, ...]
     evaluations: tuple[str, ...]
     diagnose: str | None = None
-    design: Design
+    budgets: dict[str, str] = Field(default_factory=dict)
+    caveat: str = ""
+
+    def budget_of(self, task: str) -> str:
+        return self.budgets.get(task) or self.budgets.get("", "")
 
     def label_of(self, name: str) -> str:
         """Also for a yardstick, which is in the tables and is no arm."""
@@ -63,12 +69,8 @@ class SummarySpec(Settings):
         return {arm.name: arm.label or arm_label(arm.name) for arm in self.arms}
 
 
-class LookSpec(Settings):
-    study: str
+class LookSpec(StudyAnalysis):
     look: int
-    design: Design
-    metrics: tuple[Metric, ...]
-    comparisons: tuple[Comparison, ...]
 
 
 class Stopped(Settings):

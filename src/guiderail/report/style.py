@@ -47,10 +47,11 @@ COLOURS = {
     "scripted": ["#0072B2", "#56B4E9", "#332288"],
     "model": ["#D55E00", "#E69F00", "#882255", "#CC79A7"],
     "scrambled": ["#009E73", "#999933", "#117733", "#44AA99"],
-    "file": ["#AA4499", "#DDCC77"],
+    "blind": ["#AA4499", "#BBAADD", "#774488"],
+    "file": ["#997700", "#DDCC77"],
     "human": ["#CC6677", "#661100"],
 }
-DASHES = {"scripted": (0, (6, 2)), "scrambled": (0, (4, 1.5, 1, 1.5))}
+DASHES = {"scripted": (0, (6, 2)), "blind": (0, (2.5, 1.5)), "scrambled": (0, (4, 1.5, 1, 1.5))}
 
 _drawing = threading.RLock()  # all threads share Matplotlib's settings
 

@@ -15,6 +15,7 @@ from guiderail.llm.transcript import records_under, usage
 from guiderail.report import decisions, diagnosis, findings, latex
 from guiderail.report.decisions import Tables
 from guiderail.report.specs import TABLES_FORMAT, VERDICT_LINES, ArmSpec, SummarySpec, Work
+from guiderail.report.terms import TWINS
 from guiderail.stats import looks, overall, verdicts
 from guiderail.stats.terms import Fidelity
 
@@ -24,10 +25,9 @@ def run(job: Work[SummarySpec]) -> None:
     folders = [job.inputs[stage] for stage in spec.evaluations]
     names = "episodes", "diagnosis", *spec.tables
     tables = {name: joined(spec.study, folders, name) for name in names}
-    guidance = _guidance(spec, job.inputs)
-    tables = with_verdicts(
-        spec, tables, pd.DataFrame([{"study": spec.study} | g for g in guidance])
-    )
+    guidance = pd.DataFrame([{"study": spec.study} | row for row in _guidance(spec, job.inputs)])
+    answers = decisions.read_answers(spec, job.inputs)
+    tables = with_verdicts(spec, tables, answers) | {"guidance": guidance}
     for name, table in tables.items():
         write_table(job.out / f"{name}.csv", table)
     (job.out / "summary.tex").write_text(latex.summary_latex(spec, tables["summary"]), "utf-8")
@@ -36,20 +36,17 @@ def run(job: Work[SummarySpec]) -> None:
     (job.out / "summary.json").write_text(json_text(_dvc_metrics(tables["summary"])), "utf-8")
 
 
-def with_verdicts(spec: SummarySpec, tables: Tables, guidance: pd.DataFrame) -> Tables:
+def with_verdicts(spec: SummarySpec, tables: Tables, answers: looks.AnswersByTask) -> Tables:
     """The evaluate stages' tables, and all that follows from them."""
-    design, decided = spec.design, []
-    if design.is_planned:
-        decided = looks.decisions(tables["episodes"], spec.metrics, spec.comparisons, design)
-    if len(design.looks) > 1:
-        tables = decisions.without_later_seeds(tables, decided, design.looks[0])
+    decided = looks.decisions(tables["episodes"], spec, answers)
+    if len(spec.design.looks) > 1:
+        tables = decisions.without_later_seeds(tables, decided, spec.design.looks[0])
     samples = verdicts.seed_means(tables["episodes"], spec.metrics)
     tables = tables | {"summary": verdicts.summarise(samples, spec.metrics)}
-    tables["verdicts"] = decisions.judge(spec, samples, decided)
+    tables["verdicts"] = looks.verdict_table(decided, samples, spec)
     tables["diagnosis"] = diagnosis.diagnose(spec, tables)
-    tables["guidance"] = guidance
-    tables["decisions"] = decisions.decisions(spec, samples, tables, decided)
-    tables["overall"] = overall.judge(samples, spec.metrics, spec.comparisons, design.looks[0])
+    tables["decisions"] = decisions.decisions(spec, samples, decided)
+    tables["overall"] = overall.judge(samples, spec, answers)
     return tables
 
 
@@ -65,14 +62,14 @@ def joined(study: str, folders: Sequence[Path], name: str) -> pd.DataFrame:
 
 
 def _guidance(spec: SummarySpec, inputs: Mapping[str, Path]) -> Iterator[dict[str, Any]]:
-    """A scrambled arm costs only what no model arm has asked. An unguided one has no fidelity."""
+    """A twin costs only what no model arm has asked. An unguided one has no fidelity."""
     folders = {arm.name: [inputs[stage] for stage in arm.stages] for arm in spec.arms}
     records = {name: records_under(own) for name, own in folders.items()}
     models = (arm.name for arm in spec.arms if arm.guide == "model")
     paid = {record.request.key for name in models for record in records[name]}
     for arm in spec.arms:
         asked = records[arm.name]
-        if arm.guide == "scrambled":
+        if arm.guide in TWINS:
             asked = [record for record in asked if record.request.key not in paid]
         yield _of_arm(arm, folders[arm.name] * (arm.guide != "none"), asked)
 

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
@@ -10,16 +10,19 @@ from guiderail.io.settings import AnyCase, Settings
 from guiderail.stats.terms import Metric
 
 GuideKind = Annotated[
-    Literal["none", "scripted", "model", "scrambled", "file", "human"],
+    Literal["none", "scripted", "model", "blind", "scrambled", "file", "human"],
     AnyCase,
     BeforeValidator(lambda guide: "none" if guide is None else guide),
 ]
+# The controls that are made from a model arm's answers.
+Twin = Literal["blind", "scrambled"]
+TWINS: tuple[Twin, ...] = get_args(Twin)
 Inches = Annotated[float, Field(ge=1, le=40, strict=True)]
 
 # In a figure's folder: the rest of its caption, and a mark that it had nothing to show.
 NOTE, NOTHING_DRAWN = "note.txt", "nothing-drawn"
 
-GUIDES = "unguided|scripted|model|scrambled|human"
+GUIDES = "unguided|scripted|model|blind|scrambled|human"
 ACRONYMS = re.compile(r"\b(?:ppo|td3|bc|kl|llm|jax)\b")
 SIMULATORS = {"maniskill": "ManiSkill", "rlbench": "RLBench", "sapien_stand_in": "SAPIEN stand-in"}
 

@@ -8,18 +8,19 @@ from pathlib import Path
 import pandas as pd
 from pydantic import ValidationError
 
-from guiderail.errors import GuiderailError, suggest
+from guiderail.errors import GuiderailError
 from guiderail.io.settings import Settings, fault_in_words
 from guiderail.io.text import plain, read_text
-from guiderail.io.user_table import MAX_BYTES, heading_of
+from guiderail.io.user_table import MAX_BYTES
 from guiderail.stats import direction, looks, overall, verdicts
 from guiderail.stats.design import Design, Looks, Margin
 from guiderail.stats.layout import Layout, episodes_in
 from guiderail.stats.readers.charts import as_chart, read_chart
 from guiderail.stats.readers.folders import read_folders
 from guiderail.stats.readers.tables import read_table
-from guiderail.stats.terms import Comparison, Metric
-from guiderail.stats.verdicts import Samples, Setting
+from guiderail.stats.roles import Marked, analysis_of, arm_named
+from guiderail.stats.terms import Analysis, Metric
+from guiderail.stats.verdicts import Samples
 
 VALUE = "value"
 FOR_CURVES, FOR_TABLES = ("step", "window"), ("task", "condition", "pool", "last", "arm", "seed")
@@ -36,9 +37,15 @@ class _Planned(Settings):
 class Compared:
     episodes: pd.DataFrame
     metric: Metric  # its column is `VALUE`, and its meaning is the user's name for it
-    comparisons: list[Comparison]
-    design: Design
+    baseline: str
+    analysis: Analysis
+    decisions: list[looks.Decision]
     verdicts: pd.DataFrame
+
+    @property
+    def has_controls(self) -> bool:
+        """Whether it says if a model helped, and not only which arms beat the baseline."""
+        return _has_controls(self.analysis)
 
     def samples(self, seeds: float = float("inf")) -> Samples:
         return verdicts.seed_means(
@@ -52,9 +59,14 @@ class Compared:
 
     @property
     def overall(self) -> pd.DataFrame:
-        first = self.design.looks[0]
-        rows = overall.judge(self.samples(first), [self.metric], self.comparisons, first)
+        rows = overall.judge(self.samples(self.analysis.design.looks[0]), self.analysis, {})
+        rows = rows if self.has_controls else rows.drop(columns=["outcome", "matched_by"])
         return rows.assign(metric=self.metric.meaning)
+
+
+def _has_controls(analysis: Analysis) -> bool:
+    baselines = {one.baseline for one in analysis.comparisons}
+    return len(baselines) > 1 or any(analysis.references.values())
 
 
 def compare(
@@ -67,6 +79,7 @@ def compare(
     *,
     at_looks: Sequence[int] | None = None,
     margin: float | None = None,
+    marked: Marked | None = None,
 ) -> Compared:
     """Every arm against the baseline. The arms of a task share the 5%."""
     try:
@@ -74,38 +87,42 @@ def compare(
     except ValidationError as errors:
         raise GuiderailError(fault_in_words(errors)) from None
     episodes, name = _read(paths, metric, baseline, layout or Layout(), text)
-    path, arms = paths[0], episodes["arm"].unique()
-    fitting = [a for a in arms if a.casefold() == baseline.casefold()]
-    fitting = fitting or [arm for arm in arms if heading_of(arm) == heading_of(baseline)]
-    if len(fitting) != 1:
-        raise GuiderailError(f"{path}: has no arm '{baseline}'; {suggest(baseline, set(arms))}")
-    (baseline,) = fitting
+    path, arms, marked = paths[0], list(episodes["arm"].unique()), marked or Marked()
     lower = direction.lower_is_better(name, lower_is_better)
     measure = Metric(name=VALUE, meaning=name, lower_is_better=lower, yes_or_no=True)
-    samples = verdicts.seed_means(episodes, [measure])
-    for setting in (
-        setting for setting, found in samples.items() if (baseline, VALUE) not in found
-    ):
-        log.warning("%s has no arm '%s', so no verdict", _named(setting), baseline)
-    comparisons = [
-        Comparison(arm=arm, baseline=baseline, metric=VALUE, primary=True)
-        for arm in arms
-        if arm != baseline
-    ]
-    table = verdicts.judge(samples, [measure], comparisons)
-    if table.empty:
-        raise GuiderailError(f"{path}: has no other arm on the same task as '{baseline}'")
     design = Design(looks=planned.looks or (looks.places(episodes).max(),), margin=planned.margin)
+    try:
+        baseline = arm_named(baseline, arms)
+        analysis = analysis_of(arms, baseline, marked, measure, design)
+    except GuiderailError as error:
+        raise GuiderailError(f"{path}: {error}") from None
+    samples = verdicts.seed_means(episodes, [measure])
+    for setting in (one for one, found in samples.items() if (baseline, VALUE) not in found):
+        log.warning("%s has no arm '%s', so no verdict", _named(setting), baseline)
     if planned.looks:
-        decided = looks.decisions(episodes, [measure], comparisons, design)
-        _check_reached(path, table, decided, design)
-        table = verdicts.as_table(looks.verdict_rows(decided), [measure])
-    elif planned.margin:
-        decided = looks.decide({design.looks[0]: samples}, [measure], comparisons, design)
-        table = verdicts.as_table(looks.verdict_rows(decided), [measure]).assign(
-            seeds=table["seeds"]
-        )
-    return Compared(episodes, measure, comparisons, design, table.assign(metric=name))
+        _require_first_look(path, samples, analysis)
+    decided = looks.decisions(episodes, analysis, {})
+    table = looks.verdict_table(decided, samples, analysis).assign(metric=name)
+    if not (table["baseline"] == baseline).any():
+        raise GuiderailError(f"{path}: has no other arm on the same task as '{baseline}'")
+    for one in (one for one in decided if not one.ruling.is_final and one.look < design.looks[-1]):
+        arm, later = _named([*one.setting, one.arm]), design.looks[design.looks.index(one.look) + 1]
+        log.warning("%s is not decided yet; the next look is at %d seeds", arm, later)
+    if _has_controls(analysis):
+        table = _with_outcomes(table, decided)
+    if not any(marked):  # a row for each arm, whatever its name
+        table = table[table["baseline"] == baseline].reset_index(drop=True)
+    return Compared(episodes, measure, baseline, analysis, decided, table)
+
+
+def _with_outcomes(table: pd.DataFrame, decided: list[looks.Decision]) -> pd.DataFrame:
+    rows = [
+        (*one.setting, one.arm, one.ruling.outcome, one.luck.of_scores, one.ruling.matched_by)
+        for one in decided
+    ]
+    outcomes = pd.DataFrame(rows, columns=[*looks.ARM, "outcome", "luck", "matched_by"])
+    table = table.merge(outcomes.astype({"luck": float}), how="left", on=looks.ARM)
+    return table.fillna({"outcome": "", "matched_by": ""})
 
 
 def _read(
@@ -139,18 +156,11 @@ def _named(setting: Sequence[str]) -> str:
     return plain("/".join(filter(None, setting)))
 
 
-def _check_reached(
-    path: Path, table: pd.DataFrame, decided: list[looks.Decision], design: Design
-) -> None:
-    by_arm = {(*decision.setting, decision.arm): decision for decision in decided}
-    for *arm, seeds in table[[*Setting._fields, "arm", "seeds"]].to_numpy().tolist():
-        if not (decision := by_arm.get(tuple(arm))):
+def _require_first_look(path: Path, samples: Samples, analysis: Analysis) -> None:
+    first = analysis.design.looks[0]
+    for setting, wanted, *both in verdicts.pairs(samples, analysis.comparisons):
+        if wanted.primary and (seeds := min(map(len, both))) < first:
             raise GuiderailError(
-                f"{path}: {_named(arm)} or its baseline has {seeds} seeds, and the first look is "
-                f"at {design.looks[0]}; run more before you look"
-            )
-        later = [look for look in design.looks if look > decision.seeds]
-        if decision.outcome == "not_shown" and later:
-            log.warning(
-                "%s is not decided yet; the next look is at %d seeds", _named(arm), later[0]
+                f"{path}: {_named([*setting, wanted.arm])} or its baseline has {seeds} seeds, and "
+                f"the first look is at {first}; run more before you look"
             )

@@ -35,7 +35,7 @@ class Design(Settings):
 
     @property
     def is_planned(self) -> bool:
-        """Otherwise Holm's correction covers a task's comparisons."""
+        """Whether it has several looks or a margin."""
         return bool(len(self.looks) > 1 or self.margin or self.margins)
 
     def margin_of(self, task: str) -> float | None:

@@ -1,22 +1,23 @@
-"""Verdicts at planned looks: an arm stops at the first that decides it."""
+"""Decisions at planned looks: an arm stops at the first that decides it. A count is one look."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-from guiderail.stats import statistics, verdicts
-from guiderail.stats.design import ENOUGH_SEEDS, Design
+from guiderail.stats import outcomes, verdicts
+from guiderail.stats.luck import Luck, luck_of
+from guiderail.stats.outcomes import Ruling
 from guiderail.stats.spending import thresholds
-from guiderail.stats.statistics import ALPHA, Contrast, Sample
-from guiderail.stats.terms import Comparison, Metric
-from guiderail.stats.verdicts import Samples, Setting
+from guiderail.stats.statistics import ALPHA
+from guiderail.stats.terms import Analysis, Answers, Comparison, Metric
+from guiderail.stats.verdicts import Samples, Scores, Setting, Judged
 
-Outcome = Literal["helped", "worse", "no_gain", "not_shown"]
-Verdict = Literal["better", "worse", "no_gain", "unclear"]
-Pairs = dict[Comparison, tuple[Sample, Sample]]  # an arm's seeds, and its baseline's
 ARM = [*Setting._fields, "arm"]
+# By a model arm and a task. Those under the task "" stand for every other.
+AnswersByTask = Mapping[tuple[str, str], Answers]
+Controls = dict[tuple[Setting, str], list[Comparison]]  # of each arm that is judged
 
 
 class Decision(NamedTuple):
@@ -24,71 +25,106 @@ class Decision(NamedTuple):
 
     setting: Setting
     arm: str
-    seeds: int
+    metric: Metric
+    look: int
     level: float  # the threshold on p
-    contrasts: dict[Comparison, tuple[Contrast, Verdict]]
-    outcome: Outcome
+    tests: dict[Comparison, Judged]
+    luck: Luck
+    ruling: Ruling
+
+    @property
+    def seeds(self) -> int:
+        return min(test.seeds for test in self.tests.values())
+
+
+def answers_of(answers: AnswersByTask, arm: str, task: str) -> Answers:
+    return answers.get((arm, task)) or answers.get((arm, "")) or Answers()
 
 
 def decide(
-    at_look: Mapping[int, Samples],
-    metrics: Sequence[Metric],
-    comparisons: Sequence[Comparison],
-    design: Design,
+    at_look: Mapping[int, Samples], analysis: Analysis, answers: AnswersByTask
 ) -> list[Decision]:
-    """The arms of a task share the 5%. An arm's comparisons do not: it must pass them all."""
-    by_name = {metric.name: metric for metric in metrics}
-    found: dict[tuple[Setting, str], Decision] = {}
-    first = _arms(at_look[design.looks[0]], comparisons)
+    """The model arms of a task share the 5%, and each spends its share over the looks."""
+    looks, found = analysis.design.looks, dict[tuple[Setting, str], Decision]()
+    first = _controls(at_look[looks[0]], analysis)
     arms_of_task = Counter(setting[:3] for setting, _ in first)
-    for nth, look in enumerate(design.looks):
-        for key, pairs in _arms(at_look[look], comparisons).items():
-            setting, _ = key
-            going_on = key in first and (key not in found or found[key].outcome == "not_shown")
-            if going_on and pairs.keys() == first[key].keys():
-                level = thresholds(design.looks, ALPHA / arms_of_task[setting[:3]])[nth]
-                margin = design.margin_of(setting.task)
-                judged = {c: _judge(*pairs[c], by_name[c.metric], level, margin) for c in pairs}
-                outcome = outcome_of([verdict for _, verdict, _ in judged.values()])
-                if outcome == "not_shown" and any(small for *_, small in judged.values()):
-                    outcome = "no_gain"
-                contrasts = {c: (contrast, verdict) for c, (contrast, verdict, _) in judged.items()}
-                found[key] = Decision(*key, look, level, contrasts, outcome)
-    return list(found.values())
+    for look in looks:
+        for (setting, arm), wanted in _controls(at_look[look], analysis).items():
+            earlier = found.get((setting, arm))
+            if wanted == first.get((setting, arm)) and not (earlier and earlier.ruling.is_final):
+                own = at_look[look][setting], wanted, answers_of(answers, arm, setting.task)
+                alpha = ALPHA / arms_of_task[setting[:3]]
+                found[setting, arm] = _decision(setting, *own, analysis, look, alpha)
+    stopped = stopped_at(list(found.values()))
+    return [
+        _with_references(one, at_look[stopped[one.setting[1:3]]][one.setting], analysis)
+        for one in found.values()
+    ]
 
 
-def outcome_of(verdicts: Sequence[str]) -> Outcome:
-    """From an arm's verdicts against its controls."""
-    if set(verdicts) == {"better"}:
-        return "helped"
-    return "worse" if "worse" in verdicts else "not_shown"
+def _decision(
+    setting: Setting,
+    scores: Scores,
+    controls: list[Comparison],
+    answers: Answers,
+    analysis: Analysis,
+    look: int,
+    alpha: float,
+) -> Decision:
+    design, metric = analysis.design, analysis.metric(controls[0].metric)
+    level = thresholds(design.looks, alpha)[design.looks.index(look)]
+    margin, arms = design.margin_of(setting.task), analysis.arms_in_verdicts
+    tests = {one: verdicts.judge(scores, one, metric, level, margin, arms) for one in controls}
+    luck = luck_against(scores, controls, analysis, answers)
+    ruling = outcomes.ruling(
+        {one.baseline: test.verdict for one, test in tests.items()},
+        analysis.role_of,
+        below_margin=[one.baseline for one, test in tests.items() if test.below_margin],
+        could_be_luck=not luck.is_ruled_out(level, alpha),
+        alike=answers.alike,
+    )
+    return Decision(setting, controls[0].arm, metric, look, level, tests, luck, ruling)
 
 
-def _arms(samples: Samples, comparisons: Sequence[Comparison]) -> dict[tuple[Setting, str], Pairs]:
-    arms = defaultdict[tuple[Setting, str], Pairs](dict)
-    for setting, wanted, arm, baseline in verdicts.pairs(samples, comparisons):
+def _controls(samples: Samples, analysis: Analysis) -> Controls:
+    arms: Controls = defaultdict(list)
+    for setting, wanted, *_ in verdicts.pairs(samples, analysis.comparisons):
         if wanted.primary:
-            arms[setting, wanted.arm][wanted] = arm, baseline
+            arms[setting, wanted.arm].append(wanted)
     return arms
 
 
-def _judge(
-    arm: Sample, baseline: Sample, metric: Metric, level: float, margin: float | None
-) -> tuple[Contrast, Verdict, bool]:
-    """Also says whether a gain as large as the margin is ruled out."""
-    contrast = statistics.contrast(arm, baseline, metric.yes_or_no, weaker=True, alpha=level)
-    small = False
-    if margin and contrast.low is not None and contrast.high is not None:
-        most = -contrast.low if metric.lower_is_better else contrast.high
-        # With few seeds, or no spread, an interval may miss a rare success. Newcombe's does not.
-        trusted = statistics.counts(metric.yes_or_no, arm, baseline) or all(
-            map(statistics.has_spread, (arm, baseline))
-        )
-        small = most < margin and trusted and min(len(arm), len(baseline)) >= ENOUGH_SEEDS
-    if contrast.p < level:
-        gained = (contrast.difference < 0) == metric.lower_is_better
-        return contrast, "better" if gained else "worse", small
-    return contrast, "no_gain" if small else "unclear", small
+def luck_against(
+    scores: Scores, controls: Sequence[Comparison], analysis: Analysis, answers: Answers
+) -> Luck:
+    """Against its scrambled arm, if it has one."""
+    for one in (one for one in controls if analysis.role_of[one.baseline] == "scrambled"):
+        sign = analysis.metric(one.metric).sign
+        model, scrambled = (sign * scores[arm, one.metric] for arm in (one.arm, one.baseline))
+        return luck_of(model, scrambled, answers.luck)
+    return Luck(None, answers.luck)
+
+
+def reference_verdicts(
+    scores: Scores, controls: Sequence[Comparison], analysis: Analysis
+) -> list[str]:
+    """Of the arm's scripted references against plain unguided, as `verdicts.csv` has them."""
+    arm, metric = controls[0].arm, analysis.metric(controls[0].metric)
+    plain = outcomes.plain_unguided([one.baseline for one in controls], analysis.role_of)
+    wanted = {
+        one.arm: one
+        for one in analysis.comparisons
+        if one.arm in analysis.references.get(arm, ())
+        and (one.baseline, one.metric) == (plain, metric.name)
+        and (one.arm, one.metric) in scores
+    }
+    return [verdicts.judge(scores, one, metric).verdict for one in wanted.values()]
+
+
+def _with_references(decision: Decision, scores: Scores, analysis: Analysis) -> Decision:
+    references = reference_verdicts(scores, list(decision.tests), analysis)
+    outcome = outcomes.given_references(decision.ruling.outcome, references)
+    return decision._replace(ruling=decision.ruling._replace(outcome=outcome))
 
 
 def places(episodes: pd.DataFrame) -> "pd.Series[float]":
@@ -99,39 +135,42 @@ def places(episodes: pd.DataFrame) -> "pd.Series[float]":
     return order.groupby([episodes[column] for column in ARM]).rank(method="dense")
 
 
-def decisions(
-    episodes: pd.DataFrame,
-    metrics: Sequence[Metric],
-    comparisons: Sequence[Comparison],
-    design: Design,
-) -> list[Decision]:
-    place = places(episodes)
+def decisions(episodes: pd.DataFrame, analysis: Analysis, answers: AnswersByTask) -> list[Decision]:
+    """Of several looks, an arm reaches only those for which it has all the seeds."""
+    place, looks = places(episodes), analysis.design.looks
     seeds = place.groupby([episodes[column] for column in ARM]).transform("max")
     at_look = {
-        look: verdicts.seed_means(episodes[(place <= look) & (seeds >= look)], metrics)
-        for look in design.looks
+        look: verdicts.seed_means(
+            episodes[(place <= look) & ((seeds >= look) | (len(looks) == 1))], analysis.metrics
+        )
+        for look in looks
     }
-    return decide(at_look, metrics, comparisons, design)
+    return decide(at_look, analysis, answers)
 
 
-def stopped_at(decided: Sequence[Decision]) -> dict[tuple[str, str], int]:
-    """By task and backend, the seeds that its slowest arm took."""
-    found = defaultdict[tuple[str, str], int](int)
+def stopped_at(decided: Sequence[Decision]) -> dict[tuple[str, ...], int]:
+    """By task and backend, the look that its slowest arm reached."""
+    found = defaultdict[tuple[str, ...], int](int)
     for decision in decided:
         task = decision.setting.task, decision.setting.backend
-        found[task] = max(found[task], decision.seeds)
+        found[task] = max(found[task], decision.look)
     return dict(found)
 
 
-def verdict_rows(decided: Sequence[Decision]) -> Iterator[dict[str, object]]:
-    """An interval is at its look's level. `p_adjusted` is below 0.05 where p is below that."""
+def verdict_table(
+    decided: Sequence[Decision], samples: Samples, analysis: Analysis
+) -> pd.DataFrame:
+    """The primary comparisons as they were decided, and then the others, each at 5%."""
+    return verdicts.as_table(_verdict_rows(decided, samples, analysis), analysis.metrics)
+
+
+def _verdict_rows(
+    decided: Sequence[Decision], samples: Samples, analysis: Analysis
+) -> Iterator[dict[str, object]]:
     for decision in decided:
-        for wanted, (contrast, verdict) in decision.contrasts.items():
-            yield {
-                **wanted.model_dump(),
-                **decision.setting._asdict(),
-                **contrast._asdict(),
-                "seeds": decision.seeds,
-                "p_adjusted": min(1.0, contrast.p * ALPHA / decision.level),
-                "verdict": verdict,
-            }
+        for wanted, test in decision.tests.items():
+            yield verdicts.as_row(decision.setting, wanted, test, decision.level)
+    others = [one for one in analysis.comparisons if not one.primary]
+    for setting, wanted, *_ in verdicts.pairs(samples, others):
+        test = verdicts.judge(samples[setting], wanted, analysis.metric(wanted.metric))
+        yield verdicts.as_row(setting, wanted, test)

@@ -4,7 +4,6 @@ The tasks are taken as given, and only the seeds are chance: it says nothing of 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,18 +11,18 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from guiderail.stats import statistics, verdicts
+from guiderail.stats import looks, outcomes, statistics, verdicts
 from guiderail.stats.design import MIN_SEEDS
 from guiderail.stats.statistics import ALPHA
-from guiderail.stats.terms import Comparison, Metric
-from guiderail.stats.verdicts import Samples
+from guiderail.stats.terms import Analysis, Comparison, Metric
+from guiderail.stats.verdicts import Samples, Setting
 
 RESAMPLES = 2000
 MOST_TRIALS = 1.5  # for each run: as between two arms that are alike, with no ties
 COLUMNS = [
     *("study", "backend", "condition", "arm", "baseline", "metric", "tasks", "seeds"),
     *("iqm", "baseline_iqm", "iqm_difference", "iqm_low", "iqm_high"),
-    *("improvement", "improvement_low", "improvement_high", "verdict"),
+    *("improvement", "improvement_low", "improvement_high", "verdict", "outcome", "matched_by"),
 ]
 
 Scores = NDArray[np.float64]  # a row a task, and a column a seed
@@ -72,44 +71,74 @@ def improvement(arm: Scores, baseline: Scores, level: float) -> Interval:
 
 def _beaten(these: Scores, those: Scores) -> Scores:
     """For each of these, the share of those below it."""
-    ordered = np.sort(those)
-    below = ordered.searchsorted(these - statistics.TIE) + ordered.searchsorted(
-        these + statistics.TIE
-    )
+    ordered, tie = np.sort(those), statistics.TIE * abs(these)
+    below = ordered.searchsorted(these - tie) + ordered.searchsorted(these + tie, "right")
     return below / (2 * len(those))
 
 
-def judge(
-    samples: Samples, metrics: Sequence[Metric], comparisons: Sequence[Comparison], most: int
-) -> pd.DataFrame:
+def judge(samples: Samples, analysis: Analysis, answers: looks.AnswersByTask) -> pd.DataFrame:
     """A row for each primary comparison that several tasks have. The arms share the 5%.
 
-    Every task gives as many seeds as the one with the fewest, so none weighs more, and `most` at
-    most: how many a task has past the first look depends on its results.
+    Every task gives as many seeds as the one with the fewest, so none weighs more. Only the first
+    look's count, since how many more a task has depends on its results.
     """
-    by_name, rows = {metric.name: metric for metric in metrics}, []
-    groups = defaultdict[tuple[tuple[str, str, str], Comparison], list[Any]](list)
-    seen = defaultdict[Any, list[float]](list)
-    for setting, wanted, arm, baseline in verdicts.pairs(samples, comparisons):
+    most, rows = analysis.design.looks[0], []
+    found = defaultdict[tuple[str, ...], dict[Comparison, list[Setting]]](dict)  # by place and arm
+    seen = defaultdict[Setting, list[float]](list)
+    for setting, wanted, arm, baseline in verdicts.pairs(samples, analysis.comparisons):
         if wanted.primary and min(len(arm), len(baseline)) >= MIN_SEEDS:
-            place = setting.study, setting.backend, setting.condition
+            key = setting.study, setting.backend, setting.condition, wanted.arm
             seen[setting] += [*arm[:most], *baseline[:most]]
-            groups[place, wanted].append((arm, baseline, seen[setting]))
-    groups = defaultdict(list, {key: tasks for key, tasks in groups.items() if len(tasks) > 1})
-    arms = Counter(place for place, _ in {(place, wanted.arm) for place, wanted in groups})
-    for (place, wanted), tasks in groups.items():
-        metric, level = by_name[wanted.metric], ALPHA / arms[place]
-        seeds = min(most, *(len(sample) for task in tasks for sample in task[:2]))
-        raw = [np.array([task[side][:seeds] for task in tasks]) for side in (0, 1)]
-        low, span = np.array([_scale(task[2], metric) for task in tasks]).T[..., None]
-        own, other = ((scores - low) / span for scores in raw)
-        sign = -1 if metric.lower_is_better else 1
-        _, least, greatest = chance = improvement(sign * raw[0], sign * raw[1], level)
-        verdict = "better" if least > 0.5 else "worse" if greatest < 0.5 else "unclear"
-        names = *place, wanted.arm, wanted.baseline, wanted.metric, len(tasks), seeds
-        means = iqm(own), iqm(other), *iqm_difference(own, other, level)
-        rows.append((*names, *means, *chance, verdict))
+            found[key].setdefault(wanted, []).append(setting)
+    several = {key: {c: on for c, on in own.items() if len(on) > 1} for key, own in found.items()}
+    arms = Counter(key[:3] for key, controls in several.items() if controls)
+    for key, controls in ((key, controls) for key, controls in several.items() if controls):
+        level, own = ALPHA / arms[key[:3]], {}
+        for wanted, tasks in controls.items():
+            metric = analysis.metric(wanted.metric)
+            sides = [[samples[t][a, metric.name] for t in tasks] for a in (key[3], wanted.baseline)]
+            seeds = min(most, *(len(sample) for side in sides for sample in side))
+            raw = [np.array([sample[:seeds] for sample in side]) for side in sides]
+            figures = _figures(*raw, [seen[task] for task in tasks], metric, level)
+            own[wanted.baseline] = (wanted.baseline, metric.name, len(tasks), seeds, *figures)
+        beats = {baseline: row[-1] for baseline, row in own.items()}
+        outcome = _outcome(samples, controls, beats, analysis, answers, level)
+        rows += [(*key, *row, *outcome) for row in own.values()]
     return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _figures(
+    arm: Scores, baseline: Scores, seen: list[list[float]], metric: Metric, level: float
+) -> tuple[Any, ...]:
+    """The columns from `iqm` to `verdict`."""
+    low, span = np.array([_scale(scores, metric) for scores in seen]).T[..., None]
+    own, other = (arm - low) / span, (baseline - low) / span
+    _, least, greatest = chance = improvement(metric.sign * arm, metric.sign * baseline, level)
+    verdict = "better" if least > 0.5 else "worse" if greatest < 0.5 else "unclear"
+    return iqm(own), iqm(other), *iqm_difference(own, other, level), *chance, verdict
+
+
+def _outcome(
+    samples: Samples,
+    controls: dict[Comparison, list[Setting]],
+    beats: dict[str, str],
+    analysis: Analysis,
+    answers: looks.AnswersByTask,
+    level: float,
+) -> tuple[str, str]:
+    """Tasks may share their answers, so luck must be ruled out on one, at its part of the level."""
+    tasks = list(dict.fromkeys(task for own in controls.values() for task in own))
+    share, most = level / len(tasks), analysis.design.looks[0]
+    lucky, alike, references = True, True, []
+    for task in tasks:
+        wanted = [one for one in controls if task in controls[one]]
+        first = verdicts.Scores({key: sample[:most] for key, sample in samples[task].items()})
+        own = looks.answers_of(answers, wanted[0].arm, task.task)
+        lucky &= not looks.luck_against(first, wanted, analysis, own).is_ruled_out(share, share)
+        alike &= own.alike
+        references += looks.reference_verdicts(samples[task], wanted, analysis)
+    ruling = outcomes.ruling(beats, analysis.role_of, could_be_luck=lucky, alike=alike)
+    return outcomes.given_references(ruling.outcome, references), ruling.matched_by
 
 
 def _scale(scores: list[float], metric: Metric) -> tuple[float, float]:

@@ -24,10 +24,9 @@ def seeds_to_decide(
         return None
     seeds = np.arange(max(ENOUGH_SEEDS, len(arm) + 1), MOST_SEEDS + 1)
     reach = special.stdtrit(2 * seeds - 2, [[1 - level / 2], [POWER]]).sum(axis=0) / np.sqrt(seeds)
-    sign = -1 if metric.lower_is_better else 1
-    gains = np.array([[sign * (arm.mean() - baseline.mean())] for baseline in baselines])
+    gains = np.array([[metric.sign * (arm.mean() - baseline.mean())] for baseline in baselines])
     variances = np.array([[_variance(arm, metric), _variance(b, metric)] for b in baselines])
-    reaches = np.sqrt(variances.sum(axis=1, keepdims=True)) * reach + statistics.TIE
+    reaches = np.sqrt(variances.sum(axis=1, keepdims=True)) * reach
     decided = (gains > reaches).all(axis=0) | (gains < -reaches).any(axis=0)
     if margin:
         decided |= (gains + reaches < margin)[variances.all(axis=1)].any(axis=0)

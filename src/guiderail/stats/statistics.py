@@ -1,7 +1,6 @@
 """Intervals and tests across seeds. Every sample here is one number a seed."""
 
 import math
-from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -14,7 +13,9 @@ from guiderail.stats.terms import Bounds
 
 ALPHA = 0.05
 POWER = 0.8
-TIE = 1e-9  # values this close are the same
+TIE = 2e-9  # values are the same if they differ by this share of their size
+
+TINY = 1e-300  # a variance that would otherwise underflow
 
 Sample = NDArray[np.float64]
 
@@ -73,7 +74,7 @@ def contrast(
     """The arm's mean less the baseline's, with its 95% interval and a two-sided test.
 
     Numbers must pass both Welch's test and Student's. The result is Welch's unless that alone
-    passes or, with `weaker`, the one with the larger p, which is what a correction must be given.
+    passes or, with `weaker`, the one with the larger p, as the verdict on a model does.
 
     Args:
         arm: One number for each seed.
@@ -104,13 +105,6 @@ def contrast(
     return student if (student.p > welch.p if weaker else student.p >= alpha) else welch
 
 
-def holm(ps: Sequence[float]) -> list[float]:
-    order = np.argsort(ps, kind="stable")
-    adjusted = np.empty(len(ps))
-    adjusted[order] = np.maximum.accumulate(np.array(ps)[order] * np.arange(len(ps), 0, -1))
-    return [min(1.0, float(p)) for p in adjusted]
-
-
 def smallest_gain(
     arm: Sample, baseline: Sample, yes_or_no: bool, lower_is_better: bool, alpha: float
 ) -> float | None:
@@ -135,13 +129,12 @@ def smallest_gain(
 
 
 def _all_same(sample: Sample) -> bool:
-    # Large values carry rounding error beyond TIE, hence the part that grows with them.
     low, high = min(values := sample.tolist()), max(values)
-    return bool(high - low <= TIE + 1e-12 * max(1.0, -low, high))
+    return bool(high - low <= TIE * max(-low, high))
 
 
 def _variance(sample: Sample) -> float:
-    return 0.0 if _all_same(sample) else float(sample.var(ddof=1))
+    return 0.0 if _all_same(sample) else max(float(sample.var(ddof=1)), TINY)
 
 
 def _welch_error(arm: Sample, baseline: Sample) -> tuple[float, float]:

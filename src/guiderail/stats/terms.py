@@ -1,14 +1,19 @@
 """What a study measures, and which arms it compares."""
 
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field
 
 from guiderail.io.files import json_text, write_atomic
 from guiderail.io.settings import Settings
+from guiderail.stats.design import Design
 
 Bounds = tuple[float | None, float | None]
+Role = Literal["unguided", "blind", "scrambled", "other"]  # of a control
 
 ADVICE_TEXT = "advice.txt"  # a guide's advice in words. The report shows it from a stage of an arm.
 
@@ -47,6 +52,11 @@ class Metric(Settings):
         """Its `bounds`, or 0 and 1 for a share."""
         return (0, 1) if self.share or self.yes_or_no else self.bounds
 
+    @property
+    def sign(self) -> int:
+        """What to multiply its values by, so that more is better."""
+        return -1 if self.lower_is_better else 1
+
 
 class Comparison(Settings):
     """One arm against another, on one metric.
@@ -55,7 +65,7 @@ class Comparison(Settings):
         arm: The arm that is judged.
         baseline: The arm that it is set against.
         metric: The metric's name.
-        primary: Whether it is planned evidence. Holm's correction covers a task's primary ones.
+        primary: Whether the baseline is one of the controls that the arm must beat to have helped.
         condition: The one condition to compare in. By default, each.
     """
 
@@ -64,6 +74,38 @@ class Comparison(Settings):
     metric: str
     primary: bool
     condition: str | None = None
+
+
+class Analysis(Settings):
+    """All that a verdict rests on besides the results. It is fixed before any run."""
+
+    metrics: tuple[Metric, ...]
+    comparisons: tuple[Comparison, ...]
+    design: Design
+    roles: dict[str, Role] = Field(default_factory=dict)  # of the arms that are not `other`
+    # Of each model arm, the scripted arms that give right advice in the same way.
+    references: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+
+    def metric(self, name: str) -> Metric:
+        return next(metric for metric in self.metrics if metric.name == name)
+
+    @cached_property
+    def role_of(self) -> Mapping[str, Role]:
+        return defaultdict(lambda: "other", self.roles)
+
+    @cached_property
+    def arms_in_verdicts(self) -> frozenset[str]:
+        """The model arms, their controls and their references."""
+        primary = (one for one in self.comparisons if one.primary)
+        groups = ((one.arm, one.baseline, *self.references.get(one.arm, ())) for one in primary)
+        return frozenset(arm for group in groups for arm in group)
+
+
+class Answers(NamedTuple):
+    """What a model's answers on a task show before any training, as in `Fidelity`."""
+
+    alike: bool = False
+    luck: float | None = None
 
 
 class Fidelity(Settings):
@@ -75,6 +117,8 @@ class Fidelity(Settings):
         in_sample: Whether those cases were seen while the prompt was written.
         alike: Whether the answers are so alike that scrambling them changes nothing.
         constant: The share that the best answer would get if it were given everywhere.
+        luck: The share of random orders of the answers that would be right as often. It can
+            clear a model of luck, if a guidance stage saves it.
         measures: Any others, by name. Each becomes a column of `guidance.csv`.
     """
 
@@ -85,6 +129,7 @@ class Fidelity(Settings):
     in_sample: bool
     alike: bool = False
     constant: float | None = None
+    luck: float | None = None
     measures: dict[str, float] = Field(default_factory=dict)
 
     @classmethod
@@ -102,5 +147,5 @@ class Fidelity(Settings):
         Args:
             folder: The output of a stage that names its `arm`, or any folder below.
         """
-        unused = set() if self.measures else {"measures"}
+        unused = {key for key in ("luck", "measures") if getattr(self, key) in (None, {})}
         write_atomic(folder / self.FILE, json_text(self.model_dump(exclude=unused)))

@@ -1,19 +1,20 @@
 """From episodes to one number a seed, and from those to summaries and verdicts."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from guiderail.errors import GuiderailError
 from guiderail.stats import statistics
-from guiderail.stats.statistics import ALPHA, Sample
+from guiderail.stats.design import ENOUGH_SEEDS
+from guiderail.stats.statistics import ALPHA, Contrast, Sample
 from guiderail.stats.terms import Comparison, Metric
 
 LARGEST = 1e100  # squares of larger values could overflow
+MISSED = 0.1  # how often a control's seeds may hold none of its rare successes, and mislead
 
 
 class Setting(NamedTuple):
@@ -32,7 +33,27 @@ VERDICTS = [
     *("test", "p", "p_adjusted", "verdict"),
 ]
 
-Samples = dict[Setting, dict[tuple[str, str], Sample]]  # then by arm and metric
+Verdict = Literal["better", "worse", "no_gain", "unclear"]
+
+
+class Scores(dict[tuple[str, str], Sample]):
+    """Each seed's mean in one setting, by arm and metric."""
+
+    def __init__(self, *means: Any) -> None:
+        super().__init__(*means)
+        self.best_episodes: dict[tuple[str, str], float] = {}  # where more is better
+
+
+Samples = dict[Setting, Scores]
+
+
+class Judged(NamedTuple):
+    """One arm against one baseline."""
+
+    contrast: Contrast
+    seeds: int  # of the smaller arm
+    verdict: Verdict
+    below_margin: bool  # a gain as large as the margin is ruled out
 
 
 def seed_means(episodes: pd.DataFrame, metrics: Sequence[Metric]) -> Samples:
@@ -47,14 +68,15 @@ def seed_means(episodes: pd.DataFrame, metrics: Sequence[Metric]) -> Samples:
         value = values.iloc[row, column]
         raise GuiderailError(f"arm '{arm}', seed {seed}: '{names[column]}' diverged to {value}")
     means = values.groupby(run, sort=False).mean()
-    found: dict[Setting, dict[tuple[str, str], list[float]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
-    for (*setting, arm, _), row in zip(means.index, means.to_numpy(), strict=True):
-        for name, mean in zip(names, row, strict=True):
-            if not np.isnan(mean):
-                found[Setting(*setting)][arm, name].append(mean)
-    return {s: {key: np.array(v) for key, v in arms.items()} for s, arms in found.items()}
+    best = (values * [metric.sign for metric in metrics]).groupby(run[:-1], sort=False).max()
+    found = defaultdict[Setting, Scores](Scores)
+    by_arm = means.groupby(level=list(range(len(run) - 1)), sort=False)
+    for ((*setting, arm), seeds), peaks in zip(by_arm, best.to_numpy(), strict=True):
+        for name, sample, peak in zip(names, seeds.to_numpy().T, peaks, strict=True):
+            if not np.isnan(peak):
+                scores = found[Setting(*setting)]
+                scores[arm, name], scores.best_episodes[arm, name] = sample[~np.isnan(sample)], peak
+    return dict(found)
 
 
 def summarise(samples: Samples, metrics: Sequence[Metric]) -> pd.DataFrame:
@@ -68,22 +90,67 @@ def summarise(samples: Samples, metrics: Sequence[Metric]) -> pd.DataFrame:
 
 
 def judge(
-    samples: Samples, metrics: Sequence[Metric], comparisons: Sequence[Comparison]
-) -> pd.DataFrame:
-    """A row a comparison, in every setting that has both its arms."""
-    by_name = {metric.name: metric for metric in metrics}
-    rows = list(_contrasts(samples, by_name, comparisons))
-    families = defaultdict(list)
-    for row in rows:
-        if row["primary"]:
-            families[row["study"], row["task"], row["backend"]].append(row)
-    for family in families.values():
-        _correct(family)
-    for row in rows:
-        gained = (row["difference"] < 0) == by_name[row["metric"]].lower_is_better
-        sure = row["p_adjusted"] < ALPHA
-        row["verdict"] = ("better" if gained else "worse") if sure else "unclear"
-    return as_table(rows, metrics)
+    scores: Scores,
+    wanted: Comparison,
+    metric: Metric,
+    level: float = ALPHA,
+    margin: float | None = None,
+    arms: Collection[str] | None = None,
+) -> Judged:
+    """`arms` are those whose scores show what the task can give. By default, all."""
+    arm, baseline = (scores[name, metric.name] for name in (wanted.arm, wanted.baseline))
+    contrast = statistics.contrast(arm, baseline, metric.yes_or_no, wanted.primary, level)
+    seeds, counted = (
+        min(len(arm), len(baseline)),
+        statistics.counts(metric.yes_or_no, arm, baseline),
+    )
+    small = False
+    if margin and contrast.low is not None and contrast.high is not None:
+        most = max(metric.sign * contrast.low, metric.sign * contrast.high)
+        # With few seeds, or no spread, an interval may miss a rare success. Newcombe's does not.
+        trusted = counted or all(map(statistics.has_spread, (arm, baseline)))
+        small = most < margin and trusted and seeds >= ENOUGH_SEEDS
+    verdict: Verdict = "no_gain" if small else "unclear"
+    if contrast.p < level and metric.sign * contrast.difference < 0:
+        verdict = "worse"
+    elif contrast.p < level and (counted or not _could_hide_success(scores, wanted, metric, arms)):
+        verdict = "better"
+    return Judged(contrast, seeds, verdict, small)
+
+
+def _could_hide_success(
+    scores: Scores, wanted: Comparison, metric: Metric, arms: Collection[str] | None
+) -> bool:
+    """Whether successes too rare for the baseline's seeds to show could make up the whole gain.
+
+    No test of means can see a success that never came. A success is a run, or an episode, that gets
+    over halfway from the baseline's mean to the best that any arm has had.
+    """
+    keys = [key for key in scores if key[1] == metric.name and (arms is None or key[0] in arms)]
+    own, control = (wanted.arm, metric.name), (wanted.baseline, metric.name)
+    floor = metric.sign * scores[control].mean()
+    gain = metric.sign * scores[own].mean() - floor
+    unseen = 1 - MISSED ** (1 / len(scores[control]))  # the rate that so few seeds may not show
+    best_runs = {key: (metric.sign * scores[key]).max() for key in keys}
+    for peaks in (best_runs, best_runs | scores.best_episodes):
+        reach = max(peaks[key] for key in keys) - floor
+        if peaks[control] - floor < reach / 2 and gain < unseen * reach:
+            return True
+    return False
+
+
+def as_row(
+    setting: Setting, wanted: Comparison, test: Judged, level: float = ALPHA
+) -> dict[str, Any]:
+    """Its interval is at that level, and `p_adjusted` is below 0.05 where p is below the level."""
+    return {
+        **wanted.model_dump(),
+        **setting._asdict(),
+        **test.contrast._asdict(),
+        "seeds": test.seeds,
+        "p_adjusted": min(1.0, test.contrast.p * (ALPHA / level)),
+        "verdict": test.verdict,
+    }
 
 
 def as_table(rows: Iterable[dict[str, Any]], metrics: Sequence[Metric]) -> pd.DataFrame:
@@ -98,15 +165,6 @@ def as_table(rows: Iterable[dict[str, Any]], metrics: Sequence[Metric]) -> pd.Da
     return pd.DataFrame(map(bounded, rows), columns=VERDICTS)
 
 
-def _correct(family: list[dict[str, Any]]) -> None:
-    """Holm's correction. Where each row's weaker test gives other verdicts, those tests stand."""
-    adjusted = statistics.holm([row["p"] for row in family])
-    weaker = statistics.holm([row["weaker"].p for row in family])
-    overruled = any(p < ALPHA <= q for p, q in zip(adjusted, weaker, strict=True))
-    for row, p in zip(family, weaker if overruled else adjusted, strict=True):
-        row.update(row["weaker"]._asdict() if overruled else {}, p_adjusted=p)
-
-
 def pairs(
     samples: Samples, comparisons: Sequence[Comparison]
 ) -> Iterator[tuple[Setting, Comparison, Sample, Sample]]:
@@ -118,19 +176,3 @@ def pairs(
             if arm is None or baseline is None or wanted.condition not in (None, setting.condition):
                 continue
             yield setting, wanted, arm, baseline
-
-
-def _contrasts(
-    samples: Samples, metrics: dict[str, Metric], comparisons: Sequence[Comparison]
-) -> Iterator[dict[str, Any]]:
-    for setting, wanted, arm, baseline in pairs(samples, comparisons):
-        test = partial(statistics.contrast, arm, baseline, metrics[wanted.metric].yes_or_no)
-        contrast = test()
-        yield {
-            **wanted.model_dump(),
-            **setting._asdict(),
-            **contrast._asdict(),
-            "seeds": min(len(arm), len(baseline)),
-            "p_adjusted": contrast.p,
-            "weaker": test(weaker=True),
-        }

@@ -1,6 +1,7 @@
 """What a study is: its config, its stages, and what their jobs are given."""
 
 from guiderail.errors import GuiderailError, suggest
+from guiderail.io.retired import retired
 from guiderail.io.settings import (
     AnyCase,
     Count,
@@ -27,7 +28,7 @@ from guiderail.llm.config import Form, ModelConfig
 from guiderail.llm.prompt import read_prompt
 from guiderail.llm.question import Model, Question, Scores
 from guiderail.llm.transcript import usage_in
-from guiderail.report.terms import DrawnArm, FigureSettings, Look, Paper
+from guiderail.report.terms import DrawnArm, FigureSettings, Look, Paper, Twin
 from guiderail.stats.terms import ADVICE_TEXT, Comparison, Fidelity, Metric
 from guiderail.study.arms import Arm, NoisyArm, PriorArm, PromptsArm
 from guiderail.study.config import FigureConfig, StudyConfig
@@ -84,6 +85,7 @@ __all__ = [
     "Stage",
     "Study",
     "StudyConfig",
+    "Twin",
     "Workspace",
     "against_controls",
     "blaming",
@@ -101,6 +103,7 @@ __all__ = [
     "read_prompt",
     "renamed",
     "results_figure",
+    "retired",
     "safe_name",
     "save_cases",
     "seed_folder",

@@ -18,9 +18,10 @@ from pydantic import (
 from guiderail.io.files import digest
 from guiderail.io.settings import KeyFaultError, Settings, Share
 from guiderail.llm.config import ModelConfig, Models
-from guiderail.report.terms import GuideKind
+from guiderail.report.terms import TWINS, GuideKind, Twin
 
 MAX_SWEPT = 200  # arms from one
+NOT_SWEPT = {"guide", "model", "of", "control", "label", "secondary"}
 MAX_LABEL = 30  # letters of a value in an arm's name
 
 Point = Mapping[str, float | str]  # the value of each swept setting, as a number or a label
@@ -36,7 +37,8 @@ class Arm(Settings):
     Attributes:
         guide: Who gives the advice.
         model: In place of the study's.
-        of: The model arm that a scrambled arm takes its answers and its settings from.
+        of: The model arm that a blind or scrambled arm takes its answers and its settings from.
+        control: Whether a model must beat it to have helped. Unguided arms are controls anyway.
         label: What figures and the report call it. By default, its name in words.
         secondary: Whether it is a side question, which the usual figures leave out or draw apart.
     """
@@ -51,6 +53,7 @@ class Arm(Settings):
     guide: GuideKind
     model: Models | None = None
     of: str | None = None
+    control: bool = False
     label: str | None = Field(None, min_length=1, max_length=80)
     secondary: bool = False
 
@@ -88,13 +91,7 @@ class Arm(Settings):
             known = key.lower()
             if known in cls.SWEPT_INSIDE and isinstance(value, Mapping):
                 yield from (((key, n), v) for n, v in value.items() if isinstance(v, list))
-            elif known in fields.keys() - {
-                "guide",
-                "model",
-                "of",
-                "label",
-                "secondary",
-            } and isinstance(value, list):
+            elif known in fields.keys() - NOT_SWEPT and isinstance(value, list):
                 several = known != "lambda" and _is_list(fields[known].annotation)
                 if not several or any(isinstance(item, list) for item in value):
                     yield (key,), value
@@ -104,11 +101,11 @@ class Arm(Settings):
         given = {type(self).model_fields[key].alias or key for key in self.model_fields_set}
         if self.guide in self.LACKS:
             raise KeyFaultError("guide", message=f"this study has no {self.guide} guide")
-        if self.guide == "scrambled":
-            for key in sorted(given - {"guide", "of", "label"}):
-                raise KeyFaultError(key, message="a scrambled arm takes this from its model arm")
+        if self.twin:
+            for key in sorted(given - {"guide", "of", "label", "control"}):
+                raise KeyFaultError(key, message=f"a {self.twin} arm takes this from its model arm")
         elif self.of:
-            raise KeyFaultError("of", message="is only for `guide: scrambled`")
+            raise KeyFaultError("of", message="is only for `guide: scrambled` or `blind`")
         for key, guides in self._limited_keys().items():
             if key in given and getattr(self, key) and self.guide not in guides:
                 others = "".join(f" or `{guide}`" for guide in guides[1:])
@@ -133,6 +130,11 @@ class Arm(Settings):
     def answered_by(self) -> ModelConfig | None:
         """For an arm of `StudyConfig.arms_to_run`, which has at most one model."""
         return self.model[0] if self.model else None
+
+    @property
+    def twin(self) -> Twin | None:
+        """Which kind of control it is, if it is made from a model arm's answers."""
+        return self.guide if self.guide in TWINS else None  # type: ignore[return-value]
 
     @property
     def corrupted(self) -> bool:

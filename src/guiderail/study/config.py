@@ -89,6 +89,14 @@ def _lowered(data: Any) -> dict[str, Any]:
     return {key.lower(): value for key, value in data.items()} if isinstance(data, Mapping) else {}
 
 
+def _without_removed_arms(arms: Any) -> Any:
+    """Removing a model arm removes the controls that are made from it."""
+    if not isinstance(kept := without_removed(arms), Mapping):
+        return arms
+    removed = [name for name in arms if name not in kept]
+    return {name: arm for name, arm in kept.items() if _lowered(arm).get("of") not in removed}
+
+
 def _lists_and_firsts(value: Any) -> tuple[Any, Any]:
     """What in a value, or directly under it, is a list; and the value with their first items."""
     if isinstance(value, Mapping):
@@ -106,7 +114,7 @@ class StudyConfig(Settings, Generic[A]):
         margin: The least gain that would matter, in the primary metric's units, or one by task.
         seeds_per_job: How many one job trains. By default, all.
         model: One or several. By default, the experiment's.
-        arms: The ways of training, by name. The first with `guide: none` is the unguided control.
+        arms: The ways of training, by name. The first with `guide: none` is the plain unguided one.
         figures: Those to draw, by name.
     """
 
@@ -122,7 +130,7 @@ class StudyConfig(Settings, Generic[A]):
     margin: Annotated[Margin | dict[str, Margin] | None, WrapValidator(_one_or_by_task)] = None
     seeds_per_job: Count | None = None
     model: Models | None = None
-    arms: Annotated[dict[Name, A], Field(min_length=1), BeforeValidator(without_removed)]
+    arms: Annotated[dict[Name, A], Field(min_length=1), BeforeValidator(_without_removed_arms)]
     figures: Annotated[dict[Name, FigureConfig], BeforeValidator(without_removed)] = Field(
         default_factory=dict
     )
@@ -153,6 +161,14 @@ class StudyConfig(Settings, Generic[A]):
         with blaming("seeds"):
             looks = _SeedsByLook.model_validate(study["seeds"]).looks
         return {"looks": looks} | study | {"seeds": looks[-1]}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_scramble(cls, data: Any) -> Any:
+        if "scramble" in _lowered(data) and "scramble" not in cls.model_fields:
+            message = "is no longer a key; delete it, as `guiderail upgrade` does in a project"
+            raise KeyFaultError("scramble", message=message)
+        return data
 
     @model_validator(mode="after")
     def _looks_are_of_seeds(self) -> Self:
@@ -226,11 +242,13 @@ class StudyConfig(Settings, Generic[A]):
         return figures | ({SWEEP + FIDELITY: "noise"} if "noise" in figures.values() else {})
 
     def _expand(self, name: str) -> Iterator[tuple[str, Point, A]]:
-        if self.arms[name].guide == "scrambled":
-            source = self._scrambles(name)
-            for of, point, twin in self._expand(source):
-                scrambled = twin.model_copy(update={"guide": "scrambled", "of": of, "label": None})
-                yield name + of.removeprefix(source), point, scrambled
+        if guide := self.arms[name].twin:
+            sources = self._sources(name)
+            for source in sources:
+                prefix = name if len(sources) == 1 else f"{name}_{source.removeprefix('model_')}"
+                for of, point, arm in self._expand(source):
+                    own = {"guide": guide, "of": of, "label": None, "control": False}
+                    yield prefix + of.removeprefix(source), point, arm.model_copy(update=own)
             return
         for point, arm in self.arms[name].variants:
             swept = name + "".join(
@@ -249,13 +267,33 @@ class StudyConfig(Settings, Generic[A]):
                 else:
                     yield swept, point, one
 
-    def _scrambles(self, name: str) -> str:
-        sources = [other for other, arm in self.arms.items() if arm.guide == "model"]
-        source = self.arms[name].of or ("model" if len(sources) != 1 else sources[0])
-        if source not in sources:
-            fix = suggest(source, sources) if sources else f"add one, or write `{name}: null`"
-            raise KeyFaultError("arms", name, "of", message=f"needs a model arm to scramble; {fix}")
-        return source
+    def _sources(self, name: str) -> list[str]:
+        """The model arms that a twin is made from: its `of`, or `model`, or all that lack one."""
+        twin = self.arms[name]
+        models = [other for other, arm in self.arms.items() if arm.guide == "model"]
+        if twin.of and twin.of not in models:
+            fix = suggest(twin.of, models) if models else f"add one, or write `{name}: null`"
+            raise KeyFaultError("arms", name, "of", message=f"should be a model arm; {fix}")
+        if twin.of or "model" in models:
+            return [twin.of or "model"]
+        served = {arm.of for arm in self.arms.values() if arm.guide == twin.guide}
+        return [model for model in models if model not in served]
+
+    def references(self, name: str) -> list[str]:
+        """The scripted arms that give right advice in the way that a model arm gives its own.
+
+        Args:
+            name: A key of `arms_to_run`.
+        """
+        _, point, model = self.variants[name]
+        return [
+            other
+            for other, (_, own, arm) in self.variants.items()
+            if arm.guide == "scripted"
+            and not (arm.corrupted or arm.control)
+            and arm.secondary <= model.secondary
+            and all(point.get(key, value) == value for key, value in own.items())
+        ]
 
     def require_figures_among(self, known: Collection[str]) -> None:
         """In a validator: refuse a figure that the study cannot draw.

@@ -10,8 +10,9 @@ from guiderail.study.config import A, StudyConfig
 def against_controls(
     config: StudyConfig[A], metrics: Sequence[Metric], like: Callable[[A], object] = lambda _: None
 ) -> list[Comparison]:
-    """Every arm against the first unguided one, and each model arm against its scrambled twin.
+    """Every arm against plain unguided, and each model arm against all its controls.
 
+    Those are the unguided arms, the arms marked `control`, and its own blind and scrambled twins.
     An uncorrupted model arm's comparisons on the primary metric are primary, and no others.
 
     Args:
@@ -20,29 +21,42 @@ def against_controls(
         like: An unguided arm is a control only for arms on which this gives the same value.
     """
     arms = config.arms_to_run
-    unguided, twins = unguided_arms(config, like), defaultdict(list)
+    plain, twins = unguided_arms(config, like), defaultdict(list)
     for name, arm in arms.items():
         twins[arm.of].append(name)
+    shared = {name: arm for name, arm in arms.items() if arm.guide == "none" or arm.control}
+
+    def is_judged(arm: A) -> bool:
+        return arm.guide == "model" and not (arm.corrupted or arm.control)
+
+    def baselines(name: str, arm: A) -> list[str | None]:
+        others = (other for other, one in shared.items() if one.control or like(one) == like(arm))
+        return [plain.get(like(arm)), *(others if is_judged(arm) else ()), *twins[name]]
+
+    controls = {name: dict.fromkeys(baselines(name, arm)) for name, arm in arms.items()}
     return [
         Comparison(
             arm=name,
             baseline=baseline,
             metric=metric.name,
-            primary=metric.primary and arm.guide == "model" and not arm.corrupted,
+            primary=metric.primary and is_judged(arm),
         )
         for metric in metrics
         for name, arm in arms.items()
-        for baseline in (unguided.get(like(arm)), *twins[name])
+        for baseline in controls[name]
         if baseline and baseline != name
     ]
 
 
 def unguided_arms(config: StudyConfig[A], like: Callable[[A], object]) -> dict[object, str]:
-    """The name of the first unguided arm for each value of `like`.
+    """For each value of `like`, the first unguided arm. One marked `control` comes last.
 
     Args:
         config: The study's.
         like: As in `against_controls`.
     """
-    arms = reversed(config.arms_to_run.items())
-    return {like(arm): name for name, arm in arms if arm.guide == "none"}
+    plain: dict[object, str] = {}
+    for name, arm in sorted(config.arms_to_run.items(), key=lambda pair: pair[1].control):
+        if arm.guide == "none":
+            plain.setdefault(like(arm), name)
+    return plain

@@ -157,6 +157,9 @@ class Study(Generic[C]):
         paper: Gives the published work that it rebuilds.
         main_figure: The figure of its primary metric, which opens its part of the report.
         bounds: Gives the `bounds` of metrics that depend on config, by their names.
+        budgets: Gives what one run may spend, such as `20,000 steps`, for the verdict's sentence.
+            They go by task, and the one under `""` stands for every other task.
+        caveat: A sentence that stands beside each of its verdicts.
     """
 
     title: str
@@ -175,6 +178,8 @@ class Study(Generic[C]):
     paper: Callable[[C], Paper] | None = None
     main_figure: str = "results"
     bounds: Callable[[C], Mapping[str, Bounds]] = lambda _: {}
+    budgets: Callable[[C], Mapping[str, str]] = lambda _: {}
+    caveat: str = ""
 
     def metrics_in(self, config: C) -> tuple[Metric, ...]:
         """Its metrics, with the primary one that an experiment has chosen.

@@ -14,7 +14,7 @@ from guiderail.llm.store import Store
 from guiderail.llm.transcript import read_transcript, usage
 from guiderail.studies.wildfire.guidance import autopilot
 from guiderail.studies.wildfire.guidance.controllers import controller_for
-from guiderail.studies.wildfire.guidance.intervention import on_reports
+from guiderail.studies.wildfire.guidance.intervention import OnReports
 from guiderail.studies.wildfire.guidance.orders.log import Order
 from guiderail.studies.wildfire.guidance.person import replaying
 from guiderail.studies.wildfire.guidance.prompts import Prompts
@@ -110,7 +110,7 @@ def test_steering_is_the_angle_over_15_degrees(degrees, steer):
 
 def test_a_plane_is_flown_to_the_fire_never_drops_meanwhile_and_is_busy_for_300_steps():
     controller = noting(rule)
-    flights, moves, _ = fly(Sky(), on_reports(controller), 301)
+    flights, moves, _ = fly(Sky(), OnReports(controller), 301)
     overridden = np.array([move.overridden[0] for move in moves])
     assert (np.array([move.drop[0] for move in moves]) == ~overridden).all()
     handed_back = overridden[:, 0].argmin()
@@ -138,13 +138,13 @@ def test_an_empty_plane_goes_refills_and_goes_again_until_its_time_is_up():
 
 def test_nobody_is_consulted_until_fire_is_seen():
     controller = noting(rule)
-    fly(Sky(fire=False), on_reports(controller), 5)
+    fly(Sky(fire=False), OnReports(controller), 5)
     assert not controller.reports
 
 
 def test_after_an_unusable_answer_the_controller_rests_for_50_steps():
     controller = noting(lambda _: [Advice({}, (7,), failures=1)])
-    flights, _, _ = fly(Sky(), on_reports(controller), 101)
+    flights, _, _ = fly(Sky(), OnReports(controller), 101)
     assert len(controller.reports) == 3
     counts = {"model_calls": 1, "cache_hits": 2, "parse_failures": 3}
     assert flights[-1].crew.tally(0) == {"tasks_issued": 0, "overridden_share": 0} | counts
@@ -152,7 +152,7 @@ def test_after_an_unusable_answer_the_controller_rests_for_50_steps():
 
 def test_the_end_of_an_episode_clears_everything():
     controller = noting(rule)
-    flights, _, ended = fly(Sky(ends_at=10), on_reports(controller), 12)
+    flights, _, ended = fly(Sky(ends_at=10), OnReports(controller), 12)
     assert (ended[9][0]["tasks_issued"], ended[9][0]["overridden_share"]) == (3, 1)
     assert len(controller.reports) == 2
     assert flights[-1].crew.tally(0)["tasks_issued"] == 3

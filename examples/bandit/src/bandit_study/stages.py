@@ -38,7 +38,7 @@ PPO = PpoSettings(
 
 
 class BanditArm(NoisyArm):
-    LACKS = ("file", "human")
+    LACKS = ("blind", "file", "human")
 
 
 class Config(StudyConfig[BanditArm]):

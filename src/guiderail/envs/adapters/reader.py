@@ -19,6 +19,7 @@ MAX_SITUATION = 64  # numbers
 MAX_FEATURES = 64
 
 Info = Mapping[str, Any]
+Reading = tuple[str, tuple[int, ...]]  # a description, and the rule's choices
 
 
 def _with_info(function: Callable[..., Any]) -> Callable[[Any, Info], Any]:
@@ -97,26 +98,26 @@ class Reader:
         self.functions = {k: of_observations(k, n, READ[k]) for k, n in words.functions.items()}
         self.skills = {skill: of_observations("skills", n) for skill, n in words.skills.items()}
 
-    def read(self, observation: Any, info: Info, *, ruled: bool = True) -> tuple[str, int | None]:
-        """The description, and the place in `actions` of the rule's choice. None is no advice.
+    def read(self, observation: Any, info: Info, *, ruled: bool = True) -> Reading:
+        """The description, and the places in `actions` of those that the rule calls right.
 
         Args:
             observation: As the environment gave it.
-            info: Likewise.
-            ruled: Whether the rule's choice is wanted. If not, it may be left as None.
+            info: That came with it.
+            ruled: Whether the rule's choices are wanted. If not, they may be left empty.
         """
         if self.situation:
             return self.look_up(self.situation(observation).tolist())
-        return self._text(observation, info), self._choice(observation, info) if ruled else None
+        return self._text(observation, info), self._choices(observation, info) if ruled else ()
 
-    def look_up(self, situation: int | list[int]) -> tuple[str, int | None]:
+    def look_up(self, situation: int | list[int]) -> Reading:
         """As `read`, for one result of `situation`.
 
         Args:
             situation: A number, or a list of them.
         """
         seen = tuple(situation) if isinstance(situation, list) else situation
-        return self._text(seen, {}), self._choice(seen, {})
+        return self._text(seen, {}), self._choices(seen, {})
 
     @cached_property
     def situation(self) -> Callable[[Any], Any] | None:
@@ -151,15 +152,20 @@ class Reader:
             )
         return text.strip()
 
-    def _choice(self, observation: Any, info: Info) -> int | None:
-        choice = self._rule(observation, info) if self._rule else None
-        if choice is None:
-            return None
-        if isinstance(choice, str) and choice in self.names:
-            return self.names.index(choice)
-        if isinstance(choice, Integral) and 0 <= int(choice) < len(self.names):
-            return int(choice)
-        raise GuiderailError(
-            f"`rule`: {self._words.rule} should return one of {', '.join(self.names)}, its "
-            f"place in that list from 0, or None, but gave {brief(choice)} for {brief(observation)}"
-        )
+    def _choices(self, observation: Any, info: Info) -> tuple[int, ...]:
+        given = self._rule(observation, info) if self._rule else None
+        if given is None:
+            return ()
+        places = set()
+        for choice in given if isinstance(given, list | tuple | set | frozenset) else [given]:
+            if isinstance(choice, str) and choice in self.names:
+                places.add(self.names.index(choice))
+            elif isinstance(choice, Integral) and 0 <= int(choice) < len(self.names):
+                places.add(int(choice))
+            else:
+                raise GuiderailError(
+                    f"`rule`: {self._words.rule} should return one of {', '.join(self.names)}, its "
+                    f"place in that list from 0, a list of these, or None, but gave {brief(given)} "
+                    f"for {brief(observation)}"
+                )
+        return tuple(sorted(places))

@@ -9,11 +9,11 @@ import numpy as np
 
 from guiderail.errors import GuiderailError
 from guiderail.guidance.calibration import calibrated
-from guiderail.guidance.fidelity import alike, constant_share, top_choice_share
+from guiderail.guidance.fidelity import alike, constant_share, fidelity_luck, top_choice_share
 from guiderail.guidance.guides import Guide, ModelGuide
 from guiderail.guidance.mechanism import Advice, Mechanism, Problem, Review
 from guiderail.guidance.questions import action_question
-from guiderail.guidance.scrambling import scrambled, with_actions_permuted
+from guiderail.guidance.scrambling import blind, scrambled, with_actions_permuted
 from guiderail.guidance.situations import Situation
 from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
@@ -26,22 +26,29 @@ if TYPE_CHECKING:
 
 
 class Advisor:
-    """Scores for some names, from the model, its scrambled twin or the rule, with any noise."""
+    """Scores for some names, from the model, a control made of it or the rule, with any noise."""
 
     def __init__(self, problem: Problem, names: tuple[str, ...], advice: Advice, seed: int) -> None:
         self.names, self._noise, self._seed = names, problem.keys.noise, seed
         self._asked: ModelGuide | None = None
         self._guide: Guide | None = None
         self._waiting: dict[str, None] = {}
-        self._asks = "visits" not in advice
-        self.scores = cache(self._scores)  # from a description and the rule's choice
+        self._asks = not advice.keys() & {"scrambled", "blind"}
+        self.scores = cache(self._scores)  # from a description and the rule's choices
         if problem.model:
             self._asked = ModelGuide(problem.model, problem.instruction, names, problem.prompt)
             self._asked.answers = dict(advice["answers"])
             self._guide = calibrated(self._asked, advice["answers"], advice.get("calibration", 0))
             self.sample = self._guide.scores(advice["answers"])
-            if "visits" in advice:
-                self._guide = scrambled(self._guide, advice["visits"], seed)
+            if "scrambled" in advice:
+                self._guide = scrambled(self._guide, advice["answers"], seed)
+            elif "blind" in advice:
+                self._guide = blind(self._guide, advice["blind"])
+
+    @property
+    def is_model(self) -> bool:
+        """Whether these are a model's own answers, each where it was meant."""
+        return bool(self._asked and self._asks and not self._noise)
 
     def puts_off(self, description: str) -> bool:
         """Whether it is new, and now waits to be asked about with the next that must be.
@@ -54,14 +61,14 @@ class Advisor:
         self._waiting[description] = None
         return True
 
-    def _scores(self, description: str, ruled: int | None) -> np.ndarray:
+    def _scores(self, description: str, ruled: tuple[int, ...]) -> np.ndarray:
         if self._asked and description in self._waiting:
             self._asked.scores(self._waiting)
             self._waiting.clear()
         if self._guide:
             (own,) = self._guide.scores([description])
         else:
-            chosen = [ruled in (None, place) for place in range(len(self.names))]
+            chosen = [not ruled or place in ruled for place in range(len(self.names))]
             if not any(chosen):
                 raise GuiderailError("`rule`: it named a skill, and a prior is over the actions")
             own = np.divide(chosen, sum(chosen))
@@ -101,14 +108,18 @@ class ActionScores(Mechanism):
         return {"answers": guide.answers} | ({"calibration": strength} if strength else {})
 
     def scramble(self, advice: Advice, seed: int) -> Advice:
-        """Each description gets the answer of another, drawn by how often that one is met."""
-        return advice | {"visits": self.problem.situations.descriptions}
+        """`Advisor` permutes the answers, once it has calibrated them."""
+        return advice | {"scrambled": True}
+
+    def blind(self, advice: Advice) -> Advice:
+        return advice | {"blind": self.problem.situations.descriptions}
 
     def review(self, advice: Advice, seed: int) -> Review:
         advisor, seen = self.advisor(advice, seed), self.situations()
         scores = np.array([advisor.scores(one.description, one.ruled) for one in seen])
+        answers = advisor.sample if self.problem.model else scores
         return Review(
-            _fidelity(scores, seen, advisor.sample if self.problem.model else scores),
+            _fidelity(scores, seen, answers, with_luck=advisor.is_model),
             list(map(self._linked, _cases(scores, seen, self.names), seen)),
             tables={"prior": _by_description(scores, seen, self.names)},
         )
@@ -121,10 +132,12 @@ class ActionScores(Mechanism):
 
     def situations(self) -> Sequence[Situation]:
         """With `legal` and `ruled` as places in `names`."""
-        count = len(self.names)
+        seen, count = self.problem.situations.seen, len(self.names)
+        if not self.problem.model:
+            return seen
         return [
-            one if (one.ruled or 0) < count or not self.problem.model else _unruled(one)
-            for one in self.problem.situations.seen
+            one.model_copy(update={"ruled": tuple(at for at in one.ruled if at < count)})
+            for one in seen
         ]
 
 
@@ -137,10 +150,10 @@ class Prior(ActionScores):
         ruled = not self.problem.model
 
         @cache
-        def shaped(description: str, ruled: int | None) -> np.ndarray:
+        def shaped(description: str, ruled: tuple[int, ...]) -> np.ndarray:
             return self.keys.prior.probs(advisor.scores(description, ruled))
 
-        def probs(description: str, ruled: int | None) -> Any:
+        def probs(description: str, ruled: tuple[int, ...]) -> Any:
             if advisor.puts_off(description):
                 return _Later(partial(shaped, description, ruled))
             return shaped(description, ruled)
@@ -182,10 +195,6 @@ class _TopChoice(Coach):
         return self._problem.env.named_choice(best[self._random.integers(len(best))])
 
 
-def _unruled(situation: Situation) -> Situation:
-    return situation.model_copy(update={"ruled": None})
-
-
 def _cases(
     scores: np.ndarray, seen: Sequence[Situation], actions: tuple[str, ...]
 ) -> Iterator[Case]:
@@ -195,23 +204,38 @@ def _cases(
         legal = list(one.legal or range(len(own)))
         names = [actions[at] for at in legal]
         allowed = f" [allowed: {', '.join(names)}]" * (masks[one.description] > 1)
-        rule = actions[one.ruled] if one.ruled is not None and one.ruled in legal else ""
+        right = [at for at in one.ruled if at in legal]
         case = Case.scored(one.description + allowed, names, own[legal])
-        yield case._replace(rule=rule, visits=one.steps)
+        top = {at for at in legal if own[at] == own[legal].max()}
+        rule = " or ".join(actions[at] for at in right)
+        yield case._replace(rule=rule, visits=one.steps, sensible=top < set(right))
 
 
-def _fidelity(scores: np.ndarray, seen: Sequence[Situation], answers: np.ndarray) -> Fidelity:
+def _fidelity(
+    scores: np.ndarray, seen: Sequence[Situation], answers: np.ndarray, *, with_luck: bool
+) -> Fidelity:
     """Agreement with the rule, on the steps where it names a legal action."""
     every = range(scores.shape[1])
-    legal = np.array([np.isin(every, situation.legal or every) for situation in seen])
-    known = [at for at, s in enumerate(seen) if s.ruled is not None and legal[at, s.ruled]]
-    right, steps = [seen[at].ruled or 0 for at in known], [seen[at].steps for at in known]
-    return Fidelity(
-        share=top_choice_share(scores[known], right, legal[known], steps) if known else None,
-        constant=constant_share(right, steps) if known else None,
-        in_sample=True,  # whoever wrote the instruction also wrote the descriptions
-        alike=alike(answers),
-    )
+    legal = np.array([np.isin(every, one.legal or every) for one in seen])
+    right = np.array([np.isin(every, one.ruled) for one in seen]) & legal
+    # It is in sample, since whoever wrote the instruction also wrote the descriptions.
+    fidelity = partial(Fidelity, in_sample=True, alike=alike(answers))
+    if not (known := right.any(axis=1)).any():
+        return fidelity(share=None)
+    steps = np.array([one.steps for one in seen])[known]
+    right, legal, luck = right[known], legal[known], None
+    if with_luck:
+        texts = [one.description for one in seen]
+        _, firsts, places = np.unique(texts, return_index=True, return_inverse=True)
+        by_text, places = scores[firsts], places[known]
+        # Each description counts once, or a few common ones would be all the evidence.
+        weights = steps / np.bincount(places, steps)[places]
+        luck = fidelity_luck(
+            lambda order: top_choice_share(by_text[order[places]], right, legal, weights),
+            len(by_text),
+        )
+    share = top_choice_share(scores[known], right, legal, steps)
+    return fidelity(share=share, constant=constant_share(right, steps), luck=luck)
 
 
 def _by_description(

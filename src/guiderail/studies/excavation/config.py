@@ -99,7 +99,7 @@ class ExcavationArm(PromptsArm):
         prompts: In place of the study's.
     """
 
-    LACKS = ("file", "human")
+    LACKS = ("blind", "file", "human")
     ONLY_FOR: ClassVar = dict.fromkeys(("partition", "delegator", "force", "questions"), ("model",))
 
     partition: Annotated[Method, AnyCase] | None = None

@@ -6,6 +6,11 @@ from guiderail.studies.excavation.config import ExcavationConfig
 from guiderail.studies.excavation.guidance.partition import FAIR
 from guiderail.study import Paper
 
+CAVEAT = (
+    "Not yet a fair test: right answers, given through the model's own prompts, fail as badly as "
+    "the model's."
+)
+
 
 def paper(config: ExcavationConfig) -> Paper:
     return Paper(
@@ -42,7 +47,7 @@ def notes(config: ExcavationConfig) -> list[str]:
         "In both, a rule delegates: an intervention for a stuck machine, or else the driver. "
         "A script intervention is the original's recovery, and a planner intervention hands a "
         "stuck machine to guiderail's scripted planner.",
-        "A scrambled arm takes the model's partition of another site, and draws delegations and "
+        "A scrambled arm permutes the model's partitions among sites, and draws delegations and "
         "the operator's actions at the model's own rates. Fidelity is the share of sites whose "
         f"partition is sound, and gives every machine {FAIR:.0%} of an equal share of the work.",
         "The steps taken and both efficiencies are of finished sites only, so an arm "

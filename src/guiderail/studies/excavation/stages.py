@@ -10,7 +10,7 @@ from guiderail.studies.excavation.datasets.settings import Dataset
 from guiderail.studies.excavation.figures.settings import DigSettings
 from guiderail.studies.excavation.learning.settings import Cloning, Imported, Training
 from guiderail.studies.excavation.metrics import COMPARED, METRICS
-from guiderail.studies.excavation.notes import notes, paper
+from guiderail.studies.excavation.notes import CAVEAT, notes, paper
 from guiderail.studies.excavation.settings import (
     GUIDING,
     PARTITIONING,
@@ -37,8 +37,8 @@ class _Levels:
         config, arm = self.config, self.config.arms_to_run[name]
         partitioning, run, needs = config.partitioning(arm), "partition", {"maps": self.maps}
         if arm.of and partitioning.method == "model":
-            run, needs = "scramble", needs | {"partitions": self.guidance(arm.of)}
-        noise = 1 if run == "scramble" else arm.noise
+            run, needs = "permute", needs | {"partitions": self.guidance(arm.of)}
+        noise = 1 if run == "permute" else arm.noise
         settings = Guidance(
             seeds=config.seeds if noise or partitioning.method == "random" else (),
             noise=noise,
@@ -191,6 +191,8 @@ STUDY = Study(
     notes=notes,
     paper=paper,
     bounds=lambda config: {"rounds": (0, config.max_steps)},
+    budgets=lambda config: {"": f"{config.max_steps:,} steps a site"},
+    caveat=CAVEAT,
     main_figure="completion",
     commands=f"{HERE}.commands.app:app",
 )

@@ -9,7 +9,7 @@ from guiderail.guidance import Mechanism, Problem, mechanism_named
 from guiderail.io import json_text, read_json, write_atomic
 from guiderail.rl import Coaching, Prior
 from guiderail.studies.gymnasium.settings import Advice, Guiding
-from guiderail.study import GuiderailError, Job, Model, Run, seed_folder
+from guiderail.study import GuiderailError, Job, Model, Run, Twin, seed_folder
 
 FILE = "answers.json"
 
@@ -60,6 +60,11 @@ def mechanism_of(
         "get_situations": _not_kept,
     }
     return mechanism_named(advice.mechanism)(Problem(**usual | problem))
+
+
+def as_control(mechanism: Mechanism, advice: dict[str, Any], twin: Twin, seed: int) -> Any:
+    """A model's advice, as its blind or its scrambled arm gets it."""
+    return mechanism.blind(advice) if twin == "blind" else mechanism.scramble(advice, seed)
 
 
 def prompt_in(job: Job[Any], advice: Advice) -> Path | None:

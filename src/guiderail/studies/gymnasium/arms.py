@@ -33,7 +33,7 @@ class GymnasiumArm(PriorArm, Learner):
     """An arm of the study `gymnasium`.
 
     Attributes:
-        mechanism: In place of the study's. An unguided arm gets the observations of that mechanism.
+        mechanism: In place of the study's. An unguided arm only gets that one's observations.
         prompt: In place of the study's.
         prompts: In place of the study's.
         instruction: In place of the study's.
@@ -80,6 +80,11 @@ class GymnasiumArm(PriorArm, Learner):
     @property
     def sees_goals(self) -> bool:
         return self.kind.takes("goals")
+
+    @property
+    def has_blind_twin(self) -> bool:
+        """Whether its mechanism's mean answer would still guide."""
+        return self.kind.blind is not Mechanism.blind
 
     @property
     def plays_for(self) -> str:

@@ -101,8 +101,6 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
         candidates: For `formula`: how many are tried in a brief training, of which the best is
             kept.
         mechanism_options: Keys for a mechanism of your own.
-        scramble: Whether the scrambled arm exchanges answers between situations, or permutes each
-            answer's actions.
         prompt: The template for `prior` and `takeover`. It may use `instruction`, `actions`,
             `description` and `embedded`.
         prompts: The templates of the other mechanisms, by name.
@@ -140,7 +138,6 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
     form: QuestionForm = "auto"
     candidates: Candidates = 1
     mechanism_options: dict[str, JsonValue] = Field(default_factory=dict)
-    scramble: Annotated[Literal["situations", "actions"], AnyCase] = "situations"
     prompt: Prompt
     prompts: dict[str, ProjectFile] = Field(default_factory=dict)
     calibration: Calibration = 0  # as in the release that had no such key
@@ -176,7 +173,8 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
             if arm.guide == "none":
                 yield from ((name + end, point, own) for end, own in self._controls(arm).items())
             elif arm.of:
-                yield from [(name, point, arm)] * (not arm.plays_for)
+                if not arm.plays_for and (arm.guide != "blind" or arm.has_blind_twin):
+                    yield name, point, arm
             else:
                 arm = arm.model_copy(update={"mechanism": arm.mechanism or self.mechanism})
                 if self._in_some_task(requirements.has_guide, arm):
@@ -186,6 +184,15 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
                 elif listed != "scripted" or arm.model_fields_set - OF_USUAL_ARM:
                     needed = f"the study's `{arm.kind.script}`" if arm.kind.script else "`scripted`"
                     raise KeyFaultError("arms", listed, message=f"a scripted arm needs {needed}")
+
+    def references(self, name: str) -> list[str]:
+        """Those with its mechanism, that learn."""
+        arms = self.arms_to_run
+        return [
+            other
+            for other in super().references(name)
+            if arms[other].mechanism == arms[name].mechanism and not arms[other].plays_for
+        ]
 
     def _controls(self, unguided: GymnasiumArm) -> dict[str, GymnasiumArm]:
         """By the end of its name, one for each kind of observation that guided arms have."""
@@ -212,6 +219,8 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
         requirements.check_arms(self)
         if self.trainer_options and not self.trainer:
             raise KeyFaultError("trainer_options", message="needs a `trainer`")
+        if self.guidance_in == "info" and not self.trainer:
+            raise KeyFaultError("guidance_in", message="needs a `trainer`")
         return self
 
     def _check_learner(self, own: Learner, *keys: str) -> None:

@@ -40,6 +40,7 @@ class _Task:
         self.alone = _by_arm(players[players["player"] == "guide"])
         self.random = players["return"][players["player"] == "random"]
         constant = players[players["player"] == "constant"]
+        self.twins = {arm for arm in self.arms if evidence.guides[arm] in ("blind", "scrambled")}
         self.constant, self.action = constant["return"], constant["action"].iloc[0]
 
     def falls_short(self, these: pd.Series, those: pd.Series) -> bool:
@@ -65,25 +66,24 @@ def diagnose(evidence: Evidence) -> Findings:
 
 
 def _learning(task: _Task) -> Findings:
-    ways = task.episodes.columns.intersection(["return", "greedy_return", "sampled_return"])
-    tests = [(arm, way, rows[way]) for arm, rows in task.arms.items() for way in ways]
-    learned = [test for test in tests if _above(test[2], task.random)]
-    arm, _, best = max(learned or tests, key=lambda test: (test[1] == "return", test[2].mean()))
+    """Its figures are of the return that the verdict rests on."""
+    arm, best = max(
+        ((a, rows["return"]) for a, rows in task.arms.items()), key=lambda t: t[1].mean()
+    )
     figures = f"the best, {arm}, returns {_mean(best)}, and random play {_mean(task.random)}"
-    if not learned:
-        cure = "check that the observation holds what the reward depends on, or change `ppo`"
-        if task.random.nunique() == 1:
-            cure = "try an easier task, since random play always gets the same return"
-        text = (
-            f"No arm has learned to beat random play: {figures}. So the verdict says nothing about "
-            f"the guidance. Raise `steps`. If that fails, {cure}."
-        )
+    ways = task.episodes.columns.intersection(["greedy_return", "sampled_return"])
+    if not _above(best, task.random):
+        if any(_above(rows[way], task.random) for rows in task.arms.values() for way in ways):
+            text = "No arm beats random play as it is tested, but some do the other way."
+            yield "learned_the_other_way", f"{text} Set `greedy: auto`."
+            return
+        cure = "check the observation" if task.random.nunique() > 1 else "try an easier task"
+        text = f"No arm has learned to beat random play: {figures}. Raise `steps`, or {cure}."
         yield "nothing_learned", text
     elif _above(task.constant, task.random) and not _above(best, task.constant):
         text = (
             f"No arm clearly beats always choosing '{task.action}', which returns "
-            f"{_mean(task.constant)}: {figures}. Raise `steps`, or pick a task in which the best "
-            "action depends on the situation."
+            f"{_mean(task.constant)}. Raise `steps`, or pick a task where the situation matters."
         )
         yield "constant_suffices", text
     else:
@@ -96,87 +96,65 @@ def _tests(task: _Task) -> Findings:
         end, tested = task.ends[arm]["return"], rows["return"]
         greedy, drawn = (rows.get(way, tested) for way in ("greedy_return", "sampled_return"))
         if task.falls_short(tested, drawn):
-            cure = (
-                f"It returns {_mean(drawn)} when it draws its actions, and gets stuck when it "
-                "takes the likeliest. Set `greedy: false`."
-            )
+            cure = f"It returns {_mean(drawn)} if it draws its actions. Set `greedy: false`."
         elif task.falls_short(tested, end):
-            cure = (
-                "Look for a wrapper that only training has, state that outlives `reset`, or a "
-                "policy that gets stuck when it takes its likeliest action."
-            )
+            cure = "Look for a wrapper that only training has, or state that outlives `reset`."
         else:
-            if task.falls_short(greedy, drawn):
-                stuck.append(f"{arm} ({_mean(greedy)} against {_mean(drawn)})")
+            if task.falls_short(greedy, drawn) and arm not in task.twins:
+                stuck.append(f"{arm} ({_mean(greedy)} greedy, {_mean(drawn)} drawn)")
             continue
         text = (
-            f"The test contradicts training: {arm} ends training at {_mean(end)}, and returns "
-            f"{_mean(tested)} in the test. Do not trust this verdict. {cure}"
+            f"Do not trust this verdict: {arm} ends training at {_mean(end)}, and returns "
+            f"{_mean(tested)} in the test. {cure}"
         )
         yield "test_contradicts_training", text
     if stuck:
-        text = (
-            "Some policies do far worse when they take their likeliest action than when they draw "
-            f"one: {', '.join(stuck)}. Draw their actions if you use them."
-        )
-        yield "greedy_fails", text
+        yield "greedy_fails", f"Draw these policies' actions if you use them: {', '.join(stuck)}."
 
 
 def _scripted(task: _Task) -> Findings:
-    if "scripted" not in (task.evidence.guides[arm] for arm in task.arms):
-        cure = "Add a `rule`, or the `plan`, `progress` or `formula` that your mechanism uses."
+    if not any(
+        task.evidence.guides[arm] == "scripted" for arm in task.arms.keys() - task.evidence.controls
+    ):
+        cure = "Add a `rule`, or your mechanism's `plan`, `progress` or `formula`."
         yield "no_scripted_arm", f"No scripted arm shows if good advice would help. {cure}"
-    rows = task.evidence.against_unguided("scripted", task.evidence.metric.name)
-    if task.evidence.scripted_helps and len(idle := rows["arm"][rows["verdict"] != "better"]):
-        text = (
-            f"Not every scripted arm is shown to help: {', '.join(idle.unique())}. So this task "
-            "says little about a model that guides in the same way."
-        )
-        yield "some_scripts_do_not_help", text
     if task.evidence.scripted_helps is not False:
         return
+    rows = task.evidence.against_unguided("scripted", task.evidence.metric.name)
+    rows = rows[rows["arm"].isin(task.evidence.scripted_arms(helping=False))]
     arm, unguided = rows["arm"].iloc[0], task.arms[rows["baseline"].iloc[0]]["return"]
     alone = task.alone.get(arm, task.arms[arm])["return"]
     if arm in task.alone and not _above(alone, task.random):
-        cure = (
-            f"Played alone, the rule returns {_mean(alone)}, which is not clearly above random "
-            "play. Improve `rule`, and check the order of `actions`."
-        )
+        cure = "Alone it is no better than random play. Check `rule`, and the order of `actions`."
     elif _above(unguided, task.random) and not task.falls_short(unguided, alone):
         cure = (
-            f"Unguided learning already returns {_mean(unguided)}. Add seeds, try a harder task, "
-            "or ask how soon each arm learns, with `primary: training_return` on new seeds."
+            f"Unguided already returns {_mean(unguided)}. Try a harder task, or "
+            "`primary: training_return` on new seeds."
         )
     else:
         cure = "Add seeds or steps, or try other values of `lambda`."
-    text = "Even the scripted guide is not shown to help, so this task says little about any model."
-    yield "scripted_does_not_help", f"{text} {cure}"
+    yield "scripted_does_not_help", f"Even the scripted guide is not shown to help. {cure}"
 
 
 def _guides(task: _Task) -> Findings:
-    """A guide that mostly agrees with the rule can still get stuck alone, so both are told."""
-    for arm, rows in task.alone.items():
-        guide = task.evidence.guides[arm]
+    """A guide that mostly agrees with the rule can still get stuck alone, so both are tried."""
+    for arm, rows in ((arm, rows) for arm, rows in task.alone.items() if arm not in task.twins):
+        is_model = task.evidence.guides[arm] == "model"
         share, constant = rows["fidelity"].mean(), rows["constant_fidelity"].mean()
-        judged = guide == "model" and pd.notna(share)
-        blind = judged and share < constant + LEAD
-        if guide == "scrambled" or (_above(rows["return"], task.constant) and not blind):
-            continue
-        where = ", when it plays alone" * (judged and not blind)
-        text = (
-            f"In arm {arm}, the guide's top choice is no better than the best constant action"
-            f"{where}. Alone it returns {_mean(rows['return'])}, and always choosing "
-            f"'{task.action}' returns {_mean(task.constant)}."
-        )
-        if judged:
-            text += (
-                f" It agrees with the rule on {share:.0%} of steps, and one action everywhere "
-                f"would on {constant:.0%}."
+        if is_model and share < constant + LEAD:
+            text = (
+                f"In arm {arm}, the top choice agrees with the rule on {share:.0%} of steps, and "
+                f"one action everywhere would on {constant:.0%}."
             )
-        if arm in _beat_their_twins(task.evidence):
-            text += " It does beat its scrambled twin, so its other scores carry something."
-        cure = "Read its prior.csv, then reword `describe` or `instruction`, or try a larger model."
-        yield "no_better_than_constant", f"{text} {cure if guide == 'model' else 'Improve `rule`.'}"
+        elif not _above(rows["return"], task.constant):
+            text = (
+                f"Playing alone, the guide of arm {arm} returns {_mean(rows['return'])}, and "
+                f"always choosing '{task.action}' returns {_mean(task.constant)}."
+            )
+        else:
+            continue
+        cure = "Reword `describe` or `instruction`, or try a larger model."
+        yield "no_better_than_constant", f"{text} {cure if is_model else 'Improve `rule`.'}"
 
 
 def _farming(task: _Task) -> Findings:
@@ -190,24 +168,18 @@ def _farming(task: _Task) -> Findings:
         falls, rises = true[1].mean() < true[0].mean(), shaped[1].mean() > shaped[0].mean()
         if rises and (arm in worse or _above(*true) or (falls and _above(*shaped[::-1]))):
             text = (
-                f"The arm {arm} farms its shaping: in training its shaped return rose from "
+                f"The arm {arm} farms its shaping: its shaped return rose from "
                 f"{' to '.join(map(_mean, shaped))}, while its true return went from "
-                f"{' to '.join(map(_mean, true))}. The verdict rests on the true return. Leave out "
-                "`bonus`, or lower `lambda`."
+                f"{' to '.join(map(_mean, true))}. Leave out `bonus`, or lower `lambda`."
             )
             yield "shaping_farmed", text
 
 
 def _takeovers(task: _Task) -> Findings:
     for arm, rows in task.arms.items():
-        if "taken_over" in rows and (rows["taken_over"] == 0).all():
+        if "taken_over" in rows and (rows["taken_over"] == 0).all() and arm not in task.twins:
             cure = "Give a function `stuck`, or set `when: start`."
             yield "never_taken_over", f"In arm {arm}, the guide never took over. {cure}"
-
-
-def _beat_their_twins(evidence: Evidence) -> set[str]:
-    rows = evidence.tables["verdicts"].query("primary and verdict == 'better'")
-    return set(rows["arm"][rows["baseline"].map(evidence.guides) == "scrambled"])
 
 
 def _speed(task: _Task) -> Findings:
@@ -240,10 +212,11 @@ def _metric(task: _Task) -> Findings:
                 "whole budget. That understates any gap. Raise `steps`, or lower `threshold`."
             )
             yield "threshold_not_reached", text
-    if name == "success" and task.episodes[name].nunique() == 1:
+    if name in ("success", "solved") and task.episodes["success"].nunique() == 1:
+        which = "Every" if task.episodes["success"].iloc[0] else "No"
         text = (
-            f"{'Every' if task.episodes[name].iloc[0] else 'No'} test episode counts as a success, "
-            "so that cannot tell the arms apart. Check the key `success`."
+            f"{which} test episode counts as a success, so that cannot tell the arms apart. Check "
+            "the key `success`."
         )
         yield "success_is_constant", text
 

@@ -8,7 +8,13 @@ from typing import Any
 from guiderail.envs import CheckedEnv
 from guiderail.guidance import Mechanism, Situations
 from guiderail.io import write_atomic, write_table
-from guiderail.studies.gymnasium.advising import mechanism_of, prompt_in, read_advice, save_advice
+from guiderail.studies.gymnasium.advising import (
+    as_control,
+    mechanism_of,
+    prompt_in,
+    read_advice,
+    save_advice,
+)
 from guiderail.studies.gymnasium.datasets import read_sample
 from guiderail.studies.gymnasium.settings import Guidance
 from guiderail.study import ADVICE_TEXT, GuiderailError, Job, folders_by_seed, save_cases
@@ -61,8 +67,8 @@ def _write(job: Job[Guidance], mechanism: Mechanism) -> None:
     source = job.settings.advice
     save_advice(job.out, _advice(job, mechanism))
     for seed, folder in folders_by_seed(job.out, job.settings.seeds).items():
-        if source.scrambled:
-            save_advice(folder, mechanism.scramble(read_advice(job.out), seed))
+        if source.twin:
+            save_advice(folder, as_control(mechanism, read_advice(job.out), source.twin, seed))
         review = mechanism.review(read_advice(job.out, seed), seed)
         review.fidelity.save(folder)
         for name, table in review.tables.items():

@@ -45,13 +45,12 @@ def advice_of(task: GymnasiumConfig, arm: GymnasiumArm) -> Advice:
 
     words = task.words(wanted)
     code = words.fingerprint + task.fingerprint(f"mechanism {arm.mechanism}")
-    by_actions = arm.guide == "scrambled" and (task.scramble, arm.mechanism) == ("actions", "prior")
     return Advice(
         words=words.model_copy(update={"fingerprint": code}),
         prompt=None if scripted else _prompt(task, arm),
         instruction="" if scripted else arm.instruction or task.instruction,
-        noise=1 if by_actions else arm.noise,
-        scrambled=arm.guide == "scrambled" and not by_actions,
+        noise=arm.noise,
+        twin=arm.twin,
         mechanism=arm.mechanism,
         keys=MechanismKeys(**{key: value for key, value in keys.items() if value is not None}),
     )

@@ -12,13 +12,10 @@ TESTED = {
     False: "draws its actions",
     "auto": "takes its likeliest action or draws one, whichever did better on other episodes",
 }
-SCRAMBLED = {
-    "situations": "A scrambled arm gives each description the model's answer to another, drawn by "
-    "how often random play meets it, afresh for each seed.",
-    "actions": "A scrambled arm permutes each description's scores, afresh for each seed. A model "
-    "that favours one good action everywhere can beat that control, which `scramble: situations` "
-    "would show.",
-}
+TWINS = (
+    "A scrambled arm permutes the model's answers among the descriptions, afresh for each seed. A "
+    "blind arm gives their mean everywhere, weighted by how often random play meets each."
+)
 
 
 def notes(config: GymnasiumConfig) -> list[str]:
@@ -91,7 +88,7 @@ def _of_prior(config: GymnasiumConfig, usual: str) -> Iterator[str]:
     yield (
         f"Prior: {how} {usual}, and falls to zero over the last {config.lambda_decay:.0%} of "
         f"training. Every prior has a temperature of {config.prior.temperature:g} and a floor of "
-        f"{config.prior.floor:g} times its top weight. {SCRAMBLED[config.scramble]}"
+        f"{config.prior.floor:g} times its top weight. {TWINS}"
     )
 
 

@@ -12,12 +12,12 @@ MISSING = "is missing, or lacks a value"
 
 
 def has_guide(task: TaskKeys, arm: GymnasiumArm) -> bool:
-    """A scripted arm needs its script."""
+    """A scripted arm needs its script, unless its mechanism takes no advice."""
     if arm.guide != "scripted":
         return True
     if script := arm.kind.script:
         return bool(getattr(arm, script, None) or getattr(task, script, None))
-    return arm.kind.scripted is not Mechanism.scripted
+    return arm.kind.scripted is not Mechanism.scripted or arm.kind.ask is Mechanism.ask
 
 
 def has_residual(task: TaskKeys, arm: GymnasiumArm) -> bool:
@@ -66,6 +66,14 @@ def check_arms(config: Any) -> None:
     """A key that changes nothing would let a user believe that it had been tried."""
     if not config.variants:
         raise KeyFaultError("arms", message="none can run; a scripted arm needs the study's `rule`")
+    for name, listed in config.arms.items():
+        for _, arm in listed.variants:
+            if arm.guide == "none" and arm.mechanism not in (None, "prior") and not arm.sees_goals:
+                message = (
+                    "would not act in an arm with `guide: none`. For a control that needs no "
+                    "model, write `guide: scripted, control: true`"
+                )
+                raise KeyFaultError("arms", name, "mechanism", message=message)
     by_name = defaultdict[str, list[Any]](list)
     for listed, _, arm in config.variants.values():
         by_name[listed] += [arm] * (arm.guide in ("scripted", "model"))

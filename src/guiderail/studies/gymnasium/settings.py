@@ -6,7 +6,7 @@ from typing import Literal
 from guiderail.envs import EnvSpec, Trainer, Words, modules_of
 from guiderail.guidance import MECHANISMS, MechanismKeys, Shaping
 from guiderail.rl import MlpSettings, PpoSettings
-from guiderail.study import Settings, renamed
+from guiderail.study import Settings, Twin, renamed, retired
 
 WEIGHTS, CURVE, TEST = "weights.safetensors", "curve.csv", "test.csv"  # of a trained run
 
@@ -29,13 +29,15 @@ class Advice(Settings):
     prompt: Path | None
     instruction: str  # with none, a script advises
     noise: float  # the probability that a description's scores are permuted among the actions
-    scrambled: bool = False  # the model's answers are given where they were not meant
+    twin: Twin | None = None  # the control that is made of the model's answers
     mechanism: str = "prior"
     keys: MechanismKeys = MechanismKeys()
 
+    _stored = retired("scrambled")
+
     @property
     def asks(self) -> bool:
-        return bool(self.instruction) and not self.scrambled
+        return bool(self.instruction) and not self.twin
 
     @property
     def modules(self) -> tuple[str, ...]:

@@ -135,6 +135,7 @@ def _guidance(task: GymnasiumConfig, name: str) -> Stage:
         data=task.data * plays,
         imports=tuple(sorted({*modules})),
         questions=partial(checks.questions, task, arm),
+        tasks=(task.name,),
         **_asking(arm, advice, asks),
     )
 
@@ -234,15 +235,7 @@ def stages(config: GymnasiumConfig) -> list[Stage]:
 def comparisons(config: GymnasiumConfig) -> list[Comparison]:
     """A guide must beat every unguided arm that sees what it sees, such as a tuned one."""
     metrics, arms = STUDY.metrics_in(config)[: len(COMPARED)], config.arms_to_run
-    usual = against_controls(config, metrics, like=lambda arm: arm.sees_goals)
-    unguided = [name for name, arm in arms.items() if arm.guide == "none"]
-    guided = [one for one in usual if one.baseline in unguided and one.arm not in unguided]
-    found = usual + [
-        one.model_copy(update={"baseline": other})
-        for other in unguided
-        for one in guided
-        if other != one.baseline and arms[other].sees_goals == arms[one.arm].sees_goals
-    ]
+    found = against_controls(config, metrics, like=lambda arm: arm.sees_goals)
     found = [
         one.model_copy(update={"primary": False}) if arms[one.arm].plays_for else one
         for one in found
@@ -264,6 +257,9 @@ STUDY: Study[GymnasiumConfig] = Study(
     comparisons=comparisons,
     tables=("curves", "yardsticks"),
     notes=notes,
+    budgets=lambda config: {
+        name: f"{task.steps:,} steps" for name, task in config.tasks_to_run.items()
+    },
     check=checks.problems,
     warnings=checks.warnings,
     diagnose=f"{HERE}.diagnosis:diagnose",

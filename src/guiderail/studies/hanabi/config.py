@@ -232,7 +232,7 @@ class HanabiConfig(StudyConfig[HanabiArm]):
         return [(searcher, partner) for searcher, partner in pairs if searcher]
 
     def _check_arm(self, name: str, arm: HanabiArm) -> None:
-        if arm.guide in ("none", "scrambled"):
+        if arm.guide == "none" or arm.twin:
             return
         keys = ("arms", name, "instruction")
         if arm.instruction not in self.instructions:

@@ -7,6 +7,10 @@ from guiderail.studies.hanabi.settings import Ppo, Q
 from guiderail.study import Paper
 
 PAPER_UPDATES = {"ppo": 750_000, "q": 250_000}
+CAVEAT = (
+    "Not yet a fair test: a small model's impossible choices are ruled out for it after scoring, "
+    "and all seeds share one warm start."
+)
 NAMES = {"ppo": "instructPPO", "q": "instructQ"}
 
 
@@ -35,7 +39,9 @@ def notes(config: HanabiConfig) -> list[str]:
     return [
         f"Two players play the {config.variant} game. Each task is one instruction.",
         *_of_pretrained_and_search(config),
-        "All seeds of a model arm share one set of answers.",
+        "All seeds of a model arm share one set of answers. A scrambled arm permutes them among "
+        "the kinds of last move, afresh for each seed. A blind arm gives their mean after every "
+        "move, weighted by how often random play meets each.",
         "instructPPO is evaluated without the prior. instructQ keeps it in its choices, as in the "
         f"paper. Every pair plays the same {config.games:,} deals, which training never saw.",
         "A seed's cross-play score is shared with the seeds that it played with, so that metric's "
@@ -43,14 +49,22 @@ def notes(config: HanabiConfig) -> list[str]:
     ]
 
 
+def budgets(config: HanabiConfig) -> dict[str, str]:
+    return {"": " or ".join(_played(getattr(config, name)) for name in config.learners)}
+
+
+def _played(learner: Ppo | Q) -> str:
+    games = learner.iterations * learner.games
+    streamed = learner.moves if isinstance(learner, Ppo) else None
+    return f"{games * streamed:,} moves" if streamed else f"{games:,} games"
+
+
 def _budgets(config: HanabiConfig) -> Iterator[str]:
     for name in config.learners:
         learner: Ppo | Q = getattr(config, name)
-        games = learner.iterations * learner.games
-        streamed = learner.moves if isinstance(learner, Ppo) else None
-        played = f"{games * streamed:,} moves" if streamed else f"{games:,} games"
         yield (
-            f"Budget of {NAMES[name]}: {played} and {learner.iterations * learner.updates:,} "
+            f"Budget of {NAMES[name]}: {_played(learner)} and "
+            f"{learner.iterations * learner.updates:,} "
             f"updates for each of {config.seeds_in_words} in every arm. The paper has "
             f"{PAPER_UPDATES[name]:,} updates of 128 games each, some billion moves."
         )

@@ -11,10 +11,10 @@ from guiderail.studies.hanabi.config import FIGURES, SEARCH_FIGURES, HanabiArm, 
 from guiderail.studies.hanabi.evaluation.search.stages import Trained, search_stages
 from guiderail.studies.hanabi.guidance import questions
 from guiderail.studies.hanabi.guidance.descriptions import Dataset, describe
-from guiderail.studies.hanabi.guidance.settings import Asked, Guidance, Imported
+from guiderail.studies.hanabi.guidance.settings import Asked, Control, Guidance, Imported
 from guiderail.studies.hanabi.guidance.told import read_instruction
 from guiderail.studies.hanabi.learning.pretrained.settings import Adoption, Source
-from guiderail.studies.hanabi.notes import notes, paper
+from guiderail.studies.hanabi.notes import CAVEAT, budgets, notes, paper
 from guiderail.studies.hanabi.settings import Entrant, Evaluation, Training
 from guiderail.study import (
     Comparison,
@@ -74,7 +74,7 @@ def stages(config: HanabiConfig) -> list[Stage]:
     entrants, trained = [], {}
     all_runs: dict[str, Stage] = {}
     for name, arm in config.arms_to_run.items():
-        told = arm.instruction if arm.guide != "scrambled" else None
+        told = None if arm.twin else arm.instruction
         text = config.instructions[told].text if told else None
         prior = {}
         if arm.pretrained:
@@ -216,16 +216,17 @@ def _evaluate(
 
 def _guidance(config: HanabiConfig, name: str, arm: HanabiArm) -> Stage:
     instruction = config.instructions[arm.instruction or ""]
-    stage = partial(guidance_stage, config, name, f"{HERE}.guidance.stage:{arm.guide}")
+    function = "twin" if arm.twin else arm.guide
+    stage = partial(guidance_stage, config, name, f"{HERE}.guidance.stage:{function}")
     common: dict[str, Any] = {
         "variant": config.variant,
         "rule": instruction.rule,
         "noise": arm.noise,
         "seeds": config.guidance_seeds(arm),
     }
-    if arm.of:
+    if arm.of and arm.twin:
         source = _guidance(config, arm.of, config.arms_to_run[arm.of])
-        return stage(Guidance(**common), needs={"model": source})
+        return stage(Control(twin=arm.twin, **common), needs={"model": source})
     if arm.file:
         return stage(Imported(path=arm.file, **common), files=(arm.file,))
     if not arm.answered_by:
@@ -264,5 +265,7 @@ STUDY: Study[HanabiConfig] = Study(
     notes=notes,
     paper=paper,
     bounds=bounds,
+    budgets=budgets,
+    caveat=CAVEAT,
     commands=f"{HERE}.commands.app:app",
 )

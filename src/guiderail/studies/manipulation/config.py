@@ -95,7 +95,7 @@ class ManipulationArm(PromptsArm):
         prompts: In place of the study's.
     """
 
-    LACKS = ("human",)
+    LACKS = ("blind", "human")
     READS_FILE = "file"
     ONLY_FOR: ClassVar = {"reward": ("none",), "questions": ("model",)}
 

@@ -1,10 +1,26 @@
 """What the report says of the manipulation study's method and budget."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from guiderail.report import readable
 from guiderail.studies.manipulation.config import ManipulationConfig
 from guiderail.study import Paper
+
+CAVEAT = (
+    "Not yet a fair test: the unguided arm lacks the controller and has another reward, and the "
+    "prompts give much of the plan away."
+)
+
+
+def budgets(config: ManipulationConfig) -> dict[str, str]:
+    """Of the model arms, by task."""
+    found = defaultdict[str, dict[str, None]](dict)
+    for name, arm in config.arms_to_run.items():
+        for task in config.tasks_of(arm) if arm.guide == "model" else ():
+            steps = 0 if arm.learner == "none" else config.learning(task, name, arm).steps
+            found[task][f"{steps:,} training steps"] = None
+    return {task: " or ".join(own) for task, own in found.items()}
 
 
 def paper(config: ManipulationConfig) -> Paper:

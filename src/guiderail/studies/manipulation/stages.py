@@ -13,7 +13,7 @@ from guiderail.studies.manipulation.config import FIGURES, ManipulationArm, Mani
 from guiderail.studies.manipulation.figures.settings import Drawing
 from guiderail.studies.manipulation.learning.settings import Budget
 from guiderail.studies.manipulation.metrics import COMPARED, METRICS
-from guiderail.studies.manipulation.notes import notes, paper
+from guiderail.studies.manipulation.notes import CAVEAT, budgets, notes, paper
 from guiderail.studies.manipulation.settings import (
     ASKING,
     Cloning,
@@ -199,6 +199,8 @@ STUDY = Study(
     tables=("plans", "curves", "modes"),
     notes=notes,
     paper=paper,
+    budgets=budgets,
+    caveat=CAVEAT,
     main_figure="success",
     check=lambda config: check_scenes(config.problems()),
     cannot_run=cannot_run,

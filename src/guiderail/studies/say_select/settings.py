@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from guiderail.guidance import Shaping
-from guiderail.study import Count, Settings, Share
+from guiderail.study import Count, Settings, Share, Twin
 
 
 class Learner(Settings):
@@ -34,6 +34,11 @@ class Learner(Settings):
 class Guidance(Settings):
     noise: float
     seeds: tuple[int, ...]  # none, where all seeds get the same prior
+
+
+class Control(Settings):
+    twin: Twin
+    seeds: tuple[int, ...]
 
 
 class Scripted(Guidance):

@@ -69,13 +69,14 @@ def stages(config: SaySelectConfig) -> list[Stage]:
 
 def _guidance(config: SaySelectConfig, name: str) -> Stage:
     arm = config.arms_to_run[name]
-    stage = partial(guidance_stage, config, name, f"{HERE}.guidance.stage:{arm.guide}")
+    function = "twin" if arm.twin else arm.guide
+    stage = partial(guidance_stage, config, name, f"{HERE}.guidance.stage:{function}")
     noise, seeds = arm.noise, config.guidance_seeds(arm)
     if arm.guide == "scripted":
         return stage(settings.Scripted(noise=noise, seeds=seeds, weight=config.scripted_weight))
-    if arm.of:
+    if arm.of and arm.twin:
         needs = {"model": _guidance(config, arm.of)}
-        return stage(settings.Guidance(noise=0, seeds=seeds), needs=needs)
+        return stage(settings.Control(twin=arm.twin, seeds=seeds), needs=needs)
     path = arm.file or arm.prompt or config.prompt
     return stage(
         settings.FromFile(noise=noise, seeds=seeds, path=path),
@@ -117,7 +118,8 @@ def notes(_: SaySelectConfig) -> list[str]:
         "A speaker sees which of five balls pay, and says a number. A listener picks a ball or "
         "quits. Many codes win, and the instruction asks for the natural one.",
         "All seeds of a model arm share one set of five answers, so intervals cover the chance in "
-        "training, and not the choice of prompt or model. Scrambling is redrawn for each seed.",
+        "training, and not the choice of prompt or model. The scrambled arm permutes them afresh "
+        "for each seed, and the blind arm gives their mean for every number.",
         "As in the paper, the prior is part of the listener's policy at evaluation too, and a run "
         "keeps its best-scoring tables, tested on all 25 layouts.",
     ]
@@ -132,4 +134,5 @@ STUDY = Study(
     tables=("curves", "policy"),
     notes=notes,
     paper=paper,
+    budgets=lambda config: {"": f"{config.episodes:,} episodes"},
 )

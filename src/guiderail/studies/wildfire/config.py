@@ -158,8 +158,6 @@ class WildfireConfig(StudyConfig[WildfireArm]):
         mediator: Whether a model helps the grammar to read a person's orders.
         ask_ahead: Whether the guidance stage asks all 81 of a small model's questions, so that
             training never loads it.
-        scramble: Whether the scrambled arm takes the answer to another report, or shuffles the
-            regions' names.
         prompts: The prompt files.
         steps: Plane steps of each training run, rounded up to whole iterations.
         train_maps: How many.
@@ -178,7 +176,6 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     override_mode: Annotated[OverrideMode, AnyCase]
     mediator: Annotated[Literal["model", "grammar"], AnyCase]
     ask_ahead: bool = False  # an earlier release's stored answers may not cover those questions
-    scramble: Annotated[Literal["situations", "actions"], AnyCase] = "situations"
     prompts: PromptFiles
     steps: Count
     train_maps: Maps
@@ -277,11 +274,10 @@ class WildfireConfig(StudyConfig[WildfireArm]):
         model = self.model_of(arm)
         form = (arm.questions or model.form) if model else None
         files = self.prompt_files(controller, form) if form else {}
-        scramble = self.scramble if arm.guide == "scrambled" else None
         return Control(
             controller=controller,
-            noise=1 if scramble == "actions" else arm.noise,
-            scrambled=scramble == "situations",
+            noise=arm.noise,
+            twin=arm.twin,
             form=form,
             prompts={name: arm.prompts.get(name, path) for name, path in files.items()},
             log=arm.file,

@@ -6,10 +6,10 @@ from guiderail.studies.wildfire.config import WildfireConfig
 from guiderail.studies.wildfire.settings import Control
 from guiderail.study import Paper
 
-SCRAMBLED = {
-    "situations": "follows the answer to another report that it has met",
-    "actions": "shuffles the regions' names in each answer afresh",
-}
+CAVEAT = (
+    "Not yet a fair test: guiderail's autopilot keeps even the scripted rule from helping, and a "
+    "small model only has to repeat where the fire is."
+)
 
 
 def paper(config: WildfireConfig) -> Paper:
@@ -50,7 +50,9 @@ def notes(config: WildfireConfig) -> list[str]:
         "burnt.",
         "Fidelity is the share of tasks in the tests that send a plane to a region where fire was "
         "reported.",
-        f"A scrambled arm asks its model arm's questions, and {SCRAMBLED[config.scramble]}.",
+        "A scrambled arm follows the model's answer to another report, with the regions of the "
+        "fires and of the planes permuted afresh for each seed. A blind arm follows its answer to "
+        "any report that it has lately met.",
         *_of_arms(config),
     ]
 

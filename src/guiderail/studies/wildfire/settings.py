@@ -7,7 +7,7 @@ from pydantic import Field
 
 from guiderail.envs.wildfire.tasks import TASKS, Rewards
 from guiderail.rl import PpoSettings
-from guiderail.study import AnyCase, Form, Settings
+from guiderail.study import AnyCase, Form, Settings, Twin, retired
 
 HERE = "guiderail.studies.wildfire"
 SCRAMBLING = f"{HERE}.guidance.scrambling"
@@ -97,17 +97,19 @@ class Control(Settings):
 
     controller: Literal["none", "rule", "rule_llm", "language", "human"] = "none"
     noise: float = 0.0  # the chance that the regions' names are shuffled in an order
-    scrambled: bool = False  # each report gets the answer to another
+    twin: Twin | None = None  # the control that is made of the controller's answers
     form: Form | None = None  # of the questions; None asks no model
     prompts: dict[str, Path] = Field(default_factory=dict)
     log: Path | None = None  # of a person's orders
+
+    _stored = retired("scrambled")
 
     @property
     def modules(self) -> tuple[str, ...]:
         """Its controller's and then, with noise, the scrambler's. They too are imported by name."""
         if self.controller == "none":
             return ()
-        corrupted = bool(self.noise or self.scrambled)
+        corrupted = bool(self.noise or self.twin)
         return f"{HERE}.guidance.{CONTROLLERS[self.controller]}", *[SCRAMBLING] * corrupted
 
 

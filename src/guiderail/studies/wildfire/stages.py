@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from guiderail.studies.wildfire.config import FIGURES, WildfireArm, WildfireConfig
 from guiderail.studies.wildfire.evaluation.labels import HELP_OFF, HELP_ON, RANDOM_PILOT
 from guiderail.studies.wildfire.metrics import COMPARED, METRICS
-from guiderail.studies.wildfire.notes import notes, paper
+from guiderail.studies.wildfire.notes import CAVEAT, notes, paper
 from guiderail.studies.wildfire.settings import (
     HERE,
     Control,
@@ -180,6 +180,8 @@ STUDY = Study(
     tables=("curves",),
     notes=notes,
     paper=paper,
+    budgets=lambda config: {"": f"{config.steps:,} plane steps"},
+    caveat=CAVEAT,
     main_figure="help_on_off",
     check=check,
     warnings=WildfireConfig.unity_doubts,

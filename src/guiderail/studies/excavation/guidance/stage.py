@@ -57,7 +57,7 @@ def partition(job: Job[Guidance]) -> None:
         save_cases(job.out, [*linked, *ahead])
 
 
-def scramble(job: Job[Guidance]) -> None:
+def permute(job: Job[Guidance]) -> None:
     maps = _maps(job)
     for seed in job.settings.seeds:
         given = read_partitions(folder_for(job.inputs["partitions"], seed))
@@ -67,7 +67,7 @@ def scramble(job: Job[Guidance]) -> None:
 def _swapped(
     settings: Guidance, maps: Maps, given: Mapping[str, Sequence[Partition]], seed: int
 ) -> dict[str, list[Partition]]:
-    """A site that noise hits gets that of another of its level, mended by the same rule."""
+    """A site that noise hits gets that of any site of its level, mended by the same rule."""
     limits, partitions = settings.partitioning.limits, {}
     for level in maps:
         own, stream = given[level], (seed, LEVELS.index(level))

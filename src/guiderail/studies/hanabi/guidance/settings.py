@@ -4,7 +4,7 @@ from pathlib import Path
 
 from guiderail.envs.hanabi.variants import Hint, VariantName
 from guiderail.studies.hanabi.guidance.questions import Form
-from guiderail.study import Settings
+from guiderail.study import Settings, Twin
 
 
 class Guidance(Settings):
@@ -18,6 +18,10 @@ class Asked(Guidance):
     form: Form
     prompt: Path
     instruction: Path
+
+
+class Control(Guidance):
+    twin: Twin
 
 
 class Imported(Guidance):

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from guiderail.envs.hanabi.variants import KINDS, VARIANTS, Hint, Variant
-from guiderail.guidance import alike, deranged
+from guiderail.guidance import alike, exchanged
 from guiderail.studies.hanabi.guidance import prior_file, questions
 from guiderail.studies.hanabi.guidance.descriptions import read_descriptions
-from guiderail.studies.hanabi.guidance.settings import Asked, Guidance, Imported
+from guiderail.studies.hanabi.guidance.settings import Asked, Control, Guidance, Imported
 from guiderail.studies.hanabi.guidance.told import load_prior, read_instruction
 from guiderail.study import Fidelity, Job, folder_for, folders_by_seed, save_cases, seed_folder
 
@@ -53,13 +53,14 @@ def with_noise(variant: Variant, prior: np.ndarray, noise: float, seed: int) -> 
 
 
 def scramble(variant: Variant, prior: np.ndarray, seed: int) -> np.ndarray:
-    """Each kind of last move is answered with rows that were meant for another kind."""
+    """The kinds of last move are permuted, and each takes the rows of the kind in its place."""
     random = np.random.default_rng([seed, SCRAMBLING])
     kinds = np.array([last.kind for last in variant.last_moves])
     rows = np.arange(len(kinds))
-    for kind, donor in zip(KINDS, deranged(KINDS, random), strict=True):
-        theirs = random.permutation(np.flatnonzero(kinds == donor))
-        rows[kinds == kind] = np.resize(theirs, (kinds == kind).sum())
+    for kind, donor in zip(KINDS, exchanged(KINDS, random), strict=True):
+        if donor != kind:
+            theirs = random.permutation(np.flatnonzero(kinds == donor))
+            rows[kinds == kind] = np.resize(theirs, (kinds == kind).sum())
     return prior[rows]
 
 
@@ -87,13 +88,21 @@ def file(job: Job[Imported]) -> None:
     _publish(job.settings, job.out, np.array(prior, float), in_sample=False)
 
 
-def scrambled(job: Job[Guidance]) -> None:
+def blind(variant: Variant, prior: np.ndarray) -> np.ndarray:
+    """Every last move gets the mean row, weighted by how often random play meets each."""
+    from guiderail.studies.hanabi.guidance.visits import visits  # only this control needs JAX
+
+    return np.tile(np.average(prior, axis=0, weights=visits(variant)), (len(prior), 1))
+
+
+def twin(job: Job[Control]) -> None:
     variant = VARIANTS[job.settings.variant]
     for seed in job.settings.seeds:
         source = folder_for(job.inputs["model"], seed)
         prior = np.array(load_prior(source))
-        in_sample = Fidelity.read(source).in_sample
-        _save(job.settings, job.out / seed_folder(seed), scramble(variant, prior, seed), in_sample)
+        is_blind = job.settings.twin == "blind"
+        prior = blind(variant, prior) if is_blind else scramble(variant, prior, seed)
+        _save(job.settings, job.out / seed_folder(seed), prior, Fidelity.read(source).in_sample)
 
 
 def _publish(settings: Guidance, out: Path, prior: np.ndarray, in_sample: bool) -> None:

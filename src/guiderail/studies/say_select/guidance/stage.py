@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from guiderail.envs.say_select.convention import BALLS, CHOICES, NUMBERS
-from guiderail.guidance import alike, deranged, top_choice_share, with_noise
+from guiderail.guidance import alike, exchanged, fidelity_luck, top_choice_share, with_noise
 from guiderail.studies.say_select.guidance.prior_file import Prior, read_prior, write_prior
 from guiderail.studies.say_select.guidance.questions import questions
-from guiderail.studies.say_select.settings import FromFile, Guidance, Scripted
+from guiderail.studies.say_select.settings import Control, FromFile, Guidance, Scripted
 from guiderail.study import (
     Case,
     Fidelity,
@@ -48,16 +48,21 @@ def file(job: Job[FromFile]) -> None:
     _publish(job.settings, job.out, read_prior(job.files[job.settings.path]))
 
 
-def scrambled(job: Job[Guidance]) -> None:
+def twin(job: Job[Control]) -> None:
+    """A speaker says each number as often, so the blind answer is the plain mean."""
     for seed in job.settings.seeds:
         prior = read_prior(folder_for(job.inputs["model"], seed) / "prior.csv")
-        _save(job.out / seed_folder(seed), corrupted(prior, 1, seed))
+        if job.settings.twin == "blind":
+            prior = [np.mean(prior, axis=0).tolist()] * len(prior)
+        else:
+            prior = exchanged(prior, np.random.default_rng(seed))
+        _save(job.out / seed_folder(seed), prior)
 
 
 def corrupted(prior: Prior, noise: float, seed: int) -> Prior:
-    """With that probability, a row is replaced by another."""
+    """With that probability, a row is replaced by the one that scrambling would give."""
     random = np.random.default_rng(seed)
-    return with_noise(prior, deranged(prior, random), noise, random)
+    return with_noise(prior, exchanged(prior, random), noise, random)
 
 
 def _publish(settings: Guidance, out: Path, prior: Prior) -> None:
@@ -69,4 +74,5 @@ def _save(folder: Path, prior: Prior) -> None:
     write_prior(folder / "prior.csv", prior)
     # There are only five cases, so whoever wrote a prompt has seen them all.
     share = top_choice_share(prior, NUMBERS)
-    Fidelity(share=share, in_sample=True, alike=alike(prior)).save(folder)
+    luck = fidelity_luck(lambda order: top_choice_share(np.array(prior)[order], NUMBERS), BALLS)
+    Fidelity(share=share, in_sample=True, alike=alike(prior), luck=luck).save(folder)

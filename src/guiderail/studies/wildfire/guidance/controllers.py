@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from guiderail.envs.wildfire.island import REGIONS
-from guiderail.studies.wildfire.guidance.intervention import Guide, on_reports
+from guiderail.studies.wildfire.guidance.intervention import Guide, OnReports
 from guiderail.studies.wildfire.guidance.orders.task_lines import fault_in, read_tasks
 from guiderail.studies.wildfire.guidance.prompts import Prompts, key_of
 from guiderail.studies.wildfire.guidance.reports import Advice, Controller, Report
@@ -16,7 +16,7 @@ from guiderail.study import Model
 
 
 def make_guide(control: Control, files: Mapping[Path, Path], model: Model, *_: object) -> Guide:
-    return on_reports(controller_for(control, model, Prompts.of(control, files)))
+    return OnReports(controller_for(control, model, Prompts.of(control, files)))
 
 
 def controller_for(control: Control, model: Model, prompts: Prompts) -> Controller:

@@ -21,8 +21,10 @@ def guide_for(
     if not control.modules:
         return None
     guide: Guide = import_module(control.modules[0]).make_guide(control, files, model, phase, heard)
+    if control.twin == "scrambled":
+        guide = import_module(SCRAMBLING).scrambled(guide, seed)
     if control.noise:
         guide = import_module(SCRAMBLING).noisy(guide, (BASE_SEEDS[phase], seed), control.noise)
-    if control.scrambled:
-        guide = import_module(SCRAMBLING).Scrambled(guide, (BASE_SEEDS[phase], seed))
+    if control.twin == "blind":
+        guide = import_module(SCRAMBLING).Blind(guide, (BASE_SEEDS[phase], seed))
     return guide

@@ -56,13 +56,15 @@ def reporting(view: View, free: Bool[Any, "envs planes"]) -> Bool[Any, "envs"]:
     return free.any(axis=1) & seeing.any(axis=1)
 
 
-def on_reports(controller: Controller) -> Guide:
-    def guide(view: View, free: np.ndarray, ground: Ground) -> dict[int, Advice]:
+class OnReports(NamedTuple):
+    """The guide that tells a controller of each env where there is something to report."""
+
+    controller: Controller
+
+    def __call__(self, view: View, free: np.ndarray, ground: Ground) -> dict[int, Advice]:
         envs = np.flatnonzero(reporting(view, free)).tolist()
         reports = [report_of(view, env, free[env]) for env in envs]
-        return dict(zip(envs, controller(reports), strict=True)) if envs else {}
-
-    return guide
+        return dict(zip(envs, self.controller(reports), strict=True)) if envs else {}
 
 
 def report_of(view: View, env: int, free: np.ndarray) -> Report:

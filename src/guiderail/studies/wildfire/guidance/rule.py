@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import dist
 
 from guiderail.envs.wildfire.island import WAYPOINTS
-from guiderail.studies.wildfire.guidance.intervention import Guide, on_reports
+from guiderail.studies.wildfire.guidance.intervention import Guide, OnReports
 from guiderail.studies.wildfire.guidance.reports import Advice, Report
 
 
@@ -18,4 +18,4 @@ def rule(reports: Sequence[Report]) -> list[Advice]:
 
 
 def make_guide(*_: object) -> Guide:
-    return on_reports(rule)
+    return OnReports(rule)

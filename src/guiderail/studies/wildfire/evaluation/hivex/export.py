@@ -71,8 +71,8 @@ def _write_card(out: Path, arm: str, training: Training, best: Best) -> str:
     name = cards.card_name(best, arm, backend)
     (source,) = (out / backend / arm).glob(f"results/*/train/{cards.train_name(best)}")
     card = shutil.copytree(source, out / "cards" / name)
-    noise = 1 if training.control.scrambled else training.control.noise
-    corruption = ", scrambled" if noise == 1 else f", {noise:.0%} scrambled" * bool(noise)
+    noise, twin = training.control.noise, training.control.twin
+    corruption = f", {twin}" if twin else f", {noise:.0%} scrambled" * bool(noise)
     controller = training.control.controller + corruption
     cards.write_card(
         card,
