@@ -9,7 +9,8 @@ import pytest
 
 import guiderail
 from guiderail import GuiderailError
-from guiderail.guidance import alike, deranged, top_choice_share
+from guiderail.guidance import alike, constant_share, exchanged, fidelity_luck, top_choice_share
+from guiderail.guidance.scrambling import blind
 from guiderail.llm.config import DEFAULT_MODEL
 from support.project import shipped
 
@@ -75,43 +76,38 @@ def test_a_guide_refuses_what_would_give_wrong_scores(served, tmp_path):
         (lambda: guiderail.ModelGuide(model, "Obey.", ["a", "a"]), "two or more distinct"),
         (lambda: guiderail.ModelGuide("gpt-4o", "Obey.", ACTIONS), r"get_model\('gpt-4o'\)"),
         (lambda: guiderail.ModelGuide(model, "Go.", ACTIONS, prompt).scores(SITUATIONS), "never"),
-        (lambda: guiderail.scrambled(guide_of(**served), ["one", "one"]), "two or more situations"),
+        (lambda: guiderail.scrambled(guide_of(**served), []), "should hold some situations"),
     ]:
         with pytest.raises(GuiderailError, match=message):
             wrong()
 
 
-def test_scrambled_keeps_the_answers_and_gives_each_to_another_situation(served, server):
+def test_scrambled_gives_the_same_answers_in_any_order(served, server):
     guide, orders = guide_of(**served), set()
     own = guide.scores(SITUATIONS)
-    for seed in range(8):
+    for seed in range(40):
         control = guiderail.scrambled(guide, SITUATIONS * 2, seed=seed)
         scores = control.scores(SITUATIONS)
         order = scores.argmax(axis=1)
         assert (scores == own[order]).all()
         assert sorted(order) == [0, 1, 2]
-        assert (order != [0, 1, 2]).all()
         assert (
             guiderail.scrambled(guide, SITUATIONS[::-1], seed).scores(SITUATIONS) == scores
         ).all()
         unseen = control.scores(["a new sign"] * 2)
         assert unseen.tolist() in [[row, row] for row in own.tolist()]
         orders.add(tuple(order))
-    assert (len(orders), len(server.seen), control.actions) == (2, 3, tuple(ACTIONS))
+    assert (len(orders), len(server.seen), control.actions) == (6, 3, tuple(ACTIONS))
 
 
-def test_with_counts_a_situation_draws_another_by_how_often_that_is_met(served):
+def test_scrambling_ignores_visits_and_the_blind_answer_is_weighted_by_them(served):
     guide, visits = guide_of(**served), dict(zip(SITUATIONS, (6, 3, 1), strict=True))
     twins = (guiderail.scrambled(guide, visits, seed) for seed in range(1000))
     givers = np.array([twin.scores([*SITUATIONS, "new"]).argmax(axis=1) for twin in twins])
     shares = [np.bincount(column, minlength=3) / 1000 for column in givers.T]
-    expected = [[0, 3 / 4, 1 / 4], [6 / 7, 0, 1 / 7], [2 / 3, 1 / 3, 0], [0.6, 0.3, 0.1]]
-    assert np.array(shares) == pytest.approx(np.array(expected), abs=0.04)
-    assert not np.diag(shares).any()
-    alone = guiderail.scrambled(guide, {SITUATIONS[1]: 5})
-    assert alone.scores(SITUATIONS).argmax(axis=1).tolist() == [1, 1, 1]
-    with pytest.raises(GuiderailError, match="a count above zero"):
-        guiderail.scrambled(guide, dict.fromkeys(SITUATIONS, 0))
+    assert np.array(shares) == pytest.approx(1 / 3, abs=0.05)
+    mean = np.array([0.6, 0.3, 0.1]) @ guide.scores(SITUATIONS)
+    assert blind(guide, visits).scores([*SITUATIONS, "new"]) == pytest.approx(np.tile(mean, (4, 1)))
 
 
 def test_the_measures_of_guidance():
@@ -120,7 +116,23 @@ def test_the_measures_of_guidance():
     assert top_choice_share(scores, [0, 1, 1], [[True, True, False]], [2, 1, 1]) == 0.5
     assert alike([[0.9, 0.1], [0.87, 0.13]])
     assert not alike(scores)
-    assert len({tuple(deranged("abcd", np.random.default_rng(n))) for n in range(99)}) == 9
+    assert len({tuple(exchanged("abcd", np.random.default_rng(n))) for n in range(299)}) == 24
+    either = [[True, True, False], [False, True, False], [False, True, True]]
+    assert (top_choice_share(scores, either), constant_share(either)) == (2 / 3, 1)
+
+
+@pytest.mark.parametrize(
+    ("answers", "right", "luck"),
+    [
+        ([0, 1, 2, 3, 4], [0, 1, 2, 3, 4], 1 / 120),
+        ([0, 0, 1, 1], [0, 0, 1, 1], 1 / 6),
+        ([0, 0, 0, 0], [0, 0, 0, 1], 1),
+        ([0, 1] * 20, [0, 1] * 20, 1 / 2000),
+    ],
+)
+def test_the_luck_of_a_fidelity_is_the_share_of_orders_that_reach_it(answers, right, luck):
+    found = fidelity_luck(lambda order: np.mean(np.array(answers)[order] == right), len(answers))
+    assert found == pytest.approx(luck)
 
 
 TABLE = pd.DataFrame(

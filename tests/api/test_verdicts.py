@@ -55,42 +55,68 @@ class Streak(Signs):
         return observation, self.obeyed * ended, ended, *rest
 
 
+class Lanes(Streak):
+    """Each sign stands in one of six lanes, so that a random order of the answers is seldom right."""
+
+    def seen(self):
+        observation, info = super().seen()
+        return observation, info | {"lane": self.np_random.integers(6)}
+
+
+def in_lane(sign, info):
+    return f"the sign says {SIDES[sign]} in lane {info['lane']}"
+
+
 # Unguided PPO sees six rewards, which is too few to learn from.
 BRIEF = {"seeds": 8, "greedy": False, "lambda_": 20, "steps": 128, "episodes": 5}
 BRIEF |= {"ppo": SMALL["ppo"] | {"lr": 0.002, "epochs": 4, "normalise": False}}
 
 
-@pytest.mark.parametrize("scramble", ["situations", "actions"])
-def test_a_model_with_one_answer_is_never_said_to_have_helped(run, server, scramble):
+def test_a_model_with_one_answer_is_matched_by_its_average_answer(run, server):
     server.answer = lambda _: Say("right")
-    result = run(partial(Streak, right=0.9), **BRIEF, rule=None, scramble=scramble)
+    result = run(partial(Streak, right=0.9), **BRIEF, rule=None)
     assert verdict(result, "model") == "better"
-    assert result.findings[0] == "It is not shown that the model helped (a first look)."
+    assert result.decisions.loc[0, ["outcome", "matched_by"]].tolist() == ["matched", "blind"]
+    assert "is not shown to beat its own average answer" in result.findings[0]
     assert "always choosing 'right'" in found(result)["no_better_than_constant"]
-    model, twin = (
-        result.episodes.set_index("arm")["return"][arm].tolist() for arm in ("model", "scrambled")
-    )
-    assert (model == twin) == (scramble == "situations")
+    returns = result.episodes.set_index("arm")["return"]
+    assert returns["model"].tolist() == returns["scrambled"].tolist() == returns["blind"].tolist()
+
+
+def test_wrong_advice_beside_a_wrong_rule_says_nothing_of_the_model(run, server):
+    server.answer = lambda seen: Say("left" if "says right" in seen.text else "right")
+    arms = {"blind": None, "scrambled": None}
+    result = run(Streak, **BRIEF, rule=lambda sign: 1 - sign, arms=arms, guides_alone=False)
+    assert verdict(result, "model") == verdict(result, "scripted") == "worse"
+    assert list(result.decisions["outcome"]) == ["uninformative"]
+    assert result.findings[0].endswith("so this says nothing of the model.")
 
 
 @pytest.mark.slow
 def test_with_looks_each_task_trains_only_until_it_is_decided(run):
-    tasks = {"signs": Streak, "flat": {"environment": Streak, "steps": 16, "ppo": {"lr": 1e-12}}}
+    tasks = {"signs": Lanes, "flat": {"environment": Lanes, "steps": 16, "ppo": {"lr": 1e-12}}}
     keys = BRIEF | {"seeds": {"looks": [8, 9]}, "rule": lambda _, info: info["sign"]}
-    result = run(tasks, **keys, guides_alone=False)
+    result = run(tasks, **keys, describe=in_lane, guides_alone=False)
     decided = result.decisions.set_index("task")[["seeds", "outcome"]].T.to_dict("list")
     assert decided == {"signs": [8, "helped"], "flat": [9, "not_shown"]}
-    assert result.trained == 4 * (8 + 9)
+    assert result.trained == 5 * (8 + 9)
     assert result.curves.groupby("task")["seed"].max().to_dict() == {"signs": 7, "flat": 8}
-    assert any("over the tasks as a whole" in line for line in result.findings)
+    assert result.findings[0].startswith("Over the tasks as a whole")
 
 
 def test_a_model_that_matches_the_rule_is_said_to_have_helped(run):
-    result = run(Streak, **BRIEF, rule=lambda _, info: info["sign"])
-    assert result.findings[0] == "Yes, the model helped (a first look)."
+    result = run(Lanes, **BRIEF, describe=in_lane, rule=lambda _, info: info["sign"])
+    sentence = "At 128 steps and 8 seeds (a first look), the model helped."
+    assert result.findings == (sentence,)
+    assert result.decisions["fidelity_luck"].item() == pytest.approx(1 / 924, abs=0.002)
+    lines = repr(result).splitlines()
+    assert [line.partition(" ")[0] for line in lines[2:]] == [
+        *("Arm", "Model", "Unguided", "Blind", "Scrambled", "Scripted")
+    ]
     assert list(found(result)) == ["learned", "scripted_helps"]
     alone = result.yardsticks.groupby(["player", "arm"])["return"].mean()
-    assert alone["guide"].to_dict() == {"model": 20, "scrambled": 0, "scripted": 20}
+    assert alone["guide", "model"] == alone["guide", "scripted"] == 20
+    assert alone["guide", "scrambled"] == pytest.approx(10, abs=3)
     assert alone["random", ""] == pytest.approx(10, abs=1)
     assert result.guidance["constant_fidelity"].max() == pytest.approx(0.5, abs=0.08)
 
@@ -115,7 +141,7 @@ def test_it_says_when_nothing_was_learned_and_the_rule_is_no_use(run):
     result = run(Lottery, arms=arms, primary="success", folder="runs")
     said = found(result)
     assert list(said) == ["nothing_learned", "scripted_does_not_help", "no_better_than_constant"]
-    assert "Improve `rule`" in said["scripted_does_not_help"]
+    assert "Check `rule`" in said["scripted_does_not_help"]
     assert result.episodes["success"].equals(result.episodes["return"])
     assert all(text in repr(result) for text in said.values())
     page = result.report.read_text()
@@ -144,12 +170,12 @@ def test_several_tasks_have_their_own_keys_verdicts_and_figures(run):
     result = run(tasks, **keys, guides_alone=False, episodes=2, folder="runs")
     assert set(result.verdicts.query("primary")["metric"]) == {"steps_to_threshold"}
     assert result.episodes.groupby("task", sort=False)["arm"].nunique().to_dict() == {
-        "short signs": 4,
-        "long": 3,
-        "FrozenLake-v1": 3,
+        "short signs": 5,
+        "long": 4,
+        "FrozenLake-v1": 4,
     }
     assert set(result.episodes.query("task == 'long'")["steps_to_threshold"]) == {32}
-    assert "9 of 9 runs did not reach" in found(result, "long")["threshold_not_reached"]
+    assert "12 of 12 runs did not reach" in found(result, "long")["threshold_not_reached"]
     assert "threshold_not_reached" not in found(result, "short signs")
     assert len(result.figures) == 3
     assert (
@@ -162,8 +188,9 @@ def test_the_model_must_beat_a_tuned_baseline_too(run):
     arms = {"unguided": {"ppo": {"lr": 1e-5}}, "tuned": tuned}
     result = run(partial(Signs, length=20), **BRIEF | {"steps": 256}, rule=None, arms=arms)
     primary = result.verdicts.query("primary").set_index("baseline")["verdict"]
-    assert primary["unguided"] == primary["scrambled"] == "better" != primary["tuned"]
-    assert not result.findings[0].startswith("Yes")
+    assert primary["unguided"] == "better" != primary["tuned"]
+    assert result.decisions.loc[0, ["outcome", "matched_by"]].tolist() == ["matched", "tuned"]
+    assert result.findings[0].endswith("is not shown to beat the control 'Tuned'.")
 
 
 def tally(env, seed, steps, sloppy=False):
@@ -177,16 +204,28 @@ def tally(env, seed, steps, sloppy=False):
 
 @pytest.mark.parametrize("guidance_in", ["reward", "info"])
 def test_a_users_trainer_gets_the_guidance_the_controls_and_a_test_without_them(run, guidance_in):
-    """The scrambled guide is always wrong, and outweighs the reward."""
+    """The blind guide is wrong for the rarer sign, and outweighs the reward."""
     keys = {"lambda_": 1, "lambda_decay": 0, "guidance_in": guidance_in, "folder": "runs"}
-    result = run(trainer=tally, **keys)
-    returns = result.episodes.groupby("arm")["return"].mean().to_dict()
-    assert returns == {"unguided": 1, "scripted": 1, "model": 1, "scrambled": guidance_in == "info"}
+    run = partial(run, partial(Signs, right=0.7))
+    result = run(trainer=tally, **keys | {"lambda_": 5})
+    returns = result.episodes.groupby("arm")["return"].mean()
+    assert returns[["unguided", "scripted", "model"]].tolist() == [1, 1, 1]
+    assert (returns["blind"] == 1) == (guidance_in == "info")
     assert result.curves["return"].between(0, 1).all()
     assert ("reward shaping" in result.report.read_text()) == (guidance_in == "reward")
     again = run(trainer=tally, arms={"unguided": {"trainer_options": {"sloppy": True}}}, **keys)
     assert again.trained == 3
     assert "64 steps in one run and 192 in another" in found(again)["unequal_budgets"]
+
+
+def test_a_rule_may_call_several_actions_right(run, server):
+    """The third action does as the first, and the model prefers it."""
+    server.answer = lambda seen: Say("right" if "says right" in seen.text else "port")
+    keys = {"actions": {"left": 0, "right": 1, "port": 0}, "seeds": 1, "folder": "runs"}
+    keys["arms"] = dict.fromkeys(["unguided", "blind", "scrambled"])
+    result = run(rule=lambda sign: "right" if sign else ["left", "port"], **keys)
+    assert result.guidance.set_index("arm")["fidelity"].to_dict() == {"scripted": 1, "model": 1}
+    assert "2 questions: 2 right" in result.report.read_text()
 
 
 def test_a_trainer_is_for_one_agent(run):
@@ -275,6 +314,6 @@ def test_the_stable_baselines3_example_reaches_a_verdict_in_30_lines(served, ser
     monkeypatch.setattr(guiderail, "run", lambda *given, **own: real(*given, **own | keys))
     result = runpy.run_path(str(example))["result"]
     assert len(example.read_text().splitlines()) <= 30
-    assert len(result.verdicts.query("primary")) == 2
+    assert len(result.verdicts.query("primary")) == 3
     returns = result.episodes.groupby("arm")["return"].mean()
-    assert returns["model"] == returns["scripted"] > 3 * returns["scrambled"]
+    assert returns["model"] == returns["scripted"] > 3 * returns["blind"]

@@ -4,13 +4,14 @@ import pandas as pd
 import pytest
 
 from guiderail.errors import GuiderailError
-from guiderail.report import display, findings, latex
+from guiderail.report import display, findings, latex, printed
+from guiderail.report.outcomes import verdicts_of
 from guiderail.report.specs import ArmSpec, SummarySpec
 from guiderail.report.summary import with_verdicts
 from guiderail.report.terms import arm_label
 from guiderail.stats import verdicts
 from guiderail.stats.design import Design
-from guiderail.stats.terms import Comparison, Metric
+from guiderail.stats.terms import Answers, Comparison, Metric
 
 METRICS = (Metric(name="win_rate", meaning="it wins", primary=True, yes_or_no=True, top=1),)
 GUIDES = {"unguided": "none", "model": "model", "scrambled": "scrambled"}
@@ -40,6 +41,8 @@ def study(alike=False, seeds=10, margin=None, **wins):
         tables=(),
         evaluations=(),
         design=Design(looks=[seeds], margin=margin),
+        roles={"unguided": "unguided", "scrambled": "scrambled"},
+        budgets={"": "500 steps"},
     )
     cost = {"calls": 5, "input_tokens": 90, "output_tokens": 10, "list_price_usd": 0.0004}
     guidance = cost | {
@@ -50,82 +53,89 @@ def study(alike=False, seeds=10, margin=None, **wins):
         "fidelity": 1,
     }
     tables = {"episodes": episodes, "diagnosis": episodes[:0]}
-    return spec, with_verdicts(spec, tables, pd.DataFrame([guidance])), Path("no results")
+    tables = with_verdicts(spec, tables, {("model", "t"): Answers(alike)})
+    return spec, tables | {"guidance": pd.DataFrame([guidance])}, Path("no results")
+
+
+def said(spec, tables, results):
+    """The printed sentence, and all that the report adds to it."""
+    caveats = [
+        text
+        for verdict in verdicts_of(spec, tables)
+        for text in findings.caveats(spec, verdict, verdict.outcomes[0], results)
+    ]
+    notes = printed.notes(spec, tables, results)
+    return printed.blocks(spec, tables)[0].sentence, " ".join(dict.fromkeys([*notes, *caveats]))
+
+
+TEN = "At 500 steps and 10 seeds, "
+UNDECIDED = TEN + "there is too little evidence to tell whether the model helped."
+MATCHED = (
+    TEN + "the model beat unguided, but is not shown to beat its own answers in a random order "
+    "(the scrambled arm)."
+)
 
 
 @pytest.mark.parametrize(
     ("wins", "answer", "detail"),
     [
+        ((0, 10, 0), TEN + "the model helped.", "5 calls, 100 tokens and $0.00040"),
+        ((0, 10, 9), MATCHED, "too few to find any gain"),
+        ((0, 2, 0), UNDECIDED, "a gain of 0.5 or more"),
         (
-            {"unguided": 0, "model": 10, "scrambled": 0},
-            "Yes, the model helped.",
-            "5 calls, 100 tokens and $0.00040",
-        ),
-        (
-            {"unguided": 0, "model": 10, "scrambled": 9},
-            "It is not shown that the model helped.",
-            "too few to find any gain",
-        ),
-        (
-            {"unguided": 0, "model": 2, "scrambled": 0},
-            "It is not shown that the model helped.",
-            "a gain of 0.6 or more",
-        ),
-        (
-            {"unguided": 0, "model": 10},
-            "It is not shown that the model helped.",
+            (0, 10),
+            TEN + "the answers of the model helped, but luck is not ruled out.",
             "no scrambled control",
         ),
         (
-            {"unguided": 10, "model": 0, "scrambled": 0},
-            "No, the model did worse than a control.",
-            "in 0 of 10 seeds",
+            (0, 10, 2),
+            TEN + "the answers of the model helped, but about 1 random order in 7 does as well.",
+            "Agreement with a scripted rule can",
         ),
+        ((10, 0, 0), TEN + "the model did worse than unguided.", ""),
+        ({"alike": True, "unguided": 0, "model": 10, "scrambled": 0}, MATCHED, "same everywhere"),
         (
-            {"alike": True, "unguided": 0, "model": 10, "scrambled": 0},
-            "It is not shown that the model helped.",
-            ": better.",
-        ),
-        (
-            {"seeds": 6, "unguided": 0, "model": 6, "scrambled": 0},
-            "Yes, the model helped (a first look).",
+            {"seeds": 6, "unguided": 6, "model": 0, "scrambled": 0},
+            "At 500 steps and 6 seeds (a first look), the model did worse than unguided.",
             "With fewer than 10 seeds this is a first look",
         ),
-        (
-            {"unguided": 2, "model": 7, "scrambled": 2},
-            "It is not shown that the model helped.",
-            "about 17 seeds an arm would decide it.",
-        ),
-        (
-            {"unguided": 2, "model": 5, "scrambled": 5},
-            "It is not shown that the model helped.",
-            "even 1,000 seeds would not show",
-        ),
+        ((2, 7, 2), UNDECIDED, "about 14 seeds an arm would decide it."),
+        ((2, 5, 5), UNDECIDED, "even 1,000 seeds would not show"),
         (
             {"margin": 0.4, "unguided": 0, "model": 0, "scrambled": 0},
-            "No, the model gave no gain above the margin.",
-            "95% interval -0.278 to 0.278",
+            TEN + "the model gave no gain above the margin.",
+            "The margin is 0.4",
         ),
-        ({"unguided": 3}, "No verdict on a model.", "needs a model arm"),
+        ((3,), "No verdict on a model. That needs a model arm and its controls.", ""),
     ],
 )
-def test_the_model_helped_only_if_it_beats_both_controls(wins, answer, detail):
-    ((headline, details),) = findings.headlines(*study(**wins)).items()
-    assert f"{headline}." == answer
-    assert detail in details[""]
+def test_each_outcome_is_one_sentence_with_its_budget(wins, answer, detail):
+    wins = wins if isinstance(wins, dict) else dict(zip(GUIDES, wins, strict=False))
+    sentence, details = said(*study(**wins))
+    assert sentence == answer
+    assert detail in details
+
+
+def test_the_printed_table_has_each_mean_and_the_gap_to_it():
+    ((_, table),) = printed.blocks(*study(unguided=0, model=10, scrambled=9)[:2])
+    assert display.left_aligned(table).splitlines() == [
+        "Arm        Win rate  Model's gap (95% interval)  Model is",
+        "Model      1",
+        "Unguided   0         +1 (0.608 to 1)             better",
+        "Scrambled  0.9       +0.1 (-0.189 to 0.404)      unclear",
+    ]
 
 
 def test_remarks_follow_the_numbers():
     assert "Every arm reaches the top" in next(findings.remarks(*study(unguided=10, model=10)))
-    short, alike = findings.remarks(*study(alike=True, unguided=9, model=10))
+    (short,) = findings.remarks(*study(unguided=9, model=10))
     assert short == "Short of the top win rate of 1: Unguided."
-    assert "scrambling them changes nothing" in alike
 
 
 def test_latex_has_labels_escaped_and_no_word_for_a_missing_test():
     spec, tables, _ = study(seeds=2, unguided=1, model=2)
     arms = [arm.model_copy(update={"label": "50% & up"}) for arm in spec.arms[:1]]
-    spec = SummarySpec(**dict(spec) | {"arms": [*arms, *spec.arms[1:]]})
+    spec = SummarySpec(**spec.model_dump() | {"arms": [*arms, *spec.arms[1:]]})
     text = latex.summary_latex(spec, tables["summary"])
     assert "Arm & Seeds & Win rate \\\\" in text
     assert "50\\% \\& up & 2 & 0.5 [0.0945, 0.905] \\\\" in text
@@ -137,12 +147,11 @@ def outcome_of(scores, **metric):
     """For a model arm and both its controls, from each seed's score."""
     spec, tables, results = study(**dict.fromkeys(GUIDES, 0), seeds=len(scores["model"]))
     measured = [Metric(name="win_rate", meaning="the score", primary=True, **metric)]
-    spec = SummarySpec(**dict(spec) | {"metrics": measured})
+    spec = SummarySpec(**spec.model_dump() | {"metrics": measured})
     episodes = tables["episodes"].assign(win_rate=[x for arm in GUIDES for x in scores[arm]])
     given = {"episodes": episodes, "diagnosis": episodes[:0]}
-    tables = with_verdicts(spec, given, tables["guidance"])
-    ((headline, details),) = findings.headlines(spec, tables, results).items()
-    return headline, details[""], tables
+    tables = with_verdicts(spec, given, {}) | {"guidance": tables["guidance"]}
+    return *said(spec, tables, results), tables
 
 
 def test_no_gain_is_said_to_be_findable_that_the_metric_has_no_room_for():
@@ -153,20 +162,19 @@ def test_no_gain_is_said_to_be_findable_that_the_metric_has_no_room_for():
     assert (tables["summary"]["low"].min(), tables["summary"]["high"].max()) == (0, 25)
 
 
-def test_an_interval_that_leaves_out_zero_and_is_not_shown_names_the_correction():
-    scores = {"unguided": [0, 1, 2], "model": [2.5, 3.5, 4.5], "scrambled": [2, 3, 4]}
-    headline, details, tables = outcome_of(scores)
-    assert headline.startswith("It is not shown")
-    assert "against unguided leaves out 0, but its test does not pass once it is corr" in details
+def test_a_gain_that_is_withheld_says_why():
+    scores = {"unguided": [0] * 10, "model": [4, 6] * 5, "scrambled": [0] * 9 + [100]}
+    sentence, details, tables = outcome_of(scores)
+    assert sentence == UNDECIDED
+    assert "The gain over unguided is small beside the best score" in details
     assert list(display.verdicts_view(tables["verdicts"])["verdict"]) == [
-        "not shown, once corrected",
+        "not shown, as a success may be rare",
         "not shown",
     ]
 
 
 def test_an_arm_that_lacks_only_a_control_is_not_told_to_add_seeds():
-    ((_, details),) = findings.headlines(*study(unguided=0, model=10)).items()
-    assert "would" not in details[""]
+    assert "would" not in said(*study(unguided=0, model=10))[1]
 
 
 @pytest.mark.parametrize(

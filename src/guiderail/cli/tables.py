@@ -9,7 +9,8 @@ from typer import Argument, Option
 from guiderail.errors import GuiderailError
 from guiderail.io.text import plain
 
-Columns = Arms = list[str] | None
+Columns = list[str] | None
+Arms = list[str] | None
 TABLES, FOLDERS = "For a table", "For logs and charts"
 
 

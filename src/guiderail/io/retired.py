@@ -13,7 +13,7 @@ def retired(key: str) -> Any:
         key: One that the class no longer has. Where it mattered, the stage now has other settings.
     """
 
-    def without(_: type, data: Any) -> Any:
+    def without(data: Any) -> Any:
         return {k: v for k, v in data.items() if k != key} if isinstance(data, Mapping) else data
 
-    return model_validator(mode="before")(classmethod(without))
+    return model_validator(mode="before")(without)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -64,5 +65,5 @@ def decisions(spec: StudyAnalysis, samples: Samples, decided: list[looks.Decisio
         rows.append(
             (*one.setting, one.arm, *design, ruling.outcome, needed, *luck, ruling.matched_by)
         )
-    kinds = {"seeds_to_decide": "Int64", "luck": float, "fidelity_luck": float}
+    kinds: Any = {"seeds_to_decide": "Int64", "luck": "float", "fidelity_luck": "float"}
     return pd.DataFrame(rows, columns=COLUMNS).astype(kinds)

@@ -80,12 +80,12 @@ def diagnose(spec: SummarySpec, tables: Mapping[str, pd.DataFrame]) -> pd.DataFr
         evidence = Evidence(own, guides, metric)
         found = own["diagnosis"].reindex(columns=["finding", "text"]).to_numpy().tolist()
         found += resolve_name(spec.diagnose)(evidence) if spec.diagnose else []
-        found += [pair for pair in _scripted(evidence) if pair[0] not in dict(found)]
+        found += [pair for pair in of_scripted_arms(evidence) if pair[0] not in dict(found)]
         rows += [(*place, *pair) for pair in found]
     return pd.DataFrame(rows, columns=[*PLACE, "finding", "text"])
 
 
-def _scripted(evidence: Evidence) -> Iterator[tuple[str, str]]:
+def of_scripted_arms(evidence: Evidence) -> Iterator[tuple[str, str]]:
     if evidence.tables["summary"]["seeds"].max() < MIN_SEEDS:
         yield "few_seeds", f"No comparison has a verdict below {MIN_SEEDS} seeds. Raise `seeds`."
         return

@@ -12,7 +12,7 @@ from guiderail.stats.outcomes import Ruling
 from guiderail.stats.spending import thresholds
 from guiderail.stats.statistics import ALPHA
 from guiderail.stats.terms import Analysis, Answers, Comparison, Metric
-from guiderail.stats.verdicts import Samples, Scores, Setting, Judged
+from guiderail.stats.verdicts import Judged, Samples, Scores, Setting
 
 ARM = [*Setting._fields, "arm"]
 # By a model arm and a task. Those under the task "" stand for every other.

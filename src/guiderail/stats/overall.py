@@ -83,7 +83,7 @@ def judge(samples: Samples, analysis: Analysis, answers: looks.AnswersByTask) ->
     look's count, since how many more a task has depends on its results.
     """
     most, rows = analysis.design.looks[0], []
-    found = defaultdict[tuple[str, ...], dict[Comparison, list[Setting]]](dict)  # by place and arm
+    found = defaultdict[tuple[str, str, str, str], dict[Comparison, list[Setting]]](dict)
     seen = defaultdict[Setting, list[float]](list)
     for setting, wanted, arm, baseline in verdicts.pairs(samples, analysis.comparisons):
         if wanted.primary and min(len(arm), len(baseline)) >= MIN_SEEDS:
@@ -93,13 +93,13 @@ def judge(samples: Samples, analysis: Analysis, answers: looks.AnswersByTask) ->
     several = {key: {c: on for c, on in own.items() if len(on) > 1} for key, own in found.items()}
     arms = Counter(key[:3] for key, controls in several.items() if controls)
     for key, controls in ((key, controls) for key, controls in several.items() if controls):
-        level, own = ALPHA / arms[key[:3]], {}
+        level, own = ALPHA / arms[key[:3]], dict[str, tuple[Any, ...]]()
         for wanted, tasks in controls.items():
             metric = analysis.metric(wanted.metric)
             sides = [[samples[t][a, metric.name] for t in tasks] for a in (key[3], wanted.baseline)]
             seeds = min(most, *(len(sample) for side in sides for sample in side))
-            raw = [np.array([sample[:seeds] for sample in side]) for side in sides]
-            figures = _figures(*raw, [seen[task] for task in tasks], metric, level)
+            mine, theirs = (np.array([sample[:seeds] for sample in side]) for side in sides)
+            figures = _figures(mine, theirs, [seen[task] for task in tasks], metric, level)
             own[wanted.baseline] = (wanted.baseline, metric.name, len(tasks), seeds, *figures)
         beats = {baseline: row[-1] for baseline, row in own.items()}
         outcome = _outcome(samples, controls, beats, analysis, answers, level)

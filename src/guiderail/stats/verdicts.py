@@ -70,12 +70,14 @@ def seed_means(episodes: pd.DataFrame, metrics: Sequence[Metric]) -> Samples:
     means = values.groupby(run, sort=False).mean()
     best = (values * [metric.sign for metric in metrics]).groupby(run[:-1], sort=False).max()
     found = defaultdict[Setting, Scores](Scores)
-    by_arm = means.groupby(level=list(range(len(run) - 1)), sort=False)
-    for ((*setting, arm), seeds), peaks in zip(by_arm, best.to_numpy(), strict=True):
-        for name, sample, peak in zip(names, seeds.to_numpy().T, peaks, strict=True):
+    best_of: dict[Any, Any] = dict(zip(best.index, best.to_numpy(), strict=True))
+    by_arm: Any = means.groupby(level=list(range(len(run) - 1)), sort=False)
+    for key, seeds in by_arm:
+        setting, arm = Setting(*key[:-1]), key[-1]
+        for name, sample, peak in zip(names, seeds.to_numpy().T, best_of[key], strict=True):
             if not np.isnan(peak):
-                scores = found[Setting(*setting)]
-                scores[arm, name], scores.best_episodes[arm, name] = sample[~np.isnan(sample)], peak
+                found[setting][arm, name] = sample[~np.isnan(sample)]
+                found[setting].best_episodes[arm, name] = peak
     return dict(found)
 
 

@@ -134,7 +134,7 @@ class Arm(Settings):
     @property
     def twin(self) -> Twin | None:
         """Which kind of control it is, if it is made from a model arm's answers."""
-        return self.guide if self.guide in TWINS else None  # type: ignore[return-value]
+        return self.guide if self.guide in TWINS else None
 
     @property
     def corrupted(self) -> bool:

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from guiderail.report.diagnosis import diagnose
+from guiderail.report.diagnosis import Evidence, of_scripted_arms
 from guiderail.report.specs import ArmSpec, SummarySpec
-from guiderail.stats import verdicts
+from guiderail.report.summary import with_verdicts
 from guiderail.studies.gymnasium.stages import COMPARED, STUDY
 from guiderail.study import Comparison
 
@@ -15,7 +15,14 @@ PLACE = {"study": "gymnasium", "task": "t", "backend": "b", "condition": ""}
 
 
 def findings(
-    test, training=None, end=None, constant=0.0, model_alone=8.0, seeds=5, primary="return"
+    test,
+    training=None,
+    end=None,
+    constant=0.0,
+    model_alone=8.0,
+    seeds=5,
+    primary="return",
+    greedy=None,
 ):
     """Random play returns 1, and the rule 9. The first three hold a level for each arm."""
     random = np.random.default_rng(0)
@@ -31,6 +38,7 @@ def findings(
         )
 
     episodes = arms(test).assign(training_return=arms(training or test)["return"], success=0.0)
+    episodes["greedy_return"] = arms(greedy or test)["return"]
     guides = arms([0, 9, model_alone, 1], player="guide", fidelity=0.9, constant_fidelity=0.5)
     blind = rows(1, player="random"), rows(constant, player="constant", action="jump")
     metrics = [metric.model_copy(update={"primary": metric.name == primary}) for metric in COMPARED]
@@ -40,24 +48,21 @@ def findings(
         for m in metrics
         for arm, other in pairs
     ]
-    samples = verdicts.seed_means(episodes, metrics)
     tables = {
         "episodes": episodes,
         "curves": arms(end or test, step=100),
         "yardsticks": pd.concat([guides.query("arm != 'unguided'"), *blind], ignore_index=True),
-        "summary": verdicts.summarise(samples, metrics),
-        "verdicts": verdicts.judge(samples, metrics, comparisons),
         "diagnosis": episodes[:0],
     }
     specs = [
         ArmSpec(name=a, guide=g, model="", revision="", server=False, stages=(), seeded={})
         for a, g in GUIDES.items()
     ]
-    empty = {"comparisons": (), "tables": (), "evaluations": (), "design": {"looks": [3]}}
+    empty = {"comparisons": comparisons, "tables": (), "evaluations": (), "design": {"looks": [5]}}
     spec = SummarySpec(
         study="gymnasium", arms=specs, metrics=metrics, diagnose=STUDY.diagnose, **empty
     )
-    table = diagnose(spec, tables)
+    table = with_verdicts(spec, tables, {})["diagnosis"]
     return dict(zip(table["finding"], table["text"], strict=True))
 
 
@@ -84,17 +89,30 @@ def test_a_sound_experiment_has_only_good_news():
             "worse in the test",
         ),
         ({"test": [9, 9, 9, 9], "training": GOOD}, "learned_sooner", "`primary: training_return`"),
-        ({"test": [9, 9, 9, 9]}, "scripted_does_not_help", "Unguided learning already returns"),
+        ({"test": [9, 9, 9, 9]}, "scripted_does_not_help", "Unguided already returns"),
         ({"test": [2, 2, 2, 2]}, "scripted_does_not_help", "other values of `lambda`"),
-        ({"test": GOOD, "model_alone": 0}, "no_better_than_constant", "when it plays alone"),
-        (
-            {"test": GOOD, "model_alone": 0},
-            "no_better_than_constant",
-            "does beat its scrambled twin",
-        ),
+        ({"test": GOOD, "model_alone": 0}, "no_better_than_constant", "Playing alone"),
         ({"test": GOOD, "seeds": 2}, "few_seeds", "Raise `seeds`"),
         ({"test": GOOD, "primary": "success"}, "success_is_constant", "No test episode"),
     ],
 )
 def test_what_is_wrong_is_said_with_its_cure(keys, finding, words):
     assert words in findings(**keys)[finding]
+
+
+def test_figures_are_of_the_return_that_is_judged_and_never_of_the_other_way_of_testing():
+    found = findings([1, 1, 1, 1], greedy=[7, 1, 1, 1])
+    assert "Set `greedy: auto`" in found["learned_the_other_way"]
+    assert not found.keys() & {"learned", "nothing_learned"}
+    assert "scripted, returns 9" in findings(GOOD, greedy=[20, 9, 8, 3])["learned"]
+
+
+def test_where_only_some_scripted_arms_help_each_line_names_its_own():
+    rows = [("scripted_a", "better"), ("scripted_b", "unclear")]
+    shared = {"baseline": "unguided", "metric": "return", "primary": False, "seeds": 5}
+    verdicts = pd.DataFrame(rows, columns=["arm", "verdict"]).assign(**PLACE, **shared)
+    guides = {"unguided": "none", "scripted_a": "scripted", "scripted_b": "scripted"}
+    evidence = Evidence({"verdicts": verdicts, "summary": verdicts}, guides, COMPARED[0])
+    helps, idle = dict(of_scripted_arms(evidence)).values()
+    assert helps.startswith("The scripted guide helps in scripted_a,")
+    assert idle.startswith("The scripted guide is not shown to help in scripted_b,")

@@ -28,4 +28,5 @@ def visits(variant: Variant) -> Int[np.ndarray, " last_moves"]:
         start = state, playing, jnp.zeros(len(variant.last_moves), int)
         return jax.lax.while_loop(lambda carry: ~carry[0].done, move, start)[2]
 
-    return np.asarray(jax.jit(jax.vmap(game))(jax.random.split(jax.random.key(0), GAMES))).sum(0)
+    games = jax.jit(jax.vmap(game))(jax.random.split(jax.random.key(0), GAMES))
+    return np.asarray(games.sum(axis=0))

@@ -1,6 +1,7 @@
 """Taking planes over: when a controller is consulted, and what becomes of its tasks."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import jax
@@ -56,7 +57,8 @@ def reporting(view: View, free: Bool[Any, "envs planes"]) -> Bool[Any, "envs"]:
     return free.any(axis=1) & seeing.any(axis=1)
 
 
-class OnReports(NamedTuple):
+@dataclass(frozen=True)
+class OnReports:
     """The guide that tells a controller of each env where there is something to report."""
 
     controller: Controller

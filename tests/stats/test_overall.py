@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from guiderail.stats import overall
-from guiderail.stats.terms import Comparison, Metric
+from guiderail.stats.terms import Analysis, Comparison, Metric
 from guiderail.stats.verdicts import Setting
 
 TRIALS = 1000
@@ -66,7 +66,8 @@ def judged(scale=1, most=10, lower_is_better=False):
     }
     wanted = [Comparison(arm="model", baseline="unguided", metric="m", primary=True)]
     metric = Metric(name="m", meaning="", lower_is_better=lower_is_better)
-    return overall.judge(samples, [metric], wanted, most).iloc[0]
+    analysis = Analysis(metrics=[metric], comparisons=wanted, design={"looks": [most]})
+    return overall.judge(samples, analysis, {}).iloc[0]
 
 
 def test_no_task_weighs_more_for_its_units_or_its_seeds():

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from guiderail.stats.statistics import contrast, estimate, holm, smallest_gain
+from guiderail.stats.statistics import contrast, estimate, smallest_gain
 
 TRIALS = 10_000
 SHAPES = {
@@ -57,10 +57,6 @@ def test_constants():
     assert contrast(np.full(10, 1 + 1e-9), np.ones(10)) == (0, 0, 0, "none", 1)
     assert contrast(np.full(3, 5.0), np.full(3, 2.0)).p == pytest.approx(0.1)
     assert contrast(np.full(4, 5.0), np.full(4, 2.0)).p == pytest.approx(2 / 70)
-
-
-def test_holm():
-    assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
 
 
 def test_the_smallest_gain_is_one_that_would_be_found():

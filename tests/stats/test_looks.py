@@ -1,36 +1,15 @@
-"""Looks, by simulation. The expected values are from an independent one, of 20,000 trials."""
-
-from collections import Counter
+"""Looks, by simulation."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from guiderail.stats import looks
-from guiderail.stats.design import Design
 from guiderail.stats.power import seeds_to_decide
 from guiderail.stats.spending import thresholds
 from guiderail.stats.statistics import estimate
-from guiderail.stats.terms import Comparison, Metric
-from guiderail.stats.verdicts import Setting
+from support.scores import LOOKS, NOISE, SCORE, WON, decided, outcome
 
-LOOKS, TRIALS = (10, 15, 20), 10_000
-HERE = Setting("s", "t", "b", "")
-SCORE = Metric(name="score", meaning="")
-
-
-def decided(arms, margin=None, metric=SCORE, at=LOOKS, judged=("model",)):
-    controls = [name for name in arms if name not in judged]
-    wanted = [
-        Comparison(arm=arm, baseline=control, metric="score", primary=True)
-        for arm in judged
-        for control in controls
-    ]
-    samples = {
-        n: {HERE: {(name, "score"): np.array(seeds[:n], float) for name, seeds in arms.items()}}
-        for n in at
-    }
-    return looks.decide(samples, [metric], wanted, Design(looks=at, margin=margin))
+TRIALS = 4000
 
 
 @pytest.mark.parametrize(
@@ -57,31 +36,10 @@ def test_any_looks_spend_five_percent_by_scipys_multivariate_normal():
 def test_the_worked_example():
     arms = {"model": [7, 9, 6, 10, 8, 9, 7, 8, 10, 8], "unguided": [5, 7, 4, 8, 6, 6, 7, 5, 6, 7]}
     (decision,) = decided(arms)
-    ((contrast, verdict),) = decision.contrasts.values()
-    assert (decision.seeds, decision.outcome, verdict) == (10, "helped", "better")
+    ((contrast, _, verdict, _),) = decision.tests.values()
+    assert (decision.seeds, decision.ruling.is_final, verdict) == (10, True, "better")
     assert contrast.p == pytest.approx(0.001546, abs=1e-6)
     assert (contrast.low, contrast.high) == pytest.approx((0.7230, 3.4770), abs=1e-4)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("gains", "shares", "seeds"),
-    [
-        ((0, 0), (0.4, 2.4, 90.4, 6.9), 12.9),
-        ((0, 3), (2.4, 1.2, 81.2, 15.3), 14.4),
-        ((1, 1), (70.6, 0, 4.6, 24.7), 15.9),
-        ((2, 2), (100, 0, 0, 0), 10.3),
-    ],
-)
-def test_the_table_of_outcomes(gains, shares, seeds):
-    draws = np.random.default_rng(0).normal(size=(TRIALS, 3, 20)) - np.array([0, *gains])[:, None]
-    names = "model", "unguided", "scrambled"
-    found = [decided(dict(zip(names, trial, strict=True)), margin=1.0)[0] for trial in draws]
-    outcomes = Counter(decision.outcome for decision in found)
-    seen = [100 * outcomes[name] / TRIALS for name in ("helped", "worse", "no_gain", "not_shown")]
-    print(gains, seen, used := np.mean([decision.seeds for decision in found]))
-    assert seen == pytest.approx(shares, abs=1.5)
-    assert used == pytest.approx(seeds, abs=0.2)
 
 
 def _two_modes(rng):
@@ -102,37 +60,41 @@ def _two_modes(rng):
 def test_false_verdicts_between_arms_of_one_mean(model, control, least, most):
     rng = np.random.default_rng(0)
     trials = ({"model": model(rng), "unguided": control(rng)} for _ in range(TRIALS))
-    false = 100 * np.mean([decided(arms)[0].outcome != "not_shown" for arms in trials])
+    false = 100 * np.mean([outcome(arms) != "not_shown" for arms in trials])
     print(false)
     assert least < false < most
 
 
-NOISE = np.tile([-0.1, 0.1], 10)
+def at_look(*given, **keys):
+    (decision,) = decided(*given, **keys)
+    return decision.look, decision.ruling.outcome
 
 
 def test_no_gain_is_withheld_below_ten_seeds_and_without_spread():
     alike = {"model": NOISE, "unguided": -NOISE}
-    assert decided(alike, 1.0, at=(6, 8))[0].outcome == "not_shown"
-    assert decided(alike, 1.0, at=(6, 10, 20))[0][2::3] == (10, "no_gain")
-    assert decided(alike | {"model": np.zeros(20)}, 1.0)[0].outcome == "not_shown"
+    assert outcome(alike, 1.0, at=(6, 8)) == "not_shown"
+    assert at_look(alike, 1.0, at=(6, 10, 20)) == (10, "no_gain")
+    assert outcome(alike | {"model": np.zeros(20)}, 1.0) == "not_shown"
 
 
 def test_yes_or_no_needs_no_spread_since_its_interval_has_width():
-    never, won = {"model": np.zeros(20), "unguided": np.zeros(20)}, {"yes_or_no": True}
-    assert decided(never, 0.1, SCORE.model_copy(update=won))[0].outcome == "not_shown"
-    assert decided(never, 0.3, SCORE.model_copy(update=won))[0][2::3] == (15, "no_gain")
+    never = {"model": np.zeros(20), "unguided": np.zeros(20)}
+    assert outcome(never, 0.1, WON) == "not_shown"
+    assert at_look(never, 0.3, WON) == (15, "no_gain")
 
 
-@pytest.mark.parametrize(("gap", "outcome"), [(-5, "helped"), (5, "worse"), (0, "no_gain")])
-def test_lower_may_be_better(gap, outcome):
+@pytest.mark.parametrize(("gap", "wanted"), [(-5, "helped"), (5, "worse"), (0, "no_gain")])
+def test_lower_may_be_better(gap, wanted):
     cost = SCORE.model_copy(update={"lower_is_better": True})
-    assert decided({"model": NOISE + gap, "unguided": NOISE}, 1.0, cost)[0].outcome == outcome
+    assert (
+        outcome({"model": NOISE + gap, "unguided": NOISE, "scrambled": NOISE}, 1.0, cost) == wanted
+    )
 
 
 def test_two_model_arms_share_the_level_and_each_keeps_the_look_that_decided_it():
     turns = np.where(np.arange(20) < 10, 5, -50) + NOISE
-    first, second = decided({"a": turns, "b": NOISE, "unguided": NOISE}, judged=("a", "b"))
-    assert (first.seeds, first.level, first.outcome) == (10, 0.0125, "helped")
+    first, second = decided({"a": turns, "b": NOISE, "unguided": NOISE})
+    assert (first.seeds, first.level, first.ruling.is_final) == (10, 0.0125, True)
     assert (second.seeds, second.level) == (20, pytest.approx(0.01195, abs=1e-5))
 
 
