@@ -239,12 +239,35 @@ def test_the_environment_cannot_swap_the_server(client, named, server, monkeypat
         client(named("gpt-4o")).write([ASK])
 
 
-def test_a_prompt_past_the_context_is_never_sent(client, named, server):
+@pytest.fixture
+def ollama(server, monkeypatch):
+    """LiteLLM looks a model up at this address, whatever its `api_base`."""
+    monkeypatch.setenv("OLLAMA_API_BASE", address := server.address("ollama"))
+    return address
+
+
+@pytest.mark.parametrize("route", ["ollama", "ollama_chat"])
+def test_ollama_is_neither_swapped_nor_cut_off_unseen(client, named, server, ollama, route):
+    with pytest.raises(GuiderailError, match="OLLAMA_API_BASE is set"):
+        client(named(f"{route}/tiny", context_tokens=999)).write([ASK])
+    assert not server.seen
+    server.script = [Say("It is", "truncated"), Say("It is whole.")]
+    model = client(named(f"{route}/tiny", api_base=ollama, context_tokens=999))
+    assert model.write([ASK]) == ["It is whole."]
+
+
+def test_litellms_own_setting_cannot_swap_the_server(client, gpt, server, monkeypatch):
+    monkeypatch.setattr("guiderail.llm.hosted.litellm.api_base", server.address("gemini"))
+    with pytest.raises(GuiderailError, match=r"`litellm\.api_base` is set"):
+        client(gpt).write([ASK])
+
+
+def test_a_prompt_past_the_context_is_never_sent(client, named, server, ollama):
     model = client(named("gpt-4o", api_base=server.address(), context_tokens=300))
     with pytest.raises(GuiderailError, match="past the context"):
         model.write([Question("word " * 100)])
     with pytest.raises(GuiderailError, match="Ollama cuts a prompt"):
-        client(named("ollama_chat/tiny", api_base=server.address())).write([ASK])
+        client(named("ollama_chat/tiny", api_base=ollama)).write([ASK])
     assert not server.seen
 
 

@@ -5,11 +5,14 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from guiderail.llm import likelihood
+from guiderail.llm.embedded import no_kernel_downloads
 from guiderail.llm.likelihood import Item, Scorer
 
 SIZES = {"vocab_size": 64, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 SIZES |= {"num_key_value_heads": 2, "intermediate_size": 32, "initializer_range": 0.3}
 SIZES |= {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+NEO = {"num_layers": 2, "attention_types": [[["global", "local"], 1]], "window_size": 28}
+LONG_ROPE = {"rope_type": "longrope", "short_factor": [1.0] * 8, "long_factor": [4.0] * 8}
 OPENING = tuple(range(3, 23))
 ITEMS = [
     Item((*OPENING, 30 + at % 3, 40 + at, 50), [(1,), (2, 3), (2, 4, 5), (6, 3)]) for at in range(9)
@@ -18,7 +21,8 @@ ITEMS = [
 
 def network(kind, **keys):
     torch.manual_seed(0)
-    return AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **SIZES | keys)).eval()
+    with no_kernel_downloads():
+        return AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **SIZES | keys)).eval()
 
 
 def scores(scorer, wanted=range(9)):
@@ -47,6 +51,8 @@ def plain(network, item):
         ("gpt2", {"max_position_embeddings": 30}, True),
         ("mistral", {"sliding_window": 16}, True),
         ("mistral", {"sliding_window": 28}, True),
+        ("gpt_neo", NEO, True),
+        ("phi3", {"original_max_position_embeddings": 22, "rope_parameters": LONG_ROPE}, True),
         ("bloom", {}, False),
         ("lfm2", {"layer_types": ["conv", "full_attention"]}, False),
         ("qwen3_5_text", {"layer_types": ["linear_attention", "full_attention"]}, False),
@@ -61,6 +67,16 @@ def test_scores_equal_a_plain_call_for_each_choice(kind, keys, trees, batch_toke
     for at, item in enumerate(ITEMS):
         assert found[at] == pytest.approx(plain(own, item), abs=1e-4)
     assert scores(scorer, [4]) == {4: found[4]}
+
+
+def test_attention_by_place_is_noticed_though_no_setting_tells_of_it():
+    own = network("gpt_neo", **NEO)
+    own.config.window_size = 10_000  # its layers keep theirs
+    scorer = Scorer(own)
+    list(scorer.probabilities(ITEMS[:1], {0}))  # a small tree, which passes
+    found = scores(scorer)
+    for at, item in enumerate(ITEMS):
+        assert found[at] == pytest.approx(plain(own, item), abs=1e-4)
 
 
 def test_each_distinct_token_is_computed_once():

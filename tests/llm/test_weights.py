@@ -116,6 +116,7 @@ def test_a_download_shows_its_size_and_progress(tmp_path, monkeypatch, caplog, c
     files = [SimpleNamespace(**about, will_download=new) for new in (True, False)]
 
     def download(*_, tqdm_class, **__):
+        (tmp_path / about["filename"]).touch()
         with tqdm_class(total=about["file_size"]) as bar:
             bar.update(about["file_size"])
 

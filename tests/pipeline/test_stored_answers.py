@@ -115,13 +115,16 @@ def test_a_released_projects_answers_replay_and_stay_with_their_server(tmp_path,
         config = Path("config/experiments/mine.yaml")
         config.write_text(config.read_text() + "offline: true\n")
         experiment = load_experiment("mine")
-        model = experiment.studies["gymnasium"][1].arms_to_run["model"].answered_by
+        nodes = make_plan(experiment).nodes.values()
+        model = next(node.model for node in nodes if node.model)
         records = records_under([Path("results")])
         assert {json.dumps(r.request.model) for r in records} == {json.dumps(model.identity)}
         questions = [Question(r.request.text, r.request.choices, r.request.lead) for r in records]
         with answering.asking_under(experiment, model) as client:
             scores = client.choose(questions)
         assert [s.probabilities for s in scores] == [r.reply.probabilities for r in records]
+        if not model.api_base:
+            continue
         config.write_text(config.read_text().replace(model.api_base, NOWHERE))
         with pytest.raises(GuiderailError, match=f'`moved_from: "{model.api_base}"`'):
             load_experiment("mine")

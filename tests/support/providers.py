@@ -1,4 +1,4 @@
-"""A stand-in server on loopback that speaks the protocols of OpenAI, Anthropic and Gemini."""
+"""A stand-in server on loopback with the protocols of OpenAI, Anthropic, Gemini and Ollama."""
 
 import json
 import math
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 MODELS = {"openai": "gpt-4o", "anthropic": "claude-sonnet-4-20250514", "gemini": "gemini-2.0-flash"}
-PATHS = {"openai": "/v1", "anthropic": "", "gemini": "/v1beta"}
+PATHS = {"openai": "/v1", "anthropic": "", "gemini": "/v1beta", "ollama": ""}
 KEY_HEADERS = {"openai": "Authorization", "anthropic": "x-api-key", "gemini": "x-goog-api-key"}
 KEYS = {
     "OPENAI_API_KEY": "test-key-for-openai",
@@ -87,9 +87,15 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path.endswith("/api/show"):  # LiteLLM asks Ollama about a model
+            self.send(200, b"{}")
+            return
         ends = {"completions": "openai", "messages": "anthropic", "generateContent": "gemini"}
+        ends |= {"generate": "ollama", "chat": "ollama"}
         provider = ends[re.split("[/:]", self.path)[-1]]
-        key = self.headers.get(KEY_HEADERS[provider], "").removeprefix("Bearer ")
+        key = self.headers.get(KEY_HEADERS.get(provider, "Authorization"), "").removeprefix(
+            "Bearer "
+        )
         seen = Seen(provider, self.path, key, body, time.monotonic())
         with server.guard:
             server.seen.append(seen)
@@ -188,4 +194,20 @@ def gemini_reply(say, body):
     }
 
 
-REPLIES = {"openai": openai_reply, "anthropic": anthropic_reply, "gemini": gemini_reply}
+def ollama_reply(say, body):
+    message = {"message": {"role": "assistant", "content": say.text}}
+    return (message if "messages" in body else {"response": say.text}) | {
+        "model": body["model"],
+        "done": True,
+        "done_reason": "length" if say.finish == "truncated" else "stop",
+        "prompt_eval_count": INPUT_TOKENS,
+        "eval_count": OUTPUT_TOKENS,
+    }
+
+
+REPLIES = {
+    "openai": openai_reply,
+    "anthropic": anthropic_reply,
+    "gemini": gemini_reply,
+    "ollama": ollama_reply,
+}

@@ -1,5 +1,6 @@
 """`guiderail.get_model`."""
 
+import logging
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -19,12 +20,16 @@ from guiderail.llm.client import Client, Value
 from guiderail.llm.config import DEFAULT_MODEL, Asking, ModelConfig, refusal
 from guiderail.llm.ledger import Ledger
 from guiderail.llm.record import Reply, Request
+from guiderail.llm.review import ASK_AGAIN
 from guiderail.llm.source import Source
 from guiderail.llm.store import Store
-from guiderail.pipeline import layout, served
+from guiderail.pipeline import layout, served, unusable
 from guiderail.pipeline.config import model_context
 
 NAME = "python"  # of the experiment, and of the ledger in a folder that the user names
+CURE = "give `ask_again=True` to `guiderail.get_model`, or as a key of `model`"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -49,10 +54,15 @@ class Account:
 class StoredModel(Client):
     """A `guiderail.study.Model` that looks in its store before it asks. Threads may share it."""
 
-    def __init__(self, config: ModelConfig, asking: Asking, account: Account) -> None:
+    def __init__(
+        self, config: ModelConfig, asking: Asking, account: Account, ask_again: bool = False
+    ) -> None:
         prepare_torch()
         self.config, self.asking, self.account = config, asking, account
         self._ledger, self._lock = Ledger(account.store, account.ledger), threading.Lock()
+        self.ask_again = ask_again
+        if ask_again:
+            unusable.discard_stored(config, asking, Store(account.store), self._ledger)
         source = Source(config, asking, Store(account.store), self._ledger, takes_turns=False)
         super().__init__(source, journal=None)
 
@@ -68,11 +78,22 @@ class StoredModel(Client):
         self, requests: list[Request], read: Callable[[int, Reply], Value]
     ) -> list[Value | None]:
         with self._lock:
-            return super()._read(requests, read)
+            try:
+                values = super()._read(requests, read)
+            except GuiderailError as error:
+                error.args = (reworded(error, self.account.ledger, CURE),)
+                raise
+        if any(value is None for value in values) and not self.config.embedded:
+            log.warning("unusable answers are stored too; to replace them, %s", CURE)
+        return values
 
 
 def get_model(
-    name: str | None = None, *, store: str | Path | None = None, **keys: Any
+    name: str | None = None,
+    *,
+    store: str | Path | None = None,
+    ask_again: bool = False,
+    **keys: Any,
 ) -> StoredModel:
     """A language model whose answers are stored, so that each is paid for once.
 
@@ -81,6 +102,8 @@ def get_model(
             `embedded/HUGGING_FACE_ID` or `./FOLDER`. By default, the embedded model.
         store: The folder of answers. The budget covers all that Python has used from it. By
             default it is in the user's cache, and the budget covers this object alone.
+        ask_again: Whether to discard this model's unusable answers from the store, so that their
+            questions are asked again. Use it once you have mended the server.
         keys: The keys of a model, such as `api_base`, `price` and `temperature`, and those of
             asking, such as `budget_usd` and `offline`.
     """
@@ -92,7 +115,13 @@ def get_model(
         faults.append(": ".join(refused))
     if faults:
         raise GuiderailError(f"guiderail.get_model: {faults[0]}")
-    return StoredModel(config, asking, account)
+    return StoredModel(config, asking, account, ask_again)
+
+
+def reworded(error: GuiderailError, ledger: str, cure: str) -> str:
+    """With Python's `cure` for unusable answers, in place of a project's command."""
+    message = str(error).replace(ASK_AGAIN.format(ledger), cure)
+    return message.replace("`max_unusable: 1`", "`max_unusable=1`")
 
 
 def as_data(value: Any) -> Any:

@@ -10,7 +10,15 @@ from typing import Any
 from tqdm import tqdm
 
 from guiderail.api.arithmetic import jax_as_in_a_job, prepare_torch
-from guiderail.api.models import NAME, Account, StoredModel, as_data, model_config, split_asking
+from guiderail.api.models import (
+    NAME,
+    Account,
+    StoredModel,
+    as_data,
+    model_config,
+    reworded,
+    split_asking,
+)
 from guiderail.api.result import Result, read_result
 from guiderail.api.user_code import Code
 from guiderail.envs.adapters.user_code import giving
@@ -32,6 +40,7 @@ from guiderail.pipeline.planner import make_plan
 from guiderail.pipeline.provenance import read_provenance
 from guiderail.pipeline.receipts import survey
 from guiderail.pipeline.runner import perform_stage
+from guiderail.pipeline.unusable import discard_unusable
 from guiderail.studies.gymnasium.config import GymnasiumConfig
 from guiderail.studies.gymnasium.stages import STUDY
 
@@ -55,6 +64,7 @@ def run(
     folder: str | Path | None = None,
     progress: bool | str | Callable[..., float] = True,
     progress_bar: bool = True,
+    ask_again: bool = False,
     **keys: Any,
 ) -> Result:
     """Find out whether a model's guidance helps learning in your environment.
@@ -82,6 +92,8 @@ def run(
         progress: For `mechanism="preferences"`, a function that says how far along an observation
             is. `False` hides the progress bar instead.
         progress_bar: Whether to show one.
+        ask_again: Whether to discard the stored answers that were unusable, and ask again. All that
+            was made from them runs again. Use it once you have mended the server.
         keys: Any other key of the study `gymnasium`, such as `mechanism`, `seeds`, `margin`,
             `steps` and `ppo`, or of asking, such as `budget_usd`. Write `lambda_` for `lambda`.
     """
@@ -104,6 +116,8 @@ def run(
         lock = plan.folders.launch_lock(plan.experiment)
         stack.enter_context(in_turn(lock, f"another call that is using {root}"))
         (root / layout.OUTPUT_MARK).touch()
+        if ask_again or any(isinstance(m, StoredModel) and m.ask_again for m in _listed(model)):
+            discard_unusable(plan)
         trained = _run_stages(plan, progress_bar and bool(progress))
         return read_result(plan, STUDY_NAME, trained, kept=bool(folder))
 
@@ -124,7 +138,7 @@ def _experiment(
     code: Code, keys: dict[str, Any], model: Any, root: Path, *, kept: bool
 ) -> Experiment:
     """The study's shipped defaults, with the caller's keys laid over them."""
-    models = list(model) if isinstance(model, list | tuple) else [model or DEFAULT_MODEL]
+    models = _listed(model)
     brought = {(one.account, one.asking) for one in models if isinstance(one, StoredModel)}
     if len(brought) > 1:
         raise GuiderailError(
@@ -148,6 +162,10 @@ def _experiment(
     experiment = Experiment(NAME, asking, {}, {STUDY_NAME: (STUDY, config)}, documents, folders)
     require_own_answers(experiment)
     return experiment
+
+
+def _listed(model: Any) -> list[Any]:
+    return list(model) if isinstance(model, list | tuple) else [model or DEFAULT_MODEL]
 
 
 def with_defaults(keys: dict[str, Any], caller: str) -> tuple[Documents, dict[str, Any]]:
@@ -201,5 +219,6 @@ def _run_stage(plan: Plan, node: Node, bar: "tqdm[Any]") -> None:
         with listening(show):
             perform_stage(plan, node)
     except GuiderailError as error:
-        raise GuiderailError(f"{name}: {error}") from None
+        message = reworded(error, plan.folders.ledger, f"give `ask_again=True` to `{CALLER}`")
+        raise GuiderailError(f"{name}: {message}") from None
     bar.update(start + _weight(node) - bar.n)

@@ -3,10 +3,13 @@
 import base64
 import io
 import logging
+import textwrap
 from collections.abc import Container, Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 import transformers
@@ -15,7 +18,8 @@ from PIL import Image
 from safetensors import SafetensorError
 
 from guiderail.errors import GuiderailError
-from guiderail.llm import narrow, quantised, wording
+from guiderail.io.files import read_json
+from guiderail.llm import narrow, quantised, replies, wording
 from guiderail.llm.config import EMBEDDED, ModelConfig
 from guiderail.llm.likelihood import Item, Scorer, continuation_logprob
 from guiderail.llm.record import Reply, Request
@@ -23,6 +27,25 @@ from guiderail.llm.record import Reply, Request
 ONE_DAY = "{% macro strftime_now(_) %}01 January 2026{% endmacro %}"
 
 log = logging.getLogger(__name__)
+
+
+def no_kernel_downloads() -> AbstractContextManager[Any]:
+    """GPT-Neo's module asks the hub for compiled code on import, and no setting stops it."""
+    probe = "transformers.utils.import_utils.is_flash_attn_kernel_fallback_available"
+    return patch(probe, return_value=False, create=True)
+
+
+def _tokenizer(folder: Path, safe: dict[str, Any]) -> Any:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safe)
+    if not tokenizer.chat_template and (path := folder / "chat_template.json").is_file():
+        tokenizer.chat_template = read_json(path)["chat_template"]  # which only a processor reads
+    return tokenizer
+
+
+def _cause(error: Exception) -> str:
+    if "torchvision" in str(error).lower():
+        return "install torchvision"
+    return textwrap.shorten(str(error), 200, placeholder="...")
 
 
 class Embedded:
@@ -38,15 +61,22 @@ class Embedded:
             config = transformers.AutoConfig.from_pretrained(folder, **safe)
             self._sees = hasattr(config, "vision_config")
             kind: Any = transformers.AutoModelForCausalLM
-            reader: Any = transformers.AutoTokenizer
+            self._processor: Any = None
+            self._no_images = "reads only text"
             if self._sees:
-                kind, reader = transformers.AutoModelForImageTextToText, transformers.AutoProcessor
-            self._processor = reader.from_pretrained(folder, **safe)
+                kind = transformers.AutoModelForImageTextToText
+                try:
+                    self._processor = transformers.AutoProcessor.from_pretrained(folder, **safe)
+                except (ImportError, OSError, ValueError) as error:  # text needs none of it
+                    self._no_images = f"cannot load its reader of images ({_cause(error)})"
+            self._reads_images = hasattr(self._processor, "image_processor")
+            self._processor = self._processor or _tokenizer(folder, safe)
             # Left alone, transformers downloads compiled kernels from the hub, and runs them.
             safe |= {"use_safetensors": True, "use_kernels": False}
 
             def load(dtype: torch.dtype | str) -> Any:
-                return kind.from_pretrained(folder, dtype=dtype, **safe)
+                with no_kernel_downloads():
+                    return kind.from_pretrained(folder, dtype=dtype, **safe)
 
             if model.dtype == "int8":
                 network = quantised.in_int8(load, folder)
@@ -124,8 +154,10 @@ class Embedded:
         return text
 
     def _prompt(self, request: Request) -> str:
-        if request.images and not self._sees:
-            raise GuiderailError(f"`model`: '{self._name}' reads only text, but was sent an image")
+        if request.images and not self._reads_images:
+            raise GuiderailError(
+                f"`model`: '{self._name}' was sent an image, but {self._no_images}"
+            )
         turns: list[dict[str, Any]] = [
             {**turn, "content": self._inert(turn["content"])}
             for turn in wording.messages(request, list_choices=False)
@@ -142,6 +174,9 @@ class Embedded:
             )
         except TemplateError as error:
             raise GuiderailError(f"`model`: '{self._name}' refuses the question: {error}") from None
+        for opening, closing in replies.REASONING.items():
+            if prompt.rstrip().endswith(opening):  # some templates cannot be told not to think
+                prompt += f"\n{closing}\n\n"
         return prompt + (" " if lead and not prompt[-1].isspace() else "") + lead
 
     def _inputs(self, request: Request) -> Any:
@@ -193,11 +228,14 @@ class Embedded:
             **inputs, max_new_tokens=limit, do_sample=False, pad_token_id=end
         )[0, length:].tolist()
         ended = len(tokens) < limit or tokens[-1] in self.tokenizer.all_special_ids
+        marks = {*replies.REASONING, *replies.REASONING.values()}  # they show where the answer is
+        added = self.tokenizer.added_tokens_decoder
+        hidden = {at for at, token in added.items() if token.special and token.content not in marks}
         return Reply(
             method="text",
             answered_by=self._version,
             input_tokens=length,
             output_tokens=len(tokens),
-            text=self.tokenizer.decode(tokens, skip_special_tokens=True),
+            text=self.tokenizer.decode([token for token in tokens if token not in hidden]),
             finish="complete" if ended else "truncated",
         )

@@ -1,17 +1,21 @@
 """A model behind an API, through LiteLLM."""
 
+import json
 import logging
 import math
 import os
+import re
 from collections.abc import Callable
 from concurrent.futures import wait
+from contextlib import closing
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from guiderail.errors import GuiderailError
-from guiderail.llm import failures, wording
+from guiderail.llm import failures, replies, wording
 from guiderail.llm.calls import in_background
 from guiderail.llm.config import FREE, THINKING_TOKENS, Asking, ModelConfig
 from guiderail.llm.keys import without_keys
@@ -25,6 +29,7 @@ os.environ.update(
     LITELLM_MODE="PRODUCTION",
 )
 import litellm
+from litellm.llms.custom_httpx.http_handler import HTTPHandler
 
 litellm.disable_hf_tokenizer_download = True
 litellm.suppress_debug_info = True
@@ -54,6 +59,12 @@ class Hosted:
         listed = listing(model.id)
         self._context = model.context_tokens or (listed and listed.context_tokens)
         self._options = dict(model.options)
+        self._hides_finish = provider == "ollama"
+        if litellm.api_base not in (None, model.api_base):
+            raise GuiderailError(
+                f"`litellm.api_base` is set, so another server could answer as '{model.name}'; "
+                "set it to None, or give that address as the model's `api_base`"
+            )
         if provider.startswith("ollama"):
             if not model.context_tokens:
                 raise GuiderailError(
@@ -119,7 +130,7 @@ class Hosted:
             schema = {"name": "answer", "schema": request.json_schema}
             form["response_format"] = {"type": "json_schema", "json_schema": schema}
         send = partial(
-            litellm.completion,
+            _ollama_completion if self._hides_finish else litellm.completion,
             model=self._model.id,
             messages=messages,
             api_base=self._model.api_base,
@@ -171,8 +182,10 @@ class Hosted:
         refusal = choice.message.get("refusal")
         text = without_keys(choice.message.content or refusal or "", self._model)
         finish = "refused" if refusal else FINISHES.get(choice.finish_reason, "complete")
-        scored = request.choices and finish != "refused"
-        probabilities = _probabilities(choice, request) if scored else ()
+        # What a cut-off reply seems to settle on may be a draft.
+        bare = finish == "truncated" and wording.named_choice(text, request) is not None
+        scored = request.choices and (finish == "complete" or bare)
+        probabilities = _probabilities(choice, request, _thought(response)) if scored else ()
         # A server that reports no usage must not make the budget stand still.
         input_tokens = response.usage.prompt_tokens or input_estimate
         output_tokens = response.usage.completion_tokens or litellm.token_counter(text=text)
@@ -188,25 +201,48 @@ class Hosted:
         )
 
 
+def _ollama_completion(**arguments: Any) -> Any:
+    """LiteLLM reports `stop` for every reply of `ollama/`, so Ollama's own reason is read."""
+    handler, bodies = HTTPHandler(), list[bytes]()
+    handler.client.event_hooks["response"].append(lambda raw: bodies.append(raw.read()))
+    with closing(handler):
+        response = litellm.completion(client=handler, **arguments)
+    if json.loads(bodies[-1]).get("done_reason") == "length":
+        response.choices[0].finish_reason = "length"
+    return response
+
+
 def _thought(response: Any) -> bool:
     message = response.choices[0].message if response.choices else {}
     counted = getattr(response.usage.completion_tokens_details, "reasoning_tokens", 0)
-    opened = (message.get("content") or "").lstrip().startswith("<think>")
-    return bool(counted or opened or message.get("reasoning_content"))
+    written = replies.has_reasoning(message.get("content") or "")
+    return bool(counted or written or message.get("reasoning_content"))
 
 
-def _probabilities(choice: Any, request: Request) -> tuple[float, ...]:
-    """From the token that names the choice, if the answer is no more than that and the lead."""
+def _naming_token(tokens: list[Any], text: str, request: Request, thought: bool) -> Any:
+    """The one at which `text` settles on its choice. The tokens may begin with hidden reasoning."""
+    named, pieces = wording.stated_choice(text, request), [token["token"] for token in tokens]
+    spelled = "".join(pieces)
+    ending = re.search(rf"{re.escape(text.strip())}\s*(<[^<>]*>\s*)*\Z", spelled)
+    if named is None or (thought and not ending):
+        return None
+    start, found = ending.start() if ending else 0, None
+    for token, end in zip(tokens, accumulate(map(len, pieces)), strict=True):
+        if end > start and wording.named_choice(token["token"], request) == named:
+            before = spelled[start : end - len(token["token"])]
+            closed = spelled[start:end] + "}"  # in case it is in a box
+            settles = wording.stated_choice(closed, request) == named
+            if settles and wording.stated_choice(before, request) != named:
+                found = token
+    return found
+
+
+def _probabilities(choice: Any, request: Request, thought: bool) -> tuple[float, ...]:
+    """From the token that names the choice, if one does."""
     choices = request.choices
-    named = wording.stated_choice(choice.message.content or "", request)
-    logprobs = choice.model_dump(warnings=False).get("logprobs") or {}
-    first, so_far = None, ""
-    for token in logprobs.get("content") or []:
-        so_far += token["token"]
-        if named is not None and wording.stated_choice(so_far, request) == named:
-            first = token
-            break
-    if first is None or wording.named_choice(first["token"], request) != named:
+    tokens = (choice.model_dump(warnings=False).get("logprobs") or {}).get("content") or []
+    first = _naming_token(tokens, choice.message.content or "", request, thought)
+    if first is None:
         return ()
     rivals, long = first.get("top_logprobs") or [], {n for n in wording.labels(request) if n[1:]}
     if long and long.isdisjoint(rival["token"].strip() for rival in rivals):

@@ -10,6 +10,9 @@ SECRET_VARIABLE = re.compile(r".*_(KEY|TOKEN|SECRET)")
 SHORTEST_SECRET = 8  # shorter values are placeholders, and too like ordinary words to hide
 # LiteLLM obeys these, and another server's answers would then be stored as the provider's.
 REDIRECTS = ("{}_BASE_URL", "{}_API_BASE")
+# A provider such as `ollama_chat` obeys the variables of the one that it is a variant of.
+VARIANT = re.compile(r"^(text-completion-|custom_|aiohttp_|meta_)|(_chat|_text|_beta)$")
+OTHER_NAMES = {"vertex_ai": ("vertexai", "vertex"), "friendliai": ("friendli",)}
 
 
 def key_variable(model: ModelConfig) -> str | None:
@@ -18,7 +21,9 @@ def key_variable(model: ModelConfig) -> str | None:
 
 
 def api_key(model: ModelConfig) -> str | None:
-    for redirect in (pattern.format(model.provider.upper()) for pattern in REDIRECTS):
+    family = VARIANT.sub("", model.provider)
+    names = (model.provider, family, *OTHER_NAMES.get(family, ()))
+    for redirect in (pattern.format(name.upper()) for name in names for pattern in REDIRECTS):
         if os.environ.get(redirect) and not model.api_base:
             raise GuiderailError(
                 f"{redirect} is set, so another server could answer as '{model.name}'; "

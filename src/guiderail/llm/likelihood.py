@@ -88,6 +88,13 @@ def _batches(items: Sequence[Item], known: int) -> Iterator[list[int]]:
         yield batch
 
 
+def _rescaled_from(config: Any) -> int | None:
+    """The length past which all of a row's positions are scaled otherwise, as in Phi-3."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    longrope = rope.get("rope_type") == "longrope"
+    return rope.get("original_max_position_embeddings") if longrope else None
+
+
 class Scorer:
     """An `exact` network's scores do not depend on the batch, so it may build on earlier calls."""
 
@@ -97,9 +104,14 @@ class Scorer:
         self._network, config = network, network.config.get_text_config()
         layers = DynamicCache(config=config).layers
         windows = [getattr(layer, "sliding_window", None) for layer in layers]
-        windows.append(getattr(config, "window_size", None))
+        local = getattr(config, "window_size", None)  # GPT-Neo's, over places in the row
+        windows += [local, _rescaled_from(config)]
         self._window = min(filter(None, windows), default=torch.inf)  # a mask would override it
-        self._positions = getattr(config, "max_position_embeddings", None) or torch.inf
+        # Some networks keep a mask of their own, of one of these sizes.
+        sizes = (getattr(config, "max_position_embeddings", None), local)
+        self._most_nodes = min(filter(None, sizes), default=torch.inf)
+        self._tolerance = 1e-3 if network.dtype == torch.float32 else 0.3
+        self._trusted: list[tuple[int, int]] = []  # see `_agrees`
 
     @cached_property
     def takes_trees(self) -> bool:
@@ -108,12 +120,11 @@ class Scorer:
             return True
         items = [Item((5, 6, 7, 8, 9), [(10, 11), (12, 13)]), Item((5, 14), [(15, 16), (17,)])]
         try:
-            found = self._as_tree(items, self._read((5,)), 1)
+            found = self._as_tree(items, self._read((5,)), 1, checked=False)
         except (AttributeError, IndexError, RuntimeError, TypeError, ValueError):
             return False
-        tolerance = 1e-3 if self._network.dtype == torch.float32 else 0.3
         pairs = zip(found, map(self._as_rows, items), strict=True)
-        return all(torch.allclose(*pair, rtol=0, atol=tolerance) for pair in pairs)
+        return all(torch.allclose(*pair, rtol=0, atol=self._tolerance) for pair in pairs)
 
     @torch.inference_mode()
     def probabilities(
@@ -165,7 +176,9 @@ class Scorer:
             input_ids=self._tensor([tokens]), use_cache=True, logits_to_keep=1
         ).cache
 
-    def _as_tree(self, items: list[Item], cache: Any, known: int) -> list[torch.Tensor]:
+    def _as_tree(
+        self, items: list[Item], cache: Any, known: int, *, checked: bool = True
+    ) -> list[torch.Tensor]:
         """Each choice's log-likelihood. `cache` holds the first `known` tokens of every item."""
         tree = _Tree()
         paths = [
@@ -175,7 +188,7 @@ class Scorer:
             ]
             for item in items
         ]
-        if known + len(tree.nodes) > self._positions:  # some networks keep a mask of that size
+        if known + len(tree.nodes) > self._most_nodes:
             return [*map(self._as_rows, items)]
         kept = sorted({node for own in paths for path in own for node in path})
         seen, dtype = tree.visible(), self._network.dtype
@@ -190,7 +203,7 @@ class Scorer:
             logits_to_keep=self._tensor(kept),
         ).logits[0]
         row_of = {node: row for row, node in enumerate(kept)}
-        return [
+        totals = [
             torch.tensor(
                 [
                     _logprob(logits[[row_of[node] for node in path]], ending)
@@ -200,6 +213,24 @@ class Scorer:
             )
             for own, item in zip(paths, items, strict=True)
         ]
+        if checked and not self._agrees(items[-1], totals[-1], known + len(tree.nodes)):
+            return [*map(self._as_rows, items)]
+        return totals
+
+    def _agrees(self, item: Item, totals: torch.Tensor, size: int) -> bool:
+        """Whether a tree of `size` tokens gave its last `item` what a plain call gives.
+
+        Attention may go by a token's place in the row, which only a large tree shows. A tree is
+        trusted if one that was as large, and moved its last token as far, has passed.
+        """
+        last = Item(item.stem, item.endings[-1:])
+        moved = size - len(last.rows()[0])
+        passed = any(size <= larger and moved <= further for larger, further in self._trusted)
+        if passed or self._network.config.model_type in TAKE_TREES:
+            return True
+        if agrees := bool(abs(self._as_rows(last)[0] - totals[-1]) <= self._tolerance):
+            self._trusted.append((size, moved))
+        return agrees
 
     def _as_rows(self, item: Item) -> torch.Tensor:
         """The plain way, which any network takes: a call for each distinct row."""

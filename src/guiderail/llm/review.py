@@ -13,6 +13,7 @@ from guiderail.llm.transcript import keyed_lines
 # A stage that is still asking is stopped only this many standard deviations past the limit: after
 # 10 answers if none is usable, and seldom for a model that would end within the limit.
 DEVIATIONS = 3
+ASK_AGAIN = "run `guiderail ask-again {}`"  # which needs a project, so Python names another cure
 
 
 class Review:
@@ -63,7 +64,15 @@ class Review:
             raise GuiderailError(
                 f"{unusable:,} of {questions:,} answers of '{self._model.name}' are unusable, "
                 f"though asked for twice. The first was {first.reply.text[:80]!r}, to "
-                f"{first.request.excerpt}: {first.fault[:200]}. Mend the server and run "
-                f"`guiderail ask-again {self._experiment}`, or change the prompt or `model`. To "
-                "go on with these answers, set `max_unusable: 1`"
+                f"{first.request.excerpt}: {first.fault[:200]}. {self._cure(first)}. "
+                "To go on with these answers, set `max_unusable: 1`"
             )
+
+    def _cure(self, record: Record) -> str:
+        if self._model.embedded:
+            return "It would answer the same again, so change the prompt or `model`"
+        again = ASK_AGAIN.format(self._experiment)
+        cure = f"Mend the server and {again}, or change the prompt or `model`"
+        if record.reply.finish == "truncated":
+            return f"{cure}. If it reasons before it answers, raise its `thinking_tokens`"
+        return cure

@@ -79,13 +79,13 @@ class Store:
                         self.put(record.request, record.reply)
 
     def note_unusable(self, experiment: str, record: Record) -> None:
-        """For `guiderail ask-again`. A stage that is stopped leaves no transcript."""
+        """For asking again. A stage that is stopped leaves no transcript."""
         path = self.folder / "unusable" / experiment / f"{record.request.key}.json"
         if not path.exists():
             write_atomic(path, record.to_line())
 
-    def unusable(self, experiment: str) -> Iterator[Record]:
-        for path in sorted((self.folder / "unusable" / experiment).glob("*.json")):
+    def unusable(self, experiment: str = "*") -> Iterator[Record]:
+        for path in sorted(self.folder.glob(f"unusable/{experiment}/*.json")):
             yield from read_transcript(path)
 
     def forget_unusable(self, keys: Collection[str]) -> None:

@@ -1,21 +1,24 @@
 """The words that guiderail adds to a question, and how it reads what comes back."""
 
 import json
-import re
 from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Any
 
 from pydantic import ValidationError
 
+from guiderail.llm import replies
 from guiderail.llm.question import T
 from guiderail.llm.record import CORRECTED, Reply, Request
+from guiderail.llm.replies import DECORATION
 
 CHOICE_TOKENS = 16  # room for a label, or for a short choice in full
-DECORATION = " \t\r\n.,:;!*_`'\"()[]{}"
 
 
 class UnusableError(Exception):
-    """Says what is wrong with an answer, in words that the model is then shown."""
+    """Says what is wrong with an answer, in words that the model is then shown.
+
+    They are part of the second question's key, so other words would ask that question again.
+    """
 
 
 def labels(request: Request) -> list[str]:
@@ -69,38 +72,51 @@ def named_choice(text: str, request: Request) -> int | None:
 
 
 def stated_choice(text: str, request: Request) -> int | None:
-    """A model that is asked to complete the lead may well repeat it first."""
-    rest = text.casefold().strip(DECORATION).removeprefix(request.lead.casefold())
-    return named_choice(rest, request)
+    """The choice that a reply settles on."""
+
+    def named(part: str) -> int | None:
+        """A model that is asked to complete the lead may well repeat it first."""
+        rest = part.casefold().strip(DECORATION).removeprefix(request.lead.casefold())
+        return named_choice(rest, request)
+
+    spellings = list(zip(labels(request), request.choices, strict=True))
+    return replies.conclusion(text, named, spellings)
 
 
-def read_text(reply: Reply) -> str:
+def _whole_text(reply: Reply) -> str:
     if reply.finish == "refused":
         raise UnusableError("it was a refusal")
     if reply.finish == "truncated":
         raise UnusableError("it was too long, and was cut off")
     if not reply.text.strip():
         raise UnusableError("it was empty")
-    return reply.text.strip()
+    return reply.text
+
+
+def read_text(reply: Reply) -> str:
+    """Without the model's reasoning."""
+    if not (text := replies.after_reasoning(_whole_text(reply))):
+        raise UnusableError("it held reasoning, and no answer")
+    return text
 
 
 def read_choice(request: Request, reply: Reply) -> tuple[float, ...]:
     if reply.probabilities:
         return reply.probabilities
-    chosen = stated_choice(read_text(reply), request)
+    chosen = stated_choice(_whole_text(reply), request)
     if chosen is None:
         raise UnusableError(f"it was not just one of {', '.join(labels(request))}")
     return tuple(float(at == chosen) for at in range(len(request.choices)))
 
 
 def read_object(reply: Reply, schema: type[T]) -> T:
-    braces = re.match(r"[^{]*(\{.*\})", read_text(reply), re.DOTALL)  # past a fence or a preamble
-    if not braces:
-        raise UnusableError("it held no JSON object")
     try:
-        return schema.model_validate_json(braces[1])
+        found = replies.final_object(_whole_text(reply), schema)
     except ValidationError as error:
         raise UnusableError("; ".join(map(_fault, error.errors()[:5]))) from None
+    if found is None:
+        raise UnusableError("it held no JSON object")
+    return found
 
 
 def _fault(error: Any) -> str:

@@ -1,14 +1,14 @@
 """Asks an experiment's unusable answers again, and undoes all that was made from them."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from guiderail.errors import GuiderailError
 from guiderail.io.files import digest, write_atomic
 from guiderail.io.locks import in_turn
-from guiderail.llm.config import ModelConfig
+from guiderail.llm.config import Asking, ModelConfig
 from guiderail.llm.ledger import Ledger
 from guiderail.llm.record import Record, Reply, Request
 from guiderail.llm.source import Source
@@ -31,31 +31,48 @@ class Discarded:
 
 def discard_unusable(plan: Plan) -> Discarded:
     """Each step leaves what the next call needs to finish the work, should this one be killed."""
-    if plan.asking.offline:
-        raise GuiderailError(f"`offline` is true in '{plan.experiment}', so nothing can be asked")
-    store, models = Store(layout.STORE), _models(plan)
-    unusable = {
-        record.request.key: record
-        for record in (*store.unusable(plan.experiment), *records_under([plan.results]))
-        if record.request.earlier and record.fault and digest(record.request.model) in models
-    }
-    if not unusable:
+    _require_online(plan.asking)
+    folders, store = plan.folders, Store(plan.folders.answers)
+    # From Python, an earlier call may have had a ledger of another name.
+    noted = store.unusable() if folders.ledger else store.unusable(plan.experiment)
+    ledger = Ledger(store.folder, folders.ledger or plan.experiment)
+    old = _OldAnswers([*noted, *records_under([plan.results])], _models(plan))
+    if not old.requests:
         return Discarded([], [], 0)
-    require_writable(layout.STORE)
-    for record in unusable.values():
-        store.note_unusable(plan.experiment, record)
-    old = _OldAnswers(list(unusable.values()))
-    runs = sum(_undo_run(folder, old) for folder in sorted(layout.STORE.glob("runs/*")))
-    stages = {stage for path in transcripts_under(layout.RESULTS) for stage in _undo(path, old)}
+    require_writable(store.folder)
+    for record in old.seconds.values():
+        store.note_unusable(ledger.experiment, record)
+    runs = sum(_undo_run(folder, old) for folder in sorted(folders.runs.glob("*")))
+    transcripts = transcripts_under(folders.results)
+    stages = {stage for path in transcripts for stage in _undo(folders.results, path, old)}
+    _remove(old, store, ledger)
+    return Discarded([r for r in old.requests if not r.earlier], sorted(stages), runs)
+
+
+def discard_stored(model: ModelConfig, asking: Asking, store: Store, ledger: Ledger) -> None:
+    """For a model outside any experiment, whose answers are in its store alone."""
+    _require_online(asking)
+    old = _OldAnswers(list(store.unusable()), [digest(model.identity)])
+    if old.requests:
+        require_writable(store.folder)
+        _remove(old, store, ledger)
+
+
+def _require_online(asking: Asking) -> None:
+    if asking.offline:
+        raise GuiderailError("`offline` is true, so nothing can be asked again")
+
+
+def _remove(old: "_OldAnswers", store: Store, ledger: Ledger) -> None:
+    """What they cost stays counted."""
     stored = [Record(request=r, reply=reply) for r in old.requests if (reply := store.get(r))]
     paid = {record.request.key: record.reply.usd for record in stored if old.includes(record)}
-    Ledger(layout.STORE, plan.experiment).add(paid)
-    for ledger in Ledger.all_in(layout.STORE):
-        ledger.discard(paid)
+    ledger.add(paid)
+    for other in Ledger.all_in(store.folder):
+        other.discard(paid)
     for key in paid:
         store.path(key).unlink(missing_ok=True)
-    store.forget_unusable(unusable)
-    return Discarded([r for r in old.requests if not r.earlier], sorted(stages), runs)
+    store.forget_unusable(old.seconds)
 
 
 def ask_again(plan: Plan, questions: list[Request]) -> list[Reply]:
@@ -75,12 +92,17 @@ def _models(plan: Plan) -> dict[str, ModelConfig]:
 
 
 class _OldAnswers:
-    """Both answers to each question, from the record of its second."""
+    """Both answers to each question whose second was unusable, of some models' identities."""
 
-    def __init__(self, seconds: list[Record]) -> None:
+    def __init__(self, records: list[Record], models: Collection[str]) -> None:
+        self.seconds = {
+            record.request.key: record
+            for record in records
+            if record.request.earlier and record.fault and digest(record.request.model) in models
+        }
         self.requests: list[Request] = []
         self._texts: dict[str, str] = {}
-        for second in seconds:
+        for second in self.seconds.values():
             assert second.request.earlier
             first = second.request.model_copy(update={"earlier": None})
             self.requests += [first, second.request]
@@ -109,11 +131,11 @@ def _undo_run(folder: Path, old: _OldAnswers) -> bool:
     return True
 
 
-def _undo(transcript: Path, old: _OldAnswers) -> Iterator[str]:
+def _undo(results: Path, transcript: Path, old: _OldAnswers) -> Iterator[str]:
     """Gives its stage, if that was done. Left in a transcript, the answers would refill a store."""
     if lines := old.lines_in(transcript):
-        for folder in transcript.relative_to(layout.RESULTS).parents:
-            if (receipt := layout.RESULTS / folder / layout.RECEIPT).is_file():
+        for folder in transcript.relative_to(results).parents:
+            if (receipt := results / folder / layout.RECEIPT).is_file():
                 receipt.unlink()
                 yield folder.as_posix()
                 break
