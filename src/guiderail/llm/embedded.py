@@ -65,8 +65,9 @@ class Embedded:
             self._no_images = "reads only text"
             if self._sees:
                 kind = transformers.AutoModelForImageTextToText
+                reader: Any = transformers.AutoProcessor
                 try:
-                    self._processor = transformers.AutoProcessor.from_pretrained(folder, **safe)
+                    self._processor = reader.from_pretrained(folder, **safe)
                 except (ImportError, OSError, ValueError) as error:  # text needs none of it
                     self._no_images = f"cannot load its reader of images ({_cause(error)})"
             self._reads_images = hasattr(self._processor, "image_processor")
