@@ -1,5 +1,7 @@
 """Our words and rule for MiniGrid, against the real package."""
 
+from itertools import islice
+
 import gymnasium
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from minigrid.core import constants
 from minigrid.core.actions import Actions
 
-from guiderail.envs import CheckedEnv, EnvSpec, minigrid
+from guiderail.envs import CheckedEnv, EnvSpec, minigrid, random_steps
 from guiderail.rl import play
 
 
@@ -59,3 +61,53 @@ def test_a_memoised_room_gives_the_same_episodes(id):
             step = plain.step(action)
             assert data_equivalence(step, quick.step(action), exact=True)
             ended = step[2] or step[3]
+
+
+def room(mission, **things):
+    """Red things by their kind, each at so many cells to the right and ahead."""
+    image = np.ones((7, 7, 3), np.uint8) * np.uint8([1, 0, 0])
+    for kind, places in things.items():
+        for right, ahead in places:
+            image[3 + right, 6 - ahead] = minigrid.KINDS.index(kind), 0, 0
+    return {"image": image, "mission": mission}
+
+
+def test_an_object_is_anything_that_can_be_carried():
+    seen = room("pick up the red object", key=[(0, 2)], door=[(1, 0)])
+    assert "You see a red key straight ahead." in minigrid.describe(seen)
+    assert minigrid.rule(seen) == "move forward"
+
+
+@pytest.mark.parametrize(
+    ("location", "start", "where", "action"),
+    [
+        ("on your left", None, "to your left", "turn left"),
+        ("on your right", (0, 0, 0), "to your right", "turn right"),
+        ("on your left", (0, 0, 2), "to your right", "turn right"),
+        ("behind you", (0, 0, 3), "to your left", "turn left"),
+        ("in front of you", (0, 0, 3), "to your right", "turn right"),
+        ("on your left", (-5, 0, 0), "to your right", "turn right"),  # both are, and it is nearer
+    ],
+)
+def test_a_location_is_meant_from_where_the_agent_began(location, start, where, action):
+    seen = room(f"pick up the ball {location}", ball=[(1, 0), (-3, 0)])
+    info = {"from_start": start} if start else None
+    assert minigrid.describe(seen, info).endswith(f"You see a red ball {where}.")
+    assert minigrid.rule(seen, info) == action
+
+
+def test_in_a_run_the_words_know_which_things_babyai_means():
+    with opened("BabyAI-PickupLoc-v0") as env:
+        level, (agent,), found = env._driver.env, env.agents, 0
+        for _ in islice(random_steps(env), 600):
+            view = minigrid.View.of(agent.observation)
+            (phrase,) = minigrid.NAMED.findall(view.mission)
+            if env.steps == 0:
+                targets = {tuple(place) for place in level.instrs.desc.obj_poss}
+                origins = {t: tuple(t.cur_pos) for t in level.grid.grid if t and t.can_pickup()}
+            for right, ahead in view.places(*phrase[:2]):
+                place = tuple(level.agent_pos + right * level.right_vec + ahead * level.dir_vec)
+                if phrase[2] and origins[level.grid.get(*place)] == place:  # it was never moved
+                    assert ((right, ahead) in view.named(*phrase, agent.info)) == (place in targets)
+                    found += 1
+    assert found > 20

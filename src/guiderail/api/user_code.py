@@ -17,6 +17,7 @@ from guiderail.envs.adapters.user_code import brief
 from guiderail.errors import GuiderailError
 from guiderail.guidance.keys import MECHANISMS
 from guiderail.io.files import digest
+from guiderail.io.options import OPTIONS, packed_options
 from guiderail.pipeline.tracking.objects import UnknowableError, fingerprint
 from guiderail.studies.gymnasium.config import MEASURES, GymnasiumConfig
 
@@ -41,6 +42,11 @@ class Code:
         return named
 
     def _value(self, key: str, value: Any) -> Any:
+        if key.lower() in OPTIONS and isinstance(value, Mapping):
+            try:
+                return packed_options(value)
+            except ValueError as error:
+                raise GuiderailError(f"guiderail.run: {key}: {error}") from None
         if key in TABLES and isinstance(value, Mapping):
             return {name: self._name(key, code) for name, code in value.items()}
         if key == "arms" and isinstance(value, Mapping):

@@ -1,6 +1,7 @@
 from . import minigrid as minigrid
 from . import mountain_car as mountain_car
 from .adapters.checked import CheckedEnv as CheckedEnv
+from .adapters.contract import OwnLimit as OwnLimit
 from .adapters.contract import doubts as doubts
 from .adapters.contract import random_steps as random_steps
 from .adapters.reader import Reader as Reader

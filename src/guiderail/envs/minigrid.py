@@ -28,9 +28,20 @@ KINDS = "unseen", "empty", "wall", "floor", "door", "key", "ball", "box", "goal"
 COLOURS = "red", "green", "blue", "purple", "yellow", "grey"
 STATES = "open", "closed", "locked"
 THINGS = KINDS[4:9]
-NAMED = re.compile(rf"(?:({'|'.join(COLOURS)}) )?\b({'|'.join(THINGS)})\b")
+PORTABLE = "key", "ball", "box"
 HEADINGS = (0, 1), (1, 0), (0, -1), (-1, 0)  # clockwise, from the agent's own
+# BabyAI's locations, each as a direction from where the agent began.
+LOCATIONS = {
+    "in front of you": (0, 1),
+    "on your right": (1, 0),
+    "behind you": (0, -1),
+    "on your left": (-1, 0),
+}
+NAMED = re.compile(
+    rf"(?:({'|'.join(COLOURS)}) )?\b({'|'.join(THINGS)}|object)\b(?: ({'|'.join(LOCATIONS)}))?"
+)
 
+Info = Mapping[str, Any] | None
 Place = tuple[int, int]  # cells to the agent's right, and ahead of it
 HERE, IN_FRONT = (0, 0), (0, 1)
 
@@ -78,21 +89,44 @@ class View(NamedTuple):
 
     def places(self, colour: str, kind: str) -> list[Place]:
         """The nearest first. An empty colour is any."""
-        found = (p for p, c in self.cells.items() if c.kind == kind and colour in ("", c.colour))
+        kinds = PORTABLE if kind == "object" else (kind,)
+        found = (p for p, c in self.cells.items() if c.kind in kinds and colour in ("", c.colour))
         return sorted(found, key=lambda place: (abs(place[0]) + place[1], place))
 
+    def named(self, colour: str, kind: str, location: str, info: Info) -> list[Place]:
+        """Where the things lie that a phrase of the mission may mean, the likeliest first."""
+        places = self.places(colour, kind)
+        if not location:
+            return places
+        if start := (info or {}).get("from_start"):
+            return [place for place in places if _lies(location, place, *start)]
+        # The agent may have moved, and would then be facing what lay to one side.
+        fitting = [place for place in places if place[0] == 0 or _lies(location, place, 0, 0, 0)]
+        return sorted(fitting, key=lambda place: not _lies(location, place, 0, 0, 0)) or places
 
-def describe(observation: Mapping[str, Any]) -> str:
+
+def _lies(location: str, place: Place, right: int, ahead: int, turns: int) -> bool:
+    """Whether a place is in that location, for an agent that has come so far from its start."""
+    for _ in range(turns):
+        place = place[1], -place[0]
+    across, along = LOCATIONS[location]
+    return (right + place[0]) * across + (ahead + place[1]) * along > 0
+
+
+def describe(observation: Mapping[str, Any], info: Info = None) -> str:
     """The mission, the agent's load, the cell in front, and where the things that matter lie.
 
     Those are the things that the mission names, and any door. Only the nearest of each is told.
 
     Args:
         observation: MiniGrid's own, with its `image` and `mission`.
+        info: In a run, it says where the agent began, from where BabyAI means "on your left".
+            Without it, such a location is guessed from where the agent stands.
     """
     view = View.of(observation)
-    wanted = dict.fromkeys([*NAMED.findall(view.mission), ("", "door")])
-    nearest = dict.fromkeys(place for thing in wanted for place in view.places(*thing)[:1])
+    wanted = [*NAMED.findall(view.mission), ("", "door", "")]
+    found = (view.named(colour, kind, location, info) for colour, kind, location in wanted)
+    nearest = dict.fromkeys(places[0] for places in found if places)
     sentences = [
         f"Your mission: {view.mission}.",
         f"You carry {view.carried.name if view.carried else 'nothing'}.",
@@ -107,33 +141,34 @@ def _where(right: int, ahead: int) -> str:
     return "straight ahead" if not right else f"ahead and {side}" if ahead else side
 
 
-def rule(observation: Mapping[str, Any]) -> str:
+def rule(observation: Mapping[str, Any], info: Info = None) -> str:
     """A scripted guide, with no memory: the shortest way in sight to the next thing to do.
 
     It knows goals, keys and doors, and missions to go to, pick up or open one thing. With none of
     these in sight, it walks on and turns at obstacles.
 
     Args:
-        observation: As in `describe`.
+        observation: MiniGrid's own, with its `image` and `mission`.
+        info: Where the agent began, as for `describe`.
     """
     view = View.of(observation)
-    for places, act in _aims(view):
+    for places, act in _aims(view, info):
         if places and (action := _first_move(view, places, act)):
             return action
     return FORWARD if view.cells[IN_FRONT].passable else RIGHT
 
 
-def _aims(view: View) -> Iterator[tuple[list[Place], str]]:
+def _aims(view: View, info: Info) -> Iterator[tuple[list[Place], str]]:
     """Things to face, and what to do then, in the order of preference."""
     mission, load = view.mission, view.carried
-    colour, kind = (NAMED.findall(mission) or [("", "goal")])[-1]
+    colour, kind, location = (NAMED.findall(mission) or [("", "goal", "")])[-1]
     doors = {place: view.cells[place] for place in view.places("", "door")}
     shut = {place: door for place, door in doors.items() if not door.passable}
     key = load.colour if load and load.kind == "key" else None
     openable = [
         place for place, door in shut.items() if door.state == "closed" or door.colour == key
     ]
-    targets = view.places(colour, kind)
+    targets = view.named(colour, kind, location, info)
     if kind == "goal":
         yield targets, FORWARD
     elif re.search(r"\bgo to\b", mission):
@@ -144,6 +179,8 @@ def _aims(view: View) -> Iterator[tuple[list[Place], str]]:
         yield [place for place in targets if place in openable], OPEN
     else:
         yield targets, RIGHT if load else PICK_UP
+    if location:  # it lies in the first room
+        return
     yield openable, OPEN
     if not load and ("use the key" in mission or len(shut) > len(openable)):
         yield view.places("", "key"), PICK_UP

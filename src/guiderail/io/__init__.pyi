@@ -7,6 +7,7 @@ from .files import json_text as json_text
 from .files import read_json as read_json
 from .files import write_atomic as write_atomic
 from .files import yaml_text as yaml_text
+from .options import Options as Options
 from .pickles import Call as Call
 from .pickles import read_pickle as read_pickle
 from .tables import csv_text as csv_text

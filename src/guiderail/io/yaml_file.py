@@ -1,6 +1,7 @@
 """YAML as plain data, with the line that each key came from.
 
-It is YAML 1.2, where `3e-4` is a number and `off` is a word. Keys are always text.
+It is YAML 1.2, where `3e-4` is a number and `off` is a word. Keys are text, but one such as
+`25` keeps its value too, for `Options`.
 """
 
 from collections import defaultdict
@@ -14,6 +15,7 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from guiderail.errors import GuiderailError
+from guiderail.io.options import OPTIONS, TypedKey
 from guiderail.io.settings import first_fault
 from guiderail.io.text import read_text
 
@@ -27,6 +29,11 @@ M = TypeVar("M", bound=BaseModel)
 
 def _folded(keys: Keys) -> Keys:
     return tuple(key.lower() if isinstance(key, str) else key for key in keys)
+
+
+def _in_options(keys: Keys) -> bool:
+    """What stands there is for the user's own code, so none of config's conventions apply."""
+    return any(key in OPTIONS for key in _folded(keys[:-1]))
 
 
 class Documents:
@@ -198,10 +205,12 @@ class _Reader:
             }
             return [self._value(item, (*keys, i)) for i, item in enumerate(node.value)]
         kind = str(node.tag).removeprefix("tag:yaml.org,2002:")
-        if kind == "null" and not node.value:
+        if kind == "null" and not node.value and not _in_options(keys):
             return {}  # a key with nothing under it changes nothing; only `null` removes
-        if kind in ("str", "timestamp") or str(keys and keys[-1]).lower() == "revision":
-            return node.value  # a commit can look like a number, and a label like a date
+        if _folded(keys[-1:]) == ("revision",) and not _in_options(keys):
+            return node.value  # a commit can look like a number
+        if kind in ("str", "timestamp"):
+            return node.value  # a label can look like a date
         if kind not in ("null", "bool", "int", "float"):
             raise self._fault(node.start_mark, keys, f"the tag {kind} is not allowed")
         try:
@@ -209,19 +218,27 @@ class _Reader:
         except (ValueError, KeyError):
             raise self._fault(node.start_mark, keys, f"is no {kind}") from None
 
+    def _key(self, node: Node) -> str:
+        if str(node.tag).rpartition(":")[2] not in ("null", "bool", "int", "float"):
+            return str(node.value)
+        key = TypedKey(node.value)
+        key.value = self._value(node, ())
+        return key
+
     def _mapping(self, node: MappingNode, keys: Keys) -> dict[str, Any]:
         own: dict[str, Any] = {}
         shared: dict[str, Any] = {}
         seen: dict[str, int] = {}
         for key, value in node.value:
             if not isinstance(key.value, str):
-                raise self._fault(key.start_mark, keys, "a key should be a word")
+                raise self._fault(key.start_mark, keys, "a key should be a word or a number")
             below, line = (*keys, key.value), key.start_mark.line + 1
-            if first := seen.get(key.value.lower()):
+            spelling = key.value if _in_options(below) else key.value.lower()
+            if first := seen.get(spelling):
                 raise self._fault(key.start_mark, below, f"is repeated (first on line {first})")
-            seen[key.value.lower()] = self.lines[below] = line
+            seen[spelling] = self.lines[below] = line
             if key.value != "<<":
-                own[key.value] = self._value(value, below)
+                own[self._key(key)] = self._value(value, below)
                 continue
             for part in value.value if isinstance(value, SequenceNode) else [value]:
                 if not isinstance(part, MappingNode):

@@ -29,7 +29,7 @@ def outlook(experiment):
         (PENDULUM | {"actions": {"a": [1, 1], "b": 1}}, "'a' is [1, 1], which is not in Box"),
         ({"actions": {"a": 0.5, "b": 1}}, "'a' is 0.5, which is not in Discrete"),
         ({"actions": ["left", "right"]}, "there are 2 names, but corridor:Corridor has 3 actions"),
-        (TREADMILL | {"max_episode_steps": None}, "never end: none did in 10,000 random steps"),
+        (TREADMILL | {"max_episode_steps": None}, "never end: none did in 30,000 random steps"),
         (TREADMILL | {"options": {"reward": "nan"}}, "gave a reward of nan"),
         (
             TREADMILL | {"options": {"old": True}, "max_episode_steps": None},
@@ -46,6 +46,11 @@ def outlook(experiment):
         ({"rule": "corridor:constant"}, "should return one of left, right, jump"),
         ({"situation": "corridor:constant"}, "only for an environment that is written in JAX"),
         (TREADMILL | {"primary": "success"}, "Set `success` to the least return that counts"),
+        (
+            {"environment": "support.toys:Relay", "describe": "corridor:constant", "rule": None}
+            | {"actions": ["left", "right"]},
+            "`max_episode_steps` is 30, but support.toys:Relay truncates its episodes at step 3",
+        ),
         ({"masks": False}, "step raised AssertionError in corridor.py"),
     ],
 )

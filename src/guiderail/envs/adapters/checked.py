@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -17,6 +17,7 @@ from guiderail.envs.adapters.goals import Goals
 from guiderail.envs.adapters.hangs import warn_of_hangs
 from guiderail.envs.adapters.inputs import Encoder
 from guiderail.envs.adapters.making import make_driver
+from guiderail.envs.adapters.score import recorded_score
 from guiderail.envs.adapters.spec import EnvSpec
 from guiderail.envs.adapters.user_code import brief
 from guiderail.errors import GuiderailError
@@ -40,19 +41,27 @@ class Agent:
     holds: Any = None  # for each goal, whether its test is true now
     achieved: Any = False  # whether it has been true in this episode
     taken_over: bool = False  # a guide takes its next step
+    life_lost: bool = False  # for a learner the episode ended here, though the game goes on
+
+    def become(self, other: "Agent") -> None:
+        """In place, since learners keep their agents from one episode to the next."""
+        for part in fields(self):
+            setattr(self, part.name, getattr(other, part.name))
 
 
 class CheckedEnv(AbstractContextManager["CheckedEnv"]):
     """One copy of a user's environment, as `guiderail.rl.learn` takes it. Use it in a `with`.
 
     It has a list of `agents`, each with its `observation`, `info` and `legal` actions. Its
-    `episode_return` is their mean. What breaks the interface's contract gives a message.
+    `reward_sum` is the mean of what they were paid. Its `episode_return` is the score that the
+    environment records, or else that sum. What breaks the interface's contract gives a message.
 
     Args:
         spec: Which environment.
     """
 
     steps: int  # of this episode
+    reward_sum: float
     episode_return: float
     over: bool
 
@@ -68,9 +77,11 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
         self.names, self.actions = named.actions, actions_in(driver.action_space, named)
         self.num_actions, self.points = len(self.names), self.actions.points
         own = spec.MAX_EPISODE if driver.has_time_limit else spec.LONGEST
-        self._limit = spec.max_episode_steps or own
+        self.limit = spec.max_episode_steps or own
         self._all, blank = np.ones(self.num_actions, bool), np.zeros(self.encoder.size, np.float32)
+        self._absent = Agent(blank, self._all)
         self.agents = [Agent(blank, self._all) for _ in range(driver.agents)]
+        self._has_own_score = self._has_lacked_score = False  # in some episode
 
     def __exit__(self, *_: object) -> None:
         self._driver.close()
@@ -95,12 +106,45 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
             return None
         from guiderail.envs.adapters.jitted import JittedEnv
 
-        return JittedEnv(self._driver.env, self.encoder, self.actions, self.spec.masks, self._limit)
+        return JittedEnv(self._driver.env, self.encoder, self.actions, self.spec.masks, self.limit)
 
     @property
     def endless(self) -> bool:
         """This episode was cut off by guiderail's own limit."""
-        return self.steps >= self._limit and not self.spec.max_episode_steps
+        return self.steps >= self.limit and not self.spec.max_episode_steps
+
+    @property
+    def changes(self) -> dict[str, float]:
+        """What made a finished episode differ from the plain task, as columns for its row.
+
+        Only those that apply are there: `masked_steps`, `lives_lost`, the `reward_sum` if the
+        return is another, and the keys of `cut`.
+        """
+        counts = {"masked_steps": self._masked_steps, "lives_lost": self._lives_lost}
+        found: dict[str, float] = {name: count for name, count in counts.items() if count}
+        if self._score_differs:
+            found["reward_sum"] = self.reward_sum
+        if any(agent.truncated for agent in self.agents):
+            found |= self.cut(self.steps)
+        return found
+
+    def cut(self, steps: int) -> dict[str, float]:
+        """Which limit truncated an episode, with its length.
+
+        It is `cut_at` for `max_episode_steps`, `endless_at` for guiderail's own limit, and
+        `truncated_at` if the environment did not wait for `max_episode_steps`.
+
+        Args:
+            steps: The episode's length.
+        """
+        if self.spec.max_episode_steps:
+            return {"cut_at" if steps >= self.limit else "truncated_at": steps}
+        return {"endless_at": steps} if steps >= self.limit else {}
+
+    @property
+    def _score_differs(self) -> bool:
+        """By more than a sum in single precision could."""
+        return abs(self.episode_return - self.reward_sum) > 1e-4 * self._turnover
 
     @staticmethod
     def seed_of(phase: Phase, seed: int, episode: int) -> int:
@@ -122,9 +166,10 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
             seed: Likewise.
             episode: Likewise.
         """
-        self.steps, self.episode_return = 0, 0.0
+        self.steps = self._masked_steps = self._lives_lost = 0
+        self.reward_sum = self._turnover = 0.0
         for agent in self.agents:
-            agent.achieved = False
+            agent.become(self._absent)
         self._see(self._driver.reset(self.seed_of(phase, seed, episode)))
         if self.over:
             raise self._fault("an episode began with no agent to act")
@@ -138,6 +183,25 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
         """
         self.steps += 1
         self._see(self._driver.step([*map(self.actions.for_environment, choices)]))
+        self.agents[0].life_lost = self._driver.life_lost and not self.over
+        self._lives_lost += self._driver.life_lost
+        if self.over and self._driver.score is None:
+            self._read_score()
+
+    def _read_score(self) -> None:
+        """From the last info, where the environment writes it there by itself."""
+        scores = [recorded_score(agent.info) for agent in self.agents]
+        if known := [score for score in scores if score is not None]:
+            self.episode_return = sum(known) / len(known)
+        self._has_own_score |= self._score_differs
+        self._has_lacked_score |= not known
+        if self._has_own_score and self._has_lacked_score:
+            raise self._fault(
+                'some of its episodes end with a score in `info["episode"]["r"]` that is not the '
+                "sum of their rewards, and others with none, so they cannot be compared. Record "
+                "it with Gymnasium's `RecordEpisodeStatistics`, below any wrapper that changes "
+                "rewards or ends episodes"
+            )
 
     def cut_short(self) -> None:
         """After a step: end the episode, as a time limit would."""
@@ -169,7 +233,7 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
         return self.named_choice(legal[random.integers(len(legal))])
 
     def _see(self, results: Sequence[Result]) -> None:
-        self.over = True
+        self.over, masked = True, False
         for agent, result in zip(self.agents, results, strict=True):
             if result is None:
                 agent.active, agent.reward, agent.truncated = False, 0.0, False
@@ -178,7 +242,7 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
             try:
                 agent.reward = reward if type(reward) is float else np.asarray(reward, float).item()
                 alive = not terminated
-                agent.truncated = alive and bool(truncated or self.steps >= self._limit)
+                agent.truncated = alive and bool(truncated or self.steps >= self.limit)
             except (TypeError, ValueError):
                 raise self._fault(
                     "step should give one number as the reward, and true or false as terminated "
@@ -190,8 +254,12 @@ class CheckedEnv(AbstractContextManager["CheckedEnv"]):
             if alive or observation is not None:
                 self._observe(agent, observation)
             agent.legal = self._mask(agent) if agent.active and self.spec.masks else self._all
-            self.episode_return += agent.reward / len(self.agents)
+            masked |= agent.legal is not self._all and not agent.legal.all()
+            self.reward_sum += agent.reward / len(self.agents)
+            self._turnover += abs(agent.reward)
             self.over &= not agent.active
+        self._masked_steps += masked
+        self.episode_return = self.reward_sum if self._driver.score is None else self._driver.score
 
     def _observe(self, agent: Agent, observation: Any) -> None:
         agent.observation = agent.seen = observation

@@ -9,6 +9,7 @@ from gymnasium.spaces import Box
 from guiderail.envs.adapters.checked import CheckedEnv
 from guiderail.envs.adapters.inputs import MAX_WORDS, WORD, Leaf, is_text, leaves
 from guiderail.envs.adapters.user_code import brief
+from guiderail.errors import GuiderailError
 
 TRIAL = 200  # steps of random play
 
@@ -52,6 +53,35 @@ def doubts(env: CheckedEnv) -> list[str]:
                 if doubt := _of_part(leaf, leaf.of(agent.seen), env.spec.flatten):
                     found[leaf.path] = doubt
     return [*found.values(), *_of_chance(env)]
+
+
+class OwnLimit:
+    """Watches random play for a time limit that `max_episode_steps` could not lift.
+
+    Args:
+        env: A `CheckedEnv`.
+    """
+
+    def __init__(self, env: CheckedEnv) -> None:
+        self._env, self._longest, self._truncated_at = env, 0, list[float]()
+
+    def look(self) -> None:
+        """Call it after each step."""
+        if self._env.over:
+            self._longest = max(self._longest, self._env.steps)
+            if steps := self._env.changes.get("truncated_at"):
+                self._truncated_at.append(steps)
+
+    def refuse(self) -> None:
+        """Raise if there is one. Truncations with another cause come at varying steps."""
+        spec, at_longest = self._env.spec, self._truncated_at.count(self._longest)
+        if at_longest >= 2 and 2 * at_longest > len(self._truncated_at):
+            raise GuiderailError(
+                f"`max_episode_steps` is {spec.max_episode_steps:,}, but {spec.environment} "
+                f"truncates its episodes at step {self._longest:,} by a limit of its own, which "
+                "guiderail cannot lift. Raise that limit, in `options` or where the environment is "
+                "made, or leave `max_episode_steps` out"
+            )
 
 
 def _of_part(leaf: Leaf, value: Any, flatten: bool) -> str | None:

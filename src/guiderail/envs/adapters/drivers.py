@@ -1,12 +1,16 @@
 """Gymnasium's and PettingZoo's interfaces as one, with an entry for each agent."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from typing import Any, Protocol
 
 import gymnasium
 from gymnasium import Space
-from gymnasium.wrappers import NormalizeObservation, NormalizeReward, TimeLimit
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
+from guiderail.envs.adapters.limits import has_time_limit, layers, lift_time_limits
+from guiderail.envs.adapters.score import Game
+from guiderail.envs.adapters.spec import EnvSpec
 from guiderail.envs.adapters.user_code import brief, called
 from guiderail.errors import GuiderailError
 
@@ -24,18 +28,14 @@ class Driver(Protocol):
     observation_space: Space[Any]
     action_space: Space[Any]
     has_time_limit: bool
+    score: float | None  # of this episode so far, if a wrapper records one
+    life_lost: bool  # in the last step, and the game goes on
 
     def reset(self, seed: int) -> Sequence[Result]: ...
 
     def step(self, actions: Sequence[Any]) -> Sequence[Result]: ...
 
     def close(self) -> None: ...
-
-
-def _layers(env: Any) -> Iterator[Any]:
-    yield env
-    if isinstance(env, gymnasium.Wrapper):
-        yield from _layers(env.env)
 
 
 def _parts(subject: str, given: Any, *names: str) -> Any:
@@ -47,12 +47,18 @@ def _parts(subject: str, given: Any, *names: str) -> Any:
 
 
 class _Base:
-    def __init__(self, env: Any, subject: str) -> None:
+    score: float | None = None
+    life_lost = False
+
+    def __init__(self, env: Any, subject: str, spec: EnvSpec) -> None:
         self._env, self.env, self._subject = env, env.unwrapped, subject
+        self._limit, self.has_time_limit = spec.max_episode_steps, has_time_limit(env)
         self._resets, self._steps = f"{subject} reset", f"{subject} step"
 
-    def _reset(self, seed: int) -> Any:
+    def _reset(self, seed: int | None) -> Any:
         given = called(self._resets, self._env.reset, seed=seed)
+        if self._limit:
+            lift_time_limits(self._env, self._limit)
         return _parts(self._resets, given, "observation", "info")
 
     def _step(self, action: Any) -> Any:
@@ -65,34 +71,57 @@ class _Base:
 
 
 class GymnasiumDriver(_Base):
+    """Where a wrapper ends an episode at each lost life, an episode here is the whole game."""
+
     backend, agents = "gymnasium", 1
 
-    def __init__(self, env: gymnasium.Env[Any, Any], subject: str, masks: bool) -> None:
-        super().__init__(env, subject)
+    def __init__(self, env: gymnasium.Env[Any, Any], subject: str, spec: EnvSpec) -> None:
+        super().__init__(env, subject, spec)
         kinds = NormalizeObservation | NormalizeReward
-        if names := [type(layer).__name__ for layer in _layers(env) if isinstance(layer, kinds)]:
+        if names := [type(layer).__name__ for layer in layers(env) if isinstance(layer, kinds)]:
             raise GuiderailError(
                 f"{subject} it is wrapped in {' and '.join(names)}, whose running statistics would "
-                "change the units of the returns, and start afresh in the test. Leave such "
-                "wrappers out: guiderail scales inputs and rewards itself"
+                "differ from copy to copy, and start afresh in the test. Leave such wrappers out: "
+                "guiderail scales inputs and rewards itself"
             )
-        self.has_time_limit = any(isinstance(layer, TimeLimit) for layer in _layers(env))
+        self._game = Game.inside(env)
         self.observation_space, self.action_space = (
             called(f"{subject} {name}", getattr, env, name)
             for name in ("observation_space", "action_space")
         )
-        asks = masks and env.has_wrapper_attr("action_masks")
+        asks = spec.masks and env.has_wrapper_attr("action_masks")
         self._masks = env.get_wrapper_attr("action_masks") if asks else None
 
     def reset(self, seed: int) -> list[Result]:
+        game, self.life_lost = self._game, False
+        resets = game.resets if game else 0
         observation, info = self._reset(seed)
+        if game and game.resets == resets:  # a wrapper went on with the old game's next life
+            game.resigning = True
+            self._step(self.action_space.sample())
+            game.resigning = False
+            observation, info = self._reset(seed)
+        self.score = game.score if game else None
         return [(observation, 0, False, False, self._with_mask(info))]
 
     def step(self, actions: Sequence[Any]) -> list[Result]:
         observation, reward, terminated, truncated, info = self._step(actions[0])
+        if game := self._game:
+            self.score, self.life_lost = game.score, False
+            if terminated and not (truncated or game.over):
+                observation, info = self._next_life(game, observation, info)
+                terminated = not self.life_lost
         if self._masks and not (terminated or truncated):
             info = self._with_mask(info)
         return [(observation, reward, terminated, truncated, info)]
+
+    def _next_life(self, game: Game, observation: Any, info: Any) -> tuple[Any, Any]:
+        """A wrapper ended the episode. Only its `reset` shows whether the game goes on."""
+        resets, last = game.resets, (deepcopy(observation), dict(info))
+        observation, info = self._reset(None)
+        self.life_lost = game.resets == resets
+        self.score = game.score if self.life_lost else game.previous_score
+        return (observation, {**last[1], **info}) if self.life_lost else last
 
     def _with_mask(self, info: Mapping[str, Any]) -> Mapping[str, Any]:
         if not self._masks or MASK in info:
@@ -103,10 +132,10 @@ class GymnasiumDriver(_Base):
 class ParallelDriver(_Base):
     """Each agent's info also has its name, as `agent`."""
 
-    backend, has_time_limit = "pettingzoo", False
+    backend = "pettingzoo"
 
-    def __init__(self, env: Any, subject: str) -> None:
-        super().__init__(env, subject)
+    def __init__(self, env: Any, subject: str, spec: EnvSpec) -> None:
+        super().__init__(env, subject, spec)
         self._names = list(called(f"{subject} possible_agents", getattr, env, "possible_agents"))
         self.agents = len(self._names)
         if not 0 < self.agents <= MAX_AGENTS:

@@ -1,25 +1,27 @@
 """From an environment's name to a driver for its interface."""
 
+from copy import deepcopy
 from typing import Any
 
 import gymnasium
-from gymnasium.wrappers import TimeLimit
 
 from guiderail.envs.adapters.drivers import Driver, GymnasiumDriver, ParallelDriver
+from guiderail.envs.adapters.limits import is_a
 from guiderail.envs.adapters.spec import EnvSpec
 from guiderail.envs.adapters.user_code import FAULTS, brief, called, load, raised
+from guiderail.envs.minigrid_start import StartInInfo
 from guiderail.errors import GuiderailError
 
 
 def make_driver(spec: EnvSpec, subject: str) -> Driver:
-    made, is_id = _make(spec)
+    made = _make(spec)
     if isinstance(made, gymnasium.Env):
-        limit = None if is_id else spec.max_episode_steps
-        return GymnasiumDriver(TimeLimit(made, limit) if limit else made, subject, spec.masks)
+        is_babyai = is_a(made.unwrapped, "minigrid", "RoomGridLevel")
+        return GymnasiumDriver(StartInInfo(made) if is_babyai else made, subject, spec)
     from pettingzoo import AECEnv, ParallelEnv
 
     if isinstance(made, ParallelEnv):
-        return ParallelDriver(made, subject)
+        return ParallelDriver(made, subject, spec)
     if isinstance(made, AECEnv):
         raise GuiderailError(
             f"{subject} its agents take turns, in PettingZoo's AEC interface. Name its "
@@ -32,24 +34,25 @@ def make_driver(spec: EnvSpec, subject: str) -> Driver:
         return PureDriver(called(subject, Ours, made), subject)
     env, *params = made if isinstance(made, tuple) and len(made) == 2 else (made,)
     if hasattr(env, "default_params"):
-        return PureDriver(called(subject, Gymnax, env, *params or [env.default_params]), subject)
+        given = params[0] if params else env.default_params
+        return PureDriver(called(subject, Gymnax, env, given, spec.max_episode_steps), subject)
     raise GuiderailError(
         f"`environment`: {spec.environment} should return one gymnasium.Env, a PettingZoo "
         f"ParallelEnv, a JaxEnv or a gymnax environment, not {brief(made)}"
     )
 
 
-def _make(spec: EnvSpec) -> tuple[Any, bool]:
-    """Also says whether Gymnasium's registry made it, with the time limit."""
+def _make(spec: EnvSpec) -> Any:
     name, subject = spec.environment, f"`environment`: making {spec.environment}"
     attribute = name.partition(":")[2]
+    options = deepcopy(spec.options)  # a copy of the environment may edit what it is given
     if spec.registry:
-        return called(subject, load("environment", spec.registry), attribute, **spec.options), False
+        return called(subject, load("environment", spec.registry), attribute, **options)
     if attribute.isidentifier():
-        return called(subject, load("environment", name), **spec.options), False
-    options = {"disable_env_checker": True, "max_episode_steps": spec.max_episode_steps}
+        return called(subject, load("environment", name), **options)
+    usual = {"disable_env_checker": True, "max_episode_steps": spec.max_episode_steps}
     try:
-        return gymnasium.make(name, **options | spec.options), True  # type: ignore[arg-type]
+        return gymnasium.make(name, **usual | options)
     except gymnasium.error.UnregisteredEnv as error:
         raise GuiderailError(
             f"`environment`: Gymnasium knows no id '{name}' ({error}). Write `module:Id-v0` if a "

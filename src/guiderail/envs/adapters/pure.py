@@ -1,6 +1,7 @@
 """Environments in JAX, ours and gymnax's, as two pure functions with a row for each agent."""
 
 from collections.abc import Sequence
+from dataclasses import is_dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -33,6 +34,8 @@ def _of_one_agent(state: Any, *parts: Any) -> Step:
 
 class Ours:
     """Players who take turns are one agent, which is paid the mean of their rewards."""
+
+    has_time_limit = False
 
     def __init__(self, env: JaxEnv) -> None:
         self._env, self.agents = env, len(env.agents) if env.simultaneous else 1
@@ -68,13 +71,41 @@ def _as_gymnasium(space: Any) -> Space[Any]:
     return spaces.Box(low, high)
 
 
+def _without_autoreset(env: Any) -> Any:
+    """A copy for `step`, with its wrappers, whose reset at an episode's end changes nothing.
+
+    gymnax's `step` calls `step_env` and `reset_env`, and gives the latter's observation at an end.
+    """
+    copy = object.__new__(type(env))
+    vars(copy).update(vars(env))
+    if inner := {name: part for name, part in vars(env).items() if hasattr(part, "step_env")}:
+        vars(copy).update({name: _without_autoreset(part) for name, part in inner.items()})
+    if hasattr(type(env), "step_env"):
+        stepped: list[Any] = []
+
+        def step_env(*given: Any) -> Any:
+            stepped[:] = [type(env).step_env(env, *given)]
+            return stepped[0]
+
+        copy.step_env = step_env
+        copy.reset_env = lambda *given: stepped.pop()[:2] if stepped else env.reset_env(*given)
+    return copy
+
+
 class Gymnax:
-    """Before version 1, gymnax hides the last observation, so a time limit counts as the end."""
+    """Before version 1, gymnax does not tell its own time limit from the end of the task."""
 
     agents = 1
 
-    def __init__(self, env: Any, params: Any) -> None:
-        self._env, self._params = env, params
+    def __init__(self, env: Any, params: Any, limit: int | None) -> None:
+        self.has_time_limit = hasattr(params, "max_steps_in_episode")
+        if limit and self.has_time_limit and params.max_steps_in_episode < limit:
+            longer = {"max_steps_in_episode": limit + 1}  # so that ours cuts it, as a truncation
+            params = (
+                replace(params, **longer) if is_dataclass(params) else params._replace(**longer)
+            )
+        self._env, self._params, self._resets_itself = env, params, not hasattr(env, "step_env")
+        self._step = env.step if self._resets_itself else _without_autoreset(env).step
         self.observation_space = _as_gymnasium(env.observation_space(params))
         self.action_space = _as_gymnasium(env.action_space(params))
 
@@ -85,13 +116,14 @@ class Gymnax:
 
     def step(self, both: tuple[Array, Any], actions: Array) -> Step:
         key, own = jax.random.split(both[0])
-        observation, state, *outcome, info = self._env.step(own, both[1], actions[0], self._params)
+        observation, state, *outcome, info = self._step(own, both[1], actions[0], self._params)
         reward, terminated, truncated, *_ = (jnp.reshape(part, ()) for part in (*outcome, False))
-        observation = jax.tree.map(
-            lambda new, last: jnp.where(truncated, last.reshape(new.shape), new),
-            observation,
-            info.get("final_observation", observation),
-        )
+        if self._resets_itself:
+            observation = jax.tree.map(
+                lambda new, last: jnp.where(terminated | truncated, last.reshape(new.shape), new),
+                observation,
+                info.get("final_observation", observation),
+            )
         return _of_one_agent((key, state), observation, reward, terminated, truncated, None)
 
 
@@ -101,11 +133,13 @@ Pure = Ours | Gymnax
 class PureDriver:
     """Steps it from Python, for random play, a guide alone, and a user's own trainer."""
 
-    backend, has_time_limit = "jax", False
+    backend, life_lost = "jax", False
+    score: float | None = None
 
     def __init__(self, env: Pure, subject: str) -> None:
         self.env, self.agents, self._subject = env, env.agents, subject
         self.observation_space, self.action_space = env.observation_space, env.action_space
+        self.has_time_limit = env.has_time_limit
         self._init = jax.jit(lambda seed: env.init(jax.random.key(seed)))
         self._step = jax.jit(env.step)
 

@@ -2,8 +2,9 @@
 
 from typing import Any, ClassVar
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
+from guiderail.io.options import Options
 from guiderail.io.settings import Settings
 
 GIVEN = "__main__"  # the module in the name of a function that was given as an object
@@ -36,11 +37,12 @@ class EnvSpec(Settings):
         fingerprint: Of an environment that was defined in the calling program.
     """
 
-    LONGEST: ClassVar[int] = 10_000  # steps of an episode, where there is no time limit
+    # Steps of an episode, where no time limit is known. An Atari game ends itself at 27,000.
+    LONGEST: ClassVar[int] = 30_000
     MAX_EPISODE: ClassVar[int] = 1_000_000  # a time limit this long is one in name only
 
     environment: str
-    options: dict[str, JsonValue] = Field(default_factory=dict)
+    options: Options = Field(default_factory=dict)
     max_episode_steps: int | None = None
     masks: bool = True
     flatten: bool = False

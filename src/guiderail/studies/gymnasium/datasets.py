@@ -5,7 +5,7 @@ from itertools import islice, product
 from pathlib import Path
 from typing import TypeVar
 
-from guiderail.envs import CheckedEnv, Reader, doubts, random_steps
+from guiderail.envs import CheckedEnv, OwnLimit, Reader, doubts, random_steps
 from guiderail.guidance import Situations, random_episodes
 from guiderail.io import write_atomic
 from guiderail.rl import Scales, Survey
@@ -45,10 +45,12 @@ def survey(env: CheckedEnv, settings: Sampling, steps: int) -> tuple[Scales, Usu
         )
     if settings.reads_info and env.backend == "jax":
         raise GuiderailError("`success`: an environment in JAX has no info; give a least return")
-    inputs, signs = Survey(env), Signs()
+    inputs, signs, limit = Survey(env), Signs(), OwnLimit(env)
     for _ in random_episodes(env, steps, named=False):
         inputs.look()
         signs.look(env)
+        limit.look()
+    limit.refuse()
     return inputs.scales(), signs.usual(needed=settings.needs_success)
 
 

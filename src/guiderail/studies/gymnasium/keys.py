@@ -21,6 +21,7 @@ from pydantic import (
 
 from guiderail.envs import EnvSpec
 from guiderail.guidance import MECHANISMS, Expression, action_question, mechanism_named
+from guiderail.io import Options
 from guiderail.study import (
     AnyCase,
     Count,
@@ -165,14 +166,15 @@ class TaskKeys(Settings):
         skills: Named functions that give an action, or `None` when they have ended.
         plan: The scripted guide of `subgoals`: goals in order.
         formula: The scripted guide of `formula`.
-        max_episode_steps: A time limit. Without one, episodes are cut off at 10,000 steps.
+        max_episode_steps: A time limit. It takes the place of the environment's own.
         flatten: Whether images are read as plain numbers.
-        success: The least return that counts as a success, or the key of `info` that says so.
+        success: The least return that counts as a success, or the key of `info` that says so at
+            any step. With `last:` before the key, only the last step counts.
         threshold: The return that the metric `steps_to_threshold` waits for.
     """
 
     environment: Annotated[Text, AfterValidator(_module_is_there)] = ""
-    options: dict[str, JsonValue] = Field(default_factory=dict)
+    options: Options = Field(default_factory=dict)
     data: Annotated[tuple[ProjectPath, ...], OneOrMore] = ()
     instruction: Text = ""
     actions: Annotated[
@@ -208,7 +210,7 @@ class Learner(Settings):
 
     network: dict[str, Any] = Field(default_factory=dict)
     ppo: dict[str, Any] = Field(default_factory=dict)
-    trainer_options: dict[str, JsonValue] = Field(default_factory=dict)
+    trainer_options: Options = Field(default_factory=dict)
 
 
 class Task(TaskKeys, Learner):

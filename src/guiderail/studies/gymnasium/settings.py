@@ -10,7 +10,7 @@ from guiderail.study import Settings, renamed
 
 WEIGHTS, CURVE, TEST = "weights.safetensors", "curve.csv", "test.csv"  # of a trained run
 
-Success = float | str | None  # the least return, or a key of the last info. None is the usual rule.
+Success = float | str | None  # the least return, or a key of the info. None is the usual rule.
 
 
 class Sampling(Settings):
