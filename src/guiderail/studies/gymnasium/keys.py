@@ -112,6 +112,13 @@ def _sorted(functions: dict[str, str]) -> dict[str, str]:
     return dict(sorted(functions.items()))
 
 
+def _as_lists(options: Any) -> Any:
+    """A sweep marks a list that it has chosen as a tuple. The user's own tuples come packed."""
+    if not isinstance(options, dict):
+        return options
+    return {name: list(value) if type(value) is tuple else value for name, value in options.items()}
+
+
 def either(kinds: str) -> WrapValidator:
     """For a key that takes several kinds of value. Pydantic's own message names only the first."""
 
@@ -134,6 +141,7 @@ MechanismName = Annotated[Text, AfterValidator(_module_is_there), AfterValidator
 Formula = Annotated[Text, AfterValidator(_is_a_formula)]
 Plan = Annotated[tuple[Text, ...], Field(max_length=MAX_GOALS), OneOrMore]
 Candidates = Annotated[int, Field(ge=1, le=MAX_CANDIDATES)]
+SweptOptions = Annotated[Options, BeforeValidator(_as_lists)]
 Functions = Annotated[
     dict[Text, Function],
     Field(max_length=MAX_GOALS),
