@@ -12,6 +12,7 @@ from guiderail import GuiderailError
 from guiderail.api.models import plain_keys
 from guiderail.api.running import with_defaults
 from guiderail.api.user_code import Code
+from guiderail.guidance import Mechanism
 from guiderail.io import Documents
 from guiderail.pipeline.config import merge
 from guiderail.studies.gymnasium.config import GymnasiumConfig
@@ -27,8 +28,13 @@ VALUES = [
     [np.array([[1, 2]], np.uint8), np.array([np.nan, 0.5]), np.zeros((0, 3)), np.array(["ab"])],
 ]
 KEYS = {"environment": "CartPole-v1", "instruction": "Go.", "describe": "math:exp"}
-KEYS |= {"trainer": "math:exp", "mechanism": "guiderail.guidance.mechanism:Mechanism"}
+KEYS |= {"trainer": "math:exp", "mechanism": f"{__name__}:Own"}
 KEYS |= {"model": {"name": "openai/mock"}, "actions": ["a", "b"]}
+
+
+class Own(Mechanism):
+    def coaching(self, *_):
+        raise AssertionError("nothing trains")
 
 
 def as_jobs_get_them(keys):

@@ -4,9 +4,9 @@ from functools import partial
 
 import pytest
 
-from guiderail.envs.adapters.policy import UserPolicy
-from guiderail.rl import play
-from guiderail.rl.playing import Player
+from guiderail.envs import Trainer
+from guiderail.envs.adapters.user_code import giving
+from guiderail.rl import learn_with, play
 from support.toys import checked
 
 
@@ -56,5 +56,14 @@ def recurrent(seen):
 )
 def test_a_policy_learns_where_each_test_episode_begins(make):
     seen, env = [], checked("Signs", options={"length": 3})
-    play(Player(UserPolicy(make(seen), "policy"), env), env, seed=0, episodes=2)
+
+    def trainer(lent, seed, steps):
+        lent.reset()
+        for _ in range(steps):
+            lent.step(0)
+        return make(seen)
+
+    with giving({("trainer", "__main__:trainer"): trainer}):
+        player = learn_with(Trainer(function="__main__:trainer"), env, seed=0, steps=3)[0]
+    play(player, env, seed=0, episodes=2)
     assert seen == [0, 1, 2, 0, 1, 2]

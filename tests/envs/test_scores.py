@@ -36,11 +36,15 @@ class Arcade(gymnasium.Env):
 
 
 class Scores(Arcade):
-    """It writes a score of its own, but only in a game that ends with action 1."""
+    """It writes a score of its own, in every game or only in one that ends with action 1."""
+
+    def __init__(self, always=True):
+        self.always = always
 
     def step(self, action):
         *outcome, _ = super().step(action)
-        return *outcome, {"episode": {"r": np.float32([7])}} if outcome[2] and action else {}
+        writes = outcome[2] and (self.always or action)
+        return *outcome, {"episode": {"r": np.float32([7])}} if writes else {}
 
 
 class EndsEarly(gymnasium.Wrapper):
@@ -89,7 +93,7 @@ def test_a_recorder_that_changes_nothing_is_not_named():
 
 
 def test_a_score_that_only_some_episodes_have_is_refused():
-    with opened(Scores) as env, pytest.raises(GuiderailError, match="others with none"):
+    with opened(lambda: Scores(False)) as env, pytest.raises(GuiderailError, match="with none"):
         list(islice(random_steps(env), 200))
 
 

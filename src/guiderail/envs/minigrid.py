@@ -179,7 +179,7 @@ def _aims(view: View, info: Info) -> Iterator[tuple[list[Place], str]]:
         yield [place for place in targets if place in openable], OPEN
     else:
         yield targets, RIGHT if load else PICK_UP
-    if location:  # it lies in the first room
+    if location and "from_start" in (info or {}):  # it is in the first room, and known on sight
         return
     yield openable, OPEN
     if not load and ("use the key" in mission or len(shut) > len(openable)):
