@@ -50,7 +50,10 @@ def _make(spec: EnvSpec) -> Any:
         return called(subject, load("environment", spec.registry), attribute, **options)
     if attribute.isidentifier():
         return called(subject, load("environment", name), **options)
-    usual = {"disable_env_checker": True, "max_episode_steps": spec.max_episode_steps}
+    usual: dict[str, Any] = {
+        "disable_env_checker": True,
+        "max_episode_steps": spec.max_episode_steps,
+    }
     try:
         return gymnasium.make(name, **usual | options)
     except gymnasium.error.UnregisteredEnv as error:

@@ -26,7 +26,7 @@ class UserPolicy:
     def __init__(self, policy: Callable[..., Any], subject: str) -> None:
         self._policy, self._subject, self._takes = policy, subject, _later_arguments(policy)
         function = getattr(policy, "func", policy)  # of a partial
-        owners = policy, function, getattr(function, "__self__", None)  # the last, of a method
+        owners: list[Any] = [policy, function, getattr(function, "__self__", None)]  # of a method
         self._reset = next((owner.reset for owner in owners if hasattr(owner, "reset")), None)
         self._state, self._starts = None, True
 

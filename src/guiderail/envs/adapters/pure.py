@@ -1,7 +1,7 @@
 """Environments in JAX, ours and gymnax's, as two pure functions with a row for each agent."""
 
 from collections.abc import Sequence
-from dataclasses import is_dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -101,9 +101,8 @@ class Gymnax:
         self.has_time_limit = hasattr(params, "max_steps_in_episode")
         if limit and self.has_time_limit and params.max_steps_in_episode < limit:
             longer = {"max_steps_in_episode": limit + 1}  # so that ours cuts it, as a truncation
-            params = (
-                replace(params, **longer) if is_dataclass(params) else params._replace(**longer)
-            )
+            is_tuple = isinstance(params, tuple)
+            params = params._replace(**longer) if is_tuple else replace(params, **longer)
         self._env, self._params, self._resets_itself = env, params, not hasattr(env, "step_env")
         self._step = env.step if self._resets_itself else _without_autoreset(env).step
         self.observation_space = _as_gymnasium(env.observation_space(params))

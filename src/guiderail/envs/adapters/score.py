@@ -51,7 +51,7 @@ class Game(gymnasium.Wrapper[Any, Any, Any, Any]):
             self.over = True
             return deepcopy(self._observation), 0.0, False, True, dict(self._info)
         self._observation, reward, terminated, truncated, self._info = self.env.step(action)
-        self.score += float(np.sum(reward))
+        self.score += np.asarray(reward, float).item()
         self.over = terminated or truncated
         if self.over and (score := recorded_score(self._info)) is not None:
             self.score = score
