@@ -32,8 +32,8 @@ PRELUDE = f"import guiderail.llm.config\nguiderail.llm.config.DEFAULT_MODEL = {S
 # What each page's commands must print. The first group starts in an empty folder.
 ANYWHERE = {
     "docs/how-to/environment.md": "mine: config is valid",
-    "docs/how-to/learner.md": "It is not shown that the model helped",
-    "docs/how-to/mechanisms.md": "the model of arm model_formula",
+    "docs/how-to/learner.md": "too little evidence to tell whether the model helped",
+    "docs/how-to/mechanisms.md": "whether the arm 'Model, formula' helped",
     "docs/how-to/compare.md": "guided  5      0.708  0.432",
     "docs/how-to/plugins.md": "bandit/train/model",
     "docs/how-to/simulators.md": "game over",

@@ -58,9 +58,9 @@ def test_it_gives_a_verdict_and_a_second_call_is_free(run, server, capsys):
     folder, variables = Path.cwd(), dict(os.environ)
     first = run(**keys)
     assert "100%" in capsys.readouterr().err
-    assert (first.trained, len(server.seen), Path.cwd()) == (12, 2, folder)
+    assert (first.trained, len(server.seen), Path.cwd()) == (15, 2, folder)
     assert {name: os.environ[name] for name in variables} == variables
-    assert first.verdicts.query("primary")["baseline"].tolist() == ["unguided", "scrambled"]
+    assert first.verdicts.query("primary")["baseline"].tolist() == ["unguided", "blind", "scrambled"]
     assert first.episodes.groupby("arm")["return"].mean()["model"] == 1
     assert first.guidance.set_index("arm")["fidelity"]["model"] == 1
     assert set(first.episodes["task"]) == {"Signs"}
@@ -75,8 +75,8 @@ def test_it_gives_a_verdict_and_a_second_call_is_free(run, server, capsys):
     assert (second.trained, len(server.seen), capsys.readouterr().err) == (0, 2, "")
     assert second.episodes.equals(first.episodes)
     # The unguided arm does not depend on the rule, and one more seed spares the others.
-    assert run(**keys | {"rule": lambda sign: 1 - sign}).trained == 9
-    assert run(**keys | {"seeds": 4}).trained == 4
+    assert run(**keys | {"rule": lambda sign: 1 - sign}).trained == 12
+    assert run(**keys | {"seeds": 4}).trained == 5
 
 
 def test_a_change_to_what_a_lambda_uses_trains_again(run, tmp_path):
@@ -104,7 +104,7 @@ def test_what_cannot_be_read_is_never_reused(run, caplog):
 def test_a_stages_warning_is_shown_where_no_logging_is_set_up(run, server, monkeypatch, capsys):
     monkeypatch.setattr(logging.getLogger(), "handlers", [])
     server.answer = lambda _: Say("I would rather not say.")
-    result = run(max_unusable=1, arms={"unguided": None, "scripted": None, "scrambled": None})
+    result = run(max_unusable=1, arms=dict.fromkeys(["unguided", "scripted", "blind", "scrambled"]))
     assert "2 of 2 answers are unusable" in capsys.readouterr().err
     assert result.guidance["unusable_share"].tolist() == [1]
 

@@ -143,6 +143,9 @@ def test_it_says_when_nothing_was_learned_and_the_rule_is_no_use(run):
     assert list(said) == ["nothing_learned", "scripted_does_not_help", "no_better_than_constant"]
     assert "Check `rule`" in said["scripted_does_not_help"]
     assert result.episodes["success"].equals(result.episodes["return"])
+    runs = result.episodes.groupby(["arm", "seed"])[["success", "solved"]].mean()
+    assert runs["solved"].equals((runs["success"] >= 0.5).astype(float))
+    assert set(result.verdicts.query("metric == 'solved'")["test"]) == {"fisher"}
     assert all(text in repr(result) for text in said.values())
     page = result.report.read_text()
     assert (
@@ -205,9 +208,9 @@ def tally(env, seed, steps, sloppy=False):
 @pytest.mark.parametrize("guidance_in", ["reward", "info"])
 def test_a_users_trainer_gets_the_guidance_the_controls_and_a_test_without_them(run, guidance_in):
     """The blind guide is wrong for the rarer sign, and outweighs the reward."""
-    keys = {"lambda_": 1, "lambda_decay": 0, "guidance_in": guidance_in, "folder": "runs"}
+    keys = {"lambda_": 5, "lambda_decay": 0, "guidance_in": guidance_in, "folder": "runs"}
     run = partial(run, partial(Signs, right=0.7))
-    result = run(trainer=tally, **keys | {"lambda_": 5})
+    result = run(trainer=tally, **keys)
     returns = result.episodes.groupby("arm")["return"].mean()
     assert returns[["unguided", "scripted", "model"]].tolist() == [1, 1, 1]
     assert (returns["blind"] == 1) == (guidance_in == "info")
@@ -226,6 +229,8 @@ def test_a_rule_may_call_several_actions_right(run, server):
     result = run(rule=lambda sign: "right" if sign else ["left", "port"], **keys)
     assert result.guidance.set_index("arm")["fidelity"].to_dict() == {"scripted": 1, "model": 1}
     assert "2 questions: 2 right" in result.report.read_text()
+    with pytest.raises(guiderail.GuiderailError, match="or a list of names"):
+        run(rule=lambda _: [0, 1], **keys)
 
 
 def test_a_trainer_is_for_one_agent(run):

@@ -205,7 +205,7 @@ def test_each_listed_model_gets_an_arm_and_a_scrambled_twin(here):
     assert {(c["arm"], c["baseline"]) for c in comparisons if c["primary"]} == {
         (f"model_{name}", baseline)
         for name in ("gpt-4.1", "qwen3-8b")
-        for baseline in ("unguided", f"scrambled_{name}")
+        for baseline in ("unguided", f"blind_{name}", f"scrambled_{name}")
     }
 
 

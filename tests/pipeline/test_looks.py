@@ -121,7 +121,7 @@ def test_in_every_study_a_later_seed_waits_for_a_look_and_guidance_is_made_once(
         last = max(node.recipe.settings.get("seeds") or [0])
         if node.kind in ("train", "evaluate") and 3 <= last < 6:
             assert node.needs[GATE] == f"{study}/evaluate/look{3 if last == 3 else 4}", id
-        assert not (node.interim and (node.kind == "guidance" or "scripted" in id))
+        assert not (node.interim and (node.kind == "guidance" or "upstream" in id))
 
 
 @pytest.mark.slow

@@ -22,9 +22,9 @@ def test_the_committed_dvc_yaml_is_the_generated_one():
 @pytest.mark.parametrize(
     ("name", "trainings"),
     [
-        ("smoke", 25),
-        ("laptop", 25),
-        ("paper", 624),
+        ("smoke", 29),
+        ("laptop", 29),
+        ("paper", 685),
         ("hanabi_search", 5),
         ("excavation_long", 2),
         ("manipulation_bc", 6),

@@ -23,6 +23,7 @@ from guiderail.llm.transcript import records_under, usage
 from guiderail.pipeline import answering, dvc_file
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
+from guiderail.pipeline.upgrade import upgrade_project
 from guiderail.pipeline.receipts import survey
 from guiderail.pipeline.runner import run_stage
 from support.project import ROOT, lacking, wait_for
@@ -114,6 +115,7 @@ def test_a_released_projects_answers_replay_and_stay_with_their_server(tmp_path,
         monkeypatch.chdir(shutil.copytree(released, tmp_path / released.parent.name))
         config = Path("config/experiments/mine.yaml")
         config.write_text(config.read_text() + "offline: true\n")
+        upgrade_project()
         experiment = load_experiment("mine")
         nodes = make_plan(experiment).nodes.values()
         model = next(node.model for node in nodes if node.model)

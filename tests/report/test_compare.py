@@ -67,11 +67,12 @@ def table(**arms):
     [
         ([0] * 10, [1] * 10, "fisher", "better"),
         ([1] * 10, [0] * 10, "fisher", "worse"),
-        ([0.3] * 10, [0.3 + 1e-9] * 10, "none", "unclear"),
+        ([0.3] * 10, [0.1 + 0.2] * 10, "none", "unclear"),
+        ([3e-12] * 10, [4e-12] * 10, "fisher", "better"),
         ([1] * 5, [1] * 5, "fisher", "unclear"),
         ([1, 2], [100, 101, 102], "none", "unclear"),
         ([1], [2], "none", "unclear"),
-        ([1, 2, 3], [11, 12, 13, 14, 15], "welch", "better"),
+        ([1, 2, 3], [11, 12, 13, 14, 15], "student", "better"),
     ],
 )
 def test_verdicts(verdicts, baseline, arm, test, verdict):

@@ -40,7 +40,7 @@ def test_a_list_in_the_study_sweeps_every_arm_that_has_no_value_of_its_own(confi
     assert {name: arm.strength for name, arm in swept.arms.items()} == {
         "unguided": None,
         "scripted": 0.3,
-        **{f"{arm}_lambda_{x}": x for arm in ("model", "scrambled") for x in (0.1, 1)},
+        **{f"{arm}_lambda_{x}": x for arm in ("model", "blind", "scrambled") for x in (0.1, 1)},
     }
     assert swept.arms["scrambled_lambda_1"].of == "model_lambda_1"
     assert swept.figures == {"sweep_lambda"}

@@ -10,7 +10,6 @@ from PIL import Image
 
 from guiderail.envs.excavation.generators import generate
 from guiderail.errors import GuiderailError
-from guiderail.guidance import exchanged
 from guiderail.llm.client import Client
 from guiderail.studies.excavation.guidance import cuts, model_partitions
 from guiderail.studies.excavation.guidance.partition import Partition, Region, is_sound, shares
@@ -190,15 +189,3 @@ def test_manual_regions_are_halves_and_quadrants_that_start_at_their_centres(sit
     ]
     with pytest.raises(GuiderailError, match="needs 4, 6 or 8 machines, and not 2"):
         cuts.manual(site(size=128), four.model_copy(update={"machines": 2}))
-
-
-def test_scrambling_gives_no_site_its_own_partition():
-    given = [Partition((at,)) for at in range(4)]
-    drawn = {
-        tuple(p.regions[0] for p in exchanged(given, np.random.default_rng(seed)))
-        for seed in range(20)
-    }
-    assert len(drawn) > 1
-    assert all(
-        sorted(order) == [0, 1, 2, 3] and not (np.arange(4) == order).any() for order in drawn
-    )

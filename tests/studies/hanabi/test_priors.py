@@ -88,15 +88,22 @@ def test_noise_flips_whole_questions_at_its_rate():
     assert (flipped[:, 10:15] == flipped[:, [10]]).all()
 
 
-def test_scrambling_answers_each_kind_of_move_with_anothers_rows():
+def test_scrambling_permutes_the_kinds_of_move():
     kinds = np.array([KINDS.index(last.kind) for last in FULL.last_moves])
     drawn = set()
     for seed in range(10):
         pairs = set(zip(kinds, guides.scramble(FULL, kinds, seed), strict=True))
         assert len(pairs) == len({donor for _, donor in pairs}) == 5
-        assert all(kind != donor for kind, donor in pairs)
         drawn.add(frozenset(pairs))
     assert len(drawn) > 5
+    assert any(kind == donor for pairs in drawn for kind, donor in pairs)
+
+
+def test_the_blind_prior_is_the_mean_row_of_random_play():
+    (row,) = np.unique(guides.blind(FULL, COLOUR), axis=0)
+    hints = [action.kind == "colour" for action in FULL.actions]
+    # Most of the table's rows are hints, and far fewer of random play's moves are.
+    assert COLOUR[:, hints].mean() < 0.55 < 0.65 < row[hints].mean() < 0.85
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ def test_all_arms_share_a_start_and_a_budget_and_have_controls_of_their_own_lear
     }
     comparisons = nodes["hanabi/summary"].recipe.settings["comparisons"]
     baselines = [c["baseline"] for c in comparisons if c["primary"] and c["arm"] == "q_model_rank"]
-    assert baselines == ["q_unguided", "q_scrambled_rank"]
+    assert baselines == ["q_unguided", "q_blind_rank", "q_scrambled_rank"]
 
 
 def test_a_run_depends_on_its_own_learner_and_not_on_how_priors_are_asked_for(here):

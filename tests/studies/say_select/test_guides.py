@@ -9,30 +9,35 @@ from guiderail.errors import GuiderailError
 from guiderail.studies.say_select.guidance import stage as guides
 from guiderail.studies.say_select.guidance.prior_file import read_prior, write_prior
 from guiderail.studies.say_select.learning.stage import prior_bonus
-from guiderail.studies.say_select.settings import Guidance, Shaping
+from guiderail.studies.say_select.settings import Control, Shaping
 
 CERTAIN = np.eye(6)[1:]
 
 
-def scramble(folder, prior, seeds):
+def scramble(folder, prior, seeds, twin="scrambled"):
     write_prior(folder / "prior.csv", prior.tolist())
-    guides.scrambled(
+    guides.twin(
         SimpleNamespace(
-            settings=Guidance(noise=0, seeds=seeds), inputs={"model": folder}, out=folder
+            settings=Control(twin=twin, seeds=seeds), inputs={"model": folder}, out=folder
         )
     )
     fidelity = json.loads((folder / f"seed_{seeds[0]}/fidelity.json").read_text())
     return [np.array(read_prior(folder / f"seed_{seed}/prior.csv")) for seed in seeds], fidelity
 
 
-def test_scrambling_moves_every_row_and_is_redrawn_for_each_seed(tmp_path):
+def test_scrambling_permutes_the_rows_and_is_redrawn_for_each_seed(tmp_path):
     priors, fidelity = scramble(tmp_path, CERTAIN, range(10))
     for prior in priors:
         assert sorted(prior.tolist()) == sorted(CERTAIN.tolist())
-        assert not (prior == CERTAIN).all(axis=1).any()
     assert len({prior.tobytes() for prior in priors}) > 5
-    assert (fidelity["share"], fidelity["alike"]) == (0, False)
+    assert (fidelity["share"], fidelity["alike"]) == ((priors[0] * CERTAIN).sum() / 5, False)
     assert (scramble(tmp_path / "alone", CERTAIN, [7])[0][0] == priors[7]).all()
+
+
+def test_the_blind_prior_is_the_mean_answer_for_every_number(tmp_path):
+    (prior,), fidelity = scramble(tmp_path, CERTAIN, [0], "blind")
+    assert prior.tolist() == [[0, *[0.2] * 5]] * 5
+    assert (fidelity["alike"], fidelity["luck"]) == (True, 1)
 
 
 def test_equal_answers_are_alike_and_never_right(tmp_path):

@@ -20,7 +20,7 @@ from guiderail.studies.wildfire.guidance.person import replaying
 from guiderail.studies.wildfire.guidance.prompts import Prompts
 from guiderail.studies.wildfire.guidance.reports import Advice, Report
 from guiderail.studies.wildfire.guidance.rule import rule
-from guiderail.studies.wildfire.guidance.scrambling import Scrambled, noisy, relabelled
+from guiderail.studies.wildfire.guidance.scrambling import Blind, noisy, relabelled, scrambled
 from guiderail.studies.wildfire.learning.backend import Choice, View
 from guiderail.studies.wildfire.learning.flight import Range
 from guiderail.studies.wildfire.settings import Control
@@ -253,23 +253,24 @@ def test_noise_relabels_that_share_of_orders(noise):
     assert moved == pytest.approx(noise * 8 / 9, abs=0.05)  # one label in nine stays by chance
 
 
-def scrambled_answers(answer, fires, monkeypatch):
-    """What the twin tells two planes, for each fire in turn."""
-    monkeypatch.setattr(f"{Scrambled.__module__}.report_of", lambda view, *_: view.fire)
-    twin = Scrambled(lambda view, *_: {0: Advice(answer(view.fire), (7,))}, (1, 2))
-    views = (SimpleNamespace(episode=[0], clock=[at], fire=fire) for at, fire in enumerate(fires))
-    return [twin(view, [None], None)[0] for view in views]
+def test_scrambling_permutes_the_reports_so_that_one_answer_equals_its_twin():
+    reports = [Report(((0, 3),), (fire,), 8) for fire in range(len(REGIONS))]
+
+    def sent(controller, seed):
+        answers = scrambled(OnReports(controller), seed).controller(reports)
+        return tuple(advice.tasks[0] for advice in answers)
+
+    orders = {sent(rule, seed) for seed in range(10)}
+    assert len(orders) == 10
+    assert {tuple(sorted(order)) for order in orders} == {tuple(range(9))}
+    assert sent(lambda reports: [Advice({0: 4}) for _ in reports], 0) == (4,) * 9
 
 
-def test_a_model_with_one_answer_equals_its_scrambled_twin(monkeypatch):
-    given = scrambled_answers(lambda _: {0: 4, 2: 5}, [0, 1, 2] * 9, monkeypatch)
-    assert given == [Advice({0: 4, 2: 5}, (7,))] * 27
-
-
-def test_the_twin_takes_another_reports_answer_by_how_often_that_is_met(monkeypatch):
-    fires = [0, 1, 1, 1, 2] * 400
-    given = scrambled_answers(lambda fire: {0: fire, 2: fire}, fires, monkeypatch)
-    sent = np.array([[advice.tasks[0], advice.tasks[2]] for advice in given])
+def test_the_blind_twin_takes_any_reports_answer_by_how_often_that_is_met():
+    twin = Blind(lambda view, *_: {0: Advice({0: view.fire, 2: view.fire}, (7,))}, (1, 2))
+    fires = enumerate([0, 1, 1, 1, 2] * 400)
+    given = [twin(SimpleNamespace(episode=[0], clock=[at], fire=f), None, None) for at, f in fires]
+    sent = np.array([[advice[0].tasks[0], advice[0].tasks[2]] for advice in given])
     assert (sent[:, 0] == sent[:, 1]).all()
-    assert (sent[1:, 0] != fires[1:]).all()
-    assert np.mean(sent[::5, 0] == 1) == pytest.approx(3 / 4, abs=0.06)
+    shares = [np.mean(sent[first::5, 0] == 1) for first in (0, 1)]
+    assert shares == pytest.approx([3 / 5, 3 / 5], abs=0.06)

@@ -68,7 +68,7 @@ def test_more_test_maps_train_nothing_again_and_too_many_stages_are_refused(plan
     few, many = (plan(planning, f"test_maps: {count}").nodes for count in (4, 5))
     assert few["wildfire/train/model"].lineage == many["wildfire/train/model"].lineage
     assert few["wildfire/evaluate/model"].lineage != many["wildfire/evaluate/model"].lineage
-    with pytest.raises(GuiderailError, match="gives 14,000 train stages"):
+    with pytest.raises(GuiderailError, match="gives 16,000 train stages"):
         plan(planning, "{seeds: 1000, seeds_per_job: 1, levels: [1, 2]}")
 
 
@@ -81,7 +81,7 @@ def test_every_arm_has_the_same_budget_and_cases_and_only_help_off_is_primary(he
         kind: [n.recipe.settings for n in nodes.values() if n.kind == kind]
         for kind in ("train", "evaluate")
     }
-    assert [s["steps"] for s in settings["train"]] == [20_000] * 2 * 2 * 7
+    assert [s["steps"] for s in settings["train"]] == [20_000] * 2 * 2 * 8
     assert {s["episodes"] for s in settings["evaluate"]} == {4}
     assert (
         nodes["wildfire/evaluate/unity.task7.unguided"].recipe.settings["control"]["controller"]
@@ -89,7 +89,7 @@ def test_every_arm_has_the_same_budget_and_cases_and_only_help_off_is_primary(he
     )
     comparisons = nodes["wildfire/summary"].recipe.settings["comparisons"]
     assert [(c["baseline"], c["metric"], c["condition"]) for c in comparisons if c["primary"]] == [
-        (baseline, "trees_extinguished", "help_off") for baseline in ("unguided", "scrambled")
+        (baseline, "trees_extinguished", "help_off") for baseline in ("unguided", "blind", "scrambled")
     ]
     drawn = nodes["wildfire/figure/help_on_off_secondary"].recipe.settings["arms"]
     assert [arm["name"] for arm in drawn if "(biased)" in arm["label"]] == ["scripted_upstream"]
@@ -102,12 +102,12 @@ def test_an_edit_trains_again_only_the_arms_that_run_that_code(here):
     arms["human"] = {"guide": "human", "file": "orders.csv"}
     keys = {"backends": ["jax", "unity"], "unity": {"build": "build"}, "arms": arms}
     here.experiment(json.dumps({"extends": "smoke", "studies": {"wildfire": keys}}))
-    stages, every = Dependencies(here, "wildfire"), "unguided scripted model scrambled human"
+    stages, every = Dependencies(here, "wildfire"), "unguided scripted model blind scrambled human"
     for file, backends, names in (
         ("guidance/orders/grammar.py", "jax unity", "human"),
-        ("guidance/prompts.py", "jax unity", "model scrambled human"),
-        ("guidance/controllers.py", "jax unity", "model scrambled"),
-        ("guidance/scrambling.py", "jax unity", "scrambled"),
+        ("guidance/prompts.py", "jax unity", "model blind scrambled human"),
+        ("guidance/controllers.py", "jax unity", "model blind scrambled"),
+        ("guidance/scrambling.py", "jax unity", "blind scrambled"),
         ("guidance/rule.py", "jax unity", "scripted"),
         ("learning/unity/bridge.py", "unity", every),
         ("envs/wildfire/rules.py", "jax", every),

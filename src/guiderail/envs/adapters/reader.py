@@ -89,9 +89,12 @@ class Reader:
     Args:
         words: Which functions.
         actions: The names that the rule may give, besides those of the skills.
+        prototypes: Whether the names stand for values. A list of numbers from the rule could then
+            be meant as one action or as several, and is refused.
     """
 
-    def __init__(self, words: Words, actions: tuple[str, ...]) -> None:
+    def __init__(self, words: Words, actions: tuple[str, ...], prototypes: bool = False) -> None:
+        self._prototypes = prototypes
         self._words, self.names = words, (*actions, *words.skills)
         self._describe = of_observations("describe", words.describe) if words.describe else None
         self._rule = of_observations("rule", words.rule) if words.rule else None
@@ -156,8 +159,13 @@ class Reader:
         given = self._rule(observation, info) if self._rule else None
         if given is None:
             return ()
-        places = set()
-        for choice in given if isinstance(given, list | tuple | set | frozenset) else [given]:
+        places, is_list = set(), isinstance(given, list | tuple)
+        if self._prototypes and is_list and not all(isinstance(one, str) for one in given):
+            raise GuiderailError(
+                f"`rule`: {self._words.rule} should return the name of an action, or a list of "
+                f"names, but gave {brief(given)}"
+            )
+        for choice in given if is_list or isinstance(given, set | frozenset) else [given]:
             if isinstance(choice, str) and choice in self.names:
                 places.add(self.names.index(choice))
             elif isinstance(choice, Integral) and 0 <= int(choice) < len(self.names):

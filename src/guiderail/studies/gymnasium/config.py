@@ -55,7 +55,7 @@ IS_ID = re.compile(r"\S+-v\d+|[\w.]+:\S+")
 
 # It is a cell of every table, which no spreadsheet may take for a formula.
 TaskName = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100, pattern=r"^\w")]
-Primary = Literal["return", "success", "training_return", "steps_to_threshold"]
+Primary = Literal["return", "success", "solved", "training_return", "steps_to_threshold"]
 
 
 def _named_tasks(tasks: Any) -> Any:
@@ -335,7 +335,7 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
             task=self.task,
             words=self.words(),
             samples=self.samples,
-            needs_success=self.primary == "success" and self.success is None,
+            needs_success=self.primary in ("success", "solved") and self.success is None,
             reads_info=isinstance(self.success, str),
             own_trainer=bool(self.trainer),
         )

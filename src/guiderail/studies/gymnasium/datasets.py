@@ -28,7 +28,7 @@ def read_sample(kind: type[S], folder: Path) -> S:
 def situations(env: CheckedEnv, settings: Sampling, steps: int) -> Situations:
     if settings.words.situation and env.backend != "jax":
         raise GuiderailError("`situation` is only for an environment that is written in JAX")
-    reader = Reader(settings.words, settings.task.actions)
+    reader = Reader(settings.words, settings.task.actions, bool(settings.task.prototypes))
     if functions := [*reader.functions.values(), *reader.skills.values()]:
         for _ in islice(random_steps(env), min(steps, TRIAL)):
             for agent, function in product(env.agents, functions):

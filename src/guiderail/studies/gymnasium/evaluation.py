@@ -12,7 +12,7 @@ from guiderail.io import labelled, read_table
 from guiderail.rl import Policy, evaluate
 from guiderail.studies.gymnasium.advising import Guides
 from guiderail.studies.gymnasium.settings import CURVE, TEST, WEIGHTS, Evaluation
-from guiderail.studies.gymnasium.success import with_success
+from guiderail.studies.gymnasium.success import with_solved, with_success
 from guiderail.studies.gymnasium.testing import with_help
 from guiderail.study import Job, Run, evaluate_each_seed, seed_folder
 
@@ -53,7 +53,7 @@ def run(job: Job[Evaluation]) -> None:
         own = partial(
             labelled, task=settings.name, backend=env.backend, arm=settings.arm, seed=run.seed
         )
-        return {"episodes": own(episodes), "curves": own(curve.filter(DRAWN))}
+        return {"episodes": own(with_solved(episodes)), "curves": own(curve.filter(DRAWN))}
 
     with stack:
         evaluate_each_seed(job, test_seed, "episodes", "curves")

@@ -44,6 +44,12 @@ COMPARED = (
     ),
     _optional(name="success", meaning="the share of test episodes that succeed", share=True),
     _optional(
+        name="solved",
+        meaning="at least half of a run's test episodes succeed",
+        label="share of runs that solve it",
+        yes_or_no=True,
+    ),
+    _optional(
         name="steps_to_threshold",
         meaning="the number of steps until the learning curve reaches the threshold",
         lower_is_better=True,

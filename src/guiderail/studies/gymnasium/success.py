@@ -17,6 +17,7 @@ from guiderail.study import GuiderailError, Settings
 FLAGS = ("is_success", "success")  # keys of the info
 LAST = "last:"  # before a key, where only an episode's last step counts
 ANY_GAIN = sys.float_info.min  # whatever the unit of reward
+SOLVED = 0.5  # of a run's test episodes
 NEARLY_ALL = 0.9  # of episodes
 
 
@@ -54,13 +55,20 @@ class Signs:
         rule = min(self._flags) if self._flags else None if self._pays_on_the_way else ANY_GAIN
         if needed and rule is None:
             raise GuiderailError(
-                "`primary` is success, but the environment's info has no `is_success`, and it pays "
-                "before an episode's end. Set `success` to the least return that counts, or to a "
-                "key of the info"
+                "`primary` needs successes, but the environment's info has no `is_success`, and it "
+                "pays before an episode's end. Set `success` to the least return that counts, or "
+                "to a key of the info"
             )
         least = NEARLY_ALL * self._first_steps
         held = sorted(key for key, count in self._true_at_once.items() if count >= least)
         return UsualSuccess(rule=rule, held=tuple(held))
+
+
+def with_solved(episodes: pd.DataFrame) -> pd.DataFrame:
+    """One run's episodes. If they have a `success`, each also says whether the run `solved` it."""
+    if "success" not in episodes:
+        return episodes
+    return episodes.assign(solved=float(episodes["success"].mean() >= SOLVED))
 
 
 def with_success(play: Callable[..., pd.DataFrame], rule: Success, dataset: Path) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from guiderail.io import labelled, write_table
 from guiderail.rl import CoachedEnv, play
 from guiderail.studies.gymnasium.advising import Guides
 from guiderail.studies.gymnasium.settings import GuideTest, Test
-from guiderail.studies.gymnasium.success import with_success
+from guiderail.studies.gymnasium.success import with_solved, with_success
 from guiderail.study import Fidelity, Job, Run, evaluate_each_seed, folder_for
 
 TRIAL = 50  # episodes, shared among the actions, on which the best constant one is chosen
@@ -86,7 +86,8 @@ def plan(job: Job[GuideTest]) -> None:
     """The same play, as an arm that learns nothing."""
 
     def test_seed(run: Run) -> dict[str, pd.DataFrame]:
-        return {"episodes": _alone(job, guides, run).drop(columns=["player", "action"])}
+        episodes = _alone(job, guides, run).drop(columns=["player", "action"])
+        return {"episodes": with_solved(episodes)}
 
     with CheckedEnv(job.settings.task) as env:
         guides = Guides(job, job.settings.advice, env)
