@@ -1,18 +1,17 @@
-# The README's findings: each study's primary arms at `laptop`'s budgets, with seeds added until a
-# look decides. The margins were set before it first ran. Each is a tenth of its measure's scale,
-# except Say-Select's: twenty seeds of yes or no cannot rule out so little.
+# Each study's model arms, their controls and their scripted arms, at `laptop`'s budgets, with seeds
+# added until a look decides. The margins were set before it first ran. Each is a tenth of its
+# measure's scale, except Say-Select's: twenty seeds of yes or no cannot rule out so little.
 extends: laptop
 
 studies:
   say_select:
     seeds: &looks {looks: [10, 15, 20]}
     margin: 0.3  # of the seeds
-    arms: {scripted: null}
 
   hanabi:
     seeds: *looks
     margin: 2.5  # of 25 points
-    arms: {scripted_colour: null, scripted_rank: null}
+    arms: {scripted_colour: {searches: []}}
     games: 500
     cross_games: 100
     figures: {belief: null}
@@ -20,7 +19,7 @@ studies:
   wildfire:
     seeds: *looks
     margin: 50  # trees, of about 500 that an unguided plane puts out
-    arms: {scripted: null, scripted_upstream: null, unguided_plain: null, unguided_document: null}
+    arms: {scripted_upstream: null, unguided_plain: null, unguided_document: null}
     figures: {episode: null}
 
   excavation:
@@ -29,7 +28,7 @@ studies:
     test_maps: 32
     episodes: 1
     interventions: [none]
-    arms: {scripted: null, unguided_alone: null, scripted_planner_alone: null}
+    arms: {unguided_alone: null, scripted_planner_alone: null}
     figures: {dig: null, partitions: {arms: [unguided, model, scrambled]}}
 
   manipulation:
@@ -37,8 +36,6 @@ studies:
     margin: 0.1  # of the episodes
     tasks: [pick_cube]
     arms:
-      scripted_plan: null
-      scripted_ppo: null
       model_ppo: {guide: model, learner: ppo}
       scrambled_ppo: {guide: scrambled, of: model_ppo}
     figures: {films: null}

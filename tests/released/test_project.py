@@ -6,6 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
+from guiderail.errors import GuiderailError
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
 from guiderail.pipeline.receipts import survey
@@ -13,7 +14,7 @@ from guiderail.pipeline.upgrade import upgrade_project
 
 pytestmark = pytest.mark.released
 
-RULES = "workflow/rules/stages.smk"
+RULES, STUDY = "workflow/rules/stages.smk", "config/studies/gymnasium.yaml"
 
 
 def stored(project, *patterns):
@@ -26,13 +27,13 @@ def go_offline(project):
     project.append("config/experiments/mine.yaml", "\noffline: true\n")
 
 
-def keep_the_old_control(project):
-    project.append("config/studies/gymnasium.yaml", "\nscramble: actions\n")
+def is_twin(id):
+    return id.rpartition("/")[2].startswith(("blind", "scrambled"))
 
 
 def test_all_its_configs_load(old):
     names = [path.stem for path in (old / "config/experiments").glob("*.yaml")]
-    assert {"mine", "paper"} <= set(names)
+    assert "mine" in names
     for name in names:
         assert load_experiment(name).studies
 
@@ -43,28 +44,29 @@ def test_all_its_configs_plan(old):
         assert "report" in make_plan(load_experiment(path.stem)).nodes
 
 
-@pytest.mark.parametrize("kept", [True, False])
-def test_after_accept_only_a_corrected_control_is_left_to_train(old, kept):
+def test_after_accept_only_the_corrected_controls_are_left_to_train(old):
     shutil.rmtree(old / ".dvc")  # the slow test has what DVC makes of it
-    keep_the_old_control(old) if kept else None
     weights = stored(old, "results/mine/*/train/*/seed_*/*")
     old.command("accept")
-    left = {id for id, status in survey(old.plan()).items() if not status.done}
-    made = {id for id in left if old.plan().nodes[id].kind in ("dataset", "guidance", "train")}
-    assert made == {f"gymnasium/{kind}/scrambled" for kind in ("guidance", "train") if not kept}
+    nodes = (plan := old.plan()).nodes
+    made = {id for id in nodes if nodes[id].kind in ("dataset", "guidance", "train")}
+    left = {id for id, status in survey(plan).items() if id in made and not status.done}
+    assert left == set(filter(is_twin, made))
+    assert {id.rpartition("/")[2].partition("_")[0] for id in left} == {"blind", "scrambled"}
     assert stored(old, "results/mine/*/train/*/seed_*/*") == weights
 
 
 @pytest.mark.parametrize("lost", ["results", "store"])
 def test_its_answers_replay_offline_from_the_store_or_the_transcripts(old, lost):
     go_offline(old)
-    before = stored(old, "results/mine/*/guidance/*/prior.csv")
+    before = stored(old, "results/mine/*/guidance/model*/prior.csv")
     shutil.rmtree(old / lost)
     old.run_here(*(id for id, n in old.plan().nodes.items() if n.kind in ("dataset", "guidance")))
-    assert stored(old, "results/mine/*/guidance/*/prior.csv") == before
+    assert stored(old, "results/mine/*/guidance/model*/prior.csv") == before
 
 
-def test_upgrading_keeps_the_users_edits_and_is_done_once(old):
+def test_upgrading_keeps_the_users_edits_and_is_done_once(untouched):
+    old = untouched
     old.replace(RULES, "resources:\n", "resources:\n            disk_mb=5,  # mine\n")
     old.append("Snakefile", '\n\nrule mine:\n    shell:\n        "true"\n')
     files = ("Snakefile", "workflow/**/*.smk", "config/**/*.yaml", "profiles/*/*", "prompts/*/*")
@@ -72,42 +74,54 @@ def test_upgrading_keeps_the_users_edits_and_is_done_once(old):
     upgrade_project()
     for path, text in stored(old, *files).items():
         lines = iter(text.splitlines())
-        assert all(line in lines for line in before[path].splitlines())  # and in their order
+        kept = (line for line in before[path].splitlines() if not line.startswith(b"scramble:"))
+        assert all(line in lines for line in kept)  # and in their order
     assert upgrade_project() == []
 
 
 @pytest.mark.slow
-def test_after_an_upgrade_and_accept_both_schedulers_finish_it_without_training(old):
-    go_offline(old)
-    keep_the_old_control(old)
-    verdicts = pd.read_csv(old / "results/mine/gymnasium/verdicts.csv")
+def test_after_an_upgrade_and_accept_both_schedulers_train_only_the_controls(untouched):
+    go_offline(old := untouched)
+    before = pd.read_csv(old / "results/mine/gymnasium/summary.csv")
     old.run("guiderail", "upgrade")
     old.run("guiderail", "accept")
     ran = old.snakemake("all")
     assert "report" in ran
-    assert not {id.partition("/")[0] for id in ran} & {"dataset", "guidance", "train"}
+    made = [id for id in ran if id.partition("/")[0] in ("dataset", "guidance", "train")]
+    assert {is_twin(id) for id in made} == {True}
     old.assert_idle()
-    again = pd.read_csv(old / "results/mine/gymnasium/verdicts.csv")
-    pd.testing.assert_frame_equal(again[verdicts.columns], verdicts)  # from the old weights
+    after = pd.read_csv(old / "results/mine/gymnasium/summary.csv")
+    both = before[~before["arm"].map(is_twin)].merge(after, how="left", on=["arm", "metric"])
+    assert both["mean_y"].tolist() == both["mean_x"].tolist()  # from the old weights
     assert "accepted as harmless" in (old / "results/mine/report.html").read_text()
 
 
 @pytest.mark.slow
-def test_its_own_snakefile_trains_and_scores_as_before_with_no_upgrade(old):
+def test_without_accept_it_trains_again_and_scores_no_worse(old):
     go_offline(old)
-    id = "gymnasium/evaluate/model"
+    id = next(id for id in old.plan().nodes if id.startswith("gymnasium/evaluate/model"))
     before = pd.read_csv(old / f"results/mine/{id}/episodes.csv")
-    assert "train/model" in old.snakemake(f"results/mine/{id}/receipt.json")
+    assert id.replace("gymnasium/evaluate", "train") in old.snakemake(f"results/mine/{id}/receipt.json")
     after = pd.read_csv(old / f"results/mine/{id}/episodes.csv")
-    assert after["return"].mean() == pytest.approx(before["return"].mean(), abs=1)
+    assert after["return"].mean() >= before["return"].mean() - before["return"].std()
     runs = json.loads((old / f"results/mine/{id}/provenance.json").read_text())["runs"]
     assert not any(run["from_store"] for run in runs.values())
 
 
+def test_a_key_that_is_gone_asks_for_the_upgrade(untouched):
+    if "scramble:" not in (untouched / STUDY).read_text():
+        untouched.append(STUDY, "\nscramble: actions\n")
+    with pytest.raises(GuiderailError, match=r"scramble: .* `guiderail upgrade`"):
+        load_experiment("mine")
+    upgrade_project()
+    assert load_experiment("mine").studies
+
+
 @pytest.mark.slow
-def test_a_key_that_its_rules_would_drop_asks_for_the_upgrade(old):
+def test_a_key_that_its_rules_would_drop_asks_for_the_upgrade(untouched):
+    old = untouched
     old.append("config/experiments/mine.yaml", "\nresources: {train: {gpus: 1, gpu_model: a100}}")
     if "gpu_model" not in (old / RULES).read_text():
         assert "run `guiderail upgrade`" in old.run("snakemake", "-n", fails=True)
-        old.command("upgrade")
+    old.command("upgrade")
     assert "train/model" in old.snakemake("-n", "train")

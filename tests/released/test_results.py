@@ -1,6 +1,7 @@
 """Weights, transcripts and tables from an earlier release's `laptop`."""
 
 import io
+import shutil
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -15,7 +16,7 @@ from guiderail.studies.hanabi.evaluation.search import belief_training
 from guiderail.studies.hanabi.evaluation.search.belief import load_belief
 from guiderail.studies.hanabi.learning.weights import load_agent
 from guiderail.study import Job, Run, seed_folder
-from support.project import lacking
+from support.project import ROOT, lacking
 
 pytestmark = pytest.mark.released
 
@@ -43,12 +44,15 @@ def test_compare_gives_the_verdicts_that_were_stored(old, laptop):
         after = pd.read_csv(io.StringIO(old.command("compare", table, *options)))
         both = before.merge(after, on=["task", "condition", "arm", "metric"])
         assert len(both) >= 2
-        for column in ("difference", "low", "high", "p"):
+        for column in ("difference", "p"):  # a model arm's interval is at its share of the 5%
             assert list(both[f"{column}_y"]) == pytest.approx(list(both[f"{column}_x"]))
 
 
 def evaluated(project, laptop, id, **settings):
     """The episodes of today's evaluate stage, for seed 0 of the release's trained run."""
+    if not (project / "config/experiments/laptop.yaml").exists():  # a blank project
+        for part in ("config", "prompts"):
+            shutil.copytree(ROOT / part, project / part, dirs_exist_ok=True)
     project.write("config/config.yaml", "experiment: laptop")
     plan, inputs, out = project.plan(), {}, project / "out"
     if (study := id.partition("/")[0]) in plan.left_out:

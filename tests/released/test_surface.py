@@ -1,18 +1,23 @@
 """A program that was written against a release keeps working. Each .txt file lists what one had."""
 
+import re
 from pathlib import Path
 
 import pytest
 
+from support.project import ROOT
 from support.surface import REQUIRED, surface
 
 pytestmark = pytest.mark.released
 
 
 @pytest.mark.parametrize("file", sorted(Path(__file__).parent.glob("*.txt")), ids=lambda p: p.stem)
-def test_nothing_public_is_gone_or_newly_required(file):
+def test_nothing_public_is_gone_unless_the_changelog_says_so_or_is_newly_required(file):
     before, now = set(file.read_text().splitlines()), surface()
-    assert sorted(line for line in before - now if not line.endswith(REQUIRED)) == []
+    gone = {line for line in before - now if not line.endswith(REQUIRED)}
+    told = set(re.findall(r"^- Removed: `([\w.]+)`", (ROOT / "CHANGELOG.md").read_text(), re.M))
+    named = re.compile(rf"\b({'|'.join(map(re.escape, told))})\b")
+    assert sorted(line for line in gone if not named.search(line)) == []
     required = (line.removesuffix(REQUIRED) for line in now - before if line.endswith(REQUIRED))
     owners = {line: line.rpartition("(" if "(" in line else " ")[0] for line in required}
     assert [line for line, owner in owners.items() if owner in before] == []

@@ -1,0 +1,58 @@
+"""A script that called `guiderail.run` under an earlier release, and a log of the console."""
+
+import json
+import runpy
+from pathlib import Path
+from unittest import mock
+
+import pandas as pd
+import pytest
+
+from guiderail.envs import CheckedEnv, EnvSpec
+from guiderail.llm.source import Source
+from guiderail.llm.transcript import records_under
+from guiderail.rl import Policy, evaluate
+from guiderail.studies.wildfire.guidance.orders.log import read_orders
+from guiderail.studies.wildfire.guidance.orders.mediator import mediate
+from guiderail.studies.wildfire.guidance.orders.scene import Plane, Scene
+
+pytestmark = pytest.mark.released
+
+
+def test_its_weights_load_and_score_as_before(samples):
+    for folder in samples("python"):
+        stages = list(folder.root.glob("*/*/results/python/gymnasium/evaluate/*/episodes.csv"))
+        assert len(stages) >= 4
+        for path in stages:
+            recipe = json.loads(path.with_name("receipt.json").read_text())["recipe"]
+            before = pd.read_csv(path).query("seed == 0")
+            weights = path.parents[2] / "train" / path.parent.name / "seed_0/weights.safetensors"
+            with CheckedEnv(EnvSpec(**recipe["settings"]["task"])) as env:
+                after = evaluate(Policy.load(weights), env, seed=0, episodes=5, greedy=False)
+            assert after["return"].tolist() == pytest.approx(before["sampled_return"].tolist())
+
+
+@pytest.mark.slow
+def test_the_script_runs_as_it_is_and_asks_nothing_that_its_folder_holds(
+    samples, monkeypatch, small_model
+):
+    for folder in samples("python"):
+        monkeypatch.chdir(folder.root)
+        held = {path.stem for path in Path().glob("*/*/store/answers/*/*")}
+        with mock.patch.object(Source, "_keep", autospec=True, side_effect=Source._keep) as kept:
+            result = runpy.run_path(next(Path().glob("*.py")))["result"]
+        assert held & {record.request.key for record in records_under([Path()])}
+        assert not held & {call.args[1].key for call in kept.call_args_list}
+        assert set(result.episodes["arm"]) >= {"unguided", "model", "blind", "scrambled"}
+
+
+def test_a_replay_moves_the_planes_that_it_moved_then_and_no_others(samples):
+    planes = {plane: Plane((100.0 * plane, 0.0), True) for plane in range(3)}
+    scene = Scene(planes, fires=((0.0, 400.0),), village=(400.0, -400.0))
+    for path in (path for folder in samples("orders") for path in folder.root.iterdir()):
+        logged = [json.loads(line) for line in path.read_text().splitlines()]
+        assert any(line["tasks"] for line in logged)
+        for order, line in zip(read_orders(path), logged, strict=True):
+            read = mediate(order.text, scene, None)
+            moved = {int(task.split()[1]) for task in line["tasks"]}
+            assert {*read.tasks, *read.released} == moved, order.text
