@@ -114,7 +114,8 @@ def learned_from(gift=0.0, scribble=False):
     collector = Collector([coached], net, 0, None)
     collector.go_to(collector.bookmark._replace(episodes=np.array([1])))  # one that may have help
     noise = np.tile([[[9.0, 0]], [[0, 9]]], (6, 1, 1))
-    rollout, last, *_ = collector.collect(params, noise)
+    rollout, last, *_, shaping = collector.collect(params, noise)
+    rollout = rollout._replace(reward=rollout.reward + shaping)
     if scribble:
         rollout.action[3:6] = 1 - rollout.action[3:6]
         rollout.inputs[3:6] += 1

@@ -100,7 +100,6 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
                     get_reader=lambda: reader,
                     get_situations=lambda: met,
                     samples=config.samples,
-                    reward_scale=scale,
                 )
                 if asked and guide != "scripted":
                     require_few_descriptions(own, steps, config.max_descriptions)
@@ -109,9 +108,19 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
                 self.advice = json.loads(json.dumps(advice))  # as a study's runs would read it
                 self.review = own.review(self.advice, seed)
                 prior, coaching = guidance_by(own, self.advice, guiding.strength, seed)
-        scale *= config.guidance_in == "reward"
+        pays_prior = config.guidance_in == "reward"
+        if not guiding:
+            scale = 1.0  # a test needs the environment's own rewards
         self._training = Training(
-            checked, seed, steps, prior, scale, ExitStack(), coaching, keeps=False
+            checked,
+            seed,
+            steps,
+            prior,
+            scale,
+            ExitStack(),
+            coaching,
+            keeps=False,
+            pays_prior=pays_prior,
         )
         self._lend(checked)
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from guiderail.rl.coaching import Coach
+from guiderail.rl.outliers import winsorised
 
 
 class Potential(Coach):
@@ -18,7 +19,7 @@ class Potential(Coach):
     Args:
         potential: Gives a number from 0 to 1 for an agent. It is called once for each observation.
         agent: At its first step.
-        beta: The strength, in units of reward.
+        beta: The strength. At 1, the whole potential is worth a typical return.
         gamma: The learner's discount.
     """
 
@@ -32,7 +33,7 @@ class Potential(Coach):
         """As `Coach.reward`.
 
         Args:
-            agent: Likewise.
+            agent: After the step.
         """
         before = self._now
         self._now = self._potential(agent) if agent.active or agent.truncated else 0.0
@@ -50,7 +51,7 @@ class Bonus(Coach):
 
 
 class Scale(NamedTuple):
-    """How a measure varies in random play."""
+    """How a measure varies in random play, outliers aside."""
 
     low: float
     spread: float  # from the lowest to the highest
@@ -60,7 +61,8 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, values: ArrayLike) -> Self:
-        given = np.asarray(values, float)
+        """A constant measure gets a spread of 1, which suits only a model's scores."""
+        given = winsorised(values)
         spread, deviation = np.ptp(given) or 1, given.std() or 1
         return cls(*map(float, (given.min(), spread, given.mean(), deviation, np.median(given))))
 

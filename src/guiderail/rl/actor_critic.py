@@ -37,6 +37,7 @@ class Architecture(Settings):
     def of(cls, network: MlpSettings, scales: Scales, env: Env) -> Self:
         points = None if env.points is None else env.points.tolist()
         size = None if scales.flat else env.encoder.size
+        scales = scales.in_units()
         return cls(
             network=network, scales=scales, names=env.num_actions, points=points, inputs=size
         )

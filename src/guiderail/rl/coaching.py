@@ -56,7 +56,7 @@ class Coach:
         return choice
 
     def reward(self, agent: Agent) -> float:
-        """What is added to a step's reward.
+        """What is added to a step's reward. 1 stands for a typical return, whatever its size.
 
         Args:
             agent: After the step.
@@ -83,7 +83,9 @@ class Coaching(NamedTuple):
 
 
 class CoachedEnv:
-    """A `CheckedEnv` with coaches. Its agents' rewards are shaped, and `episode_return` is not.
+    """A `CheckedEnv` with coaches. Its rewards stay the environment's own.
+
+    After a step, `shaping` has what the coaches add for each agent, in units of a typical return.
 
     Args:
         env: The one to wrap.
@@ -117,9 +119,9 @@ class CoachedEnv:
         """As `CheckedEnv.reset`.
 
         Args:
-            phase: Likewise.
-            seed: Likewise.
-            episode: Likewise.
+            phase: `train`, `validation` or `test`.
+            seed: The run's.
+            episode: Its number in the run.
             progress: The share of training that is done. By default, that of `budget`.
         """
         self._env.reset(phase, seed, episode)
@@ -148,13 +150,14 @@ class CoachedEnv:
                 raise GuiderailError("`mechanism`: a coach that adjusts needs `adjusts=True`")
         self._env.step(made)
         self.tally[:, 0] += 1
+        self.shaping = [0.0] * len(self.agents)
         for at in acting:
             agent = self.agents[at]
             self.tally[at, 1:] += 1, agent.taken_over, agent.reward
             extra = float(self._coaches[at].reward(agent))
             if not np.isfinite(extra):
                 raise GuiderailError(f"`mechanism`: its coach gave a reward of {extra}")
-            agent.reward += extra
+            self.shaping[at] = extra
             self.shaping_return += extra / len(self.agents)
         if self._may_cut and all(self._coaches[at].cuts_short() for at in acting):
             self._env.cut_short()

@@ -11,8 +11,8 @@ from guiderail.rl.coaching import UNHELPED
 POINTS = 40  # on a learning curve
 FEWEST, MOST = 16, 256  # episodes in one
 
-# The step on which each began, that on which it ended, its return, and perhaps its shaped return.
-# Steps count from 0.
+# The step on which each began, that on which it ended, its return, and perhaps the sum of its
+# shaping, in units of reward. Steps count from 0.
 Episodes = Float[np.ndarray, "episodes measures"]
 
 
@@ -47,7 +47,7 @@ def thinned(episodes: Episodes, width: int) -> Episodes:
 
 
 def learning_curve(
-    episodes: Episodes, steps: int, width: int, taken_over: float | None = None
+    episodes: Episodes, steps: int, width: int, taken_over: float | None = None, unit: float = 1.0
 ) -> pd.DataFrame:
     """For each stretch of `width` steps, the mean return of the next episodes to begin.
 
@@ -55,7 +55,8 @@ def learning_curve(
     lengths decide how many are taken, so a point takes as many as began in the stretch before.
     `episodes` must hold all that began, also those that were under way when training stopped.
     Where a guide has `taken_over` a share of the steps, it holds only those that had no help. A
-    point then takes fewer, so that it looks no further ahead than another arm's.
+    point then takes fewer, so that it looks no further ahead than another arm's. `unit` is the size
+    of a unit of reward.
     """
     begun, ended, *measures = thinned(episodes, width).T
     starts, fewest = range(0, steps, width), FEWEST if taken_over is None else FEWEST // UNHELPED
@@ -63,7 +64,8 @@ def learning_curve(
     for start, first in zip(starts, np.searchsorted(begun, starts), strict=True):
         step, taken = min(start + width, steps), slice(first, first + count)
         if len(begun[taken]) >= fewest or not rows:
-            true, *shaped = (measure[taken].mean() for measure in measures)
+            true, *shaping = (measure[taken].mean() for measure in measures)
+            shaped = (true + unit * extra for extra in shaping)
             rows.append((step, true, int(ended[taken].max()) + 1, *shaped))
         else:
             rows.append((step, *rows[-1][1:]))

@@ -18,11 +18,15 @@ from guiderail.rl.coaching import CoachedEnv, Coaching
 from guiderail.rl.interfaces import Env, Prior
 from guiderail.rl.jitted import JittedCollector
 from guiderail.rl.optimiser import TrainState
+from guiderail.rl.reward_unit import RewardUnit
 from guiderail.rl.rollout import Collector, Rollout
 from guiderail.rl.schedule import ramp
 from guiderail.rl.settings import MlpSettings, PpoSettings, Scales
 
 MAX_ROLLOUT = 500_000_000  # inputs, of four bytes each
+
+# What a checkpoint holds: the weights, the collector's bookmark, past episodes and the unit.
+Carry = tuple[TrainState, Any, curves.Episodes, RewardUnit]
 
 
 def as_batch(
@@ -39,7 +43,7 @@ def as_batch(
     flat = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), inputs)
     output = actor_critic.evaluate(architecture, params, flat)
     log_prob, value = (part.reshape(rollout.reward.shape) for part in output[:2])
-    reward = rollout.reward / architecture.scales.value + settings.gamma * rollout.bootstrap
+    reward = rollout.reward + settings.gamma * rollout.bootstrap
     steps = ppo.Transition(inputs, log_prob, value, reward, rollout.done)
     return ppo.as_batch(steps, last_value, settings)._replace(counts=rollout.active.ravel())
 
@@ -112,14 +116,17 @@ def learn(
         timed = np.column_stack([ended - (new[:, 1] - 1) * num_envs, ended, new[:, 2:]])
         return curves.thinned(np.concatenate([episodes, timed]), width)
 
-    def iterate(carry: tuple[TrainState, Any, np.ndarray], index: int) -> tuple[Any, list[Scalars]]:
+    def iterate(carry: Carry, index: int) -> tuple[Carry, list[Scalars]]:
         nonlocal reached
-        state, bookmark, episodes = carry
+        state, bookmark, episodes, unit = carry
         if bookmark is not reached:
             collector.go_to(bookmark)
         random, left = np.random.default_rng([place.seed, index]), 1 - index / iterations
         noise = actor_critic.draw_noise(architecture, random, settings.num_steps, agents)
-        rollout, last_value, probs, ended = collector.collect(state.params, noise)
+        rollout, last_value, probs, ended, shaping = collector.collect(state.params, noise)
+        earned = np.asarray(rollout.reward, float)
+        unit = unit.after(earned, np.asarray(rollout.done))
+        rollout = rollout._replace(reward=earned / (unit.size or 1) + shaping)
         log_prior = np.log(np.ones(rollout.legal.shape) if probs is None else probs, dtype="f4")
         kl_weight = prior.kl_weight * ramp(left, prior.decay) if prior else 0.0
         lr = settings.lr * ramp(left, settings.lr_decay)
@@ -132,18 +139,19 @@ def learn(
         rows = [ppo.logged(step, diagnostics)]
         if len(ended):
             rows.append({"step": step, "train/return": float(ended[:, 2].mean())})
-        return (state, reached, with_new(episodes, ended, index)), [*rows]
+        return (state, reached, with_new(episodes, ended, index), unit), [*rows]
 
     params = actor_critic.new_params(architecture, jax.random.key(place.seed), settings.gamma)
     coached: Any = CoachedEnv(env, coaching, size * iterations) if coaching else env
     with _collector(coached, num_envs, architecture, place.seed, prior) as collector:
         none = np.zeros((0, 3 + bool(coaching)))
-        start = optimiser.init(params, settings), collector.bookmark, none
-        (state, bookmark, episodes), _ = loop.train(place, start, iterate, iterations)
+        unit = RewardUnit.of(scales.value)
+        start = optimiser.init(params, settings), collector.bookmark, none, unit
+        (state, bookmark, episodes, unit), _ = loop.train(place, start, iterate, iterations)
         if bookmark is not reached:
             collector.go_to(bookmark)
         taken_over = collector.taken_over if coaching and coaching.takes_over else None
         last = collector.finish(state.params, np.random.default_rng([place.seed, iterations]))
     episodes = with_new(episodes, last, iterations)
-    curve = curves.learning_curve(episodes, size * iterations, width, taken_over)
+    curve = curves.learning_curve(episodes, size * iterations, width, taken_over, unit.size)
     return Policy(architecture, state.params), curve

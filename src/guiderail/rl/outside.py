@@ -33,11 +33,13 @@ class Training:
     seed: int
     budget: float
     prior: Prior | None
-    reward_scale: float
+    reward_scale: float  # the unit of reward, or 0 if random play earned nothing
     stack: ExitStack
     coaching: Coaching | None = None
     allowance: float = np.inf  # the steps that a guide may take
     keeps: bool = True  # its episodes, for a learning curve
+    pays_prior: bool = True  # as reward
+    first_reward: float = 0.0  # its size
     copies: list["LentEnv"] = field(default_factory=list)
     episodes: list[tuple[float, ...]] = field(default_factory=list)
     steps: int = 0
@@ -49,6 +51,12 @@ class Training:
         """A steady cost would pay the learner to end its episode, and a gain to drag it out."""
         self.usual += (shortfall - self.usual) / min(self.steps + 1, RECENT)
         return shortfall - self.usual
+
+    def paid(self, reward: float, guidance: float) -> float:
+        """Guidance counts in units. Where none was known beforehand, the reward must do so too."""
+        if self.reward_scale:
+            return reward + self.reward_scale * guidance
+        return reward / (self.first_reward or 1) + guidance
 
     @property
     def weight(self) -> float:
@@ -135,14 +143,14 @@ class LentEnv(gymnasium.Env[Any, Any]):
         if not self._training.coaching:
             self._training.episodes.append(row)
         elif not env.helped:
-            self._training.episodes.append((*row, env.episode_return + env.shaping_return))
+            self._training.episodes.append((*row, env.shaping_return))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         training, agent = self._training, self._agent
         if self._log_prior is None:
             raise GuiderailError("`trainer`: it called `step` with no episode under way")
         choice = self._env.actions.from_trainer(action)
-        weight = training.weight * training.reward_scale
+        weight = training.weight if training.pays_prior else 0.0
         penalty = (
             weight * training.centred(self._shortfall(self._log_prior, choice)) if weight else 0.0
         )
@@ -151,7 +159,9 @@ class LentEnv(gymnasium.Env[Any, Any]):
             report_progress(f"seed {training.seed}", min(1, training.steps / training.budget))
         terminated = not (agent.active or agent.truncated)
         truncated = agent.truncated or self.paused
-        return agent.seen, agent.reward - penalty, terminated, truncated, self._info()
+        shaping = self._env.shaping[0] if training.coaching else 0.0
+        reward = training.paid(agent.reward, shaping - penalty)
+        return agent.seen, reward, terminated, truncated, self._info()
 
     def finish(self, choose: Callable[[Agent], np.ndarray]) -> None:
         while self._began is not None:
@@ -163,6 +173,7 @@ class LentEnv(gymnasium.Env[Any, Any]):
         training.taken_over += self.paused
         self._limit_guide()
         self._env.step([choice])
+        training.first_reward = training.first_reward or abs(self._agent.reward)
         if self._env.over:
             self._record(began, training.steps)
         training.steps, self._began = training.steps + 1, None if self._env.over else began
@@ -198,6 +209,7 @@ def learn_with(
     prior: Prior | None = None,
     reward_scale: float = 1.0,
     coaching: Coaching | None = None,
+    pays_prior: bool = True,
 ) -> tuple[Callable[[Agent, Any], np.ndarray], pd.DataFrame, int]:
     """As `learn`, with another learner. Gives a player for `play`, the curve, and the steps taken.
 
@@ -211,15 +223,18 @@ def learn_with(
         seed: The run's.
         steps: The trainer's budget.
         prior: A guide's advice, if there is one.
-        reward_scale: Multiplies what joins the reward: the weighted log prior of each action,
-            less its recent mean.
+        reward_scale: The unit in which guidance joins the reward, as `Scales.value`. If it is 0,
+            the first reward is the unit, and the trainer's rewards are divided by that.
         coaching: Guidance inside the episodes. If a guide takes over, a tenth of `steps` is set
             aside for it, and counts as taken.
+        pays_prior: Whether the weighted log prior of each action, less its recent mean, joins the
+            reward.
     """
     takes_over = bool(coaching and coaching.takes_over)
     allowance = int(GUIDES_SHARE * steps) * takes_over
     with ExitStack() as stack:
         training = Training(env, seed, steps, prior, reward_scale, stack, coaching, allowance)
+        training.pays_prior = pays_prior
         policy = trainer(LentEnv(training), seed, steps - allowance)
 
         def choose(agent: Agent, _: object = None) -> np.ndarray:
@@ -235,5 +250,6 @@ def learn_with(
             "guidance. Train on that one, or on `env.spawn()` for more copies"
         )
     width = -(-steps // curves.POINTS)
-    curve = curves.learning_curve(np.array(training.episodes, float), steps, width, share)
+    unit = reward_scale or training.first_reward
+    curve = curves.learning_curve(np.array(training.episodes, float), steps, width, share, unit)
     return choose, curve, taken

@@ -38,8 +38,9 @@ class Collected(NamedTuple):
     last_value: Any
     probs: Float[np.ndarray, "time agents names"] | None  # the prior's
     # Of those that ended: the place among the rollout's steps, the length, the return and, with a
-    # coach, the shaped return. Those in which a guide might take over are left out.
+    # coach, the sum of its shaping. Those in which a guide might take over are left out.
     episodes: Float[np.ndarray, "episodes measures"]
+    shaping: Float[np.ndarray, "time agents"] | float = 0.0  # in units of reward
 
 
 class Collector:
@@ -100,7 +101,7 @@ class Collector:
         if not self._coached:
             return [row]
         coached = self._coached[at]
-        return [] if coached.helped else [(*row, env.episode_return + coached.shaping_return)]
+        return [] if coached.helped else [(*row, coached.shaping_return)]
 
     def _table(self, episodes: list[tuple[float, ...]]) -> np.ndarray:
         return np.array(episodes, float).reshape(-1, 3 + bool(self._coached))
@@ -109,6 +110,7 @@ class Collector:
         """As many steps as `noise` has rows."""
         envs, agents, prior = self._envs, self._agents, self._prior
         rows, probs, episodes, flat = [], [], [], np.ones(self._architecture.names)
+        shaping = np.zeros(noise.shape[:2])
         for time, drawn in enumerate(noise):
             seen = np.array([a.inputs for a in agents]), np.array([a.legal for a in agents])
             actions = np.asarray(self._net.choose(params, *seen, drawn))
@@ -119,6 +121,8 @@ class Collector:
                 )
             for at, choices in enumerate(self._by_env(actions)):
                 self._step(at, choices)
+            if self._coached:
+                shaping[time] = [extra for env in self._coached for extra in env.shaping]
             # A hand-over is cut like a time limit, or the learner would be paid to get stuck.
             late = np.array([a.truncated or a.taken_over for a in agents], np.float32)
             outcome = [a.reward for a in agents], [not a.active or a.taken_over for a in agents]
@@ -129,8 +133,8 @@ class Collector:
                     episodes += self._ended(at, time)
                     self._reset(at, self._episodes[at] + len(envs))
         rollout = Rollout(*map(np.array, zip(*rows, strict=True)))
-        ended = self._table(episodes)
-        return Collected(rollout, self._values(params), np.array(probs) if prior else None, ended)
+        priors = np.array(probs) if prior else None
+        return Collected(rollout, self._values(params), priors, self._table(episodes), shaping)
 
     def finish(self, params: Any, random: np.random.Generator) -> np.ndarray:
         """Plays out the episodes that are under way. Gives them as `collect` does."""

@@ -95,7 +95,7 @@ class Scales(Settings):
         format: The version of the file that holds them.
         middle: Is taken from each plain number.
         reach: Then divides it.
-        value: Divides each reward.
+        value: The unit of reward: random play's typical return, or 0 if it earned nothing.
         reward: The mean reward of a step.
         ends: The share of steps that terminate an episode.
         images: Each one's shape and scales. They follow the plain numbers.
@@ -115,3 +115,8 @@ class Scales(Settings):
     def flat(self) -> bool:
         """All inputs are plain numbers."""
         return not (self.images or self.texts)
+
+    def in_units(self) -> Self:
+        """For rewards that have been divided by their unit, as a network's are."""
+        reward = self.reward / self.value if self.value else 0.0
+        return self.model_copy(update={"value": 1.0, "reward": reward})

@@ -3,48 +3,43 @@
 from math import prod
 
 import numpy as np
+from jaxtyping import Float
 
 from guiderail.rl.interfaces import Env
+from guiderail.rl.outliers import usual_range, winsorised
+from guiderail.rl.reward_unit import HEADROOM, typical_return
 from guiderail.rl.settings import ImageScales, Scales, TextScales
 
-HORIZON = 0.99  # the discount of the returns whose size is measured
 MAX_CODE = 31  # an image whose values are whole and no larger holds kinds of cell, not brightness
 MAX_VOCABULARY = 10_000
-BUFFER = 1_000_000  # inputs that are summed at once
+MAX_KEPT = 8_000_000  # inputs; beyond that, a random sample of the observations is kept
+ROUNDING = 1e-12  # an input that is no larger is zero
 
 
 class _Spread:
-    """Of each column, over many batches of rows."""
+    """Of each channel, without the observations that are outliers. A plain number is one pixel."""
 
-    def __init__(self, first: np.ndarray) -> None:
-        self._origin = first.astype(float)  # sums about it lose nothing to a large offset
-        self._count, self._sums, self._squares = 0, 0 * self._origin, 0 * self._origin
-        self.low, self.high, self.whole = self._origin, self._origin, np.ones(len(first), bool)
-
-    def add(self, rows: np.ndarray) -> None:
-        columns = np.ascontiguousarray(rows.T)
-        gaps = columns - self._origin[:, None]
-        self._count, self._sums = self._count + len(rows), self._sums + gaps.sum(axis=1)
-        self._squares = self._squares + np.einsum("ij,ij->i", gaps, gaps)
-        self.low = np.minimum(self.low, columns.min(axis=1))
-        self.high = np.maximum(self.high, columns.max(axis=1))
-        self.whole = self.whole & (columns == columns.round()).all(axis=1)
+    def __init__(self, values: Float[np.ndarray, "observations pixels channels"]) -> None:
+        self.low, self.high = usual_range(values.min(axis=1))[0], usual_range(values.max(axis=1))[1]
+        usual = values.clip(self.low, self.high)
+        self.whole = (usual == usual.round()).all(axis=(0, 1))
+        self._mean = usual.mean(axis=(0, 1), dtype=float)
+        self._deviation = usual.std(axis=(0, 1), dtype=float)
 
     def scales(self) -> dict[str, list[float]]:
         """A flag or a one-hot stays as it is. The range keeps a rare value from being clipped."""
-        mean = self._sums / self._count
-        spread = np.sqrt(np.maximum(self._squares / self._count - mean**2, 0))
-        middle, reach = self._origin + mean, np.maximum(2 * spread, (self.high - self.low) / 8)
-        reach = np.where(reach > 1e-6 * abs(middle) + 1e-12, reach, np.maximum(abs(middle), 1))
+        reach, size = np.maximum(2 * self._deviation, (self.high - self.low) / 8), abs(self._mean)
+        if_constant = np.where(size > ROUNDING, size, 1)
+        reach = np.where(reach > 1e-6 * size + ROUNDING, reach, if_constant)
         flag = self.whole & (self.low >= 0) & (self.high <= 1)
         return {
-            "middle": np.where(flag, 0, middle).tolist(),
+            "middle": np.where(flag, 0, self._mean).tolist(),
             "reach": np.where(flag, 1, reach).tolist(),
         }
 
 
 class Survey:
-    """Measures `Scales` while an environment is played.
+    """Measures `Scales` while an environment is played. No one outlier changes them.
 
     Args:
         env: A `guiderail.envs.CheckedEnv`.
@@ -52,57 +47,58 @@ class Survey:
 
     def __init__(self, env: Env) -> None:
         self._env, self._encoder = env, env.encoder
-        self._rows, self._spreads = list[np.ndarray](), list[_Spread]()
-        self._words, self._longest = set[int](), 1
-        self._value, self._squares, self._steps = 0.0, 0.0, 0
-        self._earned, self._ends = 0.0, 0
+        self._ends_of_parts = np.cumsum([env.encoder.numbers, *map(prod, env.encoder.images)])
+        self._rows, self._seen, self._random = list[np.ndarray](), 0, np.random.default_rng(0)
+        self._texts = set[tuple[float, ...]]()
+        self._rewards: list[list[float]] = [[]]  # of each episode
+        self._ends = 0
 
     def look(self) -> None:
         """Call it after each reset and each step."""
         env = self._env
-        self._rows += [agent.inputs for agent in env.agents if agent.active]
-        if len(self._rows) * self._encoder.size >= BUFFER:
-            self._sum()
-        reward = sum(agent.reward for agent in env.agents) / len(env.agents)
-        self._value = HORIZON * self._value + reward if env.steps else 0.0
-        self._squares, self._steps = self._squares + self._value**2, self._steps + bool(env.steps)
-        self._earned += reward
+        for agent in env.agents:
+            if agent.active:
+                self._keep(agent.inputs)
+        if env.steps:
+            self._rewards[-1].append(sum(agent.reward for agent in env.agents) / len(env.agents))
+        else:
+            self._rewards.append([])
         self._ends += env.over and not any(agent.truncated for agent in env.agents)
 
-    def _sum(self) -> None:
-        shapes, rows = self._encoder.images, np.array(self._rows)
-        ends = np.cumsum([self._encoder.numbers, *map(prod, shapes)])
-        numbers, *images, words = np.split(rows, ends, axis=1)
-        pixels = (image.reshape(-1, shape[2]) for image, shape in zip(images, shapes, strict=True))
-        parts = [numbers, *pixels]
-        self._spreads = self._spreads or [_Spread(part[0]) for part in parts]
-        for spread, part in zip(self._spreads, parts, strict=True):
-            spread.add(part)
-        if words.size:
-            lengths = np.count_nonzero(words.reshape(len(rows), self._encoder.texts, -1), axis=-1)
-            self._longest = max(self._longest, int(lengths.max()))
-            self._words.update(np.unique(words).astype(int).tolist())
-        self._rows = []
+    def _keep(self, inputs: np.ndarray) -> None:
+        """Every text, and a reservoir sample of the rest."""
+        self._seen += 1
+        if len(self._rows) * len(inputs) < MAX_KEPT:
+            self._rows.append(inputs)
+        elif (place := self._random.integers(self._seen)) < len(self._rows):
+            self._rows[place] = inputs
+        if self._encoder.texts:
+            texts = inputs[self._ends_of_parts[-1] :].reshape(self._encoder.texts, -1)
+            self._texts.update(map(tuple, texts.tolist()))
 
     def scales(self) -> Scales:
         """From all that it has seen."""
-        if self._rows:
-            self._sum()
-        numbers, *images = self._spreads
-        count, vocabulary = self._encoder.texts, sorted(self._words | {0})[:MAX_VOCABULARY]
-        texts = TextScales(count=count, length=2 * self._longest, vocabulary=vocabulary)
+        numbers, *images, _ = np.split(np.array(self._rows), self._ends_of_parts, axis=1)
+        rewards, unit = np.concatenate(self._rewards), typical_return(self._rewards)
         return Scales(
-            **numbers.scales(),
-            value=max(1, (self._squares / self._steps) ** 0.5),
-            reward=self._earned / self._steps,
-            ends=self._ends / self._steps,
+            **_Spread(numbers[:, None]).scales(),
+            value=unit,
+            reward=winsorised(rewards).clip(-HEADROOM * unit, HEADROOM * unit).mean(),
+            ends=self._ends / len(rewards),
             images=[_image(*pair) for pair in zip(self._encoder.images, images, strict=True)],
-            texts=texts if count else None,
+            texts=self._text_scales() if self._encoder.texts else None,
         )
 
+    def _text_scales(self) -> TextScales:
+        words = np.array(list(self._texts), int)
+        longest = max(1, int(np.count_nonzero(words, axis=1).max()))
+        vocabulary = np.union1d(words, [0])[:MAX_VOCABULARY].tolist()
+        return TextScales(count=self._encoder.texts, length=2 * longest, vocabulary=vocabulary)
 
-def _image(shape: tuple[int, int, int], seen: _Spread) -> ImageScales:
+
+def _image(shape: tuple[int, int, int], rows: np.ndarray) -> ImageScales:
     """There is room for codes that random play never met."""
+    seen = _Spread(rows.reshape(len(rows), -1, shape[2]))
     top = int(seen.high.max())
     coded = seen.whole.all() and seen.low.min() >= 0 and 1 < top <= MAX_CODE
     return ImageScales(shape=shape, codes=(top // 16 + 1) * 16 * coded, **seen.scales())

@@ -18,6 +18,7 @@ from guiderail.guidance.potential import Bonus, Potential, Scale
 from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
 from guiderail.rl.coaching import Coach, Coaching
+from guiderail.rl.outliers import winsorised
 from guiderail.stats.terms import Fidelity
 
 WAYS = MORE, LESS, IRRELEVANT = "more", "less", "irrelevant"
@@ -46,7 +47,7 @@ class Formula(Mechanism):
 
     @cached_property
     def _played(self) -> dict[str, np.ndarray]:
-        """Each feature at every step of random play."""
+        """Each feature at every step of random play, with no outliers."""
         rows = self.problem.sampled(self._features)
         names = list(rows[0])
         for name in names:
@@ -61,13 +62,19 @@ class Formula(Mechanism):
             raise GuiderailError(
                 f"`meanings`: there is no feature '{name}'; {suggest(name, names)}"
             )
-        return {name: np.array([row[name] for row in rows]) for name in names}
+        return {name: winsorised([row[name] for row in rows]) for name in names}
+
+    def _values(self, advice: Advice) -> np.ndarray:
+        """The sum at every step of random play. A stray one that is not finite is an outlier."""
+        values = _expression(advice)(self._played)
+        with np.errstate(all="ignore"):
+            return winsorised(np.where(np.isnan(values), -np.inf, values))
 
     def _tried(self, formula: str, **scrambling: Any) -> Advice:
         """With its scale in random play."""
         Expression.parse(formula, self._played)
         advice = {"formula": formula, **scrambling}
-        values = _expression(advice)(self._played)
+        values = self._values(advice)
         if not (np.abs(values) < 1e100).all():
             raise FormulaError(
                 "is not finite in random play, as with a division by zero or a huge `exp`"
@@ -220,10 +227,9 @@ class Formula(Mechanism):
             return scale.potential(value) if math.isfinite(value) else 0.0
 
         def begin(agent: Any, _: object) -> Coach:
-            beta = strength * own.reward_scale
             if self.keys.bonus:
-                return Bonus(potential, beta)
-            return Potential(potential, agent, beta, own.gamma)
+                return Bonus(potential, strength)
+            return Potential(potential, agent, strength, own.gamma)
 
         return Coaching(begin)
 
@@ -241,9 +247,7 @@ class Formula(Mechanism):
             return Review(Fidelity(share=None, in_sample=True, alike=True), cases, text)
         share, measures = None, dict[str, float]()
         if right:
-            share, measures = agreement_in_rank(
-                *(_expression(a)(self._played) for a in (advice, right))
-            )
+            share, measures = agreement_in_rank(self._values(advice), self._values(right))
         chance = None if share is None else 0.5
         fidelity = Fidelity(share=share, in_sample=True, constant=chance, measures=measures)
         tried = [f"  {mean:.3g}  {text}" for text, mean in advice.get("tried", ())]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from guiderail.errors import GuiderailError
 from guiderail.guidance.fidelity import agreement_in_rank, alike
 from guiderail.guidance.mechanism import Advice, Mechanism, Review
 from guiderail.guidance.potential import Bonus, Potential, Scale
@@ -15,6 +16,7 @@ from guiderail.guidance.scrambling import exchanged, random_for
 from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
 from guiderail.rl.coaching import Coach, Coaching
+from guiderail.rl.outliers import winsorised
 from guiderail.stats.terms import Fidelity
 
 RATINGS = ("none", "little", "half", "most", "all")
@@ -100,7 +102,10 @@ class Preferences(Mechanism):
 
     @cached_property
     def _played(self) -> list[tuple[str, float]]:
-        return self.problem.sampled(lambda a: (self.problem.describe(a), self._progress(a)))
+        """The description and the `progress` at each step of random play, with no outliers."""
+        steps = self.problem.sampled(lambda a: (self.problem.describe(a), self._progress(a)))
+        texts, values = zip(*steps, strict=True)
+        return list(zip(texts, winsorised(values).tolist(), strict=True))
 
     @cached_property
     def _right(self) -> dict[str, float]:
@@ -113,7 +118,13 @@ class Preferences(Mechanism):
         return {text: totals[text] / visits[text] for text in sorted(visits)}
 
     def scripted(self) -> Advice:
-        return {"scale": Scale.of([progress for _, progress in self._played])}
+        values = [progress for _, progress in self._played]
+        if not np.ptp(values):
+            raise GuiderailError(
+                "`progress`: it is constant in random play, so its scale is unknown. Let it tell "
+                "the first steps apart too, or raise `samples`"
+            )
+        return {"scale": Scale.of(values)}
 
     def ask(self) -> Advice:
         texts, measures = self._texts, {}
@@ -160,10 +171,9 @@ class Preferences(Mechanism):
 
     def coaching(self, advice: Advice, strength: float, seed: int) -> Coaching:
         own, score, scale = self.problem, self._scorer(advice, seed), Scale(*advice["scale"])
-        beta = strength * own.reward_scale
 
         def shaping(agent: Any, _: object) -> Coach:
-            return Potential(lambda now: scale.potential(score(now)), agent, beta, own.gamma)
+            return Potential(lambda now: scale.potential(score(now)), agent, strength, own.gamma)
 
         def motifs_bonus(*_: object) -> Coach:
             visits = Counter[str]()
@@ -174,7 +184,7 @@ class Preferences(Mechanism):
                 above = max(0.0, value - scale.mean) * (value >= scale.median)
                 return above / scale.deviation / visits[text] ** 3
 
-            return Bonus(measure, beta)
+            return Bonus(measure, strength)
 
         return Coaching(motifs_bonus if self.keys.bonus else shaping)
 

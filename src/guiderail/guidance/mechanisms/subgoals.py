@@ -136,14 +136,11 @@ class Subgoals(Mechanism):
         return covered
 
     def coaching(self, advice: Advice, strength: float, seed: int) -> Coaching | None:
-        kind, beta = (
-            Residual if self._has_skills else Follower,
-            strength * self.problem.reward_scale,
-        )
+        kind = Residual if self._has_skills else Follower
         if not (plan := advice["plan"]):
             return None
         return Coaching(
-            lambda agent, _: kind(self.problem, plan, agent, beta), adjusts=self._has_skills
+            lambda agent, _: kind(self.problem, plan, agent, strength), adjusts=self._has_skills
         )
 
     def alone(self, advice: Advice, seed: int) -> Coaching | None:

@@ -14,8 +14,8 @@ from guiderail.studies.gymnasium.testing import with_help
 from guiderail.study import Job, Run
 
 
-def _guides(job: Job[Any], env: CheckedEnv, scales: Scales) -> Guides | None:
-    return job.settings.penalty and Guides(job, job.settings.penalty, env, scales.value)
+def _guides(job: Job[Any], env: CheckedEnv) -> Guides | None:
+    return job.settings.penalty and Guides(job, job.settings.penalty, env)
 
 
 def _guidance(guides: Guides | None, run: Run) -> tuple[Prior | None, Coaching | None]:
@@ -42,7 +42,7 @@ def run(job: Job[Training]) -> None:
 
     # A dataset from the first release is flat, whatever the observations hold.
     with CheckedEnv(settings.task.model_copy(update={"flatten": scales.flat})) as env:
-        guides = _guides(job, env, scales)
+        guides = _guides(job, env)
         job.each_seed(train_seed)
 
 
@@ -52,15 +52,16 @@ def own(job: Job[OwnTraining]) -> None:
 
     def train_seed(run: Run) -> None:
         with CheckedEnv(settings.task) as env:
-            prior, coaching = _guidance(_guides(job, env, scales), run)
+            prior, coaching = _guidance(_guides(job, env), run)
             choose, curve, taken = learn_with(
                 settings.trainer,
                 env,
                 seed=run.seed,
                 steps=settings.steps,
                 prior=prior,
-                reward_scale=scales.value * (settings.guidance_in == "reward"),
+                reward_scale=scales.value,
                 coaching=coaching,
+                pays_prior=settings.guidance_in == "reward",
             )
 
             def test(own: CheckedEnv) -> Any:

@@ -22,6 +22,7 @@ def run(job: Job[Guidance]) -> None:
     def mean_return(env: CheckedEnv, coaching: Coaching) -> float:
         own: dict[str, Any] = {"steps": settings.steps, "coaching": coaching}
         if settings.trainer:
+            own |= {"reward_scale": scales.value}
             return float(learn_with(settings.trainer, env, seed=SEED, **own)[1]["return"].mean())
         with TemporaryDirectory() as name:
             folders = dict.fromkeys(("out", "checkpoints", "events"), Path(name))
@@ -31,7 +32,6 @@ def run(job: Job[Guidance]) -> None:
 
     def fields(get_env: Callable[[], CheckedEnv]) -> dict[str, Any]:
         return {
-            "reward_scale": scales.value,
             "trial": lambda coaching: mean_return(get_env(), coaching(settings.guiding.strength)),
         }
 
