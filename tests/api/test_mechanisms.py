@@ -162,6 +162,16 @@ def test_the_simple_form_asks_only_for_choices(served, server, mechanism, said, 
     assert text in env.review.text
 
 
+def test_a_plan_that_returns_to_a_goal_is_kept_whole_and_followed(served, server):
+    plan = ["near the door", "get the key", "near the door"]
+    server.script = [Say(json.dumps({"plan": plan}))]
+    env = guiderail.GuidedEnv(hall.Hall(), "subgoals", **hall.KEYS, model=served, steps=1, gamma=1)
+    assert env.advice["plan"] == plan
+    env.reset(seed=0)
+    paid = np.array([env.step(action)[1] for action in [1] * 3 + [0] * 6 + [1] * 5])
+    assert paid[paid != 0] == pytest.approx([paid[-1]] * 3)
+
+
 @pytest.mark.slow
 def test_with_a_skill_for_each_goal_the_policy_corrects_them_beside_a_plan_alone_arm(run):
     skills = {"get the key": lambda _: [-1], "near the door": lambda _: [1], "rest": lambda _: None}

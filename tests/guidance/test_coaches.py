@@ -10,10 +10,11 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import guiderail
-from guiderail.envs import CheckedEnv, EnvSpec
+from guiderail.envs import CheckedEnv, EnvSpec, mountain_car
 from guiderail.errors import GuiderailError
 from guiderail.guidance import Potential, random_episodes
 from guiderail.guidance.mechanisms.preferences import bradley_terry, pairs_among
+from guiderail.guidance.novelty import Visited, resolution
 from guiderail.rl import (
     Coach,
     CoachedEnv,
@@ -145,7 +146,6 @@ def test_the_learner_gains_nothing_from_what_the_guide_earns():
 def test_a_trainer_that_stays_stuck_is_helped_within_a_tenth_of_the_steps_and_paid_nothing():
     inner = gymnasium.wrappers.RecordEpisodeStatistics(hall.Hall(), buffer_length=10_000)
     env, paid, own = guided("takeover", inner, when="stuck"), 0, 3000
-    inner.length_queue.clear()
     env.reset(seed=0)
     for _ in range(own):
         _, reward, ended, late, _ = env.step(LEFT)
@@ -155,6 +155,47 @@ def test_a_trainer_that_stays_stuck_is_helped_within_a_tenth_of_the_steps_and_pa
     taken = sum(inner.length_queue) + inner.episode_lengths - own
     assert paid == 0
     assert 0.05 < taken / (own + taken) <= 0.1
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e4])
+def test_a_learner_is_stuck_where_continuous_observations_barely_change(unit):
+    def blurred():
+        """Its noise makes every observation a new one."""
+        random, space = np.random.default_rng(0), gymnasium.spaces.Box(-np.inf, np.inf, (2,))
+        return gymnasium.wrappers.TransformObservation(
+            hall.Hall(), lambda seen: np.float32(unit * random.normal(seen, 0.01)), space
+        )
+
+    words = {"describe": lambda _: "here", "rule": lambda _: "right", "goals": {}, "plan": []}
+    env = guided("takeover", blurred(), when="stuck", lambda_=5, **words)
+    env.reset(seed=0)
+    hand_over = next(step for step in range(1, hall.LIMIT + 1) if env.step(LEFT)[3])
+    assert 20 < hand_over < 30
+
+
+def test_a_car_that_saves_its_fuel_is_stuck_again_and_again():
+    words = {"describe": mountain_car.describe, "rule": mountain_car.rule, "instruction": "Swing."}
+    words |= {"actions": {"push left": [-1], "push right": [1]}, "samples": 999, "steps": 900}
+    car = gymnasium.make("MountainCarContinuous-v0")
+    env = guiderail.GuidedEnv(car, "takeover", guide="scripted", when="stuck", **words)
+    env.reset(seed=0)
+    hand_overs = 0
+    for _ in range(900):
+        if env.step(np.float32([0]))[3]:
+            hand_overs += 1
+            env.reset()
+    assert hand_overs >= 5
+
+
+def test_slow_progress_through_continuous_observations_is_new():
+    with CheckedEnv(
+        EnvSpec(environment="MountainCar-v0", actions=("left", "idle", "right"))
+    ) as env:
+        given = resolution(env, samples=1000)
+    visited, jitter = Visited(**given), np.random.default_rng(0).normal(0, 1e-5, (100, 2))
+    assert sum(visited.is_new(np.float32([-0.5, 0]) + noise) for noise in jitter) == 1
+    climbing = [visited.is_new(np.float32([x, 0.005])) for x in np.arange(-0.5, 0.5, 0.005)]
+    assert np.diff(np.flatnonzero(climbing)).max() < 20
 
 
 def test_help_at_the_start_fades_by_half_of_training():

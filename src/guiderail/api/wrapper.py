@@ -3,10 +3,12 @@
 import json
 from collections.abc import Mapping
 from contextlib import ExitStack
+from numbers import Integral
 from typing import Any, Literal, Self
 
 import gymnasium
 
+from guiderail.api.copies import SharedSteps, require_one_process
 from guiderail.api.models import Account, StoredModel, get_model, plain_keys
 from guiderail.api.running import with_defaults
 from guiderail.api.user_code import Code
@@ -16,6 +18,7 @@ from guiderail.envs.adapters.spec import GIVEN
 from guiderail.envs.adapters.user_code import giving
 from guiderail.errors import GuiderailError
 from guiderail.guidance.mechanism import Mechanism
+from guiderail.rl.monitors import unmonitored
 from guiderail.rl.outside import LentEnv, Training
 from guiderail.studies.gymnasium.advising import guidance_by, mechanism_of
 from guiderail.studies.gymnasium.config import GymnasiumConfig
@@ -29,9 +32,21 @@ OF_RUN = ("environment", "tasks", "arms", "seeds", "trainer", "candidates", "ppo
 
 
 class _Seeded(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Once it is `given` a seed and options, its next reset takes those, and later ones none."""
+    """Once it is `given` a seed and options, its next reset takes those, and later ones none.
 
-    given: dict[str, Any] | None = None
+    From then on it also counts its steps, which are those of training.
+    """
+
+    def __init__(self, env: gymnasium.Env[Any, Any], shared: SharedSteps) -> None:
+        super().__init__(env)
+        self.given: dict[str, Any] | None = None
+        self.steps, self._shared = 0, shared
+
+    def step(self, action: Any) -> Any:
+        if self.given is not None:
+            self.steps += 1
+            self._shared.add()
+        return self.env.step(action)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         if self.given is None:
@@ -43,8 +58,9 @@ class _Seeded(gymnasium.Wrapper[Any, Any, Any, Any]):
 class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Your environment with a guide in it, for a training script of your own.
 
-    It first plays `samples` random steps in `env`, and gets the guide's advice. Rewards are then
-    shaped, so test with `guide="none"`. `guiderail.run` adds the controls and the verdict.
+    It first plays `samples` random steps in `env`, which no monitor logs, and gets the guide's
+    advice. Rewards are then shaped, so test with `guide="none"`. `guiderail.run` adds the controls
+    and the verdict.
 
     Attributes:
         advice: The guide's, as data.
@@ -55,6 +71,8 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         mechanism: The name of one, or a subclass of `guiderail.guidance.Mechanism`.
         guide: `model`, `scripted` or `scrambled`. With `none`, it only shows any `goals`.
         steps: Of training, in all copies together. A prior and a takeover fade over them.
+        num_envs: How many copies share those steps. Copies in one process count each other's, so
+            only those in processes of their own need it.
         gamma: Your learner's discount, which shaping must share.
         seed: Of the guide's chance, and of scrambling.
         model: A name, a dict of a model's keys, or what `get_model` returns.
@@ -68,6 +86,7 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         *,
         guide: Literal["model", "scripted", "scrambled", "none"] = "model",
         steps: int,
+        num_envs: int | None = None,
         gamma: float = 0.99,
         seed: int = 0,
         model: str | Mapping[str, Any] | StoredModel | None = None,
@@ -75,16 +94,23 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
     ) -> None:
         if not isinstance(env, gymnasium.Env):
             raise GuiderailError(f"{CALLER}: env: should be a gymnasium.Env, but is {env!r:.60}")
+        if num_envs is not None and not (isinstance(num_envs, Integral) and num_envs > 0):
+            raise GuiderailError(
+                f"{CALLER}: num_envs: should be 1 or more, but is {num_envs!r:.60}"
+            )
         if guide in ("model", "scrambled") and not isinstance(model, StoredModel):
             model = get_model(**model) if isinstance(model, Mapping) else get_model(model)
         asked = model if isinstance(model, StoredModel) else None
         self._code = Code()
         keys = self._code.named_in(keys | {"mechanism": mechanism, "steps": steps})
-        with giving(self._code.functions):
+        with giving(self._code.functions), ExitStack() as stack:
             config = _config(keys, gamma, guide, asked)
             *_, arm = config.arms_to_run.values()
             self._spec = config.task_of(arm)
+            kind = type(env.unwrapped), guide, arm.mechanism, steps
+            self._num_envs, self._shared = num_envs, SharedSteps(kind)
             checked = self._wrap(env)
+            stack.enter_context(unmonitored(self._seeded))
             scale = survey(checked, config.sampling, config.samples)[0].value
             prior, coaching, self.advice, self.review = None, None, {}, None
             if guiding := guiding_of(config, arm):
@@ -109,6 +135,10 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
                 self.review = own.review(self.advice, seed)
                 prior, coaching = guidance_by(own, self.advice, guiding.strength, seed)
         pays_prior = config.guidance_in == "reward"
+        fading_help = (
+            guiding and coaching and coaching.takes_over and guiding.advice.keys.when == "start"
+        )
+        self._fades = bool(fading_help or (prior and prior.kl_weight and prior.decay))
         if not guiding:
             scale = 1.0  # a test needs the environment's own rewards
         self._training = Training(
@@ -126,14 +156,24 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def _wrap(self, env: gymnasium.Env[Any, Any]) -> CheckedEnv:
         super().__init__(env)
-        self._seeded = _Seeded(env)
+        self._seeded = _Seeded(env, self._shared)
         with giving({**self._code.functions, ("environment", ENVIRONMENT): lambda: self._seeded}):
             return CheckedEnv(self._spec)
 
     def _lend(self, checked: CheckedEnv) -> None:
-        self._lent = LentEnv(self._training, checked)
+        self._lent = LentEnv(self._training, checked, self)
         self.observation_space = self._lent.observation_space
         self.action_space = self._lent.action_space
+
+    def steps_of_all(self) -> int:
+        """The steps of training so far, in all copies together."""
+        return self._num_envs * self._seeded.steps if self._num_envs else self._shared.total
+
+    def __reduce__(self) -> Any:
+        raise GuiderailError(
+            f"{CALLER}: it cannot be copied. Use `spawn` in this process. For other processes, "
+            "make it in the function that each of them calls, and give it `num_envs`"
+        )
 
     def spawn(self, env: gymnasium.Env[Any, Any]) -> Self:
         """Wrap another copy with the same advice, for a vector environment in this process.
@@ -151,8 +191,10 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
 
         Args:
             seed: For `env`.
-            options: Likewise.
+            options: For `env` too.
         """
+        if self._fades and not self._num_envs:
+            require_one_process(CALLER)
         self._seeded.given = {"seed": seed, "options": options}
         if self._lent.paused and (seed is not None or options):
             self._lent.abandon()

@@ -16,13 +16,17 @@ from guiderail.io.progress import report_progress
 from guiderail.rl import curves
 from guiderail.rl.coaching import CoachedEnv, Coaching
 from guiderail.rl.interfaces import Agent, Env, Prior
+from guiderail.rl.monitors import OuterMonitors
 from guiderail.rl.prototypes import prior_width
+from guiderail.rl.replay import StoredRewards
 from guiderail.rl.schedule import ramp
 
 PROGRESS_STEPS = 1000
 RECENT = 256  # steps
 GUIDES_SHARE = 0.1  # of the budget. A trainer cannot count a guide's steps, so it gets the rest.
 MAX_UNSEEN = 1000  # episodes in a row that a guide may play to their end
+
+Trainer = Callable[[Any, int, int], Callable[[Any], Any]]
 
 
 @dataclass
@@ -52,16 +56,9 @@ class Training:
         self.usual += (shortfall - self.usual) / min(self.steps + 1, RECENT)
         return shortfall - self.usual
 
-    def paid(self, reward: float, guidance: float) -> float:
-        """Guidance counts in units. Where none was known beforehand, the reward must do so too."""
-        if self.reward_scale:
-            return reward + self.reward_scale * guidance
-        return reward / (self.first_reward or 1) + guidance
-
-    @property
-    def weight(self) -> float:
-        left = max(0.0, 1 - self.steps / self.budget)
-        return self.prior.kl_weight * ramp(left, self.prior.decay) if self.prior else 0.0
+    def scaled(self, reward: float) -> float:
+        """Guidance cannot be paid in a unit that is not yet known, so then the reward gives way."""
+        return reward if self.reward_scale else reward / (self.first_reward or 1)
 
 
 class LentEnv(gymnasium.Env[Any, Any]):
@@ -69,10 +66,12 @@ class LentEnv(gymnasium.Env[Any, Any]):
 
     A guide's steps are played inside `reset`. At a hand-over the trainer is told that time ran out,
     and its next `reset` goes on with the same episode, so it is paid nothing for what a guide does.
+
+    A `wrapper` is what the trainer holds in its place. It has its own `steps_of_all`.
     """
 
-    def __init__(self, training: Training, env: Env | None = None) -> None:
-        self._training = training
+    def __init__(self, training: Training, env: Env | None = None, wrapper: Any = None) -> None:
+        self._training, self._outermost = training, wrapper or self
         self._began: int | None = None  # the step on which its episode did
         own = env or training.stack.enter_context(training.env.copies(1))[0]
         self._env: Any = CoachedEnv(own, training.coaching) if training.coaching else own
@@ -84,7 +83,21 @@ class LentEnv(gymnasium.Env[Any, Any]):
         self.action_space = self._env.actions.trainer_space
         self.action_space.seed(training.seed + len(training.copies))
         self._log_prior: np.ndarray | None = None  # while an episode is under way
+        self._stored: StoredRewards | None = None
         training.copies.append(self)
+
+    def steps_of_all(self) -> int:
+        """In all copies together, with the guide's."""
+        return self._training.steps
+
+    @property
+    def _progress(self) -> float:
+        return self._outermost.steps_of_all() / self._training.budget
+
+    @property
+    def _weight(self) -> float:
+        prior, left = self._training.prior, max(0.0, 1 - self._progress)
+        return prior.kl_weight * ramp(left, prior.decay) if prior else 0.0
 
     def spawn(self) -> "LentEnv":
         """Another copy, for a vector environment in this process."""
@@ -100,6 +113,7 @@ class LentEnv(gymnasium.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
+        self._monitors, self._is_first_step = OuterMonitors(self._outermost), True
         if not self.paused:
             self.begin()
         for _ in range(MAX_UNSEEN):
@@ -120,11 +134,9 @@ class LentEnv(gymnasium.Env[Any, Any]):
 
     def begin(self) -> None:
         training = self._training
-        if (
-            self._began is not None
-        ):  # left out, the episodes that it cuts short would bias the curve
+        if self._began is not None:  # left out, episodes that are cut short would bias the curve
             self._record(self._began, training.steps - 1)
-        progress = [training.steps / training.budget] if training.coaching else []
+        progress = [self._progress] if training.coaching else []
         self._limit_guide()
         self._env.reset("train", training.seed, training.begun, *progress)
         training.begun, self._began = training.begun + 1, None
@@ -150,18 +162,31 @@ class LentEnv(gymnasium.Env[Any, Any]):
         if self._log_prior is None:
             raise GuiderailError("`trainer`: it called `step` with no episode under way")
         choice = self._env.actions.from_trainer(action)
-        weight = training.weight if training.pays_prior else 0.0
-        penalty = (
-            weight * training.centred(self._shortfall(self._log_prior, choice)) if weight else 0.0
-        )
+        weight = self._weight if training.pays_prior else 0.0
+        shortfall = training.centred(self._shortfall(self._log_prior, choice)) if weight else 0.0
         self._advance(choice)
         if training.steps % PROGRESS_STEPS == 0:
             report_progress(f"seed {training.seed}", min(1, training.steps / training.budget))
+        paid, prior_reward = self._pay(weight, shortfall)
         terminated = not (agent.active or agent.truncated)
         truncated = agent.truncated or self.paused
-        shaping = self._env.shaping[0] if training.coaching else 0.0
-        reward = training.paid(agent.reward, shaping - penalty)
-        return agent.seen, reward, terminated, truncated, self._info()
+        info = self._info() | {"true_reward": agent.reward, "prior_reward": prior_reward}
+        return agent.seen, paid, terminated, truncated, info
+
+    def _pay(self, weight: float, shortfall: float) -> tuple[float, float]:
+        """The trainer's reward for the last step, and the prior's part of it."""
+        training, agent = self._training, self._agent
+        unit = training.reward_scale or 1
+        shaping = unit * self._env.shaping[0] if training.coaching else 0.0
+        prior_reward = -weight * unit * shortfall
+        paid = training.scaled(agent.reward) + shaping + prior_reward
+        self._monitors.correct(agent.reward - paid)
+        if weight and self._is_first_step and not self._stored:
+            self._stored = StoredRewards.find(self._outermost)
+        self._is_first_step = False
+        if self._stored:
+            self._stored.note(paid, -unit * shortfall, weight)
+        return paid, prior_reward
 
     def finish(self, choose: Callable[[Agent], np.ndarray]) -> None:
         while self._began is not None:
@@ -188,7 +213,7 @@ class LentEnv(gymnasium.Env[Any, Any]):
         return {
             **agent.info,
             "guidance": log_prior.copy(),
-            "guidance_weight": self._training.weight,
+            "guidance_weight": self._weight,
         }
 
     def _shortfall(self, log_prior: np.ndarray, choice: np.ndarray) -> float:
@@ -200,8 +225,29 @@ class LentEnv(gymnasium.Env[Any, Any]):
         return float(densities.max() - densities[0])
 
 
+def _guides_allowance(trainer: Trainer, env: Env, seed: int, steps: int) -> int:
+    """A tenth of `steps`, rounded up as the trainer rounds. A brief run that is thrown away tells.
+
+    A trainer that takes whole rollouts would otherwise round its own part up to the full budget,
+    and the guide's steps would come on top.
+    """
+    share = int(GUIDES_SHARE * steps)
+    if not share:
+        return 0
+    with ExitStack() as stack:
+        brief = Training(env, seed, steps, None, 1.0, stack, keeps=False)
+        trainer(LentEnv(brief), seed, share)
+    if brief.steps >= steps:
+        raise GuiderailError(
+            f"`trainer`: asked for {share:,} steps, it took {brief.steps:,}, which leaves none of "
+            f"the {steps:,} `steps` for a guide that takes over. Make it stop nearer to its "
+            "argument `steps`, as with shorter rollouts, or raise `steps`"
+        )
+    return max(share, brief.steps)
+
+
 def learn_with(
-    trainer: Callable[[Any, int, int], Callable[[Any], Any]],
+    trainer: Trainer,
     env: Env,
     *,
     seed: int,
@@ -213,8 +259,9 @@ def learn_with(
 ) -> tuple[Callable[[Agent, Any], np.ndarray], pd.DataFrame, int]:
     """As `learn`, with another learner. Gives a player for `play`, the curve, and the steps taken.
 
-    The environment that it is lent has the log of the prior in `info["guidance"]`, and its weight
-    in `info["guidance_weight"]`. The curve is of the environment's own reward.
+    The steps are those that the environment took, with a guide's. The environment that the trainer
+    is lent has the log of the prior in `info["guidance"]`, and its weight in
+    `info["guidance_weight"]`. The curve is of the environment's own reward.
 
     Args:
         trainer: Takes an environment, the seed and the steps. Gives a function from an
@@ -226,12 +273,12 @@ def learn_with(
         reward_scale: The unit in which guidance joins the reward, as `Scales.value`. If it is 0,
             the first reward is the unit, and the trainer's rewards are divided by that.
         coaching: Guidance inside the episodes. If a guide takes over, a tenth of `steps` is set
-            aside for it, and counts as taken.
+            aside for it, in whole rollouts. The trainer first runs briefly, to show their size.
         pays_prior: Whether the weighted log prior of each action, less its recent mean, joins the
             reward.
     """
     takes_over = bool(coaching and coaching.takes_over)
-    allowance = int(GUIDES_SHARE * steps) * takes_over
+    allowance = _guides_allowance(trainer, env, seed, steps) if takes_over else 0
     with ExitStack() as stack:
         training = Training(env, seed, steps, prior, reward_scale, stack, coaching, allowance)
         training.pays_prior = pays_prior
@@ -240,7 +287,7 @@ def learn_with(
         def choose(agent: Agent, _: object = None) -> np.ndarray:
             return env.actions.from_trainer(policy(agent.seen))  # type: ignore[no-any-return]
 
-        taken = training.steps - training.taken_over + allowance
+        taken = training.steps
         share = training.taken_over / max(training.steps, 1) if takes_over else None
         for copy in training.copies:
             copy.finish(choose)
@@ -250,6 +297,7 @@ def learn_with(
             "guidance. Train on that one, or on `env.spawn()` for more copies"
         )
     width = -(-steps // curves.POINTS)
+    end = steps if taken < steps + width else taken // width * width  # where it went on for longer
     unit = reward_scale or training.first_reward
-    curve = curves.learning_curve(np.array(training.episodes, float), steps, width, share, unit)
+    curve = curves.learning_curve(np.array(training.episodes, float), end, width, share, unit)
     return choose, curve, taken

@@ -22,7 +22,7 @@ RESIDUAL = 0.4  # a fifth of the range, as a policy's points go from -1 to 1
 
 
 class Follower(Coach):
-    """The potential is the share of the plan that has been achieved, in order."""
+    """The potential is the share of the plan that has been achieved, in order. A goal may recur."""
 
     def __init__(self, problem: Problem, plan: Sequence[str], agent: Any, beta: float) -> None:
         self._problem, self._plan, self._beta, self._done = problem, plan, beta, 0
@@ -92,7 +92,7 @@ class Subgoals(Mechanism):
         if not self.problem.simple:
             steps = list[Literal[goals]], Field(min_length=1)  # type: ignore[valid-type]
             (answer,) = model.fill(self.questions(), create_model("Plan", plan=steps))
-            return {"plan": list(dict.fromkeys(answer.model_dump()["plan"] if answer else ()))}
+            return {"plan": answer.model_dump()["plan"] if answer else []}
         plan, chances = list[str](), []
         while len(plan) < len(goals):
             (scores,) = model.choose([question := self._next_goal(plan)])

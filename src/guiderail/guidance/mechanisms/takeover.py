@@ -13,6 +13,7 @@ import numpy as np
 
 from guiderail.guidance.mechanism import Advice, Problem
 from guiderail.guidance.mechanisms.prior import ActionScores, Advisor
+from guiderail.guidance.novelty import Visited, resolution
 from guiderail.guidance.situations import Situation
 from guiderail.guidance.skills import skills_choice
 from guiderail.rl.coaching import Coach, CoachedEnv, Coaching, History
@@ -82,22 +83,28 @@ class WhenStuck(Coach):
     """The guide plays a short turn, finishes any skill, and rests."""
 
     def __init__(
-        self, player: Player, history: History, most: float, stuck: Callable[..., bool] | None
+        self,
+        player: Player,
+        history: History,
+        most: float,
+        stuck: Callable[..., bool] | None,
+        visited: Visited,
     ) -> None:
         self._player, self._most, self._users_test = player, most, stuck
         self._steps, self._taken, self._earned = history.steps, history.taken_over, history.earned
-        self._seen, self._rewards = set[int](), deque[float](maxlen=PATIENCE)
+        self._visited, self._rewards = visited, deque[float](maxlen=PATIENCE)
         self._left, self._rest, self._playing = 0, 0, False
+        self._idle = True  # the learner has had no reward and no cost in this episode
 
     def reward(self, agent: Any) -> float:
         self._steps, self._taken = self._steps + 1, self._taken + agent.taken_over
         self._earned += agent.reward
         self._rewards.append(agent.reward)
+        self._idle &= agent.taken_over or not agent.reward
         return 0.0
 
     def act(self, agent: Any) -> np.ndarray | None:
-        if (observation := hash(agent.inputs.tobytes())) not in self._seen:
-            self._seen.add(observation)
+        if self._visited.is_new(agent.inputs):
             self._rewards.clear()
         self._rest -= 1
         if not self._playing and self._rest <= 0 and self._affords(TURN) and self._stuck(agent):
@@ -115,13 +122,16 @@ class WhenStuck(Coach):
         return self._taken + steps <= self._most * (self._steps + steps)
 
     def _stuck(self, agent: Any) -> bool:
-        """Many steps brought no new observation, and no more than the usual reward."""
+        """Many steps brought no new observation, and no more than the usual reward.
+
+        Where moving has a cost, doing nothing earns more than is usual. That is stuck too.
+        """
         if self._users_test:
             return self._users_test(agent.observation, agent.info)
         if len(self._rewards) < PATIENCE:
             return False
         recent, usual = sum(self._rewards) / PATIENCE, self._earned / self._steps
-        return recent <= usual + 1e-9 * abs(usual)
+        return self._idle or recent <= usual + 1e-9 * abs(usual)
 
 
 class Takeover(ActionScores):
@@ -153,17 +163,19 @@ class Takeover(ActionScores):
         ]
 
     def scripted(self) -> Advice:
-        return self._with_horizon(super().scripted())
+        return self._with_timing(super().scripted())
 
     def ask(self) -> Advice:
-        """The scrambled twin keeps this horizon, and so has the same timing."""
-        return self._with_horizon(super().ask())
+        """The scrambled twin keeps the horizon or the resolution, and so has the same timing."""
+        return self._with_timing(super().ask())
 
-    def _with_horizon(self, advice: Advice) -> Advice:
+    def _with_timing(self, advice: Advice) -> Advice:
         from guiderail.rl.playing import play  # planning does without pandas
 
-        if self.keys.when != "start":
-            return advice
+        if self.keys.when == "stuck":
+            if "stuck" in self.problem.reader.functions:
+                return advice
+            return advice | {"resolution": resolution(self.problem.env, self.problem.samples)}
         env: Any = CoachedEnv(self.problem.env, self.alone(advice, seed=0))
         idle = partial(env.random_choice, named=True)
         lengths = play(idle, env, seed=0, episodes=TRIAL, phase="validation")["steps"]
@@ -176,7 +188,8 @@ class Takeover(ActionScores):
             player = Player(self.problem, advisor, history.random)
             if self.keys.when == "start":
                 return AtStart(player, history, advice["horizon"], strength)
-            return WhenStuck(player, history, strength * MOST, stuck)
+            visited = Visited(**advice.get("resolution", {}))
+            return WhenStuck(player, history, strength * MOST, stuck, visited)
 
         return Coaching(begin, takes_over=True)
 
