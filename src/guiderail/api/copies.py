@@ -1,7 +1,6 @@
 """How far training has come, for a `GuidedEnv` that is one copy among several."""
 
 from collections import Counter
-from collections.abc import Hashable
 
 from guiderail.errors import GuiderailError
 from guiderail.rl.callers import frames
@@ -9,7 +8,7 @@ from guiderail.rl.callers import frames
 # The loops in which Gymnasium and Stable-Baselines3 run a copy in a process of its own.
 WORKERS = ("gymnasium.vector.async_vector_env", "stable_baselines3.common.vec_env.subproc_vec_env")
 
-_taken = Counter[Hashable]()  # in this process, by all copies of each kind
+_taken = Counter[tuple[object, ...]]()  # in this process, by all copies of each kind
 
 
 class SharedSteps:
@@ -18,7 +17,7 @@ class SharedSteps:
     So copies that step in turn count together, and a later training starts from 0.
     """
 
-    def __init__(self, kind: Hashable) -> None:
+    def __init__(self, kind: tuple[object, ...]) -> None:
         self._kind = kind
         self._start: int | None = None
 
