@@ -60,7 +60,11 @@ def test_it_gives_a_verdict_and_a_second_call_is_free(run, server, capsys):
     assert "100%" in capsys.readouterr().err
     assert (first.trained, len(server.seen), Path.cwd()) == (15, 2, folder)
     assert {name: os.environ[name] for name in variables} == variables
-    assert first.verdicts.query("primary")["baseline"].tolist() == ["unguided", "blind", "scrambled"]
+    assert first.verdicts.query("primary")["baseline"].tolist() == [
+        "unguided",
+        "blind",
+        "scrambled",
+    ]
     assert first.episodes.groupby("arm")["return"].mean()["model"] == 1
     assert first.guidance.set_index("arm")["fidelity"]["model"] == 1
     assert set(first.episodes["task"]) == {"Signs"}

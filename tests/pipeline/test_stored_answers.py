@@ -23,9 +23,9 @@ from guiderail.llm.transcript import records_under, usage
 from guiderail.pipeline import answering, dvc_file
 from guiderail.pipeline.config import load_experiment
 from guiderail.pipeline.planner import make_plan
-from guiderail.pipeline.upgrade import upgrade_project
 from guiderail.pipeline.receipts import survey
 from guiderail.pipeline.runner import run_stage
+from guiderail.pipeline.upgrade import upgrade_project
 from support.project import ROOT, lacking, wait_for
 from support.providers import Fail, Providers, Say, right_and_certain
 from support.reading import bytes_read

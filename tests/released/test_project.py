@@ -101,7 +101,9 @@ def test_without_accept_it_trains_again_and_scores_no_worse(old):
     go_offline(old)
     id = next(id for id in old.plan().nodes if id.startswith("gymnasium/evaluate/model"))
     before = pd.read_csv(old / f"results/mine/{id}/episodes.csv")
-    assert id.replace("gymnasium/evaluate", "train") in old.snakemake(f"results/mine/{id}/receipt.json")
+    assert id.replace("gymnasium/evaluate", "train") in old.snakemake(
+        f"results/mine/{id}/receipt.json"
+    )
     after = pd.read_csv(old / f"results/mine/{id}/episodes.csv")
     assert after["return"].mean() >= before["return"].mean() - before["return"].std()
     runs = json.loads((old / f"results/mine/{id}/provenance.json").read_text())["runs"]

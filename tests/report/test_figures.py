@@ -65,7 +65,13 @@ def test_a_band_stays_within_what_its_metric_can_be(tmp_path, values, bounds, en
 def test_secondary_arms_are_drawn_apart_beside_the_unguided_one():
     config = shipped("laptop", "wildfire")
     usual, apart = (config.figure_settings(f"learning_curves{end}") for end in ("", "_secondary"))
-    assert [arm.label for arm in usual.arms] == ["Unguided", "Scripted", "Model", "Blind", "Scrambled"]
+    assert [arm.label for arm in usual.arms] == [
+        "Unguided",
+        "Scripted",
+        "Model",
+        "Blind",
+        "Scrambled",
+    ]
     assert [arm.label for arm in apart.arms] == [
         "Unguided",
         "Scripted, the paper's update (biased)",

@@ -18,9 +18,10 @@ from guiderail.envs.adapters.spec import GIVEN
 from guiderail.envs.adapters.user_code import giving
 from guiderail.errors import GuiderailError
 from guiderail.guidance.mechanism import Mechanism
+from guiderail.report.terms import TWINS
 from guiderail.rl.monitors import unmonitored
 from guiderail.rl.outside import LentEnv, Training
-from guiderail.studies.gymnasium.advising import guidance_by, mechanism_of
+from guiderail.studies.gymnasium.advising import as_control, guidance_by, mechanism_of
 from guiderail.studies.gymnasium.config import GymnasiumConfig
 from guiderail.studies.gymnasium.datasets import situations, survey
 from guiderail.studies.gymnasium.guidance import require_few_descriptions
@@ -69,7 +70,7 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
     Args:
         env: A Gymnasium environment.
         mechanism: The name of one, or a subclass of `guiderail.guidance.Mechanism`.
-        guide: `model`, `scripted` or `scrambled`. With `none`, it only shows any `goals`.
+        guide: `model`, `scripted`, `blind` or `scrambled`. With `none`, it only shows any `goals`.
         steps: Of training, in all copies together. A prior and a takeover fade over them.
         num_envs: How many copies share those steps. Copies in one process count each other's, so
             only those in processes of their own need it.
@@ -84,7 +85,7 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         env: gymnasium.Env[Any, Any],
         mechanism: str | type[Mechanism] = "prior",
         *,
-        guide: Literal["model", "scripted", "scrambled", "none"] = "model",
+        guide: Literal["model", "scripted", "blind", "scrambled", "none"] = "model",
         steps: int,
         num_envs: int | None = None,
         gamma: float = 0.99,
@@ -98,7 +99,7 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
             raise GuiderailError(
                 f"{CALLER}: num_envs: should be 1 or more, but is {num_envs!r:.60}"
             )
-        if guide in ("model", "scrambled") and not isinstance(model, StoredModel):
+        if guide in ("model", *TWINS) and not isinstance(model, StoredModel):
             model = get_model(**model) if isinstance(model, Mapping) else get_model(model)
         asked = model if isinstance(model, StoredModel) else None
         self._code = Code()
@@ -130,7 +131,7 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
                 if asked and guide != "scripted":
                     require_few_descriptions(own, steps, config.max_descriptions)
                 advice = own.scripted() if guide == "scripted" else own.ask()
-                advice = own.scramble(advice, seed) if guiding.advice.scrambled else advice
+                advice = as_control(own, advice, arm.twin, seed) if arm.twin else advice
                 self.advice = json.loads(json.dumps(advice))  # as a study's runs would read it
                 self.review = own.review(self.advice, seed)
                 prior, coaching = guidance_by(own, self.advice, guiding.strength, seed)
@@ -219,12 +220,14 @@ def _config(
     for key in (key for key in OF_RUN if key in keys):
         raise GuiderailError(f"{CALLER}: {key}: is only for `guiderail.run`")
     documents, data = with_defaults(plain_keys(keys | {"ppo": {"gamma": gamma}}, CALLER), CALLER)
-    arms = {"model": {"guide": "model"}} if guide == "scrambled" else {}
+    arms = {"model": {"guide": "model"}} if guide in TWINS else {}
     data |= {"environment": ENVIRONMENT, "arms": arms | {"own": {"guide": guide}}, "figures": {}}
     data |= {"model": [model.config]} if model else {}
     account = model.account if model else Account.of(None)
     context: dict[str, Any] = account.context(account.store) | {"fingerprints": {}}
     config = documents.validate(GymnasiumConfig, data, (), **context)
+    if "own" not in (variant.listed for variant in config.variants.values()):
+        raise GuiderailError(f"{CALLER}: guide: `blind` is only for a prior or a takeover")
     if config.sweep_figures:
         raise GuiderailError(f"{CALLER}: a list of values to compare is only for `guiderail.run`")
     return config

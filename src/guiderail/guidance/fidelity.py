@@ -92,3 +92,11 @@ def agreement_in_rank(own: ArrayLike, right: ArrayLike) -> tuple[float | None, d
     somers_d = kendalltau(own, right).statistic * (unequal_pairs(own) / unequal_pairs(right)) ** 0.5
     correlation = {"rank_correlation": round(float(spearmanr(own, right).statistic), 9)}
     return round((1 + float(somers_d)) / 2, 9), correlation
+
+
+def luck_in_rank(own: ArrayLike, right: ArrayLike) -> float:
+    """As `fidelity_luck`, for the correlation of two rankings."""
+    from scipy.stats import rankdata
+
+    ranks, wanted = rankdata(np.asarray(own, float)), rankdata(np.asarray(right, float))
+    return fidelity_luck(lambda order: float(ranks[order] @ wanted), len(ranks))

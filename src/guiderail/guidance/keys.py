@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
 from guiderail.guidance.prior import Shaping
+from guiderail.io.options import Options
 from guiderail.io.settings import AnyCase, Settings
 
 MECHANISMS = {
@@ -41,7 +42,7 @@ class MechanismKeys(Settings):
     plan: tuple[str, ...] = ()
     formula: str = ""
     meanings: dict[str, str] = Field(default_factory=dict)
-    mechanism_options: dict[str, JsonValue] = Field(default_factory=dict)
+    mechanism_options: Options = Field(default_factory=dict)
     noise: float = 0
     calibration: float = 0
     prior: Shaping = Shaping(temperature=1, floor=1)

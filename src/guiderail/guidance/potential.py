@@ -37,7 +37,8 @@ class Potential(Coach):
         """
         before = self._now
         self._now = self._potential(agent) if agent.active or agent.truncated else 0.0
-        return self._beta * (self._gamma * self._now - before)
+        after = 0.0 if agent.life_lost else self._now  # the learner's episode ends with a life
+        return self._beta * (self._gamma * after - before)
 
 
 class Bonus(Coach):

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from guiderail.errors import GuiderailError, suggest
+from guiderail.io.options import OPTIONS, laid_over
 from guiderail.io.settings import NAME, Name, Settings, unsafe_name, without_removed
 from guiderail.io.yaml_file import Documents, Keys
 from guiderail.llm.config import Asking, ModelConfig, Models
@@ -179,6 +180,8 @@ def _layers(documents: Documents, name: str) -> Iterator[dict[str, Any]]:
 
 def merge(base: Any, over: Any, key: str = "") -> Any:
     """Keys are merged at every depth, whatever their letter case. Lists are replaced whole."""
+    if key in OPTIONS:
+        return laid_over(base, over)
     if key == "model" and isinstance(over, dict):
         if "name" in map(str.lower, over):
             return over  # another model takes nothing from the one before, least of all its price

@@ -63,10 +63,10 @@ def in_brief(spec: SummarySpec, tables: Tables) -> Iterator[str]:
         names, (first, *others) = control_names(spec, verdict), verdict.outcomes
         if others:
             answer = f"{ANSWERS[verdict.answer].lower()} {scope(verdict)}"
-            yield f"{verdict.label}: {answer}, at {_design(spec, verdict.outcomes)}.\n"
+            yield f"{verdict.label}: {answer}, at {_design(verdict.outcomes)}.\n"
         else:
             yield f"{verdict.label}: {ANSWERS[first.answer].lower()}. "
-            yield f"At {_design(spec, [first])}, {_clause(spec, first, 'the model')}.\n"
+            yield f"At {_design([first])}, {_clause(spec, first, 'the model')}.\n"
         gaps = (f"{gap_in_words(g)} against {names[n]}" for n, g in verdict.by_control.items())
         yield f"  {metric_label(verdict.metric)}: {'; '.join(gaps)}\n"
     if not verdicts:
@@ -79,7 +79,7 @@ def sentence(spec: SummarySpec, verdict: Verdict, outcome: Outcome) -> str:
     """One outcome, with the budget that it holds for."""
     opening = f"On {outcome.where}, at" if outcome.where else "At"
     clause = _clause(spec, outcome, _subject(spec, verdict.arm.name))
-    return f"{opening} {_design(spec, [outcome])}, {clause}."
+    return f"{opening} {_design([outcome])}, {clause}."
 
 
 def _subject(spec: SummarySpec, arm: str) -> str:
@@ -92,9 +92,9 @@ def _clause(spec: SummarySpec, outcome: Outcome, model: str) -> str:
     return outcome_in_words(outcome.answer, model, outcome.luck, *control)
 
 
-def _design(spec: SummarySpec, outcomes: Sequence[Outcome]) -> str:
+def _design(outcomes: Sequence[Outcome]) -> str:
     """Such as `20,000 steps and 10 seeds`."""
-    budgets = dict.fromkeys(filter(None, (spec.budget_of(one.task) for one in outcomes)))
+    budgets = dict.fromkeys(filter(None, (one.budget for one in outcomes)))
     counts = sorted(one.seeds for one in outcomes)
     seeds = " to ".join(map(str, dict.fromkeys((counts[0], counts[-1]))))
     seeds += " seed" if counts[-1] == 1 else " seeds"

@@ -49,6 +49,7 @@ class Outcome:
     condition: str
     answer: str  # a key of `ANSWERS`
     seeds: int
+    budget: str  # of a run, in words
     mean: float
     counted: bool  # each seed is a yes or a no
     sureness: float  # of the intervals
@@ -105,6 +106,8 @@ def verdicts_of(spec: SummarySpec, tables: Tables) -> list[Verdict]:
     metrics = {metric.name: metric for metric in spec.metrics}
     primary = tables["verdicts"][tables["verdicts"]["primary"].astype(bool)]
     comparisons, fields = primary.groupby(looks.ARM), varying(primary)
+    steps = episodes.reindex(columns=["task", "arm", "training_steps"])
+    taken = steps.groupby(["task", "arm"])["training_steps"].max()
     found: dict[tuple[str, str], list[Outcome]] = {}
     for row in tables["decisions"].to_dict("records"):
         setting, metric = Setting(*(row[f] for f in Setting._fields)), metrics[row["metric"]]
@@ -127,6 +130,7 @@ def verdicts_of(spec: SummarySpec, tables: Tables) -> list[Verdict]:
             condition=readable(setting.condition),
             answer=row["outcome"],
             seeds=row["seeds"],
+            budget=_budget(spec.budget_of(setting.task), taken.get((setting.task, row["arm"]))),
             mean=float(own.mean()),
             counted=statistics.counts(metric.yes_or_no, own),
             sureness=1 - row["level"],
@@ -148,6 +152,13 @@ def verdicts_of(spec: SummarySpec, tables: Tables) -> list[Verdict]:
         Verdict(arms[name], spec.label_of(name), metrics[metric], tuple(own), guidance.loc[name])
         for (name, metric), own in found.items()
     ]
+
+
+def _budget(given: str, taken: float | None) -> str:
+    """A learner that takes whole rollouts may go past its budget."""
+    if _or_none(taken) is None or given.startswith(f"{taken:,.0f} "):
+        return given
+    return f"{given} ({taken:,.0f} taken)"
 
 
 def where(names: list[str]) -> str:

@@ -21,6 +21,7 @@ class Agent(Protocol):
     seen: Any
     holds: Any
     taken_over: bool
+    life_lost: bool
 
 
 class Env(Protocol):
@@ -29,6 +30,7 @@ class Env(Protocol):
     steps: int
     episode_return: float
     over: bool
+    limit: int
     num_actions: int
     points: Float[np.ndarray, "actions size"] | None  # the named actions, if they are continuous
 
@@ -42,6 +44,10 @@ class Env(Protocol):
     def encoder(self) -> Any: ...
     @property
     def jitted(self) -> Any: ...
+    @property
+    def changes(self) -> dict[str, float]: ...
+
+    def cut(self, steps: int) -> dict[str, float]: ...
 
     def copies(self, count: int) -> AbstractContextManager[Sequence[Self]]: ...
 

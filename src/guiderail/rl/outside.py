@@ -17,6 +17,7 @@ from guiderail.rl import curves
 from guiderail.rl.coaching import CoachedEnv, Coaching
 from guiderail.rl.interfaces import Agent, Env, Prior
 from guiderail.rl.monitors import OuterMonitors
+from guiderail.rl.playing import Player
 from guiderail.rl.prototypes import prior_width
 from guiderail.rl.replay import StoredRewards
 from guiderail.rl.schedule import ramp
@@ -114,8 +115,9 @@ class LentEnv(gymnasium.Env[Any, Any]):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self._monitors, self._is_first_step = OuterMonitors(self._outermost), True
-        if not self.paused:
+        if not (self.paused or self._agent.life_lost):
             self.begin()
+        self._agent.life_lost = False
         for _ in range(MAX_UNSEEN):
             while self.paused:
                 self._advance(self._env.named_choice(0))
@@ -168,7 +170,7 @@ class LentEnv(gymnasium.Env[Any, Any]):
         if training.steps % PROGRESS_STEPS == 0:
             report_progress(f"seed {training.seed}", min(1, training.steps / training.budget))
         paid, prior_reward = self._pay(weight, shortfall)
-        terminated = not (agent.active or agent.truncated)
+        terminated = agent.life_lost or not (agent.active or agent.truncated)
         truncated = agent.truncated or self.paused
         info = self._info() | {"true_reward": agent.reward, "prior_reward": prior_reward}
         return agent.seen, paid, terminated, truncated, info
@@ -284,12 +286,11 @@ def learn_with(
         training.pays_prior = pays_prior
         policy = trainer(LentEnv(training), seed, steps - allowance)
 
-        def choose(agent: Agent, _: object = None) -> np.ndarray:
-            return env.actions.from_trainer(policy(agent.seen))  # type: ignore[no-any-return]
-
+        choose = Player(policy, env)
         taken = training.steps
         share = training.taken_over / max(training.steps, 1) if takes_over else None
         for copy in training.copies:
+            choose.reset()
             copy.finish(choose)
     if not training.episodes:
         raise GuiderailError(

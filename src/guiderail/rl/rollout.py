@@ -125,7 +125,8 @@ class Collector:
                 shaping[time] = [extra for env in self._coached for extra in env.shaping]
             # A hand-over is cut like a time limit, or the learner would be paid to get stuck.
             late = np.array([a.truncated or a.taken_over for a in agents], np.float32)
-            outcome = [a.reward for a in agents], [not a.active or a.taken_over for a in agents]
+            done = [not a.active or a.taken_over or a.life_lost for a in agents]
+            outcome = [a.reward for a in agents], done
             bootstrap = late * self._values(params) if np.count_nonzero(late) else late
             rows.append((*seen, actions, active, *outcome, bootstrap))
             for at, env in enumerate(envs):

@@ -27,6 +27,7 @@ from guiderail.llm.cases import Case, question_key, save_cases
 from guiderail.llm.config import Form, ModelConfig
 from guiderail.llm.prompt import read_prompt
 from guiderail.llm.question import Model, Question, Scores
+from guiderail.llm.replies import final_answer, final_object, final_option
 from guiderail.llm.transcript import usage_in
 from guiderail.report.terms import DrawnArm, FigureSettings, Look, Paper, Twin
 from guiderail.stats.terms import ADVICE_TEXT, Comparison, Fidelity, Metric
@@ -96,6 +97,9 @@ __all__ = [
     "evaluate_each_seed",
     "fault_in_words",
     "figure_stages",
+    "final_answer",
+    "final_object",
+    "final_option",
     "folder_for",
     "folders_by_seed",
     "guidance_stage",

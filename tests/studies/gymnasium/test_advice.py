@@ -56,7 +56,8 @@ def test_the_descriptions_that_a_rollout_meets_are_asked_about_together(here, co
 def test_each_task_has_its_own_advice(here, configure, server):
     server.answer = lambda _: Say("right")
     configure(
-        tasks={"near": {}, "far": {"samples": 200}}, arms=dict.fromkeys(["scripted", "blind", "scrambled"])
+        tasks={"near": {}, "far": {"samples": 200}},
+        arms=dict.fromkeys(["scripted", "blind", "scrambled"]),
     )
     plan = here.plan()
     here.run_here(*(id for id, node in plan.nodes.items() if node.kind in ("dataset", "guidance")))

@@ -37,7 +37,9 @@ def findings(
             ignore_index=True,
         )
 
-    episodes = arms(test).assign(training_return=arms(training or test)["return"], success=0.0, solved=0.0)
+    episodes = arms(test).assign(
+        training_return=arms(training or test)["return"], success=0.0, solved=0.0
+    )
     episodes["greedy_return"] = arms(greedy or test)["return"]
     guides = arms([0, 9, model_alone, 1], player="guide", fidelity=0.9, constant_fidelity=0.5)
     blind = rows(1, player="random"), rows(constant, player="constant", action="jump")

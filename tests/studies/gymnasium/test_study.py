@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from guiderail.envs.adapters.checked import CheckedEnv
-from guiderail.rl import Policy, actor_critic, checkpoint, loop
+from guiderail.rl import Policy, Scales, actor_critic, checkpoint, loop
+from guiderail.studies.gymnasium.datasets import read_sample
 from support.providers import Say
 
 TRAIN = ("gymnasium/dataset/environment", "gymnasium/train/unguided")
@@ -79,9 +80,8 @@ def test_a_time_limit_is_not_taken_for_the_end(here, configure):
     shape, params = Policy.load(
         here / "results/mine/gymnasium/train/unguided/seed_0" / "weights.safetensors"
     )
-    value = (
-        actor_critic.forward(shape, params, np.zeros((1, 1), np.float32))[2] * shape.scales.value
-    )
+    unit = read_sample(Scales, here / "results/mine" / TRAIN[0]).value
+    value = actor_critic.forward(shape, params, np.zeros((1, 1), np.float32))[2] * unit
     assert value.item() == pytest.approx(5, rel=0.05)
 
 

@@ -89,7 +89,8 @@ def test_every_arm_has_the_same_budget_and_cases_and_only_help_off_is_primary(he
     )
     comparisons = nodes["wildfire/summary"].recipe.settings["comparisons"]
     assert [(c["baseline"], c["metric"], c["condition"]) for c in comparisons if c["primary"]] == [
-        (baseline, "trees_extinguished", "help_off") for baseline in ("unguided", "blind", "scrambled")
+        (baseline, "trees_extinguished", "help_off")
+        for baseline in ("unguided", "blind", "scrambled")
     ]
     drawn = nodes["wildfire/figure/help_on_off_secondary"].recipe.settings["arms"]
     assert [arm["name"] for arm in drawn if "(biased)" in arm["label"]] == ["scripted_upstream"]

@@ -2,14 +2,16 @@
 
 import inspect
 from collections.abc import Callable
-from functools import partial
+from copy import deepcopy
 from typing import Any
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
+from guiderail.envs.adapters.policy import UserPolicy
 from guiderail.envs.adapters.spec import modules_of
 from guiderail.envs.adapters.user_code import brief, called, load
 from guiderail.errors import GuiderailError
+from guiderail.io.options import Options
 from guiderail.io.settings import Settings
 
 
@@ -25,7 +27,7 @@ class Trainer(Settings):
     """
 
     function: str
-    options: dict[str, JsonValue] = Field(default_factory=dict)
+    options: Options = Field(default_factory=dict)
     fingerprint: str = ""
 
     @property
@@ -47,10 +49,10 @@ class Trainer(Settings):
 
     def __call__(self, env: Any, seed: int, steps: int) -> Callable[[Any], Any]:
         subject, function = f"`trainer`: {self.function}", self.load()
-        policy = called(subject, function, env, seed, steps, **self.options)
+        policy = called(subject, function, env, seed, steps, **deepcopy(self.options))
         if not callable(policy):
             raise GuiderailError(
                 f"{subject} should return a function from an observation to an action, such as "
                 f"`lambda observation: agent.predict(observation)[0]`, but gave {brief(policy)}"
             )
-        return partial(called, f"`trainer`: the policy from {self.function}", policy)
+        return UserPolicy(policy, f"`trainer`: the policy from {self.function}")

@@ -15,8 +15,10 @@ from guiderail.guidance.expressions import FUNCTIONS, LANGUAGE, NAME, Expression
 from guiderail.guidance.fidelity import agreement_in_rank
 from guiderail.guidance.mechanism import Advice, Mechanism, Review
 from guiderail.guidance.potential import Bonus, Potential, Scale
+from guiderail.guidance.scrambling import exchanged
 from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
+from guiderail.llm.replies import final_answer
 from guiderail.rl.coaching import Coach, Coaching
 from guiderail.rl.outliers import winsorised
 from guiderail.stats.terms import Fidelity
@@ -24,7 +26,6 @@ from guiderail.stats.terms import Fidelity
 WAYS = MORE, LESS, IRRELEVANT = "more", "less", "irrelevant"
 MAX_TERMS = 6
 MAX_DRAWS = 200  # of a scrambled formula, until one is finite and varies
-FENCE = re.compile(r"```(?:\w*\n)?(.*?)```", re.DOTALL)
 
 Features = Mapping[str, Any]
 
@@ -163,15 +164,15 @@ class Formula(Mechanism):
 
         def fault(answer: str) -> str | None:
             try:
-                if len(Expression.parse(_bare(answer), self._played).terms) > MAX_TERMS:
+                if len(Expression.parse(final_answer(answer), self._played).terms) > MAX_TERMS:
                     raise FormulaError(f"has over {MAX_TERMS} terms")
-                self._tried(_bare(answer))
+                self._tried(final_answer(answer))
             except FormulaError as error:
                 return f"the formula {error}"
             return None
 
         (answer,) = self.problem.asked.write([question], fault)
-        return None if answer is None else self._tried(_bare(answer))
+        return None if answer is None else self._tried(final_answer(answer))
 
     def _trained(self, advice: Advice) -> Advice:
         """With its brief training's `return`. The features that it met are kept for a revision."""
@@ -198,7 +199,7 @@ class Formula(Mechanism):
         random, names, found = np.random.default_rng(seed), list(self._played), []
         count, wanted = len(Expression.parse(advice["formula"]).terms), advice.get("tried", ())
         for _ in range(MAX_DRAWS * max(1, len(wanted))):
-            order = random.permutation(names).tolist()
+            order = exchanged(names, random)
             signs = random.choice([1, -1], count).tolist()
             with suppress(FormulaError):
                 twin = {"names": dict(zip(names, order, strict=True)), "signs": signs}
@@ -270,12 +271,6 @@ class Formula(Mechanism):
 def _require_same_names(row: Features, names: Sequence[str]) -> None:
     for name in row.keys() ^ {*names}:
         raise GuiderailError(f"`features`: '{name}' is missing at some steps")
-
-
-def _bare(answer: str) -> str:
-    """Without the marks that models put round code."""
-    fenced = FENCE.search(answer)
-    return (fenced[1] if fenced else answer).strip().strip("`")
 
 
 def _signed(advice: Advice) -> Expression:

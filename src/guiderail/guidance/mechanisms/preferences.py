@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from guiderail.errors import GuiderailError
-from guiderail.guidance.fidelity import agreement_in_rank, alike
+from guiderail.guidance.fidelity import agreement_in_rank, alike, luck_in_rank
 from guiderail.guidance.mechanism import Advice, Mechanism, Review
 from guiderail.guidance.potential import Bonus, Potential, Scale
 from guiderail.guidance.scrambling import exchanged, random_for
@@ -192,13 +192,16 @@ class Preferences(Mechanism):
         right, visits = self._right, self.problem.situations.descriptions
         scores: dict[str, float] = advice.get("scores", right)
         both = [text for text in scores if text in right]
-        share, measures = None, dict[str, float]()
+        share, measures, luck = None, dict[str, float](), None
         if both:
-            share, measures = agreement_in_rank(*([by[t] for t in both] for by in (scores, right)))
+            given, wanted = ([by[text] for text in both] for by in (scores, right))
+            share, measures = agreement_in_rank(given, wanted)
+            luck = None if advice.get("scrambled") else luck_in_rank(given, wanted)
         fidelity = Fidelity(
             share=share,
             in_sample=True,
             alike=alike(list(scores.values())),
+            luck=luck,
             constant=None if share is None else 0.5,
             measures=measures | advice.get("measures", {}),
         )

@@ -1,6 +1,6 @@
 """Subgoals: the model orders the user's goals, and the learner is shaped along them (LLM-TALE)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Any, Literal
@@ -9,8 +9,10 @@ import numpy as np
 from pydantic import Field, create_model
 
 from guiderail.errors import GuiderailError
+from guiderail.guidance.fidelity import fidelity_luck
 from guiderail.guidance.mechanism import Advice, Mechanism, Problem, Review
 from guiderail.guidance.potential import Potential
+from guiderail.guidance.scrambling import exchanged
 from guiderail.guidance.skills import skills_choice
 from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
@@ -104,12 +106,25 @@ class Subgoals(Mechanism):
         return {"plan": plan, "chances": chances}
 
     def scramble(self, advice: Advice, seed: int) -> Advice:
-        goals = np.random.default_rng(seed).permutation(self.problem.goals).tolist()
-        return {"plan": goals[: len(advice["plan"])]}
+        order = exchanged(range(len(self.problem.goals)), np.random.default_rng(seed))
+        return {"plan": self._renamed(advice["plan"], order)}
+
+    def _renamed(self, plan: Sequence[str], order: Iterable[int]) -> list[str]:
+        """With the goals permuted."""
+        goals = self.problem.goals
+        others = dict(zip(goals, (goals[at] for at in order), strict=True))
+        return [others[goal] for goal in plan]
 
     def review(self, advice: Advice, seed: int) -> Review:
         plan, right = advice["plan"], list(self.keys.plan)
-        share = SequenceMatcher(None, plan, right, autojunk=False).ratio() if right else None
+
+        def overlap(order: Iterable[int]) -> float:
+            return SequenceMatcher(None, self._renamed(plan, order), right, autojunk=False).ratio()
+
+        count = len(self.problem.goals)
+        share, luck = (
+            (overlap(range(count)), fidelity_luck(overlap, count)) if right else (None, None)
+        )
         rows = zip_longest([*plan, DONE], [*right, DONE] * bool(right), advice.get("chances", ()))
         cases = [
             Case(f"step {step} of the plan", own or DONE, (rule or DONE) * bool(right), chance)
@@ -119,7 +134,7 @@ class Subgoals(Mechanism):
             cases = [case.answering(*self._behind(plan, at)) for at, case in enumerate(cases)]
         text = "\n".join(f"{step}. {goal}" for step, goal in enumerate(plan, 1))
         text = text or "The model gave no usable plan, so this arm has no guidance."
-        return Review(Fidelity(share=share, in_sample=True, alike=not plan), cases, text)
+        return Review(Fidelity(share=share, in_sample=True, alike=not plan, luck=luck), cases, text)
 
     def _behind(self, plan: Sequence[str], step: int) -> list[Question]:
         """The question that gave a step of the plan, if one did."""

@@ -154,11 +154,13 @@ class Takeover(ActionScores):
         own, names = self.problem, self.names
         if not own.skills:
             return super().situations()
-        places = [names.index(n) if n in names else None for n in (*own.actions, *own.skills)]
+        every = (*own.actions, *own.skills)  # as the rule numbers them
+
+        def among_names(ruled: tuple[int, ...]) -> tuple[int, ...]:
+            return tuple(names.index(every[at]) for at in ruled if every[at] in names)
+
         return [
-            one.model_copy(
-                update={"legal": None, "ruled": None if one.ruled is None else places[one.ruled]}
-            )
+            one.model_copy(update={"legal": None, "ruled": among_names(one.ruled)})
             for one in own.situations.seen
         ]
 
@@ -166,7 +168,7 @@ class Takeover(ActionScores):
         return self._with_timing(super().scripted())
 
     def ask(self) -> Advice:
-        """The scrambled twin keeps the horizon or the resolution, and so has the same timing."""
+        """Its twins keep the horizon or the resolution, and so have the same timing."""
         return self._with_timing(super().ask())
 
     def _with_timing(self, advice: Advice) -> Advice:

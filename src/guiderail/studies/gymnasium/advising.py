@@ -79,7 +79,6 @@ class Guides:
     job: Job[Any]
     source: Advice | Guiding
     env: CheckedEnv
-    reward_scale: float = 1
 
     def __post_init__(self) -> None:
         self._advice = self.source if isinstance(self.source, Advice) else self.source.advice
@@ -95,7 +94,6 @@ class Guides:
             prompt=prompt_in(self.job, self._advice),
             get_env=lambda: self.env,
             get_reader=lambda: self._reader,
-            reward_scale=self.reward_scale,
         )
         return mechanism, read_advice(self.job.inputs["guidance"], run.seed)
 

@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Self
 
-from pydantic import Field, JsonValue, PrivateAttr
+from pydantic import Field, PrivateAttr
 
 from guiderail.guidance import Mechanism, QuestionForm, When, mechanism_named
 from guiderail.studies.gymnasium.keys import (
@@ -13,6 +13,7 @@ from guiderail.studies.gymnasium.keys import (
     MechanismName,
     Plan,
     Prompt,
+    SweptOptions,
     Text,
 )
 from guiderail.study import PriorArm, ProjectFile
@@ -69,7 +70,7 @@ class GymnasiumArm(PriorArm, Learner):
     candidates: Candidates | None = None
     plan: Plan | None = None
     formula: Formula | None = None
-    mechanism_options: dict[str, JsonValue] | None = None
+    mechanism_options: SweptOptions | None = None
 
     _plays_for: str = PrivateAttr("")
 

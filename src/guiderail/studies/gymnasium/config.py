@@ -8,7 +8,6 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import (
     BeforeValidator,
     Field,
-    JsonValue,
     PrivateAttr,
     StringConstraints,
     ValidationInfo,
@@ -17,6 +16,7 @@ from pydantic import (
 
 from guiderail.envs import EnvSpec, Trainer, Words
 from guiderail.guidance import CALIBRATION, QuestionForm, Shaping, When
+from guiderail.io import Options
 from guiderail.rl import MlpSettings, PpoSettings
 from guiderail.studies.gymnasium import requirements
 from guiderail.studies.gymnasium.arms import GymnasiumArm
@@ -137,7 +137,7 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
     bonus: bool = False
     form: QuestionForm = "auto"
     candidates: Candidates = 1
-    mechanism_options: dict[str, JsonValue] = Field(default_factory=dict)
+    mechanism_options: Options = Field(default_factory=dict)
     prompt: Prompt
     prompts: dict[str, ProjectFile] = Field(default_factory=dict)
     calibration: Calibration = 0  # as in the release that had no such key
@@ -148,7 +148,7 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
     network: MlpSettings
     ppo: PpoSettings
     trainer: Function | None = None
-    trainer_options: dict[str, JsonValue] = Field(default_factory=dict)
+    trainer_options: Options = Field(default_factory=dict)
     guidance_in: Annotated[Literal["reward", "info"], AnyCase] = "reward"
     primary: Annotated[Primary, AnyCase] = "return"
     episodes: int = Field(ge=1, le=100_000)

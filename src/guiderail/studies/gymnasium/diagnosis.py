@@ -7,11 +7,12 @@ import pandas as pd
 
 from guiderail.report import Evidence, number
 from guiderail.stats import contrast
+from guiderail.studies.gymnasium.changes import changes
 
 CLEARLY = 0.001  # a p over episodes, which are not independent, so it is strict
 END = 0.9  # of training; its last points begin here
 LEAD = 0.02  # in fidelity, over the best constant action
-UNEQUAL = 1.1  # between the steps that a user's trainer took in two runs
+UNEQUAL = 1.15  # between two runs' steps; a guide that takes over may leave its tenth unused
 
 Findings = Iterator[tuple[str, str]]
 
@@ -50,6 +51,7 @@ class _Task:
 
 
 def diagnose(evidence: Evidence) -> Findings:
+    yield from changes(evidence)
     task = _Task(evidence)
     for check in (
         _learning,
@@ -225,7 +227,7 @@ def _budgets(task: _Task) -> Findings:
     taken = task.episodes.get("training_steps")
     if taken is not None and taken.max() > UNEQUAL * taken.min():
         text = (
-            f"Your trainer took {taken.min():,} steps in one run and {taken.max():,} in another, "
-            "so the comparison is not fair. Make it stop at its argument `steps`."
+            f"Training took {taken.min():,.0f} steps in one run and {taken.max():,.0f} in another, "
+            "so the comparison is not fair. Make every learner stop at `steps`."
         )
         yield "unequal_budgets", text

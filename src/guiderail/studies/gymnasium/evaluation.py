@@ -45,6 +45,8 @@ def run(job: Job[Evaluation]) -> None:
                 Guides(job, guiding, env).for_learner(run)[1] if guiding else None,
             )
         curve = read_table(folder / CURVE)
+        if "training_steps" not in episodes:  # a user's trainer has its own count
+            episodes["training_steps"] = curve["step"].max()
         episodes["training_return"] = curve["return"].mean()
         if "taken_over" in curve:
             episodes["taken_over"] = curve["taken_over"].iloc[0]

@@ -105,9 +105,9 @@ def _of_task(task: GymnasiumConfig) -> Iterator[str]:
     if limit := task.max_episode_steps:
         yield f"Episodes are cut off after {limit:,} steps."
     else:
-        yield f"Where there is no time limit, episodes are cut off at {EnvSpec.LONGEST:,} steps."
+        yield f"Where no time limit is known, episodes are cut off at {EnvSpec.LONGEST:,} steps."
     if isinstance(task.success, str):
-        yield f"Success is `{task.success}` in the last step's info."
+        yield f"Success is read from the info, as `{task.success}`."
     elif task.success is not None:
         yield f"Success is a return of at least {task.success:g}."
     if task.threshold is not None:

@@ -58,8 +58,6 @@ def _check_goals(task: Any, *keys: str) -> None:
             if goal not in task.goals:
                 message = f"there is no goal '{goal}'; {suggest(goal, task.goals)}"
                 raise KeyFaultError(*where, "plan", message=message)
-            if plan.count(goal) > 1:
-                raise KeyFaultError(*where, "plan", message=f"has '{goal}' twice")
 
 
 def check_arms(config: Any) -> None:

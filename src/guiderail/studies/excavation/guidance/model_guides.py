@@ -13,7 +13,12 @@ from guiderail.studies.excavation.guidance import words
 from guiderail.studies.excavation.guidance.guides import by_rule
 from guiderail.studies.excavation.guidance.moment import Guide, Moment
 from guiderail.studies.excavation.guidance.prompts import WHO, Prompts
-from guiderail.studies.excavation.guidance.replies import KEYWORDS, Command, read_mode
+from guiderail.studies.excavation.guidance.replies import (
+    KEYWORDS,
+    Command,
+    fault_in_mode,
+    read_mode,
+)
 from guiderail.studies.excavation.settings import Asking, Delegation, Mode
 from guiderail.study import Model, Question, Scores
 
@@ -84,9 +89,7 @@ class Writing:
     def delegate(self, moments: Sequence[Moment], may_intervene: bool) -> list[Mode]:
         offered = ", ".join(list(KEYWORDS)[: 2 + may_intervene])
         questions = [self.prompts.delegation(m, may_intervene, self.settings) for m in moments]
-        texts = self.model.write(
-            questions, lambda text: None if read_mode(text) else f"it holds none of {offered}"
-        )
+        texts = self.model.write(questions, lambda text: fault_in_mode(offered, text))
         modes: list[Mode] = []
         for moment, text in zip(moments, texts, strict=True):
             mode = read_mode(text or "")

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, StrictInt, TypeAdapter, ValidationError
 from guiderail.envs.excavation.machine import BUCKET, DIRECTIONS, WAIT
 from guiderail.studies.excavation.guidance.partition import Region
 from guiderail.studies.excavation.settings import Mode
-from guiderail.study import fault_in_words
+from guiderail.study import fault_in_words, final_option
 
 MAX_LETTERS = 20_000
 LIST_OF_REGIONS = re.compile(r"\[\s*+\{.*?\}\s*+,?\s*+\]", re.DOTALL)
@@ -63,4 +63,15 @@ def _literal(text: str) -> Any:
 
 
 def read_mode(text: str) -> Mode | None:
-    return next((mode for word, mode in KEYWORDS.items() if word in text.lower()), None)
+    """The one that a reply mentions or, of several, the one that it settles on."""
+    words = [word for word in KEYWORDS if word in text.lower()]
+    chosen = 0 if len(words) == 1 else final_option(text, words)
+    return None if chosen is None else KEYWORDS[words[chosen]]
+
+
+def fault_in_mode(offered: str, text: str) -> str | None:
+    """What a model is told before it is asked again."""
+    if read_mode(text):
+        return None
+    several = any(word in text.lower() for word in KEYWORDS)
+    return f"it holds {'several' if several else 'none'} of {offered}"

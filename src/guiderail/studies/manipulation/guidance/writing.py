@@ -1,6 +1,5 @@
 """The chain for a large model, which writes each link as JSON. Replies are parsed, never run."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -29,10 +28,9 @@ from guiderail.studies.manipulation.guidance.plan import (
     check_step,
 )
 from guiderail.studies.manipulation.guidance.wording import INSTRUCTIONS
-from guiderail.study import AnyCase, KeyFaultError, Settings, fault_in_words
+from guiderail.study import AnyCase, KeyFaultError, Settings, fault_in_words, final_object
 
 MAX_TOKENS = 600
-BRACES = re.compile(r"[^{]*+(\{.*\})", re.DOTALL)  # past a fence or a preamble
 
 Sentence = Annotated[str, Field(min_length=1, max_length=400)]
 Answer = TypeVar("Answer", bound=BaseModel)
@@ -120,6 +118,6 @@ def _ask(
 
 
 def _read(text: str, shape: type[Answer]) -> Answer:
-    if not (braces := BRACES.match(text)):
+    if (found := final_object(text, shape)) is None:
         raise KeyFaultError(message="it held no JSON object")
-    return shape.model_validate_json(braces[1])
+    return found

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from guiderail.studies.wildfire.guidance.orders import reasons
 from guiderail.studies.wildfire.guidance.orders.grammar import Reading, read_order
 from guiderail.studies.wildfire.guidance.orders.scene import Scene
-from guiderail.studies.wildfire.guidance.orders.task_lines import fault_in, read_tasks
+from guiderail.studies.wildfire.guidance.orders.task_lines import fault_in, read_lines, read_tasks
 from guiderail.studies.wildfire.guidance.prompts import Prompts
 from guiderail.study import Form, Model, Question
 
@@ -48,7 +48,7 @@ class Helper:
 def mediate(text: str, scene: Scene, helper: Helper | None) -> Understood:
     if len(text) > MAX_LETTERS:
         return Understood({}, "refused", 1, note=f"An order has {MAX_LETTERS} letters at most.")
-    tasks, dropped = read_tasks(text, scene.planes)
+    tasks, dropped = read_lines(text, scene.planes)
     if tasks and not dropped and not re.search(r"\?(?!team)|-\d", text, re.IGNORECASE):
         return Understood(dict(sorted(tasks.items())), "grammar")
     reading = read_order("all stop" if STOP_ALL.fullmatch(text) else text, scene)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from guiderail.envs.wildfire.island import REGIONS
+from guiderail.study import final_answer
 
 UNITY_NAME = re.compile(r"agent\W*team\W*0_", re.IGNORECASE)
 LIST_MARK = re.compile(r"^\s*\d{1,2}[.)]\s")
@@ -11,7 +12,16 @@ LINE = re.compile(rf"agent ?([0-9]{{1,9}}) go to (?:the )?({'|'.join(REGIONS)})"
 NOTHING = "none"
 
 
-def read_tasks(text: str, planes: Collection[int]) -> tuple[dict[int, int], int]:
+def read_tasks(answer: str, planes: Collection[int]) -> tuple[dict[int, int], int]:
+    """As `read_lines`, past a draft. Blocks that are about different planes all count."""
+    last = final_answer(answer)
+    draft, _ = read_lines(answer[: answer.rfind(last)], planes)
+    tasks, dropped = read_lines(last, planes)
+    corrects = draft.keys() & tasks.keys() or (draft and last.lower().rstrip(".") == NOTHING)
+    return (tasks, dropped) if corrects else read_lines(answer, planes)
+
+
+def read_lines(text: str, planes: Collection[int]) -> tuple[dict[int, int], int]:
     """A region for each plane, from its last line, and how many lines were dropped."""
     tasks, dropped = {}, 0
     for line in text.splitlines():
