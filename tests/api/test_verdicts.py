@@ -56,7 +56,7 @@ class Streak(Signs):
 
 
 class Lanes(Streak):
-    """Each sign stands in one of six lanes, so that a random order of the answers is seldom right."""
+    """Each sign stands in one of six lanes, so that a random order is seldom right."""
 
     def seen(self):
         observation, info = super().seen()
@@ -231,6 +231,11 @@ def test_a_rule_may_call_several_actions_right(run, server):
     assert "2 questions: 2 right" in result.report.read_text()
     with pytest.raises(guiderail.GuiderailError, match="or a list of names"):
         run(rule=lambda _: [0, 1], **keys)
+
+
+def test_the_sentence_gives_the_steps_that_were_really_taken(run):
+    result = run(steps=20, seeds=1, arms=dict.fromkeys(["scripted", "blind", "scrambled"]))
+    assert result.findings[0].startswith("At 20 steps (32 taken) and 1 seed (a first look),")
 
 
 def test_a_trainer_is_for_one_agent(run):

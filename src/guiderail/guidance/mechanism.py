@@ -43,7 +43,6 @@ class Problem:
         get_situations: Gives the `Situations` of random play. They are not there in training.
         samples: The steps of random play.
         gamma: The learner's discount.
-        reward_scale: Always 1, as what a coach adds counts in units of a typical return.
         trial: Where there are several `candidates`, it trains briefly on a seed that no run has,
             and gives the mean return. It takes a function from the strength to the coaching.
     """
@@ -60,7 +59,6 @@ class Problem:
     get_situations: Callable[[], Situations]
     samples: int = 1
     gamma: float = 1
-    reward_scale: float = 1
     trial: Callable[[Callable[[float], "Coaching"]], float] | None = None
     expects_embedded: bool = False
 
