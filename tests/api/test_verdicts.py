@@ -215,6 +215,7 @@ def test_a_users_trainer_gets_the_guidance_the_controls_and_a_test_without_them(
     assert returns[["unguided", "scripted", "model"]].tolist() == [1, 1, 1]
     assert (returns["blind"] == 1) == (guidance_in == "info")
     assert result.curves["return"].between(0, 1).all()
+    assert "These keys had no effect on any arm: `ppo`." in repr(result)
     assert ("reward shaping" in result.report.read_text()) == (guidance_in == "reward")
     again = run(trainer=tally, arms={"unguided": {"trainer_options": {"sloppy": True}}}, **keys)
     assert again.trained == 3

@@ -221,7 +221,7 @@ def test_the_observation_at_a_time_limit_is_the_last_of_its_episode():
 def test_a_function_gets_the_info_if_it_takes_it(describe, text):
     with giving({("describe", "__main__:f"): describe}):
         reader = Reader(Words(describe="__main__:f", rule=None), SIDES)
-    assert reader.read(1, {"sign": "right"}) == (text, None)
+    assert reader.read(1, {"sign": "right"}) == (text, ())
 
 
 @pytest.mark.parametrize(

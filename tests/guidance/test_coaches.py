@@ -46,14 +46,14 @@ def rewards(env, actions):
 
 
 def test_a_potential_is_kept_when_time_runs_out_and_is_zero_when_the_task_ends():
-    def agent(level, active=True, truncated=False):
-        return SimpleNamespace(level=level, active=active, truncated=truncated)
+    def agent(level, active=True, truncated=False, life_lost=False):
+        return SimpleNamespace(level=level, active=active, truncated=truncated, life_lost=life_lost)
 
     def paid(after):
         return Potential(lambda now: now.level, agent(0.25), beta=2, gamma=0.5).reward(after)
 
     assert paid(agent(1)) == paid(agent(1, False, True)) == 2 * (0.5 * 1 - 0.25)
-    assert paid(agent(1, False)) == 2 * -0.25
+    assert paid(agent(1, False)) == paid(agent(1, life_lost=True)) == 2 * -0.25
 
 
 @pytest.mark.parametrize("mechanism", SHAPING)

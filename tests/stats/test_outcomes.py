@@ -120,6 +120,14 @@ def test_compare_gives_each_model_arm_the_twin_that_ends_as_it_does():
     assert table.set_index("arm")["outcome"][["model", "model_b"]].tolist() == ["helped", "matched"]
 
 
+def test_with_looks_a_reference_counts_with_the_seeds_that_it_has():
+    late = np.where(np.arange(20) < 10, 0, -9) + NOISE
+    scores = {"unguided": NOISE, "model": late, "scripted": NOISE[:10]}
+    keys = {"metric": "score", "baseline": "unguided", "looks": [10, 20]}
+    row = guiderail.compare(long_table(scores), **keys).iloc[0]
+    assert (row["seeds"], row["verdict"], row["outcome"]) == (20, "worse", "uninformative")
+
+
 def test_a_lucky_table_does_not_help_over_the_tasks_as_a_whole():
     def overall(**levels):
         tasks = [long_table(arms(**levels)).assign(task=task) for task in "ab"]

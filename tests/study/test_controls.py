@@ -29,7 +29,7 @@ class Count(Mechanism):
 
 def config_of(**keys):
     documents, data = with_defaults(TASK | keys, "run")
-    return documents.validate(GymnasiumConfig, data, (), fingerprints={})
+    return documents.validate(GymnasiumConfig, data, (), fingerprints={}, own_keys=keys)
 
 
 def controls(config):
@@ -77,6 +77,21 @@ def test_any_arm_can_be_marked_as_a_control(arm):
     config = config_of(arms={"rival": arm | {"control": True}})
     assert controls(config) == {"model": ["unguided", "rival", "blind", "scrambled"]}
     assert config.references("model") == ["scripted"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "unused"),
+    [
+        ({"ppo": {"lr": 0.1}, "lambda_decay": 0, "greedy": True}, []),
+        ({"trainer": "math:exp", "ppo": {"lr": 0.1}, "greedy": True}, ["ppo", "greedy"]),
+        ({"formula": "x", "stuck": "math:exp"}, ["formula", "stuck"]),
+        ({"mechanism": "takeover", "stuck": "math:exp"}, ["stuck"]),
+        ({"mechanism": "takeover", "stuck": "math:exp", "when": "stuck"}, []),
+        ({"mechanism": "formula", "formula": "x", "lambda_decay": 0}, ["lambda_decay"]),
+    ],
+)
+def test_a_key_of_the_study_that_no_arm_uses_is_named(keys, unused):
+    assert config_of(**keys).unused_keys == unused
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ class Result:
     advice: dict[str, str]
     decisions: pd.DataFrame
     overall: pd.DataFrame
-    _blocks: list[printed.Block] = field(kw_only=True)
+    _blocks: list[printed.Block] = field(default_factory=list)
 
     @property
     def _notes(self) -> tuple[str, ...]:

@@ -152,7 +152,7 @@ def _experiment(
     data["model"] = [_config_of(one, account) for one in models]
 
     def validated(marks: Mapping[tuple[str, str], str]) -> GymnasiumConfig:
-        context = account.context(root) | {"fingerprints": marks}
+        context = account.context(root) | {"fingerprints": marks, "own_keys": own}
         return documents.validate(GymnasiumConfig, data, (), **context)
 
     config = validated(code.fingerprints(validated({}), kept=kept))

@@ -130,7 +130,8 @@ def load_experiment(name: str) -> Experiment:
         merged = merge(inherited, merge(base, own))
         require_removals_to_bite(documents, merged, keys)
         study = load_study(study_name)
-        studies[study_name] = study, documents.validate(study.config, merged, keys, **context)
+        config = documents.validate(study.config, merged, keys, own_keys=own, **context)
+        studies[study_name] = study, config
     require_removals_to_bite(documents, data, ())
     asking = Asking(**top.model_dump(include=set(Asking.model_fields)))
     experiment = Experiment(name, asking, top.resources, studies, documents)

@@ -314,6 +314,7 @@ def _summary_spec(experiment: Experiment, name: str, stages: dict[str, Stage]) -
         diagnose=study.diagnose,
         budgets=dict(study.budgets(config)),
         caveat=study.caveat,
+        unused_keys=tuple(config.unused_keys),
         tables=study.tables,
         evaluations=tuple(id for id, stage in stages.items() if stage.kind == "evaluate"),
     )

@@ -79,6 +79,8 @@ def diagnose(spec: SummarySpec, tables: Mapping[str, pd.DataFrame]) -> pd.DataFr
         own = {name: parts[name].get(place, table[:0]) for name, table in tables.items()}
         evidence = Evidence(own, guides, metric)
         found = own["diagnosis"].reindex(columns=["finding", "text"]).to_numpy().tolist()
+        if unused := ", ".join(f"`{key}`" for key in spec.unused_keys):
+            found.append(("unused_keys", f"These keys had no effect on any arm: {unused}."))
         found += resolve_name(spec.diagnose)(evidence) if spec.diagnose else []
         found += [pair for pair in of_scripted_arms(evidence) if pair[0] not in dict(found)]
         rows += [(*place, *pair) for pair in found]

@@ -56,6 +56,7 @@ class SummarySpec(StudyAnalysis):
     diagnose: str | None = None
     budgets: dict[str, str] = Field(default_factory=dict)
     caveat: str = ""
+    unused_keys: tuple[str, ...] = ()
 
     def budget_of(self, task: str) -> str:
         return self.budgets.get(task) or self.budgets.get("", "")

@@ -57,7 +57,9 @@ def decide(
                 found[setting, arm] = _decision(setting, *own, analysis, look, alpha)
     stopped = stopped_at(list(found.values()))
     return [
-        _with_references(one, at_look[stopped[one.setting[1:3]]][one.setting], analysis)
+        _with_references(
+            one, [at_look[n] for n in looks if n <= stopped[one.setting[1:3]]], analysis
+        )
         for one in found.values()
     ]
 
@@ -116,13 +118,16 @@ def reference_verdicts(
         for one in analysis.comparisons
         if one.arm in analysis.references.get(arm, ())
         and (one.baseline, one.metric) == (plain, metric.name)
-        and (one.arm, one.metric) in scores
+        and scores.keys() >= {(one.arm, one.metric), (one.baseline, one.metric)}
     }
     return [verdicts.judge(scores, one, metric).verdict for one in wanted.values()]
 
 
-def _with_references(decision: Decision, scores: Scores, analysis: Analysis) -> Decision:
-    references = reference_verdicts(scores, list(decision.tests), analysis)
+def _with_references(decision: Decision, so_far: list[Samples], analysis: Analysis) -> Decision:
+    """They are judged on all the seeds that the task has, which another arm may have raised."""
+    reached = (at[decision.setting] for at in reversed(so_far) if decision.setting in at)
+    judged = (reference_verdicts(scores, list(decision.tests), analysis) for scores in reached)
+    references: list[str] = next(filter(None, judged), [])
     outcome = outcomes.given_references(decision.ruling.outcome, references)
     return decision._replace(ruling=decision.ruling._replace(outcome=outcome))
 

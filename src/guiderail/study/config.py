@@ -9,7 +9,9 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    PrivateAttr,
     ValidationError,
+    ValidationInfo,
     WrapValidator,
     model_validator,
 )
@@ -135,6 +137,8 @@ class StudyConfig(Settings, Generic[A]):
         default_factory=dict
     )
 
+    _own_keys: tuple[str, ...] = PrivateAttr(())  # that an experiment lays over the study's own
+
     @model_validator(mode="before")
     @classmethod
     def _hand_lists_down(cls, data: Any) -> Any:
@@ -169,6 +173,11 @@ class StudyConfig(Settings, Generic[A]):
             message = "is no longer a key; delete it, as `guiderail upgrade` does in a project"
             raise KeyFaultError("scramble", message=message)
         return data
+
+    @model_validator(mode="after")
+    def _note_own_keys(self, info: ValidationInfo) -> Self:
+        self._own_keys = tuple(key.lower() for key in (info.context or {}).get("own_keys", ()))
+        return self
 
     @model_validator(mode="after")
     def _looks_are_of_seeds(self) -> Self:
@@ -294,6 +303,11 @@ class StudyConfig(Settings, Generic[A]):
             and arm.secondary <= model.secondary
             and all(point.get(key, value) == value for key, value in own.items())
         ]
+
+    @property
+    def unused_keys(self) -> list[str]:
+        """Those that the experiment sets and no arm uses. The result names them."""
+        return []
 
     def require_figures_among(self, known: Collection[str]) -> None:
         """In a validator: refuse a figure that the study cannot draw.

@@ -185,6 +185,10 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
                     needed = f"the study's `{arm.kind.script}`" if arm.kind.script else "`scripted`"
                     raise KeyFaultError("arms", listed, message=f"a scripted arm needs {needed}")
 
+    @property
+    def unused_keys(self) -> list[str]:
+        return [key for key in self._own_keys if not requirements.is_used(self, key)]
+
     def references(self, name: str) -> list[str]:
         """Those with its mechanism, that learn."""
         arms = self.arms_to_run

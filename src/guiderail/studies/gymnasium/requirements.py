@@ -9,6 +9,11 @@ from guiderail.studies.gymnasium.keys import TaskKeys
 from guiderail.study import KeyFaultError, suggest
 
 MISSING = "is missing, or lacks a value"
+# One set of these may serve several calls, each with another mechanism, so none is refused.
+OF_SOME_MECHANISMS = (
+    *("stuck", "progress", "features", "meanings", "formula", "goals", "plan", "skills"),
+    *("calibration", "lambda_decay", "prior"),
+)
 
 
 def has_guide(task: TaskKeys, arm: GymnasiumArm) -> bool:
@@ -94,6 +99,18 @@ def check_arms(config: Any) -> None:
         usual = type(config).model_fields[key].get_default(call_default_factory=True)
         if guided and getattr(config, key) != usual:
             _require_use(guided, key)
+
+
+def is_used(config: Any, key: str) -> bool:
+    """Whether a key of the study has any effect, given its trainer and its arms' mechanisms."""
+    if key in ("network", "greedy"):
+        return not config.trainer
+    arms = [arm for arm in config.arms_to_run.values() if arm.guide != "none" or arm.sees_goals]
+    if key == "ppo":  # shaping takes its discount, if the trainer is told none
+        return not config.trainer or any(arm.kind.takes("bonus") for arm in arms)
+    if key == "stuck":
+        arms = [arm for arm in arms if (arm.when or config.when) == "stuck"]
+    return key not in OF_SOME_MECHANISMS or any(arm.kind.takes(key) for arm in arms)
 
 
 def _require_use(arms: list[GymnasiumArm], *keys: str) -> None:
