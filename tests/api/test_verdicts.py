@@ -140,7 +140,7 @@ def test_it_says_when_nothing_was_learned_and_the_rule_is_no_use(run):
     arms = {"model": None, "scrambled": None}
     result = run(Lottery, arms=arms, primary="success", folder="runs")
     said = found(result)
-    assert list(said) == ["nothing_learned", "scripted_does_not_help", "no_better_than_constant"]
+    assert list(said) == ["nothing_learned", "scripted_does_not_help"]
     assert "Check `rule`" in said["scripted_does_not_help"]
     assert result.episodes["success"].equals(result.episodes["return"])
     runs = result.episodes.groupby(["arm", "seed"])[["success", "solved"]].mean()

@@ -27,15 +27,19 @@ def signed(value: float) -> str:
     return "+" * (value > 0) + number(value)
 
 
+def signed_range(value: float, low: float | None, high: float | None) -> str:
+    if low is None or high is None or pd.isna(low):
+        return signed(value)
+    return f"{signed(value)} ({number(low)} to {number(high)})"
+
+
 def gap_in_words(gaps: Sequence[Gap]) -> str:
     """One with its interval, or the range of several."""
     if len(gaps) > 1:
         differences = [gap.difference for gap in gaps]
         return f"{signed(min(differences))} to {signed(max(differences))} by task"
     (gap,) = gaps
-    if gap.low is None or gap.high is None:
-        return signed(gap.difference)
-    return f"{signed(gap.difference)} ({number(gap.low)} to {number(gap.high)})"
+    return signed_range(gap.difference, gap.low, gap.high)
 
 
 def scope(verdict: Verdict) -> str:

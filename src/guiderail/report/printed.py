@@ -9,7 +9,7 @@ import pandas as pd
 from guiderail.report import findings, looks_in_words
 from guiderail.report.decisions import Tables
 from guiderail.report.diagnosis import GOOD_NEWS
-from guiderail.report.display import metric_label, number, with_interval
+from guiderail.report.display import metric_label, number
 from guiderail.report.outcomes import Outcome, Verdict, verdicts_of
 from guiderail.report.specs import SummarySpec
 from guiderail.report.terms import capitalised
@@ -63,14 +63,15 @@ def _other_arms(spec: SummarySpec, tables: Tables) -> pd.DataFrame:
     shown = summary["arm"].isin(spec.arms_in_verdicts) & summary["task"].isin(judged)
     means = summary[(summary["metric"] == metric.name) & ~shown]
     compared = tables["verdicts"][tables["verdicts"]["baseline"].map(spec.roles) == "unguided"]
-    compared = compared.assign(gap=with_interval(compared, "difference"))
+    gaps = compared[["difference", "low", "high"]].to_numpy()
+    compared = compared.assign(gap=[findings.signed_range(*gap) for gap in gaps])
     keys = ["task", "backend", "condition", "arm", "metric"]
     rows = means.merge(compared.drop_duplicates(keys)[[*keys, "gap", "verdict"]], how="left")
     view = {
         "Task": rows["task"],
         "Arm": rows["arm"].map(spec.label_of),
         capitalised(metric_label(metric)): rows["mean"].map(number),
-        "Gap to unguided [95% interval]": rows["gap"],
+        "Gap to unguided (95% interval)": rows["gap"],
         "Arm is": rows["verdict"],
     }
     table = pd.DataFrame(view).dropna(axis=1, how="all").fillna("")

@@ -40,7 +40,7 @@ __all__ = [
 
 FONT, FONT_SIZE = "DejaVu Sans", 9.0
 DOTS_PER_INCH = 200
-ARMS_IN_A_ROW = 4
+ARMS_IN_A_ROW = 5
 # From the palettes of Okabe and Ito, and of Tol, which stay apart under colour blindness.
 COLOURS = {
     "none": ["#555555", "#000000", "#999999"],

@@ -140,8 +140,10 @@ def _scripted(task: _Task) -> Findings:
 
 def _guides(task: _Task) -> Findings:
     """A guide that mostly agrees with the rule can still get stuck alone, so both are tried."""
-    for arm, rows in ((arm, rows) for arm, rows in task.alone.items() if arm not in task.twins):
+    for arm, rows in task.alone.items():
         is_model = task.evidence.guides[arm] == "model"
+        if arm in task.twins or (not is_model and task.evidence.scripted_helps is False):
+            continue  # `_scripted` has told of the latter
         share, constant = rows["fidelity"].mean(), rows["constant_fidelity"].mean()
         if is_model and share < constant + LEAD:
             text = (
