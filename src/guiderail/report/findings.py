@@ -24,7 +24,7 @@ def model_in_words(arm: ArmSpec) -> str:
 
 
 def signed(value: float) -> str:
-    return "+" * (value > 0) + number(value)
+    return f"+{number(value)}" if value > 0 else number(value)
 
 
 def signed_range(value: float, low: float | None, high: float | None) -> str:
