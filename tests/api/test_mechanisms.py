@@ -45,7 +45,7 @@ def test_a_list_compares_all_five_and_replays_offline(run, server, tmp_path):
         (f"model_{name}", control)
         for name in ALL
         for control in ("unguided" + "_subgoals" * (name == "subgoals"), f"scrambled_{name}")
-    }
+    } | {(f"model_{name}", f"blind_{name}") for name in ("prior", "takeover")}
     guidance = result.guidance.set_index("arm")
     for name in ALL:
         model, twin = guidance.loc[f"model_{name}"], guidance.loc[f"scrambled_{name}"]
@@ -63,7 +63,9 @@ def test_a_list_compares_all_five_and_replays_offline(run, server, tmp_path):
     assert f"<pre>{hall.FORMULA}" in result.report.read_text()
     assert set(result.figures) == {"sweep_mechanism", "learning_curves"}
     helped = result.episodes.dropna(subset=["helped_return", "taken_over"])
-    assert set(helped["arm"]) == {f"{g}_takeover" for g in ("scripted", "model", "scrambled")}
+    assert set(helped["arm"]) == {
+        f"{g}_takeover" for g in ("scripted", "model", "blind", "scrambled")
+    }
     assert helped["taken_over"].between(0.001, 0.5).all()
     assert result.yardsticks.query("arm == 'model_takeover'")["return"].tolist() == [1, 1]
 
@@ -190,7 +192,9 @@ def test_a_guide_that_takes_over_picks_among_skills(run, server):
     server.answer = lambda seen: Say("fetch" if "without" in seen.text else "leave")
     skills = {"fetch": lambda seen: None if seen[1] else "left", "leave": lambda _: "right"}
     keys = {"skills": skills, "rule": lambda seen: "leave" if seen[1] else "fetch"}
-    result = run(mechanism="takeover", **keys, guides_alone=True, arms={"scrambled": None})
+    result = run(
+        mechanism="takeover", **keys, guides_alone=True, arms={"blind": None, "scrambled": None}
+    )
     assert result.guidance["fidelity"].dropna().tolist() == [1, 1]
     assert result.yardsticks.query("player == 'guide'")["return"].tolist() == [1] * 4
 

@@ -56,5 +56,5 @@ def test_a_transcript_can_be_read(finished_once):
 def test_check_works_from_a_subfolder_and_names_a_missing_key(project):
     project.experiment("{extends: smoke, model: o3, budget_usd: 1}")
     output = project.run("sh", "-c", "cd prompts && guiderail check", fails=True)
-    assert "17 of 17 stages to run" in output
+    assert "20 of 20 stages to run" in output
     assert "problem: 'o3' needs a key; set the environment variable OPENAI_API_KEY" in output

@@ -45,7 +45,8 @@ def test_three_providers_that_are_right_and_certain_give_the_intuitive_listener(
         extends: laptop
         model: {json.dumps(models)}
         budget_usd: 1
-        studies: {{say_select: {{arms: {{unguided: null, scripted: null, scrambled: null}}}}}}
+        studies:
+          say_select: {{arms: {{unguided: null, scripted: null, blind: null, scrambled: null}}}}
         """
     )
     project.run_here()

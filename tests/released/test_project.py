@@ -124,6 +124,6 @@ def test_a_key_that_its_rules_would_drop_asks_for_the_upgrade(untouched):
     old = untouched
     old.append("config/experiments/mine.yaml", "\nresources: {train: {gpus: 1, gpu_model: a100}}")
     if "gpu_model" not in (old / RULES).read_text():
-        assert "run `guiderail upgrade`" in old.run("snakemake", "-n", fails=True)
+        assert "`guiderail upgrade`" in old.run("snakemake", "-n", fails=True)
     old.command("upgrade")
     assert "train/model" in old.snakemake("-n", "train")

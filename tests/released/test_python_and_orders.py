@@ -40,7 +40,7 @@ def test_the_script_runs_as_it_is_and_asks_nothing_that_its_folder_holds(
         monkeypatch.chdir(folder.root)
         held = {path.stem for path in Path().glob("*/*/store/answers/*/*")}
         with mock.patch.object(Source, "_keep", autospec=True, side_effect=Source._keep) as kept:
-            result = runpy.run_path(next(Path().glob("*.py")))["result"]
+            result = runpy.run_path(str(next(Path().glob("*.py"))))["result"]
         assert held & {record.request.key for record in records_under([Path()])}
         assert not held & {call.args[1].key for call in kept.call_args_list}
         assert set(result.episodes["arm"]) >= {"unguided", "model", "blind", "scrambled"}

@@ -1,4 +1,4 @@
-"""The report in a browser. Its tables are those of `evidence`, and its questions are made up."""
+"""The report in a browser. It is that of `evidence`, with made-up scores and questions."""
 
 import io
 import random
@@ -15,11 +15,11 @@ from guiderail.llm.record import Record, Reply, Request
 from guiderail.llm.transcript import write_transcript
 from guiderail.report import page, questions
 from guiderail.report.display import number
+from guiderail.report.sentences import ANSWERS
 from guiderail.report.specs import PictureSpec
 from guiderail.report.style import save_note
 from support.browser import chromium_page
-from support.kept import kept_results
-from support.project import ROOT
+from support.made_up import made_up_results
 
 SCRIPT = "</script><script>document.title = 'taken'</script>"
 STUDIES = ["say_select", "hanabi", "wildfire", "excavation", "manipulation"]
@@ -45,7 +45,7 @@ def ask(folder, texts, right=lambda at: at % 2):
 
 @pytest.fixture(scope="module")
 def kept(tmp_path_factory):
-    spec, inputs = kept_results(tmp_path_factory.mktemp("kept") / "project")
+    spec, inputs = made_up_results(tmp_path_factory.mktemp("kept") / "project")
     ask(inputs[ASKS], ["Which way, 0?", "Which way, 1?", "Which way, 2?", SCRIPT])
     return spec, inputs
 
@@ -74,7 +74,7 @@ def unfold(tab):
 
 
 @pytest.mark.slow
-def test_every_verdict_is_on_the_first_screen_with_the_numbers_of_its_table(show):
+def test_every_verdict_is_on_the_first_screen_with_the_numbers_of_its_table(kept, show):
     tab = show()
     assert (
         tab.locator("#overview").bounding_box()["y"]
@@ -82,7 +82,7 @@ def test_every_verdict_is_on_the_first_screen_with_the_numbers_of_its_table(show
         < 800
     )
     for row, study in zip(tab.locator(".study:not(.heads)").all(), STUDIES, strict=True):
-        primary = read_table(ROOT / "evidence" / study / "verdicts.csv").query("primary")
+        primary = read_table(kept[1][f"{study}/summary"] / "verdicts.csv").query("primary")
         wanted = []
         for _, gaps in primary.groupby(["arm", "baseline"], sort=False):
             one, several = gaps[["difference", "low", "high"]].iloc[0], gaps["difference"]
@@ -91,19 +91,17 @@ def test_every_verdict_is_on_the_first_screen_with_the_numbers_of_its_table(show
         assert sorted(re.findall(r"-?\d[\d.,]*", text) for text in texts) == sorted(wanted)
         assert row.locator("svg circle").count() == len(primary)
     answers = tab.locator("#overview .badge").all_inner_texts()
-    assert set(answers) == {"Helped", "No gain", "Did worse", "Not shown"}
+    assert set(answers) == set(ANSWERS.values())
     assert "_" not in tab.locator("#overview").inner_text()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("study", STUDIES)
-def test_every_mean_and_comparison_of_the_tables_is_on_the_page(show, study):
+def test_every_mean_and_comparison_of_the_tables_is_on_the_page(kept, show, study):
     tab = show()
     cells = set(tab.locator(f"#{study} td").all_text_contents())
     for name, column in (("summary", "mean"), ("verdicts", "difference")):
-        table = read_table(next((ROOT / "evidence" / study).glob(f"{name}.csv*"))).dropna(
-            subset="low"
-        )
+        table = read_table(kept[1][f"{study}/summary"] / f"{name}.csv").dropna(subset="low")
         rows = table[[column, "low", "high"]].to_numpy()
         assert {"{} [{}, {}]".format(*map(number, row)) for row in rows} <= cells
 
@@ -132,7 +130,7 @@ def test_print_has_the_folded_parts_and_clips_no_table(show):
     tab = show(scheme="dark")
     pages = pypdf.PdfReader(io.BytesIO(tab.pdf(format="A4"))).pages
     text = " ".join(" ".join(sheet.extract_text() for sheet in pages).split())
-    for words in ("25,160", "one in twenty", "train_maps: 256", "Resumed runs"):
+    for words in ("Not yet a fair test", "one in twenty", "train_maps: 256", "Resumed runs"):
         assert words in text
     tab.emulate_media(media="print")
     tab.set_viewport_size({"width": 700, "height": 800})  # A4, within its margins
@@ -203,7 +201,8 @@ def test_a_film_can_be_paused_and_a_missing_one_is_a_sentence(kept, show, tmp_pa
         kept[1] | {film.stage: tmp_path},
     )
     if not renderer:
-        assert (tab.locator("img").count(), tab.locator(".notice").inner_text()) == (0, "No films.")
+        assert tab.locator("img").count() == 0
+        assert tab.locator(".notice").last.inner_text() == "No films."
         assert "Each task." not in tab.content()
         return
     assert tab.locator("img").bounding_box()["width"] == 60

@@ -34,7 +34,7 @@ SMALL = """
     extends: smoke
     studies:
       say_select:
-        arms: {unguided: null, scripted: null}
+        arms: {unguided: null, scripted: null, blind: null}
         figures: {learning_curves: null, results: null}
 """
 

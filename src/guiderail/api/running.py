@@ -69,7 +69,7 @@ def run(
 ) -> Result:
     """Find out whether a model's guidance helps learning in your environment.
 
-    It trains an unguided, a scripted, a model and a scrambled arm, tests each with no guide, and
+    It trains the arms unguided, scripted, model, blind and scrambled, tests each with no guide, and
     compares them. The numbers are those of the same experiment under Snakemake.
 
     Args:

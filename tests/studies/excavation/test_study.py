@@ -200,7 +200,8 @@ def test_the_whole_study_with_the_embedded_model(here, run, small_model):
     assert guidance["fidelity"].between(0, 1).tolist() == [False, True, True]
     given = read_partitions(folder / "excavation/guidance/model")
     assert {partition.outcome for level in given.values() for partition in level} == {"given"}
-    assert read_partitions(folder / "excavation/guidance/scrambled/seed_0") != given
+    twins = (folder / "excavation/guidance/scrambled").glob("seed_*")
+    assert any(read_partitions(seed) != given for seed in twins)
     assert len(files_under(folder / "figures/excavation")) == 4 * 4 + 2
     with Image.open(folder / "figures/excavation/dig.gif") as gif:
         assert gif.n_frames > 5

@@ -214,16 +214,16 @@ def test_the_whole_study_with_an_embedded_and_a_hosted_model(project, here, serv
         == ["discard_0", "discard_1"]
     )
     guidance = pd.read_csv(folder / "guidance.csv").set_index("arm")
-    assert guidance["questions"].tolist() == [0, 5, 0, 0, 156]
+    assert guidance["questions"].tolist() == [0, 5, 0, 0, 0, 156]
     assert 0.65 < guidance.loc["noisy", "fidelity"] < 0.95
     assert guidance.loc["model_thrift", "alike"]
     summary = pd.read_csv(folder / "summary.csv")
     scored = summary[summary["metric"] == "partner_score"].groupby("task")["arm"].agg(list)
     assert scored.to_dict() == {
-        "colour": ["unguided", "model_colour", "scrambled_colour"],
+        "colour": ["unguided", "model_colour", "blind_colour", "scrambled_colour"],
         "rank": ["unguided", "noisy"],
     }
-    assert len(pd.read_csv(folder / "cross_play.csv")) == 10 * 11 // 2
+    assert len(pd.read_csv(folder / "cross_play.csv")) == 12 * 13 // 2
     assert len(list((project / "results/mine/figures/hanabi").iterdir())) == 7 * 4
     gains = pd.read_csv(project / "results/mine/figures/hanabi/search.csv")
     assert gains.groupby(["arm", "partner_arm"])["way"].agg(list).to_dict() == {

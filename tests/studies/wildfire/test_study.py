@@ -181,8 +181,10 @@ def test_the_whole_study_with_the_embedded_model_and_then_an_upload(here, small_
     episodes = pd.read_csv(folder / "wildfire/episodes.csv")
     assert set(episodes["task"] + " " + episodes["backend"]) == {"main_task.level1.shaped jax"}
     sizes = episodes.groupby(["condition", "arm"]).size()
-    assert sizes["help_on"].to_dict() == {"model": 4, "scrambled": 4}
-    assert list(sizes["help_off"].index) == ["model", "random_pilot", "scrambled", "scripted_pilot"]
+    assert sizes["help_on"].to_dict() == {"model": 4, "blind": 4, "scrambled": 4}
+    assert list(sizes["help_off"].index) == [
+        *("blind", "model", "random_pilot", "scrambled", "scripted_pilot")
+    ]
     tasks = episodes.groupby("condition")["tasks_issued"].sum()
     assert tasks["help_on"] > tasks["help_off"] == 0
     asked = (folder / "wildfire/train/model/seed_0/transcript.jsonl").read_text().splitlines()

@@ -62,7 +62,7 @@ def _of_mechanisms(config: GymnasiumConfig) -> Iterator[str]:
         if paid != shaped:
             yield (
                 "Shaping adds lambda times the discounted change in a potential from 0 to 1, in "
-                "units of random play's typical return. Curves and tests leave it out."
+                "units of a typical return. Curves and tests leave it out."
             )
     if tuned := [name for name in guided if keys[name].candidates > 1]:
         yield f"The best of some candidates, tried on another seed, guides {', '.join(tuned)}."
