@@ -62,7 +62,12 @@ def in_words(compared: Compared) -> str:
         p=table["p_adjusted"].map(display.p_value),
         verdict=verdicts,
     )
-    lines = [*_outcomes(compared), _heading(compared), "", display.left_aligned(view)]
+    lines = [
+        *_outcomes(compared),
+        _heading(compared, bool(against)),
+        "",
+        display.left_aligned(view),
+    ]
     for row in (overall := compared.overall).to_dict("records"):
         where = "".join(f", {row[f]}" for f in ("backend", "condition") if overall[f].nunique() > 1)
         who = row["arm"] + (f" against {row['baseline']}" if against else "")
@@ -92,14 +97,15 @@ def _verdict(row: Any) -> str:
     return f"{words} (a first look)" if row["seeds"] < ENOUGH_SEEDS else words
 
 
-def _heading(compared: Compared) -> str:
+def _heading(compared: Compared, several_baselines: bool = False) -> str:
+    against = "" if several_baselines else f" against {compared.baseline}"
     metric, design = compared.metric, compared.analysis.design
     intervals = "95% intervals"
     if levels := sorted({1 - one.level for one in compared.decisions}):
         ends = dict.fromkeys(f"{100 * level:.3g}%" for level in (levels[0], levels[-1]))
         intervals = f"{' to '.join(ends)} intervals"
     return (
-        f"{metric.meaning} against {compared.baseline} "
+        f"{metric.meaning}{against} "
         f"({'lower' if metric.lower_is_better else 'higher'} is better), with "
         f"{f'{design.in_words}, and ' if design.is_planned else ''}{intervals}."
     )

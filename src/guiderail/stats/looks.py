@@ -113,14 +113,16 @@ def reference_verdicts(
     """Of the arm's scripted references against plain unguided, as `verdicts.csv` has them."""
     arm, metric = controls[0].arm, analysis.metric(controls[0].metric)
     plain = outcomes.plain_unguided([one.baseline for one in controls], analysis.role_of)
-    wanted = {
-        one.arm: one
-        for one in analysis.comparisons
-        if one.arm in analysis.references.get(arm, ())
-        and (one.baseline, one.metric) == (plain, metric.name)
-        and scores.keys() >= {(one.arm, one.metric), (one.baseline, one.metric)}
-    }
-    return [verdicts.judge(scores, one, metric).verdict for one in wanted.values()]
+    wanted = (
+        Comparison(arm=reference, baseline=plain, metric=metric.name, primary=False)
+        for reference in analysis.references.get(arm, ())
+        if plain and (reference, plain) in analysis.compared_arms
+    )
+    return [
+        verdicts.judge(scores, one, metric).verdict
+        for one in wanted
+        if scores.keys() >= {(one.arm, one.metric), (one.baseline, one.metric)}
+    ]
 
 
 def _with_references(decision: Decision, so_far: list[Samples], analysis: Analysis) -> Decision:

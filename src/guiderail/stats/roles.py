@@ -56,21 +56,33 @@ def analysis_of(
         judged, kinds = others, dict.fromkeys(others, "")
     judged = [arm for arm in judged if kinds[arm] == "model"] or judged
 
+    endings = {arm: _kind_and_ending(arm)[1] for arm in others}
+    taken = {endings[arm] for arm in judged}
+    with_parts = [arm for arm in others if kinds[arm] not in ("", "model")]
+
     def serving(arm: str, *wanted: str) -> list[str]:
         """Those that end as it does, and those that end as no judged arm does."""
-        endings = {_kind_and_ending(one)[1] for one in judged if one != arm}
-        found = (other for other in others if kinds[other] in wanted)
-        return [o for o in found if kinds[o] == "control" or _kind_and_ending(o)[1] not in endings]
+        return [
+            other
+            for other in with_parts
+            if kinds[other] in wanted
+            and (
+                kinds[other] == "control"
+                or endings[other] == endings[arm]
+                or endings[other] not in taken
+            )
+        ]
 
     pairs = [(arm, baseline) for arm in others]
     pairs += [(arm, one) for arm in judged for one in serving(arm, "control", "blind", "scrambled")]
+    primary = set(judged)
     roles: dict[str, Role] = {baseline: "unguided"}
     roles |= {arm: "blind" for arm in others if kinds[arm] == "blind"}
     roles |= {arm: "scrambled" for arm in others if kinds[arm] == "scrambled"}
     return Analysis(
         metrics=(metric,),
         comparisons=tuple(
-            Comparison(arm=arm, baseline=other, metric=metric.name, primary=arm in judged)
+            Comparison(arm=arm, baseline=other, metric=metric.name, primary=arm in primary)
             for arm, other in pairs
         ),
         design=design,

@@ -94,6 +94,10 @@ class Analysis(Settings):
         return defaultdict(lambda: "other", self.roles)
 
     @cached_property
+    def compared_arms(self) -> frozenset[tuple[str, str]]:
+        return frozenset((one.arm, one.baseline) for one in self.comparisons)
+
+    @cached_property
     def arms_in_verdicts(self) -> frozenset[str]:
         """The model arms, their controls and their references."""
         primary = (one for one in self.comparisons if one.primary)

@@ -1,7 +1,7 @@
 """From episodes to one number a seed, and from those to summaries and verdicts."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -42,6 +42,20 @@ class Scores(dict[tuple[str, str], Sample]):
     def __init__(self, *means: Any) -> None:
         super().__init__(*means)
         self.best_episodes: dict[tuple[str, str], float] = {}  # where more is better
+        self._best: dict[Any, tuple[float, float]] = {}
+
+    def best_of(self, arm: str, metric: Metric) -> tuple[float, float]:
+        """An arm's best run and its best episode, where more is better."""
+        run = float((metric.sign * self[arm, metric.name]).max())
+        return run, self.best_episodes.get((arm, metric.name), run)
+
+    def best_among(self, arms: frozenset[str] | None, metric: Metric) -> tuple[float, float]:
+        """The same, over some arms or all."""
+        if (key := (arms, metric.name)) not in self._best:
+            known = (arm for arm, name in self if name == metric.name and (not arms or arm in arms))
+            runs, episodes = zip(*(self.best_of(arm, metric) for arm in known), strict=True)
+            self._best[key] = max(runs), max(episodes)
+        return self._best[key]
 
 
 Samples = dict[Setting, Scores]
@@ -97,7 +111,7 @@ def judge(
     metric: Metric,
     level: float = ALPHA,
     margin: float | None = None,
-    arms: Collection[str] | None = None,
+    arms: frozenset[str] | None = None,
 ) -> Judged:
     """`arms` are those whose scores show what the task can give. By default, all."""
     arm, baseline = (scores[name, metric.name] for name in (wanted.arm, wanted.baseline))
@@ -121,24 +135,23 @@ def judge(
 
 
 def _could_hide_success(
-    scores: Scores, wanted: Comparison, metric: Metric, arms: Collection[str] | None
+    scores: Scores, wanted: Comparison, metric: Metric, arms: frozenset[str] | None
 ) -> bool:
     """Whether successes too rare for the baseline's seeds to show could make up the whole gain.
 
     No test of means can see a success that never came. A success is a run, or an episode, that gets
     over halfway from the baseline's mean to the best that any arm has had.
     """
-    keys = [key for key in scores if key[1] == metric.name and (arms is None or key[0] in arms)]
-    own, control = (wanted.arm, metric.name), (wanted.baseline, metric.name)
-    floor = metric.sign * scores[control].mean()
-    gain = metric.sign * scores[own].mean() - floor
-    unseen = 1 - MISSED ** (1 / len(scores[control]))  # the rate that so few seeds may not show
-    best_runs = {key: (metric.sign * scores[key]).max() for key in keys}
-    for peaks in (best_runs, best_runs | scores.best_episodes):
-        reach = max(peaks[key] for key in keys) - floor
-        if peaks[control] - floor < reach / 2 and gain < unseen * reach:
-            return True
-    return False
+    arm, control = (metric.sign * scores[one, metric.name] for one in (wanted.arm, wanted.baseline))
+    floor = control.mean()
+    unseen = 1 - MISSED ** (1 / len(control))  # the rate that so few seeds may not show
+    peaks = zip(
+        scores.best_of(wanted.baseline, metric), scores.best_among(arms, metric), strict=True
+    )
+    return any(
+        own - floor < (best - floor) / 2 and arm.mean() - floor < unseen * (best - floor)
+        for own, best in peaks
+    )
 
 
 def as_row(
