@@ -83,6 +83,9 @@ def diagnose(spec: SummarySpec, tables: Mapping[str, pd.DataFrame]) -> pd.DataFr
             found.append(("unused_keys", f"These keys had no effect on any arm: {unused}."))
         found += resolve_name(spec.diagnose)(evidence) if spec.diagnose else []
         found += [pair for pair in of_scripted_arms(evidence) if pair[0] not in dict(found)]
+        if (evidence.against_unguided("model", metric.name)["verdict"] == "better").any():
+            # The model has then shown that advice can help here.
+            found = [pair for pair in found if pair[0] != "scripted_does_not_help"]
         rows += [(*place, *pair) for pair in found]
     return pd.DataFrame(rows, columns=[*PLACE, "finding", "text"])
 

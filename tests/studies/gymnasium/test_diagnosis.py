@@ -109,6 +109,10 @@ def test_figures_are_of_the_return_that_is_judged_and_never_of_the_other_way_of_
     assert "scripted, returns 9" in findings(GOOD, greedy=[20, 9, 8, 3])["learned"]
 
 
+def test_a_model_that_beats_unguided_is_not_told_that_advice_cannot_help():
+    assert "scripted_does_not_help" not in findings([4, 4, 8, 3])
+
+
 def test_where_only_some_scripted_arms_help_each_line_names_its_own():
     rows = [("scripted_a", "better"), ("scripted_b", "unclear")]
     shared = {"baseline": "unguided", "metric": "return", "primary": False, "seeds": 5}
