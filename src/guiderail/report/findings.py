@@ -46,7 +46,7 @@ def scope(verdict: Verdict) -> str:
     """What follows the answer, for an arm with several tasks."""
     (_, count), *others = verdict.tally
     if not others:
-        return f"on all {count} tasks" * (count > 1)
+        return {1: "", 2: "on both tasks"}.get(count, f"on all {count} tasks")
     rest = "".join(f"; {ANSWERS[answer].lower()} on {some}" for answer, some in others)
     return f"on {count} of {len(verdict.outcomes)} tasks{rest}"
 
