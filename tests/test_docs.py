@@ -90,7 +90,7 @@ def test_no_guide_is_left_out():
 
 def test_the_readmes_links_lead_somewhere():
     text = (ROOT / "README.md").read_text() + (ROOT / "CONTRIBUTING.md").read_text()
-    assert [link for link in re.findall(r"\]\((.*?)\)", text) if not (ROOT / link).exists()] == []
+    assert [link for link in re.findall(r"\]\((.*?)[#)]", text) if not (ROOT / link).exists()] == []
 
 
 @pytest.mark.slow

@@ -72,7 +72,7 @@ def test_from_a_wheel_the_notebook_runs_and_a_blank_project_is_valid(outside, sm
     cells = json.loads((outside / "empty" / notebook).read_text())["cells"]
     _, first, _, second, *_ = (cell for cell in cells if cell["cell_type"] == "code")
     shown = "".join(first["outputs"][-1]["data"]["text/html"])
-    assert re.search(r"<h3>(Yes|No|It is not shown).*<table.*<img", shown, re.DOTALL)
+    assert re.search(r"<h3>At 10,000 steps .*<table.*<img", shown, re.DOTALL)
     assert [output["data"] for output in second["outputs"]] == [{"text/plain": ["0"]}]
 
     project = Project(outside / "blank")

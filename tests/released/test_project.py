@@ -126,4 +126,4 @@ def test_a_key_that_its_rules_would_drop_asks_for_the_upgrade(untouched):
     if "gpu_model" not in (old / RULES).read_text():
         assert "`guiderail upgrade`" in old.run("snakemake", "-n", fails=True)
     old.command("upgrade")
-    assert "train/model" in old.snakemake("-n", "train")
+    assert any(stage.startswith("train/model") for stage in old.snakemake("-n", "train"))

@@ -185,6 +185,11 @@ def test_half_the_laptops_budget_learns_to_stay_aloft_and_put_trees_out(shipped,
     config = shipped("laptop")
     settings = training(config, "unguided_document", steps=1_500_000)
     trained, _ = learning.learn(place(tmp_path), settings, opened(config, settings))
-    means = pd.DataFrame(opened(config, settings, "test").test(trained.pilot("test", 0), 64)).mean()
-    assert means["crashes"] < 0.5  # random play always crashes; one seed moves with the processor
-    assert means["trees_extinguished"] > 50
+    new = Policy(settings.network, policy.new_params(settings.network, jax.random.key(0)))
+    before, after = (
+        pd.DataFrame(opened(config, settings, "test").test(each.pilot("test", 0), 64)).mean()
+        for each in (new, trained)
+    )
+    # One seed's scores move with the processor, so they are judged against an untrained policy's.
+    assert after["crashes"] < before["crashes"] / 2
+    assert after["trees_extinguished"] > 100 * before["trees_extinguished"]
