@@ -157,7 +157,7 @@ class WildfireConfig(StudyConfig[WildfireArm]):
         override_mode: What PPO learns from a step that the autopilot flew.
         mediator: Whether a model helps the grammar to read a person's orders.
         ask_ahead: Whether the guidance stage asks all 81 of a small model's questions, so that
-            training never loads it.
+            later training need not load it.
         prompts: The prompt files.
         steps: Plane steps of each training run, rounded up to whole iterations.
         train_maps: How many.
