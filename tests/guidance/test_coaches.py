@@ -28,12 +28,11 @@ from guiderail.rl import (
 )
 from guiderail.rl.rollout import Collector
 from support import hall
+from support.toys import TOY_PPO
 
 SHAPING = ["subgoals", "preferences", "formula"]
 LEFT, RIGHT = 0, 1
-PPO = {"lr": 3e-3, "max_gradient_norm": 0.5, "adam_epsilon": 1e-5, "num_envs": 1, "num_steps": 12}
-PPO |= {"epochs": 1, "minibatches": 1, "gamma": 0.9, "gae_lambda": 0.9, "clip": 0.2}
-PPO |= {"lr_decay": 0.5, "entropy": 0.01, "value_weight": 0.5, "normalise": True}
+PPO = TOY_PPO | {"num_envs": 1, "num_steps": 12, "epochs": 1, "minibatches": 1}
 
 
 def guided(mechanism, env=None, **keys):

@@ -27,11 +27,9 @@ from guiderail.rl import (
 )
 from guiderail.rl.actor_critic import compiled
 from guiderail.rl.curves import learning_curve
-from support.toys import checked
+from support.toys import TOY_PPO, checked
 
-PPO = {"lr": 3e-3, "max_gradient_norm": 0.5, "adam_epsilon": 1e-5, "num_envs": 8, "num_steps": 16}
-PPO |= {"epochs": 4, "minibatches": 2, "gamma": 0.9, "gae_lambda": 0.9, "clip": 0.2}
-PPO |= {"lr_decay": 0.5, "entropy": 0.01, "value_weight": 0.5, "normalise": True}
+PPO = TOY_PPO | {"num_envs": 8, "num_steps": 16, "epochs": 4, "minibatches": 2}
 
 
 def scales_of(env, steps=200):

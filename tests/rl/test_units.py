@@ -31,11 +31,9 @@ from guiderail.rl.outliers import usual_range
 from guiderail.rl.reward_unit import HEADROOM, RewardUnit, typical_return
 from support import hall
 from support.scripted import GOALS, SAMPLES, checked_hall, mechanism_in
-from support.toys import PureSigns
+from support.toys import TOY_PPO, PureSigns
 
-PPO = {"lr": 3e-3, "max_gradient_norm": 0.5, "adam_epsilon": 1e-5, "num_envs": 2, "num_steps": 64}
-PPO |= {"epochs": 1, "minibatches": 2, "gamma": 0.9, "gae_lambda": 0.9, "clip": 0.2}
-PPO |= {"lr_decay": 0.5, "entropy": 0.01, "value_weight": 0.5, "normalise": True}
+PPO = TOY_PPO | {"num_envs": 2, "num_steps": 64, "epochs": 1, "minibatches": 2}
 GUIDES = {
     "unguided": None,
     "prior": ("prior", {}),

@@ -11,6 +11,10 @@ from pettingzoo import ParallelEnv
 
 from guiderail.envs import CheckedEnv, EnvSpec
 
+# PPO's settings for these, without the sizes of a rollout and an update.
+TOY_PPO = {"lr": 3e-3, "max_gradient_norm": 0.5, "adam_epsilon": 1e-5, "gamma": 0.9, "clip": 0.2}
+TOY_PPO |= {"gae_lambda": 0.9, "lr_decay": 0.5, "entropy": 0.01, "value_weight": 0.5}
+TOY_PPO |= {"normalise": True}
 SIDES = ("left", "right")
 WORDS = {
     "plain": (spaces.Discrete(2), int),
