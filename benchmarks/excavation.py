@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from guiderail.pipeline import layout
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.provenance import processor
+from guiderail.pipeline.cache.provenance import processor
+from guiderail.pipeline.plan.config import load_experiment
 from guiderail.pipeline.runner import fix_arithmetic
 
 TERRA, TERRA_COMPILE_SECONDS = 207, 91  # its best, at a batch of one, on another machine

@@ -195,7 +195,7 @@ def rejax(defaults: dict[str, Any], steps: int) -> Iterator[Side]:
 
 
 def compare(task: str, steps: int, sides: dict[str, Side], peer_name: str) -> None:
-    from guiderail.pipeline.provenance import processor
+    from guiderail.pipeline.cache.provenance import processor
 
     _, *turns = [{name: side() for name, side in sides.items()} for _ in range(1 + TURNS)]
     lines = {

@@ -92,7 +92,7 @@ def main() -> None:
     if "--peer" in sys.argv:
         print(moves_a_second(peer))
         return
-    from guiderail.pipeline.provenance import processor
+    from guiderail.pipeline.cache.provenance import processor
 
     with installed(PEER) as python:
         printed = subprocess.check_output([python, __file__, "--peer"], text=True)

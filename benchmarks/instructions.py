@@ -15,7 +15,7 @@ from instruction_tasks import REPORTING, TUNING
 import guiderail
 from guiderail.guidance import CALIBRATION, top_choice_share
 from guiderail.llm.config import DEFAULT_MODEL
-from guiderail.pipeline.provenance import processor
+from guiderail.pipeline.cache.provenance import processor
 from guiderail.pipeline.runner import fix_arithmetic
 
 PARTS = {"tuning": TUNING, "reporting": REPORTING}

@@ -11,12 +11,12 @@ from typing import Any
 
 import httpx
 
-from guiderail.llm import weights
+from guiderail.llm.embedded import weights
 from guiderail.llm.question import Question
 from guiderail.llm.record import Request
 from guiderail.pipeline import layout
 from guiderail.pipeline.answering import named_model
-from guiderail.pipeline.provenance import processor
+from guiderail.pipeline.cache.provenance import processor
 from guiderail.pipeline.runner import fix_arithmetic
 
 PREFIX_TOKENS, TOLERANCE = 200, 1e-4
@@ -62,7 +62,7 @@ def main() -> None:
     fix_arithmetic(threads=1)
     import torch
 
-    from guiderail.llm.embedded import Embedded
+    from guiderail.llm.embedded.model import Embedded
 
     layout.enter_project()
     model = named_model(name)

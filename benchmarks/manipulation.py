@@ -8,8 +8,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from guiderail.pipeline import layout
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.provenance import processor
+from guiderail.pipeline.cache.provenance import processor
+from guiderail.pipeline.plan.config import load_experiment
 from guiderail.pipeline.runner import fix_arithmetic
 
 TASKS = ("pick_cube", "stack_cube", "peg_insert")

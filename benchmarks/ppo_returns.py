@@ -11,8 +11,8 @@ import yaml
 import guiderail
 from guiderail.io.shipped import shipped
 from guiderail.pipeline.arithmetic import fix_arithmetic
+from guiderail.pipeline.cache.provenance import processor
 from guiderail.pipeline.layout import STUDIES
-from guiderail.pipeline.provenance import processor
 
 SEEDS, STEPS = 5, 102_400
 ACTIONS = {

@@ -9,9 +9,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from guiderail.pipeline import layout
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import study_stages
-from guiderail.pipeline.provenance import processor
+from guiderail.pipeline.cache.provenance import processor
+from guiderail.pipeline.plan.config import load_experiment
+from guiderail.pipeline.plan.planner import study_stages
 from guiderail.pipeline.runner import fix_arithmetic
 
 ORIGINAL_SECONDS = 1100  # extrapolated from a short run of the authors' Python, on another machine

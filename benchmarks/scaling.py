@@ -22,15 +22,15 @@ from typer import Exit
 from guiderail.cli import experiments
 from guiderail.io.tables import write_table
 from guiderail.llm.config import Asking, ModelConfig, Price
-from guiderail.llm.ledger import Ledger
 from guiderail.llm.question import Question
 from guiderail.llm.record import Record, Reply, Request
 from guiderail.llm.source import Source
-from guiderail.llm.store import Store
+from guiderail.llm.store.answers import Store
+from guiderail.llm.store.ledger import Ledger
 from guiderail.llm.transcript import TRANSCRIPT, records_under, write_transcript
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import make_plan
-from guiderail.pipeline.provenance import processor
+from guiderail.pipeline.cache.provenance import processor
+from guiderail.pipeline.plan.config import load_experiment
+from guiderail.pipeline.plan.planner import make_plan
 from guiderail.report import summary
 from guiderail.report.specs import SummarySpec
 

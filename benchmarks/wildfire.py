@@ -8,8 +8,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from guiderail.pipeline import layout
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.provenance import processor
+from guiderail.pipeline.cache.provenance import processor
+from guiderail.pipeline.plan.config import load_experiment
 from guiderail.pipeline.runner import fix_arithmetic
 
 UNITY = 255  # the faster of two logged runs of the original, learner included, on another machine

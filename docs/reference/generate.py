@@ -17,8 +17,8 @@ from ruamel.yaml import YAML
 
 from guiderail.cli import app
 from guiderail.llm.config import ModelConfig
-from guiderail.pipeline.config import _Top
-from guiderail.pipeline.registry import load_study
+from guiderail.pipeline.plan.config import _Top
+from guiderail.pipeline.plan.registry import load_study
 from guiderail.study import Arm, FigureConfig, StudyConfig
 
 HERE = Path(__file__).parent

@@ -14,7 +14,7 @@ from guiderail.api.running import with_defaults
 from guiderail.api.user_code import Code
 from guiderail.guidance import Mechanism
 from guiderail.io import Documents
-from guiderail.pipeline.config import merge
+from guiderail.pipeline.plan.config import merge
 from guiderail.studies.gymnasium.config import GymnasiumConfig
 from guiderail.studies.gymnasium.guiding import advice_of
 from support.given import opened

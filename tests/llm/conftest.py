@@ -5,11 +5,11 @@ import pytest
 
 from guiderail.llm.client import Client
 from guiderail.llm.config import Asking, ModelConfig
-from guiderail.llm.ledger import Ledger
 from guiderail.llm.source import Source
-from guiderail.llm.store import Store
+from guiderail.llm.store.answers import Store
+from guiderail.llm.store.ledger import Ledger
 from guiderail.llm.transcript import read_transcript
-from guiderail.pipeline.config import load_catalog
+from guiderail.pipeline.plan.config import load_catalog
 from support.project import ROOT
 from support.providers import MODELS
 

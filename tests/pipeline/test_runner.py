@@ -101,7 +101,7 @@ def test_a_stage_leaves_a_log_events_and_provenance(finished_once):
 
 
 def test_one_job_at_a_time_holds_an_embedded_model(project, small_model):
-    from guiderail.llm.weights import sole_user
+    from guiderail.llm.embedded.weights import sole_user
 
     project.experiment(SMALL)
     log = project / "logs/mine/say_select/guidance/model.log"

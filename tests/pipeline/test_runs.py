@@ -1,8 +1,8 @@
 from types import SimpleNamespace
 
 from guiderail.llm.client import Client
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import make_plan
+from guiderail.pipeline.plan.config import load_experiment
+from guiderail.pipeline.plan.planner import make_plan
 from guiderail.pipeline.runs import Runs
 from guiderail.pipeline.tracking.code import Tracker
 from guiderail.pipeline.tracking.watch import Watch

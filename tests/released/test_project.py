@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from guiderail.errors import GuiderailError
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import make_plan
-from guiderail.pipeline.receipts import survey
+from guiderail.pipeline.cache.receipts import survey
+from guiderail.pipeline.plan.config import load_experiment
+from guiderail.pipeline.plan.planner import make_plan
 from guiderail.pipeline.upgrade import upgrade_project
 
 pytestmark = pytest.mark.released

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from guiderail.cli import app
 from guiderail.errors import GuiderailError
 from guiderail.io.tables import csv_text
-from guiderail.pipeline.registry import load_study, study_names
+from guiderail.pipeline.plan.registry import load_study, study_names
 from guiderail.stats import direction
 from guiderail.stats.comparing import compare
 

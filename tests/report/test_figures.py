@@ -6,8 +6,8 @@ import pandas as pd
 import pypdf
 import pytest
 
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import study_stages
+from guiderail.pipeline.plan.config import load_experiment
+from guiderail.pipeline.plan.planner import study_stages
 from guiderail.report import draw_curves
 from guiderail.study import DrawnArm, FigureSettings
 from support.project import shipped

@@ -9,8 +9,8 @@ import pytest
 from guiderail.errors import GuiderailError
 from guiderail.io.files import read_json
 from guiderail.io.tables import write_table
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import make_plan
+from guiderail.pipeline.plan.config import load_experiment
+from guiderail.pipeline.plan.planner import make_plan
 from guiderail.report import against
 from guiderail.report.terms import Axis
 from guiderail.stats.verdicts import SUMMARY

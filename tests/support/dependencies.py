@@ -3,8 +3,8 @@
 from contextlib import chdir
 
 from guiderail.io.shipped import PACKAGE
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import make_plan
+from guiderail.pipeline.plan.config import load_experiment
+from guiderail.pipeline.plan.planner import make_plan
 
 PLANNING = ("stages.py", "config.py", "notes.py", "metrics.py")
 

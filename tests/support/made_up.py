@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from guiderail.io.tables import write_table
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import make_plan
+from guiderail.pipeline.plan.config import load_experiment
+from guiderail.pipeline.plan.planner import make_plan
 from guiderail.report import summary
 from guiderail.report.specs import ReportSpec
 from support.project import ROOT, Project

@@ -20,9 +20,9 @@ from typer.testing import CliRunner
 
 from guiderail.cli import app
 from guiderail.pipeline.arithmetic import fix_arithmetic
-from guiderail.pipeline.config import chosen_experiment, load_experiment
-from guiderail.pipeline.planner import make_plan
-from guiderail.pipeline.receipts import survey
+from guiderail.pipeline.cache.receipts import survey
+from guiderail.pipeline.plan.config import chosen_experiment, load_experiment
+from guiderail.pipeline.plan.planner import make_plan
 from guiderail.pipeline.runner import run_stage
 
 ROOT = Path(__file__).parents[2]

@@ -14,8 +14,8 @@ import typer
 from pydantic import AliasChoices, BaseModel
 
 from guiderail.cli import app
-from guiderail.pipeline import config
-from guiderail.pipeline.registry import load_study
+from guiderail.pipeline.plan import config
+from guiderail.pipeline.plan.registry import load_study
 from guiderail.studies.wildfire.commands.console.server import make_app
 
 STUDIES = ("say_select", "hanabi", "wildfire", "excavation", "manipulation", "gymnasium")

@@ -15,16 +15,18 @@ from guiderail.api.arithmetic import prepare_torch
 from guiderail.errors import GuiderailError
 from guiderail.io.shipped import shipped
 from guiderail.io.yaml_file import Documents
-from guiderail.llm import weights
 from guiderail.llm.client import Client, Value
 from guiderail.llm.config import DEFAULT_MODEL, Asking, ModelConfig, refusal
-from guiderail.llm.ledger import Ledger
+from guiderail.llm.embedded import weights
 from guiderail.llm.record import Reply, Request
 from guiderail.llm.review import ASK_AGAIN
 from guiderail.llm.source import Source
-from guiderail.llm.store import Store
-from guiderail.pipeline import layout, served, unusable
-from guiderail.pipeline.config import model_context
+from guiderail.llm.store.answers import Store
+from guiderail.llm.store.ledger import Ledger
+from guiderail.pipeline import layout
+from guiderail.pipeline.cache import unusable
+from guiderail.pipeline.plan import served
+from guiderail.pipeline.plan.config import model_context
 
 NAME = "python"  # of the experiment, and of the ledger in a folder that the user names
 CURE = "give `ask_again=True` to `guiderail.get_model`, or as a key of `model`"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from guiderail.io.tables import read_table
 from guiderail.io.text import plain
-from guiderail.pipeline.plan import Plan
+from guiderail.pipeline.plan.nodes import Plan
 from guiderail.report import display, printed
 from guiderail.report.specs import SummarySpec
 

@@ -29,18 +29,18 @@ from guiderail.io.shipped import shipped
 from guiderail.io.yaml_file import Documents
 from guiderail.llm.config import DEFAULT_MODEL, Asking, ModelConfig
 from guiderail.pipeline import layout
-from guiderail.pipeline.config import (
+from guiderail.pipeline.cache.provenance import read_provenance
+from guiderail.pipeline.cache.receipts import survey
+from guiderail.pipeline.cache.unusable import discard_unusable
+from guiderail.pipeline.plan.config import (
     Experiment,
     merge,
     require_own_answers,
     require_removals_to_bite,
 )
-from guiderail.pipeline.plan import Node, Plan
-from guiderail.pipeline.planner import make_plan
-from guiderail.pipeline.provenance import read_provenance
-from guiderail.pipeline.receipts import survey
+from guiderail.pipeline.plan.nodes import Node, Plan
+from guiderail.pipeline.plan.planner import make_plan
 from guiderail.pipeline.runner import perform_stage
-from guiderail.pipeline.unusable import discard_unusable
 from guiderail.studies.gymnasium.config import GymnasiumConfig
 from guiderail.studies.gymnasium.stages import STUDY
 

@@ -15,7 +15,7 @@ from guiderail.cli import advice, experiments, leaderboard, models, tables
 from guiderail.cli.project import Project
 from guiderail.errors import GuiderailError, in_words
 from guiderail.io.text import plain
-from guiderail.pipeline.supervisor import supervised
+from guiderail.pipeline.schedulers.supervisor import supervised
 
 app = typer.Typer(
     help="Did a language model's guidance help? `snakemake all` and `dvc repro` find out.",
@@ -40,7 +40,7 @@ app.add_typer(leaderboard.app, name="leaderboard")
 
 
 def _add_study_commands() -> None:
-    from guiderail.pipeline.registry import load_study, study_names
+    from guiderail.pipeline.plan.registry import load_study, study_names
 
     for name in sorted(study_names()):
         try:

@@ -15,8 +15,8 @@ from guiderail.errors import GuiderailError
 from guiderail.io.text import plain
 
 if TYPE_CHECKING:
-    from guiderail.pipeline.config import Experiment
-    from guiderail.pipeline.plan import Plan
+    from guiderail.pipeline.plan.config import Experiment
+    from guiderail.pipeline.plan.nodes import Plan
 
 ExperimentName = Annotated[
     str | None, Argument(help="Default: the one that config/config.yaml names.", show_default=False)
@@ -27,7 +27,8 @@ PlanFile = Annotated[
 
 
 def load(name: str | None) -> "Experiment":
-    from guiderail.pipeline import config, layout
+    from guiderail.pipeline import layout
+    from guiderail.pipeline.plan import config
 
     layout.enter_project()
     return config.load_experiment(name or config.chosen_experiment())
@@ -35,10 +36,10 @@ def load(name: str | None) -> "Experiment":
 
 def load_plan(name: str | None, file: Path | None = None) -> "Plan":
     from guiderail.pipeline import layout
-    from guiderail.pipeline.plan import Plan
+    from guiderail.pipeline.plan.nodes import Plan
 
     if file is None:
-        from guiderail.pipeline.planner import make_plan
+        from guiderail.pipeline.plan.planner import make_plan
 
         return make_plan(load(name))
     frozen = Plan.read(file)
@@ -80,9 +81,9 @@ def upgrade() -> None:
 
 def check(experiment: ExperimentName = None) -> None:
     """Validate config, prompts and keys. List what is stale and why, and the calls to expect."""
-    from guiderail.pipeline.planner import make_plan
-    from guiderail.pipeline.preflight import run_preflight
-    from guiderail.pipeline.receipts import accept_hint, survey
+    from guiderail.pipeline.cache.receipts import accept_hint, survey
+    from guiderail.pipeline.plan.planner import make_plan
+    from guiderail.pipeline.plan.preflight import run_preflight
 
     loaded = load(experiment)
     status = survey(make_plan(loaded))
@@ -122,7 +123,7 @@ def plan(
     frozen: Annotated[Path | None, Option("--plan", hidden=True)] = None,
 ) -> None:
     """Write an experiment's dvc.yaml."""
-    from guiderail.pipeline import dvc_file, dvc_lock
+    from guiderail.pipeline.schedulers import dvc_file, dvc_lock
 
     made = load_plan(experiment, frozen)
     if record:
@@ -148,13 +149,13 @@ def stage(
     failures: Annotated[Path | None, Option(hidden=True)] = None,
 ) -> None:
     """Run one stage, and no other. Snakemake and DVC call this."""
-    from guiderail.pipeline.failures import Failures
-    from guiderail.pipeline.forcing import forcing_dvc, under_dvc
     from guiderail.pipeline.logs import link_log
-    from guiderail.pipeline.partial import REPORT_FOLLOWS, after_stage, verdict_lines
+    from guiderail.pipeline.partial_report import REPORT_FOLLOWS, after_stage, verdict_lines
     from guiderail.pipeline.runner import run_stage
-    from guiderail.pipeline.supervisor import supervised
-    from guiderail.pipeline.terminal import sharing_progress
+    from guiderail.pipeline.schedulers.failures import Failures
+    from guiderail.pipeline.schedulers.forcing import forcing_dvc, under_dvc
+    from guiderail.pipeline.schedulers.supervisor import supervised
+    from guiderail.pipeline.schedulers.terminal import sharing_progress
 
     made = load_plan(experiment, plan)
     node = made.node(id)
@@ -171,7 +172,7 @@ def stage(
             if node.kind == "report" and not failures:  # Snakemake prints these as it ends
                 print(*map(plain, verdict_lines(made, made.studies)), sep="\n")
             if node.watched and under_dvc():  # which must now watch what it loaded, too
-                from guiderail.pipeline.dvc_file import write_stages
+                from guiderail.pipeline.schedulers.dvc_file import write_stages
 
                 write_stages(made)
     except GuiderailError as error:
@@ -186,7 +187,7 @@ def accept(
 
     Changed settings, prompts, models and data are never accepted.
     """
-    from guiderail.pipeline.accepting import accept_changes, finish_accepting
+    from guiderail.pipeline.cache.accepting import accept_changes, finish_accepting
 
     made = load_plan(experiment)
     kept, refused = accept_changes(made, dry_run=dry_run)
@@ -212,6 +213,6 @@ def accept(
 
 def report(experiment: ExperimentName = None) -> None:
     """Write a report on the studies that have finished, and say what stopped the others."""
-    from guiderail.pipeline.partial import write_report
+    from guiderail.pipeline.partial_report import write_report
 
     print(write_report(load_plan(experiment)))

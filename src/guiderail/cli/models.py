@@ -117,7 +117,7 @@ def fetch(
     model: Annotated[str | None, Option(help="Fetch this one instead.")] = None,
 ) -> None:
     """Download an experiment's embedded models, for machines that have no network."""
-    from guiderail.llm import weights
+    from guiderail.llm.embedded import weights
     from guiderail.pipeline import answering, layout
 
     layout.enter_project()
@@ -154,7 +154,7 @@ def answer(
 
 def ask_again(experiment: ExperimentName = None) -> None:
     """Ask again for the answers that were unusable. What was made from them will run again."""
-    from guiderail.pipeline import unusable
+    from guiderail.pipeline.cache import unusable
 
     plan = load_plan(experiment)
     old = unusable.discard_unusable(plan)

@@ -16,7 +16,7 @@ from pydantic import (
 
 from guiderail.errors import suggest
 from guiderail.io.settings import AnyCase, Count, KeyFaultError, Name, OneOrMore, Settings
-from guiderail.llm.listing import Listing, listing
+from guiderail.llm.hosted.listing import Listing, listing
 
 Form = Annotated[Literal["choices", "text"], AnyCase]
 

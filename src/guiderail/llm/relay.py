@@ -16,10 +16,10 @@ from uuid import uuid4
 
 from guiderail.errors import GuiderailError
 from guiderail.io.files import digest, write_atomic
-from guiderail.llm.calls import StoppedError
+from guiderail.llm.hosted.calls import StoppedError
 from guiderail.llm.record import Request
-from guiderail.llm.store import Store
-from guiderail.llm.writing import require_writable
+from guiderail.llm.store.answers import Store
+from guiderail.llm.store.writing import require_writable
 
 POLL_SECONDS = 0.5
 PATIENCE_SECONDS = 120.0  # NFS can show a job a minute-old view of a folder

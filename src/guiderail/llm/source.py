@@ -10,22 +10,24 @@ from typing import TYPE_CHECKING, Self
 
 from guiderail.errors import GuiderailError
 from guiderail.io.progress import report_progress
-from guiderail.llm import keys, relay, servers, weights
-from guiderail.llm.calls import Calls, StoppedError
+from guiderail.llm import relay
 from guiderail.llm.config import FREE, Asking, ModelConfig
-from guiderail.llm.earlier import as_answered
-from guiderail.llm.folders import weights_digest
-from guiderail.llm.ledger import Ledger
-from guiderail.llm.lookup import Transcripts
+from guiderail.llm.embedded import weights
+from guiderail.llm.embedded.folders import weights_digest
+from guiderail.llm.hosted import keys, servers
+from guiderail.llm.hosted.calls import Calls, StoppedError
 from guiderail.llm.record import Record, Reply, Request
 from guiderail.llm.review import Review
-from guiderail.llm.store import Store
+from guiderail.llm.store.answers import Store
+from guiderail.llm.store.earlier import as_answered
+from guiderail.llm.store.ledger import Ledger
+from guiderail.llm.store.lookup import Transcripts
+from guiderail.llm.store.writing import if_writable
 from guiderail.llm.transcript import transcripts_under
-from guiderail.llm.writing import if_writable
 
 if TYPE_CHECKING:
-    from guiderail.llm.embedded import Embedded
-    from guiderail.llm.hosted import Hosted
+    from guiderail.llm.embedded.model import Embedded
+    from guiderail.llm.hosted.model import Hosted
 
 PROGRESS_SECONDS = 10.0
 
@@ -207,7 +209,7 @@ class Source:
     @cached_property
     def _embedded(self) -> "Embedded":
         folder = weights.fetch(self.model)
-        from guiderail.llm.embedded import Embedded
+        from guiderail.llm.embedded.model import Embedded
 
         embedded = Embedded(folder, self.model, self._threads)
         if self.model.in_folder and self._weights_now() != self.model.weights_digest:
@@ -219,7 +221,7 @@ class Source:
     @cached_property
     def _hosted(self) -> "Hosted":
         key = keys.api_key(self.model)
-        from guiderail.llm.hosted import Hosted
+        from guiderail.llm.hosted.model import Hosted
 
         return Hosted(self.model, self._asking, key)
 

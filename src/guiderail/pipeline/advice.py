@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from guiderail.errors import GuiderailError
 from guiderail.llm.cases import Case, read_cases
-from guiderail.pipeline.plan import Node, Plan
-from guiderail.pipeline.receipts import survey
+from guiderail.pipeline.cache.receipts import survey
+from guiderail.pipeline.plan.nodes import Node, Plan
 from guiderail.stats.terms import Fidelity
 
 

@@ -13,18 +13,21 @@ from pydantic import ValidationError
 from guiderail.errors import GuiderailError
 from guiderail.io.files import digest
 from guiderail.io.settings import first_fault
-from guiderail.llm import relay, servers, weights, wording
+from guiderail.llm import relay, wording
 from guiderail.llm.client import Client
 from guiderail.llm.config import Asking, ModelConfig, refusal
-from guiderail.llm.ledger import Ledger
+from guiderail.llm.embedded import weights
+from guiderail.llm.hosted import servers
 from guiderail.llm.question import Question
 from guiderail.llm.record import Record, Request
 from guiderail.llm.source import Source
-from guiderail.llm.store import Store
-from guiderail.pipeline import layout, served
+from guiderail.llm.store.answers import Store
+from guiderail.llm.store.ledger import Ledger
+from guiderail.pipeline import layout
 from guiderail.pipeline.arithmetic import fix_arithmetic
-from guiderail.pipeline.config import Experiment, model_context
-from guiderail.pipeline.plan import Plan
+from guiderail.pipeline.plan import served
+from guiderail.pipeline.plan.config import Experiment, model_context
+from guiderail.pipeline.plan.nodes import Plan
 from guiderail.pipeline.runner import source_for
 
 ASK_LEDGER = "_ask"  # no experiment can have this name

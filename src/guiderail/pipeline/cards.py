@@ -9,8 +9,8 @@ from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
 from guiderail.errors import GuiderailError, suggest
-from guiderail.pipeline.plan import RANKING, Plan
-from guiderail.pipeline.receipts import survey
+from guiderail.pipeline.cache.receipts import survey
+from guiderail.pipeline.plan.nodes import RANKING, Plan
 
 
 def of_experiment(plan: Plan) -> dict[str, Path]:

@@ -19,17 +19,18 @@ from uuid import uuid4
 from guiderail.errors import GuiderailError, in_words
 from guiderail.io.files import json_text, read_json, write_atomic
 from guiderail.io.text import plain
-from guiderail.pipeline import dvc_lock, layout, slurm
+from guiderail.pipeline import layout
 from guiderail.pipeline.advice import closing_lines
-from guiderail.pipeline.config import chosen_experiment, load_experiment
-from guiderail.pipeline.failures import Failures
-from guiderail.pipeline.forcing import forced_by_snakemake
-from guiderail.pipeline.gpus import local_gpus
-from guiderail.pipeline.partial import REPORT_FOLLOWS, verdict_lines
-from guiderail.pipeline.plan import KINDS, Node, Plan, not_run
-from guiderail.pipeline.planner import ENDINGS, SUMMARY_FILES, make_plan
-from guiderail.pipeline.receipts import Status, accept_hint, set_aside, survey
-from guiderail.pipeline.terminal import BRIEF, Progress
+from guiderail.pipeline.cache.receipts import Status, accept_hint, set_aside, survey
+from guiderail.pipeline.partial_report import REPORT_FOLLOWS, verdict_lines
+from guiderail.pipeline.plan.config import chosen_experiment, load_experiment
+from guiderail.pipeline.plan.nodes import KINDS, Node, Plan, not_run
+from guiderail.pipeline.plan.planner import ENDINGS, SUMMARY_FILES, make_plan
+from guiderail.pipeline.schedulers import dvc_lock, slurm
+from guiderail.pipeline.schedulers.failures import Failures
+from guiderail.pipeline.schedulers.forcing import forced_by_snakemake
+from guiderail.pipeline.schedulers.gpus import local_gpus
+from guiderail.pipeline.schedulers.terminal import BRIEF, Progress
 from guiderail.pipeline.upgrade import GPU_MODEL
 
 # Jobs on a cluster parse the Snakefile again. This leads them to the plan that they were

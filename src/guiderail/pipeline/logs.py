@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from guiderail.errors import GuiderailError
-from guiderail.pipeline.plan import Node, Plan
+from guiderail.pipeline.plan.nodes import Node, Plan
 
 log = logging.getLogger(__name__)
 

@@ -23,21 +23,21 @@ from guiderail.io.files import (
 from guiderail.io.locks import in_turn
 from guiderail.io.progress import NOTICE
 from guiderail.llm.client import Client
-from guiderail.llm.ledger import Ledger
 from guiderail.llm.question import Question, T
 from guiderail.llm.source import Source
-from guiderail.llm.store import Store
+from guiderail.llm.store.answers import Store
+from guiderail.llm.store.ledger import Ledger
 from guiderail.llm.transcript import TRANSCRIPT, transcripts_under
 from guiderail.pipeline import layout
 from guiderail.pipeline.arithmetic import fix_arithmetic
-from guiderail.pipeline.failures import explaining
-from guiderail.pipeline.gate import after_look, note_design
-from guiderail.pipeline.gpus import own_gpus
+from guiderail.pipeline.cache.provenance import Stopwatch, processor_features
+from guiderail.pipeline.cache.receipts import Receipt, what_changed, what_differs
+from guiderail.pipeline.early_stopping import after_look, note_design
 from guiderail.pipeline.logs import logged
-from guiderail.pipeline.plan import Node, Plan
-from guiderail.pipeline.provenance import Stopwatch, processor_features
-from guiderail.pipeline.receipts import Receipt, what_changed, what_differs
+from guiderail.pipeline.plan.nodes import Node, Plan
 from guiderail.pipeline.runs import Runs
+from guiderail.pipeline.schedulers.failures import explaining
+from guiderail.pipeline.schedulers.gpus import own_gpus
 from guiderail.pipeline.tracking.code import Tracker
 from guiderail.pipeline.tracking.loaded import Loaded
 from guiderail.pipeline.tracking.watch import Watch

@@ -11,10 +11,10 @@ from guiderail.io.files import empty_folder, files_under
 from guiderail.io.progress import NOTICE, report_progress
 from guiderail.llm.client import Client
 from guiderail.llm.transcript import TRANSCRIPT
-from guiderail.pipeline.plan import Node, Plan
-from guiderail.pipeline.provenance import Stopwatch
-from guiderail.pipeline.receipts import Receipt, what_changed
-from guiderail.pipeline.run_store import Finished, StoredRun
+from guiderail.pipeline.cache.provenance import Stopwatch
+from guiderail.pipeline.cache.receipts import Receipt, what_changed
+from guiderail.pipeline.cache.run_store import Finished, StoredRun
+from guiderail.pipeline.plan.nodes import Node, Plan
 from guiderail.pipeline.tracking.loaded import Loaded
 from guiderail.pipeline.tracking.watch import Watch
 from guiderail.study import Run, seed_folder

@@ -15,8 +15,8 @@ from guiderail.envs.excavation.levels import TERRA_LEVELS
 from guiderail.errors import GuiderailError
 from guiderail.io.files import files_under
 from guiderail.llm.transcript import transcripts_under
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import make_plan
+from guiderail.pipeline.plan.config import load_experiment
+from guiderail.pipeline.plan.planner import make_plan
 from guiderail.rl import loop
 from guiderail.studies.excavation.commands.app import app
 from guiderail.studies.excavation.commands.original import OriginalConfig

@@ -5,7 +5,7 @@ import sys
 import gymnasium
 import pytest
 
-from guiderail.pipeline.config import load_experiment
+from guiderail.pipeline.plan.config import load_experiment
 from support.project import SUPPORT
 
 BASE = {

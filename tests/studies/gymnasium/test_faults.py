@@ -5,9 +5,9 @@ import re
 import pytest
 
 from guiderail.errors import GuiderailError
-from guiderail.pipeline.planner import make_plan
-from guiderail.pipeline.preflight import run_preflight
-from guiderail.pipeline.receipts import Receipt, survey
+from guiderail.pipeline.cache.receipts import Receipt, survey
+from guiderail.pipeline.plan.planner import make_plan
+from guiderail.pipeline.plan.preflight import run_preflight
 from support import hall
 
 TREADMILL = {"environment": "corridor:Treadmill", "describe": "corridor:constant"}

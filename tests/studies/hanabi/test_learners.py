@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from guiderail.envs.hanabi.variants import VARIANTS
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import study_stages
+from guiderail.pipeline.plan.config import load_experiment
+from guiderail.pipeline.plan.planner import study_stages
 from guiderail.rl import loop
 from guiderail.studies.hanabi.evaluation import matches
 from guiderail.studies.hanabi.evaluation.partner import Partner

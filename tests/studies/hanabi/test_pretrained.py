@@ -18,8 +18,8 @@ from guiderail.envs.hanabi import observation
 from guiderail.envs.hanabi.rules import MOVER, WAITER
 from guiderail.envs.hanabi.variants import VARIANTS
 from guiderail.errors import GuiderailError
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import make_plan
+from guiderail.pipeline.plan.config import load_experiment
+from guiderail.pipeline.plan.planner import make_plan
 from guiderail.studies.hanabi.commands.players import instruction_of, named_players
 from guiderail.studies.hanabi.evaluation import matches
 from guiderail.studies.hanabi.evaluation.partner import Partner

@@ -8,7 +8,7 @@ import pytest
 from guiderail.envs.hanabi import knowledge, rules
 from guiderail.envs.hanabi.rules import MOVER, WAITER
 from guiderail.envs.hanabi.variants import VARIANTS
-from guiderail.pipeline.config import load_experiment
+from guiderail.pipeline.plan.config import load_experiment
 from guiderail.studies.hanabi.evaluation import matches
 from guiderail.studies.hanabi.evaluation.partner import Partner
 from guiderail.studies.hanabi.evaluation.search import belief_training, sparta, trials

@@ -9,8 +9,8 @@ from PIL import Image
 
 from guiderail.envs.hanabi.variants import VARIANTS
 from guiderail.errors import GuiderailError
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import make_plan, study_stages
+from guiderail.pipeline.plan.config import load_experiment
+from guiderail.pipeline.plan.planner import make_plan, study_stages
 from guiderail.studies.hanabi.guidance import prior_file
 from guiderail.studies.hanabi.guidance import stage as guides
 from guiderail.studies.hanabi.learning.agents import Agent

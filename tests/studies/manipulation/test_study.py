@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 from guiderail.cli.project import Project as Workspace
 from guiderail.envs.manipulation.tasks import TASKS
 from guiderail.errors import GuiderailError
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import make_plan
+from guiderail.pipeline.plan.config import load_experiment
+from guiderail.pipeline.plan.planner import make_plan
 from guiderail.studies.manipulation.commands import app
 from guiderail.studies.manipulation.figures.animation import find_renderer
 from guiderail.studies.manipulation.guidance.plan_file import read_plan

@@ -1,6 +1,6 @@
 import pytest
 
-from guiderail.pipeline.config import load_experiment
+from guiderail.pipeline.plan.config import load_experiment
 from support.hub import TOKEN, stand_in_hub
 from support.project import ROOT
 

@@ -8,9 +8,9 @@ import pytest
 from guiderail.envs.wildfire.island import REGIONS, WAYPOINTS, region_at
 from guiderail.llm.client import Client
 from guiderail.llm.config import Asking, ModelConfig
-from guiderail.llm.ledger import Ledger
 from guiderail.llm.source import Source
-from guiderail.llm.store import Store
+from guiderail.llm.store.answers import Store
+from guiderail.llm.store.ledger import Ledger
 from guiderail.llm.transcript import read_transcript, usage
 from guiderail.studies.wildfire.guidance import autopilot
 from guiderail.studies.wildfire.guidance.controllers import controller_for

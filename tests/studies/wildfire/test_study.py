@@ -10,8 +10,8 @@ from guiderail.cli import leaderboard
 from guiderail.errors import GuiderailError
 from guiderail.io.files import files_under
 from guiderail.llm.cases import read_cases
-from guiderail.pipeline.config import load_experiment
-from guiderail.pipeline.planner import make_plan
+from guiderail.pipeline.plan.config import load_experiment
+from guiderail.pipeline.plan.planner import make_plan
 from guiderail.studies.wildfire.commands import app as commands
 from guiderail.studies.wildfire.evaluation.hivex.cards import read_card
 from guiderail.studies.wildfire.figures.plots import learning_curves

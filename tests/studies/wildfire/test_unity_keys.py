@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from guiderail.errors import GuiderailError
-from guiderail.pipeline.config import load_experiment
+from guiderail.pipeline.plan.config import load_experiment
 from guiderail.studies.wildfire.stages import STUDY
 from support import unity_stand_in
 from support.unity_stand_in import KEYS

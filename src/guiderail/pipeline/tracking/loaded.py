@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field
 
 from guiderail.io.files import digest
-from guiderail.pipeline.plan import Frozen, Recipe
+from guiderail.pipeline.plan.nodes import Frozen, Recipe
 from guiderail.pipeline.tracking.code import Tracker, package_of
 from guiderail.pipeline.tracking.syntax import read_source
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 import guiderail
 from guiderail.errors import GuiderailError
-from guiderail.pipeline.plan import Node
+from guiderail.pipeline.plan.nodes import Node
 from guiderail.pipeline.tracking.code import Tracker, content_digest, data_digest
 from guiderail.pipeline.tracking.loaded import Loaded, schema_digests
 from guiderail.pipeline.tracking.packages import COMPUTES_WITH, INERT, installed_module

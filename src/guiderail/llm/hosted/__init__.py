@@ -1,0 +1,1 @@
+"""A model behind an API: its keys, prices, servers and errors."""

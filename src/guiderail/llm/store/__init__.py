@@ -1,0 +1,1 @@
+"""Where answers are kept, found again and paid for."""

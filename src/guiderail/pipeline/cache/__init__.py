@@ -1,0 +1,1 @@
+"""What is done and what is stale: receipts, provenance and the store of finished runs."""

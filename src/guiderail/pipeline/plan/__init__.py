@@ -1,0 +1,1 @@
+"""From a project's config to its plan: the list of every stage, frozen as data."""

@@ -1,0 +1,1 @@
+"""What Snakemake, DVC and Slurm are told, and how their jobs are watched."""

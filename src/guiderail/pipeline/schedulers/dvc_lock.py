@@ -1,0 +1,119 @@
+"""Tells DVC what Snakemake has done, so that it has nothing to do again."""
+
+import logging
+import time
+from functools import cache
+from pathlib import Path
+
+from guiderail.errors import GuiderailError
+from guiderail.io.files import (
+    digest,
+    file_digest,
+    files_under,
+    json_text,
+    read_json,
+    write_atomic,
+    yaml_text,
+)
+from guiderail.io.locks import in_turn
+from guiderail.pipeline import layout
+from guiderail.pipeline.cache.receipts import survey
+from guiderail.pipeline.plan.nodes import Plan
+from guiderail.pipeline.schedulers import dvc_file
+
+OWN_FILES = "dvc.yaml and dvc.lock"  # the name of no stage
+SHORT_SECONDS, CLOCK_SECONDS = 30, 5  # a file server's clock may be that far out
+
+
+def _files_in(paths: list[Path]) -> list[Path]:
+    inside = (path / name for path in paths if path.is_dir() for name in files_under(path))
+    return [path for path in (*paths, *inside) if path.is_file() and path.suffix != ".pyc"]
+
+
+def still_holds(plan: Plan, made_at: float) -> bool:
+    """Whether planning again can be spared. Only a short call would notice the time it takes."""
+    return time.time() < made_at + SHORT_SECONDS and all(
+        path.stat().st_ctime < made_at - CLOCK_SECONDS
+        for path in _files_in(dvc_file.plan_inputs(plan))
+    )
+
+
+def _marks(plan: Plan) -> dict[str, str]:
+    """For each stage that is done, a digest of all that DVC records of it.
+
+    Only stages whose receipts hold: a bare `dvc commit` would bless stale outputs too.
+    """
+    digest_of = cache(file_digest)
+
+    def contents(*paths: Path) -> str:
+        return digest([(str(path), path.is_file() and digest_of(path)) for path in paths])
+
+    files = _files_in([*dvc_file.plan_inputs(plan), plan.results / "plan"])
+    # By size and time, as DVC first looks: data and a model's weights may be gigabytes.
+    marks = {"plan": digest([(str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in files])}
+    for id, status in survey(plan).items():
+        if status.done:
+            node = plan.nodes[id]
+            receipts = (plan.receipt(plan.nodes[stage]) for stage in (id, *node.needs.values()))
+            provenance = plan.folder(node) / layout.PROVENANCE
+            marks[id] = contents(*receipts, provenance, dvc_file.stage_file(plan, node))
+    path = dvc_file.dvc_path(plan.experiment)
+    return marks | {OWN_FILES: contents(path, path.with_suffix(".lock"))}
+
+
+def _noted(plan: Plan) -> Path:
+    return layout.STORE / "recorded" / f"{plan.experiment}.json"
+
+
+def unrecorded(plan: Plan) -> set[str]:
+    """The stages that may differ from dvc.lock. DVC itself takes seconds to say so."""
+    marks = _marks(plan)
+    try:
+        before = dict(read_json(_noted(plan)))
+    except (FileNotFoundError, ValueError, TypeError):
+        before = {}
+    changed = {id for id, mark in marks.items() if before.get(id) != mark}
+    return set(marks) if OWN_FILES in changed else changed
+
+
+def record(plan: Plan) -> None:
+    from dvc.exceptions import DvcException
+    from dvc.scm import SCMError
+
+    for name in ("dvc", "dvc_data", "dvc_objects"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    try:
+        with in_turn(layout.STORE / "locks" / "dvc", "another run to finish with DVC"):
+            dvc_file.refresh(plan)
+            if Path(".dvc").is_dir():
+                _commit(dvc_file.dvc_path(plan.experiment), unrecorded(plan))
+                write_atomic(_noted(plan), json_text(_marks(plan)))
+    except (DvcException, SCMError, OSError) as error:
+        raise GuiderailError(
+            f"DVC could not record the stages that finished ({error}). They are whole; "
+            f"mend that and run `guiderail plan {plan.experiment} --record`"
+        ) from None
+
+
+def _commit(path: Path, doubtful: set[str]) -> None:
+    """This writes the lock once. `dvc commit` takes seconds a stage."""
+    from dvc.dvcfile import load_file
+    from dvc.repo import Repo, lock_repo
+    from dvc.stage.serialize import to_lockfile
+
+    with Repo() as repo, lock_repo(repo):
+        file = load_file(repo, str(path))
+        stages = (file.stages[name] for name in file.stages if name in doubtful)
+        behind = [stage for stage in stages if stage.changed()]
+        for stage in behind:
+            stage.save()
+            stage.commit(relink=False)  # which would delete outputs, to copy them back
+            # DVC only logs a copy that fails.
+            for out in (out for out in stage.outs if out.changed_cache()):
+                raise OSError(f"{out} could not be copied to its cache; the disk may be full")
+        if behind:
+            # DVC's own writer parses the lock again, in pure Python, to keep its comments.
+            locked = {"schema": "2.0", "stages": {}} | file.lockfile_contents
+            for stage in behind:
+                locked["stages"] |= to_lockfile(stage)
+            write_atomic(path.with_suffix(".lock"), yaml_text(locked))
