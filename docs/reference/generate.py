@@ -19,14 +19,15 @@ from guiderail.cli import app
 from guiderail.llm.config import ModelConfig
 from guiderail.pipeline.plan.config import _Top
 from guiderail.pipeline.plan.registry import load_study
-from guiderail.study import Arm, FigureConfig, StudyConfig
+from guiderail.study import Arm, StudyConfig
+from guiderail.study.config import FigureConfig
 
 HERE = Path(__file__).parent
 STUDIES = ("gymnasium", "say_select", "hanabi", "wildfire", "excavation", "manipulation")
 MODULES = (
     *("envs", "envs.minigrid", "envs.mountain_car", "study", "guidance"),
     *("rl", "rl.loop", "rl.ppo", "rl.optimiser", "rl.networks", "rl.weights"),
-    *("report", "report.style", "stats", "io"),
+    *("report", "report.style", "io"),
 )
 PUBLIC = ("guiderail", *(f"guiderail.{name}" for name in MODULES))
 NOTICE = "<!-- generate.py writes this page from the code. Edit the code, and run it again. -->"
@@ -81,7 +82,7 @@ def described(name, thing, module):
     if not is_ours(thing):
         yield f"```python\n{definition(name, module)}\n```"
         return
-    if not inspect.isclass(thing) or "Args:" in (thing.__doc__ or ""):
+    if not inspect.isclass(thing) or takes_arguments(thing):
         yield f"```python\n{name}{signature(thing)}\n```"
     yield from docstring(thing)
     members = vars(thing).items() if inspect.isclass(thing) else ()
@@ -98,9 +99,20 @@ def described(name, thing, module):
             yield from docstring(method)
 
 
+def takes_arguments(kind):
+    """Whether a class is shown as a call. One with fields lists them as attributes instead."""
+    has_fields = dataclasses.is_dataclass(kind) or issubclass(kind, BaseModel | tuple)
+    is_called = "__init__" in vars(kind) and not getattr(kind, "_is_protocol", False)
+    return "Args:" in (kind.__doc__ or "") or (is_called and not has_fields)
+
+
 def signature(function):
-    """Without types, and without defaults that print differently in each process."""
+    """Without defaults that print differently in each process.
+
+    An argument has its type only if the docstring leaves it out, since the type then says all.
+    """
     words, starred = [], False
+    explained = entries(inspect.getdoc(function))
     for one in inspect.signature(function).parameters.values():
         if one.kind == one.KEYWORD_ONLY and not starred:
             words.append("*")
@@ -108,8 +120,19 @@ def signature(function):
         plain = isinstance(one.default, str | int | float | tuple | NoneType)
         default = "" if one.default is one.empty else f"={one.default!r}" if plain else "=..."
         stars = {one.VAR_POSITIONAL: "*", one.VAR_KEYWORD: "**"}.get(one.kind, "")
-        words += [stars + one.name + default] * (one.name not in ("self", "cls"))
+        if one.name in explained or one.annotation is one.empty:
+            typed = ""
+        else:
+            typed, default = f": {type_name(one.annotation)}", default.replace("=", " = ", 1)
+        if one.name not in ("self", "cls"):
+            words.append(stars + one.name + typed + default)
     return f"({', '.join(words)})"
+
+
+def type_name(annotation):
+    """As the source would write it, without the modules."""
+    text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+    return re.sub(r"\b(?:\w+\.)+(?=\w)|~", "", text)
 
 
 def docstring(thing):

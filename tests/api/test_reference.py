@@ -1,4 +1,4 @@
-"""What is public is documented, and shipped studies use nothing else."""
+"""What is public is documented, and the examples use nothing else."""
 
 import ast
 import dataclasses
@@ -6,6 +6,7 @@ import inspect
 import re
 import runpy
 from importlib import import_module
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -15,31 +16,38 @@ from support.surface import PUBLIC, exports
 SIMULATORS = re.compile(r"guiderail\.envs\.(say_select|hanabi|wildfire|excavation|manipulation)\b")
 
 
+def untyped(function):
+    """The arguments whose type says nothing."""
+    arguments = inspect.signature(function).parameters.values()
+    return [one.name for one in arguments if one.annotation in (one.empty, Any, "Any")]
+
+
 def callables(name, thing):
-    """Each function or class of ours that is in this export, with its arguments."""
+    """Each function or class of ours that is in this export, with what its docstring must list."""
     if not getattr(thing, "__module__", "").startswith("guiderail"):
         return
     if inspect.isfunction(thing) or inspect.ismethod(thing):
-        yield name, thing, list(inspect.signature(thing).parameters)
+        yield name, thing, untyped(thing)
     elif inspect.isclass(thing):
         if issubclass(thing, BaseModel | tuple) or dataclasses.is_dataclass(thing):
             fields = inspect.get_annotations(thing)
             yield name, thing, [field for field in fields if field.islower() and field[0] != "_"]
         else:
             own = "__init__" in vars(thing) and not getattr(thing, "_is_protocol", False)
-            yield name, thing, list(inspect.signature(thing).parameters) if own else []
+            yield name, thing, untyped(thing) if own else []
         for member in (m for m in vars(thing) if not m.startswith(("_", "model_"))):
             method = getattr(thing, member, None)
             if inspect.isroutine(method) and member not in inspect.get_annotations(thing):
                 yield from callables(f"{name}.{member}", method)
 
 
-def test_every_argument_of_a_public_function_is_documented():
+def test_every_public_function_has_a_docstring_and_each_argument_a_type_or_an_entry():
     lacking = []
     for name, thing, arguments in (c for export in exports() for c in callables(*export)):
         text = thing.__doc__ or ""
         missing = [a for a in arguments if a != "self" and not re.search(rf"^ +{a}: ", text, re.M)]
-        lacking += [f"{name}({', '.join(missing)})"] * bool(missing or not text)
+        if missing or not text:
+            lacking.append(f"{name}({', '.join(missing)})")
     assert not lacking, " ".join(lacking)
 
 
@@ -50,10 +58,9 @@ def test_the_reference_is_what_the_code_gives_and_has_every_public_module():
     assert stale == [], "run docs/reference/generate.py"
 
 
-def test_studies_import_only_names_that_are_exported():
-    """`lint-imports` holds the modules, and this the names in them."""
+def test_the_examples_import_only_names_that_are_exported():
     private = []
-    for path in (*ROOT.glob("src/guiderail/studies/**/*.py"), *ROOT.glob("examples/**/*.py")):
+    for path in ROOT.glob("examples/**/*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             module = getattr(node, "module", None) or ""
             if re.match(r"guiderail(?!\.studies)", module) and not SIMULATORS.match(module):

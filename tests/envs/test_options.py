@@ -13,7 +13,7 @@ from guiderail.api.models import plain_keys
 from guiderail.api.running import with_defaults
 from guiderail.api.user_code import Code
 from guiderail.guidance import Mechanism
-from guiderail.io import Documents
+from guiderail.io.yaml_file import Documents
 from guiderail.pipeline.plan.config import merge
 from guiderail.studies.gymnasium.config import GymnasiumConfig
 from guiderail.studies.gymnasium.guiding import advice_of

@@ -11,11 +11,21 @@ from support.surface import REQUIRED, surface
 pytestmark = pytest.mark.released
 
 
+def removed(changelog):
+    """The names that open an item: "- Removed: `a`", or "- Removed from `x`: `a`, `b` and `c`"."""
+    item = r"^- Removed(?: from `([\w.]+)`)?: ((?:`[\w.]+`(?:,\s+|\s+and\s+)?)+)"
+    return {
+        f"{module}.{name}".lstrip(".")
+        for module, names in re.findall(item, changelog, re.M)
+        for name in re.findall(r"`([\w.]+)`", names)
+    }
+
+
 @pytest.mark.parametrize("file", sorted(Path(__file__).parent.glob("*.txt")), ids=lambda p: p.stem)
 def test_nothing_public_is_gone_unless_the_changelog_says_so_or_is_newly_required(file):
     before, now = set(file.read_text().splitlines()), surface()
     gone = {line for line in before - now if not line.endswith(REQUIRED)}
-    told = set(re.findall(r"^- Removed: `([\w.]+)`", (ROOT / "CHANGELOG.md").read_text(), re.M))
+    told = removed((ROOT / "CHANGELOG.md").read_text())
     named = re.compile(rf"\b({'|'.join(map(re.escape, told))})\b")
     assert sorted(line for line in gone if not named.search(line)) == []
     required = (line.removesuffix(REQUIRED) for line in now - before if line.endswith(REQUIRED))

@@ -8,7 +8,7 @@ import pytest
 
 from guiderail.pipeline.plan.config import load_experiment
 from guiderail.pipeline.plan.planner import study_stages
-from guiderail.report import draw_curves
+from guiderail.report.curves import draw_curves
 from guiderail.study import DrawnArm, FigureSettings
 from support.project import shipped
 

@@ -11,7 +11,7 @@ from guiderail.io.files import read_json
 from guiderail.io.tables import write_table
 from guiderail.pipeline.plan.config import load_experiment
 from guiderail.pipeline.plan.planner import make_plan
-from guiderail.report import against
+from guiderail.report import sweep_plots
 from guiderail.report.terms import Axis
 from guiderail.stats.verdicts import SUMMARY
 from support.project import Project
@@ -163,7 +163,7 @@ def test_the_figure_places_each_arm_in_each_task(configure, tmp_path, key, marks
     ]
     write_table(tmp_path / "summary.csv", pd.DataFrame(rows, columns=SUMMARY))
     write_table(tmp_path / "guidance.csv", pd.DataFrame({"arm": list(swept.arms), "fidelity": 1}))
-    against.run(SimpleNamespace(settings=settings, inputs={"tables": tmp_path}, out=tmp_path))
+    sweep_plots.run(SimpleNamespace(settings=settings, inputs={"tables": tmp_path}, out=tmp_path))
     drawn = pd.read_csv(tmp_path / "figure.csv").set_index(["task", "arm"])
     ends = [("b", "model_lambda_0.01_gpt-4o"), ("b", "model_lambda_1_o3")]
     assert drawn.loc[ends, key].tolist() == marks

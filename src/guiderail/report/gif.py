@@ -7,7 +7,7 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw, ImageFont
 
 from guiderail.report import style
-from guiderail.report.terms import Look
+from guiderail.report.terms import FigureStyle
 
 DOTS_PER_INCH, GAP = 100, 4
 AT_THE_END = 2000  # milliseconds
@@ -29,7 +29,7 @@ class Reel(NamedTuple):
 def write_gif(
     path: Path,
     reels: Sequence[Reel],
-    look: Look,
+    look: FigureStyle,
     note: str,
     inks: Sequence[Sequence[int]],
     milliseconds: int,

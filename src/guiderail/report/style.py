@@ -24,19 +24,7 @@ from guiderail.report.terms import (
     named_as,
 )
 
-__all__ = [
-    "COLOURS",
-    "colour",
-    "drawing",
-    "drawing_to",
-    "grid_of",
-    "label",
-    "legend_above",
-    "line",
-    "panels",
-    "save_note",
-    "seeds_in_words",
-]
+__all__ = ["colour", "drawing", "label", "line"]
 
 FONT, FONT_SIZE = "DejaVu Sans", 9.0
 DOTS_PER_INCH = 200

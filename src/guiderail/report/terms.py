@@ -62,7 +62,7 @@ def named_as(guide: str, label: str) -> str:
     return label if kind in label.lower() else f"{label} ({kind})"
 
 
-class Look(Settings):
+class FigureStyle(Settings):
     """The size and font of a figure. What is not given is the figure's own choice.
 
     Attributes:
@@ -106,7 +106,7 @@ class DrawnArm(Settings):
     label: str | None = None
 
 
-class FigureSettings(Look):
+class FigureSettings(FigureStyle):
     """The settings of a figure stage.
 
     Attributes:

@@ -29,7 +29,7 @@ from guiderail.llm.prompt import read_prompt
 from guiderail.llm.question import Model, Question, Scores
 from guiderail.llm.replies import final_answer, final_object, final_option
 from guiderail.llm.transcript import usage_in
-from guiderail.report.terms import DrawnArm, FigureSettings, Look, Paper, Twin
+from guiderail.report.terms import DrawnArm, FigureSettings, FigureStyle, Paper, Twin
 from guiderail.stats.terms import ADVICE_TEXT, Comparison, Fidelity, Metric
 from guiderail.study.arms import Arm, NoisyArm, PriorArm, PromptsArm
 from guiderail.study.config import FigureConfig, StudyConfig
@@ -60,13 +60,13 @@ __all__ = [
     "Fidelity",
     "FigureConfig",
     "FigureSettings",
+    "FigureStyle",
     "Form",
     "GuiderailError",
     "Job",
     "KeyFaultError",
     "Kind",
     "Listed",
-    "Look",
     "Metric",
     "Model",
     "ModelConfig",

@@ -19,7 +19,14 @@ from pydantic import (
 from guiderail.errors import suggest
 from guiderail.io.settings import Count, KeyFaultError, Name, Settings, blaming, without_removed
 from guiderail.llm.config import Models
-from guiderail.report.terms import DrawnArm, FigureSettings, Look, arm_label, named_as, readable
+from guiderail.report.terms import (
+    DrawnArm,
+    FigureSettings,
+    FigureStyle,
+    arm_label,
+    named_as,
+    readable,
+)
 from guiderail.stats.design import MAX_SEEDS, Design, Looks, Margin
 from guiderail.study.arms import Arm, GuidesByKey, Point, label_of
 
@@ -28,7 +35,7 @@ SWEEP, FIDELITY = "sweep_", "fidelity"
 SECONDARY = "_secondary"  # ends the name of a figure of the arms that its twin leaves out
 
 
-class FigureConfig(Look):
+class FigureConfig(FigureStyle):
     """One entry under a study's key `figures`.
 
     Attributes:
@@ -382,7 +389,7 @@ class StudyConfig(Settings, Generic[A]):
             for arm, variant in self.variants.items()
             if listed in (arm, variant.listed)
         ]
-        look = figure.model_dump(include=set(Look.model_fields))
+        look = figure.model_dump(include=set(FigureStyle.model_fields))
         return FigureSettings(arms=tuple(drawn[arm] for arm in dict.fromkeys(chosen)), **look)
 
     def _usual_arms(self, figure: str) -> list[str]:

@@ -11,7 +11,7 @@ from guiderail.study.arms import label_of
 from guiderail.study.config import FIDELITY, SECONDARY, SWEEP, StudyConfig
 from guiderail.study.stages import Stage
 
-AGAINST = "guiderail.report.against:run"
+SWEEP_PLOT = "guiderail.report.sweep_plots:run"
 
 
 def figure_stages(
@@ -53,7 +53,7 @@ def results_figure(config: StudyConfig[Any], metric: Metric) -> Stage:
     return Stage(
         kind="figure",
         name="results",
-        run=AGAINST,
+        run=SWEEP_PLOT,
         settings=Axis(**dict(drawn), metric=metric, setting="arm", series=series),
         caption=f"For each arm, {counted}{metric.meaning}.",
     )
@@ -97,7 +97,7 @@ def sweep_stages(config: StudyConfig[Any], metrics: Sequence[Metric]) -> Iterato
         yield Stage(
             kind="figure",
             name=name,
-            run=AGAINST,
+            run=SWEEP_PLOT,
             settings=Axis(**dict(drawn), metric=metric, setting=setting, series=series),
             caption=f"A sweep: {readable(metric.name)} against {readable(setting)}{how}.",
         )

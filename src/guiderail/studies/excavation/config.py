@@ -6,6 +6,18 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from guiderail.envs.excavation.levels import SIZE, Level
+from guiderail.io.settings import (
+    AnyCase,
+    KeyFaultError,
+    Listed,
+    ProjectFile,
+    blaming,
+    checked_by,
+    checked_by_key,
+    renamed,
+    some_keys_of,
+)
+from guiderail.llm.config import Form
 from guiderail.studies.excavation.datasets import dataset
 from guiderail.studies.excavation.datasets.settings import Dataset
 from guiderail.studies.excavation.figures.settings import Film
@@ -25,22 +37,8 @@ from guiderail.studies.excavation.settings import (
     Stuck,
     Working,
 )
-from guiderail.study import (
-    AnyCase,
-    Count,
-    Form,
-    KeyFaultError,
-    Listed,
-    ProjectFile,
-    PromptsArm,
-    Settings,
-    StudyConfig,
-    blaming,
-    checked_by,
-    checked_by_key,
-    renamed,
-    some_keys_of,
-)
+from guiderail.study import Count, Settings, StudyConfig
+from guiderail.study.arms import PromptsArm
 
 FIGURES = {
     "completion": "Whole sites finished within the steps allowed, by level and arm.",

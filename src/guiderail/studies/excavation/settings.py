@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from guiderail.study import Count, Form, Settings, renamed
+from guiderail.io.settings import renamed
+from guiderail.llm.config import Form
+from guiderail.study import Count, Settings
 
 BACKEND = "jax"
 # Imported by name, so that they count only for the stages that ask a model.

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from guiderail.envs import CheckedEnv, Reader
+from guiderail.errors import GuiderailError
 from guiderail.guidance import Mechanism, Problem, mechanism_named
-from guiderail.io import json_text, read_json, write_atomic
+from guiderail.io.files import json_text, read_json, write_atomic
+from guiderail.report.terms import Twin
 from guiderail.rl import Coaching, Prior
 from guiderail.studies.gymnasium.settings import Advice, Guiding
-from guiderail.study import GuiderailError, Job, Model, Run, Twin, seed_folder
+from guiderail.study import Job, Model, Run, seed_folder
 
 FILE = "answers.json"
 

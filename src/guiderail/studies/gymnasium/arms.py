@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 from pydantic import Field, PrivateAttr
 
 from guiderail.guidance import Mechanism, QuestionForm, When, mechanism_named
+from guiderail.io.settings import ProjectFile
 from guiderail.studies.gymnasium.keys import (
     Calibration,
     Candidates,
@@ -16,7 +17,7 @@ from guiderail.studies.gymnasium.keys import (
     SweptOptions,
     Text,
 )
-from guiderail.study import PriorArm, ProjectFile
+from guiderail.study.arms import PriorArm
 
 # Only some mechanisms have a use for these.
 OF_MECHANISMS = (

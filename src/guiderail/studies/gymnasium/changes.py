@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from guiderail.report import Evidence, number
+from guiderail.report import Evidence
+from guiderail.report.display import number
 
 # By the column that holds the length of an episode that was cut.
 CUTS = {

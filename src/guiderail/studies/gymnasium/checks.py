@@ -5,11 +5,12 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from guiderail.errors import GuiderailError
 from guiderail.studies.gymnasium.arms import GymnasiumArm
 from guiderail.studies.gymnasium.config import GymnasiumConfig
 from guiderail.studies.gymnasium.guiding import advice_of
 from guiderail.studies.gymnasium.settings import Sampling
-from guiderail.study import GuiderailError, Question
+from guiderail.study import Question
 
 if TYPE_CHECKING:
     from guiderail.guidance import Mechanism, Situations

@@ -16,7 +16,16 @@ from pydantic import (
 
 from guiderail.envs import EnvSpec, Trainer, Words
 from guiderail.guidance import CALIBRATION, QuestionForm, Shaping, When
-from guiderail.io import Options
+from guiderail.io.options import Options
+from guiderail.io.settings import (
+    AnyCase,
+    KeyFaultError,
+    ProjectFile,
+    Share,
+    blaming,
+    changed,
+    without_removed,
+)
 from guiderail.rl import MlpSettings, PpoSettings
 from guiderail.studies.gymnasium import requirements
 from guiderail.studies.gymnasium.arms import GymnasiumArm
@@ -33,17 +42,7 @@ from guiderail.studies.gymnasium.keys import (
     either,
 )
 from guiderail.studies.gymnasium.settings import Sampling
-from guiderail.study import (
-    AnyCase,
-    Count,
-    KeyFaultError,
-    ProjectFile,
-    Share,
-    StudyConfig,
-    blaming,
-    changed,
-    without_removed,
-)
+from guiderail.study import Count, StudyConfig
 
 FIGURES = ("learning_curves", "results")
 MEASURES = ("stuck", "progress", "features")

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from guiderail.envs import CheckedEnv, OwnLimit, Reader, doubts, random_steps
+from guiderail.errors import GuiderailError
 from guiderail.guidance import Situations, random_episodes
-from guiderail.io import write_atomic
+from guiderail.io.files import write_atomic
 from guiderail.rl import Scales, Survey
 from guiderail.studies.gymnasium.settings import Sampling
 from guiderail.studies.gymnasium.success import Signs, UsualSuccess
-from guiderail.study import GuiderailError, Job, Settings
+from guiderail.study import Job, Settings
 
 FILE = "sample.json"
 TRIAL = 1000  # steps on which the user's functions are first tried

@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from guiderail.report import Evidence, number
-from guiderail.stats import contrast
+from guiderail.report import Evidence
+from guiderail.report.display import number
+from guiderail.stats.statistics import contrast
 from guiderail.studies.gymnasium.changes import changes
 
 CLEARLY = 0.001  # a p over episodes, which are not independent, so it is strict

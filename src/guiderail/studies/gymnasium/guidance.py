@@ -6,8 +6,11 @@ from functools import cache
 from typing import Any
 
 from guiderail.envs import CheckedEnv
+from guiderail.errors import GuiderailError
 from guiderail.guidance import Mechanism, Situations
-from guiderail.io import write_atomic, write_table
+from guiderail.io import write_table
+from guiderail.io.files import write_atomic
+from guiderail.stats.terms import ADVICE_TEXT
 from guiderail.studies.gymnasium.advising import (
     as_control,
     mechanism_of,
@@ -17,7 +20,7 @@ from guiderail.studies.gymnasium.advising import (
 )
 from guiderail.studies.gymnasium.datasets import read_sample
 from guiderail.studies.gymnasium.settings import Guidance
-from guiderail.study import ADVICE_TEXT, GuiderailError, Job, folders_by_seed, save_cases
+from guiderail.study import Job, folders_by_seed, save_cases
 
 
 def run(job: Job[Guidance], extra: Callable[[Any], dict[str, Any]] = lambda _: {}) -> None:

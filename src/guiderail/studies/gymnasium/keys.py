@@ -20,20 +20,19 @@ from pydantic import (
 )
 
 from guiderail.envs import EnvSpec
+from guiderail.errors import GuiderailError
 from guiderail.guidance import MECHANISMS, Expression, action_question, mechanism_named
-from guiderail.io import Options
-from guiderail.study import (
+from guiderail.io.options import Options
+from guiderail.io.settings import (
     AnyCase,
-    Count,
-    GuiderailError,
     OneOrMore,
     ProjectFile,
-    Settings,
     Share,
     blaming,
     checked_by,
     without_removed,
 )
+from guiderail.study import Count, Settings
 
 MAX_ACTIONS = 256
 MAX_GOALS = MAX_CANDIDATES = 32

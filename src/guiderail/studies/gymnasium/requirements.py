@@ -3,10 +3,11 @@
 from collections import defaultdict
 from typing import Any
 
+from guiderail.errors import suggest
 from guiderail.guidance import MECHANISMS, Mechanism
+from guiderail.io.settings import KeyFaultError
 from guiderail.studies.gymnasium.arms import OF_MECHANISMS, GymnasiumArm, title_of
 from guiderail.studies.gymnasium.keys import TaskKeys
-from guiderail.study import KeyFaultError, suggest
 
 MISSING = "is missing, or lacks a value"
 # One set of these may serve several calls, each with another mechanism, so none is refused.

@@ -5,8 +5,11 @@ from typing import Literal
 
 from guiderail.envs import EnvSpec, Trainer, Words, modules_of
 from guiderail.guidance import MECHANISMS, MechanismKeys, Shaping
+from guiderail.io.retired import retired
+from guiderail.io.settings import renamed
+from guiderail.report.terms import Twin
 from guiderail.rl import MlpSettings, PpoSettings
-from guiderail.study import Settings, Twin, renamed, retired
+from guiderail.study import Settings
 
 WEIGHTS, CURVE, TEST = "weights.safetensors", "curve.csv", "test.csv"  # of a trained run
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from guiderail.guidance import Mechanism
+from guiderail.io.settings import safe_name
 from guiderail.studies.gymnasium import checks
 from guiderail.studies.gymnasium.arms import GymnasiumArm, title_of
 from guiderail.studies.gymnasium.config import GymnasiumConfig
@@ -28,10 +29,9 @@ from guiderail.study import (
     against_controls,
     curves_figure,
     results_figure,
-    safe_name,
-    shared_guidance,
     train_and_evaluate,
 )
+from guiderail.study.standard import shared_guidance
 
 HERE = "guiderail.studies.gymnasium"
 _optional = partial(Metric, optional=True)

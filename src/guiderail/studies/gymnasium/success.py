@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from guiderail.envs import CheckedEnv
-from guiderail.io import write_atomic
+from guiderail.errors import GuiderailError
+from guiderail.io.files import write_atomic
 from guiderail.studies.gymnasium.settings import Success
-from guiderail.study import GuiderailError, Settings
+from guiderail.study import Settings
 
 FLAGS = ("is_success", "success")  # keys of the info
 LAST = "last:"  # before a key, where only an episode's last step counts

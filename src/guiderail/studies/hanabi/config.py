@@ -7,6 +7,22 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from guiderail.envs.hanabi.variants import VARIANTS, Hint, VariantName
+from guiderail.errors import GuiderailError, suggest
+from guiderail.io.settings import (
+    AnyCase,
+    KeyFaultError,
+    Name,
+    OneOrMore,
+    ProjectFile,
+    Rate,
+    Share,
+    blaming,
+    checked_by,
+    checked_by_key,
+    renamed,
+    some_keys_of,
+    without_removed,
+)
 from guiderail.studies.hanabi.evaluation.search.settings import Believing, Experiment, Searching
 from guiderail.studies.hanabi.guidance import questions
 from guiderail.studies.hanabi.guidance.descriptions import describe
@@ -16,28 +32,9 @@ from guiderail.studies.hanabi.guidance.told import read_instruction
 from guiderail.studies.hanabi.learning.header import read_header
 from guiderail.studies.hanabi.learning.pretrained.settings import Pattern, Pretrained
 from guiderail.studies.hanabi.settings import Network, Ppo, Q, Schedule
-from guiderail.study import (
-    AnyCase,
-    Count,
-    GuiderailError,
-    KeyFaultError,
-    Name,
-    OneOrMore,
-    ProjectFile,
-    PromptsArm,
-    Rate,
-    Settings,
-    Share,
-    StudyConfig,
-    blaming,
-    checked_by,
-    checked_by_key,
-    renamed,
-    some_keys_of,
-    suggest,
-    unguided_arms,
-    without_removed,
-)
+from guiderail.study import Count, Settings, StudyConfig
+from guiderail.study.arms import PromptsArm
+from guiderail.study.controls import unguided_arms
 
 FIGURES = {
     "learning_curves": "Greedy self-play as training goes on, from the start that all arms share.",

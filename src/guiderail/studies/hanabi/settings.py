@@ -6,7 +6,8 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from guiderail.envs.hanabi.variants import Hint, VariantName
-from guiderail.study import AnyCase, Count, OneOrMore, Rate, Settings, Share, renamed
+from guiderail.io.settings import AnyCase, OneOrMore, Rate, Share, renamed
+from guiderail.study import Count, Settings
 
 # A number, or several that each hold for an equal part of training.
 Schedule = Annotated[

@@ -8,12 +8,14 @@ from typer import Argument, Context, Option, Typer
 
 from guiderail.envs.manipulation.backends.installed import missing
 from guiderail.envs.manipulation.tasks import TASKS, Problem
-from guiderail.io import plain
+from guiderail.errors import GuiderailError, suggest
+from guiderail.io.text import plain
+from guiderail.llm.config import Form
 from guiderail.studies.manipulation.config import ManipulationConfig
 from guiderail.studies.manipulation.guidance.plan_file import Planned, read_plan, write_plan
 from guiderail.studies.manipulation.guidance.scripted import scripted_plan
 from guiderail.studies.manipulation.guidance.wording import INSTRUCTIONS
-from guiderail.study import Form, GuiderailError, Workspace, suggest
+from guiderail.study import Workspace
 
 app = Typer(help="Make, read and try plans for the robot arm.", no_args_is_help=True)
 

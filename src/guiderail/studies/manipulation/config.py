@@ -7,26 +7,24 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from guiderail.envs.manipulation.tasks import TASKS, Problem, TaskName
-from guiderail.studies.manipulation.guidance.plan_file import plan_files
-from guiderail.studies.manipulation.guidance.prompts import trial
-from guiderail.studies.manipulation.learning.settings import Learning
-from guiderail.studies.manipulation.settings import Asking
-from guiderail.study import (
+from guiderail.io.settings import (
     AnyCase,
-    Form,
     KeyFaultError,
     Listed,
-    ModelConfig,
     ProjectFile,
-    PromptsArm,
-    Settings,
-    StudyConfig,
     blaming,
     changed,
     checked_by,
     checked_by_key,
     some_keys_of,
 )
+from guiderail.llm.config import Form
+from guiderail.studies.manipulation.guidance.plan_file import plan_files
+from guiderail.studies.manipulation.guidance.prompts import trial
+from guiderail.studies.manipulation.learning.settings import Learning
+from guiderail.studies.manipulation.settings import Asking
+from guiderail.study import ModelConfig, Settings, StudyConfig
+from guiderail.study.arms import PromptsArm
 
 FIGURES = {
     "success": "Success and episode length, by task and arm.",

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from guiderail.report import readable
+from guiderail.report.terms import readable
 from guiderail.studies.manipulation.config import ManipulationConfig
 from guiderail.study import Paper
 

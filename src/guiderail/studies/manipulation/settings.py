@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from guiderail.envs.manipulation.tasks import Problem, TaskName
+from guiderail.llm.config import Form
 from guiderail.studies.manipulation.learning.settings import Budget, Clone, Ppo, Td3
-from guiderail.study import Form, Settings
+from guiderail.study import Settings
 
 # Imported by name, so that it counts only for the arms that ask a model.
 ASKING = "guiderail.studies.manipulation.guidance.asking"

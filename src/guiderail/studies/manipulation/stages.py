@@ -30,8 +30,8 @@ from guiderail.study import (
     against_controls,
     figure_stages,
     guidance_stage,
-    shared_guidance,
 )
+from guiderail.study.standard import shared_guidance
 
 HERE = "guiderail.studies.manipulation"
 

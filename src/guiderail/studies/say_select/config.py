@@ -5,10 +5,12 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from guiderail.guidance import Shaping
+from guiderail.io.settings import KeyFaultError, ProjectFile, checked_by
 from guiderail.studies.say_select.guidance.prior_file import read_prior
 from guiderail.studies.say_select.guidance.questions import questions
 from guiderail.studies.say_select.settings import Learner
-from guiderail.study import Count, KeyFaultError, PriorArm, ProjectFile, StudyConfig, checked_by
+from guiderail.study import Count, StudyConfig
+from guiderail.study.arms import PriorArm
 
 FIGURES = {
     "learning_curves": "Greedy play with the current tables, as training goes on.",

@@ -7,7 +7,8 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from guiderail.envs.say_select.convention import BALLS, CHOICES, NUMBERS, QUIT
 from guiderail.io import read_table
-from guiderail.report import draw_curves, style
+from guiderail.report import style
+from guiderail.report.curves import draw_curves
 from guiderail.study import FigureSettings, Job
 
 

@@ -6,7 +6,9 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from guiderail.guidance import Shaping
-from guiderail.study import Count, Settings, Share, Twin
+from guiderail.io.settings import Share
+from guiderail.report.terms import Twin
+from guiderail.study import Count, Settings
 
 
 class Learner(Settings):

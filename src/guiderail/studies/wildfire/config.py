@@ -10,6 +10,19 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from guiderail.envs.wildfire.tasks import Rewards, Task
+from guiderail.errors import suggest
+from guiderail.io.settings import (
+    AnyCase,
+    KeyFaultError,
+    Listed,
+    ProjectFile,
+    blaming,
+    changed,
+    checked_by,
+    checked_by_key,
+    some_keys_of,
+)
+from guiderail.llm.config import Form
 from guiderail.rl import PpoSettings
 from guiderail.studies.wildfire.evaluation.labels import RANDOM_PILOT, SCRIPTED_PILOT
 from guiderail.studies.wildfire.guidance import prompts
@@ -28,24 +41,8 @@ from guiderail.studies.wildfire.settings import (
     Unity,
     UnityKey,
 )
-from guiderail.study import (
-    AnyCase,
-    Count,
-    Form,
-    KeyFaultError,
-    Listed,
-    ModelConfig,
-    ProjectFile,
-    PromptsArm,
-    Settings,
-    StudyConfig,
-    blaming,
-    changed,
-    checked_by,
-    checked_by_key,
-    some_keys_of,
-    suggest,
-)
+from guiderail.study import Count, ModelConfig, Settings, StudyConfig
+from guiderail.study.arms import PromptsArm
 
 FIGURES = {
     "learning_curves": "Training episodes, with each arm's controller acting.",

@@ -6,8 +6,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from guiderail.envs.wildfire.tasks import TASKS, Rewards
+from guiderail.io.retired import retired
+from guiderail.io.settings import AnyCase
+from guiderail.llm.config import Form
+from guiderail.report.terms import Twin
 from guiderail.rl import PpoSettings
-from guiderail.study import AnyCase, Form, Settings, Twin, retired
+from guiderail.study import Settings
 
 HERE = "guiderail.studies.wildfire"
 SCRAMBLING = f"{HERE}.guidance.scrambling"

@@ -19,7 +19,8 @@ from guiderail.studies.wildfire.settings import (
     Scenario,
     Training,
 )
-from guiderail.study import Comparison, Kind, Stage, Study, against_controls, figure_stages
+from guiderail.study import Comparison, Stage, Study, against_controls, figure_stages
+from guiderail.study.stages import Kind
 
 
 def stages(config: WildfireConfig) -> list[Stage]:

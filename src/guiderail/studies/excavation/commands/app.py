@@ -8,13 +8,14 @@ from typing import Annotated
 from typer import Context, Option, Typer
 
 from guiderail.envs.excavation.levels import TERRA_LEVELS
+from guiderail.errors import GuiderailError
 from guiderail.studies.excavation.commands.original import OriginalConfig, model_of
 from guiderail.studies.excavation.config import MAX_MAPS, ExcavationArm, ExcavationConfig
 from guiderail.studies.excavation.datasets import dataset
 from guiderail.studies.excavation.datasets.stage import maps_of
 from guiderail.studies.excavation.learning.policy_file import FILE
 from guiderail.studies.excavation.settings import MAX_MACHINES, MAX_STEPS
-from guiderail.study import GuiderailError, Workspace, seed_folder
+from guiderail.study import Workspace, seed_folder
 
 app = Typer(help="Work sites with the planner, a policy, or the hybrid.", no_args_is_help=True)
 

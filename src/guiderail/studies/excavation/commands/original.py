@@ -7,11 +7,12 @@ from typing import Any
 from pydantic import Field
 
 from guiderail.envs.excavation.site import Map
-from guiderail.io import Documents
+from guiderail.errors import GuiderailError
+from guiderail.io.yaml_file import Documents
 from guiderail.studies.excavation.config import ExcavationArm, ExcavationConfig
 from guiderail.studies.excavation.figures.settings import Film
 from guiderail.studies.excavation.settings import Delegation, Machines, Stuck
-from guiderail.study import Count, GuiderailError, ModelConfig, Settings, Workspace
+from guiderail.study import Count, ModelConfig, Settings, Workspace
 
 PROVIDERS = {"gpt": "openai", "gemini": "gemini", "claude": "anthropic"}
 

@@ -9,15 +9,17 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from guiderail.envs.excavation import picture
-from guiderail.io import plain, write_table
-from guiderail.report import dollars, number
-from guiderail.stats import estimate
+from guiderail.io import write_table
+from guiderail.io.text import plain
+from guiderail.llm.transcript import usage_in
+from guiderail.report.display import dollars, number
+from guiderail.stats.statistics import estimate
 from guiderail.studies.excavation.commands.original import OriginalConfig
 from guiderail.studies.excavation.commands.trial import Trial
 from guiderail.studies.excavation.evaluation.episode import Episode
 from guiderail.studies.excavation.figures import animation
 from guiderail.studies.excavation.figures.settings import Film
-from guiderail.study import Look, Model, usage_in
+from guiderail.study import FigureStyle, Model
 
 SPREAD = ("coverage", "rounds", "path_efficiency", "workspace_efficiency")
 TRANSCRIPT = ".transcript.jsonl"
@@ -73,7 +75,7 @@ def _draw(episode: Episode, out: Path, original: OriginalConfig, film: Film) -> 
         image.save(out.with_suffix(".png"))
     if original.save_video:
         digs = {f"{level} {place}": (episode.snapshots, partition.regions)}
-        animation.write(out.with_suffix(".gif"), digs, film, Look())
+        animation.write(out.with_suffix(".gif"), digs, film, FigureStyle())
 
 
 def report(trial: Trial, asking: Asker | None, out: Path | None, original: OriginalConfig) -> None:

@@ -11,8 +11,9 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from guiderail.envs.excavation.levels import FOLDERS, MAX_SIZE, MIN_SIZE, TERRA_LEVELS
 from guiderail.envs.excavation.site import MAX_AXES, Map
-from guiderail.io import read_text
-from guiderail.study import GuiderailError, fault_in_words
+from guiderail.errors import GuiderailError
+from guiderail.io.settings import fault_in_words
+from guiderail.io.text import read_text
 
 LONE_TARGET = "image.npy"
 MAX_METADATA_BYTES = 1_000_000

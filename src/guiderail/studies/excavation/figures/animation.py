@@ -8,11 +8,12 @@ from PIL import Image
 
 from guiderail.envs.excavation import picture
 from guiderail.envs.excavation.site import Snapshot
-from guiderail.report import Reel, style, write_gif
+from guiderail.report import style
+from guiderail.report.gif import Reel, write_gif
 from guiderail.studies.excavation.evaluation import film
 from guiderail.studies.excavation.figures.settings import DigSettings, Film
 from guiderail.studies.excavation.guidance.partition import Region
-from guiderail.study import Job, Look
+from guiderail.study import FigureStyle, Job
 
 SIDE, MAX_FRAMES = 256, 200
 NOTE = "Purple is to dig, green dug, and blue a pile. A red arm is loaded. Outlines are regions."
@@ -37,7 +38,7 @@ def _reels(digs: Mapping[str, Dig], panel_per_region: bool) -> Iterator[Reel]:
 
 
 def write(
-    path: Path, digs: Mapping[str, Dig], settings: Film, look: Look, note: str = NOTE
+    path: Path, digs: Mapping[str, Dig], settings: Film, look: FigureStyle, note: str = NOTE
 ) -> None:
     reels, pause = list(_reels(digs, settings.panel_per_region)), round(1000 / settings.fps)
     write_gif(path, reels, look, note, picture.PALETTE.tolist(), pause, SIDE)

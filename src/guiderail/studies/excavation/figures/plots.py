@@ -13,7 +13,8 @@ from matplotlib.ticker import EngFormatter
 from guiderail.envs.excavation import picture
 from guiderail.envs.excavation.site import Map
 from guiderail.io import read_table
-from guiderail.report import readable, style
+from guiderail.report import style
+from guiderail.report.terms import readable
 from guiderail.studies.excavation.datasets.dataset import read_level
 from guiderail.studies.excavation.guidance.partition import shares
 from guiderail.studies.excavation.guidance.partitions_file import read_partitions

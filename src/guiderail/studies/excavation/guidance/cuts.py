@@ -6,6 +6,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from guiderail.envs.excavation.site import Map
+from guiderail.errors import GuiderailError
 from guiderail.studies.excavation.guidance.partition import (
     FAIR,
     Partition,
@@ -17,7 +18,6 @@ from guiderail.studies.excavation.guidance.partition import (
     trimmed,
 )
 from guiderail.studies.excavation.settings import Limits
-from guiderail.study import GuiderailError
 
 DRAWS = 100
 SKEWS = (2.3, 1, 0.32)  # a cut in two leaves a fifth, half or four fifths of the work before it

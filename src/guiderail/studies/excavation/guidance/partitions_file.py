@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from guiderail.io import json_text, read_json, write_atomic
+from guiderail.errors import GuiderailError
+from guiderail.io.files import json_text, read_json, write_atomic
 from guiderail.studies.excavation.guidance.partition import Partition, Region
-from guiderail.study import GuiderailError
 
 FILE, FORMAT = "partitions.json", 1
 

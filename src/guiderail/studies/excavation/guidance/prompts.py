@@ -14,7 +14,10 @@ from guiderail.envs.excavation import picture
 from guiderail.envs.excavation.levels import MIN_SIZE
 from guiderail.envs.excavation.machine import ACTIONS, DIRECTIONS
 from guiderail.envs.excavation.site import Box, Map, Snapshot
-from guiderail.io import read_text
+from guiderail.errors import GuiderailError
+from guiderail.io.text import read_text
+from guiderail.llm.config import Form
+from guiderail.llm.prompt import read_prompt
 from guiderail.studies.excavation.evaluation.stuck import REASONS, Reason
 from guiderail.studies.excavation.guidance import words
 from guiderail.studies.excavation.guidance.cuts import Cuts
@@ -22,7 +25,7 @@ from guiderail.studies.excavation.guidance.moment import Glance, Moment
 from guiderail.studies.excavation.guidance.partition import Region, centred, told_shares
 from guiderail.studies.excavation.guidance.words import WHEREABOUTS, Whereabouts
 from guiderail.studies.excavation.settings import Asking, Delegation, Limits, Mode
-from guiderail.study import Form, GuiderailError, Question, read_prompt
+from guiderail.study import Question
 
 WHO: dict[Mode, str] = {"driver": "autopilot", "operator": "operator", "intervention": "rescue"}
 DEEDS = ("forward", "back", "turn right", "turn left", "swing right", "swing left", "bucket")

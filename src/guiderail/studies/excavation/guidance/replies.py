@@ -9,9 +9,10 @@ from typing import Any
 from pydantic import BaseModel, Field, StrictInt, TypeAdapter, ValidationError
 
 from guiderail.envs.excavation.machine import BUCKET, DIRECTIONS, WAIT
+from guiderail.io.settings import fault_in_words
+from guiderail.llm.replies import final_option
 from guiderail.studies.excavation.guidance.partition import Region
 from guiderail.studies.excavation.settings import Mode
-from guiderail.study import fault_in_words, final_option
 
 MAX_LETTERS = 20_000
 LIST_OF_REGIONS = re.compile(r"\[\s*+\{.*?\}\s*+,?\s*+\]", re.DOTALL)

@@ -14,6 +14,7 @@ from guiderail.envs.excavation.machine import WAIT
 from guiderail.envs.excavation.rewards import shaped_reward
 from guiderail.envs.excavation.rules import State
 from guiderail.envs.excavation.training_maps import TrainingMaps
+from guiderail.errors import GuiderailError
 from guiderail.rl import loop, optimiser, ppo
 from guiderail.rl.loop import Scalars
 from guiderail.rl.optimiser import TrainState
@@ -24,7 +25,7 @@ from guiderail.studies.excavation.learning.policy_file import FILE
 from guiderail.studies.excavation.learning.scripted.planner import Planner, Scene
 from guiderail.studies.excavation.learning.scripted.scenes import scene_of
 from guiderail.studies.excavation.learning.settings import Cloning, Network
-from guiderail.study import GuiderailError, Job, Run
+from guiderail.study import Job, Run
 
 NUM_ENVS, LONGEST = 64, 250  # steps; a longer episode is one in which the planner is lost
 

@@ -4,8 +4,9 @@ from typing import Any
 
 from guiderail.envs.excavation.levels import SIZE
 from guiderail.envs.excavation.training_maps import TrainingMaps, training_maps
+from guiderail.errors import GuiderailError
 from guiderail.studies.excavation.datasets.dataset import read_level
-from guiderail.study import GuiderailError, Job
+from guiderail.study import Job
 
 
 def maps_for(job: Job[Any], seed: int) -> TrainingMaps:

@@ -8,10 +8,11 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from guiderail.io import Call, read_pickle
+from guiderail.errors import GuiderailError
+from guiderail.io.pickles import Call, read_pickle
 from guiderail.rl.weights import read_header
 from guiderail.studies.excavation.learning.settings import Network
-from guiderail.study import GuiderailError, Settings
+from guiderail.study import Settings
 
 FILE, KEY = "policy.safetensors", "guiderail.excavation"
 PICKLES = (".pkl", ".pickle")

@@ -6,8 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from guiderail.envs.excavation.levels import Level
+from guiderail.io.settings import AnyCase, KeyFaultError, Rate, renamed
 from guiderail.rl import OptimiserSettings, PpoSettings
-from guiderail.study import AnyCase, Count, KeyFaultError, Rate, Settings, renamed
+from guiderail.study import Count, Settings
 
 MAX_BATCH = 2_000_000  # steps; each is kept, in 1 to 4 kB
 

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from guiderail.errors import GuiderailError
 from guiderail.studies.hanabi.commands.people import commands as people
 from guiderail.studies.hanabi.commands.players import WHO, named_players
 from guiderail.studies.hanabi.config import MAX_GAMES
 from guiderail.studies.hanabi.evaluation.search import commands as search
-from guiderail.study import GuiderailError
 
 PICTURES = (".png", ".pdf")
 
@@ -28,7 +28,7 @@ def evaluate(a: Who, b: Other = None, games: Games = 5000) -> None:
     variant, pair = named_players(a, b or a)
     import pandas as pd
 
-    from guiderail.io import csv_text
+    from guiderail.io.tables import csv_text
     from guiderail.studies.hanabi.evaluation import matches
 
     found = matches.match(variant, pair[0], pair[1], games)
@@ -52,7 +52,7 @@ def action_matrix(
     if output and output.suffix.lower() not in PICTURES:
         raise GuiderailError(f"{output}: --output should end in {' or '.join(PICTURES)}")
     variant, pair = named_players(a, b or a)
-    from guiderail.io import csv_text
+    from guiderail.io.tables import csv_text
     from guiderail.studies.hanabi.evaluation import matches
 
     counts = matches.action_counts(variant, matches.match(variant, pair[0], pair[1], games).games)

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from guiderail.envs.hanabi.variants import VARIANTS, Hint, Variant
+from guiderail.errors import GuiderailError
 from guiderail.studies.hanabi.learning import header
-from guiderail.study import GuiderailError
 
 if TYPE_CHECKING:
     from guiderail.studies.hanabi.learning.agents import Player

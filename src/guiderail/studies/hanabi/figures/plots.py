@@ -6,7 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 
 from guiderail.io import read_table
-from guiderail.report import draw_curves, style
+from guiderail.report import style
+from guiderail.report.curves import draw_curves
 from guiderail.study import FigureSettings, Job
 
 TOP_SCORE = 25

@@ -5,7 +5,7 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from guiderail.envs.hanabi.variants import VARIANTS, Kind, Move, Variant, VariantName
-from guiderail.io import json_text, read_json, write_atomic
+from guiderail.io.files import json_text, read_json, write_atomic
 from guiderail.study import Job, Settings
 
 FORMAT = 1

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from guiderail.envs.hanabi.variants import COLOUR_LETTERS, Move, Variant
-from guiderail.io import read_pickle, read_user_table, write_atomic
+from guiderail.errors import GuiderailError
+from guiderail.io.files import write_atomic
+from guiderail.io.pickles import read_pickle
+from guiderail.io.user_table import read_user_table
 from guiderail.studies.hanabi.guidance.told import LABELS, PRIOR
-from guiderail.study import GuiderailError
 
 Prior = Sequence[Sequence[float]]
 

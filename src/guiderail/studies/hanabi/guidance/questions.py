@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from guiderail.envs.hanabi.variants import KINDS, Move, Variant
+from guiderail.errors import GuiderailError
+from guiderail.llm.prompt import read_prompt
 from guiderail.studies.hanabi.guidance.descriptions import Descriptions
-from guiderail.study import Case, GuiderailError, Question, Scores, read_prompt
+from guiderail.study import Case, Question, Scores
 
 YES_NO = ("yes", "no")
 HINTS = ("colour", "rank")

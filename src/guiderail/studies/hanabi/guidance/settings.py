@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from guiderail.envs.hanabi.variants import Hint, VariantName
+from guiderail.report.terms import Twin
 from guiderail.studies.hanabi.guidance.questions import Form
-from guiderail.study import Settings, Twin
+from guiderail.study import Settings
 
 
 class Guidance(Settings):

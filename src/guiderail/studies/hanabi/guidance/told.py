@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from guiderail.io import read_text
-from guiderail.study import GuiderailError
+from guiderail.errors import GuiderailError
+from guiderail.io.text import read_text
 
 PRIOR = "prior.csv"
 LABELS = ("row", "last_action", "touched_mask")  # its first columns: which last move a row is for

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Literal
 
 from guiderail.envs.hanabi.variants import VariantName
+from guiderail.errors import GuiderailError
 from guiderail.rl import weights
 from guiderail.studies.hanabi.settings import Network
-from guiderail.study import GuiderailError, Settings
+from guiderail.study import Settings
 
 FILE = "weights.safetensors"
 KEY = "guiderail.hanabi"

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from guiderail.errors import GuiderailError
 from guiderail.io import write_table
 from guiderail.studies.hanabi.guidance.told import load_prior, read_instruction
 from guiderail.studies.hanabi.learning import header
 from guiderail.studies.hanabi.learning.training import learn
 from guiderail.studies.hanabi.learning.weights import load_agent, save_agent
 from guiderail.studies.hanabi.settings import Training
-from guiderail.study import GuiderailError, Job, Run, folder_for
+from guiderail.study import Job, Run, folder_for
 
 
 def run(job: Job[Training]) -> None:

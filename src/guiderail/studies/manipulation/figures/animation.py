@@ -9,10 +9,11 @@ from PIL import Image
 
 from guiderail.envs.manipulation.backends.opening import sapien_scene
 from guiderail.envs.manipulation.tasks import Problem
-from guiderail.report import Reel, style, write_gif
+from guiderail.report import style
+from guiderail.report.gif import Reel, write_gif
 from guiderail.studies.manipulation.evaluation.film import Film, films_in
 from guiderail.studies.manipulation.figures.settings import Drawing
-from guiderail.study import Job, Look
+from guiderail.study import FigureStyle, Job
 
 SIDE, EVERY, MILLISECONDS = 256, 3, 150  # a frame each three steps plays at the true speed
 INKS = 254
@@ -40,7 +41,7 @@ def films(job: Job[Drawing]) -> None:
         blank = Reel(1, lambda *_: ("", Image.new("RGB", (1, 1), "white")))
         note = NO_RENDERER if recorded else NO_EPISODE
         style.save_note(job.out, note, drawn=False)
-        return write_gif(job.out / "figure.gif", [blank], Look(), note, [], MILLISECONDS, 1)
+        return write_gif(job.out / "figure.gif", [blank], FigureStyle(), note, [], MILLISECONDS, 1)
     # SAPIEN keeps its shaders only while a scene that has used them lives. A software device
     # takes far longer to compile them than to draw a film.
     keeper = sapien_scene(next(iter(recorded)), renderer)
@@ -67,7 +68,7 @@ def _replay(film: Film, renderer: str) -> list[Image.Image]:
     return [Image.fromarray(frame) for frame in frames]
 
 
-def _write(path: Path, shots: Sequence[Shots], look: Look, note: str) -> None:
+def _write(path: Path, shots: Sequence[Shots], look: FigureStyle, note: str) -> None:
     def reel(title: str, frames: list[Image.Image]) -> Reel:
         return Reel(len(frames), lambda at, side: (title, frames[at].resize((side, side))))
 

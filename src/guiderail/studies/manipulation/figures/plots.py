@@ -11,7 +11,7 @@ from matplotlib.ticker import EngFormatter
 from guiderail.envs.manipulation.tasks import Problem
 from guiderail.io import read_table
 from guiderail.report import style
-from guiderail.stats import estimate
+from guiderail.stats.statistics import estimate
 from guiderail.studies.manipulation.figures.settings import Drawing
 from guiderail.study import DrawnArm, Job
 

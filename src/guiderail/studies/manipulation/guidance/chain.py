@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from guiderail.envs.manipulation.tasks import TASKS, Task
+from guiderail.io.settings import fault_in_words
 from guiderail.studies.manipulation.guidance.plan import Plan, Step
 from guiderail.studies.manipulation.guidance.plan_file import Exchange, Planned
 from guiderail.studies.manipulation.guidance.prompts import question
-from guiderail.study import Model, Question, Scores, fault_in_words
+from guiderail.study import Model, Question, Scores
 
 SUB_TASKS, PRIMITIVES, MODES, GOALS = "sub-tasks", "primitives", "modes", "goal poses"
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from guiderail.report import readable
+from guiderail.report.terms import readable
 from guiderail.studies.manipulation.guidance.chain import Chain
 from guiderail.studies.manipulation.guidance.fidelity import steps_right
 from guiderail.studies.manipulation.guidance.plan import Pick, Plan, Step

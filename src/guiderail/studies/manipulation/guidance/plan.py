@@ -11,7 +11,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from guiderail.envs.manipulation.geometry import WORLD, Array, Pose, X, Z, product, turn_by
 from guiderail.envs.manipulation.tasks import TASKS, Task, TaskName
-from guiderail.study import AnyCase, KeyFaultError, Settings, suggest
+from guiderail.errors import suggest
+from guiderail.io.settings import AnyCase, KeyFaultError
+from guiderail.study import Settings
 
 MAX_OFFSET, MAX_MODES, PARALLEL_DEGREES = 0.5, 8, 10
 

@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Literal, Self
 
 from guiderail.envs.manipulation.tasks import TASKS, TaskName
-from guiderail.io import Documents, json_text, write_atomic
+from guiderail.errors import GuiderailError
+from guiderail.io.files import json_text, write_atomic
+from guiderail.io.yaml_file import Documents
 from guiderail.studies.manipulation.guidance.plan import Plan
-from guiderail.study import GuiderailError, Settings
+from guiderail.study import Settings
 
 ENDINGS = (".json", ".yaml", ".yml")
 

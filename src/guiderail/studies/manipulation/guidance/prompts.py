@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from guiderail.envs.manipulation.tasks import TASKS
+from guiderail.llm.prompt import read_prompt
 from guiderail.studies.manipulation.guidance.options import Options
 from guiderail.studies.manipulation.guidance.wording import INSTRUCTIONS, LOOKS, THINGS
-from guiderail.study import Question, read_prompt
+from guiderail.study import Question
 
 VALUES = {  # besides `instruction`, `scene`, `looks` and `options`
     "sub_tasks": (),

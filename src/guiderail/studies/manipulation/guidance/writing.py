@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
+from guiderail.io.settings import AnyCase, KeyFaultError, fault_in_words
+from guiderail.llm.replies import final_object
 from guiderail.studies.manipulation.guidance.chain import (
     GOALS,
     MODES,
@@ -28,7 +30,7 @@ from guiderail.studies.manipulation.guidance.plan import (
     check_step,
 )
 from guiderail.studies.manipulation.guidance.wording import INSTRUCTIONS
-from guiderail.study import AnyCase, KeyFaultError, Settings, fault_in_words, final_object
+from guiderail.study import Settings
 
 MAX_TOKENS = 600
 

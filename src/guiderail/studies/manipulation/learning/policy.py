@@ -10,9 +10,10 @@ import numpy as np
 import safetensors.numpy
 
 from guiderail.envs.manipulation.geometry import Array
-from guiderail.io import write_atomic
+from guiderail.errors import GuiderailError
+from guiderail.io.files import write_atomic
 from guiderail.rl.weights import read_header
-from guiderail.study import GuiderailError, Settings
+from guiderail.study import Settings
 
 FILE, KEY = "policy.safetensors", "manipulation"
 CLIP, EPSILON = 5, 1e-8  # as skrl standardises

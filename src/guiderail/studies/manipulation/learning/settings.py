@@ -4,7 +4,8 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.study import Count, KeyFaultError, Rate, Settings, Share, renamed
+from guiderail.io.settings import KeyFaultError, Rate, Share, renamed
+from guiderail.study import Count, Settings
 
 Widths = Annotated[
     tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(min_length=1, max_length=8)

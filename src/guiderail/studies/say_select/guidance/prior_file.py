@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from guiderail.envs.say_select.convention import NUMBERS
-from guiderail.io import read_user_table, write_atomic
-from guiderail.study import GuiderailError
+from guiderail.errors import GuiderailError
+from guiderail.io.files import write_atomic
+from guiderail.io.user_table import read_user_table
 
 COLUMNS = ["quit", *(f"pick_{ball}" for ball in NUMBERS)]
 

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from guiderail.envs.say_select.convention import CHOICES, NUMBERS
-from guiderail.study import GuiderailError, Question, read_prompt
+from guiderail.errors import GuiderailError
+from guiderail.llm.prompt import read_prompt
+from guiderail.study import Question
 
 
 def questions(prompt: Path) -> list[Question]:

@@ -10,7 +10,8 @@ from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
-from guiderail.io import plain
+from guiderail.errors import GuiderailError
+from guiderail.io.text import plain
 from guiderail.studies.wildfire.commands.console.setup import SCRIPTED, STUDY, Setup, new_log
 from guiderail.studies.wildfire.config import WildfireConfig
 from guiderail.studies.wildfire.guidance.orders.cases import Case, accuracy
@@ -18,7 +19,7 @@ from guiderail.studies.wildfire.guidance.orders.json_lines import read_json_line
 from guiderail.studies.wildfire.guidance.orders.log import read_orders
 from guiderail.studies.wildfire.guidance.orders.mediator import Helper, mediate
 from guiderail.studies.wildfire.guidance.prompts import Prompts
-from guiderail.study import GuiderailError, Workspace
+from guiderail.study import Workspace
 
 app = Typer(help="Give orders to water bombers, and read HIVEX's results.", no_args_is_help=True)
 
@@ -128,7 +129,7 @@ def replay(
     no_model: NoModel = False,
 ) -> None:
     """Fly a test again with the orders of a log, and print its episodes as CSV."""
-    from guiderail.io import csv_text
+    from guiderail.io.tables import csv_text
     from guiderail.studies.wildfire.commands.console import session
     from guiderail.studies.wildfire.guidance.person import replaying
 
@@ -153,7 +154,7 @@ def best(
     """Print, as CSV, the best run of each task and level by HIVEX's rule, with its statistics."""
     import pandas as pd
 
-    from guiderail.io import csv_text
+    from guiderail.io.tables import csv_text
     from guiderail.studies.wildfire.evaluation.hivex.best import best_models
     from guiderail.studies.wildfire.evaluation.hivex.cards import read_card
     from guiderail.studies.wildfire.evaluation.hivex.outside import write_cards

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from guiderail.envs.wildfire.island import region_at
-from guiderail.io import read_table, write_atomic
+from guiderail.io import read_table
+from guiderail.io.files import write_atomic
 from guiderail.studies.wildfire.evaluation.film import Film
 from guiderail.studies.wildfire.evaluation.labels import HELP_OFF, HELP_ON
 from guiderail.studies.wildfire.evaluation.testing import fly_test, of_run

@@ -8,7 +8,8 @@ from guiderail.envs.wildfire import picture
 from guiderail.envs.wildfire.frame import Frame
 from guiderail.envs.wildfire.picture import INKS
 from guiderail.io import read_arrays, read_table
-from guiderail.report import Reel, style, write_gif
+from guiderail.report import style
+from guiderail.report.gif import Reel, write_gif
 from guiderail.studies.wildfire.evaluation.labels import HELP_OFF, HELP_ON
 from guiderail.study import FigureSettings, Job
 

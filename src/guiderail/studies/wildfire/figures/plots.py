@@ -6,8 +6,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from guiderail.io import read_table
-from guiderail.report import draw_curves, readable, style
-from guiderail.stats import estimate
+from guiderail.report import style
+from guiderail.report.curves import draw_curves
+from guiderail.report.terms import readable
+from guiderail.stats.statistics import estimate
 from guiderail.studies.wildfire.evaluation.labels import (
     HELP_OFF,
     HELP_ON,

@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from guiderail.envs.wildfire.island import REGIONS, region_at
+from guiderail.llm.cases import question_key
+from guiderail.llm.config import Form
+from guiderail.llm.prompt import read_prompt
 from guiderail.studies.wildfire.guidance.orders.scene import Plane, Scene
 from guiderail.studies.wildfire.guidance.reports import Report
 from guiderail.studies.wildfire.settings import Control
-from guiderail.study import Form, Question, question_key, read_prompt
+from guiderail.study import Question
 
 STRATEGY_TOKENS, TOKENS_A_PLANE = 136, 20
 MEANINGS = ("fire", "village", "other")

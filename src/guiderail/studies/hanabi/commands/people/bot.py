@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from guiderail.io import plain
+from guiderail.errors import GuiderailError
+from guiderail.io.text import plain
 from guiderail.studies.hanabi.commands.people import protocol
 from guiderail.studies.hanabi.commands.people.live_game import FULL, LiveGame
 from guiderail.studies.hanabi.commands.people.protocol import AtTable, Init, Table, objection
 from guiderail.studies.hanabi.commands.people.record import NO_VARIANT, live_action
 from guiderail.studies.hanabi.commands.people.thinking import next_move
 from guiderail.studies.hanabi.learning.agents import Player
-from guiderail.study import GuiderailError
 
 SEVERAL_TABLES = "Bot-"  # the server lets only such names sit at more than one
 MAX_CHAT = 300  # letters

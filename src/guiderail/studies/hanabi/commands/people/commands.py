@@ -13,10 +13,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from guiderail.io import json_text, write_atomic
+from guiderail.errors import GuiderailError
+from guiderail.io.files import json_text, write_atomic
 from guiderail.studies.hanabi.commands.people import record
 from guiderail.studies.hanabi.commands.players import WHO, instruction_of, named_players
-from guiderail.study import GuiderailError
 
 PASSWORD = "HANAB_LIVE_PASSWORD"
 

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from guiderail.io import plain
+from guiderail.errors import GuiderailError
+from guiderail.io.text import plain
 from guiderail.studies.hanabi.commands.people.bot import Bot
-from guiderail.study import GuiderailError
 
 PAUSE_SECONDS = 1 / 80  # after each message; the server bans whoever keeps above 100 a second
 FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0  # seconds before connecting again

@@ -8,7 +8,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError
 
 from guiderail.envs.hanabi.variants import RANKS, VARIANTS, Move, Variant, VariantName
-from guiderail.study import GuiderailError, Settings, fault_in_words
+from guiderail.errors import GuiderailError
+from guiderail.io.settings import fault_in_words
+from guiderail.study import Settings
 
 LOG = Path("logs/hanabi/games.jsonl")
 MAX_MOVES = 100  # no game has more than 89

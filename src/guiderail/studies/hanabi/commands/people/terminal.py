@@ -15,7 +15,7 @@ from rich.theme import Theme
 from guiderail.envs.hanabi import rules
 from guiderail.envs.hanabi.rules import MOVER, NONE, WAITER, Hands, State
 from guiderail.envs.hanabi.variants import RANKS, Move, Variant
-from guiderail.io import plain
+from guiderail.io.text import plain
 from guiderail.studies.hanabi.commands.people.record import COLOURS
 from guiderail.studies.hanabi.commands.people.thinking import next_move
 from guiderail.studies.hanabi.learning.agents import Player

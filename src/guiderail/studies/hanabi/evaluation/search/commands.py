@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
+from guiderail.errors import GuiderailError
 from guiderail.studies.hanabi.commands.people.commands import Checkpoint, require_writable
 from guiderail.studies.hanabi.commands.players import SCRIPTED, named_players
 from guiderail.studies.hanabi.config import HanabiConfig
-from guiderail.study import GuiderailError
 
 STUDY = "hanabi"
 
@@ -31,7 +31,7 @@ def belief(
     config: HanabiConfig = context.obj.config(STUDY, experiment)
     variant, (policy,) = named_players(checkpoint)
     require_writable(output)
-    from guiderail.io import csv_text
+    from guiderail.io.tables import csv_text
     from guiderail.studies.hanabi.evaluation.search import lone
 
     model = lone.train_belief(variant, policy, config.belief, seed, output)
@@ -52,7 +52,7 @@ def search(
     belief, names = belief.resolve(), [_resolved(checkpoint), _resolved(partner or checkpoint)]
     config: HanabiConfig = context.obj.config(STUDY, experiment)
     variant, (policy, other) = named_players(*names)
-    from guiderail.io import csv_text
+    from guiderail.io.tables import csv_text
     from guiderail.studies.hanabi.evaluation.search import lone
 
     model, deals = lone.named_belief(belief, variant), deals or config.search.deals

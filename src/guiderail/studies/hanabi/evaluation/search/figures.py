@@ -7,7 +7,7 @@ import pandas as pd
 
 from guiderail.io import read_table
 from guiderail.report import style
-from guiderail.stats import estimate
+from guiderail.stats.statistics import estimate
 from guiderail.study import DrawnArm, FigureSettings, Job
 
 WAYS = {"alone": "no search", "with_prior": "the prior, no search", "search": "search"}

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from guiderail.envs.hanabi.variants import Variant
-from guiderail.io import digest
-from guiderail.stats import estimate
+from guiderail.errors import GuiderailError
+from guiderail.io.files import digest
+from guiderail.stats.statistics import estimate
 from guiderail.studies.hanabi.evaluation import matches
 from guiderail.studies.hanabi.evaluation.search import belief_training, trials
 from guiderail.studies.hanabi.evaluation.search.belief import Belief, load_belief, save_belief
 from guiderail.studies.hanabi.evaluation.search.settings import Believing, Sparta
 from guiderail.studies.hanabi.evaluation.search.sparta import Searcher
 from guiderail.studies.hanabi.learning.agents import Player
-from guiderail.study import GuiderailError
 
 
 class _Place(NamedTuple):

@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from guiderail.envs.hanabi.variants import VariantName
-from guiderail.study import AnyCase, Count, KeyFaultError, Rate, Settings, Share, renamed
+from guiderail.io.settings import AnyCase, KeyFaultError, Rate, Share, renamed
+from guiderail.study import Count, Settings
 
 Experiment = Annotated[Literal["self", "adaptation"], AnyCase]
 Games = Annotated[int, Field(ge=1, le=100_000)]

@@ -8,8 +8,8 @@ from pathlib import Path, PureWindowsPath
 import gdown
 from gdown.exceptions import DownloadError
 
+from guiderail.errors import GuiderailError
 from guiderail.studies.hanabi.learning.pretrained.settings import Source
-from guiderail.study import GuiderailError
 
 MEGABYTE = 1_000_000
 MAX_MEMBERS = 100_000

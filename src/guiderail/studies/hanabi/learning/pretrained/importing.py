@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from guiderail.errors import GuiderailError
 from guiderail.io import read_table, write_table
 from guiderail.studies.hanabi.evaluation.search import belief
 from guiderail.studies.hanabi.guidance.told import read_instruction
@@ -16,7 +17,7 @@ from guiderail.studies.hanabi.learning.pretrained import archive
 from guiderail.studies.hanabi.learning.pretrained.networks import imported
 from guiderail.studies.hanabi.learning.pretrained.settings import Adoption, Source
 from guiderail.studies.hanabi.learning.weights import load_agent, save_agent
-from guiderail.study import GuiderailError, Job, seed_folder
+from guiderail.study import Job, seed_folder
 
 CONTENTS = "contents.csv"
 SHOWN = 12  # paths, in an error

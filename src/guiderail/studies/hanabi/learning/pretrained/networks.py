@@ -8,6 +8,7 @@ import numpy as np
 
 from guiderail.envs.hanabi import observation
 from guiderail.envs.hanabi.variants import VARIANTS
+from guiderail.errors import GuiderailError
 from guiderail.rl.weights import as_tree
 from guiderail.studies.hanabi.evaluation.search.belief import Belief
 from guiderail.studies.hanabi.evaluation.search.settings import BeliefNetwork
@@ -15,7 +16,6 @@ from guiderail.studies.hanabi.guidance import prior_file
 from guiderail.studies.hanabi.learning.agents import Agent
 from guiderail.studies.hanabi.learning.pretrained.pthw import read_settings, read_tensors
 from guiderail.studies.hanabi.settings import Network
-from guiderail.study import GuiderailError
 
 FULL = VARIANTS["full"]
 OWN_HAND = FULL.hand * FULL.kinds_of_card

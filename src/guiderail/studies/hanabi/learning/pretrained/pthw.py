@@ -12,9 +12,10 @@ import numpy as np
 import torch
 from pydantic import BaseModel, Field, ValidationError
 
-from guiderail.io import read_pickle
+from guiderail.errors import GuiderailError
+from guiderail.io.pickles import read_pickle
+from guiderail.io.settings import fault_in_words
 from guiderail.studies.hanabi.learning.pretrained.archive import MEGABYTE, screened
-from guiderail.study import GuiderailError, fault_in_words
 
 MAX_MEGABYTES = 500
 LOG_HEAD = 100_000  # letters, in which train.log prints its settings

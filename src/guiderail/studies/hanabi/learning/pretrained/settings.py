@@ -6,7 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from guiderail.envs.hanabi.variants import VariantName
-from guiderail.study import ProjectFile, Settings
+from guiderail.io.settings import ProjectFile
+from guiderail.study import Settings
 
 # The end of a path in the archive, in which * stands for any part of a name.
 Pattern = Annotated[str, Field(max_length=400, pattern=r"[^./]")]

@@ -12,7 +12,8 @@ from typing import Literal
 import numpy as np
 
 from guiderail.envs.wildfire.frame import NO_TARGET, Frame
-from guiderail.io import plain
+from guiderail.errors import GuiderailError
+from guiderail.io.text import plain
 from guiderail.studies.wildfire.commands.console.reader import GLANCE, Reader
 from guiderail.studies.wildfire.evaluation.film import frame_of
 from guiderail.studies.wildfire.guidance.intervention import Ground
@@ -29,7 +30,6 @@ from guiderail.studies.wildfire.guidance.reports import Advice
 from guiderail.studies.wildfire.learning.backend import Backend, View
 from guiderail.studies.wildfire.learning.flight import Flight
 from guiderail.studies.wildfire.settings import Phase
-from guiderail.study import GuiderailError
 
 MAX_WAITING = 20  # orders
 SHOWN_ORDERS = 100

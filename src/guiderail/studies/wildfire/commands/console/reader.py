@@ -6,9 +6,9 @@ from concurrent.futures import Future, wait
 from dataclasses import replace
 from typing import Any, NoReturn
 
+from guiderail.errors import GuiderailError
 from guiderail.studies.wildfire.guidance.orders.mediator import Helper, Understood, mediate
 from guiderail.studies.wildfire.guidance.orders.scene import Scene
-from guiderail.study import GuiderailError
 
 PATIENCE = 45  # seconds
 GLANCE = 0.05

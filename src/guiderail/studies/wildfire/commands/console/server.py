@@ -19,9 +19,10 @@ from guiderail.envs.wildfire import picture
 from guiderail.envs.wildfire.frame import NO_TARGET, Frame
 from guiderail.envs.wildfire.island import BOUNDARY, region_at
 from guiderail.envs.wildfire.measures import POSITION, TANK
+from guiderail.io.settings import fault_in_words
 from guiderail.studies.wildfire.commands.console.order_queue import Heard, OrderQueue
 from guiderail.studies.wildfire.guidance.orders.task_lines import region_name
-from guiderail.study import Settings, fault_in_words
+from guiderail.study import Settings
 
 HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 10_000

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from guiderail.errors import GuiderailError, suggest
 from guiderail.studies.wildfire.config import WildfireConfig
 from guiderail.studies.wildfire.settings import WEIGHTS, Dataset, Phase, Training
 from guiderail.studies.wildfire.stages import stages
-from guiderail.study import GuiderailError, Workspace, seed_folder, suggest
+from guiderail.study import Workspace, seed_folder
 
 if TYPE_CHECKING:
     from guiderail.studies.wildfire.learning.backend import Pilot

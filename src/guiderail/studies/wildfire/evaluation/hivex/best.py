@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import NamedTuple
 
+from guiderail.errors import GuiderailError, suggest
 from guiderail.studies.wildfire.evaluation.hivex.environments import (
     LOWEST_WINS,
     WILDFIRE,
@@ -14,7 +15,6 @@ from guiderail.studies.wildfire.evaluation.hivex.environments import (
     environment_named,
 )
 from guiderail.studies.wildfire.evaluation.hivex.runs import find_test_runs, read_scalars
-from guiderail.study import GuiderailError, suggest
 
 
 class Best(NamedTuple):

@@ -7,12 +7,13 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from guiderail.envs.wildfire.tasks import Rewards
-from guiderail.io import read_text, write_atomic, yaml_text
+from guiderail.errors import GuiderailError
+from guiderail.io.files import write_atomic, yaml_text
+from guiderail.io.text import read_text
 from guiderail.studies.wildfire.evaluation.hivex.best import Best
 from guiderail.studies.wildfire.evaluation.hivex.environments import environment_named, metric_name
 from guiderail.studies.wildfire.evaluation.hivex.runs import TEST_RUN, training_of
 from guiderail.studies.wildfire.evaluation.labels import TAGS
-from guiderail.study import GuiderailError
 
 SIMULATOR = "guiderail-wildfire-sim"
 OF_REWARD = {TAGS[name] for name in ("reward", "extinguishing_reward", "preparing_reward")}

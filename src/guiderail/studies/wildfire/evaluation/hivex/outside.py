@@ -7,10 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from guiderail.envs.wildfire.tasks import Rewards
+from guiderail.errors import GuiderailError, suggest
 from guiderail.studies.wildfire.evaluation.hivex import cards, runs
 from guiderail.studies.wildfire.evaluation.hivex.best import Best
 from guiderail.studies.wildfire.evaluation.hivex.environments import ENVIRONMENTS
-from guiderail.study import GuiderailError, suggest
 
 
 def write_cards(found: Sequence[Best], out: Path, name: str, rewards: Rewards) -> Iterator[str]:

@@ -12,10 +12,11 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from guiderail.io import json_text, read_user_table, write_atomic, yaml_text
+from guiderail.errors import GuiderailError
+from guiderail.io.files import json_text, write_atomic, yaml_text
+from guiderail.io.user_table import read_user_table
 from guiderail.studies.wildfire.evaluation.labels import ENVIRONMENT, TAGS
 from guiderail.studies.wildfire.settings import USUAL_PLANES, Phase, Scenario
-from guiderail.study import GuiderailError
 
 FORMAT = 1
 BEHAVIOUR, SCALARS = "Agent", "scalars.csv"

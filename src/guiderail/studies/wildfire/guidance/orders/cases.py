@@ -8,9 +8,9 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from guiderail.envs.wildfire.island import REGIONS, VILLAGE, WAYPOINTS
+from guiderail.errors import suggest
 from guiderail.studies.wildfire.guidance.orders.mediator import Understood
 from guiderail.studies.wildfire.guidance.orders.scene import Plane, Point, Scene
-from guiderail.study import suggest
 
 MAX_LISTED = 100  # planes or fires
 

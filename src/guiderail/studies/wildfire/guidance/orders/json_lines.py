@@ -5,8 +5,9 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from guiderail.io import read_text
-from guiderail.study import GuiderailError, fault_in_words
+from guiderail.errors import GuiderailError
+from guiderail.io.settings import fault_in_words
+from guiderail.io.text import read_text
 
 MAX_BYTES = 20_000_000
 

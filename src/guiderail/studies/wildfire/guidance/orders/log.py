@@ -8,12 +8,15 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field, ValidationError
 
 from guiderail.envs.wildfire.island import MAX_STEPS
-from guiderail.io import UserTable, is_number, plain, read_user_table
+from guiderail.errors import GuiderailError
+from guiderail.io.settings import AnyCase, fault_in_words
+from guiderail.io.text import plain
+from guiderail.io.user_table import UserTable, is_number, read_user_table
 from guiderail.studies.wildfire.guidance.orders.json_lines import read_json_lines
 from guiderail.studies.wildfire.guidance.orders.mediator import Understood
 from guiderail.studies.wildfire.guidance.orders.task_lines import lines_of
 from guiderail.studies.wildfire.settings import Phase
-from guiderail.study import AnyCase, GuiderailError, Settings, fault_in_words
+from guiderail.study import Settings
 
 UNREAD = "nobody"  # under `by`: the order failed or was cancelled before it had been read
 TABLES = (".csv", ".tsv", ".txt")

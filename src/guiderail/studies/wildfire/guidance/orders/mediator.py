@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
 
+from guiderail.llm.config import Form
 from guiderail.studies.wildfire.guidance.orders import reasons
 from guiderail.studies.wildfire.guidance.orders.grammar import Reading, read_order
 from guiderail.studies.wildfire.guidance.orders.scene import Scene
 from guiderail.studies.wildfire.guidance.orders.task_lines import fault_in, read_lines, read_tasks
 from guiderail.studies.wildfire.guidance.prompts import Prompts
-from guiderail.study import Form, Model, Question
+from guiderail.study import Model, Question
 
 MAX_LETTERS = 500
 MAX_WORDS = 4  # of one order, that a small model is asked about

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from guiderail.envs.wildfire.island import REGIONS
-from guiderail.study import final_answer
+from guiderail.llm.replies import final_answer
 
 UNITY_NAME = re.compile(r"agent\W*team\W*0_", re.IGNORECASE)
 LIST_MARK = re.compile(r"^\s*\d{1,2}[.)]\s")

@@ -24,7 +24,7 @@ from mlagents_envs.side_channel.engine_configuration_channel import EngineConfig
 from mlagents_envs.side_channel.environment_parameters_channel import EnvironmentParametersChannel
 from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
 
-from guiderail.study import GuiderailError
+from guiderail.errors import GuiderailError
 
 # Not a key of config: raising it must not set a run's checkpoint aside.
 TIMEOUT, USUAL_SECONDS = "GUIDERAIL_UNITY_SECONDS", "60"

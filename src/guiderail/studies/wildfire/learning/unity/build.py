@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from guiderail.io import digest, file_digest, files_under
-from guiderail.study import GuiderailError
+from guiderail.errors import GuiderailError
+from guiderail.io.files import digest, file_digest, files_under
 
 ENDINGS = (".x86_64", ".exe")
 

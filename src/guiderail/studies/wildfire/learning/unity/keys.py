@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from guiderail.errors import suggest
+from guiderail.io.settings import KeyFaultError
 from guiderail.studies.wildfire.learning.unity.build import executable, scripts_of
 from guiderail.studies.wildfire.learning.unity.parameters import LEVEL, describing, parameters
 from guiderail.studies.wildfire.settings import USUAL_PLANES, Scenario
-from guiderail.study import KeyFaultError, suggest
 
 # What a build does when it is told nothing.
 USUAL = describing(Scenario(task=0, level=1, planes=USUAL_PLANES, rewards="document"))

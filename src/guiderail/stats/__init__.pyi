@@ -1,2 +1,0 @@
-from .statistics import contrast as contrast
-from .statistics import estimate as estimate
