@@ -38,9 +38,9 @@ def main() -> None:
 
     from guiderail.envs.excavation import rewards, rules, sight
     from guiderail.envs.excavation.training_maps import training_maps
-    from guiderail.studies.excavation.datasets.stage import maps_of
     from guiderail.studies.excavation.learning import networks
     from guiderail.studies.excavation.learning.improving import improve
+    from guiderail.studies.excavation.maps import maps_of
     from guiderail.studies.excavation.stages import stages
 
     jax.config.update("jax_enable_compilation_cache", False)

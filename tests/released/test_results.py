@@ -14,7 +14,7 @@ from guiderail.llm.transcript import read_transcript
 from guiderail.studies.hanabi.evaluation import matches
 from guiderail.studies.hanabi.evaluation.search import belief_training
 from guiderail.studies.hanabi.evaluation.search.belief import load_belief
-from guiderail.studies.hanabi.learning.weights import load_agent
+from guiderail.studies.hanabi.learning.agents import load_agent
 from guiderail.study import Job, Run, seed_folder
 from support.project import ROOT, lacking
 

@@ -25,4 +25,7 @@ class Dependencies:
 
     def on_planning(self):
         commands = "commands.py" if "manipulation" in self.prefix else "commands/app.py"
-        return {id for file in (*PLANNING, commands) for id in self.counting(file)}
+        files = [
+            file for file in (*PLANNING, commands) if (PACKAGE.parent / self.prefix / file).exists()
+        ]
+        return {id for file in files for id in self.counting(file)}

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from guiderail.envs.excavation.levels import TERRA_LEVELS
-from guiderail.envs.excavation.site import Map
+from guiderail.envs.excavation.site import TERRA_LEVELS, Map
 from support.project import shipped
 
 

@@ -15,7 +15,8 @@ from guiderail.envs.excavation.sight import Observation
 from guiderail.errors import GuiderailError
 from guiderail.studies.excavation.evaluation.episode import Case
 from guiderail.studies.excavation.evaluation.shift import Shift
-from guiderail.studies.excavation.guidance import guides, partitioner
+from guiderail.studies.excavation.guidance import guides
+from guiderail.studies.excavation.guidance.cuts import partition_sites
 from guiderail.studies.excavation.learning import networks, policy_file
 from guiderail.studies.excavation.learning.policy import Policy
 
@@ -23,7 +24,7 @@ from guiderail.studies.excavation.learning.policy import Policy
 def results(laptop, arm, maps, policy=None):
     settings, levels = laptop.arms[arm], [level for level in maps for _ in maps[level]]
     sites = [(map, (at, len(level))) for level in maps for at, map in enumerate(maps[level])]
-    made = partitioner.partitions(laptop.partitioning(settings), sites)
+    made = partition_sites(laptop.partitioning(settings), sites)
     cases = [
         Case(level, 1, map, partition, seeds)
         for level, (map, seeds), partition in zip(levels, sites, made, strict=True)

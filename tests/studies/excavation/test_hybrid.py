@@ -9,7 +9,7 @@ from guiderail.studies.excavation.evaluation.episode import Case
 from guiderail.studies.excavation.evaluation.shift import Shift
 from guiderail.studies.excavation.guidance import guides, model_guides
 from guiderail.studies.excavation.guidance.partition import Partition, Region
-from guiderail.studies.excavation.guidance.prompts import Prompts
+from guiderail.studies.excavation.settings import Asking
 from support.project import ROOT
 from support.script import Script
 
@@ -35,9 +35,8 @@ def work(laptop, site):
 def model(tmp_path, laptop):
     def guide(script, form="text", **changes):
         settings = laptop.delegation.model_copy(update=changes)
-        return model_guides.asking(
-            Client(script, tmp_path / "journal"), Prompts(FILES, form, False), settings
-        )
+        asking = Asking(form=form, pictures=False, prompts=FILES)
+        return model_guides.make_guide(Client(script, tmp_path / "journal"), asking, settings)
 
     return guide
 

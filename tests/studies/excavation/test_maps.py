@@ -1,17 +1,20 @@
 import json
 import re
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from guiderail.envs.excavation.generators import generate
-from guiderail.envs.excavation.levels import LEVELS, TERRA_LEVELS
+from guiderail.envs.excavation.site import LEVELS, TERRA_LEVELS
 from guiderail.envs.excavation.training_maps import mirror_images, training_maps
 from guiderail.errors import GuiderailError
-from guiderail.studies.excavation.datasets import dataset
-from guiderail.studies.excavation.datasets.stage import maps_of
-from guiderail.studies.excavation.learning.lessons import maps_for
+from guiderail.studies.excavation.maps import (
+    maps_of,
+    read_level,
+    read_lone,
+    read_training_levels,
+    write_level,
+)
 
 
 def same(first, second):
@@ -39,8 +42,8 @@ def test_generated_maps_have_terras_statistics_and_true_axes(level, cells):
 def test_a_level_comes_back_as_it_was_written(tmp_path, level):
     maps = [generate(level, 5, number) for number in range(11)]
     maps[1].terrain[0, :2] = 1, -1
-    dataset.write_level(tmp_path / "terra", level, maps)
-    read = dataset.read_level(tmp_path, level)
+    write_level(tmp_path / "terra", level, maps)
+    read = read_level(tmp_path, level)
     assert all(same(*pair) for pair in zip(read, maps, strict=True))
     assert read[0].size == (128 if level == "site_128" else 64)
 
@@ -60,7 +63,7 @@ def test_the_reference_excavation_dataset_loads_and_its_turned_axes_are_noticed(
     for root in reference("terra/dataset"):
         for level in TERRA_LEVELS:
             caplog.clear()
-            maps = dataset.read_level(root, level, range(1, 4))
+            maps = read_level(root, level, range(1, 4))
             assert all(
                 map.work.any() and bool(len(map.axes)) == (level != "foundations") for map in maps
             )
@@ -69,26 +72,26 @@ def test_the_reference_excavation_dataset_loads_and_its_turned_axes_are_noticed(
 
 @pytest.fixture
 def level(tmp_path):
-    dataset.write_level(tmp_path, "single", [generate("single", 5, number) for number in (1, 2)])
+    write_level(tmp_path, "single", [generate("single", 5, number) for number in (1, 2)])
     return tmp_path / "trenches/single"
 
 
 def test_a_map_with_nothing_to_dig_is_noticed(tmp_path, level, caplog):
     np.save(level / "images/img_2.npy", np.ones((64, 64), bool))
-    dataset.read_level(tmp_path, "single")
+    read_level(tmp_path, "single")
     assert [message.partition(", so")[0] for message in caplog.messages] == [
         f"{level}/images/img_2.npy: no cell is -1"
     ]
 
 
 def test_any_whole_type_and_a_lone_map_are_read(tmp_path, level):
-    (map,) = dataset.read_level(tmp_path, "single", range(1, 2))
+    (map,) = read_level(tmp_path, "single", range(1, 2))
     np.save(tmp_path / "image.npy", np.asfortranarray(map.target.astype(">i8")))
     np.save(tmp_path / "occupancy.npy", map.obstacle.astype(np.uint16))
     np.save(tmp_path / "dumpability.npy", map.dumpable)
     metadata = json.loads((level / "metadata/trench_1.json").read_text()) | {"other": 1}
     (tmp_path / "metadata.json").write_text(json.dumps(metadata), "utf-8-sig")
-    assert same(dataset.read_lone(tmp_path), map)
+    assert same(read_lone(tmp_path), map)
 
 
 @pytest.mark.parametrize(
@@ -133,14 +136,13 @@ def test_a_fault_names_its_file(tmp_path, level, name, content, message):
     elif content is not None:
         np.save(level / name, content)
     with pytest.raises(GuiderailError, match=re.escape(f"{level / name}: {message}")):
-        dataset.read_level(tmp_path, "single", range(1, 3))
+        read_level(tmp_path, "single", range(1, 3))
 
 
 def test_a_map_that_no_policy_can_train_on_is_named(site, tmp_path):
     full = site()._replace(obstacle=np.ones((64, 64), bool))
     with pytest.raises(GuiderailError, match="map 2 of single has no room for a machine"):
         training_maps({"single": [site(), full]}, False, 0)
-    dataset.write_level(tmp_path, "single", [site(size=32)])
-    job = SimpleNamespace(inputs={"maps": tmp_path}, settings=SimpleNamespace(levels=["single"]))
+    write_level(tmp_path, "single", [site(size=32)])
     with pytest.raises(GuiderailError, match="64 cells a side, and those of single have 32"):
-        maps_for(job, 0)
+        read_training_levels(tmp_path, ["single"])

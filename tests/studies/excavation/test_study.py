@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from guiderail.cli.project import Project as Workspace
 from guiderail.envs.excavation.generators import generate
-from guiderail.envs.excavation.levels import TERRA_LEVELS
+from guiderail.envs.excavation.site import TERRA_LEVELS
 from guiderail.errors import GuiderailError
 from guiderail.io.files import files_under
 from guiderail.llm.transcript import transcripts_under
@@ -20,12 +20,12 @@ from guiderail.pipeline.plan.planner import make_plan
 from guiderail.rl import loop
 from guiderail.studies.excavation.commands.app import app
 from guiderail.studies.excavation.commands.original import OriginalConfig
-from guiderail.studies.excavation.datasets.dataset import read_level, write_level
-from guiderail.studies.excavation.guidance.partitions_file import read_partitions
+from guiderail.studies.excavation.guidance.partition import read_partitions
 from guiderail.studies.excavation.learning import networks
 from guiderail.studies.excavation.learning.improving import Standing, promoted
 from guiderail.studies.excavation.learning.policy import Policy
 from guiderail.studies.excavation.learning.settings import Curriculum
+from guiderail.studies.excavation.maps import read_level, write_level
 from support.dependencies import Dependencies
 from support.providers import Say
 
@@ -120,7 +120,6 @@ def test_an_edit_runs_again_only_the_stages_that_run_that_code(planning):
         "guidance/model_partitions.py": asking,
         "learning/cloning.py": {"train/clone"},
         "learning/improving.py": {"train/policy"},
-        "figures/settings.py": {"animation/dig"},
     }.items():
         assert stages.counting(file) == wanted, file
     assert stages.counting("learning/scripted/planner.py", "train") == {"clone"}

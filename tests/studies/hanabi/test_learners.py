@@ -101,7 +101,7 @@ def test_a_replayed_game_shows_each_player_what_it_saw_at_the_table(new_agent):
     @jax.jit
     def relive(agent, played, seat):
         lived = games.sequences(agent, played, jnp.full(16, seat), bomb_cost=1)
-        return lived, jnp.where(lived.legal, agent.think(agent.params, lived.seen)[0], -jnp.inf)
+        return lived, jnp.where(lived.legal, agent.unroll(agent.params, lived.obs)[0], -jnp.inf)
 
     agent = new_agent(SMALL, RECURRENT)
     played, last = play(agent, jax.random.key(1))

@@ -26,11 +26,11 @@ from guiderail.studies.hanabi.evaluation.partner import Partner
 from guiderail.studies.hanabi.guidance import prior_file
 from guiderail.studies.hanabi.guidance import stage as guides
 from guiderail.studies.hanabi.learning import games
+from guiderail.studies.hanabi.learning.agents import load_agent
 from guiderail.studies.hanabi.learning.header import read_header
 from guiderail.studies.hanabi.learning.pretrained import archive
 from guiderail.studies.hanabi.learning.pretrained.networks import imported
-from guiderail.studies.hanabi.learning.pretrained.settings import Source
-from guiderail.studies.hanabi.learning.weights import load_agent
+from guiderail.studies.hanabi.settings import Source
 from support.project import Project
 
 FULL = VARIANTS["full"]

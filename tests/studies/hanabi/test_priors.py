@@ -14,8 +14,7 @@ from guiderail.llm.question import Scores
 from guiderail.studies.hanabi.guidance import questions
 from guiderail.studies.hanabi.guidance import stage as guides
 from guiderail.studies.hanabi.guidance.descriptions import describe
-from guiderail.studies.hanabi.guidance.prior_file import read_prior, write_prior
-from guiderail.studies.hanabi.guidance.told import LABELS
+from guiderail.studies.hanabi.guidance.prior_file import LABELS, read_prior, write_prior
 from support.project import ROOT
 
 FULL, SMALL = VARIANTS["full"], VARIANTS["small"]

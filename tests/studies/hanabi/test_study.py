@@ -13,9 +13,8 @@ from guiderail.pipeline.plan.config import load_experiment
 from guiderail.pipeline.plan.planner import make_plan, study_stages
 from guiderail.studies.hanabi.guidance import prior_file
 from guiderail.studies.hanabi.guidance import stage as guides
-from guiderail.studies.hanabi.learning.agents import Agent
+from guiderail.studies.hanabi.learning.agents import Agent, load_agent, save_agent
 from guiderail.studies.hanabi.learning.header import read_header
-from guiderail.studies.hanabi.learning.weights import load_agent, save_agent
 from guiderail.studies.hanabi.settings import Network
 from support.providers import Say
 

@@ -8,9 +8,9 @@ from jaxtyping import Array, Bool, Int
 
 from guiderail.envs.excavation import bits, rules
 from guiderail.envs.excavation.bits import WORD, Board, Cell
-from guiderail.envs.excavation.levels import SIZE
 from guiderail.envs.excavation.machine import MIDDLE
 from guiderail.envs.excavation.rules import Effect, Ground, Machine, Site, State
+from guiderail.envs.excavation.site import SIZE
 
 
 class Crew(NamedTuple):
@@ -32,20 +32,20 @@ def view(crew: Crew, slot: Int[Array, ""]) -> State:
     bodies = jax.vmap(bits.placed, (0, 0, None))(shapes, machines.at, site.dig)
     other = crew.active & (jnp.arange(len(crew.active)) != slot)
     outside, foreign = crew.outside[slot], site.dig & ~crew.owned[slot] & ~ground.dug
-    own = site._replace(
+    own_site = site._replace(
         dig=(site.dig & ~foreign | ground.dug) & ~outside,
         zone=jnp.where(site.zone.any(), (site.zone | foreign) & ~ground.dug | outside, 0),
         dumpable=site.dumpable & ~foreign & ~outside,
         barred=bits.union(jnp.where(other[:, None, None], bodies, 0), 0) | outside,
     )
-    return State(own, ground, jax.tree.map(lambda leaf: leaf[slot], machines))
+    return State(own_site, ground, jax.tree.map(lambda leaf: leaf[slot], machines))
 
 
 def step(crew: Crew, slot: Int[Array, ""], action: Int[Array, ""]) -> tuple[Crew, Effect]:
     """A machine leaves once its own work is done."""
     state, effect = rules.step(view(crew, slot), action)
     machines = jax.tree.map(
-        lambda every, own: every.at[slot].set(own), crew.machines, state.machine
+        lambda every, moved: every.at[slot].set(moved), crew.machines, state.machine
     )
     active = crew.active.at[slot].set(crew.active[slot] & ~rules.succeeded(state))
     return crew._replace(ground=state.ground, machines=machines, active=active), effect

@@ -14,9 +14,8 @@ from guiderail.envs.core import JaxEnv, State
 from guiderail.envs.excavation import bits, picture, rewards, rules, sight
 from guiderail.envs.excavation.features import features
 from guiderail.envs.excavation.generators import generate
-from guiderail.envs.excavation.levels import MAX_SIZE, SIZE, Level, max_steps
 from guiderail.envs.excavation.machine import ACTIONS, DIRECTIONS, REMEMBERED
-from guiderail.envs.excavation.site import Map, Snapshot
+from guiderail.envs.excavation.site import MAX_SIZE, SIZE, Level, Map, Snapshot, max_steps
 from guiderail.envs.excavation.training_maps import TrainingMaps, training_maps
 from guiderail.envs.interfaces.single_agent import SingleAgentEnv
 from guiderail.envs.registry import checked
@@ -56,8 +55,8 @@ class Excavation(JaxEnv):
 
     def observation_space(self) -> Space[Any]:
         if self.observation == "features":
-            seen = jax.eval_shape(lambda key: self.observe(self.init(key)), jax.random.key(0))
-            return spaces.Box(-1, 1, seen.shape, np.float32)
+            obs = jax.eval_shape(lambda key: self.observe(self.init(key)), jax.random.key(0))
+            return spaces.Box(-1, 1, obs.shape, np.float32)
         size = MAX_SIZE if self.level == "site_128" else SIZE
         highest = np.array([size, size, DIRECTIONS, DIRECTIONS, 1, size**2], np.float32)
         return spaces.Dict(
@@ -86,20 +85,20 @@ class Excavation(JaxEnv):
 
     def _state(self, game: Game, rewards: Array) -> State:
         success = rules.succeeded(game.state)
-        late = game.steps >= (self.max_steps or max_steps(self.level) + 1)
+        out_of_time = game.steps >= (self.max_steps or max_steps(self.level) + 1)
         mask = rules.allowed(game.state, rules.surroundings(game.state))
-        return State(game, jnp.int32(0), rewards, success, late & ~success, mask)
+        return State(game, jnp.int32(0), rewards, success, out_of_time & ~success, mask)
 
     def _observe(self, game: Game, player: int | Array) -> Any:
         if self.observation == "terra":
-            seen = sight.observe(game.state)
+            obs = sight.observe(game.state)
             names = ("agent", "history", "local", "maps")
-            return {name: getattr(seen, name).astype(jnp.float32) for name in names}
+            return {name: getattr(obs, name).astype(jnp.float32) for name in names}
         # Each direction is counted from the arm, and then again from the base.
         found = features(game.state, rules.surroundings(game.state))
         rows = jnp.concatenate([found.around, found.usable.T], axis=1)
         turned = [jnp.roll(rows, -start, axis=0).ravel() for start in (found.arm, found.base)]
-        return jnp.concatenate([*turned, found.own]).clip(-1, 1)
+        return jnp.concatenate([*turned, found.overall]).clip(-1, 1)
 
     def _render(self, game: Game) -> np.ndarray:
         site, ground, machine = game.state

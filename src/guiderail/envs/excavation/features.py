@@ -45,7 +45,7 @@ BODIES = bits.pack_shapes(
 
 class Features(NamedTuple):
     around: Float[Array, "12 each"]
-    own: Float[Array, "few"]
+    overall: Float[Array, "few"]
     usable: Bool[Array, "2 12"]  # the bucket would work there; the machine could drive that way
     base: Int[Array, ""]
     arm: Int[Array, ""]
@@ -93,17 +93,17 @@ def features(state: State, near: Near) -> Features:
     work = rules.work_left(site, ground) & ~site.barred
     wide = bits.wide_window(work, machine.at)
     left, right = wide[:, HALF:-HALF]
-    seen = left >> HALF | right << HALF
+    work_near = left >> HALF | right << HALF
     layers = (
         near.diggable,
         near.piles,
         near.free,
-        near.piles & seen,
+        near.piles & work_near,
         near.free & near.zone,
         near.blocked,
     )
     in_reach = bits.count(jnp.stack(layers)[:, None] & WORKSPACES)
-    close = bits.count(jnp.stack([seen, near.piles, near.blocked])[:, None] & INNER)
+    close = bits.count(jnp.stack([work_near, near.piles, near.blocked])[:, None] & INNER)
     after_moves = bits.total(wide & RINGS).reshape(2, DIRECTIONS)
     ahead = machine.at + STRIDES[:, None, None] * shapes.MOVES
     fits = ~(BODIES & near.blocked).any(axis=-1) & rules.on_map(ahead, FACING, site.dig.shape[-1])
@@ -126,7 +126,7 @@ def features(state: State, near: Near) -> Features:
         jnp.sign(from_arm) * jnp.asarray(rules.CABIN_TURN)[last],
         jnp.sign(from_axis) * jnp.asarray(rules.BASE_TURN)[last],
     )
-    own = (
+    overall = (
         *_amount(jnp.stack([machine.load, bits.total(work) // 4])),
         last == BUCKET,
         last <= BACKWARD,
@@ -136,4 +136,6 @@ def features(state: State, near: Near) -> Features:
     bucket = jnp.where(loaded, in_reach[2], in_reach[0] + in_reach[1]) > 0
     usable = jnp.stack([bucket, drives.any(axis=0) & ~loaded])
     around = jnp.stack(rows, axis=-1, dtype=jnp.float32)
-    return Features(around, jnp.stack(own, dtype=jnp.float32), usable, machine.base, machine.arm)
+    return Features(
+        around, jnp.stack(overall, dtype=jnp.float32), usable, machine.base, machine.arm
+    )

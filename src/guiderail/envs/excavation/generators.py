@@ -6,8 +6,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from guiderail.envs.excavation.levels import LEVELS, MAX_SIZE, SIZE, TERRA_LEVELS
-from guiderail.envs.excavation.site import Map
+from guiderail.envs.excavation.site import LEVELS, MAX_SIZE, SIZE, TERRA_LEVELS, Map
 
 T = TypeVar("T")
 Works = tuple[np.ndarray, np.ndarray]  # the cells to dig, and the axes

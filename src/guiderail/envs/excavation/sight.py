@@ -28,11 +28,11 @@ class Observation(NamedTuple):
 def local_maps(state: State) -> Int[Array, "6 12"]:
     """Sums over each workspace, from the arm's on: dug, piled, to dig, zone, dumpable, obstacle."""
     site, ground, machine = state
-    own = ~site.barred
-    layers = (ground.dug & own, site.dig, site.zone, rules.dumpable(site, ground))
+    unbarred = ~site.barred
+    layers = (ground.dug & unbarred, site.dig, site.zone, rules.dumpable(site, ground))
     windows = bits.window(jnp.stack([*layers, site.obstacle | site.barred]), machine.at)
     dug, dig, zone, dumpable, obstacle = bits.count(windows[:, None] & WORKSPACES)
-    piled = rules.soil(bits.window(ground.heights & own, machine.at) & WORKSPACES[:, None])
+    piled = rules.soil(bits.window(ground.heights & unbarred, machine.at) & WORKSPACES[:, None])
     sums = jnp.stack([-dug, piled, -dig, zone, dumpable, obstacle])
     return sums[:, (machine.arm + jnp.arange(DIRECTIONS)) % DIRECTIONS].astype(jnp.int8)
 

@@ -8,9 +8,8 @@ import numpy as np
 from jaxtyping import Array, Int
 
 from guiderail.envs.excavation import rules
-from guiderail.envs.excavation.levels import max_steps
 from guiderail.envs.excavation.rules import Ground, Machine, Site, State
-from guiderail.envs.excavation.site import Map
+from guiderail.envs.excavation.site import Map, max_steps
 from guiderail.envs.excavation.starts import closed_cells, random_start
 from guiderail.errors import GuiderailError
 

@@ -43,8 +43,8 @@ def public_counts(variant: Variant, state: State) -> Int[Array, " kinds_of_card"
 
 
 def unseen_counts(variant: Variant, state: State, player: int) -> Int[Array, " kinds_of_card"]:
-    seen = one_hot(state.hands.cards[1 - player], variant.kinds_of_card).sum(axis=0)
-    return public_counts(variant, state) - seen
+    in_sight = one_hot(state.hands.cards[1 - player], variant.kinds_of_card).sum(axis=0)
+    return public_counts(variant, state) - in_sight
 
 
 def worth(variant: Variant, state: State) -> Worth:

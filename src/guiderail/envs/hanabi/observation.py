@@ -79,9 +79,11 @@ def derived(variant: Variant, state: State, player: int) -> Vector:
     """What a good player works out first. It lets a small network learn in a short run."""
     mine, theirs = rules.hand(state, player), rules.hand(state, 1 - player)
     worth, last_kind = knowledge.worth(variant, state), _last_kind(variant, state)
-    own = knowledge.chances(variant, mine, knowledge.unseen_counts(variant, state, player), worth)
+    my_chances = knowledge.chances(
+        variant, mine, knowledge.unseen_counts(variant, state, player), worth
+    )
     touched = bits(state.last.touched, variant.hand) & (player == MOVER) & last_kind[2:, None]
-    seen = knowledge.worth_of(theirs.cards, worth)
+    their_worth = knowledge.worth_of(theirs.cards, worth)
     as_they_see = knowledge.chances(variant, theirs, knowledge.public_counts(variant, state), worth)
 
     touches = rules.touches(variant, theirs.cards)
@@ -89,13 +91,20 @@ def derived(variant: Variant, state: State, player: int) -> Vector:
     news = touches & (jnp.where(is_colour, theirs.colour_told, theirs.rank_told) == 0)
     left = variant.cards - state.drawn
     return _joined(
-        *(*own, own.playable == 1, mine.colour_told, mine.rank_told, touched, newest(touched)),
-        *(*seen, as_they_see.playable, theirs.colour_told, theirs.rank_told),
+        *(
+            *my_chances,
+            my_chances.playable == 1,
+            mine.colour_told,
+            mine.rank_told,
+            touched,
+            newest(touched),
+        ),
+        *(*their_worth, as_they_see.playable, theirs.colour_told, theirs.rank_told),
         news.sum(axis=1) / 2,
-        (news & seen.playable).any(axis=1),
-        (newest(touches) & seen.playable).any(axis=1),
-        (touches & ~seen.playable).any(axis=1),
-        (news & seen.critical).any(axis=1),
+        (news & their_worth.playable).any(axis=1),
+        (newest(touches) & their_worth.playable).any(axis=1),
+        (touches & ~their_worth.playable).any(axis=1),
+        (news & their_worth.critical).any(axis=1),
         *(state.hints / variant.hints, state.hints == 0, state.hints == 1),
         *(state.lives / variant.lives, state.lives == 1),
         *(left / variant.cards, left == 0, state.stacks.sum() / variant.kinds_of_card),
@@ -110,17 +119,19 @@ def detailed(variant: Variant, state: State, player: int) -> Vector:
     rank, in_sight = np.arange(variant.kinds_of_card) % RANKS, one_hot(theirs.cards, len(steps))
     copies = in_sight.sum(axis=0)
     further = Worth(steps == 1, rank == RANKS - 1, copies > 0)  # any three kinds of card will do
-    own = knowledge.chances(variant, mine, knowledge.unseen_counts(variant, state, player), further)
-    seen = knowledge.worth_of(theirs.cards, further._replace(critical=copies > 1))
+    my_chances = knowledge.chances(
+        variant, mine, knowledge.unseen_counts(variant, state, player), further
+    )
+    their_worth = knowledge.worth_of(theirs.cards, further._replace(critical=copies > 1))
     as_they_see = knowledge.chances(variant, theirs, knowledge.public_counts(variant, state), worth)
     touches, shown = rules.touches(variant, theirs.cards), knowledge.worth_of(theirs.cards, worth)
     left = variant.cards - state.drawn
     tempo = left + state.stacks.sum() - variant.kinds_of_card  # discards that it can still afford
     return _joined(
         derived(variant, state, player),
-        *(*own, *seen, (theirs.cards % RANKS) / (RANKS - 1)),
+        *(*my_chances, *their_worth, (theirs.cards % RANKS) / (RANKS - 1)),
         *(as_they_see.playable == 1, as_they_see.dead, as_they_see.critical),
-        *((touches & flags).any(axis=1) for flags in (shown.dead, seen.playable)),
+        *((touches & flags).any(axis=1) for flags in (shown.dead, their_worth.playable)),
         touches[:, 0],  # the oldest card, which is the likeliest to be discarded
         one_hot(state.last.action - 2 * variant.hand - variant.colours, RANKS),
         one_hot(state.last.action % variant.hand, variant.hand) & (state.last.card != NONE),

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.envs.excavation.levels import SIZE, Level
+from guiderail.envs.excavation.site import SIZE, Level
 from guiderail.io.settings import (
     AnyCase,
     KeyFaultError,
@@ -18,16 +18,16 @@ from guiderail.io.settings import (
     some_keys_of,
 )
 from guiderail.llm.config import Form
-from guiderail.studies.excavation.datasets import dataset
-from guiderail.studies.excavation.datasets.settings import Dataset
-from guiderail.studies.excavation.figures.settings import Film
 from guiderail.studies.excavation.guidance import prompts
 from guiderail.studies.excavation.learning.policy_file import network_in, read_policy
 from guiderail.studies.excavation.learning.settings import Clone, Curriculum, Network, Ppo
+from guiderail.studies.excavation.maps import level_files
 from guiderail.studies.excavation.settings import (
     Asking,
+    Dataset,
     Delegation,
     Driver,
+    Film,
     Intervention,
     Limits,
     Machines,
@@ -252,7 +252,7 @@ class ExcavationConfig(StudyConfig[ExcavationArm]):
     def files_of(maps: Dataset) -> tuple[Path, ...]:
         if not maps.source:
             return ()
-        listed = (dataset.listed(maps.source, level, maps.numbers) for level in maps.levels)
+        listed = (level_files(maps.source, level, maps.numbers) for level in maps.levels)
         return tuple(
             path for level in listed for files in level for path in files if path.is_file()
         )

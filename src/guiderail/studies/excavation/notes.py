@@ -18,18 +18,22 @@ def paper(config: ExcavationConfig) -> Paper:
         "its baselines (Robotic Systems Lab, ETH Zurich)",
         found="These are published as code. We know of no published score for the hybrid, so "
         "there is no figure to set beside this run's.",
-        differences=(
-            *_of_the_policy(config),
-            "A site counts as finished only if all of it is dug and its soil is put away. The "
-            "original also counts regions that ran out of time, so its scores are higher.",
-            *[
-                "A small model chooses among a few cuts, whose shares of the work it is told. It "
-                "delegates and operates from one of a few states. In the original a large one "
-                "writes the regions, and sees the site at every call."
-            ]
-            * ("choices" in _forms(config)),
-        ),
+        differences=tuple(_differences(config)),
     )
+
+
+def _differences(config: ExcavationConfig) -> Iterator[str]:
+    yield from _of_the_policy(config)
+    yield (
+        "A site counts as finished only if all of it is dug and its soil is put away. The "
+        "original also counts regions that ran out of time, so its scores are higher."
+    )
+    if "choices" in _forms(config):
+        yield (
+            "A small model chooses among a few cuts, whose shares of the work it is told. It "
+            "delegates and operates from one of a few states. In the original a large one "
+            "writes the regions, and sees the site at every call."
+        )
 
 
 def _forms(config: ExcavationConfig) -> set[str]:
@@ -59,7 +63,7 @@ def notes(config: ExcavationConfig) -> list[str]:
 def _of_the_policy(config: ExcavationConfig) -> Iterator[str]:
     policy = config.policy
     if config.trains:
-        start = "cloned from the scripted planner, then " * bool(policy.clone)
+        start = "cloned from the scripted planner, then " if policy.clone else ""
         steps = policy.ppo.iterations * policy.ppo.batch_size
         yield (
             f"All seeds and arms that a policy drives share one: the {policy.network.kind} "

@@ -1,4 +1,4 @@
-"""All that can change a partition, or the episodes worked under it."""
+"""All that can change a dataset, a partition, the episodes worked under it, or their film."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,7 +7,7 @@ from pydantic import Field
 
 from guiderail.io.settings import renamed
 from guiderail.llm.config import Form
-from guiderail.study import Count, Settings
+from guiderail.study import Count, FigureSettings, Settings
 
 BACKEND = "jax"
 # Imported by name, so that they count only for the stages that ask a model.
@@ -21,6 +21,18 @@ Intervention = Literal["none", "script", "planner"]
 Mode = Literal["driver", "operator", "intervention"]
 Machines = Annotated[int, Field(ge=1, le=MAX_MACHINES)]
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
+
+
+class Dataset(Settings):
+    phase: Literal["train", "test"]  # they share no map
+    levels: tuple[str, ...]
+    first: int
+    count: int
+    source: Path | None  # a user's dataset, in place of the generators
+
+    @property
+    def numbers(self) -> range:
+        return range(self.first, self.first + self.count)
 
 
 def condition_of(intervention: Intervention) -> str:
@@ -104,3 +116,19 @@ class Evaluation(Settings):
     working: Working
     asking: Asking | None
     filmed: tuple[int, str]  # the seed and the level whose first episode is kept
+
+
+class Film(Settings):
+    """The look of the GIF.
+
+    Attributes:
+        fps: Frames a second.
+        panel_per_region: Whether each region has a panel of its own.
+    """
+
+    fps: float = Field(gt=0, le=50)
+    panel_per_region: bool
+
+
+class DigSettings(FigureSettings):
+    film: Film

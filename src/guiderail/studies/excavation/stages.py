@@ -1,4 +1,4 @@
-"""The study: its stages and its comparisons."""
+"""The study: its metrics, its stages and its comparisons."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -6,22 +6,48 @@ from functools import partial
 from itertools import repeat
 
 from guiderail.studies.excavation.config import FIGURES, ExcavationArm, ExcavationConfig
-from guiderail.studies.excavation.datasets.settings import Dataset
-from guiderail.studies.excavation.figures.settings import DigSettings
 from guiderail.studies.excavation.learning.settings import Cloning, Imported, Training
-from guiderail.studies.excavation.metrics import COMPARED, METRICS
 from guiderail.studies.excavation.notes import CAVEAT, notes, paper
 from guiderail.studies.excavation.settings import (
     GUIDING,
     PARTITIONING,
     Asking,
+    Dataset,
+    DigSettings,
     Evaluation,
     Guidance,
     condition_of,
 )
-from guiderail.study import Comparison, Stage, Study, against_controls, figure_stages
+from guiderail.study import Comparison, Metric, Stage, Study, against_controls, figure_stages
 
 HERE = "guiderail.studies.excavation"
+
+
+_cost = partial(Metric, lower_is_better=True, bounds=(0, None))
+METRICS = (
+    Metric(
+        name="completed",
+        meaning="the share of sites that are finished",
+        label="share of sites finished",
+        share=True,
+        primary=True,
+    ),
+    Metric(name="coverage", meaning="the share of cells that are dug", share=True),
+    _cost(
+        name="rounds", meaning="the steps that a finished site took", partial=True, label="steps"
+    ),
+    _cost(
+        name="path_efficiency",
+        meaning="the metres driven over the root of the area dug",
+        partial=True,
+    ),
+    _cost(
+        name="workspace_efficiency", meaning="the workspaces used over the area dug", partial=True
+    ),
+    _cost(name="interventions", meaning="the number of interventions"),
+    _cost(name="fallbacks", meaning="the number of answers that a rule had to mend or replace"),
+)
+COMPARED = METRICS[:3]
 
 
 @dataclass(frozen=True)
@@ -103,7 +129,7 @@ def stages(config: ExcavationConfig) -> list[Stage]:
 
 
 def _maps(config: ExcavationConfig, name: str, settings: Dataset) -> Stage:
-    run, files = f"{HERE}.datasets.stage:run", config.files_of(settings)
+    run, files = f"{HERE}.maps:run", config.files_of(settings)
     return Stage(kind="dataset", name=name, run=run, settings=settings, files=files)
 
 
@@ -111,7 +137,7 @@ def _training(config: ExcavationConfig) -> Iterator[Stage]:
     """The last of them gives the policy."""
     policy, module = config.policy, f"{HERE}.learning"
     if policy.file and config.needs_policy:
-        run, settings = f"{module}.importing:run", Imported(file=policy.file)
+        run, settings = f"{module}.policy:run_import", Imported(file=policy.file)
         yield Stage(kind="train", name="imported", run=run, settings=settings, files=(policy.file,))
     if not config.trains:
         return
@@ -132,24 +158,21 @@ def _training(config: ExcavationConfig) -> Iterator[Stage]:
         )
         needs = needs | {"start": start}
         yield start
-    own = {"rewards": policy.rewards, "curriculum": policy.curriculum, "ppo": policy.ppo}
-    training = Training.model_validate(lessons | own)
+    method = {"rewards": policy.rewards, "curriculum": policy.curriculum, "ppo": policy.ppo}
+    training = Training.model_validate(lessons | method)
     yield Stage(
         kind="train", name="policy", run=f"{module}.improving:run", settings=training, needs=needs
     )
 
 
 def _figures(config: ExcavationConfig, groups: list[_Levels]) -> Iterator[Stage]:
-    for stage in figure_stages(config, f"{HERE}.figures.plots", FIGURES, ["completion"]):
+    for stage in figure_stages(config, f"{HERE}.plots", FIGURES, ["completion"]):
         settings = config.figure_settings(stage.name)
         arms = [arm.name for arm in settings.arms]
         if stage.name == "dig":
             needs = {arm: groups[0].tests(arm)[0] for arm in arms}
-            filmed, run = (
-                DigSettings(**dict(settings), film=config.film),
-                f"{HERE}.figures.animation:dig",
-            )
-            yield replace(stage, kind="animation", run=run, settings=filmed, needs=needs)
+            filmed = DigSettings(**dict(settings), film=config.film)
+            yield replace(stage, kind="animation", settings=filmed, needs=needs)
         elif stage.name == "partitions":
             needs = {f"{group.prefix}/": group.maps for group in groups}
             needs |= {f"{g.prefix}/{arm}": g.guidance(arm) for g in groups for arm in arms}

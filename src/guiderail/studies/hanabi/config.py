@@ -27,11 +27,9 @@ from guiderail.studies.hanabi.evaluation.search.settings import Believing, Exper
 from guiderail.studies.hanabi.guidance import questions
 from guiderail.studies.hanabi.guidance.descriptions import describe
 from guiderail.studies.hanabi.guidance.prior_file import read_prior
-from guiderail.studies.hanabi.guidance.questions import Form
-from guiderail.studies.hanabi.guidance.told import read_instruction
+from guiderail.studies.hanabi.guidance.questions import read_instruction
 from guiderail.studies.hanabi.learning.header import read_header
-from guiderail.studies.hanabi.learning.pretrained.settings import Pattern, Pretrained
-from guiderail.studies.hanabi.settings import Network, Ppo, Q, Schedule
+from guiderail.studies.hanabi.settings import Form, Network, Pattern, Ppo, Pretrained, Q, Schedule
 from guiderail.study import Count, Settings, StudyConfig
 from guiderail.study.arms import PromptsArm
 from guiderail.study.controls import unguided_arms

@@ -1,4 +1,4 @@
-"""What can change the result of a Hanabi train or evaluate stage."""
+"""What can change the result of a Hanabi stage."""
 
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
@@ -6,7 +6,9 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from guiderail.envs.hanabi.variants import Hint, VariantName
-from guiderail.io.settings import AnyCase, OneOrMore, Rate, Share, renamed
+from guiderail.io.settings import AnyCase, OneOrMore, ProjectFile, Rate, Share, renamed
+from guiderail.report.terms import Twin
+from guiderail.rl import OptimiserSettings
 from guiderail.study import Count, Settings
 
 # A number, or several that each hold for an equal part of training.
@@ -15,6 +17,10 @@ Schedule = Annotated[
     Field(min_length=1),
     OneOrMore,
 ]
+# yes_no: the paper's, one for each last move and action. compact: one for each kind of last move.
+Form = Literal["yes_no", "compact"]
+# The end of a path in the archive, in which * stands for any part of a name.
+Pattern = Annotated[str, Field(max_length=400, pattern=r"[^./]")]
 
 
 class Network(Settings):
@@ -41,19 +47,16 @@ class Network(Settings):
         return self
 
 
-class Learner(Settings):
+class Learner(OptimiserSettings):
     """What both learners have.
 
     Attributes:
         iterations: Of playing and then learning.
         games: Played at once, in an iteration.
         gamma: The discount.
-        lr: The learning rate.
         lr_decay: The last share of training, over which the rate falls to zero.
         bomb_ramp: The first share of training, over which losing every life comes to cost the whole
             score.
-        max_gradient_norm: Gradients are clipped to this norm.
-        adam_epsilon: Adam's epsilon.
         beta: Scales the prior's logits.
         strength: The prior's weight. Each value of a list holds for an equal part of training.
     """
@@ -63,11 +66,8 @@ class Learner(Settings):
     iterations: Count = renamed("iterations", "rounds")
     games: int = Field(ge=1, le=1_000_000)
     gamma: Share
-    lr: Rate
     lr_decay: Share
     bomb_ramp: Share
-    max_gradient_norm: float = Field(gt=0)
-    adam_epsilon: float = Field(gt=0)
     beta: float = Field(ge=0, le=100)
     strength: Schedule = Field(alias="lambda")
 
@@ -169,3 +169,58 @@ class Evaluation(Settings):
     variant: VariantName
     games: Count
     entrants: tuple[Entrant, ...]
+
+
+class Guidance(Settings):
+    variant: VariantName
+    rule: Hint | None  # the exact rule that the instruction states, if it states one
+    noise: float
+    seeds: tuple[int, ...]  # none, where all seeds get the same prior
+
+
+class Asked(Guidance):
+    form: Form
+    prompt: Path
+    instruction: Path
+
+
+class Control(Guidance):
+    twin: Twin
+
+
+class Imported(Guidance):
+    path: Path
+
+
+class Source(Settings):
+    """Where the archive comes from.
+
+    Attributes:
+        url: Where to fetch it.
+        file: A copy, in place of the download.
+        max_megabytes: The limit on the download, and on what it unpacks to.
+    """
+
+    url: str = Field(pattern=r"^https?://")
+    file: ProjectFile | None = None
+    max_megabytes: int = Field(ge=1, le=1_000_000)
+
+
+class Pretrained(Source):
+    """The authors' checkpoints, and those to start from.
+
+    Attributes:
+        ppo_start: A checkpoint in place of instructPPO's warm start. `network` must match it.
+        q_start: Likewise for instructQ.
+    """
+
+    ppo_start: Pattern | None = None
+    q_start: Pattern | None = None
+
+
+class Adoption(Settings):
+    seeds: tuple[int, ...]  # one checkpoint each, in the order of their paths
+    variant: VariantName
+    agents: Pattern
+    beliefs: Pattern | None = None  # the first that matches is the first seed's
+    instruction: Path | None = None

@@ -1,21 +1,29 @@
 """The study: its metrics, its stages and its comparisons."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from guiderail.envs.hanabi.variants import RANKS, VARIANTS
 from guiderail.studies.hanabi.config import FIGURES, SEARCH_FIGURES, HanabiArm, HanabiConfig
-from guiderail.studies.hanabi.evaluation.search.stages import Trained, search_stages
+from guiderail.studies.hanabi.evaluation.search.settings import BeliefTraining, SearchTest, Sparta
 from guiderail.studies.hanabi.guidance import questions
 from guiderail.studies.hanabi.guidance.descriptions import Dataset, describe
-from guiderail.studies.hanabi.guidance.settings import Asked, Control, Guidance, Imported
-from guiderail.studies.hanabi.guidance.told import read_instruction
-from guiderail.studies.hanabi.learning.pretrained.settings import Adoption, Source
+from guiderail.studies.hanabi.guidance.questions import read_instruction
 from guiderail.studies.hanabi.notes import CAVEAT, budgets, notes, paper
-from guiderail.studies.hanabi.settings import Entrant, Evaluation, Training
+from guiderail.studies.hanabi.settings import (
+    Adoption,
+    Asked,
+    Control,
+    Entrant,
+    Evaluation,
+    Guidance,
+    Imported,
+    Source,
+    Training,
+)
 from guiderail.study import (
     Comparison,
     Metric,
@@ -105,18 +113,15 @@ def stages(config: HanabiConfig) -> list[Stage]:
     if len(entrants) > 1:
         name = "between_arms"
         listed.append(_evaluate(config, name, name, config.cross_games, entrants, all_runs))
-    listed += search_stages(config, trained)
+    listed += _search_stages(config, trained)
     return [*{(stage.kind, stage.name): stage for stage in listed}.values(), *_figures(config)]
 
 
 def _figures(config: HanabiConfig) -> Iterator[Stage]:
     if "results" in config.figures:
         yield results_figure(config, STUDY.metrics_in(config)[0])
-    for stage in figure_stages(config, f"{HERE}.figures.plots", FIGURES | SEARCH_FIGURES):
-        if stage.name in FIGURES:
-            yield stage
-        elif config.searches:
-            yield replace(stage, run=f"{HERE}.evaluation.search.figures:{stage.name}")
+    captions = FIGURES | SEARCH_FIGURES if config.searches else FIGURES
+    yield from figure_stages(config, f"{HERE}.plots", captions)
 
 
 def _dataset(config: HanabiConfig) -> Stage:
@@ -193,7 +198,7 @@ def _train(
     return Stage(
         kind="train",
         name=name,
-        run=f"{HERE}.learning.stage:run",
+        run=f"{HERE}.learning.training:run",
         settings=settings,
         needs=needs,
         files=tuple(filter(None, (config.start, instruction))),
@@ -269,3 +274,49 @@ STUDY: Study[HanabiConfig] = Study(
     caveat=CAVEAT,
     commands=f"{HERE}.commands.app:app",
 )
+
+
+class Trained(NamedTuple):
+    """The stages that make an arm."""
+
+    runs: Mapping[int, Stage]
+    prior: Mapping[str, Stage]
+
+
+def _search_stages(config: HanabiConfig, arms: Mapping[str, Trained]) -> Iterator[Stage]:
+    """A job for each seed, since one search can take hours."""
+    search = config.search
+    for searcher, partner in config.searches:
+        adapting, learner = searcher != partner, config.learner_of(config.arms_to_run[partner])
+        # An instructQ partner holds its prior in its checkpoint.
+        prior = dict(arms[partner].prior) if adapting and learner == "ppo" else {}
+        for seed in config.seeds[: config.design.looks[0]][: search.seeds]:
+            belief = policy = arms[searcher].runs[seed]
+            if seed != config.seeds[0] or not config.arms_to_run[searcher].pretrained_belief:
+                belief = Stage(
+                    kind="train",
+                    name=f"{searcher}.belief.seed{seed}",
+                    run=f"{HERE}.evaluation.search.belief_training:run",
+                    settings=BeliefTraining(seeds=(seed,), believing=config.belief),
+                    needs={"policy": policy},
+                )
+                yield belief
+            needs = {"policy": policy, "belief": belief, "partner": arms[partner].runs[seed]}
+            experiment = "adaptation" if adapting else "self"
+            yield Stage(
+                kind="evaluate",
+                name=f"{partner}.search_{experiment}.seed{seed}",
+                run=f"{HERE}.evaluation.search.trials:run",
+                settings=SearchTest(
+                    seeds=(seed,),
+                    variant=config.variant,
+                    experiment=experiment,
+                    arm=searcher,
+                    partner_arm=partner,
+                    beta=config.ppo.beta if prior else 0,
+                    sparta=Sparta(**search.model_dump(include=set(Sparta.model_fields))),
+                    deals=search.deals,
+                    belief_games=search.belief_games,
+                ),
+                needs=needs | prior,
+            )

@@ -7,13 +7,12 @@ from typing import Annotated
 
 from typer import Context, Option, Typer
 
-from guiderail.envs.excavation.levels import TERRA_LEVELS
+from guiderail.envs.excavation.site import TERRA_LEVELS
 from guiderail.errors import GuiderailError
 from guiderail.studies.excavation.commands.original import OriginalConfig, model_of
 from guiderail.studies.excavation.config import MAX_MAPS, ExcavationArm, ExcavationConfig
-from guiderail.studies.excavation.datasets import dataset
-from guiderail.studies.excavation.datasets.stage import maps_of
 from guiderail.studies.excavation.learning.policy_file import FILE
+from guiderail.studies.excavation.maps import maps_of, read_any
 from guiderail.studies.excavation.settings import MAX_MACHINES, MAX_STEPS
 from guiderail.study import Workspace, seed_folder
 
@@ -93,7 +92,7 @@ def run(
     config_file = config_file or next(filter(Path.is_file, map(Path, USUAL_CONFIGS)), None)
     original = OriginalConfig.read(config_file) if config_file else None
     level = None if level_index is None else TERRA_LEVELS[level_index]
-    maps = dataset.read_any(dataset_path, level, dataset_size) if dataset_path else None
+    maps = read_any(dataset_path, level, dataset_size) if dataset_path else None
     policy, out = policy and policy.resolve(), out and out.resolve()
 
     config: ExcavationConfig = project.config(STUDY, experiment)
@@ -118,8 +117,7 @@ def run(
     if original and (fault := original.size_fault(maps)):
         raise GuiderailError(f"{config_file}: {fault}")
 
-    from guiderail.studies.excavation.commands.outcomes import report
-    from guiderail.studies.excavation.commands.trial import Trial
+    from guiderail.studies.excavation.commands.trial import Trial, report
 
     trial = Trial(config.model_copy(update=changes), arm, maps, seed, episodes)
     asking = partial(project.asking, arm.answered_by, experiment) if arm.answered_by else None

@@ -10,8 +10,7 @@ from guiderail.envs.excavation.site import Map
 from guiderail.errors import GuiderailError
 from guiderail.io.yaml_file import Documents
 from guiderail.studies.excavation.config import ExcavationArm, ExcavationConfig
-from guiderail.studies.excavation.figures.settings import Film
-from guiderail.studies.excavation.settings import Delegation, Machines, Stuck
+from guiderail.studies.excavation.settings import Delegation, Film, Machines, Stuck
 from guiderail.study import Count, ModelConfig, Settings, Workspace
 
 PROVIDERS = {"gpt": "openai", "gemini": "gemini", "claude": "anthropic"}

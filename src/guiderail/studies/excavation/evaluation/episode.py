@@ -9,7 +9,6 @@ import numpy as np
 
 from guiderail.envs.excavation import bits, rules, starts
 from guiderail.envs.excavation.crew import Crew
-from guiderail.envs.excavation.levels import SIZE
 from guiderail.envs.excavation.machine import (
     ACTIONS,
     BACKWARD,
@@ -19,7 +18,7 @@ from guiderail.envs.excavation.machine import (
     MOVE_CELLS,
     WAIT,
 )
-from guiderail.envs.excavation.site import Map, Snapshot
+from guiderail.envs.excavation.site import SIZE, Map, Snapshot
 from guiderail.studies.excavation.guidance.partition import Partition, Region
 from guiderail.studies.excavation.learning.scripted.planner import Planner
 from guiderail.studies.excavation.settings import Mode, Working
@@ -65,8 +64,10 @@ class Episode:
         wanted = self.case.map.target < 0
         area = wanted.sum() * CELL_METRES**2
         taken = [Counter(seat.actions) for seat in self.seats]
-        metres = MOVE_CELLS * CELL_METRES * sum(own[FORWARD] + own[BACKWARD] for own in taken)
-        loads = sum(own[BUCKET] for own in taken) // 2
+        metres = (
+            MOVE_CELLS * CELL_METRES * sum(counts[FORWARD] + counts[BACKWARD] for counts in taken)
+        )
+        loads = sum(counts[BUCKET] for counts in taken) // 2
         self.measures = {
             "completed": int(completed),
             "coverage": (wanted & dug).sum() / wanted.sum() if area else 1.0,

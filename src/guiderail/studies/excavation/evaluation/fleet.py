@@ -19,11 +19,10 @@ from guiderail.envs.excavation.machine import DIRECTIONS
 from guiderail.envs.excavation.rules import State
 from guiderail.envs.excavation.site import Map, Snapshot
 from guiderail.rl.networks import sample
-from guiderail.studies.excavation.guidance.moment import Glance
+from guiderail.studies.excavation.guidance.guides import Glance
 from guiderail.studies.excavation.learning import networks
 from guiderail.studies.excavation.learning.policy import Policy
-from guiderail.studies.excavation.learning.scripted.planner import Scene
-from guiderail.studies.excavation.learning.scripted.scenes import scene_of
+from guiderail.studies.excavation.learning.scripted.planner import Scene, scene_of
 from guiderail.studies.excavation.learning.settings import Network
 
 WIDTH = 16  # crews in one call; what a crew does depends neither on its place nor on the others
@@ -105,8 +104,8 @@ def _step(
         states = _views(before, slot)
         if network.kind == "terra":
             states = jax.vmap(crew.cropped)(states, before.origins[:, slot])
-        seen, allowed = networks.sense(network, states)
-        actions = sample(networks.apply(network, params, seen)[0], allowed, actions)
+        obs, allowed = networks.observe_batch(network, states)
+        actions = sample(networks.apply(network, params, obs)[0], allowed, actions)
     after, earned = jax.vmap(one)(before, actions)
     changed = {n: jax.tree.map(put, getattr(crews, n), getattr(after, n)) for n in CHANGING}
     return crews._replace(**changed), jnp.stack([actions, earned], axis=1)

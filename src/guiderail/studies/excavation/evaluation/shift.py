@@ -14,7 +14,7 @@ from guiderail.envs.excavation import bits, rules
 from guiderail.envs.excavation.site import Snapshot
 from guiderail.studies.excavation.evaluation import fleet, stuck
 from guiderail.studies.excavation.evaluation.episode import Case, Episode, Seat
-from guiderail.studies.excavation.guidance.moment import Glance, Guide, Moment
+from guiderail.studies.excavation.guidance.guides import Glance, Guide, Moment
 from guiderail.studies.excavation.learning.policy import Policy
 from guiderail.studies.excavation.learning.scripted.planner import Scene
 from guiderail.studies.excavation.settings import Intervention, Mode, Working
@@ -60,8 +60,8 @@ class _Batch:
         ):
             if not (row := self.step_count % NOISE_STEPS):
                 noise = np.zeros((len(active), NOISE_STEPS, self.working.machines), np.float32)
-                for episode, own in zip(self.episodes, noise, strict=False):
-                    episode.driving.random(dtype=np.float32, out=own)
+                for episode, episode_noise in zip(self.episodes, noise, strict=False):
+                    episode.driving.random(dtype=np.float32, out=episode_noise)
             for self.slot in np.flatnonzero(active.any(axis=0)).tolist():
                 at_work = np.flatnonzero(active[:, self.slot]).tolist()
                 seats = {at: self.episodes[at].seats[self.slot] for at in at_work}

@@ -7,35 +7,32 @@ from pathlib import Path
 
 import pandas as pd
 
-from guiderail.envs.excavation.levels import LEVELS
-from guiderail.envs.excavation.site import Map
+from guiderail.envs.excavation.site import LEVELS, Map
 from guiderail.io import read_table
-from guiderail.studies.excavation.datasets.dataset import read_level
 from guiderail.studies.excavation.evaluation import film
 from guiderail.studies.excavation.evaluation.episode import Case
 from guiderail.studies.excavation.evaluation.shift import Shift
 from guiderail.studies.excavation.guidance import guides
-from guiderail.studies.excavation.guidance.moment import Guide
-from guiderail.studies.excavation.guidance.partitions_file import read_partitions
+from guiderail.studies.excavation.guidance.guides import Guide
+from guiderail.studies.excavation.guidance.partition import read_partitions
 from guiderail.studies.excavation.learning.policy import Policy
 from guiderail.studies.excavation.learning.policy_file import FILE
+from guiderail.studies.excavation.maps import read_levels
 from guiderail.studies.excavation.settings import BACKEND, GUIDING, Evaluation, condition_of
 from guiderail.study import Job, Run, evaluate_each_seed, folder_for, seed_folder
 
 
 def run(job: Job[Evaluation]) -> None:
     settings = job.settings
-    maps = {level: read_level(job.inputs["maps"], level) for level in settings.levels}
+    maps = read_levels(job.inputs["maps"], settings.levels)
     policy = Policy.load(next(job.inputs["policy"].rglob(FILE))) if "policy" in job.inputs else None
 
     def test_seed(run: Run) -> dict[str, pd.DataFrame]:
         cases, rows, choices = _cases(job, maps, run.seed), [], []
         filmed = next((case for case in cases if (run.seed, case.level) == settings.filmed), None)
         for intervention in settings.interventions:
-            condition, tallies = (
-                condition_of(intervention),
-                {level: Counter[str]() for level in maps},
-            )
+            condition = condition_of(intervention)
+            tallies = {level: Counter[str]() for level in maps}
             shift = Shift(settings.working, intervention, _guide(job, run, condition), policy)
             names = {
                 "backend": BACKEND,
@@ -49,7 +46,7 @@ def run(job: Job[Evaluation]) -> None:
                 rows.append({"task": level, **names, **place, **episode.measures})
                 tallies[level].update(episode.tally)
                 if episode.snapshots:
-                    film.save(run.out / film.FILE, episode.snapshots, partition.regions)
+                    film.save(run.out / film.FILE, episode.snapshots, partition.boxes)
             choices += [
                 {"task": level, **names, **{name: tally[name] for name in guides.CHOICES}}
                 for level, tally in tallies.items()
@@ -75,7 +72,7 @@ def _guide(job: Job[Evaluation], run: Run, condition: str) -> Guide:
         return _at_rates(job.inputs["rates"] / seed_folder(run.seed), condition)
     if asking := job.settings.asking:
         make: Callable[..., Guide] = import_module(GUIDING).make_guide
-        return make(run.model, asking, job.files, job.settings.working.delegation)
+        return make(run.model, asking, job.settings.working.delegation, job.files)
     return guides.Rule()
 
 

@@ -1,6 +1,6 @@
 """Partitions that need no model: manual, random, and the cuts that a small model chooses among."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise, product
 
 import numpy as np
@@ -17,12 +17,14 @@ from guiderail.studies.excavation.guidance.partition import (
     shares,
     trimmed,
 )
-from guiderail.studies.excavation.settings import Limits
+from guiderail.studies.excavation.settings import Limits, Partitioning
 
 DRAWS = 100
 SKEWS = (2.3, 1, 0.32)  # a cut in two leaves a fifth, half or four fifths of the work before it
 
 Cuts = tuple[tuple[int, ...], tuple[int, ...]]  # the first row of each later band, and column
+Site = tuple[Map, tuple[int, ...]]  # with the seeds of its random partition
+Ask = Callable[[list[Map], Limits], list[Partition]]  # a model
 
 
 def _grid(machines: int) -> tuple[int, int]:
@@ -100,3 +102,15 @@ def made_sound(regions: Sequence[Region], map: Map, limits: Limits) -> Partition
     if mended := repaired(regions, map, limits):
         return Partition(mended, "repaired")
     return Partition(manual(map, limits), "replaced")
+
+
+def partition_sites(
+    settings: Partitioning, sites: Sequence[Site], ask: Ask | None = None
+) -> list[Partition]:
+    limits, rng = settings.limits, np.random.default_rng
+    if settings.method == "random":
+        return [Partition(random(map, limits, rng(seeds))) for map, seeds in sites]
+    if settings.method == "manual":
+        return [Partition(manual(map, limits)) for map, _ in sites]
+    assert ask
+    return ask([map for map, _ in sites], limits)

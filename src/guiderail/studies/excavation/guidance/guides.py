@@ -1,20 +1,57 @@
-"""The delegator and the operator: a rule, or draws at a model's rates."""
+"""The delegator and the operator: what they know of a machine, and those that need no model."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import get_args
+from typing import NamedTuple, Protocol, get_args
 
 import numpy as np
 
 from guiderail.envs.excavation.machine import ACTIONS, WAIT
-from guiderail.studies.excavation.guidance.moment import Moment
+from guiderail.envs.excavation.site import Snapshot
+from guiderail.studies.excavation.evaluation.stuck import Reason
+from guiderail.studies.excavation.guidance.partition import Region
 from guiderail.studies.excavation.settings import Mode
 
 MODES: tuple[Mode, ...] = get_args(Mode)
 CHOICES = (*(f"to_{mode}" for mode in MODES), *(f"action_{a}" for a in range(WAIT, ACTIONS)))
 # What is drawn from, evenly, where the model never made any of the choices that are open.
 UNTRIED = ("to_driver", *(f"action_{action}" for action in range(ACTIONS)))
+
+
+class Glance(NamedTuple):
+    """The first three count cells in each workspace, from the arm's on anticlockwise."""
+
+    to_dig: np.ndarray
+    piles: np.ndarray
+    room: np.ndarray  # for soil
+    far_work: np.ndarray  # in each direction from the base's on; higher is nearer
+    work_left: np.ndarray  # in the machine's region, in cells
+    pose: np.ndarray
+    allowed: np.ndarray
+
+
+@dataclass(frozen=True)
+class Moment:
+    level: str
+    number: int  # of the map
+    step: int
+    region: Region
+    actions: Sequence[int]
+    rewards: Sequence[float]
+    glance: Glance
+    snapshot: Callable[[], Snapshot]
+    stuck: Reason | None
+    rng: np.random.Generator  # the episode's own
+    tally: Counter[str]  # likewise; a guide adds its invalid replies and fallbacks
+
+
+class Guide(Protocol):
+    def delegate(self, moments: Sequence[Moment], may_intervene: bool) -> list[Mode]:
+        """Who drives each machine until the next delegation."""
+
+    def operate(self, moments: Sequence[Moment]) -> list[int]:
+        """An action for each."""
 
 
 def by_rule(moment: Moment) -> Mode:

@@ -1,6 +1,6 @@
 """A model as the delegator and the operator, in either form of question."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
@@ -10,19 +10,27 @@ import numpy as np
 from guiderail.envs.excavation.machine import WAIT
 from guiderail.studies.excavation.evaluation.stuck import REASONS, Reason
 from guiderail.studies.excavation.guidance import words
-from guiderail.studies.excavation.guidance.guides import by_rule
-from guiderail.studies.excavation.guidance.moment import Guide, Moment
-from guiderail.studies.excavation.guidance.prompts import WHO, Prompts
+from guiderail.studies.excavation.guidance.guides import Guide, Moment, by_rule
+from guiderail.studies.excavation.guidance.prompts import DEEDS, WHO, Prompts
 from guiderail.studies.excavation.guidance.replies import (
     KEYWORDS,
     Command,
     fault_in_mode,
     read_mode,
 )
+from guiderail.studies.excavation.guidance.words import WHEREABOUTS, Whereabouts
 from guiderail.studies.excavation.settings import Asking, Delegation, Mode
-from guiderail.study import Model, Question, Scores
+from guiderail.study import Case, Model, Question, Scores
 
 ONCE_MORE = "\n\nYour last two replies to this could not be used. Give only the JSON object."
+RIGHT_DEEDS: dict[Whereabouts, tuple[str, ...]] = {
+    "under": ("bucket",),
+    "left": ("swing left",),
+    "right": ("swing right",),
+    "ahead": ("forward",),
+    "behind": ("back",),
+    "aside": ("turn left", "turn right"),
+}
 
 
 def _fall_back(moment: Moment) -> None:
@@ -106,7 +114,7 @@ class Writing:
         again = [at for at, command in enumerate(commands) if command is None]
         retried = self.model.fill([_once_more(questions[at]) for at in again], Command)
         for at, command in zip(again, retried, strict=True):
-            moments[at].tally.update(["invalid_replies", *["fallbacks"] * (command is None)])
+            moments[at].tally.update(invalid_replies=1, fallbacks=int(command is None))
             commands[at] = command
         return [command.action if command else WAIT for command in commands]
 
@@ -115,12 +123,26 @@ def _once_more(question: Question) -> Question:
     return replace(question, text=question.text + ONCE_MORE)
 
 
-def asking(model: Model, prompts: Prompts, settings: Delegation) -> Guide:
-    choices = prompts.form == "choices"
+def make_guide(
+    model: Model, asking: Asking, settings: Delegation, copies: Mapping[Path, Path] | None = None
+) -> Guide:
+    prompts = Prompts.of(asking, copies)
+    choices = asking.form == "choices"
     return Choosing(model, prompts) if choices else Writing(model, prompts, settings)
 
 
-def make_guide(
-    model: Model, told: Asking, copies: Mapping[Path, Path], settings: Delegation
-) -> Guide:
-    return asking(model, Prompts.of(told, copies), settings)
+def scored_cases(guide: Choosing, offers: Sequence[bool]) -> Iterator[Case]:
+    """Its answers for every state. Who should take the last few cells has no known answer."""
+    for may_intervene in offers:
+        for (nearly_done, stuck), scores in guide.delegations(may_intervene).items():
+            question = guide.prompts.who(nearly_done, stuck, may_intervene)
+            left = "few cells are left" if nearly_done else "much is left"
+            told = f"Who drives, when {left}{' and it is stuck' if stuck else ''}?"
+            right = WHO["intervention"] if stuck else "" if nearly_done else WHO["driver"]
+            case = Case.scored(told, question.choices, scores.probabilities)
+            yield case._replace(rule=right, task="delegator").answering(question)
+    for (loaded, where), scores in guide.deeds().items():
+        told = f"The spot to {'dump' if loaded else 'dig'} {WHEREABOUTS[where]}."
+        case, rights = Case.scored(told, DEEDS, scores.probabilities), RIGHT_DEEDS[where]
+        rule = case.choice if case.choice in rights else " or ".join(rights)
+        yield case._replace(rule=rule, task="operator").answering(guide.prompts.deed(loaded, where))

@@ -8,10 +8,10 @@ from itertools import islice
 import numpy as np
 
 from guiderail.envs.excavation.site import Map
-from guiderail.studies.excavation.guidance import cuts, marks
-from guiderail.studies.excavation.guidance.model_guides import Choosing
+from guiderail.studies.excavation.guidance import cuts
+from guiderail.studies.excavation.guidance.cuts import Ask
+from guiderail.studies.excavation.guidance.model_guides import Choosing, scored_cases
 from guiderail.studies.excavation.guidance.partition import Partition, Region, faults
-from guiderail.studies.excavation.guidance.partitioner import Ask
 from guiderail.studies.excavation.guidance.prompts import Prompts
 from guiderail.studies.excavation.guidance.replies import UnreadableError, read_regions
 from guiderail.studies.excavation.settings import Guidance, Limits
@@ -80,6 +80,14 @@ def prepare(job: Job[Guidance]) -> tuple[Ask, Questions, list[Case]]:
     prompts, ahead = Prompts.of(job.settings.partitioning.asking, job.files), list[Case]()
     if "excavator_choice" in prompts.files:
         # Asked now, the few states are in the store, and the evaluation need not load the model.
-        ahead += marks.in_episodes(Choosing(job.model, prompts), job.settings.offers)
+        ahead += scored_cases(Choosing(job.model, prompts), job.settings.offers)
     ask = partial(by_a_model, model=job.model, prompts=prompts)
-    return ask, partial(marks.partition_questions, prompts), ahead
+    return ask, partial(partition_questions, prompts), ahead
+
+
+def partition_questions(prompts: Prompts, map: Map, limits: Limits) -> list[Question]:
+    """None where there was no choice to make."""
+    if prompts.form != "choices":
+        return [prompts.partition(map, limits)]
+    among = cuts.candidates(map, limits) if map.work.any() else {}
+    return [prompts.cut(map, among)] if len(prompts.offered(map, among)) > 1 else []

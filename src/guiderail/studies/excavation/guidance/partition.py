@@ -1,16 +1,20 @@
-"""A site split into regions, one a machine: what makes that sound, and how it is mended."""
+"""A site split into regions, one a machine: what makes that sound, how it is mended, its file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from guiderail.envs.excavation.site import Box, Map
+from guiderail.errors import GuiderailError
+from guiderail.io.files import json_text, read_json, write_atomic
 from guiderail.studies.excavation.settings import Limits
 
 FAIR = 0.6  # of an equal share of the work, which each region should have at least
 
 Outcome = Literal["given", "asked_again", "repaired", "replaced"]
+FILE, FORMAT = "partitions.json", 1
 
 
 class Region(NamedTuple):
@@ -27,6 +31,10 @@ class Region(NamedTuple):
 class Partition(NamedTuple):
     regions: tuple[Region, ...]
     outcome: Outcome = "given"
+
+    @property
+    def boxes(self) -> list[Box]:
+        return [region.box for region in self.regions]
 
 
 def centred(box: Box) -> Region:
@@ -113,11 +121,8 @@ def repaired(regions: Sequence[Region], map: Map, limits: Limits) -> tuple[Regio
     kept = [region for box, region in inside.items() if box in busiest and share[box]]
     while kept and len(left := _uncovered(kept, map)):
         grown = [_grown(region, *left[0].tolist()) for region in kept]
-        at = int(
-            np.argmin(
-                [_area(new.box) - _area(old.box) for old, new in zip(kept, grown, strict=True)]
-            )
-        )
+        added = [_area(new.box) - _area(old.box) for old, new in zip(kept, grown, strict=True)]
+        at = added.index(min(added))
         kept[at] = grown[at]
     mended = tuple(trimmed(region, map, limits.max_side) for region in kept)
     return mended if is_sound(mended, map, limits) else None
@@ -130,3 +135,38 @@ def _grown(region: Region, row: int, col: int) -> Region:
 
 def _area(box: Box) -> int:
     return (box[2] - box[0] + 1) * (box[3] - box[1] + 1)
+
+
+def write_partitions(folder: Path, levels: Mapping[str, Sequence[Partition]]) -> None:
+    sites = [
+        {
+            "level": level,
+            "map": number,
+            "outcome": outcome,
+            "regions": [
+                {"id": at, "region_coords": box, "start_pos": start, "start_angle": base}
+                for at, (box, start, base) in enumerate(regions)
+            ],
+        }
+        for level, partitions in levels.items()
+        for number, (regions, outcome) in enumerate(partitions, 1)
+    ]
+    write_atomic(folder / FILE, json_text({"format": FORMAT, "sites": sites}))
+
+
+def read_partitions(folder: Path) -> dict[str, list[Partition]]:
+    stored = read_json(folder / FILE)
+    if stored["format"] > FORMAT:
+        raise GuiderailError(f"{folder / FILE} was written by a newer guiderail; upgrade to use it")
+    levels: dict[str, list[Partition]] = {}
+    for site in stored["sites"]:
+        regions = tuple(
+            Region(
+                tuple(r["region_coords"]),
+                r["start_pos"] and tuple(r["start_pos"]),
+                r["start_angle"],
+            )
+            for r in site["regions"]
+        )
+        levels.setdefault(site["level"], []).append(Partition(regions, site["outcome"]))
+    return levels

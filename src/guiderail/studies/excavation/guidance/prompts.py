@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from guiderail.envs.excavation import picture
-from guiderail.envs.excavation.levels import MIN_SIZE
 from guiderail.envs.excavation.machine import ACTIONS, DIRECTIONS
-from guiderail.envs.excavation.site import Box, Map, Snapshot
+from guiderail.envs.excavation.site import MIN_SIZE, Box, Map, Snapshot
 from guiderail.errors import GuiderailError
 from guiderail.io.text import read_text
 from guiderail.llm.config import Form
@@ -21,7 +20,7 @@ from guiderail.llm.prompt import read_prompt
 from guiderail.studies.excavation.evaluation.stuck import REASONS, Reason
 from guiderail.studies.excavation.guidance import words
 from guiderail.studies.excavation.guidance.cuts import Cuts
-from guiderail.studies.excavation.guidance.moment import Glance, Moment
+from guiderail.studies.excavation.guidance.guides import Glance, Moment
 from guiderail.studies.excavation.guidance.partition import Region, centred, told_shares
 from guiderail.studies.excavation.guidance.words import WHEREABOUTS, Whereabouts
 from guiderail.studies.excavation.settings import Asking, Delegation, Limits, Mode

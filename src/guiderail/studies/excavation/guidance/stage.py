@@ -8,13 +8,18 @@ from statistics import fmean
 
 import numpy as np
 
-from guiderail.envs.excavation.levels import LEVELS
-from guiderail.envs.excavation.site import Map
+from guiderail.envs.excavation.site import LEVELS, Map
 from guiderail.guidance import alike, exchanged, with_noise
-from guiderail.studies.excavation.datasets.dataset import read_level
-from guiderail.studies.excavation.guidance import cuts, partitioner
-from guiderail.studies.excavation.guidance.partition import Partition, is_fair, told_shares
-from guiderail.studies.excavation.guidance.partitions_file import read_partitions, write_partitions
+from guiderail.studies.excavation.guidance import cuts
+from guiderail.studies.excavation.guidance.cuts import partition_sites
+from guiderail.studies.excavation.guidance.partition import (
+    Partition,
+    is_fair,
+    read_partitions,
+    told_shares,
+    write_partitions,
+)
+from guiderail.studies.excavation.maps import read_levels
 from guiderail.studies.excavation.settings import PARTITIONING, Guidance, Limits
 from guiderail.study import (
     Case,
@@ -31,19 +36,15 @@ FAIR = "fair shares"
 Maps = Mapping[str, Sequence[Map]]
 
 
-def _maps(job: Job[Guidance]) -> Maps:
-    return {level: read_level(job.inputs["maps"], level) for level in job.settings.levels}
-
-
 def partition(job: Job[Guidance]) -> None:
-    settings, maps = job.settings.partitioning, _maps(job)
+    settings, maps = job.settings.partitioning, read_levels(job.inputs["maps"], job.settings.levels)
     ask, asked, ahead = (
         import_module(PARTITIONING).prepare(job) if settings.asking else (None, None, [])
     )
     places = [(level, at) for level in maps for at in range(len(maps[level]))]
     for seed, folder in folders_by_seed(job.out, job.settings.seeds).items():
         sites = [(maps[level][at], (seed, LEVELS.index(level), at)) for level, at in places]
-        made = iter(partitioner.partitions(settings, sites, ask))
+        made = iter(partition_sites(settings, sites, ask))
         partitions = {level: list(islice(made, len(maps[level]))) for level in maps}
         if job.settings.noise:
             partitions = _swapped(job.settings, maps, partitions, seed)
@@ -58,7 +59,7 @@ def partition(job: Job[Guidance]) -> None:
 
 
 def permute(job: Job[Guidance]) -> None:
-    maps = _maps(job)
+    maps = read_levels(job.inputs["maps"], job.settings.levels)
     for seed in job.settings.seeds:
         given = read_partitions(folder_for(job.inputs["partitions"], seed))
         _save(job, job.out / seed_folder(seed), maps, _swapped(job.settings, maps, given, seed))
@@ -70,12 +71,14 @@ def _swapped(
     """A site that noise hits gets that of any site of its level, mended by the same rule."""
     limits, partitions = settings.partitioning.limits, {}
     for level in maps:
-        own, stream = given[level], (seed, LEVELS.index(level))
-        sites = range(len(own))
+        original, stream = given[level], (seed, LEVELS.index(level))
+        sites = range(len(original))
         others = exchanged(sites, np.random.default_rng(stream))
         givers = with_noise(sites, others, settings.noise, np.random.default_rng([1, *stream]))
         partitions[level] = [
-            own[at] if giver == at else cuts.made_sound(own[giver].regions, maps[level][at], limits)
+            original[at]
+            if giver == at
+            else cuts.made_sound(original[giver].regions, maps[level][at], limits)
             for at, giver in enumerate(givers)
         ]
     return partitions

@@ -8,7 +8,7 @@ from guiderail.envs.excavation.machine import DIRECTIONS
 from guiderail.envs.excavation.picture import KINDS, kinds
 from guiderail.envs.excavation.site import Box, Map, Snapshot
 from guiderail.envs.excavation.starts import body
-from guiderail.studies.excavation.guidance.moment import Glance
+from guiderail.studies.excavation.guidance.guides import Glance
 
 BLOCKS = 8  # a side, in a sketch
 FEW_CELLS = 10

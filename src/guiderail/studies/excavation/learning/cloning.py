@@ -13,18 +13,17 @@ from guiderail.envs.excavation import rules
 from guiderail.envs.excavation.machine import WAIT
 from guiderail.envs.excavation.rewards import shaped_reward
 from guiderail.envs.excavation.rules import State
-from guiderail.envs.excavation.training_maps import TrainingMaps
+from guiderail.envs.excavation.training_maps import TrainingMaps, training_maps
 from guiderail.errors import GuiderailError
 from guiderail.rl import loop, optimiser, ppo
 from guiderail.rl.loop import Scalars
 from guiderail.rl.optimiser import TrainState
 from guiderail.studies.excavation.learning import networks
-from guiderail.studies.excavation.learning.lessons import maps_for
 from guiderail.studies.excavation.learning.policy import Policy
 from guiderail.studies.excavation.learning.policy_file import FILE
-from guiderail.studies.excavation.learning.scripted.planner import Planner, Scene
-from guiderail.studies.excavation.learning.scripted.scenes import scene_of
+from guiderail.studies.excavation.learning.scripted.planner import Planner, Scene, scene_of
 from guiderail.studies.excavation.learning.settings import Cloning, Network
+from guiderail.studies.excavation.maps import read_training_levels
 from guiderail.study import Job, Run
 
 NUM_ENVS, LONGEST = 64, 250  # steps; a longer episode is one in which the planner is lost
@@ -42,7 +41,12 @@ def _advance(network: Network, before: State, actions: Array) -> tuple[State, An
     states, effects = jax.vmap(rules.step)(before, actions)
     success = jax.vmap(rules.succeeded)(states)
     reward = jax.vmap(shaped_reward)(before, states, effects)
-    return states, (networks.sense(network, states), jax.vmap(scene_of)(states), reward, success)
+    return states, (
+        networks.observe_batch(network, states),
+        jax.vmap(scene_of)(states),
+        reward,
+        success,
+    )
 
 
 def _demonstrate(settings: Cloning, states: State) -> Examples:
@@ -51,12 +55,12 @@ def _demonstrate(settings: Cloning, states: State) -> Examples:
     steps, rewards = [], []
     for _ in range(LONGEST):
         states, shown = _advance(settings.network, states, actions)
-        seen, scenes, reward, done = jax.device_get(shown)
+        obs, scenes, reward, done = jax.device_get(shown)
         rewards.append(reward * (actions != WAIT))
         actions = np.full(NUM_ENVS, WAIT, np.int32)
         for env in np.flatnonzero(~done):
             actions[env] = planners[env].act(Scene._make(part[env] for part in scenes))
-        steps.append((*seen, actions))
+        steps.append((*obs, actions))
         if done.all():
             break
     earned = np.array([*rewards[1:], 0 * reward], np.float32)
@@ -96,26 +100,29 @@ def _epoch(
     return learning, jnp.mean(cross_entropies)
 
 
-def clone(settings: Cloning, maps: TrainingMaps, place: loop.Place) -> Any:
+def clone(settings: Cloning, maps: TrainingMaps, context: loop.Place) -> Any:
     """The parameters, after a rate that falls to zero."""
-    examples = jax.device_put(demonstrations(settings, maps, place.seed))
-    count, own = len(examples.action), settings.clone
-    updates = -(-count // own.batch)
+    examples = jax.device_put(demonstrations(settings, maps, context.seed))
+    count, imitation = len(examples.action), settings.clone
+    updates = -(-count // imitation.batch)
 
     def epoch(learning: TrainState, index: int) -> tuple[TrainState, list[Scalars]]:
-        order = np.random.default_rng([place.seed, 2, index]).permutation(count)
-        rates = own.lr * (1 - (index + np.arange(updates) / updates) / own.epochs)
-        batches = np.resize(order, (updates, own.batch))
+        order = np.random.default_rng([context.seed, 2, index]).permutation(count)
+        rates = imitation.lr * (1 - (index + np.arange(updates) / updates) / imitation.epochs)
+        batches = np.resize(order, (updates, imitation.batch))
         learning, cross_entropy = _epoch(settings, learning, examples, batches, rates)
         return learning, [{"step": (index + 1) * count, "cross_entropy": float(cross_entropy)}]
 
-    fresh = networks.initialiser(settings.network)(jax.random.key(place.seed))
-    return loop.train(place, optimiser.init(fresh, own), epoch, own.epochs)[0].params
+    fresh = networks.initialiser(settings.network)(jax.random.key(context.seed))
+    return loop.train(context, optimiser.init(fresh, imitation), epoch, imitation.epochs)[0].params
 
 
 def run(job: Job[Cloning]) -> None:
+    settings = job.settings
+    levels = read_training_levels(job.inputs["maps"], settings.levels)
+
     def train(run: Run) -> None:
-        params = clone(job.settings, maps_for(job, run.seed), run)
-        Policy(job.settings.network, params).save(run.out / FILE)
+        params = clone(settings, training_maps(levels, settings.mirrored, run.seed), run)
+        Policy(settings.network, params).save(run.out / FILE)
 
     job.each_seed(train)

@@ -12,17 +12,17 @@ from jaxtyping import Array, Int
 from guiderail.envs.excavation import rewards, rules
 from guiderail.envs.excavation.rewards import shaped_reward
 from guiderail.envs.excavation.rules import State
-from guiderail.envs.excavation.training_maps import TrainingMaps
+from guiderail.envs.excavation.training_maps import TrainingMaps, training_maps
 from guiderail.io import write_table
 from guiderail.rl import loop, optimiser, ppo, ramp
 from guiderail.rl.loop import Scalars
 from guiderail.rl.networks import sample
 from guiderail.rl.optimiser import TrainState
 from guiderail.studies.excavation.learning import networks
-from guiderail.studies.excavation.learning.lessons import maps_for
 from guiderail.studies.excavation.learning.policy import Policy
 from guiderail.studies.excavation.learning.policy_file import FILE
 from guiderail.studies.excavation.learning.settings import Curriculum, Training
+from guiderail.studies.excavation.maps import read_training_levels
 from guiderail.study import Job, Run, seed_folder
 
 PATIENCE = 80  # steps with no digging that end an episode, under shaped rewards
@@ -80,8 +80,8 @@ def _advance(
 
 
 def _evaluate(settings: Training, params: Any, inputs: Any) -> ppo.PolicyOutput:
-    seen, allowed, action, old_value, target = inputs
-    logits, value = networks.apply(settings.network, params, seen)
+    obs, allowed, action, old_value, target = inputs
+    logits, value = networks.apply(settings.network, params, obs)
     if limit := settings.ppo.value_clip:  # the loss is that of the worse of the two
         clipped = old_value + (value - old_value).clip(-limit, limit)
         value = jnp.where(abs(clipped - target) > abs(value - target), clipped, value)
@@ -102,15 +102,17 @@ def _iterate(
     network = settings.network
 
     def act(envs: Env, noise: tuple[Array, Array]) -> tuple[Env, ppo.Transition]:
-        seen, allowed = networks.sense(network, envs.state)
-        logits, value = networks.apply(network, state.params, seen)
+        obs, allowed = networks.observe_batch(network, envs.state)
+        logits, value = networks.apply(network, state.params, obs)
         action = sample(logits, allowed, noise[0])
         log_prob = ppo.categorical(logits, value, allowed, action, logits).log_prob
         envs, outcome = jax.vmap(partial(_advance, settings, maps))(envs, action, noise[1])
-        return envs, ppo.Transition((seen, allowed, action, value), log_prob, value, *outcome)
+        return envs, ppo.Transition((obs, allowed, action, value), log_prob, value, *outcome)
 
     def value(envs: Env) -> Array:
-        return networks.apply(network, state.params, networks.sense(network, envs.state)[0])[1]
+        return networks.apply(
+            network, state.params, networks.observe_batch(network, envs.state)[0]
+        )[1]
 
     envs, batch, steps = ppo.collect(act, value, envs, noise, settings.ppo)
     batch, evaluate = (
@@ -163,14 +165,16 @@ def improve(
 
 
 def run(job: Job[Training]) -> None:
-    network = job.settings.network
+    settings, network = job.settings, job.settings.network
+    levels = read_training_levels(job.inputs["maps"], settings.levels)
 
     def train(run: Run) -> None:
         if "start" in job.inputs:
             params = Policy.load(job.inputs["start"] / seed_folder(run.seed) / FILE).params
         else:
             params = networks.initialiser(network)(jax.random.key(run.seed))
-        params, curve = improve(job.settings, maps_for(job, run.seed), params, run)
+        maps = training_maps(levels, settings.mirrored, run.seed)
+        params, curve = improve(settings, maps, params, run)
         Policy(network, params).save(run.out / FILE)
         write_table(run.out / "curve.csv", pd.DataFrame(curve))
 

@@ -12,7 +12,6 @@ from jaxtyping import Array, Float
 
 from guiderail.envs.excavation import rules
 from guiderail.envs.excavation.features import Features, features
-from guiderail.envs.excavation.levels import SIZE
 from guiderail.envs.excavation.machine import (
     ACTIONS,
     ANTICLOCKWISE,
@@ -26,7 +25,7 @@ from guiderail.envs.excavation.machine import (
 )
 from guiderail.envs.excavation.rules import State
 from guiderail.envs.excavation.sight import Observation, observe
-from guiderail.envs.excavation.site import Map
+from guiderail.envs.excavation.site import SIZE, Map
 from guiderail.rl.networks import conv
 from guiderail.studies.excavation.learning.settings import Network
 
@@ -63,8 +62,8 @@ class Small(nn.Module):
     widths: tuple[int, ...]
 
     @nn.compact
-    def __call__(self, seen: Features) -> Outputs:
-        x, whole = seen.around.swapaxes(0, 1), seen.own
+    def __call__(self, obs: Features) -> Outputs:
+        x, whole = obs.around.swapaxes(0, 1), obs.overall
         for width in self.widths:
             beside = jnp.roll(x, 1, axis=0) + jnp.roll(x, -1, axis=0)
             rows = jnp.concatenate([x, beside / 2], axis=-1).reshape(-1, 2 * x.shape[-1])
@@ -73,12 +72,12 @@ class Small(nn.Module):
             x = nn.relu(each + nn.Dense(width)(context))
         scores = nn.Dense(2, kernel_init=FAINT)(x.reshape(-1, x.shape[-1]))
         scores = jnp.moveaxis(scores.reshape(DIRECTIONS, -1, 2), 0, -1)
-        weights = jax.nn.softmax(scores, axis=(1, 2), where=seen.usable)
-        facing = jnp.stack([seen.arm, seen.base], axis=-1)[..., None]
+        weights = jax.nn.softmax(scores, axis=(1, 2), where=obs.usable)
+        facing = jnp.stack([obs.arm, obs.base], axis=-1)[..., None]
         turns = (np.arange(DIRECTIONS) - facing) % DIRECTIONS
         leads = jnp.asarray(FIRST_ACTIONS)[turns + np.array([[0], [DIRECTIONS]])]
         logits = jnp.log((weights[..., None] * leads).sum(axis=(1, 2)) + IDLE)
-        overall = jnp.concatenate([x.mean(axis=0), seen.around.max(axis=1), whole], axis=-1)
+        overall = jnp.concatenate([x.mean(axis=0), obs.around.max(axis=1), whole], axis=-1)
         hidden = nn.relu(nn.Dense(VALUE_WIDTH)(overall))
         return logits, nn.Dense(1, kernel_init=FAINT)(hidden)[:, 0]
 
@@ -103,15 +102,15 @@ class Part(nn.Module):
 
 class Terra(nn.Module):
     @nn.compact
-    def __call__(self, seen: Observation) -> Outputs:
+    def __call__(self, obs: Observation) -> Outputs:
         poses = self.param("pose_embed", nn.linear.default_embed_init, (SIZE, 8))
         actions = self.param("history_embed", nn.linear.default_embed_init, (ACTIONS, 8))
         parts = (
-            Part((16, 32), name="pose")(poses[seen.agent[:, :5]]),
-            Part((16, 32), name="load")(seen.agent[:, 5:] / 50 - 1),
-            Part((128, 32), CONVOLUTIONS, name="maps")(jnp.moveaxis(seen.maps, 1, -1)),
-            Part((256, 32), name="local")((seen.local / LOCAL_SCALES).swapaxes(1, 2)),
-            Part((16, 32), name="history")(actions[seen.history]),
+            Part((16, 32), name="pose")(poses[obs.agent[:, :5]]),
+            Part((16, 32), name="load")(obs.agent[:, 5:] / 50 - 1),
+            Part((128, 32), CONVOLUTIONS, name="maps")(jnp.moveaxis(obs.maps, 1, -1)),
+            Part((256, 32), name="local")((obs.local / LOCAL_SCALES).swapaxes(1, 2)),
+            Part((16, 32), name="history")(actions[obs.history]),
         )
         x = nn.relu(jnp.concatenate(parts, axis=-1))
         logits = Part((128, 32, ACTIONS), last_init=FAINT, name="policy")(x)
@@ -127,7 +126,7 @@ def _module(network: Network) -> nn.Module:
     return Terra() if network.kind == "terra" else Small(network.widths)
 
 
-def sense(network: Network, states: State) -> tuple[Any, Array]:
+def observe_batch(network: Network, states: State) -> tuple[Any, Array]:
     """For a batch: the network's inputs, and the actions that it may take. Terra's may take any."""
     if network.kind == "terra":
         return jax.vmap(observe)(states), jnp.ones((len(states.machine.load), ACTIONS), bool)
@@ -144,7 +143,7 @@ def initialiser(network: Network) -> Callable[[Array], Any]:
 
     def fresh(key: Array) -> Any:
         return _module(network).lazy_init(
-            key, jax.eval_shape(lambda s: sense(network, s)[0], states)
+            key, jax.eval_shape(lambda s: observe_batch(network, s)[0], states)
         )["params"]
 
     return jax.jit(fresh)

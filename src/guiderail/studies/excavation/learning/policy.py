@@ -1,4 +1,4 @@
-"""A network with its weights."""
+"""A network with its weights, and the stage that imports one that was trained elsewhere."""
 
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -7,8 +7,9 @@ import jax
 
 from guiderail.rl.weights import as_tree, save_tree
 from guiderail.studies.excavation.learning import networks
-from guiderail.studies.excavation.learning.policy_file import KEY, Header, read_policy
-from guiderail.studies.excavation.learning.settings import Network
+from guiderail.studies.excavation.learning.policy_file import FILE, KEY, Header, read_policy
+from guiderail.studies.excavation.learning.settings import Imported, Network
+from guiderail.study import Job
 
 
 class Policy(NamedTuple):
@@ -23,3 +24,7 @@ class Policy(NamedTuple):
 
     def save(self, path: Path) -> None:
         save_tree(path, self.params, KEY, Header(network=self.network))
+
+
+def run_import(job: Job[Imported]) -> None:
+    Policy.load(job.files[job.settings.file]).save(job.out / FILE)

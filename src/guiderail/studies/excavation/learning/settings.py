@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.envs.excavation.levels import Level
+from guiderail.envs.excavation.site import Level
 from guiderail.io.settings import AnyCase, KeyFaultError, Rate, renamed
 from guiderail.rl import OptimiserSettings, PpoSettings
 from guiderail.study import Count, Settings

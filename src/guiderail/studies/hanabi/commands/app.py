@@ -3,23 +3,28 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Option, Typer
 
 from guiderail.errors import GuiderailError
 from guiderail.studies.hanabi.commands.people import commands as people
-from guiderail.studies.hanabi.commands.players import WHO, named_players
-from guiderail.studies.hanabi.config import MAX_GAMES
-from guiderail.studies.hanabi.evaluation.search import commands as search
+from guiderail.studies.hanabi.commands.people.commands import require_writable
+from guiderail.studies.hanabi.commands.players import SCRIPTED, WHO, named_players
+from guiderail.studies.hanabi.config import MAX_GAMES, HanabiConfig
 
 PICTURES = (".png", ".pdf")
 
 app = Typer(help="Evaluate Hanabi checkpoints, and play with them.", no_args_is_help=True)
-for command in (people.play, people.replay, people.bot, search.belief, search.search):
+for command in (people.play, people.replay, people.bot):
     app.command()(command)
 
 Who = Annotated[str, Argument(help=WHO)]
 Other = Annotated[str | None, Argument(help="Its partner. Default: a copy of itself.")]
 Games = Annotated[int, Option(min=1, max=MAX_GAMES, help="How many are played.")]
+STUDY = "hanabi"
+
+Experiment = Annotated[
+    str | None, Option(help="Whose settings to use. Default: that of config/config.yaml.")
+]
 
 
 @app.command()
@@ -60,6 +65,55 @@ def action_matrix(
     of_row, of_all = counts.div(totals.clip(1), axis=0), counts / max(totals.sum(), 1)
     print(csv_text((of_all if overall else of_row).round(4).reset_index()), end="")
     if output:
-        from guiderail.studies.hanabi.figures.picture import draw_pair
+        from guiderail.studies.hanabi.plots import draw_pair
 
         draw_pair(output, of_row, of_all, f"{games:,} games of {a} with {b or 'itself'}.")
+
+
+@app.command()
+def belief(
+    context: Context,
+    checkpoint: Who,
+    output: Annotated[Path, Option(dir_okay=False, help="The new .safetensors file.")],
+    seed: Annotated[int, Option(min=0, max=2**31 - 1, help="Repeats a run.")] = 0,
+    experiment: Experiment = None,
+) -> None:
+    """Train a belief model on a player's self-play. Print, as CSV, how well it guesses."""
+    if output.exists():
+        raise GuiderailError(f"{output}: is there already; give --output a new name")
+    output, checkpoint = output.resolve(), _resolved(checkpoint)
+    config: HanabiConfig = context.obj.config(STUDY, experiment)
+    variant, (policy,) = named_players(checkpoint)
+    require_writable(output)
+    from guiderail.io.tables import csv_text
+    from guiderail.studies.hanabi.evaluation.search import lone
+
+    model = lone.train_belief(variant, policy, config.belief, seed, output)
+    print(csv_text(lone.cross_entropy(model, policy, config.search.belief_games)), end="")
+
+
+@app.command()
+def search(
+    context: Context,
+    checkpoint: Who,
+    belief: Annotated[Path, Option(dir_okay=False, help="Its belief model: ours, or a .pthw.")],
+    partner: Annotated[str | None, Argument(help="Default: a copy of itself.")] = None,
+    deals: Annotated[int | None, Option(min=1, help="Default: `search.deals`.")] = None,
+    experiment: Experiment = None,
+) -> None:
+    """Print, as CSV, a player's score on the same deals with search and without."""
+    if not belief.is_file():
+        raise GuiderailError(f"{belief}: there is no such file; `hanabi belief` trains one")
+    belief, names = belief.resolve(), [_resolved(checkpoint), _resolved(partner or checkpoint)]
+    config: HanabiConfig = context.obj.config(STUDY, experiment)
+    variant, (policy, other) = named_players(*names)
+    from guiderail.io.tables import csv_text
+    from guiderail.studies.hanabi.evaluation.search import lone
+
+    model, deals = lone.named_belief(belief, variant), deals or config.search.deals
+    print(csv_text(lone.gain(model, policy, other, config.search, deals)), end="")
+
+
+def _resolved(name: str) -> str:
+    """Reading the config changes to the project's root."""
+    return name if name in SCRIPTED else str(Path(name).resolve())

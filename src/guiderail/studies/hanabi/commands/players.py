@@ -30,8 +30,7 @@ def named_players(*names: str) -> tuple[Variant, list["Player"]]:
     games = ("full" if _is_theirs(p) else header.read_header(p).variant for p in paths.values())
     variant = VARIANTS[next(games, "full")]
     from guiderail.studies.hanabi.evaluation.partner import Partner
-    from guiderail.studies.hanabi.learning.agents import Agent
-    from guiderail.studies.hanabi.learning.weights import load_agent
+    from guiderail.studies.hanabi.learning.agents import Agent, load_agent
 
     def player(name: str) -> "Player":
         if name in SCRIPTED:

@@ -40,17 +40,22 @@ class Partner:
 def _liking(variant: Variant, instructed: Array, state: State) -> Float[Array, " actions"]:
     mine, theirs = rules.hand(state, MOVER), rules.hand(state, WAITER)
     worth = knowledge.worth(variant, state)
-    own = knowledge.chances(variant, mine, knowledge.unseen_counts(variant, state, MOVER), worth)
+    my_chances = knowledge.chances(
+        variant, mine, knowledge.unseen_counts(variant, state, MOVER), worth
+    )
     newer = np.arange(variant.hand) / (10 * variant.hand)
 
     # Of the cards that the hint touched, the newest one that could be playable.
     last_hint = knowledge.one_hot(state.last.action - 2 * variant.hand, len(instructed))
     asked = knowledge.bits(state.last.touched, variant.hand) & (last_hint & instructed).any()
-    play = jnp.select([asked & (own.playable > 0), own.playable == 1], [OBEY, PLAY_SURE]) + newer
+    play = (
+        jnp.select([asked & (my_chances.playable > 0), my_chances.playable == 1], [OBEY, PLAY_SURE])
+        + newer
+    )
 
     # A card known to be dead; otherwise the oldest, sparing those that hints have touched.
     untold = (mine.colour_told | mine.rank_told) == 0
-    discard = DISCARD + 0.5 * (own.dead == 1) + 0.2 * untold - newer
+    discard = DISCARD + 0.5 * (my_chances.dead == 1) + 0.2 * untold - newer
 
     # A hint whose newest card is playable, touching as few others as it can.
     playable = knowledge.worth_of(theirs.cards, worth).playable

@@ -14,8 +14,7 @@ from guiderail.studies.hanabi.evaluation import matches
 from guiderail.studies.hanabi.evaluation.matches import Match
 from guiderail.studies.hanabi.evaluation.partner import Partner
 from guiderail.studies.hanabi.learning import header
-from guiderail.studies.hanabi.learning.agents import Agent
-from guiderail.studies.hanabi.learning.weights import load_agent
+from guiderail.studies.hanabi.learning.agents import Agent, load_agent
 from guiderail.studies.hanabi.settings import Entrant, Evaluation
 from guiderail.study import Job, seed_folder
 

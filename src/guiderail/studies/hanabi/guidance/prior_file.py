@@ -9,9 +9,10 @@ from guiderail.errors import GuiderailError
 from guiderail.io.files import write_atomic
 from guiderail.io.pickles import read_pickle
 from guiderail.io.user_table import read_user_table
-from guiderail.studies.hanabi.guidance.told import LABELS, PRIOR
 
 Prior = Sequence[Sequence[float]]
+PRIOR = "prior.csv"
+LABELS = ("row", "last_action", "touched_mask")  # its first columns: which last move a row is for
 
 
 def _column(action: Move) -> str:
@@ -101,3 +102,9 @@ def _from_pickle(path: Path, variant: Variant) -> Prior:
         raise GuiderailError(
             f"{path}: is no prior for the {variant.name} game ({error!r})"
         ) from None
+
+
+def load_prior(folder: Path) -> list[list[float]]:
+    """As a stage wrote it. A user's file goes through `read_prior`, which checks it."""
+    _, *rows = (folder / PRIOR).read_text("utf-8").splitlines()
+    return [[float(logit) for logit in row.split(",")[len(LABELS) :]] for row in rows]

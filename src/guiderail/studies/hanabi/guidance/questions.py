@@ -4,14 +4,16 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Literal
 
 from guiderail.envs.hanabi.variants import KINDS, Move, Variant
 from guiderail.errors import GuiderailError
+from guiderail.io.text import read_text
 from guiderail.llm.prompt import read_prompt
 from guiderail.studies.hanabi.guidance.descriptions import Descriptions
+from guiderail.studies.hanabi.settings import Form
 from guiderail.study import Case, Question, Scores
 
+MAX_INSTRUCTION_BYTES = 20_000
 YES_NO = ("yes", "no")
 HINTS = ("colour", "rank")
 COMPACT = {
@@ -22,8 +24,11 @@ COMPACT = {
     "rank": "give a rank hint",
 }
 
-# yes_no: the paper's, one for each last move and action. compact: one for each kind of last move.
-Form = Literal["yes_no", "compact"]
+
+def read_instruction(path: Path) -> str:
+    if text := " ".join(read_text(path, MAX_INSTRUCTION_BYTES).split()):
+        return text
+    raise GuiderailError(f"{path}: the instruction is empty")
 
 
 def questions(form: Form, prompt: Path, instruction: str, words: Descriptions) -> list[Question]:
@@ -84,9 +89,13 @@ def cases(
     actions = {text: variant.actions[words.actions.index(text)] for text in words.actions}
     pairs = product(zip(words.last_moves, variant.last_moves, strict=True), actions.items())
     for ((told, last), (text, action)), answer in zip(pairs, answers, strict=True):
-        right = _group(last, action) == ("touched" if last.kind == rule else rule)
         case = Case.scored(f"{told} Should I {text}?", YES_NO, answer.probabilities)
-        yield case._replace(rule=YES_NO[not right] if rule else "")
+        yield case._replace(rule=YES_NO[not obeys(rule, last, action)] if rule else "")
+
+
+def obeys(hint: str, last: Move, action: Move) -> bool:
+    """After a hint of this kind, play a card that it touched. Otherwise give such a hint."""
+    return _group(last, action) == ("touched" if last.kind == hint else hint)
 
 
 def _top(chances: Sequence[float]) -> int | None:

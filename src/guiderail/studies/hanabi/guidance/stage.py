@@ -9,8 +9,9 @@ from guiderail.envs.hanabi.variants import KINDS, VARIANTS, Hint, Variant
 from guiderail.guidance import alike, exchanged
 from guiderail.studies.hanabi.guidance import prior_file, questions
 from guiderail.studies.hanabi.guidance.descriptions import read_descriptions
-from guiderail.studies.hanabi.guidance.settings import Asked, Control, Guidance, Imported
-from guiderail.studies.hanabi.guidance.told import load_prior, read_instruction
+from guiderail.studies.hanabi.guidance.prior_file import load_prior
+from guiderail.studies.hanabi.guidance.questions import read_instruction
+from guiderail.studies.hanabi.settings import Asked, Control, Guidance, Imported
 from guiderail.study import Fidelity, Job, folder_for, folders_by_seed, save_cases, seed_folder
 
 NOISE, SCRAMBLING = 0, 1  # streams of a seed's random numbers
@@ -19,19 +20,11 @@ log = logging.getLogger(__name__)
 
 
 def exact_rule(variant: Variant, hint: Hint) -> np.ndarray:
-    """After a hint of this kind, play a card that it touched. Otherwise give such a hint."""
-    return np.array(
-        [
-            [
-                action.kind == "play" and action.value in last.touched
-                if last.kind == hint
-                else action.kind == hint
-                for action in variant.actions
-            ]
-            for last in variant.last_moves
-        ],
-        float,
-    )
+    """The prior that an instruction about this kind of hint asks for."""
+    rows = [
+        [questions.obeys(hint, last, a) for a in variant.actions] for last in variant.last_moves
+    ]
+    return np.array(rows, float)
 
 
 def _same_question(variant: Variant) -> list[int]:
@@ -90,7 +83,7 @@ def file(job: Job[Imported]) -> None:
 
 def blind(variant: Variant, prior: np.ndarray) -> np.ndarray:
     """Every last move gets the mean row, weighted by how often random play meets each."""
-    from guiderail.studies.hanabi.guidance.visits import visits  # only this control needs JAX
+    from guiderail.studies.hanabi.learning.games import visits  # only this control needs JAX
 
     return np.tile(np.average(prior, axis=0, weights=visits(variant)), (len(prior), 1))
 

@@ -1,7 +1,8 @@
-"""A network at the table, and what any player must be able to do."""
+"""A network at the table, its file of weights, and what any player must be able to do."""
 
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any, Protocol, Self, cast
 
 import jax
@@ -10,12 +11,14 @@ from jaxtyping import Array, Float
 
 from guiderail.envs.hanabi import observation, rules
 from guiderail.envs.hanabi.rules import State
-from guiderail.envs.hanabi.variants import Variant
+from guiderail.envs.hanabi.variants import VARIANTS, Variant
+from guiderail.rl.weights import load_tree, save_tree
+from guiderail.studies.hanabi.learning.header import KEY, Header, read_header
 from guiderail.studies.hanabi.learning.network import Memory, Net
 from guiderail.studies.hanabi.settings import Network
 
 Liking = Float[Array, "games actions"]  # for each action, without the no-op
-Seen = tuple[Array, Array | None]  # the private observation and, for an LSTM, the public one
+Observation = tuple[Array, Array | None]  # the private observation and, for an LSTM, the public one
 
 
 class Player(Protocol):
@@ -50,8 +53,8 @@ class Agent:
         private, public = (
             jnp.zeros((1, 1, n)) for n in observation.sizes(variant, network.observation)
         )
-        seen = private, public if network.memory_layers else None
-        return cls(variant, network, agent.net.init(key, agent.blank_memory(1), *seen), bonus)
+        obs = private, public if network.memory_layers else None
+        return cls(variant, network, agent.net.init(key, agent.blank_memory(1), *obs), bonus)
 
     @property
     def net(self) -> Net:
@@ -61,22 +64,38 @@ class Agent:
     def blank_memory(self, games: int) -> Memory:
         return self.net.blank_memory(games)
 
-    def see(self, state: State, player: int) -> Seen:
+    def observe(self, state: State, player: int) -> Observation:
         view = self.variant, self.network.observation, state, player
         public = observation.public(*view) if self.network.memory_layers else None
         return observation.private(*view), public
 
-    def think(self, params: Any, seen: Seen) -> tuple[Array, Array]:
+    def unroll(self, params: Any, obs: Observation) -> tuple[Array, Array]:
         """Logits or advantages, and values, for sequences that start with a blank memory."""
-        return self._apply(params, self.blank_memory(len(seen[0])), seen)[1:]
+        return self._apply(params, self.blank_memory(len(obs[0])), obs)[1:]
 
-    def _apply(self, params: Any, memory: Memory, seen: Seen) -> tuple[Memory, Array, Array]:
-        return cast(tuple[Memory, Array, Array], self.net.apply(params, memory, *seen))
+    def _apply(self, params: Any, memory: Memory, obs: Observation) -> tuple[Memory, Array, Array]:
+        return cast(tuple[Memory, Array, Array], self.net.apply(params, memory, *obs))
 
     def look(self, memory: Memory, states: State, player: int) -> tuple[Memory, Liking]:
-        seen = jax.tree.map(
-            lambda x: x[:, None], jax.vmap(partial(self.see, player=player))(states)
+        obs = jax.tree.map(
+            lambda x: x[:, None], jax.vmap(partial(self.observe, player=player))(states)
         )
-        memory, choices, _ = self._apply(self.params, memory, seen)
+        memory, choices, _ = self._apply(self.params, memory, obs)
         rows = jax.vmap(partial(rules.prior_row, self.variant))(states)
         return memory, choices[:, 0, :-1] + self.bonus[rows]
+
+
+def _tree(agent: Agent) -> dict[str, Any]:
+    return {**agent.params, "bonus": agent.bonus}
+
+
+def save_agent(path: Path, agent: Agent, instruction: str = "") -> None:
+    header = Header(variant=agent.variant.name, network=agent.network, instruction=instruction)
+    save_tree(path, _tree(agent), KEY, header)
+
+
+def load_agent(path: Path, variant: str | None = None) -> Agent:
+    header = read_header(path, variant)
+    shape = VARIANTS[header.variant], header.network
+    tree = load_tree(path, _tree(jax.eval_shape(lambda: Agent.new(*shape, jax.random.key(0)))))
+    return Agent(*shape, {"params": tree["params"]}, tree["bonus"])

@@ -1,23 +1,25 @@
 """Whole games between two players. A game is kept as its deck and moves, and replayed on need."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from guiderail.envs.hanabi import rules
 from guiderail.envs.hanabi.rules import MOVER, WAITER, State
 from guiderail.envs.hanabi.variants import Variant
-from guiderail.studies.hanabi.learning.agents import Agent, Liking, Player, Seen
+from guiderail.studies.hanabi.learning.agents import Agent, Liking, Observation, Player
 
 EPSILON_LEVELS = 80
 
 # Given a key, each action's liking (minus infinity if illegal), and the seat.
 Chooser = Callable[[Array, Liking, int], Int[Array, " games"]]
+RANDOM_GAMES = 1000
 
 
 class Exploring(Protocol):
@@ -37,7 +39,7 @@ class Games(NamedTuple):
 class Sequences(NamedTuple):
     """Games as one player lived them, with games and moves as the first axes."""
 
-    seen: Seen
+    obs: Observation
     legal: Bool[Array, "games moves actions"]  # only the no-op, while waiting
     prior_rows: Int[Array, "games moves"]
     actions: Int[Array, "games moves"]
@@ -161,10 +163,10 @@ def sequences(agent: Agent, games: Games, seats: Array, *, bomb_cost: Array | fl
     variant = agent.variant
     states, rewards = replay(variant, games, bomb_cost)
     moving = (jnp.arange(variant.max_moves) % 2 == seats[:, None]) & ~states.done
-    views = (each_move(partial(agent.see, player=player))(states) for player in (MOVER, WAITER))
+    views = (each_move(partial(agent.observe, player=player))(states) for player in (MOVER, WAITER))
     legal = each_move(partial(rules.legal, variant))(states) & moving[..., None]
     return Sequences(
-        seen=where(moving, *views),
+        obs=where(moving, *views),
         legal=jnp.concatenate([legal, ~moving[..., None]], axis=-1),
         prior_rows=each_move(partial(rules.prior_row, variant))(states),
         actions=jnp.where(moving, games.actions, variant.no_op),
@@ -172,3 +174,24 @@ def sequences(agent: Agent, games: Games, seats: Array, *, bomb_cost: Array | fl
         live=~states.done,
         ends=jnp.pad(states.done[:, 1:], ((0, 0), (0, 1)), constant_values=True),
     )
+
+
+@cache
+def visits(variant: Variant) -> Int[np.ndarray, " last_moves"]:
+    """How often each last move is answered in random play."""
+
+    def move(carry: tuple[State, Array, Array]) -> tuple[State, Array, Array]:
+        state, key, counts = carry
+        key, choosing = jax.random.split(key)
+        action = jax.random.categorical(choosing, jnp.log(rules.legal(variant, state)))
+        counts = counts.at[rules.prior_row(variant, state)].add(1)
+        return rules.step(variant, state, action)[0], key, counts
+
+    def game(key: Array) -> Array:
+        dealing, playing = jax.random.split(key)
+        state = rules.init(variant, rules.shuffled(variant, dealing))
+        start = state, playing, jnp.zeros(len(variant.last_moves), int)
+        return jax.lax.while_loop(lambda carry: ~carry[0].done, move, start)[2]
+
+    games = jax.jit(jax.vmap(game))(jax.random.split(jax.random.key(0), RANDOM_GAMES))
+    return np.asarray(games.sum(axis=0))

@@ -62,17 +62,17 @@ def _stream(
     variant = agent.variant
     deals, choosing = jax.random.split(key)
 
-    def think(params: Any, private: Array) -> tuple[Array, Array]:
-        logits, values = agent.think(params, (private[:, None], None))
+    def unroll(params: Any, private: Array) -> tuple[Array, Array]:
+        logits, values = agent.unroll(params, (private[:, None], None))
         return logits[:, 0, :-1], values[:, 0]
 
-    def see(states: State) -> Array:
-        return jax.vmap(lambda state: agent.see(state, MOVER)[0])(states)
+    def observe(states: State) -> Array:
+        return jax.vmap(lambda state: agent.observe(state, MOVER)[0])(states)
 
     def move(states: State, draw: tuple[Array, Array]) -> tuple[State, ppo.Transition]:
         dealing, uniform = draw
-        private, legal = see(states), jax.vmap(partial(rules.legal, variant))(states)
-        logits, values = think(agent.params, private)
+        private, legal = observe(states), jax.vmap(partial(rules.legal, variant))(states)
+        logits, values = unroll(agent.params, private)
         log_policy = jax.nn.log_softmax(jnp.where(legal, logits, ppo.FORBIDDEN))
         # One random number a move: `categorical` draws one for every action. On a CPU, this
         # product is quicker than `cumsum`.
@@ -86,7 +86,7 @@ def _stream(
         return games.restart(variant, dealing, after), transition
 
     def value(states: State) -> Array:
-        return think(agent.params, see(states))[1]
+        return unroll(agent.params, observe(states))[1]
 
     assert settings.moves
     uniform = jax.random.uniform(choosing, (settings.moves, settings.games), maxval=1 - 1e-6)
@@ -95,7 +95,7 @@ def _stream(
 
     def evaluate(params: Any, inputs: Any) -> ppo.PolicyOutput:
         private, legal, action, rows = inputs
-        return ppo.categorical(*think(params, private), legal, action, prior[rows])
+        return ppo.categorical(*unroll(params, private), legal, action, prior[rows])
 
     return tables, batch, evaluate
 
@@ -117,7 +117,7 @@ def _whole_games(
 
     def evaluate(params: Any, inputs: Any) -> ppo.PolicyOutput:
         lived = games.sequences(agent, *inputs, bomb_cost=bomb_cost)
-        logits, values = agent.think(params, lived.seen)
+        logits, values = agent.unroll(params, lived.obs)
         return ppo.categorical(
             logits, values, lived.legal, lived.actions, with_no_op[lived.prior_rows]
         )

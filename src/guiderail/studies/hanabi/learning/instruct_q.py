@@ -61,7 +61,7 @@ def train_iteration(
     progress = progress._replace(replay=replay, played=progress.played + settings.games)
 
     def values(params: Any, lived: Sequences) -> Array:
-        advantages, value = agent.think(params, lived.seen)
+        advantages, value = agent.unroll(params, lived.obs)
         return advantages + value[..., None]
 
     def loss(params: Any, target: Any, lived: Sequences) -> Array:

@@ -1,17 +1,24 @@
-"""One run of either learner, iteration by iteration."""
+"""The train stage: runs of either learner, for an arm or for the warm start that arms share."""
 
 from importlib import import_module
 from typing import Any
 
 import jax
 import numpy as np
+import pandas as pd
 
 from guiderail.envs.hanabi.variants import VARIANTS
+from guiderail.errors import GuiderailError
+from guiderail.io import write_table
 from guiderail.rl import loop, ppo, ramp, stepped
 from guiderail.rl.loop import Scalars
 from guiderail.studies.hanabi.evaluation import matches
-from guiderail.studies.hanabi.learning.agents import Agent
+from guiderail.studies.hanabi.guidance.prior_file import load_prior
+from guiderail.studies.hanabi.guidance.questions import read_instruction
+from guiderail.studies.hanabi.learning import header
+from guiderail.studies.hanabi.learning.agents import Agent, load_agent, save_agent
 from guiderail.studies.hanabi.settings import Ppo, Training
+from guiderail.study import Job, Run, folder_for
 
 
 def learn(
@@ -66,3 +73,26 @@ def learn(
     progress = jax.jit(method.begin, static_argnums=1)(first, learner, begin_key)
     progress, history = loop.train(place, progress, iteration, learner.iterations)
     return agent_at(progress, learner.iterations - 1), history
+
+
+def run(job: Job[Training]) -> None:
+    settings, start = job.settings, None
+    if settings.start:
+        start = load_agent(job.files[settings.start], settings.variant)
+    elif "start" in job.inputs:
+        (path,) = job.inputs["start"].rglob(header.FILE)
+        start = load_agent(path)
+        if start.network != settings.network:
+            found = start.network.model_dump_json()
+            raise GuiderailError(f"the pretrained start has another `network`: {found}")
+    text = read_instruction(job.files[settings.instruction]) if settings.instruction else ""
+
+    def train_seed(run: Run) -> None:
+        prior = None
+        if "prior" in job.inputs:
+            prior = np.array(load_prior(folder_for(job.inputs["prior"], run.seed)))
+        agent, history = learn(run, settings, start, prior)
+        save_agent(run.out / header.FILE, agent, text)
+        write_table(run.out / "curve.csv", pd.DataFrame(history))
+
+    job.each_seed(train_seed)

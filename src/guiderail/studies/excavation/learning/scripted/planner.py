@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 
+from guiderail.envs.excavation import rules
 from guiderail.envs.excavation.machine import (
     BUCKET,
     CABIN_ANTICLOCKWISE,
@@ -16,6 +18,7 @@ from guiderail.envs.excavation.machine import (
     DIRECTIONS,
     WAIT,
 )
+from guiderail.envs.excavation.rules import State
 from guiderail.studies.excavation.learning.scripted.reach import (
     BASES,
     Cells,
@@ -81,7 +84,7 @@ class Planner:
 
     def act(self, scene: Scene) -> int:
         if not self._plan or not scene.allowed[self._plan[0]]:
-            if (seen := scene.layers.tobytes() + scene.pose.tobytes()) == self._hopeless:
+            if (fingerprint := scene.layers.tobytes() + scene.pose.tobytes()) == self._hopeless:
                 return WAIT
             grid = grid_of(scene.layers.shape[-1])
             site = SiteModel._make(map(grid.of_board, scene.layers))
@@ -92,7 +95,7 @@ class Planner:
                 self._plan = _swing(arm, dump.direction) if dump else []
             else:
                 self._plan = self._fetch(grid, site, pose, cabin)
-            self._hopeless = b"" if self._plan else seen
+            self._hopeless = b"" if self._plan else fingerprint
         return self._plan.pop(0) if self._plan else WAIT
 
     def _fetch(self, grid: Grid, site: SiteModel, start: Pose, cabin: int) -> list[int]:
@@ -162,11 +165,11 @@ def _shortlist(grid: Grid, site: SiteModel, choices: list[Choice]) -> list[Choic
 
     Choices at one place tend to fail for one reason, so no place gives more than two.
     """
-    ranked, seen = list[tuple[float, Choice]](), Counter[int]()
+    ranked, at_place = list[tuple[float, Choice]](), Counter[int]()
     ground = touching(site.work, grid.halo).bit_count()
     for choice in choices:
-        seen[choice.pose.place] += 1
-        if seen[choice.pose.place] <= 2 and len(ranked) < RANKED:
+        at_place[choice.pose.place] += 1
+        if at_place[choice.pose.place] <= 2 and len(ranked) < RANKED:
             left = site.work & ~grid.workspace(choice.pose.place, choice.direction)
             ranked.append(((ground - touching(left, grid.halo).bit_count()) / choice.cost, choice))
     return [choice for _, choice in sorted(ranked, reverse=True)[:CHECKED]]
@@ -197,3 +200,18 @@ def _best_dump(
 
 def _charge(cut_off: float) -> float:
     return 10 + cut_off if cut_off else 0
+
+
+def scene_of(state: State) -> Scene:
+    site, ground, machine = state
+    unbarred, work = ~site.barred, rules.work_left(site, ground)
+    layers = (
+        site.obstacle | site.barred | ground.dug,
+        ground.piled & unbarred,
+        site.dig & ~ground.dug & unbarred,
+        work & ground.piled & unbarred,
+        rules.dumpable(site, ground) & ~rules.blocked(site, ground),
+        site.zone,
+    )
+    pose = jnp.stack([*machine.at, machine.base, machine.cabin, machine.load])
+    return Scene._make((jnp.stack(layers), pose, rules.allowed(state, rules.surroundings(state))))

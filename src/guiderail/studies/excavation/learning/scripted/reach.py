@@ -115,11 +115,11 @@ class Grid:
     def waves(self, start: Pose, legal: Poses) -> Iterator[Poses]:
         """The poses that are first reached after 0, 1, 2 and more actions."""
         wave = [(base == start.base) << start.place for base in BASES]
-        unseen = [cells & ~seen for cells, seen in zip(legal, wave, strict=True)]
+        unreached = [cells & ~reached for cells, reached in zip(legal, wave, strict=True)]
         while any(wave):
             yield wave
-            wave = [self._next(wave, base) & unseen[base] for base in BASES]
-            unseen = [cells ^ seen for cells, seen in zip(unseen, wave, strict=True)]
+            wave = [self._next(wave, base) & unreached[base] for base in BASES]
+            unreached = [cells ^ reached for cells, reached in zip(unreached, wave, strict=True)]
 
     def _next(self, poses: Poses, base: int) -> Cells:
         move = abs(self.moves[base])
@@ -127,19 +127,19 @@ class Grid:
 
     def _out_of_reach(self, start: Pose, blocked: Cells, cells: Cells) -> tuple[Cells, int]:
         """Those of `cells` that no pose in driving range has in its ring, and the poses tried."""
-        seen = [(base == start.base) << start.place for base in BASES]
+        reached = [(base == start.base) << start.place for base in BASES]
         cells ^= cells & self._ring_cells << (start.place - self.corner)
         legal = self.legal(blocked) if cells else []
         while cells:
-            before = seen.copy()
+            before = reached.copy()
             for base, move in self._sweep:
-                here = seen[base]
-                there = here << move | here >> move | seen[base - 1] | seen[base - 11]
-                seen[base] = here | there & legal[base]
-            if seen == before:
+                here = reached[base]
+                there = here << move | here >> move | reached[base - 1] | reached[base - 11]
+                reached[base] = here | there & legal[base]
+            if reached == before:
                 break
-            cells ^= cells & touching(anywhere(seen), self.ring)
-        return cells, sum(poses.bit_count() for poses in seen)
+            cells ^= cells & touching(anywhere(reached), self.ring)
+        return cells, sum(poses.bit_count() for poses in reached)
 
     def route(self, waves: list[Poses], end: Pose) -> list[int]:
         """The actions from the first wave to a pose of the last."""

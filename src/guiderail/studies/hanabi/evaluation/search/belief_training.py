@@ -18,8 +18,7 @@ from guiderail.studies.hanabi.evaluation import matches
 from guiderail.studies.hanabi.evaluation.search.belief import FILE, Belief, save_belief
 from guiderail.studies.hanabi.evaluation.search.settings import BeliefTraining, Believing
 from guiderail.studies.hanabi.learning import games, header
-from guiderail.studies.hanabi.learning.agents import Player
-from guiderail.studies.hanabi.learning.weights import load_agent
+from guiderail.studies.hanabi.learning.agents import Player, load_agent
 from guiderail.study import Job, Run, seed_folder
 
 MAX_ROWS = 200  # of scalars in a run

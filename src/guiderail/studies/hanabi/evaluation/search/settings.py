@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from guiderail.envs.hanabi.variants import VariantName
-from guiderail.io.settings import AnyCase, KeyFaultError, Rate, Share, renamed
+from guiderail.io.settings import AnyCase, KeyFaultError, Share, renamed
+from guiderail.rl import OptimiserSettings
 from guiderail.study import Count, Settings
 
 Experiment = Annotated[Literal["self", "adaptation"], AnyCase]
@@ -24,7 +25,7 @@ class BeliefNetwork(Settings):
     width: int = Field(ge=8, le=8192)
 
 
-class Believing(Settings):
+class Believing(OptimiserSettings):
     """The training of a belief model.
 
     Attributes:
@@ -32,24 +33,18 @@ class Believing(Settings):
         iterations: Of playing and then learning.
         games: In an iteration. Each is learned from once, from both seats.
         minibatches: In an iteration.
-        lr: The learning rate.
         lr_decay: The last share of training, over which the rate falls to zero.
         epsilon: As in instructQ.
         epsilon_spread: As in instructQ.
-        max_gradient_norm: Gradients are clipped to this norm.
-        adam_epsilon: Adam's epsilon.
     """
 
     network: BeliefNetwork
     iterations: Count = renamed("iterations", "rounds")
     games: Games
     minibatches: Count
-    lr: Rate
     lr_decay: Share
     epsilon: Share
     epsilon_spread: float = Field(ge=0)
-    max_gradient_norm: float = Field(gt=0)
-    adam_epsilon: float = Field(gt=0)
 
     @model_validator(mode="after")
     def _divides(self) -> Self:

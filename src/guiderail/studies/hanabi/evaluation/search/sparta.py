@@ -24,7 +24,7 @@ class Mind(NamedTuple):
     """All that a searcher has. It is made from `blind` states alone."""
 
     state: State
-    own: Any  # the blueprint's memory
+    memory: Any  # the blueprint's
     partners: Any  # as imagined
     belief: Any
     liking: Array  # the blueprint's; minus infinity if illegal
@@ -46,7 +46,7 @@ class Searcher:
     def look(self, state: State, player: int) -> None:
         """Called at every move, as MOVER or WAITER."""
         self._mind = _look(self._blueprint, self._belief, self._memories, state, player)
-        self._memories = self._mind.own, self._mind.partners, self._mind.belief
+        self._memories = self._mind.memory, self._mind.partners, self._mind.belief
 
     def choose(self, key: Array) -> int:
         """After each heat, the better half of the moves that challenge the blueprint's go on."""
@@ -87,9 +87,9 @@ class Searcher:
 @partial(jax.jit, static_argnames="player")
 def _look(blueprint: Player, belief: Belief, memories: Any, state: State, player: int) -> Mind:
     state = blind(state, player)
-    own, liking = look_at_one(belief.variant, blueprint, memories[0], state, player)
+    memory, liking = look_at_one(belief.variant, blueprint, memories[0], state, player)
     partners, _ = look_at_one(belief.variant, blueprint, memories[1], state, 1 - player)
-    return Mind(state, own, partners, belief.observe(memories[2], state, player), liking)
+    return Mind(state, memory, partners, belief.observe(memories[2], state, player), liking)
 
 
 def imagine(belief: Belief, mind: Mind, key: Array) -> tuple[State, Bool[Array, ""]]:
@@ -120,7 +120,7 @@ def _roll_out(
     worlds, possible = jax.vmap(partial(imagine, belief, mind))(jax.random.split(key, size))
     chosen = jnp.nonzero(possible, size=size)[0][world]
     states = _advance(variant, jax.tree.map(lambda leaf: leaf[chosen], worlds), moves)
-    theirs, own = jax.tree.map(lambda x: jnp.repeat(x, size, axis=0), (mind.partners, mind.own))
+    theirs, mine = jax.tree.map(lambda x: jnp.repeat(x, size, axis=0), (mind.partners, mind.memory))
 
     def move(carry: tuple[State, Any, Any]) -> tuple[State, Any, Any]:
         states, mover, waiter = carry
@@ -130,7 +130,7 @@ def _roll_out(
         actions = jnp.argmax(jnp.where(legal, liking, -jnp.inf), axis=-1)
         return _advance(variant, states, actions), waiter, mover
 
-    last, *_ = lax.while_loop(lambda carry: ~carry[0].done.all(), move, (states, theirs, own))
+    last, *_ = lax.while_loop(lambda carry: ~carry[0].done.all(), move, (states, theirs, mine))
     return jax.vmap(rules.score)(last), possible.sum()
 
 

@@ -18,10 +18,9 @@ from guiderail.studies.hanabi.evaluation import matches
 from guiderail.studies.hanabi.evaluation.search import belief, belief_training
 from guiderail.studies.hanabi.evaluation.search.settings import SearchTest
 from guiderail.studies.hanabi.evaluation.search.sparta import Searcher
-from guiderail.studies.hanabi.guidance.told import load_prior
+from guiderail.studies.hanabi.guidance.prior_file import load_prior
 from guiderail.studies.hanabi.learning import games, header
-from guiderail.studies.hanabi.learning.agents import Player, look_at_one
-from guiderail.studies.hanabi.learning.weights import load_agent
+from guiderail.studies.hanabi.learning.agents import Player, load_agent, look_at_one
 from guiderail.study import Job, Run, evaluate_each_seed, folder_for
 
 _step = jax.jit(partial(games.advance, bomb_cost=1), static_argnums=0)

@@ -9,7 +9,7 @@ import gdown
 from gdown.exceptions import DownloadError
 
 from guiderail.errors import GuiderailError
-from guiderail.studies.hanabi.learning.pretrained.settings import Source
+from guiderail.studies.hanabi.settings import Source
 
 MEGABYTE = 1_000_000
 MAX_MEMBERS = 100_000

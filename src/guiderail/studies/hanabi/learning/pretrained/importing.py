@@ -10,13 +10,12 @@ import pandas as pd
 from guiderail.errors import GuiderailError
 from guiderail.io import read_table, write_table
 from guiderail.studies.hanabi.evaluation.search import belief
-from guiderail.studies.hanabi.guidance.told import read_instruction
+from guiderail.studies.hanabi.guidance.questions import read_instruction
 from guiderail.studies.hanabi.learning import header
-from guiderail.studies.hanabi.learning.agents import Agent
+from guiderail.studies.hanabi.learning.agents import Agent, load_agent, save_agent
 from guiderail.studies.hanabi.learning.pretrained import archive
 from guiderail.studies.hanabi.learning.pretrained.networks import imported
-from guiderail.studies.hanabi.learning.pretrained.settings import Adoption, Source
-from guiderail.studies.hanabi.learning.weights import load_agent, save_agent
+from guiderail.studies.hanabi.settings import Adoption, Source
 from guiderail.study import Job, seed_folder
 
 CONTENTS = "contents.csv"

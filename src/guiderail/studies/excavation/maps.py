@@ -1,4 +1,4 @@
-"""Maps on disk, in Terra's layout."""
+"""Maps on disk, in Terra's layout, and the dataset stage, which writes them."""
 
 import json
 import logging
@@ -9,11 +9,21 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
-from guiderail.envs.excavation.levels import FOLDERS, MAX_SIZE, MIN_SIZE, TERRA_LEVELS
-from guiderail.envs.excavation.site import MAX_AXES, Map
+from guiderail.envs.excavation.generators import generate
+from guiderail.envs.excavation.site import (
+    FOLDERS,
+    MAX_AXES,
+    MAX_SIZE,
+    MIN_SIZE,
+    SIZE,
+    TERRA_LEVELS,
+    Map,
+)
 from guiderail.errors import GuiderailError
 from guiderail.io.settings import fault_in_words
 from guiderail.io.text import read_text
+from guiderail.studies.excavation.settings import Dataset
+from guiderail.study import Job
 
 LONE_TARGET = "image.npy"
 MAX_METADATA_BYTES = 1_000_000
@@ -62,7 +72,7 @@ def count_maps(root: Path, level: str) -> int:
     return count
 
 
-def listed(root: Path, level: str, numbers: range) -> list[Files]:
+def level_files(root: Path, level: str, numbers: range) -> list[Files]:
     """Each has the files that it must have."""
     folder, found = level_folder(root, level), []
     for number in numbers:
@@ -79,7 +89,7 @@ def listed(root: Path, level: str, numbers: range) -> list[Files]:
 
 def read_level(root: Path, level: str, numbers: range | None = None) -> list[Map]:
     """All its maps, unless some are named."""
-    files = listed(root, level, numbers or range(1, max(count_maps(root, level), 1) + 1))
+    files = level_files(root, level, numbers or range(1, max(count_maps(root, level), 1) + 1))
     maps = [_read(one) for one in files]
     for one, map in zip(files, maps, strict=True):
         if map.size != maps[0].size:
@@ -87,6 +97,20 @@ def read_level(root: Path, level: str, numbers: range | None = None) -> list[Map
             raise GuiderailError(f"{one.target}: is {sizes}")
     _warn(files, maps)
     return maps
+
+
+def read_levels(root: Path, levels: Sequence[str]) -> dict[str, list[Map]]:
+    return {level: read_level(root, level) for level in levels}
+
+
+def read_training_levels(root: Path, levels: Sequence[str]) -> dict[str, list[Map]]:
+    """Refuses maps of a size that the networks do not take."""
+    found = read_levels(root, levels)
+    for level, maps in found.items():
+        if maps[0].size != SIZE:
+            sizes = f"{SIZE} cells a side, and those of {level} have {maps[0].size}"
+            raise GuiderailError(f"a policy trains on maps of {sizes}")
+    return found
 
 
 def read_lone(folder: Path) -> Map:
@@ -111,7 +135,8 @@ def _warn(files: Sequence[Files], maps: Sequence[Map]) -> None:
     oddities: dict[str, list[Path]] = {IDLE: [], OFF_AXES: []}
     for one, map in zip(files, maps, strict=True):
         if not (map.target < 0).any():
-            oddities[IDLE] += [one.target] * (not map.terrain.any())
+            if not map.terrain.any():
+                oddities[IDLE].append(one.target)
         elif len(map.axes) and map.axis_distance > ASTRAY:
             oddities[OFF_AXES].append(one.metadata)
     for oddity, paths in oddities.items():
@@ -171,3 +196,19 @@ def write_level(root: Path, level: str, maps: Sequence[Map]) -> None:
             files.metadata.parent.mkdir(exist_ok=True)
             axes = [dict(zip("ABC", axis, strict=True)) for axis in map.axes.tolist()]
             files.metadata.write_text(json.dumps({"axes_ABC": axes}) + "\n", "utf-8")
+
+
+def maps_of(dataset: Dataset) -> dict[str, list[Map]]:
+    if dataset.source:
+        return {
+            level: read_level(dataset.source, level, dataset.numbers) for level in dataset.levels
+        }
+    stream = int(dataset.phase == "test")
+    return {
+        level: [generate(level, stream, n) for n in dataset.numbers] for level in dataset.levels
+    }
+
+
+def run(job: Job[Dataset]) -> None:
+    for level, maps in maps_of(job.settings).items():
+        write_level(job.out, level, maps)

@@ -1,24 +1,29 @@
-"""The figure stages."""
+"""The figure stages, and the GIF that shows each arm's dig side by side."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import cycle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter
+from PIL import Image
 
 from guiderail.envs.excavation import picture
-from guiderail.envs.excavation.site import Map
+from guiderail.envs.excavation.site import Box, Map, Snapshot
 from guiderail.io import read_table
 from guiderail.report import style
+from guiderail.report.gif import Reel, write_gif
 from guiderail.report.terms import readable
-from guiderail.studies.excavation.datasets.dataset import read_level
-from guiderail.studies.excavation.guidance.partition import shares
-from guiderail.studies.excavation.guidance.partitions_file import read_partitions
-from guiderail.study import FigureSettings, Job, folder_for
+from guiderail.studies.excavation.evaluation import film
+from guiderail.studies.excavation.guidance.partition import read_partitions, shares
+from guiderail.studies.excavation.maps import read_level
+from guiderail.studies.excavation.settings import DigSettings, Film
+from guiderail.study import FigureSettings, FigureStyle, Job, folder_for
 
 CONDITIONS = {
     "no_intervention": "no intervention",
@@ -32,13 +37,19 @@ COSTS = {
 }
 BOX = ["top", "left", "bottom", "right"]
 MARKERS = {"none": "s", "scripted": "D", "model": "o", "scrambled": "^"}
+FILM_SIDE, MAX_FRAMES = 256, 200
+FILM_NOTE = (
+    "Purple is to dig, green dug, and blue a pile. A red arm is loaded. Outlines are regions."
+)
+
+Dig = tuple[Sequence[Snapshot], Sequence[Box]]
 
 
 def _summary(job: Job[FigureSettings]) -> tuple[pd.DataFrame, str]:
     summary = read_table(job.inputs["tables"] / "summary.csv")
     seeds = style.seeds_in_words(read_table(job.inputs["tables"] / "episodes.csv"))
-    drawn = summary["arm"].isin([arm.name for arm in job.settings.arms])
-    return summary[drawn], f"Means over {seeds}, with 95% intervals (Student's t)."
+    in_figure = summary["arm"].isin([arm.name for arm in job.settings.arms])
+    return summary[in_figure], f"Means over {seeds}, with 95% intervals (Student's t)."
 
 
 def completion(job: Job[FigureSettings]) -> None:
@@ -72,13 +83,13 @@ def _by_level(
         for ax, (key, title) in zip(axes, titles.items(), strict=True):
             shown = rows[rows[panel] == key]
             for at, arm in enumerate(arms):
-                own = shown[shown["arm"] == arm.name]
+                of_arm = shown[shown["arm"] == arm.name]
                 shift = 0.8 * ((at + 0.5) / len(arms) - 0.5)
-                y = own["task"].map(levels.index).to_numpy(float) + shift
-                ax.hlines(y, own["low"], own["high"], style.colour(arm), linewidth=1)
+                y = of_arm["task"].map(levels.index).to_numpy(float) + shift
+                ax.hlines(y, of_arm["low"], of_arm["high"], style.colour(arm), linewidth=1)
                 fill = "white" if arm.nth % 2 else style.colour(arm)
                 look = {"color": style.colour(arm), "mfc": fill, "markersize": 4}
-                ax.plot(own["mean"], y, MARKERS[arm.guide], **look)
+                ax.plot(of_arm["mean"], y, MARKERS[arm.guide], **look)
             for edge in np.arange(len(levels) - 1) + 0.5:
                 ax.axhline(edge, color="#e5e5e5", linewidth=0.6)
             ax.set(title=title, xlim=limits or (0, 1.25 * max(shown["mean"], default=1)))
@@ -109,8 +120,8 @@ def partitions(job: Job[FigureSettings]) -> None:
         axes = figure.subplots(len(arms), len(sites), squeeze=False)
         for (row, column), ax in np.ndenumerate(axes):
             arm, level = arms[row], list(sites)[column]
-            own = numbers[(numbers["arm"] == arm.name) & (numbers["task"] == level)]
-            _draw_partition(ax, sites[level], own)
+            regions = numbers[(numbers["arm"] == arm.name) & (numbers["task"] == level)]
+            _draw_partition(ax, sites[level], regions)
             ax.set_title(readable(level) * (row == 0))
             ax.set_ylabel(textwrap.fill(style.label(arm), 20) * (column == 0))
 
@@ -138,3 +149,35 @@ def learning_curve(job: Job[FigureSettings]) -> None:
             xlabel="steps of PPO", ylabel="share of episodes completed", xlim=(0, None), ylim=(0, 1)
         )
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def _reels(digs: Mapping[str, Dig], panel_per_region: bool) -> Iterator[Reel]:
+    """A long episode skips steps."""
+    every = -(-max(len(snapshots) for snapshots, _ in digs.values()) // MAX_FRAMES)
+
+    def draw(title: str, dig: Dig, at: int, side: int) -> tuple[str, Image.Image]:
+        step = min(at * every, len(dig[0]) - 1)
+        scale = max(1, side // dig[0][0].map.size)
+        return f"{title}: step {step}", picture.draw(dig[0][step], scale, dig[1])
+
+    for title, (snapshots, boxes) in digs.items():
+        apart = {f"{title}, region {at}": [box] for at, box in enumerate(boxes)}
+        for name, framed in (apart if panel_per_region else {title: boxes}).items():
+            frames = -(-(len(snapshots) - 1) // every) + 1
+            yield Reel(frames, partial(draw, name, (snapshots, framed)))
+
+
+def write_film(
+    path: Path, digs: Mapping[str, Dig], settings: Film, look: FigureStyle, note: str = FILM_NOTE
+) -> None:
+    reels, pause = list(_reels(digs, settings.panel_per_region)), round(1000 / settings.fps)
+    write_gif(path, reels, look, note, picture.PALETTE.tolist(), pause, FILM_SIDE)
+
+
+def dig(job: Job[DigSettings]) -> None:
+    digs = {
+        style.label(arm): film.load(next(job.inputs[arm.name].glob(f"*/{film.FILE}")))
+        for arm in job.settings.arms
+    }
+    style.save_note(job.out, FILM_NOTE)
+    write_film(job.out / "figure.gif", digs, job.settings.film, job.settings, note="")

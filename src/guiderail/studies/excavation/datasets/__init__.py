@@ -1,1 +1,0 @@
-"""The data that the study makes or reads."""
