@@ -14,7 +14,7 @@ from guiderail.llm.transcript import records_under
 from guiderail.rl import Policy, evaluate
 from guiderail.studies.wildfire.guidance.orders.log import read_orders
 from guiderail.studies.wildfire.guidance.orders.mediator import mediate
-from guiderail.studies.wildfire.guidance.orders.scene import Plane, Scene
+from guiderail.studies.wildfire.guidance.reports import Plane, Scene
 
 pytestmark = pytest.mark.released
 

@@ -26,8 +26,8 @@ from guiderail.studies.wildfire.commands.console.server import serving
 from guiderail.studies.wildfire.commands.console.setup import new_log
 from guiderail.studies.wildfire.guidance.orders.log import read_orders
 from guiderail.studies.wildfire.guidance.orders.mediator import Helper
-from guiderail.studies.wildfire.guidance.orders.scene import Plane, Scene
 from guiderail.studies.wildfire.guidance.prompts import Prompts
+from guiderail.studies.wildfire.guidance.reports import Plane, Scene
 from support import unity_stand_in
 from support.browser import chromium_page
 from support.project import ROOT, wait_for

@@ -12,8 +12,7 @@ from guiderail.io.files import yaml_text
 from guiderail.studies.wildfire.evaluation.hivex import cards, runs
 from guiderail.studies.wildfire.evaluation.hivex.best import Best, best_models
 from guiderail.studies.wildfire.evaluation.hivex.outside import write_cards
-from guiderail.studies.wildfire.evaluation.labels import TAGS
-from guiderail.studies.wildfire.settings import Scenario
+from guiderail.studies.wildfire.settings import TAGS, Scenario
 
 
 @pytest.mark.reference

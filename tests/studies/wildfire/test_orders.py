@@ -9,13 +9,12 @@ from typer.testing import CliRunner
 
 from guiderail.errors import GuiderailError
 from guiderail.studies.wildfire.guidance.orders.cases import Case
-from guiderail.studies.wildfire.guidance.orders.json_lines import read_json_lines
-from guiderail.studies.wildfire.guidance.orders.log import Order, read_orders
+from guiderail.studies.wildfire.guidance.orders.log import Order, read_json_lines, read_orders
 from guiderail.studies.wildfire.guidance.orders.mediator import Helper, mediate
-from guiderail.studies.wildfire.guidance.orders.scene import Plane, Scene
 from guiderail.studies.wildfire.guidance.orders.task_lines import in_words, read_tasks
 from guiderail.studies.wildfire.guidance.orders.words import LEXICON
 from guiderail.studies.wildfire.guidance.prompts import Prompts
+from guiderail.studies.wildfire.guidance.reports import Plane, Scene
 from guiderail.study import Scores
 from support.project import ROOT
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guiderail.envs.wildfire import camera, fire, noise, rules, sight
-from guiderail.envs.wildfire.cells import (
+from guiderail.envs.wildfire.island import (
     BARE,
     BURNING,
     BURNT,

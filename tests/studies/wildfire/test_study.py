@@ -14,7 +14,7 @@ from guiderail.pipeline.plan.config import load_experiment
 from guiderail.pipeline.plan.planner import make_plan
 from guiderail.studies.wildfire.commands import app as commands
 from guiderail.studies.wildfire.evaluation.hivex.cards import read_card
-from guiderail.studies.wildfire.figures.plots import learning_curves
+from guiderail.studies.wildfire.plots import learning_curves
 from support import unity_stand_in
 from support.dependencies import Dependencies
 from support.providers import Say

@@ -4,7 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from guiderail.envs.wildfire.cells import (
+from guiderail.envs.wildfire.fire import cell_at
+from guiderail.envs.wildfire.island import (
     BURNING,
     CELLS,
     COLOURS,
@@ -12,7 +13,6 @@ from guiderail.envs.wildfire.cells import (
     VILLAGE_COLOUR,
     VILLAGE_RADIUS,
 )
-from guiderail.envs.wildfire.fire import cell_at
 from guiderail.envs.wildfire.measures import IMAGE
 from guiderail.envs.wildfire.rules import Game, State, direction
 

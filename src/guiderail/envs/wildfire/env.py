@@ -13,9 +13,8 @@ from pydantic import Field
 
 from guiderail.envs.core import JaxEnv, State
 from guiderail.envs.wildfire import camera, maps, picture, rules
-from guiderail.envs.wildfire.frame import NO_TARGET, Frame
 from guiderail.envs.wildfire.island import BOUNDARY
-from guiderail.envs.wildfire.measures import IMAGE, VECTOR
+from guiderail.envs.wildfire.measures import IMAGE, NO_TARGET, VECTOR, Frame
 from guiderail.envs.wildfire.tasks import Rewards, Task, pay_for
 from guiderail.io.settings import AnyCase
 

@@ -6,8 +6,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from guiderail.envs.wildfire import noise
-from guiderail.envs.wildfire.cells import BURNING, BURNT, CELLS, CENTRES, GREEN, SIDE, WET
-from guiderail.envs.wildfire.island import COAST
+from guiderail.envs.wildfire.island import BURNING, BURNT, CELLS, CENTRES, COAST, GREEN, SIDE, WET
 from guiderail.envs.wildfire.maps import Maps
 
 TICK = 20  # steps

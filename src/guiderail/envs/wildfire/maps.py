@@ -5,8 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from guiderail.envs.wildfire.cells import BARE, BURNING, CELLS, CENTRES, GREEN, SIDE, VILLAGE_RADIUS
-from guiderail.envs.wildfire.island import COAST, VILLAGE
+from guiderail.envs.wildfire.island import (
+    BARE,
+    BURNING,
+    CELLS,
+    CENTRES,
+    COAST,
+    GREEN,
+    SIDE,
+    VILLAGE,
+    VILLAGE_RADIUS,
+)
 
 MAX_TREES = 44  # in a cell
 SHORE = 100.0  # over which the land rises from the sea

@@ -1,10 +1,13 @@
-"""What a plane observes, and what is counted of an episode."""
+"""What a plane observes, what is counted of an episode, and what a film keeps of a moment."""
 
 from typing import Any, NamedTuple
+
+import numpy as np
 
 IMAGE = (42, 42, 3)
 VECTOR = 8
 POSITION, HEADING, TANK, FIRE, SEEN = slice(0, 2), slice(2, 4), 4, slice(5, 7), 7
+NO_TARGET = -1
 
 
 class Tally(NamedTuple):
@@ -22,3 +25,12 @@ class Tally(NamedTuple):
     village_threatened: Any
     trees_burnt: Any
     length: Any
+
+
+class Frame(NamedTuple):
+    ground: np.ndarray  # all bare, where the backend does not show it
+    vector: np.ndarray
+    finished: np.ndarray
+    target: np.ndarray  # the region that the autopilot flies each plane to
+    village: np.ndarray
+    clock: np.ndarray

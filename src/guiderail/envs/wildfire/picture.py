@@ -6,16 +6,18 @@ from functools import cache
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from guiderail.envs.wildfire.cells import (
+from guiderail.envs.wildfire.island import (
+    BOUNDARY,
     BURNING,
+    COAST,
     COLOURS,
+    CUT,
     SEA_COLOUR,
     VILLAGE_COLOUR,
     VILLAGE_RADIUS,
+    WAYPOINTS,
 )
-from guiderail.envs.wildfire.frame import NO_TARGET, Frame
-from guiderail.envs.wildfire.island import BOUNDARY, COAST, CUT, WAYPOINTS
-from guiderail.envs.wildfire.measures import FIRE, HEADING, POSITION, SEEN, TANK
+from guiderail.envs.wildfire.measures import FIRE, HEADING, NO_TARGET, POSITION, SEEN, TANK, Frame
 
 WHITE, BLACK, YELLOW, GRID = (255, 255, 255), (0, 0, 0), (240, 228, 66), (150, 160, 150)
 INKS = [*map(tuple, COLOURS.tolist()), WHITE, BLACK, YELLOW, GRID]
@@ -45,19 +47,19 @@ def draw(frame: Frame, side: int) -> Image.Image:
     for cut in (-CUT, CUT):
         for turn in (1, 1j):
             pen.line([pixel(turn * complex(cut, end)) for end in (-COAST, COAST)], GRID)
-    for plane, seen in enumerate(frame.vector):
-        position = BOUNDARY * complex(*seen[POSITION])
-        if seen[SEEN]:
-            disc(BOUNDARY * complex(*seen[FIRE]), 12, INKS[BURNING])
+    for plane, obs in enumerate(frame.vector):
+        position = BOUNDARY * complex(*obs[POSITION])
+        if obs[SEEN]:
+            disc(BOUNDARY * complex(*obs[FIRE]), 12, INKS[BURNING])
         if frame.target[plane] != NO_TARGET:
             pen.line([pixel(position), pixel(complex(*WAYPOINTS[frame.target[plane]]))], YELLOW, 2)
         x, y = pixel(position)
-        hull = HULL * size * (complex(*seen[HEADING]) or 1)
-        fill, edge = (WHITE, BLACK) if seen[TANK] else (BLACK, WHITE)
+        hull = HULL * size * (complex(*obs[HEADING]) or 1)
+        fill, edge = (WHITE, BLACK) if obs[TANK] else (BLACK, WHITE)
         pen.polygon(
             [(x + p.real, y - p.imag) for p in hull], GRID if frame.finished[plane] else fill, edge
         )
-    planes = [pixel(BOUNDARY * complex(*seen[POSITION])) for seen in frame.vector]
+    planes = [pixel(BOUNDARY * complex(*obs[POSITION])) for obs in frame.vector]
     for plane, place in enumerate(label_places(planes, 2 * size, side)):
         pen.text(
             place, str(plane), WHITE, font(int(1.9 * size)), "mm", stroke_width=1, stroke_fill=BLACK

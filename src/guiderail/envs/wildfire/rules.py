@@ -13,8 +13,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from guiderail.envs.wildfire import fire, sight
-from guiderail.envs.wildfire.cells import BURNT, CELLS
-from guiderail.envs.wildfire.island import BOUNDARY, COAST, MAX_STEPS
+from guiderail.envs.wildfire.island import BOUNDARY, BURNT, CELLS, COAST, MAX_STEPS
 from guiderail.envs.wildfire.maps import Maps
 from guiderail.envs.wildfire.measures import Tally
 from guiderail.envs.wildfire.tasks import DROP_WATER, FIND_FIRE, FIND_VILLAGE, PICK_UP_WATER, Pay
@@ -84,9 +83,9 @@ def may_drop(game: Game, state: State) -> Bool[Array, "*envs planes"]:
 
 
 def observe(state: State) -> Float[Array, "envs planes 8"]:
-    place, seen = sight.nearest_fire(state.forest.flames, state.position)
-    own = [state.position / BOUNDARY, direction(state.heading), state.tank[..., None]]
-    return jnp.concatenate([*own, place / BOUNDARY, seen[..., None]], axis=-1)
+    place, sees_fire = sight.nearest_fire(state.forest.flames, state.position)
+    of_plane = [state.position / BOUNDARY, direction(state.heading), state.tank[..., None]]
+    return jnp.concatenate([*of_plane, place / BOUNDARY, sees_fire[..., None]], axis=-1)
 
 
 def step(
@@ -117,8 +116,8 @@ def step(
     done = found | refilled & (game.task == PICK_UP_WATER) | dropped & (game.task == DROP_WATER)
     threat = forest.threatened & ~state.forest.threatened
     shared = pay.step + pay.fire_out * forest.out + pay.village * threat
-    own = pay.extinguish * wet[..., 0] + pay.prepare * wet[..., 1] + pay.refill * refilled
-    reward = flying * (shared[:, None] + own + pay.crash * crashed + pay.find * found)
+    individual = pay.extinguish * wet[..., 0] + pay.prepare * wet[..., 1] + pay.refill * refilled
+    reward = flying * (shared[:, None] + individual + pay.crash * crashed + pay.find * found)
     events = jnp.stack([reward, crashed, wet[..., 0], wet[..., 1], dropped, refilled], axis=-1)
     finished = state.finished | flying & (crashed | done | forest.out[:, None])
     return moved._replace(finished=finished, totals=state.totals + events), vector, reward

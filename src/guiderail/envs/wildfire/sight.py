@@ -9,9 +9,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from guiderail.envs.wildfire.cells import BURNING, CELLS, SIDE
 from guiderail.envs.wildfire.fire import cell_at
-from guiderail.envs.wildfire.island import COAST
+from guiderail.envs.wildfire.island import BURNING, CELLS, COAST, SIDE
 
 REACH = 7  # cells, which is 150 on both axes
 MARGIN = 16  # empty columns before the first, for a plane at sea
@@ -54,8 +53,8 @@ def nearest_fire(
 
     best = jnp.minimum(ranked(left), ranked(right & -right)).min(axis=0)
     place = jnp.stack([_centre(column + (best & 0xF)), _centre(row + (best >> 4 & 0xF))], axis=-1)
-    seen = (best < NONE).reshape(position.shape[:2])
-    return place.reshape(position.shape) * seen[..., None], seen
+    found = (best < NONE).reshape(position.shape[:2])
+    return place.reshape(position.shape) * found[..., None], found
 
 
 def _centre(past_reach: Array) -> Array:

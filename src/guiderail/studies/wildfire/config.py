@@ -24,13 +24,13 @@ from guiderail.io.settings import (
 )
 from guiderail.llm.config import Form
 from guiderail.rl import PpoSettings
-from guiderail.studies.wildfire.evaluation.labels import RANDOM_PILOT, SCRIPTED_PILOT
 from guiderail.studies.wildfire.guidance import prompts
 from guiderail.studies.wildfire.guidance.orders.log import read_orders
-from guiderail.studies.wildfire.learning.unity.build import build_digest
+from guiderail.studies.wildfire.learning.unity.build import build_digest, describing
 from guiderail.studies.wildfire.learning.unity.keys import USUAL, BuildKeys
-from guiderail.studies.wildfire.learning.unity.parameters import describing
 from guiderail.studies.wildfire.settings import (
+    RANDOM_PILOT,
+    SCRIPTED_PILOT,
     Control,
     Dataset,
     Network,

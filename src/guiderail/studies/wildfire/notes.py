@@ -18,22 +18,26 @@ def paper(config: WildfireConfig) -> Paper:
         "HIVEX's Aerial Wildfire Suppression",
         found="Planes earned more when a language model could redirect them than when nothing "
         "did. It reports returns with the guide acting, and has no scrambled control.",
-        differences=(
-            f"Budget: {config.steps:,} plane steps for each of {config.seeds_in_words} in every "
-            "arm. The paper plots 900,000, over ten runs.",
-            *[
-                "The backend jax is guiderail's own simulator. It has the Unity build's interface, "
-                "and its scores cannot be compared with Unity's."
-            ]
-            * ("jax" in config.backends),
-            "The verdict here is on the trained policy with its help off.",
-            *[
-                "A small model scores the nine regions for one plane at a time. In the paper a "
-                "large one writes a strategy."
-            ]
-            * any(control.form == "choices" for control in _asked(config)),
-        ),
+        differences=tuple(_differences(config)),
     )
+
+
+def _differences(config: WildfireConfig) -> Iterator[str]:
+    yield (
+        f"Budget: {config.steps:,} plane steps for each of {config.seeds_in_words} in every "
+        "arm. The paper plots 900,000, over ten runs."
+    )
+    if "jax" in config.backends:
+        yield (
+            "The backend jax is guiderail's own simulator. It has the Unity build's interface, "
+            "and its scores cannot be compared with Unity's."
+        )
+    yield "The verdict here is on the trained policy with its help off."
+    if any(control.form == "choices" for control in _asked(config)):
+        yield (
+            "A small model scores the nine regions for one plane at a time. In the paper a "
+            "large one writes a strategy."
+        )
 
 
 def _asked(config: WildfireConfig) -> list[Control]:

@@ -1,4 +1,4 @@
-"""What can change the result of a wildfire stage."""
+"""What can change the result of a wildfire stage, and the names under which results are filed."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -29,6 +29,23 @@ WEIGHTS = "weights.safetensors"
 
 OverrideMode = Literal["mask", "imitate", "upstream"]
 UnityKey = Annotated[str, Field(pattern=r"^[ -~]{1,100}$")]
+HELP_ON, HELP_OFF = "help_on", "help_off"
+RANDOM_PILOT, SCRIPTED_PILOT = "random_pilot", "scripted_pilot"
+
+
+ENVIRONMENT = "AerialWildfireSuppression"
+TAGS = {
+    "reward": "Environment/Cumulative Reward",
+    "crashes": f"{ENVIRONMENT}/Crash Count",
+    "trees_extinguished": f"{ENVIRONMENT}/Extinguishing Trees",
+    "extinguishing_reward": f"{ENVIRONMENT}/Extinguishing Trees Reward",
+    "fire_out": f"{ENVIRONMENT}/Fire Out",
+    "village_threatened": f"{ENVIRONMENT}/Fire too Close to City",
+    "trees_prepared": f"{ENVIRONMENT}/Preparing Trees",
+    "preparing_reward": f"{ENVIRONMENT}/Preparing Trees Reward",
+    "drops": f"{ENVIRONMENT}/Water Drop",
+    "refills": f"{ENVIRONMENT}/Water Pickup",
+}
 
 
 class Dataset(Settings):

@@ -1,4 +1,4 @@
-"""The study: its stages and its comparisons."""
+"""The study: its metrics, its stages and its comparisons."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,11 +6,12 @@ from functools import partial
 from importlib.util import find_spec
 
 from guiderail.studies.wildfire.config import FIGURES, WildfireArm, WildfireConfig
-from guiderail.studies.wildfire.evaluation.labels import HELP_OFF, HELP_ON, RANDOM_PILOT
-from guiderail.studies.wildfire.metrics import COMPARED, METRICS
 from guiderail.studies.wildfire.notes import CAVEAT, notes, paper
 from guiderail.studies.wildfire.settings import (
+    HELP_OFF,
+    HELP_ON,
     HERE,
+    RANDOM_PILOT,
     Control,
     Entry,
     Evaluation,
@@ -19,8 +20,48 @@ from guiderail.studies.wildfire.settings import (
     Scenario,
     Training,
 )
-from guiderail.study import Comparison, Stage, Study, against_controls, figure_stages
+from guiderail.study import Comparison, Metric, Stage, Study, against_controls, figure_stages
 from guiderail.study.stages import Kind
+
+METRICS = (
+    Metric(
+        name="trees_extinguished",
+        meaning="the number of burning trees that a plane puts out",
+        label="trees put out by a plane",
+        bounds=(0, None),
+        primary=True,
+    ),
+    Metric(name="reward", meaning="a plane's return"),
+    Metric(
+        name="crashes", meaning="the share of planes that crash", share=True, lower_is_better=True
+    ),
+    Metric(name="fire_out", meaning="the share of fires that end", share=True),
+    Metric(
+        name="village_threatened",
+        meaning="the share of fires that near the village",
+        share=True,
+        lower_is_better=True,
+    ),
+    Metric(
+        name="trees_burnt",
+        meaning="the trees burnt by the episode's end",
+        bounds=(0, None),
+        lower_is_better=True,
+        optional=True,
+    ),
+    Metric(
+        name="trees_prepared",
+        meaning="the number of green trees that a plane wets",
+        bounds=(0, None),
+    ),
+    Metric(
+        name="overridden_share",
+        meaning="the share of steps that the autopilot flies",
+        share=True,
+        lower_is_better=True,
+    ),
+)
+COMPARED = METRICS[:4]
 
 
 def stages(config: WildfireConfig) -> list[Stage]:
@@ -134,14 +175,11 @@ def _yardsticks(config: WildfireConfig) -> Iterator[Stage]:
 
 
 def _figures(config: WildfireConfig, films: dict[str, Stage]) -> Iterator[Stage]:
-    for stage in figure_stages(
-        config, f"{HERE}.figures.plots", FIGURES, ("learning_curves", "help_on_off")
-    ):
+    apart = "learning_curves", "help_on_off"
+    for stage in figure_stages(config, f"{HERE}.plots", FIGURES, apart):
         if stage.name == "episode":
             needs = {arm.name: films[arm.name] for arm in config.figure_settings(stage.name).arms}
-            stage = replace(
-                stage, kind="animation", run=f"{HERE}.figures.animation:episode", needs=needs
-            )
+            stage = replace(stage, kind="animation", needs=needs)
         yield stage
 
 

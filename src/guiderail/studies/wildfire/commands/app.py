@@ -15,8 +15,7 @@ from guiderail.io.text import plain
 from guiderail.studies.wildfire.commands.console.setup import SCRIPTED, STUDY, Setup, new_log
 from guiderail.studies.wildfire.config import WildfireConfig
 from guiderail.studies.wildfire.guidance.orders.cases import Case, accuracy
-from guiderail.studies.wildfire.guidance.orders.json_lines import read_json_lines
-from guiderail.studies.wildfire.guidance.orders.log import read_orders
+from guiderail.studies.wildfire.guidance.orders.log import read_json_lines, read_orders
 from guiderail.studies.wildfire.guidance.orders.mediator import Helper, mediate
 from guiderail.studies.wildfire.guidance.prompts import Prompts
 from guiderail.study import Workspace

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from guiderail.envs.wildfire.cells import BARE, CELLS
-from guiderail.envs.wildfire.frame import NO_TARGET, Frame
+from guiderail.envs.wildfire.island import BARE, CELLS
+from guiderail.envs.wildfire.measures import NO_TARGET, Frame
 from guiderail.io import write_arrays
 from guiderail.studies.wildfire.learning.backend import Backend
 from guiderail.studies.wildfire.learning.flight import STRETCH, Flight

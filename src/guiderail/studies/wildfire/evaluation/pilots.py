@@ -32,13 +32,13 @@ def _at_random(key: Array, view: View) -> Choice:
 @jax.jit
 def scripted_pilot(view: View) -> Choice:
     """Planes circle the island until one sees fire. All fly at it, drop on it, and refill."""
-    vector, seen = view.vector, view.vector[..., SEEN] > 0
+    vector, sees_fire = view.vector, view.vector[..., SEEN] > 0
     position, fire = (BOUNDARY * as_complex(vector[..., part]) for part in (POSITION, FIRE))
-    called_to = jnp.take_along_axis(fire, seen.argmax(axis=1)[:, None], axis=1)
-    to_fire = jnp.where(seen, fire, called_to) - position
-    around = np.resize([1j, -1j], seen.shape[1]) + (RING - abs(position)) / PULL
-    loaded = jnp.where(seen.any(axis=1, keepdims=True), to_fire, position * around)
+    called_to = jnp.take_along_axis(fire, sees_fire.argmax(axis=1)[:, None], axis=1)
+    to_fire = jnp.where(sees_fire, fire, called_to) - position
+    around = np.resize([1j, -1j], sees_fire.shape[1]) + (RING - abs(position)) / PULL
+    loaded = jnp.where(sees_fire.any(axis=1, keepdims=True), to_fire, position * around)
     wanted = jnp.where(vector[..., TANK] > 0, loaded, outwards(position))
     offset = to_fire * as_complex(vector[..., HEADING]).conj()
     near = (abs(offset.real) <= DROP_AHEAD) & (abs(offset.imag) <= DROP_ASIDE)
-    return Choice(steering(vector, wanted), seen & near)
+    return Choice(steering(vector, wanted), sees_fire & near)

@@ -11,14 +11,13 @@ from guiderail.envs.wildfire.island import region_at
 from guiderail.io import read_table
 from guiderail.io.files import write_atomic
 from guiderail.studies.wildfire.evaluation.film import Film
-from guiderail.studies.wildfire.evaluation.labels import HELP_OFF, HELP_ON
 from guiderail.studies.wildfire.evaluation.testing import fly_test, of_run
 from guiderail.studies.wildfire.guidance.guides import guide_for
 from guiderail.studies.wildfire.guidance.intervention import Ground, Guide
 from guiderail.studies.wildfire.guidance.reports import Advice
 from guiderail.studies.wildfire.learning.backend import View
 from guiderail.studies.wildfire.learning.policy import Policy
-from guiderail.studies.wildfire.settings import WEIGHTS, Evaluation
+from guiderail.studies.wildfire.settings import HELP_OFF, HELP_ON, WEIGHTS, Evaluation
 from guiderail.study import Fidelity, Job, Run, Settings, evaluate_each_seed, seed_folder
 
 

@@ -3,10 +3,9 @@
 import pandas as pd
 
 from guiderail.studies.wildfire.evaluation import pilots
-from guiderail.studies.wildfire.evaluation.labels import HELP_OFF, RANDOM_PILOT, SCRIPTED_PILOT
 from guiderail.studies.wildfire.evaluation.testing import fly_test
 from guiderail.studies.wildfire.learning.backend import Pilot
-from guiderail.studies.wildfire.settings import Evaluation
+from guiderail.studies.wildfire.settings import HELP_OFF, RANDOM_PILOT, SCRIPTED_PILOT, Evaluation
 from guiderail.study import Job, Run, evaluate_each_seed
 
 

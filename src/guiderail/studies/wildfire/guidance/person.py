@@ -6,15 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from guiderail.envs.wildfire.cells import BURNING, CENTRES
-from guiderail.envs.wildfire.island import region_at
+from guiderail.envs.wildfire.island import BURNING, CENTRES, region_at
 from guiderail.envs.wildfire.measures import TANK
 from guiderail.studies.wildfire.guidance.intervention import Ground, Guide
 from guiderail.studies.wildfire.guidance.orders.log import UNREAD, Order, logged, read_orders
 from guiderail.studies.wildfire.guidance.orders.mediator import Helper, Understood, mediate
-from guiderail.studies.wildfire.guidance.orders.scene import Plane, Scene
 from guiderail.studies.wildfire.guidance.prompts import Prompts, key_of
-from guiderail.studies.wildfire.guidance.reports import Advice
+from guiderail.studies.wildfire.guidance.reports import Advice, Plane, Scene
 from guiderail.studies.wildfire.learning.backend import View
 from guiderail.studies.wildfire.settings import Control, Phase
 from guiderail.study import Model, Settings

@@ -9,8 +9,7 @@ from guiderail.envs.wildfire.island import REGIONS, region_at
 from guiderail.llm.cases import question_key
 from guiderail.llm.config import Form
 from guiderail.llm.prompt import read_prompt
-from guiderail.studies.wildfire.guidance.orders.scene import Plane, Scene
-from guiderail.studies.wildfire.guidance.reports import Report
+from guiderail.studies.wildfire.guidance.reports import Plane, Report, Scene
 from guiderail.studies.wildfire.settings import Control
 from guiderail.study import Question
 

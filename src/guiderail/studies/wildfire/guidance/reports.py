@@ -1,7 +1,9 @@
-"""What a controller is told and what it answers."""
+"""What a controller is told and what it answers, and the scene that an order may refer to."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
+
+Point = tuple[float, float]
 
 
 class Report(NamedTuple):
@@ -20,3 +22,14 @@ class Advice(NamedTuple):
 
 
 Controller = Callable[[Sequence[Report]], list[Advice]]
+
+
+class Plane(NamedTuple):
+    position: Point
+    water: bool
+
+
+class Scene(NamedTuple):
+    planes: dict[int, Plane]  # those that fly, by id
+    fires: tuple[Point, ...]
+    village: Point

@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from guiderail.envs.wildfire.frame import NO_TARGET, Frame
+from guiderail.envs.wildfire.measures import NO_TARGET, Frame
 from guiderail.errors import GuiderailError
 from guiderail.io.text import plain
 from guiderail.studies.wildfire.commands.console.reader import GLANCE, Reader

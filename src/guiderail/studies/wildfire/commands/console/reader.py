@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from guiderail.errors import GuiderailError
 from guiderail.studies.wildfire.guidance.orders.mediator import Helper, Understood, mediate
-from guiderail.studies.wildfire.guidance.orders.scene import Scene
+from guiderail.studies.wildfire.guidance.reports import Scene
 
 PATIENCE = 45  # seconds
 GLANCE = 0.05

@@ -16,9 +16,8 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import make_server
 
 from guiderail.envs.wildfire import picture
-from guiderail.envs.wildfire.frame import NO_TARGET, Frame
 from guiderail.envs.wildfire.island import BOUNDARY, region_at
-from guiderail.envs.wildfire.measures import POSITION, TANK
+from guiderail.envs.wildfire.measures import NO_TARGET, POSITION, TANK, Frame
 from guiderail.io.settings import fault_in_words
 from guiderail.studies.wildfire.commands.console.order_queue import Heard, OrderQueue
 from guiderail.studies.wildfire.guidance.orders.task_lines import region_name
@@ -119,10 +118,10 @@ def _data_url(frame: Frame) -> str:
 
 
 def _planes(frame: Frame) -> Iterator[list[str]]:
-    for plane, (seen, target) in enumerate(zip(frame.vector, frame.target, strict=True)):
+    for plane, (obs, target) in enumerate(zip(frame.vector, frame.target, strict=True)):
         flown = "policy" if target == NO_TARGET else f"autopilot, to the {region_name(target)}"
-        region = region_name(region_at((BOUNDARY * seen[POSITION]).tolist()))
-        tank = "full" if seen[TANK] else "empty"
+        region = region_name(region_at((BOUNDARY * obs[POSITION]).tolist()))
+        tank = "full" if obs[TANK] else "empty"
         yield [str(plane), region, tank, "finished" if frame.finished[plane] else flown]
 
 

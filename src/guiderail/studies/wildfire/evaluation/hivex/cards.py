@@ -13,7 +13,7 @@ from guiderail.io.text import read_text
 from guiderail.studies.wildfire.evaluation.hivex.best import Best
 from guiderail.studies.wildfire.evaluation.hivex.environments import environment_named, metric_name
 from guiderail.studies.wildfire.evaluation.hivex.runs import TEST_RUN, training_of
-from guiderail.studies.wildfire.evaluation.labels import TAGS
+from guiderail.studies.wildfire.settings import TAGS
 
 SIMULATOR = "guiderail-wildfire-sim"
 OF_REWARD = {TAGS[name] for name in ("reward", "extinguishing_reward", "preparing_reward")}

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from guiderail.envs.wildfire.tasks import TASKS
-from guiderail.studies.wildfire.evaluation.labels import ENVIRONMENT, TAGS
+from guiderail.studies.wildfire.settings import ENVIRONMENT, TAGS
 
 REWARD = TAGS["reward"]
 LOWEST_WINS = TAGS["village_threatened"]

@@ -11,8 +11,15 @@ from guiderail.envs.wildfire.tasks import TASKS
 from guiderail.io import read_table, write_table
 from guiderail.studies.wildfire.evaluation.hivex import cards, runs
 from guiderail.studies.wildfire.evaluation.hivex.best import Best, best_models
-from guiderail.studies.wildfire.evaluation.labels import HELP_OFF, TAGS
-from guiderail.studies.wildfire.settings import WEIGHTS, Entry, Export, Phase, Training
+from guiderail.studies.wildfire.settings import (
+    HELP_OFF,
+    TAGS,
+    WEIGHTS,
+    Entry,
+    Export,
+    Phase,
+    Training,
+)
 from guiderail.study import Job, seed_folder
 
 COLUMNS = ["backend", "arm", "task", "level", "seed", "card", "metric", "mean", "deviation"]
@@ -36,8 +43,8 @@ def run(job: Job[Export]) -> None:
     for (backend, arm), training in arms.items():
         for best in best_models(job.out / backend / arm):
             name = _write_card(job.out, arm, training, best)
-            own = (backend, arm, TASKS[best.task], best.level, best.run, name)
-            rows += [(*own, metric, *best.statistics[tag]) for metric, tag in TAGS.items()]
+            labels = (backend, arm, TASKS[best.task], best.level, best.run, name)
+            rows += [(*labels, metric, *best.statistics[tag]) for metric, tag in TAGS.items()]
     write_table(job.out / "table.csv", pd.DataFrame(rows, columns=COLUMNS))
 
 

@@ -15,8 +15,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from guiderail.errors import GuiderailError
 from guiderail.io.files import json_text, write_atomic, yaml_text
 from guiderail.io.user_table import read_user_table
-from guiderail.studies.wildfire.evaluation.labels import ENVIRONMENT, TAGS
-from guiderail.studies.wildfire.settings import USUAL_PLANES, Phase, Scenario
+from guiderail.studies.wildfire.settings import ENVIRONMENT, TAGS, USUAL_PLANES, Phase, Scenario
 
 FORMAT = 1
 BEHAVIOUR, SCALARS = "Agent", "scalars.csv"

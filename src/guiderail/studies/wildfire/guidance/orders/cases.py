@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from guiderail.envs.wildfire.island import REGIONS, VILLAGE, WAYPOINTS
 from guiderail.errors import suggest
 from guiderail.studies.wildfire.guidance.orders.mediator import Understood
-from guiderail.studies.wildfire.guidance.orders.scene import Plane, Point, Scene
+from guiderail.studies.wildfire.guidance.reports import Plane, Point, Scene
 
 MAX_LISTED = 100  # planes or fires
 

@@ -12,9 +12,9 @@ from guiderail.studies.wildfire.guidance.orders.clauses import (
 )
 from guiderail.studies.wildfire.guidance.orders.moods import Mood, Segment, segments
 from guiderail.studies.wildfire.guidance.orders.phrases import Phrases, Where, Who
-from guiderail.studies.wildfire.guidance.orders.scene import Scene
 from guiderail.studies.wildfire.guidance.orders.shapes import parts_of
 from guiderail.studies.wildfire.guidance.orders.words import UNKNOWN, read_words, sentences
+from guiderail.studies.wildfire.guidance.reports import Scene
 
 Planes = list[int]
 

@@ -3,16 +3,15 @@
 import logging
 import re
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, TypeVar, get_args
 
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from guiderail.envs.wildfire.island import MAX_STEPS
 from guiderail.errors import GuiderailError
 from guiderail.io.settings import AnyCase, fault_in_words
-from guiderail.io.text import plain
+from guiderail.io.text import plain, read_text
 from guiderail.io.user_table import UserTable, is_number, read_user_table
-from guiderail.studies.wildfire.guidance.orders.json_lines import read_json_lines
 from guiderail.studies.wildfire.guidance.orders.mediator import Understood
 from guiderail.studies.wildfire.guidance.orders.task_lines import lines_of
 from guiderail.studies.wildfire.settings import Phase
@@ -27,6 +26,9 @@ BOOKKEEPING = re.compile(
 PLANES = re.compile(r"(plane|agent|tanker|aircraft)s?(_?ids?)?")
 
 log = logging.getLogger(__name__)
+MAX_BYTES = 20_000_000
+
+T = TypeVar("T", bound=BaseModel)
 
 
 class Order(Settings):
@@ -87,3 +89,18 @@ def _check_other_columns(table: UserTable) -> None:
             f"{table.path}: the column '{name}' would be ignored; {cure}. "
             f"If it is only a note, call it 'note_{name}'"
         )
+
+
+def read_json_lines(path: Path, kind: type[T]) -> list[T]:
+    found = []
+    for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
+        if line.strip() and not line.lstrip().startswith(("#", "//")):
+            try:
+                found.append(kind.model_validate_json(line))
+            except ValidationError as error:
+                hint = "should be one JSON object; " * (error.errors()[0]["type"] == "json_invalid")
+                fault = f"{path}, line {number}: {hint}{fault_in_words(error)}"
+                raise GuiderailError(fault) from None
+    if not found:
+        raise GuiderailError(f"{path}: holds no orders")
+    return found

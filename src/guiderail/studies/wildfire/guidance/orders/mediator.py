@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 from guiderail.llm.config import Form
 from guiderail.studies.wildfire.guidance.orders import reasons
 from guiderail.studies.wildfire.guidance.orders.grammar import Reading, read_order
-from guiderail.studies.wildfire.guidance.orders.scene import Scene
 from guiderail.studies.wildfire.guidance.orders.task_lines import fault_in, read_lines, read_tasks
 from guiderail.studies.wildfire.guidance.prompts import Prompts
+from guiderail.studies.wildfire.guidance.reports import Scene
 from guiderail.study import Model, Question
 
 MAX_LETTERS = 500

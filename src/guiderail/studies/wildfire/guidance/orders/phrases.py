@@ -6,7 +6,7 @@ from math import dist
 from typing import NamedTuple
 
 from guiderail.envs.wildfire.island import WAYPOINTS, bearings, region_at, region_of
-from guiderail.studies.wildfire.guidance.orders.scene import Point, Scene
+from guiderail.studies.wildfire.guidance.reports import Point, Scene
 
 WAY = r"(?:[nsewc] (?:sector )?(?:(?:of |in |to )(?=[nsewc] ))?)+(?:, (?:in )?c (?![nsewc] ))?"
 COMPASS = rf"(?:(?:up |down )(?:in |to )?(?=[nsewc] )|[ns] (?:sector )?, (?=[we] ))?{WAY}"

@@ -1,7 +1,7 @@
 """What a person is told when an order, or a part of it, does nothing."""
 
 from guiderail.studies.wildfire.guidance.orders.grammar import Reading
-from guiderail.studies.wildfire.guidance.orders.scene import Scene
+from guiderail.studies.wildfire.guidance.reports import Scene
 
 UNSURE = "This may not be an order, so nothing has moved."
 UNDO = "It names no plane. To take a task back, say for example 'plane 1 cancel'."

@@ -10,12 +10,17 @@ import numpy as np
 
 from guiderail.envs.wildfire.island import MAX_STEPS, VILLAGE
 from guiderail.envs.wildfire.measures import IMAGE, POSITION, TANK, VECTOR, Tally
-from guiderail.studies.wildfire.evaluation.labels import ENVIRONMENT, TAGS
 from guiderail.studies.wildfire.learning.backend import View
-from guiderail.studies.wildfire.learning.unity.build import executable
+from guiderail.studies.wildfire.learning.unity.build import executable, parameters
 from guiderail.studies.wildfire.learning.unity.client import Client, OperatorChannel
-from guiderail.studies.wildfire.learning.unity.parameters import parameters
-from guiderail.studies.wildfire.settings import BASE_SEEDS, Phase, Scenario, Unity
+from guiderail.studies.wildfire.settings import (
+    BASE_SEEDS,
+    ENVIRONMENT,
+    TAGS,
+    Phase,
+    Scenario,
+    Unity,
+)
 
 # isort: split
 from mlagents_envs.base_env import ActionTuple

@@ -1,12 +1,19 @@
-"""The user's build on disk. This needs no mlagents-envs, so that config can check it."""
+"""The user's build on disk, and what it is told before its first episode.
+
+This needs no mlagents-envs, so that config can check it.
+"""
 
 import os
 from pathlib import Path
 
+from guiderail.envs.wildfire.tasks import REWARDS
 from guiderail.errors import GuiderailError
 from guiderail.io.files import digest, file_digest, files_under
+from guiderail.studies.wildfire.settings import Phase, Scenario, Unity
 
 ENDINGS = (".x86_64", ".exe")
+TIME_SCALE = 20.0
+LEVEL = "difficulty"
 
 
 def executable(build: Path) -> Path:
@@ -49,3 +56,34 @@ def build_digest(build: Path) -> str:
         (name, (data / name).stat().st_size) for name in files_under(data) if "Timers" not in name
     ]
     return digest([*scripts, sizes])
+
+
+def describing(scenario: Scenario) -> dict[str, float]:
+    """Those that results and cards state. The build applies a task's own factors to the rewards."""
+    pay = REWARDS[scenario.rewards]
+    return {
+        "task": scenario.task,
+        LEVEL: scenario.level,
+        "agent_count": scenario.planes,
+        "random_village_location": scenario.random_village,
+        "ext_fire_reward": pay.extinguish,
+        "prep_tree_reward": pay.prepare,
+        "water_pickup_reward": pay.refill,
+        "crash_reward": pay.crash,
+        "fire_out_reward": pay.fire_out,
+        "fire_close_to_city_reward": pay.village,
+    }
+
+
+def parameters(
+    scenario: Scenario, unity: Unity, phase: Phase, *, operated: bool
+) -> dict[str, float]:
+    running = {
+        "training": phase == "train",
+        "human_intervention": operated,
+        "time_scale": TIME_SCALE,
+        "arena_count": 1,
+        "communication": 0,
+        "reward_scale": 1,
+    }
+    return describing(scenario) | running | unity.parameters

@@ -8,8 +8,13 @@ from typing import Self
 
 from guiderail.errors import suggest
 from guiderail.io.settings import KeyFaultError
-from guiderail.studies.wildfire.learning.unity.build import executable, scripts_of
-from guiderail.studies.wildfire.learning.unity.parameters import LEVEL, describing, parameters
+from guiderail.studies.wildfire.learning.unity.build import (
+    LEVEL,
+    describing,
+    executable,
+    parameters,
+    scripts_of,
+)
 from guiderail.studies.wildfire.settings import USUAL_PLANES, Scenario
 
 # What a build does when it is told nothing.

@@ -1,21 +1,22 @@
-"""The figure stages, drawn from the study's tables alone. They show each arm's first task."""
+"""The figure stages and the GIF of a test episode. They show each arm's first task."""
 
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
+from PIL import Image
 
-from guiderail.io import read_table
+from guiderail.envs.wildfire import picture
+from guiderail.envs.wildfire.measures import Frame
+from guiderail.envs.wildfire.picture import INKS
+from guiderail.io import read_arrays, read_table
 from guiderail.report import style
 from guiderail.report.curves import draw_curves
+from guiderail.report.gif import Reel, write_gif
 from guiderail.report.terms import readable
 from guiderail.stats.statistics import estimate
-from guiderail.studies.wildfire.evaluation.labels import (
-    HELP_OFF,
-    HELP_ON,
-    RANDOM_PILOT,
-    SCRIPTED_PILOT,
-)
+from guiderail.studies.wildfire.settings import HELP_OFF, HELP_ON, RANDOM_PILOT, SCRIPTED_PILOT
 from guiderail.study import FigureSettings, Job
 
 PANELS = {
@@ -25,6 +26,8 @@ PANELS = {
 WINDOWS = 15
 DIFFERENCE = "on_less_off"
 PILOTS = {RANDOM_PILOT: "random pilot", SCRIPTED_PILOT: "scripted pilot"}
+FILM_SIDE, MILLISECONDS = 300, 70
+FILM_NOTE = "Backend: {}. White planes hold water. A line shows where the autopilot takes a plane."
 
 
 def _first_tasks(job: Job[FigureSettings], name: str) -> tuple[pd.DataFrame, str]:
@@ -83,12 +86,12 @@ def help_on_off(job: Job[FigureSettings]) -> None:
         for at, arm in enumerate(arms):
             marks = ((levels, HELP_OFF, -0.16), (levels, HELP_ON, 0.16), (gains, DIFFERENCE, 0))
             for ax, condition, shift in marks:
-                own = seeds.loc[arm.name, condition]
+                by_seed = seeds.loc[arm.name, condition]
                 _mark(
                     ax,
                     at + shift,
                     found.loc[arm.name, condition],
-                    own,
+                    by_seed,
                     style.colour(arm),
                     condition,
                 )
@@ -112,3 +115,24 @@ def _mark(ax: Axes, y: float, found: Any, seeds: Any, colour: str, condition: st
     shape = "D" if condition == DIFFERENCE else "o"
     fill = "white" if condition == HELP_ON else colour
     ax.plot(found["mean"], y, shape, color=colour, mfc=fill, markersize=5)
+
+
+def _reel(title: str, path: Path) -> Reel:
+    film = read_arrays(path)
+    frames = list(map(Frame._make, zip(*(film[name] for name in Frame._fields), strict=True)))
+
+    def draw(at: int, side: int) -> tuple[str, Image.Image]:
+        return f"{title}: step {frames[at].clock}", picture.draw(frames[at], side)
+
+    return Reel(len(frames), draw)
+
+
+def episode(job: Job[FigureSettings]) -> None:
+    reels = []
+    for arm in job.settings.arms:
+        condition = HELP_OFF if arm.guide == "none" else HELP_ON
+        (path,) = job.inputs[arm.name].glob(f"*/{condition}.npz")
+        reels.append(_reel(f"{style.label(arm)}, {condition.replace('_', ' ')}", path))
+    note = FILM_NOTE.format(read_table(path.with_name("episodes.csv"))["backend"][0])
+    style.save_note(job.out, note)
+    write_gif(job.out / "figure.gif", reels, job.settings, "", INKS, MILLISECONDS, FILM_SIDE)
