@@ -1,38 +1,32 @@
 """Steps a CPU-second: the simulator with local maps, batched and alone, and PPO training."""
 
-import json
-import tempfile
 import time
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
+from harness import command_line, report, scratch_run
 
 from guiderail.pipeline import layout
-from guiderail.pipeline.cache.provenance import processor
 from guiderail.pipeline.plan.config import load_experiment
 from guiderail.pipeline.runner import fix_arithmetic
 
+PEER = "Terra's simulator"
 TERRA, TERRA_COMPILE_SECONDS = 207, 91  # its best, at a batch of one, on another machine
 SIMULATED = {"excavation_simulator": (256, 2000), "excavation_one_machine": (1, 20_000)}
 TRAINED = {  # the experiment, and what is cut from its PPO
     "excavation_ppo": ("laptop", {"iterations": 40}),
     "excavation_ppo_paper": ("paper", {"iterations": 1, "num_envs": 64}),
 }
+TINY_SIMULATED = {"excavation_simulator": (4, 20)}
+TINY_TRAINED = {"excavation_ppo": ("smoke", {"iterations": 1})}
 ACTIONS = [0, 0, 1, 2, 3, 4, 5, 6, 6]  # drawn evenly, so that machines drive, dig and dump
 
 
-def report(name: str, ours: float, peer: int, unit: str, ratio: float, **more: object) -> None:
-    line = {"name": name, "unit": unit, "ours": round(ours, 1), "peer": peer}
-    line |= {"peer_name": "Terra's simulator", "ratio": round(ratio, 1), "stated": True}
-    print(json.dumps(line | more | {"processor": processor()}), flush=True)
-
-
 def report_speed(name: str, ours: float, **more: object) -> None:
-    report(name, ours, TERRA, "steps a CPU-second", ours / TERRA, **more)
+    report(name, "steps a CPU-second", ours, TERRA, PEER, stated=True, **more)
 
 
 def main() -> None:
+    tiny = command_line(__doc__).parse_args().tiny
     fix_arithmetic(threads=1)
     import jax
 
@@ -45,7 +39,7 @@ def main() -> None:
 
     jax.config.update("jax_enable_compilation_cache", False)
     layout.enter_project()
-    config = load_experiment("laptop").studies["excavation"][1]
+    config = load_experiment("smoke" if tiny else "laptop").studies["excavation"][1]
     maps, rng = training_maps(maps_of(config.train_set), False, 0), np.random.default_rng(0)
 
     @jax.vmap
@@ -57,9 +51,9 @@ def main() -> None:
 
     # Every step is called from Python, and its results are waited for.
     compile_seconds = []
-    for name, (num_envs, steps) in SIMULATED.items():
+    for name, (num_envs, steps) in (TINY_SIMULATED if tiny else SIMULATED).items():
         levels, noise = (
-            rng.integers(len(config.levels), size=num_envs),
+            rng.integers(len(maps.first), size=num_envs),
             rng.integers(2**31, size=num_envs),
         )
         states = jax.device_put(maps.start(levels, noise))
@@ -72,25 +66,16 @@ def main() -> None:
             states, _ = jax.block_until_ready(compiled(states, action))
         speed = num_envs * steps / (time.process_time() - started)
         report_speed(name, speed, num_envs=num_envs, compile_seconds=round(compile_seconds[-1], 1))
-    slowest = max(compile_seconds)
-    report(
-        "excavation_compile",
-        slowest,
-        TERRA_COMPILE_SECONDS,
-        "CPU-seconds",
-        TERRA_COMPILE_SECONDS / slowest,
-    )
+    both = max(compile_seconds), TERRA_COMPILE_SECONDS
+    report("excavation_compile", "CPU-seconds", *both, PEER, lower_is_better=True, stated=True)
 
-    for name, (experiment, cut) in TRAINED.items():
+    for name, (experiment, cut) in (TINY_TRAINED if tiny else TRAINED).items():
         config = load_experiment(experiment).studies["excavation"][1]
         training = next(stage.settings for stage in stages(config) if stage.name == "policy")
         ppo = training.ppo.model_copy(update=cut)
         for _ in range(2):  # the first time compiles
             params = networks.initialiser(training.network)(jax.random.key(0))
-            with tempfile.TemporaryDirectory() as folder:
-                place = SimpleNamespace(
-                    seed=0, checkpoints=Path(folder), events=Path(folder, "events")
-                )
+            with scratch_run() as place:
                 started = time.process_time()
                 improve(
                     training.model_copy(update={"ppo": ppo, "curriculum": None}),

@@ -5,16 +5,17 @@ moves and both players' 658 numbers, with cards weighted by their counts. JaxMAR
 environment of its own, with the same JAX.
 """
 
-import json
+import argparse
 import os
 import subprocess
-import sys
 import time
 from functools import partial
 
+from harness import command_line, report
 from peers import installed
 
 GAMES, MOVES, REPEATS = 1024, 100, 3
+TINY_MOVES = 2
 PEER = "jaxmarl==0.2.0"
 
 
@@ -60,7 +61,7 @@ def peer():
     return new, legal, step
 
 
-def moves_a_second(side) -> float:
+def moves_a_second(side, moves: int = MOVES) -> float:
     import jax
     import jax.numpy as jnp
 
@@ -81,32 +82,27 @@ def moves_a_second(side) -> float:
     seconds = []
     for _ in range(REPEATS):
         started = time.process_time()
-        for _ in range(MOVES):
+        for _ in range(moves):
             key, states, seen = jax.block_until_ready(move(key, states, seen))
         seconds.append(time.process_time() - started)
-    return GAMES * MOVES / sorted(seconds)[REPEATS // 2]
+    return GAMES * moves / sorted(seconds)[REPEATS // 2]
 
 
 def main() -> None:
+    parser = command_line(__doc__)
+    parser.add_argument("--peer", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
     os.environ.update(PJRT_NPROC="1", JAX_PLATFORMS="cpu")
-    if "--peer" in sys.argv:
+    if arguments.peer:
         print(moves_a_second(peer))
         return
-    from guiderail.pipeline.cache.provenance import processor
-
-    with installed(PEER) as python:
-        printed = subprocess.check_output([python, __file__, "--peer"], text=True)
-    theirs, mine = float(printed.split()[-1]), moves_a_second(ours)
-    line = {
-        "name": "hanabi",
-        "unit": "moves a CPU-second",
-        "ours": round(mine),
-        "peer": round(theirs),
-        "peer_name": PEER,
-        "ratio": round(mine / theirs, 1),
-        "processor": processor(),
-    }
-    print(json.dumps(line))
+    if arguments.tiny:
+        theirs, mine = None, moves_a_second(ours, TINY_MOVES)
+    else:
+        with installed(PEER) as python:
+            printed = subprocess.check_output([python, __file__, "--peer"], text=True)
+        theirs, mine = float(printed.split()[-1]), moves_a_second(ours)
+    report("hanabi", "moves a CPU-second", mine, theirs, PEER)
 
 
 if __name__ == "__main__":

@@ -3,20 +3,19 @@
 With `--server`, also beside llama.cpp's, started on the same weights with `-t 1 -np 1`.
 """
 
-import argparse
-import json
 import time
+from functools import partial
 from itertools import cycle
 from typing import Any
 
 import httpx
+from harness import TINY_MODEL, command_line, report
 
 from guiderail.llm.embedded import weights
 from guiderail.llm.question import Question
 from guiderail.llm.record import Request
 from guiderail.pipeline import layout
 from guiderail.pipeline.answering import named_model
-from guiderail.pipeline.cache.provenance import processor
 from guiderail.pipeline.runner import fix_arithmetic
 
 PREFIX_TOKENS, TOLERANCE = 200, 1e-4
@@ -52,13 +51,15 @@ def served(server: httpx.Client, item: Any) -> list[float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = command_line(__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--questions", type=int, default=100)
     parser.add_argument("--timed", type=int, default=10, help="of them get a plain call")
     parser.add_argument("--server", help="such as http://127.0.0.1:8080")
     arguments = parser.parse_args()
     name, count, timed = arguments.model, arguments.questions, arguments.timed
+    if arguments.tiny:
+        name, count, timed = TINY_MODEL, 2, 1
     fix_arithmetic(threads=1)
     import torch
 
@@ -111,33 +112,27 @@ def main() -> None:
         expected = torch.stack([*map(plain, requests[:timed])])
         rates = count / (between - started), timed / (time.process_time() - between)
         difference = float((scores[:timed] - expected).abs().max())
-        line = {
-            "name": title,
-            "unit": "questions a CPU-second",
-            "ours": round(rates[0], 2),
-            "peer": round(rates[1], 2),
-            "peer_name": "one plain transformers call a question",
-            "ratio": round(rates[0] / rates[1], 2),
-            "largest_difference": difference,
-            "tokens_a_question": len(embedded.item(requests[-1]).stem),
-            "model": name,
-            "processor": processor(),
-            "device": str(network.device),
-        }
-        print(json.dumps(line), flush=True)
+        show = partial(
+            report,
+            unit="questions a CPU-second",
+            ours=rates[0],
+            tokens_a_question=len(embedded.item(requests[-1]).stem),
+            model=name,
+            device=str(network.device),
+        )
+        peer_name = "one plain transformers call a question"
+        show(title, peer=rates[1], peer_name=peer_name, largest_difference=difference)
         if arguments.server:
             server = httpx.Client(base_url=arguments.server, timeout=None)
             started = time.perf_counter()
             theirs = torch.tensor([served(server, embedded.item(r)) for r in requests])
             rate = count / (time.perf_counter() - started)
-            line |= {
-                "name": f"{title}_served",
-                "peer": round(rate, 2),
-                "peer_name": "llama.cpp's server, with its prompt cache",
-                "ratio": round(rates[0] / rate, 2),
-                "largest_difference": float((scores - theirs.softmax(1)).abs().max()),
-            }
-            print(json.dumps(line), flush=True)
+            show(
+                f"{title}_served",
+                peer=rate,
+                peer_name="llama.cpp's server, with its prompt cache",
+                largest_difference=float((scores - theirs.softmax(1)).abs().max()),
+            )
         if difference > TOLERANCE:
             raise SystemExit(f"the scores differ by more than {TOLERANCE}")
 

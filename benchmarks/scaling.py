@@ -4,19 +4,20 @@ First, a job with one missing answer beside 50,000 stored ones, against the same
 """
 
 import io
-import json
 import shutil
 import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from harness import command_line, report
 from typer import Exit
 
 from guiderail.cli import experiments
@@ -28,13 +29,13 @@ from guiderail.llm.source import Source
 from guiderail.llm.store.answers import Store
 from guiderail.llm.store.ledger import Ledger
 from guiderail.llm.transcript import TRANSCRIPT, records_under, write_transcript
-from guiderail.pipeline.cache.provenance import processor
 from guiderail.pipeline.plan.config import load_experiment
 from guiderail.pipeline.plan.planner import make_plan
 from guiderail.report import summary
 from guiderail.report.specs import SummarySpec
 
 Work = Callable[[], object]
+UNITS = ("CPU-seconds", "MB at the peak")
 
 
 def one_missing_answer(folder: Path, stored: int) -> dict[str, float]:
@@ -67,29 +68,24 @@ def one_missing_answer(folder: Path, stored: int) -> dict[str, float]:
         return costs | {"the one job that must build the indexes": job("after an upgrade")}
 
 
-def compare_missing_answer() -> None:
+def compare_missing_answer(few: int) -> None:
     costs = []
-    for stored in (5, 500, 50_000):  # the first imports, and fills caches
+    for stored in (5, few, 100 * few):  # the first imports, and fills caches
         with tempfile.TemporaryDirectory() as folder:
             costs.append(one_missing_answer(Path(folder), stored))
     for job, large in costs[2].items():
-        name, small = f"one missing answer beside 50,000: {job}", costs[1][job]
-        show(name, "CPU-milliseconds", large, small, "the same beside 500")
+        name, small = f"one missing answer beside {100 * few:,}: {job}", costs[1][job]
+        peer_name = f"the same beside {few}"
+        report(name, "CPU-milliseconds", large, small, peer_name, lower_is_better=True)
 
 
-def show(name: str, unit: str, ours: float, peer: float, peer_name: str) -> None:
-    line = {"name": name, "unit": unit, "ours": round(ours, 2), "peer": round(peer, 2)}
-    line |= {"peer_name": peer_name, "ratio": round(peer / ours, 2), "processor": processor()}
-    print(json.dumps(line), flush=True)
-
-
-def checking(folder: Path, scale: int) -> Work:
+def checking(folder: Path, seeds: int) -> Work:
     """`guiderail check` plans, and lists every stage."""
     experiment = load_experiment("paper")
     study, config = experiment.studies["say_select"]
     experiment.studies.clear()
-    seeds = tuple(range(200 * scale))
-    experiment.studies["say_select"] = study, config.model_copy(update={"seeds": seeds})
+    update = {"seeds": tuple(range(seeds))}
+    experiment.studies["say_select"] = study, config.model_copy(update=update)
 
     def work() -> None:
         loaded = patch.object(experiments, "load", return_value=experiment)
@@ -112,9 +108,9 @@ def summing_up(folder: Path, seeds: int, episodes: int) -> Work:
     return lambda: summary.run(SimpleNamespace(settings=settings, inputs=inputs, out=folder))
 
 
-def replaying(folder: Path, scale: int) -> Work:
+def replaying(folder: Path, calls: int) -> Work:
     model, reply = ModelConfig(name="a/b"), Reply(method="text", answered_by="b", input_tokens=9)
-    questions = (Question(f"{number} {'word ' * 100}") for number in range(500 * scale))
+    questions = (Question(f"{number} {'word ' * 100}") for number in range(calls))
     records = (Record(request=Request.of(model, question), reply=reply) for question in questions)
     write_transcript(folder / TRANSCRIPT, records)
     stores = iter(range(2))
@@ -124,9 +120,9 @@ def replaying(folder: Path, scale: int) -> Work:
     )
 
 
-def cost(prepare: Callable[[Path, int], Work], scale: int) -> tuple[float, float]:
+def cost(prepare: Callable[[Path, int], Work], size: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
-        work, started = prepare(Path(folder), scale), time.process_time()
+        work, started = prepare(Path(folder), size), time.process_time()
         work()
         seconds = time.process_time() - started
         tracemalloc.start()
@@ -136,19 +132,24 @@ def cost(prepare: Callable[[Path, int], Work], scale: int) -> tuple[float, float
     return seconds, megabytes
 
 
+JOBS = {  # how to prepare each, and its larger size
+    "summary of {:,} seeds": (partial(summing_up, episodes=25), 1000),
+    "summary of {:,} episodes an arm": (lambda out, size: summing_up(out, 10, size // 10), 100_000),
+    "check of {:,} seeds, a job each": (checking, 2000),
+    "transcript of {:,} calls": (replaying, 5000),
+}
+
+
 def main() -> None:
-    compare_missing_answer()
-    jobs = {
-        "summary of 1,000 seeds": lambda folder, scale: summing_up(folder, 100 * scale, 25),
-        "summary of 100,000 episodes an arm": lambda folder, k: summing_up(folder, 10, 1000 * k),
-        "check of 2,000 seeds, a job each": checking,
-        "transcript of 5,000 calls": replaying,
-    }
-    for name, prepare in jobs.items():
-        cost(prepare, 1)  # imports, and fills caches
-        units = ("CPU-seconds", "MB at the peak")
-        for unit, small, large in zip(units, cost(prepare, 1), cost(prepare, 10), strict=True):
-            show(name, unit, large, 10 * small, "ten times a tenth of it")
+    tiny = command_line(__doc__).parse_args().tiny
+    compare_missing_answer(5 if tiny else 500)
+    for name, (prepare, full_size) in JOBS.items():
+        size = max(20, full_size // 1000) if tiny else full_size
+        cost(prepare, size // 10)  # imports, and fills caches
+        smaller, larger = cost(prepare, size // 10), cost(prepare, size)
+        for unit, small, large in zip(UNITS, smaller, larger, strict=True):
+            peer_name = "ten times a tenth of it"
+            report(name.format(size), unit, large, 10 * small, peer_name, lower_is_better=True)
 
 
 if __name__ == "__main__":

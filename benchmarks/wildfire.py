@@ -1,14 +1,11 @@
 """Plane steps a CPU-second: the simulator, the same with images, and whole PPO training."""
 
-import json
-import tempfile
 import time
 from functools import partial
-from pathlib import Path
-from types import SimpleNamespace
+
+from harness import command_line, report, scratch_run
 
 from guiderail.pipeline import layout
-from guiderail.pipeline.cache.provenance import processor
 from guiderail.pipeline.plan.config import load_experiment
 from guiderail.pipeline.runner import fix_arithmetic
 
@@ -19,22 +16,17 @@ TRAINED = {  # the experiment, the arm and the steps
     "wildfire_ppo_guided": ("laptop", "scripted", 3_000_000),
     "wildfire_ppo_paper": ("paper", "scripted", 270_000),
 }
+TINY_SIMULATED = {"wildfire_simulator": (4, 20, False), "wildfire_images": (4, 5, True)}
+TINY_TRAINED = {"wildfire_ppo_guided": ("smoke", "scripted", 2000)}
 
 
-def report(name: str, ours: float, **more: object) -> None:
-    line = {
-        "name": name,
-        "unit": "plane steps a CPU-second",
-        "ours": round(ours),
-        "peer": UNITY,
-        "peer_name": "HIVEX's Unity build with RLlib, from its logs",
-        "ratio": round(ours / UNITY, 1),
-        "stated": True,
-    }
-    print(json.dumps(line | more | {"processor": processor()}), flush=True)
+def report_speed(name: str, ours: float, **more: object) -> None:
+    peer_name = "HIVEX's Unity build with RLlib, from its logs"
+    report(name, "plane steps a CPU-second", ours, UNITY, peer_name, stated=True, **more)
 
 
 def main() -> None:
+    tiny = command_line(__doc__).parse_args().tiny
     fix_arithmetic(threads=1)
     import jax
 
@@ -47,13 +39,13 @@ def main() -> None:
 
     layout.enter_project()
     pilot = jax.jit(scripted_pilot)
-    config = load_experiment("laptop").studies["wildfire"][1]
+    config = load_experiment("smoke" if tiny else "laptop").studies["wildfire"][1]
     arm = config.arms_to_run["unguided"]
     scenario = next(config.scenarios(arm))
     opened = partial(backends.opened, scenario, make_maps(config.dataset(1, "train")), "train", 0)
 
     # The scripted pilot flies, so that fires burn, water falls and episodes end. It is not timed.
-    for name, (num_envs, steps, camera) in SIMULATED.items():
+    for name, (num_envs, steps, camera) in (TINY_SIMULATED if tiny else SIMULATED).items():
         with opened(count=num_envs, camera=camera) as backend:
             state, view = backend.start()  # this compiles
             seconds = 0.0
@@ -62,24 +54,18 @@ def main() -> None:
                 started = time.process_time()
                 state, view = backend.step(state, view, steer, drop)
                 seconds += time.process_time() - started
-        report(name, num_envs * scenario.planes * steps / seconds, num_envs=num_envs)
+        report_speed(name, num_envs * scenario.planes * steps / seconds, num_envs=num_envs)
 
-    for name, (experiment, arm_name, steps) in TRAINED.items():
+    for name, (experiment, arm_name, steps) in (TINY_TRAINED if tiny else TRAINED).items():
         config = load_experiment(experiment).studies["wildfire"][1]
         settings, times = config.training(config.arms_to_run[arm_name], scenario, (0,)), []
         for budget in (1, steps):  # the first one compiles
             guide = guide_for(settings.control, {}, None, "train", 0)
-            with (
-                tempfile.TemporaryDirectory() as folder,
-                opened(count=config.ppo.num_envs) as backend,
-            ):
-                place = SimpleNamespace(
-                    seed=0, checkpoints=Path(folder), events=Path(folder, "events")
-                )
+            with scratch_run() as place, opened(count=config.ppo.num_envs) as backend:
                 started = time.process_time()
                 learn(place, settings.model_copy(update={"steps": budget}), Range(backend, guide))
                 times.append(time.process_time() - started)
-        report(name, steps / times[1], compile_seconds=round(times[0], 1))
+        report_speed(name, steps / times[1], compile_seconds=round(times[0], 1))
 
 
 if __name__ == "__main__":
