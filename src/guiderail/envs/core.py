@@ -66,18 +66,13 @@ class JaxEnv(Settings):
         """Of one player."""
 
     def init(self, key: Array) -> State:
-        """The start of an episode.
-
-        Args:
-            key: Decides all the chance in it.
-        """
+        """The start of an episode. `key` decides all the chance in it."""
         return self._state(self._init(key), jnp.zeros(len(self.agents)))
 
     def step(self, state: State, action: Any) -> State:
         """The next state. One that has ended stays as it is, and pays nothing more.
 
         Args:
-            state: From `init` or `step`.
             action: The current player's. Where all move at once, it has a row for each.
         """
         game, reward = self._step(state.game, jnp.asarray(action))
@@ -90,28 +85,15 @@ class JaxEnv(Settings):
         return self._state(game, jnp.where(over, 0, rewards))
 
     def observe(self, state: State, player: int | Array | None = None) -> Any:
-        """What a player sees.
-
-        Args:
-            state: From `init` or `step`.
-            player: Its number. By default, the current player.
-        """
+        """What a player sees. `player` is its number, and by default the current player's."""
         return self._observe(state.game, state.current_player if player is None else player)
 
     def render(self, state: State) -> np.ndarray | str:
-        """A picture or, for a card game, a text. It is not for `jit`.
-
-        Args:
-            state: Of one environment.
-        """
+        """A picture of one environment or, for a card game, a text. It is not for `jit`."""
         return self._render(state.game)
 
     def finished(self, state: State) -> Bool[Array, " players"]:
-        """The players whose own episode has terminated, which may be before the others'.
-
-        Args:
-            state: From `init` or `step`.
-        """
+        """The players whose own episode has terminated, which may be before the others'."""
         return jnp.full(len(self.agents), state.terminated)
 
     @abstractmethod

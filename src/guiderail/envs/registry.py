@@ -42,8 +42,8 @@ def make_jax(id: str, **options: Any) -> "JaxEnv":
     """One of the simulators as pure functions, for `jit` and `vmap`.
 
     Args:
-        id: As in `make`. Manipulation is not written in JAX.
-        options: As in `make`.
+        id: `say_select`, `hanabi`, `wildfire` or `excavation`, with or without a version.
+        options: The environment's own, as `make` takes them.
     """
     if (kind := _class_of(id)).name == "manipulation":
         raise GuiderailError("manipulation runs in SAPIEN, and not in JAX; use `make`")

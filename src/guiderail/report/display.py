@@ -17,11 +17,7 @@ WITHHELD = "not shown, as a success may be rare"  # though its test passes
 
 
 def number(value: float) -> str:
-    """To three figures or, from 100 up, whole.
-
-    Args:
-        value: The number.
-    """
+    """To three figures or, from 100 up, whole."""
     if abs(value) >= 100:
         return f"{value:,.0f}"
     return f"{value:.3g}"
@@ -46,11 +42,7 @@ def p_value(p: float) -> str:
 
 
 def dollars(usd: float) -> str:
-    """A price, with enough decimals to show a small one.
-
-    Args:
-        usd: In US dollars.
-    """
+    """A price in US dollars, with enough decimals to show a small one."""
     return f"${usd:,.2f}" if usd >= 0.1 or usd == 0 else f"${usd:.{max(2, 1 - _exponent(usd))}f}"
 
 

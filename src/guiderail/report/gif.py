@@ -38,7 +38,6 @@ def write_gif(
     """Save panels side by side. A short reel holds its last frame.
 
     Args:
-        path: The file.
         reels: One for each panel.
         look: The size and the font.
         note: A line of text beneath them, or none.

@@ -45,40 +45,24 @@ _drawing = threading.RLock()  # all threads share Matplotlib's settings
 
 
 def label(arm: DrawnArm) -> str:
-    """An arm's name in a figure. A guide that is no model is named as such.
-
-    Args:
-        arm: One of `FigureSettings.arms`.
-    """
+    """An arm's name in a figure. A guide that is no model is named as such."""
     return arm.label or named_as(arm.guide, arm_label(arm.name))
 
 
 def colour(arm: DrawnArm) -> str:
-    """An arm's colour, which goes by its guide.
-
-    Args:
-        arm: One of `FigureSettings.arms`.
-    """
+    """An arm's colour, which goes by its guide."""
     return COLOURS[arm.guide][arm.nth % len(COLOURS[arm.guide])]
 
 
 def line(arm: DrawnArm) -> dict[str, Any]:
-    """An arm's colour, dashes and label, as keywords for `Axes.plot`.
-
-    Args:
-        arm: One of `FigureSettings.arms`.
-    """
+    """An arm's colour, dashes and label, as keywords for `Axes.plot`."""
     # The unguided arms are all grey, so their dashes tell them apart.
     dashes = (0, (1 + 3 * arm.nth, 1)) if arm.guide == "none" else DASHES.get(arm.guide, "-")
     return {"color": colour(arm), "linestyle": dashes, "label": label(arm)}
 
 
 def seeds_in_words(table: pd.DataFrame) -> str:
-    """Such as `3 seeds`.
-
-    Args:
-        table: With a column `seed`.
-    """
+    """Such as `3 seeds`, from the column `seed`."""
     return count_of_seeds(table["seed"].nunique())
 
 
@@ -86,26 +70,16 @@ def count_of_seeds(count: int) -> str:
     return "1 seed" if count == 1 else f"{count} seeds"
 
 
-def grid_of(arms: Sized) -> tuple[int, int]:
-    """Rows and columns, for a panel an arm.
-
-    Args:
-        arms: Or whatever else has a panel each.
-    """
-    columns = min(len(arms), ARMS_IN_A_ROW)
-    return -(-len(arms) // columns), columns
+def grid_of(panels: Sized) -> tuple[int, int]:
+    """The rows and columns of a grid that holds these panels."""
+    columns = min(len(panels), ARMS_IN_A_ROW)
+    return -(-len(panels) // columns), columns
 
 
 def panels(
     figure: Figure, arms: Sequence[DrawnArm], letters: int
 ) -> Iterator[tuple[DrawnArm, Axes, bool]]:
-    """Each arm with its titled panel, and whether that starts a row.
-
-    Args:
-        figure: From `drawing`.
-        arms: Those to draw.
-        letters: On a line of a title.
-    """
+    """Each arm with its panel, and whether that starts a row. Titles wrap at `letters`."""
     rows, columns = grid_of(arms)
     for at, arm in enumerate(arms):
         title = textwrap.fill(label(arm), letters)
@@ -113,13 +87,7 @@ def panels(
 
 
 def legend_above(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> None:
-    """One legend for all panels, in as many columns as fit.
-
-    Args:
-        figure: From `drawing`.
-        handles: The lines or patches.
-        labels: One for each.
-    """
+    """One legend for all panels, in as many columns as fit."""
     points = figure.get_figwidth() * 72 / mpl.rcParams["font.size"]
     columns = max(1, min(len(labels), int(points / (0.6 * max(map(len, labels)) + 5))))
     figure.legend(handles, labels, loc="outside upper center", ncols=columns)
@@ -130,7 +98,6 @@ def save_note(out: Path, note: str, *, drawn: bool = True) -> None:
 
     Args:
         out: The job's output folder.
-        note: Some sentences.
         drawn: If not, the report shows the note in place of the picture.
     """
     (out / NOTE).write_text(note, "utf-8")
@@ -149,7 +116,6 @@ def drawing(
     """A figure to draw on. It is saved as `figure.png` and `.pdf` when the block ends.
 
     Args:
-        settings: The stage's.
         out: The job's output folder.
         size: In inches, unless config gives one.
         numbers: What is drawn. They are saved as `figure.csv`.
@@ -174,7 +140,6 @@ def drawing_to(path: Path, size: tuple[float, float], caption: str) -> Iterator[
     Args:
         path: A PNG or PDF file. Beside `gaps.png` goes `gaps.caption.txt`.
         size: In inches.
-        caption: What it shows.
     """
     with _figure(FigureSettings(arms=()), size) as figure:
         yield figure

@@ -34,11 +34,7 @@ def caption_in(folder: Path, opening: str = "") -> str:
 
 
 def readable(name: str) -> str:
-    """A name from config or a table, in words. One with a capital letter is left as it is.
-
-    Args:
-        name: Such as `trees_extinguished`.
-    """
+    """A name such as `trees_extinguished`, in words. One with a capital letter stays as it is."""
     if not name.islower() or name in SIMULATORS:
         return SIMULATORS.get(name, name)
     words = re.sub(r"\.(?=[a-z])", ", ", name).replace("_", " ")

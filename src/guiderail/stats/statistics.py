@@ -49,8 +49,7 @@ def estimate(
     """The mean with its 95% interval: Wilson's for yes or no, and otherwise Student's.
 
     Args:
-        sample: One number for each seed.
-        yes_or_no: Whether each is meant to be 0 or 1.
+        yes_or_no: Whether each seed's number is meant to be 0 or 1.
         share: Whether each lies from 0 to 1, so that the interval should too.
         bounds: Otherwise, the least and the most that the interval may reach.
     """
@@ -77,9 +76,7 @@ def contrast(
     passes or, with `weaker`, the one with the larger p, as the verdict on a model does.
 
     Args:
-        arm: One number for each seed.
-        baseline: Likewise.
-        yes_or_no: Whether each is meant to be 0 or 1.
+        yes_or_no: Whether each seed's number is meant to be 0 or 1.
         weaker: Whether to give the weaker of the two tests.
         alpha: The level of the test, for an interval other than 95%.
     """

@@ -31,7 +31,7 @@ class Metric(Settings):
         partial: Whether some episodes have none. A run's mean is then over the rest.
         top: The best value possible, if there is one.
         share: Whether it lies from 0 to 1. Its intervals then do too.
-        bounds: The least and the most that it can be, where either is known. Likewise.
+        bounds: The least and the most that it can be, where known. Its intervals stay within.
         label: A few words for an axis or a column. By default, its name.
     """
 
@@ -138,11 +138,7 @@ class Fidelity(Settings):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        """What `save` wrote.
-
-        Args:
-            folder: Where it was saved.
-        """
+        """What `save` wrote."""
         return cls.model_validate_json((folder / cls.FILE).read_bytes())
 
     def save(self, folder: Path) -> None:

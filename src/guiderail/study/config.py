@@ -219,11 +219,7 @@ class StudyConfig(Settings, Generic[A]):
         return " to ".join(map(str, dict.fromkeys((looks[0], looks[-1])))) + " seeds"
 
     def with_seeds(self, count: int) -> Self:
-        """A copy with only the first seeds, and nothing that was worked out from them all.
-
-        Args:
-            count: How many.
-        """
+        """A copy with only the first `count` seeds, and nothing that was worked out from them all."""
         copy = self.model_copy(update={"seeds": self.seeds[:count]})
         for cached in vars(copy).keys() - type(self).model_fields.keys():
             del vars(copy)[cached]
@@ -296,11 +292,7 @@ class StudyConfig(Settings, Generic[A]):
         return [model for model in models if model not in served]
 
     def references(self, name: str) -> list[str]:
-        """The scripted arms that give right advice in the way that a model arm gives its own.
-
-        Args:
-            name: A key of `arms_to_run`.
-        """
+        """The scripted arms that give right advice in the way that this model arm gives its own."""
         _, point, model = self.variants[name]
         return [
             other
@@ -317,11 +309,7 @@ class StudyConfig(Settings, Generic[A]):
         return []
 
     def require_figures_among(self, known: Collection[str]) -> None:
-        """In a validator: refuse a figure that the study cannot draw.
-
-        Args:
-            known: The names of those that it can.
-        """
+        """In a validator: refuse a figure that is not among the `known` ones, which it can draw."""
         known = {*known, *self.sweep_figures}
         for name in self.figures:
             if name not in known:
@@ -343,37 +331,21 @@ class StudyConfig(Settings, Generic[A]):
         }
 
     def guidance_seeds(self, arm: A) -> tuple[int, ...]:
-        """The seeds that each get their own draw of an arm's guidance. With none, all share it.
-
-        Args:
-            arm: One of `arms_to_run`.
-        """
+        """The seeds that each get their own draw of an arm's guidance. With none, all share it."""
         return self.seeds if arm.of or arm.corrupted else ()
 
     def arms_where(self, test: Callable[[A], object]) -> str:
-        """The names of some arms, as a list in a sentence. It is empty if there are none.
-
-        Args:
-            test: Says whether an arm is one of them.
-        """
+        """The names of the arms that pass `test`, as a list in a sentence. It may be empty."""
         return ", ".join(name for name, arm in self.arms_to_run.items() if test(arm))
 
     def label_of(self, arm: str) -> str:
-        """What a reader sees in place of an arm's name.
-
-        Args:
-            arm: A key of `arms_to_run`.
-        """
+        """What a reader sees in place of an arm's name, a key of `arms_to_run`."""
         listed = self.variants[arm].listed
         own, swept = self.arms[listed].label, readable(arm.removeprefix(listed).lstrip("_"))
         return ", ".join(filter(None, [own, swept])) if own else arm_label(arm)
 
     def figure_settings(self, name: str) -> FigureSettings:
-        """The arms and the look of one figure.
-
-        Args:
-            name: The figure's.
-        """
+        """The arms and the style of the figure of that name."""
         figure = self.figures.get(name.removesuffix(SECONDARY), FigureConfig())
         guides: Counter[str] = Counter()
         drawn = {}

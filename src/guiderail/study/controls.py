@@ -16,7 +16,6 @@ def against_controls(
     An uncorrupted model arm's comparisons on the primary metric are primary, and no others.
 
     Args:
-        config: The study's.
         metrics: Those to compare on.
         like: An unguided arm is a control only for arms on which this gives the same value.
     """
@@ -49,12 +48,7 @@ def against_controls(
 
 
 def unguided_arms(config: StudyConfig[A], like: Callable[[A], object]) -> dict[object, str]:
-    """For each value of `like`, the first unguided arm. One marked `control` comes last.
-
-    Args:
-        config: The study's.
-        like: As in `against_controls`.
-    """
+    """For each value of `like`, the first unguided arm. One marked `control` comes last."""
     plain: dict[object, str] = {}
     for name, arm in sorted(config.arms_to_run.items(), key=lambda pair: pair[1].control):
         if arm.guide == "none":

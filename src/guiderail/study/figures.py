@@ -20,7 +20,6 @@ def figure_stages(
     """A stage for each figure that config lists.
 
     Args:
-        config: The study's.
         module: Has a function for each figure, under that figure's name.
         captions: By name. A figure with none is not the module's, and gets no stage here.
         apart: The figures that are drawn again for any secondary arms, as `<name>_secondary`.
@@ -41,12 +40,7 @@ def figure_stages(
 
 
 def results_figure(config: StudyConfig[Any], metric: Metric) -> Stage:
-    """The standard figure `results`: one metric in each arm.
-
-    Args:
-        config: The study's.
-        metric: The one to show.
-    """
+    """The standard figure `results`: one metric in each arm."""
     drawn = config.figure_settings("results")
     counted = "the share of seeds in which " * metric.yes_or_no
     series = tuple(Series(label=arm.name, arms={arm.name: arm.name}) for arm in drawn.arms)
@@ -69,7 +63,6 @@ def curves_figure(
     """The standard figure `learning_curves`, from the study's table `curves`.
 
     Args:
-        config: The study's.
         steps: What the column `step` counts.
         panels: A title for each column that is drawn.
         task: The one to draw, if the study has several. The figure's name then ends in it.

@@ -20,11 +20,7 @@ C = TypeVar("C", bound=StudyConfig[Any])
 
 
 def seed_folder(seed: int) -> str:
-    """The subfolder for one seed. What a stage writes there is no input to another seed.
-
-    Args:
-        seed: The seed.
-    """
+    """The subfolder for one seed. What a stage writes there is no input to another seed."""
     return f"seed_{seed}"
 
 
@@ -39,12 +35,7 @@ def folders_by_seed(out: Path, seeds: Sequence[int]) -> dict[int, Path]:
 
 
 def folder_for(folder: Path, seed: int) -> Path:
-    """Where a stage put what this seed needs: in the seed's own folder, or else with all seeds'.
-
-    Args:
-        folder: One of `Job.inputs`.
-        seed: The run's.
-    """
+    """Where one of `Job.inputs` has what this seed needs: in its own folder, or with all seeds'."""
     own = folder / seed_folder(seed)
     return own if own.is_dir() else folder
 
@@ -182,11 +173,7 @@ class Study(Generic[C]):
     caveat: str = ""
 
     def metrics_in(self, config: C) -> tuple[Metric, ...]:
-        """Its metrics, with the primary one that an experiment has chosen.
-
-        Args:
-            config: The study's.
-        """
+        """Its metrics, with the primary one that an experiment has chosen."""
         name, bounds = self.primary and self.primary(config), self.bounds(config)
         return tuple(
             metric.model_copy(
@@ -207,19 +194,10 @@ class Workspace(Protocol):
     """
 
     def config(self, study: str, experiment: str | None) -> Any:
-        """The study's config in that experiment.
-
-        Args:
-            study: Its name.
-            experiment: Its name.
-        """
+        """That study's config in that experiment."""
 
     def results(self, experiment: str | None) -> Path:
-        """The folder of its results.
-
-        Args:
-            experiment: Its name.
-        """
+        """The folder of that experiment's results."""
 
     def model_named(self, name: str, api_base: str | None = None, **keys: Any) -> ModelConfig:
         """A model that a command line names.
@@ -236,7 +214,6 @@ class Workspace(Protocol):
         """A model to ask, with the store of answers, and under an experiment's budget.
 
         Args:
-            model: Which.
             experiment: Whose budget it is.
             transcript: A file for the questions and answers.
         """

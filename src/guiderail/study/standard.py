@@ -17,7 +17,6 @@ def guidance_stage(
     """An arm's guidance. It counts towards that arm's fidelity and cost.
 
     Args:
-        config: The study's.
         arm: A key of `config.arms_to_run`. If it is a model arm, the stage gets its model.
         run: The stage's function, as `module:function`.
         settings: All that can change the result.
@@ -31,12 +30,7 @@ def guidance_stage(
 
 
 def shared_guidance(arm: str, source: Stage) -> Stage:
-    """For an arm that follows the guidance of another, and so has its fidelity and its cost.
-
-    Args:
-        arm: Its name.
-        source: The other arm's guidance stage.
-    """
+    """For an arm that follows another's guidance stage, and so has its fidelity and its cost."""
     run, needs = "guiderail.study.jobs:share_guidance", {"plans": source}
     return Stage(kind="guidance", name=arm, arm=arm, run=run, settings=Settings(), needs=needs)
 
@@ -47,7 +41,7 @@ def train_and_evaluate(config: StudyConfig[Any], train: Stage, evaluate: Stage) 
     Args:
         config: The study's, whose `seeds_per_job` splits the seeds.
         train: The stage for all seeds at once. Its settings have `seeds`.
-        evaluate: Likewise. Each copy also needs its own train stage, as `train`.
+        evaluate: Also for all seeds. Each copy of it needs its own train stage, as `train`.
     """
 
     def with_seeds(stage: Stage, name: str, seeds: tuple[int, ...]) -> Stage:
