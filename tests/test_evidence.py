@@ -8,7 +8,7 @@ import pytest
 
 from guiderail.io.tables import read_table
 from guiderail.report.display import number
-from guiderail.report.sentences import ANSWERS
+from guiderail.report.outcomes import ANSWERS
 from guiderail.report.specs import SummarySpec
 from guiderail.report.summary import with_verdicts
 from guiderail.stats.terms import Answers

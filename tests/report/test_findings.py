@@ -4,10 +4,10 @@ import pandas as pd
 import pytest
 
 from guiderail.errors import GuiderailError
-from guiderail.report import display, findings, latex, printed
+from guiderail.report import display, findings, printed
 from guiderail.report.outcomes import verdicts_of
 from guiderail.report.specs import ArmSpec, SummarySpec
-from guiderail.report.summary import with_verdicts
+from guiderail.report.summary import summary_latex, verdicts_latex, with_verdicts
 from guiderail.report.terms import arm_label
 from guiderail.stats import verdicts
 from guiderail.stats.design import Design
@@ -62,7 +62,7 @@ def said(spec, tables, results):
     caveats = [
         text
         for verdict in verdicts_of(spec, tables)
-        for text in findings.caveats(spec, verdict, verdict.outcomes[0], results)
+        for text in findings.caveats(spec, verdict, results, verdict.outcomes[0])
     ]
     notes = printed.notes(spec, tables, results)
     return printed.blocks(spec, tables)[0].sentence, " ".join(dict.fromkeys([*notes, *caveats]))
@@ -136,10 +136,10 @@ def test_latex_has_labels_escaped_and_no_word_for_a_missing_test():
     spec, tables, _ = study(seeds=2, unguided=1, model=2)
     arms = [arm.model_copy(update={"label": "50% & up"}) for arm in spec.arms[:1]]
     spec = SummarySpec(**spec.model_dump() | {"arms": [*arms, *spec.arms[1:]]})
-    text = latex.summary_latex(spec, tables["summary"])
+    text = summary_latex(spec, tables["summary"])
     assert "Arm & Seeds & Win rate \\\\" in text
     assert "50\\% \\& up & 2 & 0.5 [0.0945, 0.905] \\\\" in text
-    text = latex.verdicts_latex(spec, tables["verdicts"])
+    text = verdicts_latex(spec, tables["verdicts"])
     assert "win rate & 0.5 &  &  & not shown & primary" in text
 
 

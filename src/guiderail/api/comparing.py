@@ -11,7 +11,7 @@ import pandas as pd
 from guiderail.errors import GuiderailError
 from guiderail.report import compared
 from guiderail.stats import comparing
-from guiderail.stats.layout import Layout
+from guiderail.stats.readers.layout import Layout
 from guiderail.stats.roles import Marked
 
 NAME = "the table"

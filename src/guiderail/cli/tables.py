@@ -63,7 +63,7 @@ def compare(
     from guiderail.io.tables import csv_text
     from guiderail.report import compared
     from guiderail.stats.comparing import compare
-    from guiderail.stats.layout import Layout
+    from guiderail.stats.readers.layout import Layout
     from guiderail.stats.roles import Marked
 
     layout = Layout(task or (), condition or (), pool or (), last, repeats, arm, seed, step, window)

@@ -40,7 +40,7 @@ def write_report(plan: Plan) -> Path:
     done = tuple(id for id in spec.stages if status[id].done)
     part = spec.model_copy(update={"sections": tuple(sections), "stages": done})
     inputs = {id: plan.results / plan.nodes[id].home for id in done}
-    from guiderail.report import page  # most jobs that call `after_stage` never need it
+    from guiderail.report.webpage import page  # most jobs that call `after_stage` never need it
 
     write_atomic(plan.results / layout.PARTIAL_REPORT, page.render(part, inputs, unfinished))
     return plan.results / layout.PARTIAL_REPORT

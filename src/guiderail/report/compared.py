@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from guiderail.errors import GuiderailError
-from guiderail.report import display, looks_in_words
-from guiderail.report.sentences import outcome_in_words
+from guiderail.report import display, findings
 from guiderail.report.terms import DrawnArm
 from guiderail.stats.comparing import VALUE, Compared
 from guiderail.stats.design import ENOUGH_SEEDS
@@ -72,9 +71,7 @@ def in_words(compared: Compared) -> str:
         where = "".join(f", {row[f]}" for f in ("backend", "condition") if overall[f].nunique() > 1)
         who = row["arm"] + (f" against {row['baseline']}" if against else "")
         lines += ["", f"{who} over the tasks as a whole{where}: {_verdict(row)}."]
-        lines += [
-            textwrap.fill(text, 100) for text in looks_in_words.of_all_tasks(pd.DataFrame([row]))
-        ]
+        lines += [textwrap.fill(text, 100) for text in findings.of_all_tasks(pd.DataFrame([row]))]
     return "\n".join(lines)
 
 
@@ -84,8 +81,8 @@ def _outcomes(compared: Compared) -> Iterator[str]:
     fields, roles = _fields(compared.verdicts), compared.analysis.role_of
     for one in compared.decisions:
         place = ", ".join(getattr(one.setting, field) for field in fields)
-        outcome, _, control = one.ruling
-        clause = outcome_in_words(outcome, one.arm, one.luck.of_scores, control, roles[control])
+        (outcome, _, control), luck = one.ruling, one.luck.of_scores
+        clause = findings.outcome_in_words(outcome, one.arm, luck, control, roles[control])
         yield f"{f'On {place}, at' if place else 'At'} {one.seeds} seeds, {clause}."
     yield ""
 

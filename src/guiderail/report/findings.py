@@ -1,22 +1,47 @@
 """A study's result in plain sentences: did it help, by how much, how sure, at what cost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from guiderail.report import looks_in_words
+from guiderail.io.files import read_json
 from guiderail.report.decisions import Tables
-from guiderail.report.display import dollars, metric_label, number, p_value, varying
-from guiderail.report.outcomes import Gap, Outcome, Verdict, verdicts_of, where
-from guiderail.report.sentences import ANSWERS, outcome_in_words
-from guiderail.report.specs import ArmSpec, SummarySpec
-from guiderail.report.terms import capitalised
-from guiderail.stats.design import ENOUGH_SEEDS, MIN_SEEDS
+from guiderail.report.display import cpu_time, dollars, metric_label, number, p_value, varying
+from guiderail.report.outcomes import ANSWERS, Gap, Outcome, Verdict, verdicts_of, where
+from guiderail.report.specs import DESIGNS, ArmSpec, SummarySpec
+from guiderail.report.terms import capitalised, span
+from guiderail.stats.design import ENOUGH_SEEDS, MIN_SEEDS, Design
+from guiderail.stats.power import MOST_SEEDS
+from guiderail.stats.terms import Role
 
+SENTENCES = {
+    "helped": "{model} helped",
+    "could_be_luck": "the answers of {model} helped, but {luck}",
+    "matched": "{model} beat unguided, but is not shown to beat {control}",
+    "worse": "{model} did worse than unguided",
+    "no_gain": "{model} gave no gain above the margin",
+    "uninformative": "even scripted advice is not shown to help, so this says nothing of {model}",
+    "not_shown": "there is too little evidence to tell whether {model} helped",
+}
+TWINS = {
+    "blind": "its own average answer (the blind arm)",
+    "scrambled": "its own answers in a random order (the scrambled arm)",
+}
 NO_VERDICT = "No verdict on a model", "That needs a model arm and its controls."
 NEAR_TOP = 0.01  # of the top value
+
+
+def outcome_in_words(
+    outcome: str, model: str, luck: float | None = None, control: str = "", role: Role = "other"
+) -> str:
+    """A clause. `control` is the label of the one that matched the model, and `role` its role."""
+    how_often = "luck is not ruled out"
+    if luck:
+        how_often = f"about 1 random order in {max(2, round(1 / luck)):,} does as well"
+    matched = TWINS.get(role, f"the control '{control}'")
+    return SENTENCES[outcome].format(model=model, luck=how_often, control=matched)
 
 
 def model_in_words(arm: ArmSpec) -> str:
@@ -100,8 +125,7 @@ def _design(outcomes: Sequence[Outcome]) -> str:
     """Such as `20,000 steps and 10 seeds`."""
     budgets = dict.fromkeys(filter(None, (one.budget for one in outcomes)))
     counts = sorted(one.seeds for one in outcomes)
-    seeds = " to ".join(map(str, dict.fromkeys((counts[0], counts[-1]))))
-    seeds += " seed" if counts[-1] == 1 else " seeds"
+    seeds = span(counts) + (" seed" if counts[-1] == 1 else " seeds")
     if counts[0] < ENOUGH_SEEDS:
         seeds += " (a first look)"
     return f"{' or '.join(budgets)} and {seeds}" if budgets else seeds
@@ -126,7 +150,7 @@ def overall(spec: SummarySpec, tables: Tables) -> Iterator[Overall]:
         matched = spec.label_of(control), spec.role_of[control]
         clause = outcome_in_words(answer, _subject(spec, arm), None, *matched)
         named = rows.assign(**{side: rows[side].map(spec.label_of) for side in ("arm", "baseline")})
-        place, figures = where(list(rows[fields].iloc[0])), looks_in_words.of_all_tasks(named)
+        place, figures = where(list(rows[fields].iloc[0])), of_all_tasks(named)
         yield Overall(arm, answer, clause, rows["seeds"].min(), place, list(figures))
 
 
@@ -134,7 +158,7 @@ def percent(share: float) -> str:
     return f"{100 * share:.3g}%"
 
 
-def doubts(spec: SummarySpec, verdict: Verdict, outcome: Outcome, results: Path) -> Iterator[str]:
+def doubts(spec: SummarySpec, verdict: Verdict, results: Path, outcome: Outcome) -> Iterator[str]:
     """What stands between one outcome and `helped`, and what would decide it."""
     for name in outcome.missing_controls:
         yield f"There is no {name} control, so this arm cannot be said to have helped."
@@ -153,14 +177,14 @@ def doubts(spec: SummarySpec, verdict: Verdict, outcome: Outcome, results: Path)
             share = p_value(100 * outcome.fidelity_luck)
             yield f"Fidelity cannot rule luck out: {share}% of random orders are right as often."
     if outcome.seeds >= MIN_SEEDS and not (withheld or outcome.missing_controls):
-        yield from looks_in_words.seeds_needed(verdict, outcome, results)
+        yield from seeds_needed(verdict, outcome, results)
 
 
-def caveats(spec: SummarySpec, verdict: Verdict, outcome: Outcome, results: Path) -> Iterator[str]:
+def caveats(spec: SummarySpec, verdict: Verdict, results: Path, outcome: Outcome) -> Iterator[str]:
     """The doubts, and the rest of how far one outcome can be trusted."""
     if outcome.seeds < MIN_SEEDS:
         yield f"There is no verdict below {MIN_SEEDS} seeds."
-    yield from doubts(spec, verdict, outcome, results)
+    yield from doubts(spec, verdict, results, outcome)
     if outcome.answer == "helped":
         kinds = {"the scores": outcome.luck, "agreement with the rule": outcome.fidelity_luck}
         lucks = (f"{p_value(p)} by {kind}" for kind, p in kinds.items() if p is not None)
@@ -174,7 +198,12 @@ def caveats(spec: SummarySpec, verdict: Verdict, outcome: Outcome, results: Path
             else:
                 gain = number(gap.findable)
                 yield f"Against {name}, this run could have found a gain of {gain} or more."
-    yield from looks_in_words.of_outcome(spec, outcome)
+    if outcome.margin is not None:
+        yield f"The margin is {outcome.margin:g}."
+    if outcome.seeds < ENOUGH_SEEDS:
+        yield f"With fewer than {ENOUGH_SEEDS} seeds this is a first look, which may mislead."
+    if outcome.seeds < spec.design.looks[-1] and len(spec.design.looks) > 1:
+        yield f"The look at {outcome.seeds} seeds decided it."
 
 
 def cost(verdict: Verdict) -> str:
@@ -190,7 +219,10 @@ def cost(verdict: Verdict) -> str:
 
 def remarks(spec: SummarySpec, tables: Tables, results: Path) -> Iterator[str]:
     """What a reader must know beside the verdict."""
-    yield from looks_in_words.of_design(spec, results)
+    if changes := list(changes_of_design(spec, results)):
+        yield from changes
+    elif spec.design.is_planned:
+        yield f"The study has {spec.design.in_words}."
     summary = tables["summary"]
     for metric in spec.metrics:
         if metric.top is not None:
@@ -199,9 +231,8 @@ def remarks(spec: SummarySpec, tables: Tables, results: Path) -> Iterator[str]:
             top = f"the top {metric_label(metric)} of {metric.top:g}"
             if short.empty:
                 worst = rows["mean"].max() if metric.lower_is_better else rows["mean"].min()
-                nearly = f", to within 1% (the worst mean is {worst:.4g})" * int(
-                    worst != metric.top
-                )
+                nearly = f", to within 1% (the worst mean is {worst:.4g})"
+                nearly = "" if worst == metric.top else nearly
                 yield f"Every arm reaches {top}{nearly}, with or without a guide."
             else:
                 yield f"Short of {top}: {_listed(spec, short['arm'].unique().tolist())}."
@@ -218,7 +249,13 @@ def fidelity(verdict: Verdict) -> Iterator[str]:
         yield f"{verdict.label}: {share:.0%} of its advice is right. That is its fidelity."
 
 
-def once_each(places: Sequence[tuple[str, str]], everywhere: int) -> list[str]:
+def over_outcomes(verdict: Verdict, remarks_on: Callable[[Outcome], Iterator[str]]) -> list[str]:
+    """What there is to say of an arm's outcomes, with each sentence once."""
+    places = [(one.where, text) for one in verdict.outcomes for text in remarks_on(one)]
+    return _once_each(places, len(verdict.outcomes))
+
+
+def _once_each(places: Sequence[tuple[str, str]], everywhere: int) -> list[str]:
     """Sentences with their places. Each comes once, after the places unless it holds in all."""
     found: dict[str, list[str]] = {}
     for place, text in places:
@@ -234,4 +271,54 @@ def diagnosis(tables: Tables) -> list[str]:
     places = [
         (where([row[f] for f in fields]), str(row["text"])) for row in rows.to_dict("records")
     ]
-    return once_each(places, len(tables["summary"][["task", "backend"]].drop_duplicates()))
+    return _once_each(places, len(tables["summary"][["task", "backend"]].drop_duplicates()))
+
+
+def seeds_needed(verdict: Verdict, outcome: Outcome, results: Path) -> Iterator[str]:
+    if (needed := outcome.seeds_to_decide) is not None:
+        arms = verdict.arm, *(gap.control for gap in outcome.gaps)
+        used = sum(_cpu_seconds(arm, outcome.task, results) for arm in arms)
+        more = f", and take {cpu_time(used * (needed / outcome.seeds - 1))} more" if used else ""
+        yield f"At these gaps and spreads, about {needed:.0f} seeds an arm would decide it{more}."
+    elif outcome.answer == "not_shown":
+        cure = "A" if outcome.margin is None else "A wider"
+        yield (
+            f"At these gaps and spreads, even {MOST_SEEDS:,} seeds would not show that it helped. "
+            f"{cure} `margin` can show that any gain is small."
+        )
+
+
+def _cpu_seconds(arm: ArmSpec, task: str, results: Path) -> float:
+    total = 0.0
+    for stage in (stage for stage, tasks in arm.seeded.items() if task in tasks or not tasks):
+        made = read_json(results / stage / "provenance.json")
+        total += sum(run["cpu_seconds"] for run in made["runs"].values()) or made["cpu_seconds"]
+    return total
+
+
+def of_all_tasks(rows: pd.DataFrame) -> Iterator[str]:
+    """From one arm's rows of `overall.csv`."""
+    for row in rows.to_dict("records"):
+        chance = (f"{row[f'improvement{end}']:.0%}" for end in ("", "_low", "_high"))
+        gap = (number(row[f"iqm_{end}"]) for end in ("difference", "low", "high"))
+        yield (
+            f"On {row['tasks']} tasks with {row['seeds']} seeds each, a run of {row['arm']} beats "
+            f"one of {row['baseline']} with a chance of {_ranged(*chance)}. Their interquartile "
+            f"means, on a scale of 0 to 1, are {number(row['iqm'])} and "
+            f"{number(row['baseline_iqm'])}, which differ by {_ranged(*gap)}."
+        )
+
+
+def _ranged(value: str, low: str, high: str) -> str:
+    return f"{value} ({low} to {high})"
+
+
+def changes_of_design(spec: SummarySpec, results: Path) -> Iterator[str]:
+    path = results / spec.study / "summary" / DESIGNS
+    *earlier, _ = map(Design.model_validate, read_json(path)) if path.exists() else [None]
+    if earlier:
+        before = "; then ".join(design.in_words for design in earlier if design)
+        yield (
+            "The looks or the margin were changed after results had been seen, so the stated error "
+            f"rates may not hold. It had {before}. It now has {spec.design.in_words}."
+        )

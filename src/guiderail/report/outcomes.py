@@ -9,7 +9,6 @@ import pandas as pd
 
 from guiderail.report.decisions import Tables
 from guiderail.report.display import varying
-from guiderail.report.sentences import ANSWERS
 from guiderail.report.specs import ArmSpec, SummarySpec
 from guiderail.report.terms import readable
 from guiderail.stats import looks, statistics
@@ -18,6 +17,16 @@ from guiderail.stats.statistics import ALPHA, Sample
 from guiderail.stats.terms import Metric
 from guiderail.stats.verdicts import Setting, seed_means
 
+# Where two outcomes are as common, the earlier one stands for the arm.
+ANSWERS = {
+    "not_shown": "Not shown",
+    "uninformative": "Uninformative",
+    "no_gain": "No gain",
+    "worse": "Did worse",
+    "matched": "Matched",
+    "could_be_luck": "Could be luck",
+    "helped": "Helped",
+}
 NEEDED = {"none": "unguided", "scrambled": "scrambled"}  # the controls, by their guides
 
 

@@ -1,12 +1,13 @@
 """A result as it is printed: each outcome in a sentence, a small table, and what needs heeding."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from guiderail.report import findings, looks_in_words
+from guiderail.report import findings
 from guiderail.report.decisions import Tables
 from guiderail.report.diagnosis import GOOD_NEWS
 from guiderail.report.display import metric_label, number
@@ -84,13 +85,8 @@ def notes(spec: SummarySpec, tables: Tables, results: Path) -> list[str]:
     heeded = diagnosis[~diagnosis["finding"].isin(GOOD_NEWS)]
     lines = findings.diagnosis(tables | {"diagnosis": heeded})
     for verdict in verdicts:
-        doubts = [
-            (outcome.where, text)
-            for outcome in verdict.outcomes
-            for text in findings.doubts(spec, verdict, outcome, results)
-        ]
-        own = findings.once_each(doubts, len(verdict.outcomes))
+        own = findings.over_outcomes(verdict, partial(findings.doubts, spec, verdict, results))
         if verdict.guidance["list_price_usd"] or verdict.guidance["unusable_share"]:
             own.append(findings.cost(verdict))
         lines += [f"{verdict.label}: {text}" if len(verdicts) > 1 else text for text in own]
-    return [*lines, *looks_in_words.changes_of_design(spec, results)]
+    return [*lines, *findings.changes_of_design(spec, results)]

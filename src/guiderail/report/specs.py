@@ -15,7 +15,7 @@ from guiderail.stats.terms import Analysis, Metric
 S_co = TypeVar("S_co", covariant=True)
 
 TABLES_FORMAT = 1
-LOOK = "guiderail.report.look:run"
+LOOK = "guiderail.report.summary:look"
 GATE = "(look)"  # the name under which a stage needs the look before it
 VERDICT_LINES = "verdicts.txt"  # in a summary's folder: what a run prints when it ends
 DESIGNS = "designs.json"  # in a summary's folder: every design that its study has been run with

@@ -1,5 +1,7 @@
-"""The summary stage: a study's tables, joined across arms, with statistics and verdicts."""
+"""The stages that join the arms' results into tables: summary, look and leaderboard."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -12,15 +14,30 @@ from guiderail.io.files import json_text
 from guiderail.io.tables import read_table, write_table
 from guiderail.llm.record import Record
 from guiderail.llm.transcript import records_under, usage
-from guiderail.report import decisions, diagnosis, findings, latex
+from guiderail.report import decisions, diagnosis, findings
 from guiderail.report.decisions import Tables
-from guiderail.report.specs import TABLES_FORMAT, VERDICT_LINES, ArmSpec, SummarySpec, Work
+from guiderail.report.display import for_readers, summary_view, verdicts_view
+from guiderail.report.specs import (
+    GATE,
+    TABLES_FORMAT,
+    VERDICT_LINES,
+    ArmSpec,
+    LeaderboardSpec,
+    LookSpec,
+    Stopped,
+    SummarySpec,
+    Work,
+)
 from guiderail.report.terms import TWINS
 from guiderail.stats import looks, overall, verdicts
 from guiderail.stats.terms import Fidelity
+from guiderail.stats.verdicts import Setting
+
+log = logging.getLogger(__name__)
 
 
 def run(job: Work[SummarySpec]) -> None:
+    """A study's tables, joined across arms, with statistics and verdicts."""
     spec = job.settings
     folders = [job.inputs[stage] for stage in spec.evaluations]
     names = "episodes", "diagnosis", *spec.tables
@@ -30,10 +47,41 @@ def run(job: Work[SummarySpec]) -> None:
     tables = with_verdicts(spec, tables, answers) | {"guidance": guidance}
     for name, table in tables.items():
         write_table(job.out / f"{name}.csv", table)
-    (job.out / "summary.tex").write_text(latex.summary_latex(spec, tables["summary"]), "utf-8")
-    (job.out / "verdicts.tex").write_text(latex.verdicts_latex(spec, tables["verdicts"]), "utf-8")
+    (job.out / "summary.tex").write_text(summary_latex(spec, tables["summary"]), "utf-8")
+    (job.out / "verdicts.tex").write_text(verdicts_latex(spec, tables["verdicts"]), "utf-8")
     (job.out / VERDICT_LINES).write_text("".join(findings.in_brief(spec, tables)), "utf-8")
     (job.out / "summary.json").write_text(json_text(_dvc_metrics(tables["summary"])), "utf-8")
+
+
+def look(job: Work[LookSpec]) -> None:
+    """A look before the last: which tasks are decided, and so take no more seeds."""
+    spec = job.settings
+    episodes = joined(spec.study, [f for name, f in job.inputs.items() if name != GATE], "episodes")
+    earlier = Stopped.read(job.inputs[GATE]).tasks if GATE in job.inputs else {}
+    tasks = {task: seeds for task, seeds in earlier.items() if seeds}
+    by_task = defaultdict(list)
+    if len(episodes := episodes[~episodes["task"].isin(tasks)]):
+        so_far = episodes[episodes["seed"] < spec.look]
+        answers = decisions.read_answers(spec, job.inputs)
+        for decision in looks.decisions(so_far, spec, answers):
+            by_task[decision.setting.task].append(decision)
+            log.info("%s, %s: %s", decision.setting.task, decision.arm, decision.ruling.outcome)
+    for task, decided in by_task.items():
+        is_over = all(decision.ruling.is_final for decision in decided)
+        tasks[task] = max(decision.look for decision in decided) if is_over else 0
+    Stopped(first=spec.design.looks[0], tasks=dict(sorted(tasks.items()))).save(job.out)
+
+
+def leaderboard(job: Work[LeaderboardSpec]) -> None:
+    """Every study's arms, ranked on its primary metric."""
+    ranked = []
+    for study, metric in job.settings.metrics.items():
+        summary = read_table(job.inputs[f"{study}/summary"] / "summary.csv")
+        rows = summary[summary["metric"] == metric.name]
+        means = rows.groupby(list(Setting._fields))["mean"]
+        rank = means.rank(method="min", ascending=metric.lower_is_better).astype(int)
+        ranked.append(rows.assign(rank=rank).sort_values([*Setting._fields, "rank"]))
+    write_table(job.out / "table.csv", pd.concat(ranked))
 
 
 def with_verdicts(spec: SummarySpec, tables: Tables, answers: looks.AnswersByTask) -> Tables:
@@ -57,7 +105,7 @@ def joined(study: str, folders: Sequence[Path], name: str) -> pd.DataFrame:
     # A header with no rows has no types, and would turn the numbers of the others into objects.
     table = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
     table = table.assign(study=study, condition=table.get("condition", ""))
-    first = [*verdicts.Setting._fields, "arm"]
+    first = [*Setting._fields, "arm"]
     return table[[*first, *table.columns.drop(first)]].fillna({"condition": ""})
 
 
@@ -71,7 +119,7 @@ def _guidance(spec: SummarySpec, inputs: Mapping[str, Path]) -> Iterator[dict[st
         asked = records[arm.name]
         if arm.guide in TWINS:
             asked = [record for record in asked if record.request.key not in paid]
-        yield _of_arm(arm, folders[arm.name] * (arm.guide != "none"), asked)
+        yield _of_arm(arm, [] if arm.guide == "none" else folders[arm.name], asked)
 
 
 def _of_arm(arm: ArmSpec, folders: list[Path], asked: list[Record]) -> dict[str, Any]:
@@ -99,3 +147,22 @@ def _dvc_metrics(summary: pd.DataFrame) -> dict[str, Any]:
     names = summary[["task", "backend", "condition", "arm", "metric"]].to_numpy()
     means = zip(("/".join(filter(None, row)) for row in names), summary["mean"], strict=True)
     return {"format": TABLES_FORMAT} | {name: float(f"{mean:.12g}") for name, mean in means}
+
+
+def _tabular(view: pd.DataFrame) -> str:
+    """For a document that loads `booktabs`."""
+    styler = (
+        view.style.hide(axis="index").format(escape="latex").format_index(escape="latex", axis=1)
+    )
+    return styler.to_latex(hrules=True, column_format="l" * len(view.columns))
+
+
+def summary_latex(spec: SummarySpec, summary: pd.DataFrame) -> str:
+    view = for_readers(summary_view(summary), spec)
+    return "% Means over seeds, with 95% intervals.\n" + _tabular(view)
+
+
+def verdicts_latex(spec: SummarySpec, verdicts: pd.DataFrame) -> str:
+    view = for_readers(verdicts_view(verdicts), spec)
+    heading = "% Arm minus baseline. Primary intervals are at their own level, others at 95%.\n"
+    return heading + _tabular(view)

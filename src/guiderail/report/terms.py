@@ -1,6 +1,7 @@
 """The terms in which a study tells the report what it draws."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -40,6 +41,12 @@ def readable(name: str) -> str:
     words = re.sub(r"\.(?=[a-z])", ", ", name).replace("_", " ")
     words = re.sub(r"\b(level|planes)(?=\d)", r"\1 ", words)
     return ACRONYMS.sub(lambda word: word[0].upper(), words)
+
+
+def span(values: Iterable[int] | Iterable[str]) -> str:
+    """Such as `10 to 20`, or `10` where the least is also the greatest."""
+    ordered = sorted(values)
+    return " to ".join(map(str, dict.fromkeys((ordered[0], ordered[-1]))))
 
 
 def capitalised(text: str) -> str:

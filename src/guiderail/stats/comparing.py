@@ -14,9 +14,9 @@ from guiderail.io.text import plain, read_text
 from guiderail.io.user_table import MAX_BYTES
 from guiderail.stats import direction, looks, overall, verdicts
 from guiderail.stats.design import Design, Looks, Margin
-from guiderail.stats.layout import Layout, episodes_in
 from guiderail.stats.readers.charts import as_chart, read_chart
 from guiderail.stats.readers.folders import read_folders
+from guiderail.stats.readers.layout import Layout, episodes_in
 from guiderail.stats.readers.tables import read_table
 from guiderail.stats.roles import Marked, analysis_of, arm_named
 from guiderail.stats.terms import Analysis, Metric

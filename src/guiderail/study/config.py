@@ -26,6 +26,7 @@ from guiderail.report.terms import (
     arm_label,
     named_as,
     readable,
+    span,
 )
 from guiderail.stats.design import MAX_SEEDS, Design, Looks, Margin
 from guiderail.study.arms import Arm, GuidesByKey, Point, label_of
@@ -215,11 +216,10 @@ class StudyConfig(Settings, Generic[A]):
     @property
     def seeds_in_words(self) -> str:
         """Such as `3 seeds`, or `10 to 20 seeds`."""
-        looks = self.design.looks
-        return " to ".join(map(str, dict.fromkeys((looks[0], looks[-1])))) + " seeds"
+        return f"{span(self.design.looks)} seeds"
 
     def with_seeds(self, count: int) -> Self:
-        """A copy with only the first `count` seeds, and nothing that was worked out from them all."""
+        """A copy with the first `count` seeds, and nothing that was worked out from them all."""
         copy = self.model_copy(update={"seeds": self.seeds[:count]})
         for cached in vars(copy).keys() - type(self).model_fields.keys():
             del vars(copy)[cached]

@@ -247,7 +247,7 @@ def _drafts(experiment: Experiment) -> list[_Draft]:
     leaderboard = _Draft(
         id=RANKING,
         kind="leaderboard",
-        run="guiderail.report.leaderboard:run",
+        run="guiderail.report.summary:leaderboard",
         settings=LeaderboardSpec(metrics=primary),
         needs={f"{study}/summary": f"{study}/summary" for study in primary},
         home="leaderboard",
@@ -256,7 +256,7 @@ def _drafts(experiment: Experiment) -> list[_Draft]:
     report = _Draft(
         id="report",
         kind="report",
-        run="guiderail.report.page:run",
+        run="guiderail.report.webpage.page:run",
         settings=ReportSpec(
             experiment=experiment.name,
             sections=tuple(sections),

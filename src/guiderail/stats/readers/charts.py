@@ -7,8 +7,8 @@ from pathlib import Path
 
 from guiderail.errors import GuiderailError
 from guiderail.io.user_table import UserTable, read_user_table
-from guiderail.stats import other_columns
-from guiderail.stats.layout import Layout
+from guiderail.stats.readers import other_columns
+from guiderail.stats.readers.layout import Layout
 from guiderail.stats.readers.scores import Series, curve, holds_episodes, score_table
 
 BAND = ("__MIN", "__MAX")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from guiderail.errors import GuiderailError
 from guiderail.io.user_table import UserTable
-from guiderail.stats.layout import Layout
+from guiderail.stats.readers.layout import Layout
 from guiderail.stats.readers.logs import KINDS, MONITOR, TENSORBOARD
 from guiderail.stats.readers.scores import Series, holds_episodes, score_table
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from guiderail.errors import GuiderailError
 from guiderail.io.text import plain
 from guiderail.io.user_table import UserTable
-from guiderail.stats.layout import Layout
+from guiderail.stats.readers.layout import Layout
 from guiderail.stats.readers.names import named
 
 WINDOW = 100  # episodes, as in Stable-Baselines3's `ep_rew_mean`

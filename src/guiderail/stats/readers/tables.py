@@ -17,8 +17,8 @@ from guiderail.io.user_table import (
     heading_of,
     read_user_table,
 )
-from guiderail.stats import other_columns
-from guiderail.stats.layout import STATISTICS, Layout
+from guiderail.stats.readers import other_columns
+from guiderail.stats.readers.layout import STATISTICS, Layout
 from guiderail.stats.readers.names import stem_of
 
 SCORE = "score"  # the metric of a wide table, which has no name of its own

@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from guiderail.report.terms import span
+
 Stages = Mapping[str, Mapping[str, Any]]  # each one's provenance.json, by its id
 
 
@@ -23,8 +25,7 @@ def _everything(stages: Stages) -> Iterable[Mapping[str, Any]]:
 
 
 def dates(stages: Stages) -> str:
-    days = sorted(made["started"][:10] for made in _everything(stages))
-    return " to ".join(dict.fromkeys((days[0], days[-1])))
+    return span(made["started"][:10] for made in _everything(stages))
 
 
 def provenance(stages: Stages) -> dict[str, list[str]]:

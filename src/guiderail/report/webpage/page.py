@@ -2,24 +2,28 @@
 
 import base64
 import hashlib
+import io
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import yaml
 from jinja2 import Environment, StrictUndefined
+from PIL import Image
 
 from guiderail.io.files import read_json
 from guiderail.io.tables import read_table
-from guiderail.report import display, findings, history, overview, pictures, questions
+from guiderail.report import display, findings
 from guiderail.report.decisions import Tables
-from guiderail.report.outcomes import Verdict, verdicts_of
-from guiderail.report.sentences import ANSWERS
-from guiderail.report.specs import ReportSpec, SectionSpec, SummarySpec, Work
-from guiderail.report.terms import capitalised
+from guiderail.report.outcomes import ANSWERS, Verdict, verdicts_of
+from guiderail.report.specs import PictureSpec, ReportSpec, SectionSpec, SummarySpec, Work
+from guiderail.report.terms import NOTHING_DRAWN, capitalised, caption_in
+from guiderail.report.webpage import history, overview, questions
 
 TABLES = ("episodes", "summary", "verdicts", "guidance", "diagnosis", "decisions", "overall")
+CSS_PIXELS_PER_INCH = 100  # at which a figure's letters are as large as the page's small ones
 METRICS_IN_A_TABLE = 4  # more would not fit on paper
 
 
@@ -78,7 +82,7 @@ def _section(
     names = (*TABLES, *{"yardsticks"} & {*spec.tables})
     tables = {name: read_table(results / spec.study / f"{name}.csv") for name in names}
     verdicts, primary = verdicts_of(spec, tables), next(m for m in spec.metrics if m.primary)
-    shown = [pictures.shown(p, inputs[p.stage], results / p.stage) for p in section.pictures]
+    shown = [_embedded(p, inputs[p.stage], results / p.stage) for p in section.pictures]
     shown.sort(key=lambda picture: picture["name"] != section.main_figure)
     own_stages = {id: stage for id, stage in stages.items() if id.startswith(f"{spec.study}/")}
     compared = display.verdicts_view(tables["verdicts"])
@@ -119,15 +123,11 @@ def _section(
 
 
 def _verdict(spec: SummarySpec, tables: Tables, verdict: Verdict, results: Path) -> dict[str, Any]:
-    caveats = [
-        (outcome.where, text)
-        for outcome in verdict.outcomes
-        for text in findings.caveats(spec, verdict, outcome, results)
-    ]
+    caveats = partial(findings.caveats, spec, verdict, results)
     return {
         "of": verdict,
         "controls": findings.control_names(spec, verdict),
-        "caveats": findings.once_each(caveats, len(verdict.outcomes)),
+        "caveats": findings.over_outcomes(verdict, caveats),
         "cost": findings.cost(verdict),
         "sentences": [findings.sentence(spec, verdict, outcome) for outcome in verdict.outcomes],
         "overall": [one for one in findings.overall(spec, tables) if one.arm == verdict.arm.name],
@@ -159,3 +159,31 @@ def _guidance(spec: SummarySpec, table: pd.DataFrame) -> pd.DataFrame:
         unusable=table["unusable_share"].map("{:.0%}".format),
         repaired=table["repaired_share"].map("{:.0%}".format),
     )
+
+
+def _data_url(content: bytes, ending: str) -> str:
+    return f"data:image/{ending};base64,{base64.b64encode(content).decode()}"
+
+
+def _embedded(picture: PictureSpec, home: Path, folder: Path) -> dict[str, Any]:
+    """A figure, or a film that opens as its last frame. `home` has its public files."""
+    if (folder / NOTHING_DRAWN).exists():
+        return {"name": picture.name, "still": None, "caption": caption_in(folder)}
+    ending = picture.endings[0]
+    content = (home / f"{picture.name}.{ending}").read_bytes()
+    still, film = _data_url(content, ending), None
+    with Image.open(io.BytesIO(content)) as image:
+        dots = image.info.get("dpi", [CSS_PIXELS_PER_INCH])[0]
+        width = round(image.width * CSS_PIXELS_PER_INCH / dots)
+        if (frames := getattr(image, "n_frames", 1)) > 1:
+            image.seek(frames - 1)
+            image.save(last := io.BytesIO(), "png")
+            still, film = _data_url(last.getvalue(), "png"), still
+    return {
+        "name": picture.name,
+        "still": still,
+        "film": film,
+        "width": width,
+        "caption": caption_in(folder, picture.caption),
+        "endings": picture.endings,
+    }

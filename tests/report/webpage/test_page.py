@@ -13,11 +13,11 @@ from guiderail.llm.cases import Case, save_cases
 from guiderail.llm.question import Question
 from guiderail.llm.record import Record, Reply, Request
 from guiderail.llm.transcript import write_transcript
-from guiderail.report import page, questions
 from guiderail.report.display import number
-from guiderail.report.sentences import ANSWERS
+from guiderail.report.outcomes import ANSWERS
 from guiderail.report.specs import PictureSpec
 from guiderail.report.style import save_note
+from guiderail.report.webpage import page, questions
 from support.browser import chromium_page
 from support.made_up import made_up_results
 

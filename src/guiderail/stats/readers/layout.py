@@ -10,8 +10,8 @@ import pandas as pd
 
 from guiderail.io.text import plain
 from guiderail.io.user_table import UserTable
-from guiderail.stats import other_columns
-from guiderail.stats.other_columns import RUN, SETTING
+from guiderail.stats.readers import other_columns
+from guiderail.stats.readers.other_columns import RUN, SETTING
 
 OURS = ("task", "backend", "arm", "seed", "episode")
 TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from guiderail.report import findings
 from guiderail.report.display import dollars
-from guiderail.report.outcomes import Gap, Outcome, Verdict
-from guiderail.report.sentences import ANSWERS
+from guiderail.report.outcomes import ANSWERS, Gap, Outcome, Verdict
 from guiderail.report.specs import SummarySpec
+from guiderail.report.terms import span
 
 EDGE = 4  # per cent of a plot's width, left free on each side
 LINES = 9  # on the screen. A study that has more keeps the rest for its own part.
@@ -30,7 +30,6 @@ def lines_for(studies: int) -> int:
 
 def line(spec: SummarySpec, verdict: Verdict) -> dict[str, Any]:
     outcomes, guidance = verdict.outcomes, verdict.guidance
-    seeds = sorted({outcome.seeds for outcome in outcomes})
     marks = _plot(verdict)
     names = findings.control_names(spec, verdict)
     return {
@@ -47,7 +46,7 @@ def line(spec: SummarySpec, verdict: Verdict) -> dict[str, Any]:
             }
             for name, gaps in verdict.by_control.items()
         ],
-        "seeds": " to ".join(map(str, dict.fromkeys((seeds[0], seeds[-1])))),
+        "seeds": span(outcome.seeds for outcome in outcomes),
         "first_look": verdict.first_look,
         "sureness": findings.percent(min(outcome.sureness for outcome in outcomes)),
         "calls": f"{guidance['calls']:,}",

@@ -1,0 +1,1 @@
+"""report.html: its template, and what fills it in."""
