@@ -11,6 +11,10 @@ class GuiderailError(Exception):
     """A fault that the user can mend. The message names the cause and the fix."""
 
 
+class UntraceableError(GuiderailError):
+    """JAX cannot trace a function of the user's. The message is that function's name."""
+
+
 class Terminated(BaseException):
     """Raised for SIGTERM, which Slurm sends before it kills, as KeyboardInterrupt is for Ctrl-C."""
 

@@ -1,7 +1,7 @@
 """A scripted guide's mechanism in the hall, with no experiment round it."""
 
 from guiderail.envs import CheckedEnv, EnvSpec, Reader, Words
-from guiderail.guidance import MechanismKeys, Problem, Shaping, Situations, mechanism_named
+from guiderail.guidance import MechanismKeys, Problem, PriorSmoothing, Situations, mechanism_named
 from support import hall
 
 ACTIONS = ("left", "right")
@@ -17,7 +17,7 @@ def checked_hall(environment="support.hall:Hall", **keys):
 
 def mechanism_in(env, name, **keys):
     reader = Reader(WORDS, ACTIONS)
-    usual = {"plan": hall.PLAN, "formula": hall.FORMULA, "prior": Shaping(temperature=1, floor=0.1)}
+    usual = {"plan": hall.PLAN, "formula": hall.FORMULA, "prior": PriorSmoothing(temperature=1, floor=0.1)}
     problem = Problem(
         instruction="",
         actions=ACTIONS,

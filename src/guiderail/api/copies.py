@@ -3,7 +3,7 @@
 from collections import Counter
 
 from guiderail.errors import GuiderailError
-from guiderail.rl.callers import frames
+from guiderail.rl.external.callers import frames
 
 # The loops in which Gymnasium and Stable-Baselines3 run a copy in a process of its own.
 WORKERS = ("gymnasium.vector.async_vector_env", "stable_baselines3.common.vec_env.subproc_vec_env")

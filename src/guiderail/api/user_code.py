@@ -9,17 +9,18 @@ from itertools import count, islice, product
 from typing import Any
 from uuid import uuid4
 
-from guiderail.envs.adapters.checked import CheckedEnv
-from guiderail.envs.adapters.contract import random_steps
-from guiderail.envs.adapters.reader import Reader, of_observations
-from guiderail.envs.adapters.spec import GIVEN
+from guiderail.envs import Task
+from guiderail.envs.adapters.random_play import random_play
+from guiderail.envs.adapters.reader import of_observations
+from guiderail.envs.adapters.spec import GIVEN, MEASURES
 from guiderail.envs.adapters.user_code import brief
 from guiderail.errors import GuiderailError
-from guiderail.guidance.keys import MECHANISMS
+from guiderail.guidance.mechanism import MECHANISMS
 from guiderail.io.files import digest
 from guiderail.io.options import OPTIONS, packed_options
 from guiderail.pipeline.tracking.objects import UnknowableError, fingerprint
-from guiderail.studies.gymnasium.config import MEASURES, GymnasiumConfig
+from guiderail.rl.interfaces import Step
+from guiderail.studies.gymnasium.config import GymnasiumConfig
 
 KEYS = ("environment", "describe", "rule", "situation", "trainer", *MEASURES)  # that name code
 TABLES = ("goals", "skills")  # of functions, by name
@@ -107,27 +108,27 @@ def _source(key: str, code: Any) -> str:
         return uuid4().hex
 
 
-def _behaviour(task: GymnasiumConfig) -> dict[str, str]:
+def _behaviour(config: GymnasiumConfig) -> dict[str, str]:
     """This catches much that reading the code cannot, such as a change to a file that it opens."""
     totals = defaultdict[str, Any](hashlib.sha256)
-    reader = Reader(task.words(), task.task.actions)
-    goals = [of_observations("goals", name) for name in task.goals.values()]
+    reader = (task := Task.of(config.task, config.words())).reader
+    goals = [of_observations("goals", name) for name in config.goals.values()]
     others = [
         *reader.functions.items(),
         *product(["skills"], reader.skills.values()),
         *product(["goals"], goals),
     ]
-    with CheckedEnv(task.task) as env:
-        for _ in islice(random_steps(env), TRIAL):
-            for agent in env.agents:
-                outcome = repr((agent.reward, agent.active, agent.truncated)).encode()
-                totals["environment"].update(
-                    agent.inputs.tobytes() + agent.legal.tobytes() + outcome
-                )
-                seen = agent.observation, agent.info
-                text, ruled = reader.read(*seen) if agent.active else ("", None)
-                totals["describe"].update(repr(text).encode())
-                totals["rule"].update(repr(ruled).encode())
-                for key, function in others if agent.active else ():
-                    totals[key].update(repr(function(*seen)).encode())
+
+    def watch(step: Step) -> None:
+        totals["environment"].update(step.inputs.tobytes() + step.legal.tobytes())
+        for row in step.active.nonzero()[0]:
+            text, ruled = reader.read(*(seen := (step.obs[row], step.info[row])))
+            totals["describe"].update(repr(text).encode())
+            totals["rule"].update(repr(ruled).encode())
+            for key, function in others:
+                totals[key].update(repr(function(*seen)).encode())
+
+    for *_, after in islice(random_play(task.env, TRIAL, seed=1, watch=watch), TRIAL):
+        outcome = after.inputs, after.reward, after.active, after.truncated
+        totals["environment"].update(b"".join(part.tobytes() for part in outcome))
     return {key: total.hexdigest() for key, total in totals.items()}

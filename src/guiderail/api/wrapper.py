@@ -1,8 +1,9 @@
 """`guiderail.GuidedEnv`: any mechanism as a Gymnasium wrapper."""
 
-import json
 from collections.abc import Mapping
 from contextlib import ExitStack
+from copy import copy
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -12,20 +13,19 @@ from guiderail.api.copies import SharedSteps, require_one_process
 from guiderail.api.models import Account, StoredModel, get_model, plain_keys
 from guiderail.api.running import with_defaults
 from guiderail.api.user_code import Code
-from guiderail.envs.adapters.checked import CheckedEnv
-from guiderail.envs.adapters.reader import Reader
+from guiderail.envs import Task
+from guiderail.envs.adapters.environment import Environment
 from guiderail.envs.adapters.spec import GIVEN
 from guiderail.envs.adapters.user_code import giving
 from guiderail.errors import GuiderailError
 from guiderail.guidance.mechanism import Mechanism
 from guiderail.report.terms import TWINS
-from guiderail.rl.monitors import unmonitored
-from guiderail.rl.outside import LentEnv, Training
-from guiderail.studies.gymnasium.advising import as_control, guidance_by, mechanism_of
+from guiderail.rl.external.monitors import unmonitored
+from guiderail.rl.external.trainer_env import TrainerEnv, Training
+from guiderail.rl.interfaces import Guidance
+from guiderail.studies.gymnasium.arm_settings import guiding_of
 from guiderail.studies.gymnasium.config import GymnasiumConfig
-from guiderail.studies.gymnasium.datasets import situations, survey
-from guiderail.studies.gymnasium.guidance import require_few_descriptions
-from guiderail.studies.gymnasium.guiding import guiding_of
+from guiderail.studies.gymnasium.jobs.guidance import require_few_descriptions
 
 CALLER = "guiderail.GuidedEnv"
 ENVIRONMENT = f"{GIVEN}:env"
@@ -54,6 +54,9 @@ class _Seeded(gymnasium.Wrapper[Any, Any, Any, Any]):
             return self.env.reset(seed=seed, options=options)
         given, self.given = self.given, {}
         return self.env.reset(**given)
+
+    def close(self) -> None:
+        """The user's environment is closed only by the user."""
 
 
 class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -102,67 +105,41 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         if guide in ("model", *TWINS) and not isinstance(model, StoredModel):
             model = get_model(**model) if isinstance(model, Mapping) else get_model(model)
         asked = model if isinstance(model, StoredModel) else None
-        self._code = Code()
-        keys = self._code.named_in(keys | {"mechanism": mechanism, "steps": steps})
-        with giving(self._code.functions), ExitStack() as stack:
-            config = _config(keys, gamma, guide, asked)
-            *_, arm = config.arms_to_run.values()
-            self._spec = config.task_of(arm)
-            kind = type(env.unwrapped), guide, arm.mechanism, steps
-            self._num_envs, self._shared = num_envs, SharedSteps(kind)
-            checked = self._wrap(env)
-            stack.enter_context(unmonitored(self._seeded))
-            scale = survey(checked, config.sampling, config.samples)[0].value
-            prior, coaching, self.advice, self.review = None, None, {}, None
-            if guiding := guiding_of(config, arm):
-                met = situations(checked, config.sampling, config.samples)
-                reader = Reader(guiding.advice.words, self._spec.actions)
-                own = mechanism_of(
-                    guiding,
-                    asked,
-                    self._spec.actions,
-                    config.calibration_of(arm),
-                    goals=tuple(self._spec.goals),
-                    get_env=lambda: checked,
-                    get_reader=lambda: reader,
-                    get_situations=lambda: met,
-                    samples=config.samples,
-                )
-                if asked and guide != "scripted":
-                    require_few_descriptions(own, steps, config.max_descriptions)
-                advice = own.scripted() if guide == "scripted" else own.ask()
-                advice = as_control(own, advice, arm.twin, seed) if arm.twin else advice
-                self.advice = json.loads(json.dumps(advice))  # as a study's runs would read it
-                self.review = own.review(self.advice, seed)
-                prior, coaching = guidance_by(own, self.advice, guiding.strength, seed)
-        pays_prior = config.guidance_in == "reward"
-        fading_help = (
-            guiding and coaching and coaching.takes_over and guiding.advice.keys.when == "start"
-        )
-        self._fades = bool(fading_help or (prior and prior.kl_weight and prior.decay))
-        if not guiding:
-            scale = 1.0  # a test needs the environment's own rewards
-        self._training = Training(
-            checked,
-            seed,
-            steps,
-            prior,
-            scale,
-            ExitStack(),
-            coaching,
-            keeps=False,
-            pays_prior=pays_prior,
-        )
-        self._lend(checked)
-
-    def _wrap(self, env: gymnasium.Env[Any, Any]) -> CheckedEnv:
+        code = Code()
+        keys = code.named_in(keys | {"mechanism": mechanism, "steps": steps})
         super().__init__(env)
-        self._seeded = _Seeded(env, self._shared)
-        with giving({**self._code.functions, ("environment", ENVIRONMENT): lambda: self._seeded}):
-            return CheckedEnv(self._spec)
+        with giving(code.functions):
+            config = _config(keys, gamma, guide, asked)
+            *_, listed = config.arms_to_run.values()
+            self._num_envs = num_envs
+            self._shared = SharedSteps((type(env.unwrapped), guide, listed.mechanism, steps))
+            self._seeded = _Seeded(env, self._shared)
+            spec = config.task_of(listed).model_copy(update={"environment": self._env})
+            guidance, unit, self.advice, self.review = Guidance(), 1.0, {}, None
+            task = Task.of(spec)
+            with unmonitored(self._seeded):
+                if guiding := guiding_of(config, listed):
+                    task = guiding.advice.task(spec, config.samples)
+                    given = {"strength": guiding.strength, "prompt": guiding.advice.prompt}
+                    calibration = config.calibration_of(listed)
+                    arm = guiding.advice.arm(model=asked, calibration=calibration, **given)
+                    unit, own = task.scales.value, arm.mechanism_on(task, gamma=gamma)
+                    if guide != "scripted":
+                        require_few_descriptions(own, steps, config.max_descriptions)
+                    self.advice = arm.advise(own, seed)
+                    self.review = own.review(self.advice, seed)
+                    guidance = replace(arm, advice=self.advice).guidance(own, seed)
+            self._environment = task.env
+        self._fades = guidance.fades or guidance.kl_weight(0) != guidance.kl_weight(1)
+        self._training = Training(guidance, seed, steps, unit, ExitStack(), keeps=False)
+        self._training.pays_prior = config.guidance_in == "reward"
+        self._lend(self._environment)
 
-    def _lend(self, checked: CheckedEnv) -> None:
-        self._lent = LentEnv(self._training, checked, self)
+    def _env(self) -> _Seeded:
+        return self._seeded
+
+    def _lend(self, environment: Environment) -> None:
+        self._lent = TrainerEnv(self._training, environment, self)
         self.observation_space = self._lent.observation_space
         self.action_space = self._lent.action_space
 
@@ -177,23 +154,17 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         )
 
     def spawn(self, env: gymnasium.Env[Any, Any]) -> Self:
-        """Wrap another copy with the same advice, for a vector environment in this process.
-
-        Args:
-            env: A new one of the same kind.
-        """
+        """Wrap a new copy with the same advice, for a vector environment in this process."""
         other = object.__new__(type(self))
         vars(other).update(vars(self))
-        other._lend(other._wrap(env))
+        gymnasium.Wrapper.__init__(other, env)
+        other._seeded, environment = _Seeded(env, self._shared), copy(self._environment)
+        environment.spec = environment.spec.model_copy(update={"environment": other._env})
+        other._lend(environment)
         return other
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        """After a hand-over it goes on with the same episode, unless it gets a seed or options.
-
-        Args:
-            seed: For `env`.
-            options: For `env` too.
-        """
+        """After a hand-over it goes on with the same episode, unless given a seed or options."""
         if self._fades and not self._num_envs:
             require_one_process(CALLER)
         self._seeded.given = {"seed": seed, "options": options}
@@ -202,11 +173,7 @@ class GuidedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         return self._lent.reset()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        """A guide that takes over ends the learner's episode as a time limit would.
-
-        Args:
-            action: The learner's.
-        """
+        """A guide that takes over ends the learner's episode as a time limit would."""
         return self._lent.step(action)
 
     def action_masks(self) -> Any:

@@ -1,15 +1,7 @@
 from . import minigrid as minigrid
 from . import mountain_car as mountain_car
-from .adapters.checked import CheckedEnv as CheckedEnv
-from .adapters.contract import OwnLimit as OwnLimit
-from .adapters.contract import doubts as doubts
-from .adapters.contract import random_steps as random_steps
-from .adapters.reader import Reader as Reader
-from .adapters.spec import EnvSpec as EnvSpec
-from .adapters.spec import Words as Words
-from .adapters.spec import modules_of as modules_of
-from .adapters.trainer import Trainer as Trainer
 from .core import JaxEnv as JaxEnv
 from .core import State as State
 from .registry import make as make
 from .registry import make_jax as make_jax
+from .task import Task as Task

@@ -5,24 +5,26 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+HEADINGS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])  # MiniGrid's directions, clockwise
+
+
+def from_start(origin: Any, heading: int, place: Any, direction: int) -> tuple[int, int, int]:
+    """How far an agent has come to the right and ahead, as it first stood, and its right turns."""
+    right, ahead = (HEADINGS[[(heading + 1) % 4, heading]] @ np.subtract(place, origin)).tolist()
+    return right, ahead, int(direction - heading) % 4
+
 
 class StartInInfo(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Adds what the agent could know by counting its own moves.
-
-    `info["from_start"]` is how far it has come to the right and ahead, as it first stood, and how
-    many quarter turns it has made to the right.
-    """
+    """Adds `info["from_start"]`, which the agent could know by counting its own moves."""
 
     def reset(self, **given: Any) -> Any:
         observation, info = self.env.reset(**given)
         level: Any = self.unwrapped
-        self._origin, self._heading = np.array(level.agent_pos), level.agent_dir
-        self._axes = np.array([level.right_vec, level.dir_vec])
+        self._start = tuple(level.agent_pos), level.agent_dir
         return observation, {**info, "from_start": (0, 0, 0)}
 
     def step(self, action: Any) -> Any:
         *outcome, info = self.env.step(action)
         level: Any = self.unwrapped
-        moved = (self._axes @ (level.agent_pos - self._origin)).tolist()
-        turns = int(level.agent_dir - self._heading) % 4
-        return *outcome, {**info, "from_start": (*moved, turns)}
+        moved = from_start(*self._start, level.agent_pos, level.agent_dir)
+        return *outcome, {**info, "from_start": moved}

@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
@@ -23,30 +23,31 @@ REASONS = {
     "#": "a comment",
 }
 
-OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.divide,
-    ast.USub: np.negative,
-    ast.UAdd: np.positive,
-    ast.Lt: np.less,
-    ast.LtE: np.less_equal,
-    ast.Gt: np.greater,
-    ast.GtE: np.greater_equal,
-    ast.Eq: np.equal,
-    ast.NotEq: np.not_equal,
+# Each by its name in NumPy, which is also its name in JAX.
+OPERATORS: dict[type, str] = {
+    ast.Add: "add",
+    ast.Sub: "subtract",
+    ast.Mult: "multiply",
+    ast.Div: "divide",
+    ast.USub: "negative",
+    ast.UAdd: "positive",
+    ast.Lt: "less",
+    ast.LtE: "less_equal",
+    ast.Gt: "greater",
+    ast.GtE: "greater_equal",
+    ast.Eq: "equal",
+    ast.NotEq: "not_equal",
 }
-# Each with the least and the most arguments that it takes.
-FUNCTIONS: dict[str, tuple[Callable[..., Any], int, int]] = {
-    "abs": (np.abs, 1, 1),
-    "min": (lambda *values: reduce(np.minimum, values), 2, MAX_NODES),
-    "max": (lambda *values: reduce(np.maximum, values), 2, MAX_NODES),
-    "sqrt": (np.sqrt, 1, 1),
-    "exp": (np.exp, 1, 1),
-    "tanh": (np.tanh, 1, 1),
-    "clip": (np.clip, 3, 3),
-    "where": (np.where, 3, 3),
+# Each with its name there, and the least and the most arguments that each takes.
+FUNCTIONS = {
+    "abs": ("abs", 1, 1),
+    "min": ("minimum", 2, MAX_NODES),
+    "max": ("maximum", 2, MAX_NODES),
+    "sqrt": ("sqrt", 1, 1),
+    "exp": ("exp", 1, 1),
+    "tanh": ("tanh", 1, 1),
+    "clip": ("clip", 3, 3),
+    "where": ("where", 3, 3),
 }
 LANGUAGE = f"numbers, features, + - * /, comparisons, and the functions {', '.join(FUNCTIONS)}"
 
@@ -56,15 +57,19 @@ class FormulaError(GuiderailError):
 
 
 class Node(NamedTuple):
-    """A number, a name, or a function of other nodes."""
+    """A number, a feature's name or, with `parts`, a function of them."""
 
-    what: float | str | Callable[..., Any]
+    what: float | str
     parts: tuple["Node", ...] = ()
 
-    def value(self, features: Mapping[str, Any]) -> Any:
-        if callable(self.what):
-            return np.asarray(self.what(*(part.value(features) for part in self.parts)), float)
-        return features[self.what] if isinstance(self.what, str) else self.what
+    def value(self, features: Mapping[str, Any], xp: Any = np) -> Any:
+        if not isinstance(self.what, str):
+            return self.what
+        if not self.parts:
+            return features[self.what]
+        function, values = getattr(xp, self.what), [p.value(features, xp) for p in self.parts]
+        pairwise = self.what in ("minimum", "maximum")
+        return xp.asarray(reduce(function, values) if pairwise else function(*values), float)
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -73,7 +78,7 @@ class Node(NamedTuple):
 
     @property
     def names(self) -> set[str]:
-        return {node.what for node in self.walk() if isinstance(node.what, str)}
+        return {node.what for node in self.walk() if isinstance(node.what, str) and not node.parts}
 
 
 class Term(NamedTuple):
@@ -112,14 +117,10 @@ class Expression:
             raise FormulaError("uses no feature, so it is constant")
         return cls(tuple(_terms(tree, 1)))
 
-    def values(self, features: Mapping[str, Any]) -> Any:
-        """The sum. It may not be finite.
-
-        Args:
-            features: A number or an array for each name.
-        """
+    def values(self, features: Mapping[str, Any], xp: Any = np) -> Any:
+        """The sum, from a number or an array for each name. It may not be finite."""
         with np.errstate(all="ignore"):
-            return sum(term.sign * term.node.value(features) for term in self.terms)
+            return sum(term.sign * term.node.value(features, xp) for term in self.terms)
 
 
 def _tree(text: str) -> ast.expr:
@@ -148,14 +149,14 @@ def _node(tree: ast.expr, depth: int) -> Node:
     what, parts = _parts(tree)
     node = Node(what, tuple(_node(part, depth + 1) for part in parts))
     with np.errstate(all="ignore"):
-        if what is np.divide and not node.parts[1].names and node.parts[1].value({}) == 0:
+        if what == "divide" and parts and not node.parts[1].names and node.parts[1].value({}) == 0:
             raise FormulaError("has a division by zero")
         if not node.names and not np.isfinite(node.value({})):
             raise FormulaError("has a number that is not finite")
     return node
 
 
-def _parts(tree: ast.expr) -> tuple[float | str | Callable[..., Any], list[ast.expr]]:
+def _parts(tree: ast.expr) -> tuple[float | str, list[ast.expr]]:
     match tree:
         case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
             return float(str(number)), []

@@ -7,10 +7,12 @@ from typing import Protocol
 import numpy as np
 
 from guiderail.errors import GuiderailError
-from guiderail.guidance.questions import PROMPT, action_question
 from guiderail.io.shipped import shipped
 from guiderail.llm.client import Client
-from guiderail.llm.question import Model
+from guiderail.llm.prompt import read_prompt
+from guiderail.llm.question import Model, Question
+
+PROMPT = Path("prompts/gymnasium/action.txt")
 
 
 class Guide(Protocol):
@@ -21,11 +23,7 @@ class Guide(Protocol):
         """Their names, in the order of the columns of `scores`."""
 
     def scores(self, descriptions: Iterable[str]) -> np.ndarray:
-        """A row of probabilities for each description.
-
-        Args:
-            descriptions: Situations, in words.
-        """
+        """A row of probabilities for each description of a situation."""
 
 
 def texts_in(name: str, given: Iterable[str]) -> list[str]:
@@ -41,6 +39,19 @@ def texts_in(name: str, given: Iterable[str]) -> list[str]:
 
 def is_embedded(model: Model | None) -> bool:
     return isinstance(model, Client) and model.identity.embedded
+
+
+def action_question(
+    prompt: Path,
+    instruction: str,
+    actions: tuple[str, ...],
+    description: str,
+    *,
+    embedded: bool = False,
+) -> Question:
+    """The question that a `ModelGuide` asks. The template may use each argument by its name."""
+    values = {"instruction": instruction, "actions": actions, "description": description}
+    return read_prompt(prompt, actions, **values, embedded=embedded)
 
 
 class ModelGuide:

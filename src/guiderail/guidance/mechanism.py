@@ -2,27 +2,64 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+from pkgutil import iter_modules
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
+
+from pydantic import Field
 
 from guiderail.envs.adapters.user_code import load
 from guiderail.errors import GuiderailError, suggest
+from guiderail.guidance import mechanisms
 from guiderail.guidance.guides import is_embedded
-from guiderail.guidance.keys import MECHANISMS, MechanismKeys
-from guiderail.guidance.situations import Situations, random_episodes
+from guiderail.io import options
+from guiderail.io.settings import AnyCase, Settings
 from guiderail.io.shipped import shipped
 from guiderail.llm.cases import Case
 from guiderail.llm.prompt import read_prompt
 from guiderail.llm.question import Model, Question
+from guiderail.rl.interfaces import Guidance
 from guiderail.stats.terms import Fidelity
 
 if TYPE_CHECKING:
-    from guiderail.envs import CheckedEnv, Reader
-    from guiderail.rl import Coaching, Prior
+    from guiderail.envs import Task
 
-T = TypeVar("T")
+MECHANISMS = {
+    module.name: f"{mechanisms.__name__}.{module.name}:{module.name.capitalize()}"
+    for module in iter_modules(mechanisms.__path__)
+}
+
 Advice = dict[str, Any]  # it is stored as JSON
+
+
+class Keys(Settings):
+    """The base of a mechanism's `Options`. Each field is a key of a study, a task or an arm."""
+
+    OF_MODEL: ClassVar[tuple[str, ...]] = ()  # those that a scripted arm has no use for
+    OF_TRAINING: ClassVar[tuple[str, ...]] = ()  # those that the advice does not depend on
+
+
+class UndeclaredKeys(Keys):
+    """Those of a mechanism that declares none.
+
+    Attributes:
+        mechanism_options: Any keys, for a mechanism of your own.
+    """
+
+    mechanism_options: options.Options = Field(default_factory=dict)
+
+
+class FormKeys(Keys):
+    """For a mechanism whose questions have two forms.
+
+    Attributes:
+        form: The form of the questions. `auto` is `simple` for an embedded model, and `open` for
+            any other.
+    """
+
+    OF_MODEL = ("form",)
+
+    form: Annotated[Literal["auto", "simple", "open"], AnyCase] = "auto"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,52 +67,32 @@ class Problem:
     """What a mechanism works on.
 
     Attributes:
-        instruction: What the agent should do.
-        actions: Their names, if the user gave any.
-        skills: Likewise.
-        goals: Likewise.
-        keys: Those that the mechanism names.
-        prompt: The template of its question, if it has one.
+        task: The environment, the user's functions, and what random play meets.
+        keys: An instance of the mechanism's `Options`.
         model: Whom to ask. It is None in a scripted arm, and asks nothing in a control.
-        expects_embedded: Stands for `embedded` where there is no model yet, as in a check.
-        get_env: Gives the `CheckedEnv`.
-        get_reader: Gives the `Reader` of the user's functions.
-        get_situations: Gives the `Situations` of random play. They are not there in training.
-        samples: The steps of random play.
+        prompt: The template of its question, if it has one.
         gamma: The learner's discount.
-        trial: Where there are several `candidates`, it trains briefly on a seed that no run has,
-            and gives the mean return. It takes a function from the strength to the coaching.
+        noise: The probability that each piece of advice is corrupted on purpose.
+        calibration: Its strength.
+        trial: Trains briefly with some guidance, on a seed that no run has, and gives the mean
+            return. It takes a function from the strength to the guidance.
+        expects_embedded: Stands for `embedded` where there is no model yet, as in a check.
     """
 
-    instruction: str
-    actions: tuple[str, ...]
-    skills: tuple[str, ...]
-    goals: tuple[str, ...]
-    keys: MechanismKeys
-    prompt: Path | None
-    model: Model | None
-    get_env: Callable[[], "CheckedEnv"]
-    get_reader: Callable[[], "Reader"]
-    get_situations: Callable[[], Situations]
-    samples: int = 1
+    task: "Task"
+    keys: Any
+    model: Model | None = None
+    prompt: Path | None = None
     gamma: float = 1
-    trial: Callable[[Callable[[float], "Coaching"]], float] | None = None
+    noise: float = 0
+    calibration: float = 0
+    trial: Callable[[Callable[[float], Guidance]], float] | None = None
     expects_embedded: bool = False
 
-    @cached_property
-    def env(self) -> "CheckedEnv":
-        """It is made when it is first used."""
-        return self.get_env()
-
-    @cached_property
-    def reader(self) -> "Reader":
-        """Likewise."""
-        return self.get_reader()
-
-    @cached_property
-    def situations(self) -> Situations:
-        """Likewise."""
-        return self.get_situations()
+    @property
+    def instruction(self) -> str:
+        """The task's."""
+        return self.task.instruction
 
     @property
     def embedded(self) -> bool:
@@ -85,7 +102,8 @@ class Problem:
     @property
     def simple(self) -> bool:
         """Whether questions take the form that a small model can answer."""
-        return self.embedded if self.keys.form == "auto" else self.keys.form == "simple"
+        form = getattr(self.keys, "form", "auto")
+        return self.embedded if form == "auto" else form == "simple"
 
     @property
     def asked(self) -> Model:
@@ -93,30 +111,8 @@ class Problem:
         assert self.model
         return self.model
 
-    def describe(self, agent: Any) -> str:
-        """Its situation, in the user's words.
-
-        Args:
-            agent: As a coach is given it.
-        """
-        return self.reader.read(agent.observation, agent.info, ruled=False)[0]
-
-    def sampled(self, measure: Callable[[Any], T]) -> list[T]:
-        """A measure at each step of random play. Every call plays the same steps.
-
-        Args:
-            measure: Takes an agent, as a coach does.
-        """
-        steps = random_episodes(self.env, self.samples, named=True)
-        return [measure(agent) for _ in steps for agent in self.env.agents if agent.active]
-
     def question(self, choices: Sequence[str] = (), **values: Any) -> Question:
-        """From `prompt`, which may also use `instruction` and `simple`.
-
-        Args:
-            choices: The answers to score, if any.
-            values: For the template.
-        """
+        """Fill in `prompt`, which may use `instruction` and `simple` beside the `values`."""
         if not self.prompt:
             raise GuiderailError(
                 "`prompts`: add your mechanism's file, under its name in lower case"
@@ -144,23 +140,21 @@ class Review(NamedTuple):
 class Mechanism:
     """How advice reaches the learner. The advice itself is a dict that can be stored as JSON.
 
-    A subclass defines `ask`, `scramble`, and `coaching` or `prior`. It may define `blind`, and
-    set these:
+    A subclass defines `ask`, `scramble` and `guidance`. It may define `blind`, and set these:
 
-    - `needs`: the keys that the user must give.
-    - `reads`: the others that it takes, among `MechanismKeys` and the user's functions.
+    - `Options`: a subclass of `Keys` with its own keys, which it then finds in `self.keys`.
+    - `needs`: the parts of the task that the user must give, such as `describe`.
+    - `reads`: those that it uses if they are there, and any of `noise` and `calibration`.
     - `script`: a key that `scripted` needs. Without a value for it, there is no scripted arm.
     - `strength`: the usual `lambda`.
-    - `acts`: whether its coaches take over or adjust, so that the test needs them too.
-    - `asks_in_training`: whether its coaches or its prior ask the model.
+    - `acts`: whether its guidance takes over or adjusts actions, so that the test needs it too.
+    - `asks_in_training`: whether its guidance asks the model.
     - `method`: some sentences for the report.
-
-    Args:
-        problem: What it works on.
     """
 
+    Options: ClassVar[type[Keys]] = UndeclaredKeys
     needs: ClassVar[tuple[str, ...]] = ()
-    reads: ClassVar[tuple[str, ...]] = ("describe", "mechanism_options")
+    reads: ClassVar[tuple[str, ...]] = ("describe",)
     script: ClassVar[str] = ""
     strength: ClassVar[float] = 1.0
     acts: ClassVar[bool] = False
@@ -168,25 +162,19 @@ class Mechanism:
     method: ClassVar[str] = ""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.keys = problem, problem.keys
+        self.problem, self.task, self.keys = problem, problem.task, problem.keys
 
     @classmethod
     def takes(cls, key: str) -> bool:
-        """Whether it has any use for a key.
-
-        Args:
-            key: As in config.
-        """
-        return key in (*cls.needs, *cls.reads, cls.script)
+        """Whether it has any use for a key of config."""
+        return key in (*cls.needs, *cls.reads, cls.script, *cls.Options.model_fields)
 
     @classmethod
     def usual_prompt(cls) -> Path | None:
         """Where config names none. It is guiderail's own, if this is or extends one of ours."""
-        ours = (
-            kind for kind in cls.__mro__ if kind.__module__.startswith(f"{__package__}.mechanisms.")
-        )
-        paths = (shipped(f"prompts/gymnasium/{kind.__name__.lower()}.txt") for kind in ours)
-        return next(filter(Path.exists, paths), None)
+        ours = (kind for kind in cls.__mro__ if kind.__module__.startswith(mechanisms.__name__))
+        names = ["action"] if cls.takes("actions") else [kind.__name__.lower() for kind in ours]
+        return next(filter(Path.exists, (shipped(f"prompts/gymnasium/{n}.txt") for n in names)), None)
 
     def scripted(self) -> Advice:
         """The scripted guide's advice."""
@@ -201,74 +189,37 @@ class Mechanism:
         raise GuiderailError(f"`mechanism`: {type(self).__name__} should define `ask`")
 
     def scramble(self, advice: Advice, seed: int) -> Advice:
-        """The scrambled control: the model's answers, in a random order. See `exchanged`.
-
-        Args:
-            advice: The model's.
-            seed: The run's.
-        """
+        """The scrambled control of one run: the model's answers in a random order."""
         raise GuiderailError(f"`mechanism`: {type(self).__name__} should define `scramble`")
 
     def blind(self, advice: Advice) -> Advice:
-        """The blind control: the model's mean answer everywhere. Without it there is no such arm.
-
-        Args:
-            advice: The model's.
-        """
+        """The blind control: the model's mean answer everywhere. Without it there is no such arm."""
         raise GuiderailError(f"`mechanism`: {type(self).__name__} has no blind control")
 
     def review(self, advice: Advice, seed: int) -> Review:
-        """Its fidelity, and its form for a reader.
-
-        Args:
-            advice: Any guide's.
-            seed: The run's.
-        """
+        """The fidelity of any guide's advice, and its form for a reader."""
         return Review()
 
-    def coaching(self, advice: Advice, strength: float, seed: int) -> "Coaching | None":
-        """Guidance inside a run's episodes.
+    def guidance(self, advice: Advice, strength: float, seed: int) -> Guidance:
+        """How any guide's advice reaches the learner of one run. `strength` is the key `lambda`."""
+        raise NotImplementedError
 
-        Args:
-            advice: Any guide's.
-            strength: The key `lambda`. At zero, this is not called.
-            seed: The run's.
-        """
-        return None
-
-    def prior(self, advice: Advice, strength: float, seed: int) -> "Prior | None":
-        """Guidance in the learner's loss.
-
-        Args:
-            advice: Any guide's.
-            strength: The key `lambda`.
-            seed: The run's.
-        """
-        return None
-
-    def alone(self, advice: Advice, seed: int) -> "Coaching | None":
-        """The guide playing every step, if it can.
-
-        Args:
-            advice: As in `coaching`.
-            seed: Likewise.
-        """
+    def alone(self, advice: Advice, seed: int) -> Guidance | None:
+        """The guide playing every step, if it can."""
         return None
 
 
-def mechanism_named(name: str) -> type[Mechanism]:
-    """The class of a mechanism.
-
-    Args:
-        name: One of `MECHANISMS`, or `module:Class`.
-    """
-    if name not in MECHANISMS and not name.partition(":")[2].isidentifier():
+def mechanism_named(name: str | type[Mechanism]) -> type[Mechanism]:
+    """The class of a mechanism, from one of `MECHANISMS`, `module:Class` or the class itself."""
+    if isinstance(name, str) and not MECHANISMS.get(name, name).partition(":")[2].isidentifier():
         raise GuiderailError(
             f"'{name}' is neither a mechanism nor `module:Class`; {suggest(name, MECHANISMS)}"
         )
-    kind = load("mechanism", MECHANISMS.get(name, name))
+    kind = load("mechanism", MECHANISMS.get(name, name) if isinstance(name, str) else name)
     if not (isinstance(kind, type) and issubclass(kind, Mechanism)):
         raise GuiderailError(f"{name} should be a subclass of guiderail.guidance.Mechanism")
-    if (kind.coaching, kind.prior) == (Mechanism.coaching, Mechanism.prior):
-        raise GuiderailError(f"{name} should define `coaching` or `prior`, or it guides nothing")
+    if kind.guidance is Mechanism.guidance:
+        raise GuiderailError(f"{name} should define `guidance`, or it guides nothing")
+    if not issubclass(kind.Options, Keys):
+        raise GuiderailError(f"{name}: `Options` should be a subclass of guiderail.guidance.Keys")
     return kind

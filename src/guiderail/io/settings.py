@@ -14,6 +14,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    StringConstraints,
     ValidationError,
     ValidationInfo,
     create_model,
@@ -244,6 +245,7 @@ def without_removed(entries: Any) -> Any:
     return entries
 
 
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 Name = Annotated[str, AfterValidator(_is_safe_name)]
 ProjectFile = Annotated[Path, AfterValidator(_existing_file)]
 Count = Annotated[int, Field(ge=1, le=2**31 - 1)]

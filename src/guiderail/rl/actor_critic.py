@@ -1,7 +1,6 @@
 """The standard policy: a choice among named actions, or a Gaussian over continuous ones."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -9,12 +8,14 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array
 
 from guiderail.io.settings import Settings
 from guiderail.rl import networks, ppo, weights
+from guiderail.rl.evaluation import episode_randoms
 from guiderail.rl.features import features
-from guiderail.rl.interfaces import Agent, Env
+from guiderail.rl.interfaces import Actor, State, Step
+from guiderail.rl.learner import Sample
 from guiderail.rl.prototypes import prior_width
 from guiderail.rl.settings import MlpSettings, Scales
 
@@ -33,25 +34,6 @@ class Architecture(Settings):
     points: tuple[tuple[float, ...], ...] | None  # the prototypes, if actions are continuous
     inputs: int | None = None  # where they are not all plain numbers
 
-    @classmethod
-    def of(cls, network: MlpSettings, scales: Scales, env: Env) -> Self:
-        points = None if env.points is None else env.points.tolist()
-        size = None if scales.flat else env.encoder.size
-        scales = scales.in_units()
-        return cls(
-            network=network, scales=scales, names=env.num_actions, points=points, inputs=size
-        )
-
-
-class Inputs(NamedTuple):
-    """What the network needs to evaluate an action that was taken."""
-
-    observation: Float[Array, "steps inputs"]
-    legal: Bool[Array, "steps names"]
-    action: Array  # a name's place, or a point
-    noise: Array  # what drew the action
-    log_prior: Float[Array, "steps names"]
-
 
 class Net(nn.Module):
     """The actor and the critic share only the features of images and texts."""
@@ -60,82 +42,83 @@ class Net(nn.Module):
 
     @nn.compact
     def __call__(self, inputs: Array) -> tuple[Array, Array, Array]:
-        own = self.architecture
-        inputs = features(own.scales, inputs)
+        scales, shape = self.architecture.scales, self.architecture.network
+        inputs, points = features(scales, inputs), self.architecture.points
 
         def tower(outputs: int, scale: float) -> Array:
-            x = networks.mlp(inputs, own.network.width, own.network.layers, nn.tanh)
+            x = networks.mlp(inputs, shape.width, shape.layers, nn.tanh)
             return networks.dense(outputs, scale)(x)
 
-        size = len(own.points[0]) if own.points else own.names
+        size = len(points[0]) if points else self.architecture.names
         log_std = self.param("log_sigma", nn.initializers.constant(FIRST_LOG_STD), (size,))
         return tower(size, 1e-4), log_std, tower(1, 1)[..., 0]
 
 
-def forward(architecture: Architecture, params: Any, inputs: Array) -> tuple[Array, Array, Array]:
-    """Logits or a mean, the log of a continuous policy's standard deviation, and the value."""
-    return Net(architecture).apply(params, inputs)  # type: ignore[return-value]
+class StandardActorCritic:
+    """The `ActorCritic` of an architecture. It has no memory, so its carry is empty."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        self._architecture, self._net = architecture, Net(architecture)
+        self._points = architecture.points and np.array(architecture.points, np.float32)
+        self.init, self.act, self.value = map(jax.jit, (self._init, self._act, self._value))
+
+    def _forward(self, params: Any, inputs: Array) -> tuple[Array, Array, Array]:
+        """Logits or a mean, the log of a continuous policy's standard deviation, and the value."""
+        return self._net.apply(params, inputs)  # type: ignore[return-value]
+
+    def _init(self, key: Array, gamma: float) -> Any:
+        """The critic starts at random play's value. From 0, advantages would be its error."""
+        architecture, scales = self._architecture, self._architecture.scales
+        params: Any = self._net.init(key, jnp.zeros((1, architecture.inputs or len(scales.middle))))
+        critic = f"Dense_{2 * architecture.network.layers + 1}"
+        horizon = 1 / jnp.maximum(1 - gamma * (1 - scales.ends), 1 / MAX_HORIZON)
+        params["params"][critic]["bias"] += horizon * scales.reward / scales.value
+        return params
+
+    def blank_carry(self, rows: int) -> State:
+        return ()
+
+    def noise(self, random: np.random.Generator, *shape: int) -> np.ndarray:
+        if self._points is not None:
+            return random.standard_normal((*shape, self._points.shape[1]), np.float32)
+        return random.gumbel(size=(*shape, self._architecture.names)).astype(np.float32)
+
+    def _act(
+        self, params: Any, carry: State, inputs: Array, legal: Array, noise: Array
+    ) -> tuple[State, Array]:
+        output, log_std, _ = self._forward(params, inputs)
+        if self._points is not None:
+            return carry, output + jnp.exp(log_std) * noise
+        return carry, jnp.where(legal, output + noise, -jnp.inf).argmax(axis=-1)
+
+    def _value(self, params: Any, carry: State, inputs: Array) -> Array:
+        return self._forward(params, inputs)[2]
+
+    def evaluate(self, params: Any, sample: Sample) -> ppo.PolicyOutput:
+        output, log_std, value = self._forward(params, sample.inputs)
+        if (points := self._points) is None:
+            log_prior = output if sample.log_prior is None else sample.log_prior
+            found = ppo.categorical(output, value, sample.legal, sample.action, log_prior)
+        else:
+            normal, std = jax.scipy.stats.norm.logpdf, jnp.exp(log_std)
+            entropy = jnp.full_like(value, networks.gaussian_entropy(log_std).sum())
+            log_prob = normal(sample.action, output, std).sum(axis=-1)
+            # The prior is a mixture of Gaussians on the prototypes. One draw estimates the KL.
+            point = output + std * sample.noise
+            near = normal(point[:, None], points, prior_width(points)).sum(axis=-1)
+            weights = 0 if sample.log_prior is None else sample.log_prior
+            kl = -entropy - jax.nn.logsumexp(weights + near, axis=-1)
+            found = ppo.PolicyOutput(log_prob, value, entropy, kl)
+        return found._replace(kl=jnp.zeros_like(value)) if sample.log_prior is None else found
 
 
-@partial(jax.jit, static_argnums=0)
-def new_params(architecture: Architecture, key: Array, gamma: float = 0.0) -> Any:
-    """The critic starts at random play's value. From 0, advantages would be mostly its error."""
-    size = architecture.inputs or len(architecture.scales.middle)
-    params: Any = Net(architecture).init(key, jnp.zeros((1, size)))
-    scales, critic = architecture.scales, f"Dense_{2 * architecture.network.layers + 1}"
-    horizon = 1 / jnp.maximum(1 - gamma * (1 - scales.ends), 1 / MAX_HORIZON)
-    params["params"][critic]["bias"] += horizon * scales.reward / scales.value
-    return params
-
-
-def evaluate(architecture: Architecture, params: Any, steps: Inputs) -> ppo.PolicyOutput:
-    output, log_std, value = forward(architecture, params, steps.observation)
-    if not architecture.points:
-        return ppo.categorical(output, value, steps.legal, steps.action, steps.log_prior)
-    normal, std = jax.scipy.stats.norm.logpdf, jnp.exp(log_std)
-    entropy = jnp.full_like(value, networks.gaussian_entropy(log_std).sum())
-    # The prior is a mixture of Gaussians on the prototypes. One draw estimates the divergence.
-    drawn, points = output + std * steps.noise, np.array(architecture.points, np.float32)
-    near = normal(drawn[:, None], points, prior_width(points)).sum(axis=-1)
-    log_prior = jax.nn.logsumexp(steps.log_prior + near, axis=-1)
-    log_prob = normal(steps.action, output, std).sum(axis=-1)
-    return ppo.PolicyOutput(log_prob, value, entropy, -entropy - log_prior)
-
-
-def draw_noise(architecture: Architecture, random: np.random.Generator, *size: int) -> np.ndarray:
-    """With none of it, a policy takes its likeliest action."""
-    if architecture.points:
-        return random.standard_normal((*size, len(architecture.points[0])), np.float32)
-    return random.gumbel(size=(*size, architecture.names)).astype(np.float32)
-
-
-def choose(architecture: Architecture, params: Any, inputs: Any, legal: Any, noise: Any) -> Array:
-    output, log_std, _ = forward(architecture, params, inputs)
-    if architecture.points:
-        return output + jnp.exp(log_std) * noise  # type: ignore[no-any-return]
-    return jnp.where(legal, output + noise, -jnp.inf).argmax(axis=-1)
-
-
-def value(architecture: Architecture, params: Any, inputs: Any) -> Array:
-    return forward(architecture, params, inputs)[2]
-
-
-class Compiled(NamedTuple):
-    choose: Callable[..., Array]
-    value: Callable[..., Array]
-
-    def act(self, params: Any, agents: Sequence[Agent], noise: np.ndarray) -> np.ndarray:
-        inputs, legal = np.array([a.inputs for a in agents]), np.array([a.legal for a in agents])
-        return np.asarray(self.choose(params, inputs, legal, noise))
-
-
-@lru_cache(maxsize=1)  # seeds share them
-def compiled(architecture: Architecture) -> Compiled:
-    return Compiled(*(jax.jit(partial(function, architecture)) for function in (choose, value)))
+@lru_cache(maxsize=4)  # runs share what has been compiled
+def actor_critic(architecture: Architecture) -> StandardActorCritic:
+    return StandardActorCritic(architecture)
 
 
 class Policy(NamedTuple):
-    """What `learn` trains.
+    """What guiderail's PPO trains.
 
     Attributes:
         architecture: The network's sizes, and the scales of its inputs.
@@ -146,20 +129,24 @@ class Policy(NamedTuple):
     params: Any
 
     def save(self, path: Path) -> None:
-        """Write it as safetensors.
-
-        Args:
-            path: The file.
-        """
+        """Write it as safetensors."""
         weights.save_tree(path, self.params, KEY, self.architecture)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        """What `save` wrote.
-
-        Args:
-            path: The file.
-        """
+        """What `save` wrote."""
         architecture = weights.read_header(path, KEY, Architecture, "Gymnasium")
-        like = jax.eval_shape(partial(new_params, architecture), jax.random.key(0))
+        like = jax.eval_shape(actor_critic(architecture).init, jax.random.key(0), 0.0)
         return cls(architecture, weights.load_tree(path, like))
+
+    def actor(self, agents: int, seed: int, *, greedy: bool) -> Actor:
+        """For a test on the host. It takes its likeliest action if `greedy`, or else draws one."""
+        network, randoms = actor_critic(self.architecture), episode_randoms(seed, agents)
+
+        def act(carry: State, step: Step) -> tuple[State, np.ndarray]:
+            noise = np.concatenate([network.noise(random, agents) for random in randoms(step)])
+            noise *= not greedy
+            carry, action = network.act(self.params, carry, step.inputs, step.legal, noise)
+            return carry, np.asarray(action)
+
+        return act

@@ -1,12 +1,13 @@
 """Learning curves, from the episodes that end during training."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from guiderail.rl.coaching import UNHELPED
+from guiderail.rl.rollout import UNHELPED, Rollout
 
 POINTS = 40  # on a learning curve
 FEWEST, MOST = 16, 256  # episodes in one
@@ -36,6 +37,47 @@ def mean_by_step(rows: pd.DataFrame) -> pd.DataFrame:
     totals = rows.drop(columns=["step", "episodes"]).mul(rows["episodes"], axis=0)
     points = totals.assign(episodes=rows["episodes"]).groupby(rows["step"]).sum(min_count=1)
     return points.div(points["episodes"], axis=0).assign(episodes=points["episodes"]).reset_index()
+
+
+class EpisodeLog(NamedTuple):
+    """The episodes of training so far. Those in which a guide might take over are left out."""
+
+    table: Episodes
+    shaping: Float[np.ndarray, " rows"]  # the sum in each episode that is under way
+    steps: Float[np.ndarray, "2"]  # those that a guide took, and all
+
+    @classmethod
+    def empty(cls, rows: int, *, shaped: bool) -> Self:
+        return cls(np.zeros((0, 4 if shaped else 3)), np.zeros(rows), np.zeros(2))
+
+    @property
+    def taken_over(self) -> float:
+        return float(self.steps[0] / self.steps[1])
+
+    def after(
+        self, rollout: Rollout, agents: int, start: int, width: int
+    ) -> tuple["EpisodeLog", np.ndarray]:
+        """With a rollout that began at the step `start`. Also gives its episodes' returns."""
+        num_envs, steps, running = len(self.shaping) // agents, self.steps, self.shaping
+        was_playing = rollout.active.reshape(-1, agents).any(axis=1)
+        over, time, score, episode = (
+            part[:, ::agents].ravel()
+            for part in (rollout.over, rollout.time, rollout.score, rollout.episode)
+        )
+        counted = over & was_playing
+        if rollout.taken_over is not None:
+            counted &= episode % UNHELPED == 0
+            steps = steps + np.array([rollout.taken_over.sum(), rollout.active.sum()])
+        ended = start + np.flatnonzero(counted)
+        columns = [ended - (time[counted] - 1) * num_envs, ended, score[counted]]
+        if rollout.shaping is not None:
+            sums = running + rollout.shaping.cumsum(axis=0, dtype=float)
+            last_end = np.maximum.accumulate(rollout.over * np.arange(1, len(sums) + 1)[:, None])
+            paid_out = np.take_along_axis(np.vstack([0 * running, sums]), last_end, axis=0)
+            running, sums[1:] = sums[-1] - paid_out[-1], sums[1:] - paid_out[:-1]
+            columns.append(sums.reshape(-1, agents)[counted].mean(axis=1))
+        table = thinned(np.concatenate([self.table, np.column_stack(columns)]), width)
+        return EpisodeLog(table, running, steps), score[counted]
 
 
 def thinned(episodes: Episodes, width: int) -> Episodes:

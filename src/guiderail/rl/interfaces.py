@@ -1,88 +1,221 @@
-"""An environment and a guide, as the standard learner sees them."""
+"""What a rollout is made of: a batch of environments, a policy and guidance.
 
-from collections.abc import Callable, Mapping, Sequence
+Each takes its state as an argument and gives the next one. So the same code runs on the host with
+NumPy and under `jit` with JAX, and a checkpoint can hold all of it.
+"""
+
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Literal, NamedTuple, Protocol, Self
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
-from jaxtyping import Bool, Float
 
-Phase = Literal["train", "test", "validation"]
-
-
-class Agent(Protocol):
-    inputs: Float[np.ndarray, "inputs"]
-    legal: Bool[np.ndarray, "actions"]
-    observation: Any
-    info: Mapping[str, Any]
-    active: bool
-    reward: float
-    truncated: bool
-    seen: Any
-    holds: Any
-    taken_over: bool
-    life_lost: bool
+Array = Any  # NumPy's on the host, and JAX's under `jit`. Its first axis has a row for each agent.
+State = Any  # a tree of arrays
+Phase = Literal["sample", "train", "test", "validation"]
 
 
-class Env(Protocol):
-    """`guiderail.envs.CheckedEnv` is one, and explains each part."""
-
-    steps: int
-    episode_return: float
-    over: bool
-    limit: int
-    num_actions: int
-    points: Float[np.ndarray, "actions size"] | None  # the named actions, if they are continuous
-
-    @property
-    def agents(self) -> Sequence[Agent]: ...
-    @property
-    def space(self) -> Any: ...
-    @property
-    def actions(self) -> Any: ...
-    @property
-    def encoder(self) -> Any: ...
-    @property
-    def jitted(self) -> Any: ...
-    @property
-    def changes(self) -> dict[str, float]: ...
-
-    def cut(self, steps: int) -> dict[str, float]: ...
-
-    def copies(self, count: int) -> AbstractContextManager[Sequence[Self]]: ...
-
-    def seed_of(self, phase: Phase, seed: int, episode: int) -> int: ...
-
-    def reset(self, phase: Phase, seed: int, episode: int) -> None: ...
-
-    def step(self, choices: Sequence[np.ndarray] | np.ndarray) -> None: ...
-
-
-class Table(NamedTuple):
-    """A prior by situation, for a jitted rollout.
+class Step(NamedTuple):
+    """A batch of environments at one moment. Each has one row for each of its agents.
 
     Attributes:
-        situation: Gives a few whole numbers for an observation, under `jit`.
-        probs: Gives the prior for one result of that, as a number or a list.
+        obs: The environments' own observations. Read them through `map`.
+        info: Their infos, on the host.
+        inputs: The observations as the network takes them.
+        legal: Which of the named actions are allowed.
+        reward: For the step that led here.
+        first: The agent has just begun an episode.
+        active: It is to act.
+        terminated: It has just finished its task, or lost a life.
+        truncated: It has just run out of time.
+        over: No agent of its environment is active.
+        time: The steps of its episode so far.
+        episode: That episode's number in the run.
+        score: That episode's return so far, as a mean over its agents.
+        holds: For each of the task's goals, whether its test is true now.
+        achieved: Whether it has been true in this episode.
     """
 
-    situation: Callable[[Any], Any]
-    probs: Callable[[Any], np.ndarray]
+    obs: Any
+    info: Any
+    inputs: Array
+    legal: Array
+    reward: Array
+    first: Array
+    active: Array
+    terminated: Array
+    truncated: Array
+    over: Array
+    time: Array
+    episode: Array
+    score: Array
+    holds: Array = None
+    achieved: Array = None
+
+    @property
+    def xp(self) -> Any:
+        """`numpy` on the host, and `jax.numpy` under `jit`."""
+        return np if type(self.active) is np.ndarray else self.active.__array_namespace__()
+
+    def may_have(self, rows: Array) -> bool:
+        """Whether a mask has any true row, so that the host can skip work. Under `jit`, true."""
+        return type(rows) is not np.ndarray or np.count_nonzero(rows) > 0
+
+    def map(self, function: Callable[[Any, Any], Any], rows: Array, blank: Any = 0.0) -> Array:
+        """Call a function of one observation and its info, on some of the rows.
+
+        Args:
+            function: Gives a number or a list of them. Under `jit` it is traced, with no info.
+            rows: A mask. On the host, the function is not called on the other rows.
+            blank: What those rows get.
+        """
+        if (xp := self.xp) is np:
+            each = zip(self.obs, self.info, rows.tolist(), strict=True)
+            return np.array([function(obs, info) if on else blank for obs, info, on in each])
+        import jax
+
+        values = jax.vmap(lambda obs: xp.asarray(function(obs, {})))(self.obs)
+        return where(rows, values, xp.asarray(blank))
 
 
-class Prior(NamedTuple):
-    """What the policy is kept near.
+def where(rows: Array, these: Array, others: Array) -> Array:
+    """Choose whole rows, by a mask over the first axis."""
+    mask = rows.reshape(-1, *[1] * (these.ndim - 1))
+    return rows.__array_namespace__().where(mask, these, others)
+
+
+class Envs(Protocol):
+    """A batch of environments. Environment `i` plays the episodes `i`, `i + num_envs` and so on."""
+
+    num_envs: int
+    agents: int  # of each
+
+    def blank(self) -> tuple[State, Step]:
+        """Before the first episodes. Every environment is `over`."""
+
+    def restart(self, state: State, step: Step, episodes: Any) -> tuple[State, Step]:
+        """Each environment that is over begins its next episode, if that is below `episodes`."""
+
+    def step(self, state: State, step: Step, action: Array) -> tuple[State, Step]:
+        """An action is the place of a named one or, if they are continuous, from -1 to 1."""
+
+    def cut(self, step: Step, rows: Array) -> Step:
+        """End the episodes in which all active agents are marked, as a time limit would."""
+
+
+class HostEnvs(Envs, Protocol):
+    """A batch that is stepped from Python, and whose state may lie in objects of its own."""
+
+    def save(self, state: State, step: Step) -> State:
+        """What a checkpoint needs."""
+
+    def restore(self, saved: State) -> tuple[State, Step]:
+        """In a new batch, go back to where `save` was called."""
+
+
+class RunContext(Protocol):
+    """Where one run keeps its files. `guiderail.study.Run` is one."""
+
+    @property
+    def seed(self) -> int:
+        """The run's seed."""
+
+    @property
+    def checkpoints(self) -> Path:
+        """A folder that outlives a kill."""
+
+    @property
+    def events(self) -> Path:
+        """A folder for TensorBoard."""
+
+
+class Environment(Protocol):
+    """Opens batches of one environment. A task's `env` is one."""
+
+    def batch(self, num_envs: int, phase: Phase, seed: int) -> AbstractContextManager[HostEnvs]:
+        """On the host. A vector environment may have another size than the one asked for."""
+
+    def jax_batch(self, num_envs: int, seed: int) -> Envs | None:
+        """For training under `jit`, if the environment is written in JAX."""
+
+
+# From its carry, such as a recurrent network's memory, and a step, to the next carry and an action.
+Actor = Callable[[State, Step], tuple[State, Array]]
+
+
+class Context(NamedTuple):
+    """What guidance is told beside a step.
 
     Attributes:
-        probs: Takes an observation and its info. Gives each named action a probability above 0.
-            It may put the work off, by giving an object with `__array__`. That is read after the
-            rollout.
-        kl_weight: The weight of the policy's divergence from it.
-        decay: The last share of training, over which that weight falls to zero.
-        table: The same prior, in a form that is quicker in an environment written in JAX.
+        progress: The share of training that is done. It is 0 in a test.
+        noise: Two uniform numbers from 0 to 1 for each row, for all of the guidance's chance.
+        may_act: The rows that a guide may take over now.
     """
 
-    probs: Callable[[Any, Mapping[str, Any]], np.ndarray]
-    kl_weight: float
-    decay: float
-    table: Table | None = None
+    progress: Any
+    noise: Array
+    may_act: Array
+
+
+class Guidance:
+    """How advice reaches a learner, in a whole batch at once. As it stands, it changes nothing.
+
+    Override the methods that you need. Keep all that changes in the state, and compute with
+    `step.xp` and `step.map`. A run then resumes after a kill, and stays jitted in JAX.
+    """
+
+    fades = False  # whether what it does depends on `Context.progress`
+
+    def overrides(self, method: str) -> bool:
+        """Whether its class has a method of that name of its own."""
+        return getattr(type(self), method) is not getattr(Guidance, method)
+
+    def init(self, step: Step) -> State:
+        """The state before any episode. The step gives the shapes."""
+        return ()
+
+    def begin(self, state: State, step: Step, context: Context) -> State:
+        """Start afresh in the rows of `step.first`."""
+        return state
+
+    def act(self, state: State, step: Step, context: Context) -> tuple[State, Array, Array]:
+        """The guide's actions, and the rows that it takes over, from which nothing is learned."""
+        raise NotImplementedError
+
+    def adjust(self, state: State, step: Step, action: Array) -> Array:
+        """What is done in place of the learner's action. The policy then needs it in tests too."""
+        return action
+
+    def reward(self, state: State, step: Step, next_step: Step) -> tuple[State, Array]:
+        """What is added to each reward. 1 stands for a typical return, whatever its size."""
+        return state, 0.0
+
+    def cuts_short(self, state: State, step: Step) -> Array:
+        """The rows whose training episode now ends, as if time had run out."""
+        raise NotImplementedError
+
+    def situations(self, step: Step) -> State:
+        """What `log_prior` needs to know of a step."""
+        return None
+
+    def log_prior(self, situations: State, active: np.ndarray) -> np.ndarray | None:
+        """Over the named actions, for a whole rollout. It runs on the host, and may ask a model.
+
+        Args:
+            situations: Those of each step, with time as the first axis.
+            active: The steps and rows that count.
+        """
+        return None
+
+    def kl_weight(self, progress: float) -> float:
+        """The weight of the policy's divergence from that prior."""
+        return 0.0
+
+    def ask(self, start: State, end: State) -> State | None:
+        """Ask about the situations that a jitted rollout met and had no advice for.
+
+        It gives the `start` state with that advice, from which the rollout is played again, or
+        None if nothing was missing.
+        """
+        return None

@@ -1,157 +1,222 @@
-"""The standard learner: PPO on any environment, with a guide's prior or its coaches."""
+"""PPO with guidance, on any batch of environments and any actor-critic."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jaxtyping import Array
 
 from guiderail.errors import GuiderailError
-from guiderail.rl import actor_critic, curves, loop, optimiser, ppo
-from guiderail.rl.actor_critic import Architecture, Inputs, Policy
+from guiderail.rl import loop, optimiser, ppo
 from guiderail.rl.checkpoint import Scalars
-from guiderail.rl.coaching import CoachedEnv, Coaching
-from guiderail.rl.interfaces import Env, Prior
-from guiderail.rl.jitted import JittedCollector
+from guiderail.rl.curves import POINTS, EpisodeLog, learning_curve
+from guiderail.rl.interfaces import Array, Environment, Guidance, State, Step
+from guiderail.rl.jitted import JittedRollouts, can_be_jitted
 from guiderail.rl.optimiser import TrainState
 from guiderail.rl.reward_unit import RewardUnit
-from guiderail.rl.rollout import Collector, Rollout
+from guiderail.rl.rollout import GUIDANCE_NOISE, Carry, HostRollouts, Noise, Play, Rollout
 from guiderail.rl.schedule import ramp
-from guiderail.rl.settings import MlpSettings, PpoSettings, Scales
+from guiderail.rl.settings import PpoSettings
 
 MAX_ROLLOUT = 500_000_000  # inputs, of four bytes each
 
-# What a checkpoint holds: the weights, the collector's bookmark, past episodes and the unit.
-Carry = tuple[TrainState, Any, curves.Episodes, RewardUnit]
+
+class Sample(NamedTuple):
+    """What an actor-critic needs to evaluate an action that was taken."""
+
+    inputs: Array
+    legal: Array
+    action: Array
+    noise: Array  # that drew the action
+    log_prior: Array  # None, if there is no prior
+
+
+class ActorCritic(Protocol):
+    """A policy and its value function. It is hashable, and `act` and `value` are jitted."""
+
+    def init(self, key: Array, gamma: float) -> Any:
+        """New weights."""
+
+    def blank_carry(self, rows: int) -> State:
+        """Its memory, before any step."""
+
+    def noise(self, random: np.random.Generator, *shape: int) -> np.ndarray:
+        """What draws an action. With zeros, the policy takes its likeliest one."""
+
+    def act(
+        self, params: Any, carry: State, inputs: Array, legal: Array, noise: Array
+    ) -> tuple[State, Array]: ...
+
+    def value(self, params: Any, carry: State, inputs: Array) -> Array: ...
+
+    def evaluate(self, params: Any, sample: Sample) -> ppo.PolicyOutput: ...
+
+
+class Experience(NamedTuple):
+    """A rollout as PPO learns from it, with time and rows as the first axes."""
+
+    sample: Sample
+    reward: Array  # in units, with the shaping and the value of what a time limit cut off
+    done: Array
+    chosen: Array  # the policy chose the action
+    last: tuple[State, Array]  # the policy's carry and the inputs, after the last step
 
 
 def as_batch(
-    architecture: Architecture,
-    settings: PpoSettings,
-    params: Any,
-    rollout: Rollout,
-    last_value: Array,
-    noise: Array,
-    log_prior: Array,
+    network: ActorCritic, settings: PpoSettings, params: Any, experience: Experience
 ) -> ppo.Batch:
     """Acting keeps no values or log-probabilities: one pass over the whole rollout is cheaper."""
-    inputs = Inputs(rollout.inputs, rollout.legal, rollout.action, noise, log_prior)
-    flat = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), inputs)
-    output = actor_critic.evaluate(architecture, params, flat)
-    log_prob, value = (part.reshape(rollout.reward.shape) for part in output[:2])
-    reward = rollout.reward + settings.gamma * rollout.bootstrap
-    steps = ppo.Transition(inputs, log_prob, value, reward, rollout.done)
-    return ppo.as_batch(steps, last_value, settings)._replace(counts=rollout.active.ravel())
+    sample, reward, done, chosen, last = experience
+    sample = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), sample)
+    output = network.evaluate(params, sample)
+    value = output.value.reshape(reward.shape)
+    # A step that the policy did not choose has no error, and passes none back. So a hand-over is
+    # cut like a time limit, or the learner would be paid to get stuck.
+    reward, done = jnp.where(chosen, reward, value), done | ~chosen
+    discounts = settings.gamma, settings.gae_lambda
+    advantage = ppo.advantages(reward, value, network.value(params, *last), done, *discounts).ravel()
+    counts = chosen.ravel()
+    return ppo.Batch(sample, output.log_prob, advantage, advantage + output.value, counts, counts)
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _update(
-    architecture: Architecture,
+def update(
+    network: ActorCritic,
     settings: PpoSettings,
     state: TrainState,
-    collected: tuple[Rollout, Array, Array, Array],
+    experience: Experience,
     order: Array,
     coefficients: ppo.Coefficients,
 ) -> tuple[TrainState, ppo.Diagnostics]:
-    batch = as_batch(architecture, settings, state.params, *collected)
-    evaluate = partial(actor_critic.evaluate, architecture)
-    return ppo.update(state, batch, evaluate, order, settings, coefficients)
+    batch = as_batch(network, settings, state.params, experience)
+    return ppo.update(state, batch, network.evaluate, order, settings, coefficients)
 
 
 @contextmanager
-def _collector(
-    env: Env, num_envs: int, architecture: Architecture, seed: int, prior: Prior | None
-) -> Iterator[Any]:
-    if env.jitted:
-        yield JittedCollector(env, num_envs, architecture, seed, prior)
-    else:
-        with env.copies(num_envs) as envs:
-            yield Collector(envs, architecture, seed, prior)
+def open_rollouts(
+    env: Environment, network: ActorCritic, params: Any, guidance: Guidance, size: int, seed: int
+) -> Iterator[HostRollouts | JittedRollouts]:
+    """Jitted, where the environment is written in JAX and the guidance can be traced."""
+
+    def action_for(step: Step) -> Array:
+        noise = network.noise(np.random.default_rng(0), rows := len(step.over))
+        return network.act(params, network.blank_carry(rows), step.inputs, step.legal, noise)[1]
+
+    if envs := env.jax_batch(size, seed):
+        game = Play(envs, guidance, training=True)
+        if can_be_jitted(game, action_for):
+            yield JittedRollouts(game, network.act, network.value)
+            return
+    with env.batch(size, "train", seed) as envs:
+        yield HostRollouts(Play(envs, guidance, training=True), network.act, network.value)
+
+
+class Progress(NamedTuple):
+    """What a checkpoint holds."""
+
+    learning: TrainState
+    rollouts: State
+    episodes: EpisodeLog
+    unit: RewardUnit
 
 
 def learn(
-    place: loop.Place,
-    env: Env,
+    run: loop.RunContext,
+    env: Environment,
+    network: ActorCritic,
+    guidance: Guidance,
     *,
     steps: int,
     settings: PpoSettings,
-    network: MlpSettings,
-    scales: Scales,
-    prior: Prior | None = None,
-    coaching: Coaching | None = None,
-) -> tuple[Policy, pd.DataFrame]:
-    """Train one seed. Gives the policy, which all agents share, and its learning curve.
-
-    The curve has a `return` at each `step`, and the step by which that point's episodes `ended`.
-    With coaches, it also has the `shaped_return`, and any share of steps that were `taken_over`.
+    reward_unit: float,
+) -> tuple[Any, pd.DataFrame]:
+    """Train one seed. Gives the weights, which all agents share, and the learning curve.
 
     Args:
-        place: The run, which gives the seed and keeps the checkpoints.
-        env: A `guiderail.envs.CheckedEnv`. Training runs in copies of it.
-        steps: In all copies together. It is rounded up to whole iterations.
-        settings: Of PPO.
-        network: The size of the actor, and of the critic.
-        scales: Of the inputs and the rewards.
-        prior: A guide's advice, if there is one.
-        coaching: Guidance inside the episodes. A guide's steps count against `steps`.
+        steps: In all copies together, with a guide's. It is rounded up to whole iterations.
+        reward_unit: Random play's typical return, or 0 if it earned nothing.
     """
-    architecture, size, num_envs = (
-        Architecture.of(network, scales, env),
-        settings.batch_size,
-        settings.num_envs,
-    )
-    agents, iterations, reached = num_envs * len(env.agents), -(-steps // size), None
-    width = size * -(-iterations // curves.POINTS)
-    if (inputs := settings.num_steps * agents * env.encoder.size) > MAX_ROLLOUT:
+    params = network.init(jax.random.key(run.seed), settings.gamma)
+    with open_rollouts(env, network, params, guidance, settings.num_envs, run.seed) as rollouts:
+        envs = rollouts.game.envs
+        length, rows = _rollout_length(settings, envs.num_envs), envs.num_envs * envs.agents
+        size, iterations = length * envs.num_envs, -(-steps // settings.batch_size)
+        carry = Carry.blank(envs, guidance, network.blank_carry(rows))
+        if (inputs := length * carry.step.inputs.size) > MAX_ROLLOUT:
+            raise GuiderailError(
+                f"`ppo`: one rollout would take {inputs * 4e-9:.1f} GB; lower `num_envs` or "
+                "`num_steps`"
+            )
+        width, saved = size * -(-iterations // POINTS), rollouts.save(carry)
+
+        def collect(progress: Progress, index: int, **limit: int) -> tuple[Rollout, Noise, Any]:
+            nonlocal carry, saved
+            if progress.rollouts is not saved:  # it comes from a checkpoint
+                carry = rollouts.restore(progress.rollouts, carry)
+            random, params = np.random.default_rng([run.seed, index]), progress.learning.params
+            own, order = network.noise(random, length, rows), random.spawn(1)[0]
+            noise = Noise(own, random.random((length, rows, GUIDANCE_NOISE), np.float32))
+            carry, rollout = rollouts.collect(carry, params, noise, index / iterations, **limit)
+            saved = rollouts.save(carry)
+            return jax.tree.map(np.asarray, rollout), noise, order
+
+        def iterate(progress: Progress, index: int) -> tuple[Progress, list[Scalars]]:
+            rollout, noise, random = collect(progress, index)
+            earned, done = rollout.reward.astype(float), rollout.terminated | rollout.truncated
+            unit = progress.unit.after(earned, done | ~rollout.active)
+            reward = earned / (unit.size or 1) + settings.gamma * rollout.bootstrap
+            log_prior = guidance.log_prior(rollout.situations, rollout.active)
+            experience = Experience(
+                Sample(rollout.inputs, rollout.legal, rollout.action, noise.policy, log_prior),
+                np.float32(reward + _checked_shaping(rollout)),
+                done,
+                rollout.active if rollout.taken_over is None else rollout.active & ~rollout.taken_over,
+                (carry.policy, carry.step.inputs),
+            )
+            lr = settings.lr * ramp(1 - index / iterations, settings.lr_decay)
+            weights = ppo.Coefficients(lr, settings.entropy, guidance.kl_weight(index / iterations))
+            order = ppo.permutations(random, length * rows, settings.epochs)
+            learning, diagnostics = update(
+                network, settings, progress.learning, experience, order, weights
+            )
+            episodes, returns = progress.episodes.after(rollout, envs.agents, index * size, width)
+            row = ppo.logged((index + 1) * size, diagnostics)
+            if len(returns):
+                row["train/return"] = float(returns.mean())
+            return Progress(learning, saved, episodes, unit), [row]
+
+        log = EpisodeLog.empty(rows, shaped=rollouts.game.shapes)
+        start = Progress(optimiser.init(params, settings), saved, log, RewardUnit.of(reward_unit))
+        progress, _ = loop.train(run, start, iterate, iterations)
+        taken_over = progress.episodes.taken_over if rollouts.game.takes_over else None
+        # Left out, the episodes that are under way would bias the curve towards short ones.
+        index = iterations
+        while index == iterations or not np.all(carry.step.over):
+            rollout, _, _ = collect(progress, index, episodes=0)
+            episodes, _ = progress.episodes.after(rollout, envs.agents, index * size, width)
+            progress, index = progress._replace(rollouts=saved, episodes=episodes), index + 1
+    table, unit = progress.episodes.table, progress.unit.size
+    return progress.learning.params, learning_curve(table, size * iterations, width, taken_over, unit)
+
+
+def _rollout_length(settings: PpoSettings, num_envs: int) -> int:
+    """A vector environment may bring its own size. An iteration has as many steps all the same."""
+    if settings.batch_size % num_envs:
         raise GuiderailError(
-            f"`ppo`: one rollout would take {inputs * 4e-9:.1f} GB; lower `num_envs` or `num_steps`"
+            f"`environment`: its {num_envs} copies do not divide the {settings.batch_size:,} steps "
+            f"of an iteration. Set `ppo: {{num_envs: {num_envs}}}`, or let its function take "
+            "`num_envs`"
         )
+    return settings.batch_size // num_envs
 
-    def with_new(episodes: curves.Episodes, new: np.ndarray, index: int) -> curves.Episodes:
-        ended = index * size + new[:, 0]
-        timed = np.column_stack([ended - (new[:, 1] - 1) * num_envs, ended, new[:, 2:]])
-        return curves.thinned(np.concatenate([episodes, timed]), width)
 
-    def iterate(carry: Carry, index: int) -> tuple[Carry, list[Scalars]]:
-        nonlocal reached
-        state, bookmark, episodes, unit = carry
-        if bookmark is not reached:
-            collector.go_to(bookmark)
-        random, left = np.random.default_rng([place.seed, index]), 1 - index / iterations
-        noise = actor_critic.draw_noise(architecture, random, settings.num_steps, agents)
-        rollout, last_value, probs, ended, shaping = collector.collect(state.params, noise)
-        earned = np.asarray(rollout.reward, float)
-        unit = unit.after(earned, np.asarray(rollout.done))
-        rollout = rollout._replace(reward=earned / (unit.size or 1) + shaping)
-        log_prior = np.log(np.ones(rollout.legal.shape) if probs is None else probs, dtype="f4")
-        kl_weight = prior.kl_weight * ramp(left, prior.decay) if prior else 0.0
-        lr = settings.lr * ramp(left, settings.lr_decay)
-        state, diagnostics = _update(
-            *(architecture, settings, state, (rollout, last_value, noise, log_prior)),
-            ppo.permutations(random, settings.num_steps * agents, settings.epochs),
-            ppo.Coefficients(lr, settings.entropy, kl_weight),
-        )
-        reached, step = collector.bookmark, (index + 1) * size
-        rows = [ppo.logged(step, diagnostics)]
-        if len(ended):
-            rows.append({"step": step, "train/return": float(ended[:, 2].mean())})
-        return (state, reached, with_new(episodes, ended, index), unit), [*rows]
-
-    params = actor_critic.new_params(architecture, jax.random.key(place.seed), settings.gamma)
-    coached: Any = CoachedEnv(env, coaching, size * iterations) if coaching else env
-    with _collector(coached, num_envs, architecture, place.seed, prior) as collector:
-        none = np.zeros((0, 3 + bool(coaching)))
-        unit = RewardUnit.of(scales.value)
-        start = optimiser.init(params, settings), collector.bookmark, none, unit
-        (state, bookmark, episodes, unit), _ = loop.train(place, start, iterate, iterations)
-        if bookmark is not reached:
-            collector.go_to(bookmark)
-        taken_over = collector.taken_over if coaching and coaching.takes_over else None
-        last = collector.finish(state.params, np.random.default_rng([place.seed, iterations]))
-    episodes = with_new(episodes, last, iterations)
-    curve = curves.learning_curve(episodes, size * iterations, width, taken_over, unit.size)
-    return Policy(architecture, state.params), curve
+def _checked_shaping(rollout: Rollout) -> Array:
+    if rollout.shaping is None:
+        return 0.0
+    for extra in rollout.shaping[~np.isfinite(rollout.shaping)]:
+        raise GuiderailError(f"`mechanism`: its guidance gave a reward of {extra}")
+    return rollout.shaping

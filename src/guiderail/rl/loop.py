@@ -6,8 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from tensorboard.summary import Writer
 
@@ -16,8 +15,9 @@ from guiderail.io.files import empty_folder
 from guiderail.io.progress import NOTICE, report_progress
 from guiderail.rl import checkpoint
 from guiderail.rl.checkpoint import Checkpoint, Scalars
+from guiderail.rl.interfaces import RunContext
 
-__all__ = ["Place", "Scalars", "train"]
+__all__ = ["RunContext", "Scalars", "train"]
 
 State = TypeVar("State")
 
@@ -29,24 +29,8 @@ SAVE_SHARE = 0.02  # of the time that checkpoints may take
 log = logging.getLogger(__name__)
 
 
-class Place(Protocol):
-    """Where one run keeps its files. `guiderail.study.Run` is one."""
-
-    @property
-    def seed(self) -> int:
-        """The run's seed."""
-
-    @property
-    def checkpoints(self) -> Path:
-        """A folder that outlives a kill."""
-
-    @property
-    def events(self) -> Path:
-        """A folder for TensorBoard."""
-
-
 def train(
-    place: Place,
+    run: RunContext,
     state: State,
     iterate: Callable[[State, int], tuple[State, Sequence[Scalars]]],
     iterations: int,
@@ -54,48 +38,48 @@ def train(
     """Run a learner's iterations, from its last checkpoint on. Gives the last state, and all rows.
 
     Args:
-        place: The run.
+        run: The run.
         state: At the start. It is a tree of arrays, with all that the next iteration depends on.
         iterate: Takes the state and the iteration's number. Gives the next state, and rows of
             scalars, each with its `step`. Rows from `ppo.logged` go only to the logs.
         iterations: How many.
     """
     unknown = checkpoint.not_numbers(state)  # a study may use NaN for what it cannot measure
-    first, state, history = checkpoint.load(place.checkpoints, state) or Checkpoint(0, state, [])
+    first, state, history = checkpoint.load(run.checkpoints, state) or Checkpoint(0, state, [])
     if first:
         log.info(
-            "seed %d: resuming at iteration %d of %d", place.seed, first, iterations, extra=NOTICE
+            "seed %d: resuming at iteration %d of %d", run.seed, first, iterations, extra=NOTICE
         )
     started = shown = time.monotonic()
     save_at = started  # the first save measures what one costs
     every = -(-iterations // MAX_DIAGNOSTICS)
     # Events are written afresh: a killed run may have logged steps past its checkpoint.
-    with closing(Writer(str(empty_folder(place.events)))) as events, _held_sigterm() as stop:
+    with closing(Writer(str(empty_folder(run.events)))) as events, _held_sigterm() as stop:
         latest = _record(events, history)
         for done in range(first + 1, iterations + 1):
             state, rows = iterate(state, done - 1)
             rows = [row for row in rows if done % every == 0 or not _is_diagnostic(row)]
             history.extend(rows)
             latest |= _record(events, rows)
-            report_progress(f"seed {place.seed}", done / iterations)
+            report_progress(f"seed {run.seed}", done / iterations)
             now, reached = time.monotonic(), f"iteration {done} of {iterations}"
             due = stop or now >= save_at
             if (due or done == iterations) and checkpoint.not_numbers(state) - unknown:
                 raise GuiderailError(
-                    f"seed {place.seed} diverged by {reached}, and holds NaN. Its "
+                    f"seed {run.seed} diverged by {reached}, and holds NaN. Its "
                     "study gets no verdict without this run; lower the learning rate"
                 )
             if due:
-                checkpoint.save(place.checkpoints, Checkpoint(done, state, history))
+                checkpoint.save(run.checkpoints, Checkpoint(done, state, history))
                 save_at = now + max(MIN_SAVE_SECONDS, (time.monotonic() - now) / SAVE_SHARE)
             if stop:
-                log.info("seed %d: told to stop; saved %s", place.seed, reached, extra=NOTICE)
+                log.info("seed %d: told to stop; saved %s", run.seed, reached, extra=NOTICE)
                 raise Terminated
             if done == first + 1:
                 started = now  # the first iteration compiles, and says nothing of the pace
             if done == iterations or (now > started and now - shown >= PROGRESS_SECONDS):
                 left = (now - started) / max(done - first - 1, 1) * (iterations - done)
-                _show(place.seed, done / iterations, left, latest)
+                _show(run.seed, done / iterations, left, latest)
                 shown = now
     return state, [row for row in history if not _is_diagnostic(row)]
 

@@ -1,152 +1,215 @@
-"""Rollouts in environments that run on the host, which can be taken up again after a kill."""
+"""One step of guided play, and the rollout that repeats it on the host."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
 
-from guiderail.rl import actor_critic
-from guiderail.rl.actor_critic import Architecture
-from guiderail.rl.coaching import CoachedEnv
-from guiderail.rl.interfaces import Env, Prior
+from guiderail.rl.interfaces import (
+    Actor,
+    Array,
+    Context,
+    Envs,
+    Guidance,
+    HostEnvs,
+    State,
+    Step,
+    where,
+)
+
+UNHELPED = 4  # in training, no guide takes over in one episode of so many
+ENDLESS = 2**31 - 1  # as a number of episodes
+GUIDANCE_NOISE = 2  # numbers for each row and step
 
 
-class Bookmark(NamedTuple):
-    """An environment cannot be saved. Its episode's seed and actions bring it back."""
+class Carry(NamedTuple):
+    """All that one step hands to the next."""
 
-    episodes: Int[np.ndarray, "envs"]
-    lengths: Int[np.ndarray, "envs"]
-    choices: np.ndarray  # the actions of one environment after another
-    tallies: np.ndarray | None = None  # of coached ones, as each episode began
+    env: State
+    step: Step
+    policy: State
+    guidance: State
+
+    @classmethod
+    def blank(cls, envs: Envs, guidance: Guidance, policy: State = ()) -> "Carry":
+        state, step = envs.blank()
+        return cls(state, step, policy, guidance.init(step))
+
+
+class Transition(NamedTuple):
+    """What happened in one step. A part that the guidance has no hand in is None."""
+
+    step: Step
+    action: Array  # the policy's own
+    played: Array  # what the guidance made of it
+    taken_over: Array
+    situations: State
+    shaping: Array  # in units of reward
+    next_step: Step
+
+
+class Play:
+    """A batch of environments with guidance in it.
+
+    Args:
+        training: Only in training are episodes cut short, and are some spared all help. Which
+            ones is fixed beforehand, so that they are a fair sample for the learning curve.
+    """
+
+    def __init__(self, envs: Envs, guidance: Guidance, *, training: bool) -> None:
+        self.envs, self.guidance, self._training = envs, guidance, training
+        self.takes_over, self._adjusts = guidance.overrides("act"), guidance.overrides("adjust")
+        self._begins, self.shapes = guidance.overrides("begin"), guidance.overrides("reward")
+        self._cuts = training and guidance.overrides("cuts_short")
+
+    def transition(
+        self, carry: Carry, actor: Actor, progress: Any, noise: Array, episodes: Any = ENDLESS
+    ) -> tuple[Carry, Transition]:
+        """Begin episodes that are due and numbered below `episodes`, and take one step."""
+        env, step = self.envs.restart(carry.env, carry.step, episodes)
+        may_act = step.active
+        if self.takes_over and self._training:
+            may_act = may_act & (step.episode % UNHELPED > 0)
+        state, guided, taken = self.consult(carry.guidance, step, Context(progress, noise, may_act))
+        policy, action = actor(carry.policy, step)
+        return self.advance(Carry(env, step, policy, state), action, guided, taken)
+
+    def consult(self, state: State, step: Step, context: Context) -> tuple[State, Array, Array]:
+        """Before the policy acts: the guidance's state, its actions, and the rows that it takes."""
+        if self._begins and step.may_have(step.first):
+            state = self.guidance.begin(state, step, context)
+        if not self.takes_over:
+            return state, None, None
+        state, action, taken_over = self.guidance.act(state, step, context)
+        return state, action, taken_over & context.may_act
+
+    def advance(
+        self, carry: Carry, action: Array, guided: Array, taken_over: Array
+    ) -> tuple[Carry, Transition]:
+        """Step the environments, given what the policy and the guide chose."""
+        guidance, (env, step, policy, state) = self.guidance, carry
+        situations, shaping = guidance.situations(step), None
+        played = guidance.adjust(state, step, action) if self._adjusts else None
+        if self.takes_over:
+            played = where(taken_over, guided, action if played is None else played)
+        env, next_step = self.envs.step(env, step, action if played is None else played)
+        if self.shapes:
+            state, shaping = guidance.reward(state, step, next_step)
+            shaping = step.xp.where(step.active, shaping, 0.0)
+        if self._cuts:
+            next_step = self.envs.cut(next_step, guidance.cuts_short(state, next_step))
+        transition = Transition(step, action, played, taken_over, situations, shaping, next_step)
+        return Carry(env, next_step, policy, state), transition
+
+
+def play(
+    envs: Envs,
+    actor: Actor,
+    guidance: Guidance | None = None,
+    *,
+    seed: int = 0,
+    episodes: int = ENDLESS,
+    steps: float = np.inf,
+    policy_carry: State = (),
+) -> Iterator[Transition]:
+    """Whole episodes on the host, outside training.
+
+    Args:
+        seed: Of the guidance's chance.
+        episodes: How many.
+        steps: No episode begins once so many have been taken.
+    """
+    game = Play(envs, guidance or Guidance(), training=False)
+    carry, random = Carry.blank(envs, game.guidance, policy_carry), np.random.default_rng([seed, 1])
+    while True:
+        last, shape = episodes if steps > 0 else 0, (len(carry.step.over), GUIDANCE_NOISE)
+        if carry.step.over.all() and carry.step.episode.min() + envs.num_envs >= last:
+            return
+        noise = random.random(shape) if guidance else None
+        carry, transition = game.transition(carry, actor, 0.0, noise, last)
+        steps -= np.count_nonzero(~transition.step.over) / envs.agents
+        yield transition
 
 
 class Rollout(NamedTuple):
-    """Time comes first, and then the agents of one environment after another."""
+    """What a learner keeps of its transitions, with time as the first axis."""
 
-    inputs: Any
-    legal: Any
-    action: Any
-    active: Any  # the learner chose this step's action
-    reward: Any
-    done: Any
-    bootstrap: Any  # where time ran out or a guide took over, the value of what came next
+    inputs: Array
+    legal: Array
+    active: Array
+    episode: Array
+    action: Array
+    played: Array
+    taken_over: Array
+    situations: State
+    reward: Array
+    shaping: Array
+    terminated: Array
+    truncated: Array
+    bootstrap: Array  # where time ran out, the value of what came next
+    over: Array
+    time: Array
+    score: Array
+
+    @classmethod
+    def row(cls, transition: Transition, bootstrap: Array) -> "Rollout":
+        step, action, played, taken_over, situations, shaping, after = transition
+        return cls(
+            *(step.inputs, step.legal, step.active, step.episode),
+            *(action, played, taken_over, situations, after.reward, shaping),
+            *(after.terminated, after.truncated, bootstrap, after.over, after.time, after.score),
+        )
 
 
-class Collected(NamedTuple):
-    rollout: Rollout
-    last_value: Any
-    probs: Float[np.ndarray, "time agents names"] | None  # the prior's
-    # Of those that ended: the place among the rollout's steps, the length, the return and, with a
-    # coach, the sum of its shaping. Those in which a guide might take over are left out.
-    episodes: Float[np.ndarray, "episodes measures"]
-    shaping: Float[np.ndarray, "time agents"] | float = 0.0  # in units of reward
+class Noise(NamedTuple):
+    """All the chance of a rollout, with time as the first axis."""
+
+    policy: Array
+    guidance: Array
 
 
-class Collector:
-    def __init__(
-        self, envs: Sequence[Env], architecture: Architecture, seed: int, prior: Prior | None
-    ) -> None:
-        self._envs, self._seed, self._prior = envs, seed, prior
-        self._architecture, self._net = architecture, actor_critic.compiled(architecture)
-        self._agents = [agent for env in envs for agent in env.agents]
-        self._episodes = list(range(len(envs)))
-        self._actions: list[list[Any]] = [[] for _ in envs]
-        self._coached = [env for env in envs if isinstance(env, CoachedEnv)]
+class HostRollouts:
+    """Steps the batch from Python, with one compiled call of the policy for each step.
+
+    Args:
+        act: From weights, the policy's carry, inputs, legal actions and noise, to carry and action.
+        value: From weights, that carry and inputs.
+    """
+
+    def __init__(self, game: Play, act: Callable[..., Any], value: Callable[..., Array]) -> None:
+        self.game, self._act, self._value = game, act, value
+
+    def collect(
+        self, carry: Carry, params: Any, noise: Noise, progress: float, episodes: int = ENDLESS
+    ) -> tuple[Carry, Rollout]:
+        """As many steps as `noise` has. It stops early if no episode is left to play."""
+        import jax  # `play` does without it
+
+        def actor(noise: Array, policy: State, step: Step) -> tuple[State, Array]:
+            policy, action = self._act(params, policy, step.inputs, step.legal, noise)
+            return policy, np.asarray(action)
+
+        rows, nothing = [], np.zeros(len(carry.step.over), np.float32)
+        for own, guides in zip(*noise, strict=True):
+            carry, transition = self.game.transition(
+                carry, partial(actor, own), progress, guides, episodes
+            )
+            step, bootstrap = carry.step, nothing
+            if step.may_have(step.truncated):
+                value = self._value(params, carry.policy, step.inputs)
+                bootstrap = step.truncated * np.asarray(value)
+            rows.append(Rollout.row(transition, bootstrap))
+            if not episodes and step.over.all():
+                break
+        return carry, jax.tree.map(lambda *steps: np.array(steps), *rows)
 
     @property
-    def bookmark(self) -> Bookmark:
-        actions = np.array([action for own in self._actions for action in own])
-        lengths, began = [*map(len, self._actions)], [e.tally_at_reset for e in self._coached]
-        tallies = np.array(began) if began else None
-        return Bookmark(np.array(self._episodes), np.array(lengths), actions, tallies)
+    def _envs(self) -> HostEnvs:
+        return self.game.envs  # type: ignore[return-value]
 
-    @property
-    def taken_over(self) -> float:
-        """The share of steps so far."""
-        _, steps, taken_over, _ = np.sum([env.tally for env in self._coached], axis=(0, 1))
-        return float(taken_over / steps)
+    def save(self, carry: Carry) -> State:
+        return self._envs.save(carry.env, carry.step), carry.policy, carry.guidance
 
-    def go_to(self, bookmark: Bookmark) -> None:
-        for at, env in enumerate(self._coached):
-            env.tally = np.array(bookmark.tallies[at])  # type: ignore[index]
-        parts = np.split(bookmark.choices, np.cumsum(bookmark.lengths)[:-1])
-        for at, (episode, actions) in enumerate(zip(bookmark.episodes, parts, strict=True)):
-            self._reset(at, int(episode))
-            for action in actions:
-                self._step(at, action)
-                # Only a stochastic environment that ignores its seed can end sooner this time.
-                if self._envs[at].over:
-                    self._reset(at, int(episode))
-                    break
-
-    def _reset(self, at: int, episode: int) -> None:
-        self._episodes[at], self._actions[at] = episode, []
-        self._envs[at].reset("train", self._seed, episode)
-
-    def _step(self, at: int, choices: Any) -> None:
-        self._actions[at].append(choices)
-        self._envs[at].step(choices)
-
-    def _by_env(self, actions: np.ndarray) -> Any:
-        split = actions.reshape(len(self._envs), -1, *actions.shape[1:])
-        return split if self._coached or self._architecture.points else split.tolist()  # quicker
-
-    def _values(self, params: Any) -> np.ndarray:
-        return np.asarray(self._net.value(params, np.array([a.inputs for a in self._agents])))
-
-    def _ended(self, at: int, time: int) -> list[tuple[float, ...]]:
-        env = self._envs[at]
-        row = time * len(self._envs) + at, env.steps, env.episode_return
-        if not self._coached:
-            return [row]
-        coached = self._coached[at]
-        return [] if coached.helped else [(*row, coached.shaping_return)]
-
-    def _table(self, episodes: list[tuple[float, ...]]) -> np.ndarray:
-        return np.array(episodes, float).reshape(-1, 3 + bool(self._coached))
-
-    def collect(self, params: Any, noise: np.ndarray) -> Collected:
-        """As many steps as `noise` has rows."""
-        envs, agents, prior = self._envs, self._agents, self._prior
-        rows, probs, episodes, flat = [], [], [], np.ones(self._architecture.names)
-        shaping = np.zeros(noise.shape[:2])
-        for time, drawn in enumerate(noise):
-            seen = np.array([a.inputs for a in agents]), np.array([a.legal for a in agents])
-            actions = np.asarray(self._net.choose(params, *seen, drawn))
-            active = [agent.active and not agent.taken_over for agent in agents]
-            if prior:
-                probs.append(
-                    [prior.probs(a.observation, a.info) if a.active else flat for a in agents]
-                )
-            for at, choices in enumerate(self._by_env(actions)):
-                self._step(at, choices)
-            if self._coached:
-                shaping[time] = [extra for env in self._coached for extra in env.shaping]
-            # A hand-over is cut like a time limit, or the learner would be paid to get stuck.
-            late = np.array([a.truncated or a.taken_over for a in agents], np.float32)
-            done = [not a.active or a.taken_over or a.life_lost for a in agents]
-            outcome = [a.reward for a in agents], done
-            bootstrap = late * self._values(params) if np.count_nonzero(late) else late
-            rows.append((*seen, actions, active, *outcome, bootstrap))
-            for at, env in enumerate(envs):
-                if env.over:
-                    episodes += self._ended(at, time)
-                    self._reset(at, self._episodes[at] + len(envs))
-        rollout = Rollout(*map(np.array, zip(*rows, strict=True)))
-        priors = np.array(probs) if prior else None
-        return Collected(rollout, self._values(params), priors, self._table(episodes), shaping)
-
-    def finish(self, params: Any, random: np.random.Generator) -> np.ndarray:
-        """Plays out the episodes that are under way. Gives them as `collect` does."""
-        envs, episodes, time = self._envs, [], 0
-        playing = [at for at, env in enumerate(envs) if env.steps]
-        while playing:
-            noise = actor_critic.draw_noise(self._architecture, random, len(self._agents))
-            choices = self._by_env(self._net.act(params, self._agents, noise))
-            for at in playing:
-                envs[at].step(choices[at])
-                if envs[at].over:
-                    episodes += self._ended(at, time)
-            playing, time = [at for at in playing if not envs[at].over], time + 1
-        return self._table(episodes)
+    def restore(self, saved: State, like: Carry) -> Carry:
+        return Carry(*self._envs.restore(saved[0]), *saved[1:])

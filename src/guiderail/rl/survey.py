@@ -1,13 +1,15 @@
 """The scales of a network's inputs and values, from what is really seen. Bounds are often loose."""
 
+from collections import defaultdict
 from math import prod
+from typing import Protocol
 
 import numpy as np
 from jaxtyping import Float
 
-from guiderail.rl.interfaces import Env
 from guiderail.rl.outliers import usual_range, winsorised
 from guiderail.rl.reward_unit import HEADROOM, typical_return
+from guiderail.rl.rollout import Transition
 from guiderail.rl.settings import ImageScales, Scales, TextScales
 
 MAX_CODE = 31  # an image whose values are whole and no larger holds kinds of cell, not brightness
@@ -38,32 +40,34 @@ class _Spread:
         }
 
 
+class InputLayout(Protocol):
+    """Inputs are plain numbers, then images, then texts."""
+
+    numbers: int
+    images: list[tuple[int, int, int]]
+    texts: int
+
+
 class Survey:
-    """Measures `Scales` while an environment is played. No one outlier changes them.
+    """Measures `Scales` while an environment is played. No one outlier changes them."""
 
-    Args:
-        env: A `guiderail.envs.CheckedEnv`.
-    """
-
-    def __init__(self, env: Env) -> None:
-        self._env, self._encoder = env, env.encoder
-        self._ends_of_parts = np.cumsum([env.encoder.numbers, *map(prod, env.encoder.images)])
+    def __init__(self, layout: InputLayout, agents: int) -> None:
+        self._encoder, self._agents = layout, agents
+        self._ends_of_parts = np.cumsum([layout.numbers, *map(prod, layout.images)])
         self._rows, self._seen, self._random = list[np.ndarray](), 0, np.random.default_rng(0)
         self._texts = set[tuple[float, ...]]()
-        self._rewards: list[list[float]] = [[]]  # of each episode
+        self._rewards = defaultdict[int, list[float]](list)  # of each episode
         self._ends = 0
 
-    def look(self) -> None:
-        """Call it after each reset and each step."""
-        env = self._env
-        for agent in env.agents:
-            if agent.active:
-                self._keep(agent.inputs)
-        if env.steps:
-            self._rewards[-1].append(sum(agent.reward for agent in env.agents) / len(env.agents))
-        else:
-            self._rewards.append([])
-        self._ends += env.over and not any(agent.truncated for agent in env.agents)
+    def add(self, transition: Transition) -> None:
+        step, after, agents = transition.step, transition.next_step, self._agents
+        for inputs in step.inputs[step.active]:
+            self._keep(inputs)
+        for row in range(0, len(step.over), agents):
+            if not step.over[row]:
+                team = slice(row, row + agents)
+                self._rewards[step.episode[row]].append(sum(after.reward[team].tolist()) / agents)
+                self._ends += bool(after.over[row] and not after.truncated[team].any())
 
     def _keep(self, inputs: np.ndarray) -> None:
         """Every text, and a reservoir sample of the rest."""
@@ -79,7 +83,8 @@ class Survey:
     def scales(self) -> Scales:
         """From all that it has seen."""
         numbers, *images, _ = np.split(np.array(self._rows), self._ends_of_parts, axis=1)
-        rewards, unit = np.concatenate(self._rewards), typical_return(self._rewards)
+        episodes = list(self._rewards.values())
+        rewards, unit = np.concatenate(episodes), typical_return(episodes)
         return Scales(
             **_Spread(numbers[:, None]).scales(),
             value=unit,

@@ -9,7 +9,7 @@ from guiderail.errors import GuiderailError
 from guiderail.studies.say_select.guidance import stage as guides
 from guiderail.studies.say_select.guidance.prior_file import read_prior, write_prior
 from guiderail.studies.say_select.learning.stage import prior_bonus
-from guiderail.studies.say_select.settings import Control, Shaping
+from guiderail.studies.say_select.settings import Control, PriorSmoothing
 
 CERTAIN = np.eye(6)[1:]
 
@@ -46,10 +46,10 @@ def test_equal_answers_are_alike_and_never_right(tmp_path):
 
 
 def test_a_certain_guide_pulls_by_less_than_a_bad_ball_costs():
-    shaping = Shaping(temperature=1, floor=0.05)
+    shaping = PriorSmoothing(temperature=1, floor=0.05)
     assert np.ptp(prior_bonus(CERTAIN, shaping, 0.25)) == pytest.approx(0.25 * np.log(20))
     assert np.ptp(prior_bonus(1 + 9 * CERTAIN, shaping, 0.25)) == pytest.approx(0.25 * np.log(10))
-    warm = Shaping(temperature=2, floor=0.05)
+    warm = PriorSmoothing(temperature=2, floor=0.05)
     assert np.ptp(prior_bonus(1 + 8 * CERTAIN, warm, 1)) == pytest.approx(np.log(3))
 
 

@@ -10,12 +10,12 @@ import pandas as pd
 
 from bandit_study.settings import Evaluation, Training
 from bandit_study.shop import BUYS, TOOLS
-from guiderail.guidance import Shaping
+from guiderail.guidance import PriorSmoothing
 from guiderail.io import labelled, read_arrays, read_table, write_arrays, write_table
 from guiderail.rl import PpoSettings, loop, optimiser, ppo
 from guiderail.study import Job, Run, evaluate_each_seed, folder_for
 
-SHAPING = Shaping(temperature=1, floor=0.05)
+SHAPING = PriorSmoothing(temperature=1, floor=0.05)
 
 
 @partial(jax.jit, static_argnums=0)

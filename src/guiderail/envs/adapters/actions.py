@@ -1,9 +1,11 @@
 """What the user's names stand for in an action space."""
 
 from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gymnasium import Space
@@ -17,53 +19,62 @@ from guiderail.errors import GuiderailError
 MAX_UNNAMED = 4096  # actions
 
 
-class Actions(NamedTuple):
+@dataclass(frozen=True)
+class Actions:
     """A policy chooses one of the named actions or, where they are continuous, any point."""
 
     space: Space[Any]
-    named: list[Any]  # as the environment takes them
+    named: np.ndarray  # as the environment takes them
     # Of continuous actions. A policy's point p is the action `middle + p * reach`.
     middle: Float[np.ndarray, "size"] | None = None
     reach: Float[np.ndarray, "size"] | None = None
 
-    @property
+    @cached_property
     def points(self) -> Float[np.ndarray, "names size"] | None:
         """The prototypes as a policy's points, if its actions are continuous."""
         if self.middle is None:
             return None
         return np.array([(a.ravel() - self.middle) / self.reach for a in self.named], np.float32)
 
-    @property
+    @cached_property
     def places(self) -> list[int]:
         """Of the named actions in a mask over a Discrete space."""
         assert isinstance(self.space, Discrete)
         return [int(action - self.space.start) for action in self.named]
 
-    def for_environment(self, choice: np.ndarray) -> Any:
-        """Always a new array, since an environment may edit the one that it is given."""
-        if self.reach is not None:
-            return self._point(choice)
-        action = self.named[int(choice)]
-        return action if isinstance(action, int) else action.copy()
-
-    def for_jit(self, choice: Any) -> Any:
-        import jax.numpy as jnp
-
-        return jnp.asarray(self.named)[choice] if self.reach is None else self._point(choice)
-
-    def _point(self, choice: Any) -> Any:
-        space = self.space
+    def for_environments(self, choices: Any) -> Any:
+        """A batch of a policy's choices, as a new array of the environment's actions."""
+        space, xp = self.space, choices.__array_namespace__()
+        if self.reach is None:
+            return xp.asarray(self.named)[choices]
         assert isinstance(space, Box)
-        action = (choice * self.reach + self.middle).reshape(space.shape)
-        return action.clip(space.low, space.high).astype(space.dtype)
+        actions = (choices * self.reach + self.middle).reshape(-1, *space.shape)
+        return actions.clip(space.low, space.high).astype(space.dtype)
+
+    def named_choices(self, places: Any) -> Any:
+        """The named actions at some places, as a policy's choices."""
+        if self.points is None:
+            return places
+        return places.__array_namespace__().asarray(self.points)[places]
+
+    def random_choice(self, legal: np.ndarray, random: np.random.Generator, named: bool) -> Any:
+        """For one agent. Unless `named`, a continuous action is anywhere in its range."""
+        if self.points is not None and not named:
+            return random.uniform(-1, 1, self.points.shape[1])
+        places = np.flatnonzero(legal)
+        return self.named_choices(places[random.integers(len(places))])
 
     @property
     def trainer_space(self) -> Space[Any]:
         """What a user's own trainer chooses from."""
         return Discrete(len(self.named)) if self.reach is None else deepcopy(self.space)
 
+    def as_choice(self, action: Any) -> Any:
+        """An action of `trainer_space` as a policy's choice, unchecked."""
+        return action.reshape(()) if self.reach is None else (action.ravel() - self.middle) / self.reach
+
     def from_trainer(self, action: Any, key: str = "trainer") -> np.ndarray:
-        """As a policy's choice."""
+        """As `as_choice`, with a check."""
         size, count = 1 if self.reach is None else len(self.reach), len(self.named)
         try:
             given = np.asarray(action, float).reshape(size)
@@ -72,7 +83,7 @@ class Actions(NamedTuple):
         if self.reach is None and given[0] in range(count):
             return np.array(int(given[0]))
         if self.reach is not None and np.isfinite(given).all():
-            return np.asarray((given - self.middle) / self.reach)
+            return np.asarray(self.as_choice(given))
         raise GuiderailError(f"`{key}`: its action {brief(action)} is not in {self.trainer_space}")
 
 
@@ -90,7 +101,7 @@ def with_names(spec: EnvSpec, space: Space[Any]) -> EnvSpec:
         counts = np.broadcast_to(sizes, space.shape or ()).ravel()
         if prod(counts.tolist()) > MAX_UNNAMED:
             raise GuiderailError(
-                f"`actions`: {spec.environment} has over {MAX_UNNAMED:,}; name those that matter"
+                f"`actions`: {spec.title} has over {MAX_UNNAMED:,}; name those that matter"
             )
         every = np.array([*product(*map(range, counts))]) + np.ravel(getattr(space, "start", 0))
         named = {f"action {' '.join(map(str, action))}": action for action in every}
@@ -105,7 +116,8 @@ def actions_in(space: Space[Any], spec: EnvSpec) -> Actions:
         )
     if spec.prototypes is None:
         return Actions(space, _numbered(space, spec))
-    named = [_prototype(space, *pair) for pair in zip(spec.actions, spec.prototypes, strict=True)]
+    pairs = zip(spec.actions, spec.prototypes, strict=True)
+    named = np.array([_prototype(space, *pair) for pair in pairs])
     if not (isinstance(space, Box) and space.dtype and space.dtype.kind == "f"):
         return Actions(space, named)
     spanned = np.array(named, float)
@@ -114,7 +126,7 @@ def actions_in(space: Space[Any], spec: EnvSpec) -> Actions:
     return Actions(space, named, (low + high) / 2, np.where(high > low, (high - low) / 2, 1))
 
 
-def _numbered(space: Space[Any], spec: EnvSpec) -> list[int]:
+def _numbered(space: Space[Any], spec: EnvSpec) -> np.ndarray:
     if not isinstance(space, Discrete):
         kind = "continuous" if isinstance(space, Box) else "not a single choice"
         space.seed(0)
@@ -123,15 +135,15 @@ def _numbered(space: Space[Any], spec: EnvSpec) -> list[int]:
             for n in spec.actions[:2]
         )
         raise GuiderailError(
-            f"`actions`: those of {spec.environment} are {kind} ({brief(space)}), so each name "
+            f"`actions`: those of {spec.title} are {kind} ({brief(space)}), so each name "
             f"needs a prototype, as in `actions: {{{example}}}`"
         )
     if len(spec.actions) != space.n:
         raise GuiderailError(
-            f"`actions`: there are {len(spec.actions)} names, but {spec.environment} has "
+            f"`actions`: there are {len(spec.actions)} names, but {spec.title} has "
             f"{space.n} actions; name each one, in the order of their numbers"
         )
-    return list(range(space.start, space.start + space.n))
+    return np.arange(space.start, space.start + space.n)
 
 
 def _prototype(space: Space[Any], name: str, value: Any) -> Any:
@@ -144,4 +156,4 @@ def _prototype(space: Space[Any], name: str, value: Any) -> Any:
         raise GuiderailError(
             f"`actions`: '{name}' is {brief(value)}, which is not in {brief(space)}"
         )
-    return int(action) if isinstance(space, Discrete) else action
+    return action

@@ -1,12 +1,11 @@
-"""Gymnasium's and PettingZoo's interfaces as one, with an entry for each agent."""
+"""One environment of Gymnasium's or PettingZoo's, with a result for each of its agents."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
-from typing import Any, Protocol
+from typing import Any
 
 import gymnasium
 from gymnasium import Space
-from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
 from guiderail.envs.adapters.limits import has_time_limit, layers, lift_time_limits
 from guiderail.envs.adapters.score import Game
@@ -16,39 +15,40 @@ from guiderail.errors import GuiderailError
 
 MASK = "action_mask"
 MAX_AGENTS = 1000
+STEP = "observation", "reward", "terminated", "truncated", "info"
 
 # An observation, a reward, whether it terminated or was truncated, and the info. None is absence.
 Result = tuple[Any, Any, Any, Any, Mapping[str, Any]] | None
 
 
-class Driver(Protocol):
-    env: Any  # without its wrappers
-    backend: str
-    agents: int
-    observation_space: Space[Any]
-    action_space: Space[Any]
-    has_time_limit: bool
-    score: float | None  # of this episode so far, if a wrapper records one
-    life_lost: bool  # in the last step, and the game goes on
-
-    def reset(self, seed: int) -> Sequence[Result]: ...
-
-    def step(self, actions: Sequence[Any]) -> Sequence[Result]: ...
-
-    def close(self) -> None: ...
-
-
-def _parts(subject: str, given: Any, *names: str) -> Any:
+def parts_of(subject: str, given: Any, *names: str) -> Any:
     """What `reset` or `step` gave, whose last part is the info."""
-    whole = isinstance(given, (tuple, list)) and len(given) == len(names)
-    if not (whole and isinstance(given[-1], (dict, Mapping))):  # a dict is recognised sooner
+    whole = isinstance(given, tuple | list) and len(given) == len(names)
+    if not (whole and isinstance(given[-1], Mapping)):
         raise GuiderailError(f"{subject} should return ({', '.join(names)}), not {brief(given)}")
     return given
 
 
-class _Base:
-    score: float | None = None
-    life_lost = False
+def refuse_running_statistics(subject: str, wrappers: Iterable[Any]) -> None:
+    names = [type(layer).__name__ for layer in wrappers]
+    if names := [name for name in names if name in ("NormalizeObservation", "NormalizeReward")]:
+        raise GuiderailError(
+            f"{subject} it is wrapped in {' and '.join(names)}, whose running statistics would "
+            "differ from copy to copy, and start afresh in the test. Leave such wrappers out: "
+            "guiderail scales inputs and rewards itself"
+        )
+
+
+class Driver:
+    """One environment. Its `env` is that without its wrappers."""
+
+    backend: str
+    agents: int
+    observation_space: Space[Any]
+    action_space: Space[Any]
+    keeps_score = False
+    score: float | None = None  # of this episode so far, if a wrapper records one
+    life_lost = False  # in the last step, and the game goes on
 
     def __init__(self, env: Any, subject: str, spec: EnvSpec) -> None:
         self._env, self.env, self._subject = env, env.unwrapped, subject
@@ -59,32 +59,34 @@ class _Base:
         given = called(self._resets, self._env.reset, seed=seed)
         if self._limit:
             lift_time_limits(self._env, self._limit)
-        return _parts(self._resets, given, "observation", "info")
+        return parts_of(self._resets, given, "observation", "info")
 
     def _step(self, action: Any) -> Any:
         given = called(self._steps, self._env.step, action)
-        names = "observation", "reward", "terminated", "truncated", "info"
-        return _parts(self._steps, given, *names)
+        if type(given) is tuple and len(given) == len(STEP) and type(given[-1]) is dict:
+            return given  # the usual case, which is on every step's path
+        return parts_of(self._steps, given, *STEP)
+
+    def reset(self, seed: int) -> list[Result]:
+        raise NotImplementedError
+
+    def step(self, actions: Sequence[Any]) -> list[Result]:
+        raise NotImplementedError
 
     def close(self) -> None:
         self._env.close()
 
 
-class GymnasiumDriver(_Base):
+class GymnasiumDriver(Driver):
     """Where a wrapper ends an episode at each lost life, an episode here is the whole game."""
 
     backend, agents = "gymnasium", 1
 
     def __init__(self, env: gymnasium.Env[Any, Any], subject: str, spec: EnvSpec) -> None:
         super().__init__(env, subject, spec)
-        kinds = NormalizeObservation | NormalizeReward
-        if names := [type(layer).__name__ for layer in layers(env) if isinstance(layer, kinds)]:
-            raise GuiderailError(
-                f"{subject} it is wrapped in {' and '.join(names)}, whose running statistics would "
-                "differ from copy to copy, and start afresh in the test. Leave such wrappers out: "
-                "guiderail scales inputs and rewards itself"
-            )
+        refuse_running_statistics(subject, layers(env))
         self._game = Game.inside(env)
+        self.keeps_score = self._game is not None
         self.observation_space, self.action_space = (
             called(f"{subject} {name}", getattr, env, name)
             for name in ("observation_space", "action_space")
@@ -129,7 +131,7 @@ class GymnasiumDriver(_Base):
         return {**info, MASK: called(f"{self._subject} action_masks", self._masks)}
 
 
-class ParallelDriver(_Base):
+class ParallelDriver(Driver):
     """Each agent's info also has its name, as `agent`."""
 
     backend = "pettingzoo"

@@ -5,22 +5,21 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
-from jaxtyping import Bool
 
-from guiderail.envs.adapters.reader import Info, as_truth, of_observations
+from guiderail.envs.adapters.inputs import GOALS, is_vector
+from guiderail.envs.adapters.reader import as_truth, of_observations
+from guiderail.envs.adapters.spec import Code
 from guiderail.errors import GuiderailError
-
-KEY = "goals"
-VECTORS = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
+from guiderail.rl.interfaces import Array, Step
 
 
 class Goals:
     """A vector gains a flag for each goal. Any other observation gains the key `goals`."""
 
-    def __init__(self, tests: Mapping[str, str], space: Space[Any]) -> None:
-        self._tests = [of_observations(KEY, name, as_truth) for name in tests.values()]
+    def __init__(self, tests: Mapping[str, Code], space: Space[Any]) -> None:
+        self._tests = [of_observations(GOALS, test, as_truth) for test in tests.values()]
         self._own, flags = space, spaces.Box(0, 1, (len(tests),))
-        self._vector = isinstance(space, VECTORS) and len(space.shape or ()) <= 1
+        self._vector = is_vector(space)
         self.space: Space[Any]
         if self._vector:
             flat: Any = spaces.flatten_space(space)
@@ -28,17 +27,20 @@ class Goals:
             self.space = spaces.Box(low.astype(np.float32), high.astype(np.float32))
         else:
             parts = dict(space) if isinstance(space, spaces.Dict) else {"observation": space}
-            if KEY in parts:
-                raise GuiderailError(f"`goals`: the observation already has a key '{KEY}'")
-            self.space = spaces.Dict(parts | {KEY: flags})
+            if GOALS in parts:
+                raise GuiderailError(f"`goals`: the observation already has a key '{GOALS}'")
+            self.space = spaces.Dict(parts | {GOALS: flags})
 
-    def holding(self, observation: Any, info: Info) -> Bool[np.ndarray, " goals"]:
-        return np.array([test(observation, info) for test in self._tests])
+    def holding(self, step: Step, rows: Array) -> Array:
+        """Which tests are true in these rows."""
+        none = [False] * len(self._tests)
+        return step.map(lambda *seen: [test(*seen) for test in self._tests], rows, none)
 
-    def shown(self, observation: Any, achieved: Bool[np.ndarray, " goals"]) -> Any:
+    def shown(self, observation: Any, achieved: np.ndarray) -> Any:
+        """One observation, as a user's own learner gets it."""
         flags = achieved.astype(np.float32)
         if self._vector:
             flat: Any = spaces.flatten(self._own, observation)
             return np.concatenate([flat, flags], dtype=np.float32)
         parts = observation if isinstance(self._own, spaces.Dict) else {"observation": observation}
-        return {**parts, KEY: flags}
+        return {**parts, GOALS: flags}

@@ -1,4 +1,4 @@
-"""An observation as one vector for the network: plain numbers, then images, then words."""
+"""Observations as rows of inputs for the network: plain numbers, then images, then words."""
 
 import re
 import zlib
@@ -19,6 +19,7 @@ MAX_INPUTS = 100_000
 MAX_WORDS = 64  # of a text
 MAX_SIDE = 128  # pixels; a larger image is shrunk
 MIN_SIDE = {2: 16, 3: 3, 4: 3}  # of an image, by its axes; a small matrix is rarely a picture
+GOALS = "goals"  # the key under which an observation shows those that are achieved
 WORD = re.compile(r"\w+|[^\w\s]")
 
 
@@ -37,6 +38,11 @@ def leaves(space: Space[Any], *path: str | int) -> Iterator[Leaf]:
         yield from (leaf for at, part in enumerate(space) for leaf in leaves(part, *path, at))
     else:
         yield Leaf(path, space)
+
+
+def is_vector(space: Space[Any]) -> bool:
+    kinds = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
+    return isinstance(space, kinds) and len(space.shape or ()) <= 1
 
 
 def is_text(space: Space[Any]) -> bool:
@@ -69,16 +75,16 @@ class Image:
         height, width, *channels = (self.leaf.space.shape[at] for at in self.axes)
         return -(-height // self.factor), -(-width // self.factor), prod(channels)
 
-    def pixels(self, observation: Any, xp: Any) -> Any:
-        given = xp.asarray(self.leaf.of(observation))
-        if given.shape != self.leaf.space.shape:
+    def pixels(self, given: Any) -> Any:
+        if given.shape[1:] != self.leaf.space.shape:
             raise ValueError
-        image, factor = given.transpose(self.axes).astype(np.float32), self.factor
-        for _ in range(2 * (factor > 1)):  # the mean of each block, one axis at a time
-            padding = [(0, -len(image) % factor)] + [(0, 0)] * (image.ndim - 1)
-            image = xp.pad(image, padding, "edge")
-            image = image.reshape(-1, factor, *image.shape[1:]).mean(axis=1).swapaxes(0, 1)
-        return image.ravel()
+        images, factor = given.transpose(0, *(1 + at for at in self.axes)), self.factor
+        for _ in range(2 if factor > 1 else 0):  # the mean of each block, one axis at a time
+            padding = [(0, 0), (0, -images.shape[1] % factor)] + [(0, 0)] * (images.ndim - 2)
+            images = given.__array_namespace__().pad(images, padding, "edge")
+            blocks = images.reshape(len(images), -1, factor, *images.shape[2:])
+            images = blocks.mean(axis=2, dtype=np.float32).swapaxes(1, 2)
+        return images.reshape(len(images), -1)
 
 
 @lru_cache(maxsize=4096)
@@ -88,26 +94,35 @@ def _words(text: str) -> np.ndarray:
     return np.array([*found, *[0] * MAX_WORDS][:MAX_WORDS], np.float32)
 
 
-def _numbers(space: Any, value: Any, xp: Any) -> Any:
-    """As `gymnasium.spaces.flatten`, which cannot be jitted, and takes a negative index."""
+def _numbers(space: Any, values: Any, xp: Any) -> Any:
+    """As `gymnasium.spaces.flatten`, which takes no batch, cannot be jitted, and allows -1."""
     if isinstance(space, spaces.Box | spaces.MultiBinary):
-        return xp.asarray(value, np.float32).reshape(prod(space.shape))
-    if isinstance(space, spaces.Discrete):
-        hot = np.arange(space.n) == xp.asarray(value).reshape(()) - space.start
-        if xp is np and not np.count_nonzero(hot):
-            raise ValueError
-        return hot
-    if isinstance(space, spaces.MultiDiscrete):
-        choices = xp.asarray(value).reshape(space.nvec.size) - space.start.ravel()
-        hots = [np.arange(n) == choices[at] for at, n in enumerate(space.nvec.ravel())]
-        if xp is np and not all(map(np.any, hots)):
-            raise ValueError
-        return xp.concatenate(hots)
-    return spaces.flatten(space, value)
+        return xp.array(values, np.float32).reshape(len(values), prod(space.shape))
+    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return np.array([spaces.flatten(space, value) for value in values])
+    column, wanted = _one_hot_layout(*(tuple(np.ravel(part).tolist()) for part in _counts(space)))
+    choices = xp.asarray(values).reshape(len(values), column[-1] + 1)
+    hot = choices[:, column] == wanted
+    if xp is np and np.count_nonzero(hot) != choices.size:
+        raise ValueError
+    return hot
+
+
+def _counts(space: Any) -> tuple[Any, Any]:
+    return space.n if isinstance(space, spaces.Discrete) else space.nvec, space.start
+
+
+@lru_cache(maxsize=64)
+def _one_hot_layout(counts: tuple[int, ...], starts: tuple[int, ...]) -> tuple[Any, Any]:
+    """For each input, which choice it belongs to, and the value that turns it on."""
+    values = [np.arange(start, start + count) for start, count in zip(starts, counts, strict=True)]
+    return np.repeat(np.arange(len(counts)), counts), np.concatenate(values)
 
 
 class Encoder:
-    def __init__(self, space: Space[Any], flatten: bool) -> None:
+    """With `goals`, a flag for each joins the plain numbers, where `Goals.shown` would put it."""
+
+    def __init__(self, space: Space[Any], flatten: bool, goals: int = 0) -> None:
         self._numbers, self._images, self._texts = list[Leaf](), list[Image](), list[Leaf]()
         for leaf in leaves(space):
             if not flatten and is_text(leaf.space):
@@ -116,24 +131,30 @@ class Encoder:
                 self._images.append(Image(leaf, axes))
             else:
                 self._numbers.append(leaf)
-        self.numbers = sum(_size(leaf.space) for leaf in self._numbers)
+        self.numbers = sum(_size(leaf.space) for leaf in self._numbers) + goals
+        self._before_goals = int(is_vector(space))
+        if isinstance(space, spaces.Dict):
+            self._before_goals = sum(str(leaf.path[0]) < GOALS for leaf in self._numbers)
         self.images, self.texts = [image.shape for image in self._images], len(self._texts)
         self.size = self.numbers + sum(map(prod, self.images)) + self.texts * MAX_WORDS
-        self._plain = isinstance(space, spaces.Box) and self.numbers == self.size
         if not 0 < self.size <= MAX_INPUTS:
             raise GuiderailError(
                 f"`environment`: its observations are {brief(space)}, which make {self.size:,} "
                 f"inputs; wrap it so that they make 1 to {MAX_INPUTS:,}"
             )
 
-    def __call__(self, observation: Any, xp: Any = np) -> Any:
-        """`xp` is NumPy, or `jax.numpy`."""
-        if self._plain:
-            return xp.array(observation, np.float32).reshape(self.size)
-        parts = [_numbers(leaf.space, leaf.of(observation), xp) for leaf in self._numbers]
-        parts += [image.pixels(observation, xp) for image in self._images]
-        parts += [_words(leaf.of(observation)) for leaf in self._texts]
-        return xp.concatenate(parts, dtype=np.float32)
+    def __call__(self, obs: Any, achieved: Any = None, xp: Any = np) -> Any:
+        """With NumPy, `obs` is a list. With `jax.numpy`, it is a tree whose arrays have rows."""
+
+        def values(leaf: Leaf) -> Any:
+            return [*map(leaf.of, obs)] if xp is np and leaf.path else leaf.of(obs)
+
+        parts = [_numbers(leaf.space, values(leaf), xp) for leaf in self._numbers]
+        if achieved is not None:
+            parts.insert(self._before_goals, achieved)
+        parts += [image.pixels(xp.asarray(values(image.leaf))) for image in self._images]
+        parts += [np.array([*map(_words, values(leaf))]) for leaf in self._texts]
+        return xp.concatenate(parts, axis=1, dtype=np.float32)
 
 
 def _size(space: Space[Any]) -> int:

@@ -11,7 +11,7 @@ from gymnasium.wrappers import TimeLimit
 def layers(env: Any) -> Iterator[Any]:
     """A Gymnasium environment's wrappers from the outside in, and then the environment itself."""
     yield env
-    if isinstance(env, gymnasium.Wrapper):
+    if isinstance(env, gymnasium.Wrapper | gymnasium.vector.VectorWrapper):
         yield from layers(env.env)
 
 

@@ -1,6 +1,5 @@
 """Environments in JAX, ours and gymnax's, as two pure functions with a row for each agent."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,43 +10,47 @@ import numpy as np
 from gymnasium import Space, spaces
 from jaxtyping import Array
 
-from guiderail.envs.adapters.drivers import MASK, Result
-from guiderail.envs.adapters.user_code import called
 from guiderail.envs.core import JaxEnv, State
 from guiderail.errors import GuiderailError
 
 
-class Step(NamedTuple):
+class Timestep(NamedTuple):
     """All but the state have a row for each agent."""
 
     state: Any
-    observation: Any
+    obs: Any
     reward: Array
     terminated: Array
     truncated: Array
     mask: Array | None
 
 
-def _of_one_agent(state: Any, *parts: Any) -> Step:
-    return Step(state, *jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], parts))
+def _timestep(state: Any, obs: Any, reward: Any, *flags: Any) -> Timestep:
+    """The flags are `terminated`, `truncated` and any mask."""
+    flags = jax.tree.map(lambda flag: jnp.asarray(flag).astype(bool), flags)
+    return Timestep(state, obs, jnp.asarray(reward).astype(jnp.float32), *flags)
+
+
+def _of_one_agent(state: Any, *parts: Any) -> Timestep:
+    return _timestep(state, *jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], parts))
 
 
 class Ours:
     """Players who take turns are one agent, which is paid the mean of their rewards."""
 
-    has_time_limit = False
+    backend, has_time_limit = "jax", False
 
     def __init__(self, env: JaxEnv) -> None:
         self._env, self.agents = env, len(env.agents) if env.simultaneous else 1
         self.observation_space, self.action_space = env.observation_space(), env.action_space()
 
-    def init(self, key: Array) -> Step:
+    def init(self, key: Array) -> Timestep:
         return self._seen(self._env.init(key))
 
-    def step(self, state: State, actions: Array) -> Step:
+    def step(self, state: State, actions: Array) -> Timestep:
         return self._seen(self._env.step(state, actions if self._env.simultaneous else actions[0]))
 
-    def _seen(self, state: State) -> Step:
+    def _seen(self, state: State) -> Timestep:
         env = self._env
         mask = state.legal_action_mask if isinstance(self.action_space, spaces.Discrete) else None
         if not env.simultaneous:
@@ -55,7 +58,15 @@ class Ours:
             return _of_one_agent(state, env.observe(state), state.rewards.mean(), *ends, mask)
         observations = jax.vmap(partial(env.observe, state))(jnp.arange(self.agents))
         ends = env.finished(state), jnp.full(self.agents, state.truncated)
-        return Step(state, observations, state.rewards, *ends, mask)
+        return _timestep(state, observations, state.rewards, *ends, mask)
+
+    def check(self, states: State, subject: str) -> None:
+        """On the host, after a step of a batch."""
+        if not self._env.simultaneous and np.ptp(np.asarray(states.rewards), axis=1).any():
+            raise GuiderailError(
+                f"{subject} its players take turns and are paid differently, but one shared "
+                "policy can only play a game in which they cooperate"
+            )
 
 
 def _as_gymnasium(space: Any) -> Space[Any]:
@@ -95,7 +106,7 @@ def _without_autoreset(env: Any) -> Any:
 class Gymnax:
     """Before version 1, gymnax does not tell its own time limit from the end of the task."""
 
-    agents = 1
+    backend, agents = "jax", 1
 
     def __init__(self, env: Any, params: Any, limit: int | None) -> None:
         self.has_time_limit = hasattr(params, "max_steps_in_episode")
@@ -108,14 +119,16 @@ class Gymnax:
         self.observation_space = _as_gymnasium(env.observation_space(params))
         self.action_space = _as_gymnasium(env.action_space(params))
 
-    def init(self, key: Array) -> Step:
+    def init(self, key: Array) -> Timestep:
         key, own = jax.random.split(key)
         observation, state = self._env.reset(own, self._params)
-        return _of_one_agent((key, state), observation, 0.0, False, False, None)
+        return _of_one_agent((key, jnp.int32(0), state), observation, 0.0, False, False, None)
 
-    def step(self, both: tuple[Array, Any], actions: Array) -> Step:
-        key, own = jax.random.split(both[0])
-        observation, state, *outcome, info = self._step(own, both[1], actions[0], self._params)
+    def step(self, before: tuple[Array, Array, Any], actions: Array) -> Timestep:
+        """A step's key is derived, and not split off, so that it is free where none is used."""
+        key, time, state = before
+        own = jax.random.fold_in(key, time)
+        observation, state, *outcome, info = self._step(own, state, actions[0], self._params)
         reward, terminated, truncated, *_ = (jnp.reshape(part, ()) for part in (*outcome, False))
         if self._resets_itself:
             observation = jax.tree.map(
@@ -123,55 +136,11 @@ class Gymnax:
                 observation,
                 info.get("final_observation", observation),
             )
-        return _of_one_agent((key, state), observation, reward, terminated, truncated, None)
+        after = key, time + 1, state
+        return _of_one_agent(after, observation, reward, terminated, truncated, None)
+
+    def check(self, states: Any, subject: str) -> None:
+        """It has one player, so nothing can be wrong."""
 
 
 Pure = Ours | Gymnax
-
-
-class PureDriver:
-    """Steps it from Python, for random play, a guide alone, and a user's own trainer."""
-
-    backend, life_lost = "jax", False
-    score: float | None = None
-
-    def __init__(self, env: Pure, subject: str) -> None:
-        self.env, self.agents, self._subject = env, env.agents, subject
-        self.observation_space, self.action_space = env.observation_space, env.action_space
-        self.has_time_limit = env.has_time_limit
-        self._init = jax.jit(lambda seed: env.init(jax.random.key(seed)))
-        self._step = jax.jit(env.step)
-
-    def reset(self, seed: int) -> list[Result]:
-        self._ended = np.zeros(self.agents, bool)
-        return self._results(called(f"{self._subject} its reset", self._init, np.uint32(seed)))
-
-    def step(self, actions: Sequence[Any]) -> list[Result]:
-        given = self._state, np.array(actions)
-        return self._results(called(f"{self._subject} its step", self._step, *given))
-
-    def _results(self, step: Step) -> list[Result]:
-        self._state, ended = step.state, self._ended
-        seen, reward, terminated, truncated, mask = jax.tree.map(np.asarray, step[1:])
-        self._ended = ended | terminated | truncated
-        turns = isinstance(self._state, State) and self.agents < len(self._state.rewards)
-        if turns and np.ptp(np.asarray(self._state.rewards)):
-            raise GuiderailError(
-                f"{self._subject} its players take turns and are paid differently, but one shared "
-                "policy can only play a game in which they cooperate"
-            )
-        return [
-            None
-            if ended[at]
-            else (
-                jax.tree.map(lambda rows, at=at: rows[at], seen),
-                reward[at],
-                terminated[at],
-                truncated[at],
-                {} if mask is None else {MASK: mask[at]},
-            )
-            for at in range(self.agents)
-        ]
-
-    def close(self) -> None:
-        """It holds nothing that needs closing."""

@@ -2,7 +2,8 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from numbers import Integral
@@ -10,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from guiderail.envs.adapters.spec import Words
+from guiderail.envs.adapters.spec import Code, Words, title_of
 from guiderail.envs.adapters.user_code import FAULTS, brief, called, load, raised
-from guiderail.errors import GuiderailError
+from guiderail.errors import GuiderailError, UntraceableError
 
 MAX_LETTERS = 4000  # of a description
 MAX_SITUATION = 64  # numbers
 MAX_FEATURES = 64
+NUMBERS = {bool, int, float, np.bool_, np.int64, np.float32, np.float64}  # quick to check
 
 Info = Mapping[str, Any]
 Reading = tuple[str, tuple[int, ...]]  # a description, and the rule's choices
@@ -34,13 +36,27 @@ def _with_info(function: Callable[..., Any]) -> Callable[[Any, Info], Any]:
     return lambda observation, _: function(observation)
 
 
-def as_truth(value: Any) -> bool:
+def is_traced(value: Any) -> bool:
+    """Under `jit`, a value is not known yet, and only its shape can be checked."""
+    jax = sys.modules.get("jax")
+    return bool(jax and any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)))
+
+
+def as_truth(value: Any) -> Any:
+    if type(value) in (bool, np.bool_):
+        return value
+    if np.size(value) == 1 and is_traced(value):
+        return value.reshape(()).astype(bool)
     if np.size(value) != 1 or np.asarray(value).item() not in (0, 1):
         raise ValueError("true or false")
     return bool(value)
 
 
-def as_number(value: Any) -> float:
+def as_number(value: Any) -> Any:
+    if type(value) in NUMBERS and math.isfinite(value):
+        return float(value)
+    if np.size(value) == 1 and is_traced(value):
+        return value.reshape(()).astype(np.float32)
     given = np.asarray(value)
     if given.size != 1 or given.dtype.kind not in "biuf" or not math.isfinite(given.item()):
         raise ValueError("one finite number")
@@ -48,9 +64,11 @@ def as_number(value: Any) -> float:
 
 
 def as_features(value: Any) -> dict[str, float]:
-    with suppress(ValueError):
-        if isinstance(value, Mapping) and 0 < len(value) <= MAX_FEATURES:
+    try:
+        if isinstance(value, dict | Mapping) and 0 < len(value) <= MAX_FEATURES:
             return {str(name): as_number(number) for name, number in value.items()}
+    except ValueError:
+        pass
     raise ValueError(f"a dict of 1 to {MAX_FEATURES} names, each with one finite number")
 
 
@@ -58,15 +76,17 @@ READ = {"stuck": as_truth, "progress": as_number, "features": as_features}
 
 
 def of_observations(
-    key: str, name: str, read: Callable[[Any], Any] = lambda value: value
+    key: str, code: Code, read: Callable[[Any], Any] = lambda value: value
 ) -> Callable[[Any, Info], Any]:
     """`read` checks what the function gives. Its `ValueError` says what was wanted."""
-    function = _with_info(load(key, name))
+    function, name = _with_info(load(key, code)), title_of(code)
 
     def call(observation: Any, info: Info) -> Any:
         try:
             value = function(observation, info)
         except FAULTS as error:
+            if is_traced(observation):
+                raise UntraceableError(f"`{key}`: {name}") from error
             seen = f"the observation was {brief(observation)}"
             raise GuiderailError(f"`{key}`: {name} {raised(error)}; {seen}") from None
         try:
@@ -94,7 +114,7 @@ class Reader:
     """
 
     def __init__(self, words: Words, actions: tuple[str, ...], prototypes: bool = False) -> None:
-        self._prototypes = prototypes
+        self._prototypes, self._rules_name = prototypes, title_of(words.rule or "")
         self._words, self.names = words, (*actions, *words.skills)
         self._describe = of_observations("describe", words.describe) if words.describe else None
         self._rule = of_observations("rule", words.rule) if words.rule else None
@@ -102,34 +122,24 @@ class Reader:
         self.skills = {skill: of_observations("skills", n) for skill, n in words.skills.items()}
 
     def read(self, observation: Any, info: Info, *, ruled: bool = True) -> Reading:
-        """The description, and the places in `actions` of those that the rule calls right.
-
-        Args:
-            observation: As the environment gave it.
-            info: That came with it.
-            ruled: Whether the rule's choices are wanted. If not, they may be left empty.
-        """
+        """The description and, if `ruled`, the places in `names` that the rule calls right."""
         if self.situation:
             return self.look_up(self.situation(observation).tolist())
         return self._text(observation, info), self._choices(observation, info) if ruled else ()
 
-    def look_up(self, situation: int | list[int]) -> Reading:
-        """As `read`, for one result of `situation`.
-
-        Args:
-            situation: A number, or a list of them.
-        """
+    def look_up(self, situation: int | Sequence[int]) -> Reading:
+        """As `read`, for one result of `situation`."""
         seen = tuple(situation) if isinstance(situation, list) else situation
         return self._text(seen, {}), self._choices(seen, {})
 
     @cached_property
     def situation(self) -> Callable[[Any], Any] | None:
         """The user's function, compiled. It gives an array of whole numbers."""
-        if not (name := self._words.situation):
+        if not (code := self._words.situation):
             return None
         import jax
 
-        function = load("situation", name)
+        function, name = load("situation", code), title_of(code)
 
         def situation(observation: Any) -> Any:
             subject = f"`situation`: under `jit`, {name}"
@@ -144,14 +154,21 @@ class Reader:
         compiled: Callable[[Any], Any] = jax.jit(situation)
         return compiled
 
+    def require_situation(self) -> Callable[[Any], Any]:
+        """Under `jit`, where no text can be made."""
+        if not self.situation:
+            name = title_of(self._words.describe or self._words.rule or "")
+            raise UntraceableError(f"without `situation`, `describe`: {name}")
+        return self.situation
+
     def _text(self, observation: Any, info: Info) -> str:
         if not self._describe:
             return ""
         text = self._describe(observation, info)
         if not isinstance(text, str) or not 0 < len(text.strip()) <= MAX_LETTERS:
             raise GuiderailError(
-                f"`describe`: {self._words.describe} should return a text of 1 to {MAX_LETTERS:,} "
-                f"letters, but gave {brief(text)} for the observation {brief(observation)}"
+                f"`describe`: {title_of(self._words.describe)} should return a text of 1 to "
+                f"{MAX_LETTERS:,} letters, but gave {brief(text)} for the observation {brief(observation)}"
             )
         return text.strip()
 
@@ -159,10 +176,12 @@ class Reader:
         given = self._rule(observation, info) if self._rule else None
         if given is None:
             return ()
-        places, is_list = set(), isinstance(given, list | tuple)
+        if type(given) is str and given in self.names:
+            return (self.names.index(given),)
+        places, is_list, name = set(), isinstance(given, list | tuple), self._rules_name
         if self._prototypes and is_list and not all(isinstance(one, str) for one in given):
             raise GuiderailError(
-                f"`rule`: {self._words.rule} should return the name of an action, or a list of "
+                f"`rule`: {name} should return the name of an action, or a list of "
                 f"names, but gave {brief(given)}"
             )
         for choice in given if is_list or isinstance(given, set | frozenset) else [given]:
@@ -172,7 +191,7 @@ class Reader:
                 places.add(int(choice))
             else:
                 raise GuiderailError(
-                    f"`rule`: {self._words.rule} should return one of {', '.join(self.names)}, its "
+                    f"`rule`: {name} should return one of {', '.join(self.names)}, its "
                     f"place in that list from 0, a list of these, or None, but gave {brief(given)} "
                     f"for {brief(observation)}"
                 )

@@ -1,5 +1,6 @@
-"""How a user's environment and functions are named."""
+"""A user's environment and functions, each as an object or by its name."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from pydantic import Field
@@ -9,24 +10,33 @@ from guiderail.io.settings import Settings
 
 GIVEN = "__main__"  # the module in the name of a function that was given as an object
 # In `package:id`, these have ids of their own, which this function makes.
-REGISTRIES = {"guiderail": "guiderail.envs.registry:make_jax", "gymnax": "gymnax:make"}
+REGISTRIES = {
+    "guiderail": "guiderail.envs.registry:make_jax",
+    "gymnax": "gymnax:make",
+    "craftax": "guiderail.envs.adapters.craftax:make",
+    "envpool": "guiderail.envs.adapters.envpool:make",
+}
+MEASURES = ("stuck", "progress", "features")  # keys, each of a function of an observation
+
+Code = str | Callable[..., Any]  # a function, or its name as `module:function`
 
 
-def modules_of(*names: str | None) -> tuple[str, ...]:
-    """For `Stage.imports`.
+def title_of(code: Code) -> str:
+    """What messages call it."""
+    return code if isinstance(code, str) else getattr(code, "__name__", type(code).__name__)
 
-    Args:
-        names: Each is `module:name`, or else is left out.
-    """
-    modules = (name.partition(":")[0] for name in names if name and ":" in name)
+
+def modules_of(*names: Code | None) -> tuple[str, ...]:
+    """The modules in those that are `module:name`, for `Stage.imports`."""
+    modules = (name.partition(":")[0] for name in names if isinstance(name, str) and ":" in name)
     return tuple(module for module in modules if module != GIVEN)
 
 
 class EnvSpec(Settings):
-    """A user's environment: Gymnasium's, PettingZoo's parallel kind, gymnax's or a `JaxEnv`.
+    """A user's environment: Gymnasium's, a vector of them, PettingZoo's, gymnax's or a `JaxEnv`.
 
     Attributes:
-        environment: An id, `module:Id-v0`, or `module:function`.
+        environment: An id, `module:Id-v0`, or a function that makes one.
         options: Keyword arguments for making it.
         max_episode_steps: A time limit, in place of its own.
         masks: Whether its action masks are obeyed.
@@ -41,30 +51,31 @@ class EnvSpec(Settings):
     LONGEST: ClassVar[int] = 30_000
     MAX_EPISODE: ClassVar[int] = 1_000_000  # a time limit this long is one in name only
 
-    environment: str
+    environment: Code
     options: Options = Field(default_factory=dict)
     max_episode_steps: int | None = None
     masks: bool = True
     flatten: bool = False
-    actions: tuple[str, ...]
+    actions: tuple[str, ...] = ()
     prototypes: tuple[Any, ...] | None = None
-    goals: dict[str, str] = Field(default_factory=dict)
+    goals: dict[str, Code] = Field(default_factory=dict)
     fingerprint: str = ""
 
     @staticmethod
     def name_of(environment: str) -> str:
-        """What a task is called, unless the user names it.
-
-        Args:
-            environment: As the attribute.
-        """
+        """What a task is called, unless the user names it."""
         module, _, name = environment.rpartition(":")
         return module.rpartition(".")[2] if name == "parallel_env" and module != GIVEN else name
 
     @property
+    def title(self) -> str:
+        """What messages call it."""
+        return title_of(self.environment)
+
+    @property
     def registry(self) -> str | None:
         """The function that takes its id, if that is not Gymnasium's."""
-        package, _, id = self.environment.partition(":")
+        package, _, id = self.title.partition(":")
         return REGISTRIES.get(package) if id not in ("", "make") else None
 
     @property
@@ -74,7 +85,7 @@ class EnvSpec(Settings):
 
 
 class Words(Settings):
-    """The user's functions of an observation, each as `module:function`.
+    """The user's functions of an observation.
 
     Attributes:
         describe: Gives the situation in words.
@@ -85,11 +96,11 @@ class Words(Settings):
         fingerprint: Of functions that were defined in the calling program.
     """
 
-    describe: str
-    rule: str | None
-    situation: str | None = None
-    functions: dict[str, str] = Field(default_factory=dict)
-    skills: dict[str, str] = Field(default_factory=dict)
+    describe: Code = ""
+    rule: Code | None = None
+    situation: Code | None = None
+    functions: dict[str, Code] = Field(default_factory=dict)
+    skills: dict[str, Code] = Field(default_factory=dict)
     fingerprint: str = ""
 
     @property

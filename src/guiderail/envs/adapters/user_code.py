@@ -9,12 +9,15 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from guiderail.envs.adapters.spec import GIVEN
+from guiderail.envs.adapters.spec import GIVEN, Code
 from guiderail.errors import GuiderailError, suggest
 
 FAULTS = (Exception, SystemExit)  # `sys.exit()` would end a job as if it had succeeded
 LIBRARIES = ("<", sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
-EXTRAS = {"minigrid": "; `pip install 'guiderail[minigrid]'` brings it"}
+EXTRAS = {
+    name: f"; `pip install 'guiderail[{name}]'` brings it"
+    for name in ("minigrid", "envpool", "craftax")
+}
 
 Given = Mapping[tuple[str, str], Callable[..., Any]]  # by key, and by name in config
 
@@ -47,7 +50,9 @@ def giving(functions: Given) -> Iterator[None]:
         _given.reset(token)
 
 
-def load(key: str, name: str) -> Callable[..., Any]:
+def load(key: str, name: Code) -> Callable[..., Any]:
+    if not isinstance(name, str):
+        return name
     module_name, _, attribute = name.partition(":")
     if module_name == GIVEN and (key, name) in _given.get({}):
         return _given.get()[key, name]

@@ -1,40 +1,108 @@
 """Formula: the model writes a sum of features, which shapes the reward (Eureka, Text2Reward)."""
 
 import keyword
-import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import AfterValidator, Field
 
 from guiderail.errors import GuiderailError, suggest
 from guiderail.guidance.expressions import FUNCTIONS, LANGUAGE, NAME, Expression, FormulaError
 from guiderail.guidance.fidelity import agreement_in_rank
 from guiderail.guidance.mechanism import Advice, Mechanism, Review
-from guiderail.guidance.potential import Bonus, Potential, Scale
 from guiderail.guidance.scrambling import exchanged
+from guiderail.guidance.shaping import Scale, Shaping, ShapingKeys
+from guiderail.io.settings import Text
 from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
 from guiderail.llm.replies import final_answer
-from guiderail.rl.coaching import Coach, Coaching
+from guiderail.rl.interfaces import Array, Guidance, State, Step
 from guiderail.rl.outliers import winsorised
 from guiderail.stats.terms import Fidelity
 
 WAYS = MORE, LESS, IRRELEVANT = "more", "less", "irrelevant"
-MAX_TERMS = 6
+MAX_TERMS, MAX_CANDIDATES = 6, 32
 MAX_DRAWS = 200  # of a scrambled formula, until one is finite and varies
 
 Features = Mapping[str, Any]
 
 
+def _parses(text: str) -> str:
+    try:
+        Expression.parse(text)
+    except FormulaError as error:
+        raise ValueError(f"it {error}") from None
+    return text
+
+
+class FormulaKeys(ShapingKeys):
+    """Those of `formula`.
+
+    Attributes:
+        formula: The scripted guide of `formula`.
+        meanings: For `formula`: what each feature is, for the model.
+        candidates: For `formula`: how many are tried in a brief training, of which the best is
+            kept.
+    """
+
+    OF_MODEL = ("form", "candidates")
+
+    formula: Annotated[Text, AfterValidator(_parses)] | None = None
+    meanings: dict[Text, Text] = Field(default_factory=dict)
+    candidates: int = Field(1, ge=1, le=MAX_CANDIDATES)
+
+
+class FormulaShaping(Shaping):
+    """The potential is the scaled sum, or 0 where that is not finite."""
+
+    def __init__(self, formula: "Formula", advice: Advice, strength: float) -> None:
+        super().__init__(strength, formula.problem.gamma, formula.keys.bonus)
+        self._features, self._value_of = formula.features, _expression(advice)
+        used = set().union(*(term.node.names for term in _signed(advice).terms))
+        self._names = sorted(advice.get("names", used))
+        self._scale = Scale(*advice["scale"])
+
+    def _columns(self, obs: Any, info: Any) -> list[Any]:
+        features = self._features(obs, info)
+        try:
+            return [features[name] for name in self._names]
+        except KeyError as name:
+            raise GuiderailError(f"`features`: {name} is missing at some steps") from None
+
+    def measure(self, inner: State, step: Step, rows: Array) -> tuple[State, Array]:
+        xp, table = step.xp, step.map(self._columns, rows, [0.0] * len(self._names))
+        values = self._value_of(dict(zip(self._names, table.T, strict=True)), xp)
+        return inner, self._scale.potential(xp.where(xp.isfinite(values), values, self._scale.low))
+
+
+class _NotingFeatures(FormulaShaping):
+    """It keeps the features that a brief training meets. They are read as a prior would be."""
+
+    def __init__(self, formula: "Formula", advice: Advice, strength: float) -> None:
+        super().__init__(formula, advice, strength)
+        self._met: list[np.ndarray] = []
+
+    def situations(self, step: Step) -> Array:
+        return step.map(self._columns, step.active, [0.0] * len(self._names))
+
+    def log_prior(self, situations: np.ndarray, active: np.ndarray) -> None:
+        self._met.append(situations[active])
+
+    @property
+    def met(self) -> Features:
+        return dict(zip(self._names, np.concatenate(self._met).T, strict=True))
+
+
 class Formula(Mechanism):
     """Its advice is a `formula`. A scrambled one also has other `signs` and other `names`."""
 
+    Options = FormulaKeys
     needs = ("features",)
-    reads = ("form", "bonus", "candidates", "meanings")
+    reads = ()
     script = "formula"
     asks_in_training = False
     method = (
@@ -43,13 +111,13 @@ class Formula(Mechanism):
         "share of pairs of random steps that it orders as the scripted formula does."
     )
 
-    def _features(self, agent: Any) -> Features:
-        return self.problem.reader.functions["features"](agent.observation, agent.info)  # type: ignore[no-any-return]
+    def features(self, obs: Any, info: Any) -> Features:
+        return self.task.reader.functions["features"](obs, info)  # type: ignore[no-any-return]
 
     @cached_property
     def _played(self) -> dict[str, np.ndarray]:
         """Each feature at every step of random play, with no outliers."""
-        rows = self.problem.sampled(self._features)
+        rows = self.task.sampled(self.features)
         names = list(rows[0])
         for name in names:
             if not NAME.fullmatch(name) or keyword.iskeyword(name) or name in FUNCTIONS:
@@ -177,10 +245,13 @@ class Formula(Mechanism):
     def _trained(self, advice: Advice) -> Advice:
         """With its brief training's `return`. The features that it met are kept for a revision."""
         assert self.problem.trial
-        met: list[Features] = []
-        mean = self.problem.trial(lambda strength: self._coaching(advice, strength, met.append))
-        columns = {name: np.array([row[name] for row in met]) for name in self._played}
-        return advice | {"return": mean, "met": columns}
+        tried: list[_NotingFeatures] = []
+
+        def guidance(strength: float) -> Guidance:
+            tried.append(_NotingFeatures(self, advice, strength))
+            return tried[0]
+
+        return advice | {"return": self.problem.trial(guidance), "met": tried[0].met}
 
     def _statistics(self, advice: Advice) -> dict[str, Any]:
         """Each term's mean in the first and the last third of its training."""
@@ -210,29 +281,8 @@ class Formula(Mechanism):
             raise GuiderailError(f"no scrambled form of '{advice['formula']}' is finite and varies")
         return _best([*map(self._trained, found)]) if wanted else found[0]
 
-    def coaching(self, advice: Advice, strength: float, seed: int) -> Coaching | None:
-        return self._coaching(advice, strength, lambda _: None) if advice["formula"] else None
-
-    def _coaching(
-        self, advice: Advice, strength: float, note: Callable[[Features], None]
-    ) -> Coaching:
-        own, value_of, scale = self.problem, _expression(advice), Scale(*advice["scale"])
-
-        def potential(agent: Any) -> float:
-            """Where the formula is not finite, it is 0."""
-            note(features := self._features(agent))
-            try:
-                value = float(value_of(features))
-            except KeyError as name:
-                raise GuiderailError(f"`features`: {name} is missing at some steps") from None
-            return scale.potential(value) if math.isfinite(value) else 0.0
-
-        def begin(agent: Any, _: object) -> Coach:
-            if self.keys.bonus:
-                return Bonus(potential, strength)
-            return Potential(potential, agent, strength, own.gamma)
-
-        return Coaching(begin)
+    def guidance(self, advice: Advice, strength: float, seed: int) -> Guidance:
+        return FormulaShaping(self, advice, strength) if advice["formula"] else Guidance()
 
     def review(self, advice: Advice, seed: int) -> Review:
         right = self.scripted() if self.keys.formula else None
@@ -252,7 +302,7 @@ class Formula(Mechanism):
         chance = None if share is None else 0.5
         fidelity = Fidelity(share=share, in_sample=True, constant=chance, measures=measures)
         tried = [f"  {mean:.3g}  {text}" for text, mean in advice.get("tried", ())]
-        heading = ["", "Each candidate's return in a brief training:"] * bool(tried)
+        heading = ["", "Each candidate's return in a brief training:"] if tried else []
         return Review(fidelity, cases, "\n".join([_in_words(advice), *heading, *tried]))
 
     def _ways(self, advice: Advice) -> dict[str, str]:
@@ -280,11 +330,11 @@ def _signed(advice: Advice) -> Expression:
     return Expression(tuple(term._replace(sign=term.sign * sign) for term, sign in pairs))
 
 
-def _expression(advice: Advice) -> Callable[[Features], Any]:
+def _expression(advice: Advice) -> Callable[..., Any]:
     """A function from the features to the sum."""
     expression, names = _signed(advice), advice.get("names", {})
-    return lambda features: expression.values(
-        {**features, **{name: features[other] for name, other in names.items()}}
+    return lambda features, xp=np: expression.values(
+        {**features, **{name: features[other] for name, other in names.items()}}, xp
     )
 
 

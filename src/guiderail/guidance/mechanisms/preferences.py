@@ -1,21 +1,25 @@
 """Preferences: the model says which situations are further along, and that shapes (Motif, ONI)."""
 
+import zlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from guiderail.envs.adapters.reader import Reading
 from guiderail.errors import GuiderailError
+from guiderail.guidance.advice_table import AdviceTable
 from guiderail.guidance.fidelity import agreement_in_rank, alike, luck_in_rank
 from guiderail.guidance.mechanism import Advice, Mechanism, Review
-from guiderail.guidance.potential import Bonus, Potential, Scale
 from guiderail.guidance.scrambling import exchanged, random_for
+from guiderail.guidance.shaping import Scale, Shaped, Shaping, ShapingKeys
+from guiderail.guidance.visits import VisitCounts
 from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
-from guiderail.rl.coaching import Coach, Coaching
+from guiderail.rl.interfaces import Array, State, Step
 from guiderail.rl.outliers import winsorised
 from guiderail.stats.terms import Fidelity
 
@@ -58,9 +62,47 @@ def bradley_terry(
     return np.asarray(fit.x).round(4)
 
 
+class Ranked(Shaping):
+    """The potential is a situation's score, from the model's table or the scripted `progress`.
+
+    The bonus is Motif's: a score above the usual, less and less at each visit in an episode.
+    """
+
+    def __init__(self, ranking: "Preferences", advice: Advice, strength: float, seed: int) -> None:
+        super().__init__(strength, ranking.problem.gamma, ranking.keys.bonus)
+        self._scale, reader = Scale(*advice["scale"]), ranking.task.reader
+        self._progress = None if "scores" in advice else reader.functions["progress"]
+        score = ranking.scorer(advice, seed) if "scores" in advice else lambda _: 0.0
+
+        def advise(readings: Sequence[Reading]) -> list[tuple[float, int]]:
+            """With a hash of each text, short enough for single precision."""
+            return [(score(text), zlib.crc32(text.encode()) >> 8) for text, _ in readings]
+
+        self._table = AdviceTable(reader, advise, 2) if self.bonus or not self._progress else None
+
+    def init(self, step: Step) -> Shaped:
+        visits = VisitCounts.empty(step) if self.bonus else None
+        return super().init(step)._replace(inner=(self._table and self._table.init(step), visits))
+
+    def measure(self, inner: State, step: Step, rows: Array) -> tuple[State, Array]:
+        (lookup, visits), scale = inner, self._scale
+        if self._table:
+            lookup, advice = self._table.look_up(lookup, step, rows)
+        score = step.map(self._progress, rows) if self._progress else advice[:, 0]
+        if not self.bonus:
+            return (lookup, visits), scale.potential(score)
+        visits, counts = visits.visit(step, advice[:, 1].astype(np.uint32))
+        above = step.xp.maximum(score - scale.mean, 0) * (score >= np.float32(scale.median))
+        return (lookup, visits), above / scale.deviation / (1.0 * counts) ** 3
+
+    def ask(self, start: Shaped, end: Shaped) -> Shaped | None:
+        lookup = self._table and self._table.ask(start.inner[0], end.inner[0])
+        return start._replace(inner=(lookup, start.inner[1])) if lookup else None
+
+
 class Preferences(Mechanism):
+    Options = ShapingKeys
     needs = ("describe",)
-    reads = ("form", "bonus")
     script = "progress"
     method = (
         "Preferences: the potential is the guide's score for how far along a situation is. A "
@@ -89,7 +131,7 @@ class Preferences(Mechanism):
 
     @cached_property
     def _texts(self) -> list[str]:
-        return sorted(self.problem.situations.descriptions)
+        return sorted(self.task.situations.descriptions)
 
     def questions(self) -> list[Question]:
         texts = self._texts
@@ -97,20 +139,18 @@ class Preferences(Mechanism):
             return [*map(self._rating, texts)]
         return self._both_orders([(texts[i], texts[j]) for i, j in pairs_among(len(texts))])
 
-    def _progress(self, agent: Any) -> float:
-        return self.problem.reader.functions["progress"](agent.observation, agent.info)  # type: ignore[no-any-return]
-
     @cached_property
     def _played(self) -> list[tuple[str, float]]:
         """The description and the `progress` at each step of random play, with no outliers."""
-        steps = self.problem.sampled(lambda a: (self.problem.describe(a), self._progress(a)))
+        reader, progress = self.task.reader, self.task.reader.functions["progress"]
+        steps = self.task.sampled(lambda *at: (reader.read(*at, ruled=False)[0], progress(*at)))
         texts, values = zip(*steps, strict=True)
         return list(zip(texts, winsorised(values).tolist(), strict=True))
 
     @cached_property
     def _right(self) -> dict[str, float]:
         """The mean of `progress` for each description, if there is such a function."""
-        if "progress" not in self.problem.reader.functions:
+        if not self.task.progress:
             return {}
         totals, visits = Counter[str](), Counter(text for text, _ in self._played)
         for text, progress in self._played:
@@ -136,7 +176,7 @@ class Preferences(Mechanism):
             scores = bradley_terry(pairs, wins.mean(axis=1), len(texts))
             agree = (wins - 0.5).prod(axis=1) > 0
             measures = {"order_agreement": float(agree.mean())} if pairs else {}
-        visits = self.problem.situations.descriptions
+        visits = self.task.situations.descriptions
         scale = Scale.of(np.repeat(scores, [visits[text] for text in texts]))
         by_text = dict(zip(texts, scores.tolist(), strict=True))
         return {"scores": by_text, "scale": scale, "measures": measures}
@@ -147,15 +187,13 @@ class Preferences(Mechanism):
         permuted = dict(zip(advice["scores"], scores, strict=True))
         return {"scores": permuted, "scale": advice["scale"], "scrambled": True}
 
-    def _scorer(self, advice: Advice, seed: int) -> Callable[[Any], float]:
-        if "scores" not in advice:
-            return self._progress
+    def scorer(self, advice: Advice, seed: int) -> Callable[[str], float]:
+        """Gives the score of any description. One that is new is a question."""
         known: dict[str, float] = advice["scores"]
         ranked = sorted(known, key=lambda text: (known[text], text))
         places = np.linspace(0, len(ranked) - 1, PARTNERS).round().astype(int)
         anchors = list(dict.fromkeys(ranked[place] for place in places))
 
-        @cache
         def score(text: str) -> float:
             if text in known:
                 return known[text]
@@ -167,29 +205,13 @@ class Preferences(Mechanism):
             pairs = [(0, 1 + at) for at in range(len(anchors))]
             return float(bradley_terry(pairs, wins, 1, [known[a] for a in anchors])[0])
 
-        return lambda agent: score(self.problem.describe(agent))
+        return score
 
-    def coaching(self, advice: Advice, strength: float, seed: int) -> Coaching:
-        own, score, scale = self.problem, self._scorer(advice, seed), Scale(*advice["scale"])
-
-        def shaping(agent: Any, _: object) -> Coach:
-            return Potential(lambda now: scale.potential(score(now)), agent, strength, own.gamma)
-
-        def motifs_bonus(*_: object) -> Coach:
-            visits = Counter[str]()
-
-            def measure(agent: Any) -> float:
-                visits[text := own.describe(agent)] += 1
-                value = score(agent)
-                above = max(0.0, value - scale.mean) * (value >= scale.median)
-                return above / scale.deviation / visits[text] ** 3
-
-            return Bonus(measure, strength)
-
-        return Coaching(motifs_bonus if self.keys.bonus else shaping)
+    def guidance(self, advice: Advice, strength: float, seed: int) -> Ranked:
+        return Ranked(self, advice, strength, seed)
 
     def review(self, advice: Advice, seed: int) -> Review:
-        right, visits = self._right, self.problem.situations.descriptions
+        right, visits = self._right, self.task.situations.descriptions
         scores: dict[str, float] = advice.get("scores", right)
         both = [text for text in scores if text in right]
         share, measures, luck = None, dict[str, float](), None

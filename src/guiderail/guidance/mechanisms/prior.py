@@ -1,251 +1,64 @@
 """Prior: the learner is kept near the guide's scores for the actions (instructRL, LLM4Teach)."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from guiderail.errors import GuiderailError
-from guiderail.guidance.calibration import calibrated
-from guiderail.guidance.fidelity import alike, constant_share, fidelity_luck, top_choice_share
-from guiderail.guidance.guides import Guide, ModelGuide
-from guiderail.guidance.mechanism import Advice, Mechanism, Problem, Review
-from guiderail.guidance.questions import action_question
-from guiderail.guidance.scrambling import blind, scrambled, with_actions_permuted
-from guiderail.guidance.situations import Situation
-from guiderail.llm.cases import Case
-from guiderail.llm.question import Question
-from guiderail.rl import interfaces
-from guiderail.rl.coaching import Coach, Coaching
-from guiderail.stats.terms import Fidelity
-
-if TYPE_CHECKING:
-    import pandas as pd
+from guiderail.envs.adapters.reader import Reading
+from guiderail.guidance.action_scores import ActionScores
+from guiderail.guidance.advice_table import AdviceTable
+from guiderail.guidance.mechanism import Advice, Keys
+from guiderail.guidance.player import GuideAlone, Player
+from guiderail.guidance.smoothing import PriorSmoothing
+from guiderail.io.settings import Share
+from guiderail.rl.interfaces import Guidance, Step
+from guiderail.rl.schedule import ramp
 
 
-class Advisor:
-    """Scores for some names, from the model, a control made of it or the rule, with any noise."""
+class PriorKeys(Keys):
+    """Those of `prior`.
 
-    def __init__(self, problem: Problem, names: tuple[str, ...], advice: Advice, seed: int) -> None:
-        self.names, self._noise, self._seed = names, problem.keys.noise, seed
-        self._asked: ModelGuide | None = None
-        self._guide: Guide | None = None
-        self._waiting: dict[str, None] = {}
-        self._asks = not advice.keys() & {"scrambled", "blind"}
-        self.scores = cache(self._scores)  # from a description and the rule's choices
-        if problem.model:
-            self._asked = ModelGuide(problem.model, problem.instruction, names, problem.prompt)
-            self._asked.answers = dict(advice["answers"])
-            self._guide = calibrated(self._asked, advice["answers"], advice.get("calibration", 0))
-            self.sample = self._guide.scores(advice["answers"])
-            if "scrambled" in advice:
-                self._guide = scrambled(self._guide, advice["answers"], seed)
-            elif "blind" in advice:
-                self._guide = blind(self._guide, advice["blind"])
+    Attributes:
+        prior: How scores become a prior.
+        lambda_decay: The last share of training, over which a prior's strength falls to zero.
+    """
 
-    @property
-    def is_model(self) -> bool:
-        """Whether these are a model's own answers, each where it was meant."""
-        return bool(self._asked and self._asks and not self._noise)
+    OF_TRAINING = ("prior", "lambda_decay")
 
-    def puts_off(self, description: str) -> bool:
-        """Whether it is new, and now waits to be asked about with the next that must be.
-
-        Any job may be the first to ask, so answers that move with the batch are asked singly.
-        """
-        asked = self._asked if self._asks else None
-        if not asked or description.strip() in asked.answers or not asked.ignores_batch:
-            return False
-        self._waiting[description] = None
-        return True
-
-    def _scores(self, description: str, ruled: tuple[int, ...]) -> np.ndarray:
-        if self._asked and description in self._waiting:
-            self._asked.scores(self._waiting)
-            self._waiting.clear()
-        if self._guide:
-            (own,) = self._guide.scores([description])
-        else:
-            chosen = [not ruled or place in ruled for place in range(len(self.names))]
-            if not any(chosen):
-                raise GuiderailError("`rule`: it named a skill, and a prior is over the actions")
-            own = np.divide(chosen, sum(chosen))
-        return with_actions_permuted(own, description, self._noise, self._seed)
+    prior: PriorSmoothing = PriorSmoothing()
+    lambda_decay: Share = 0.5
 
 
-class ActionScores(Mechanism):
-    """The model scores each named action, once for each distinct description."""
+class KlPenalty(Guidance):
+    """It is only in the loss, so a rollout's new situations are asked about after it, at once."""
 
-    needs = ("actions", "describe")
-    script = "rule"
+    def __init__(self, log_prior: AdviceTable, strength: float, decay: float) -> None:
+        self._table, self._strength, self._decay = log_prior, strength, decay
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self.problem.actions
+    def situations(self, step: Step) -> Any:
+        return self._table.situations(step)
 
-    def advisor(self, advice: Advice, seed: int) -> Advisor:
-        return Advisor(self.problem, self.names, advice, seed)
+    def log_prior(self, situations: Any, active: np.ndarray) -> np.ndarray:
+        return self._table.of_rollout(situations, active)
 
-    def questions(self) -> list[Question]:
-        return [*map(self._question, sorted(self.problem.situations.descriptions))]
-
-    def _question(self, description: str) -> Question:
-        own = self.problem
-        assert own.prompt
-        asked = own.prompt, own.instruction, self.names, description
-        return action_question(*asked, embedded=own.embedded)
-
-    def scripted(self) -> Advice:
-        return {"answers": {}}
-
-    def ask(self) -> Advice:
-        """The answers are raw. They are calibrated where they are used."""
-        own, strength = self.problem, self.keys.calibration
-        guide = ModelGuide(own.asked, own.instruction, self.names, own.prompt)
-        guide.scores(sorted(own.situations.descriptions))
-        return {"answers": guide.answers} | ({"calibration": strength} if strength else {})
-
-    def scramble(self, advice: Advice, seed: int) -> Advice:
-        """`Advisor` permutes the answers, once it has calibrated them."""
-        return advice | {"scrambled": True}
-
-    def blind(self, advice: Advice) -> Advice:
-        return advice | {"blind": self.problem.situations.descriptions}
-
-    def review(self, advice: Advice, seed: int) -> Review:
-        advisor, seen = self.advisor(advice, seed), self.situations()
-        scores = np.array([advisor.scores(one.description, one.ruled) for one in seen])
-        answers = advisor.sample if self.problem.model else scores
-        return Review(
-            _fidelity(scores, seen, answers, with_luck=advisor.is_model),
-            list(map(self._linked, _cases(scores, seen, self.names), seen)),
-            tables={"prior": _by_description(scores, seen, self.names)},
-        )
-
-    def _linked(self, case: Case, situation: Situation) -> Case:
-        own = self.problem
-        if not (own.model and own.prompt):
-            return case
-        return case.answering(self._question(situation.description))
-
-    def situations(self) -> Sequence[Situation]:
-        """With `legal` and `ruled` as places in `names`."""
-        seen, count = self.problem.situations.seen, len(self.names)
-        if not self.problem.model:
-            return seen
-        return [
-            one.model_copy(update={"ruled": tuple(at for at in one.ruled if at < count)})
-            for one in seen
-        ]
+    def kl_weight(self, progress: float) -> float:
+        return self._strength * ramp(max(0.0, 1 - progress), self._decay)
 
 
 class Prior(ActionScores):
-    reads = ("noise", "calibration", "prior", "lambda_decay")
+    Options = PriorKeys
+    reads = ("noise", "calibration")
     strength = 0.5
 
-    def prior(self, advice: Advice, strength: float, seed: int) -> interfaces.Prior:
-        advisor, reader = self.advisor(advice, seed), self.problem.reader
-        ruled = not self.problem.model
+    def guidance(self, advice: Advice, strength: float, seed: int) -> KlPenalty:
+        advisor, scripted = self.advisor(advice, seed), not self.problem.model
 
-        @cache
-        def shaped(description: str, ruled: tuple[int, ...]) -> np.ndarray:
-            return self.keys.prior.probs(advisor.scores(description, ruled))
+        def log_prior(readings: Sequence[Reading]) -> Any:
+            return np.log(self.keys.prior.probs(advisor.scores(readings)))
 
-        def probs(description: str, ruled: tuple[int, ...]) -> Any:
-            if advisor.puts_off(description):
-                return _Later(partial(shaped, description, ruled))
-            return shaped(description, ruled)
+        table = AdviceTable(self.task.reader, log_prior, len(self.names), ruled=scripted)
+        return KlPenalty(table, strength, self.keys.lambda_decay)
 
-        return interfaces.Prior(
-            lambda observation, info: probs(*reader.read(observation, info, ruled=ruled)),
-            strength,
-            self.keys.lambda_decay,
-            interfaces.Table(reader.situation, lambda row: probs(*reader.look_up(row)))
-            if reader.situation
-            else None,
-        )
-
-    def alone(self, advice: Advice, seed: int) -> Coaching:
-        advisor = self.advisor(advice, seed)
-        return Coaching(lambda _, history: _TopChoice(self.problem, advisor, history.random), True)
-
-
-class _Later:
-    """A prior is read only after a rollout, whose new descriptions are then asked about at once."""
-
-    def __init__(self, probs: Callable[[], np.ndarray]) -> None:
-        self._probs = probs
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self._probs(), dtype)
-
-
-class _TopChoice(Coach):
-    """Among the legal actions. Chance breaks a tie."""
-
-    def __init__(self, problem: Problem, advisor: Advisor, random: np.random.Generator) -> None:
-        self._problem, self._advisor, self._random = problem, advisor, random
-
-    def act(self, agent: Any) -> np.ndarray:
-        scores = self._advisor.scores(*self._problem.reader.read(agent.observation, agent.info))
-        legal = np.where(agent.legal, scores, -1)
-        best = np.flatnonzero(legal == legal.max())
-        return self._problem.env.named_choice(best[self._random.integers(len(best))])
-
-
-def _cases(
-    scores: np.ndarray, seen: Sequence[Situation], actions: tuple[str, ...]
-) -> Iterator[Case]:
-    """As fidelity counts them."""
-    masks = Counter(description for description, _ in {(s.description, s.legal) for s in seen})
-    for own, one in zip(scores, seen, strict=True):
-        legal = list(one.legal or range(len(own)))
-        names = [actions[at] for at in legal]
-        allowed = f" [allowed: {', '.join(names)}]" * (masks[one.description] > 1)
-        right = [at for at in one.ruled if at in legal]
-        case = Case.scored(one.description + allowed, names, own[legal])
-        top = {at for at in legal if own[at] == own[legal].max()}
-        rule = " or ".join(actions[at] for at in right)
-        yield case._replace(rule=rule, visits=one.steps, sensible=top < set(right))
-
-
-def _fidelity(
-    scores: np.ndarray, seen: Sequence[Situation], answers: np.ndarray, *, with_luck: bool
-) -> Fidelity:
-    """Agreement with the rule, on the steps where it names a legal action."""
-    every = range(scores.shape[1])
-    legal = np.array([np.isin(every, one.legal or every) for one in seen])
-    right = np.array([np.isin(every, one.ruled) for one in seen]) & legal
-    # It is in sample, since whoever wrote the instruction also wrote the descriptions.
-    fidelity = partial(Fidelity, in_sample=True, alike=alike(answers))
-    if not (known := right.any(axis=1)).any():
-        return fidelity(share=None)
-    steps = np.array([one.steps for one in seen])[known]
-    right, legal, luck = right[known], legal[known], None
-    if with_luck:
-        texts = [one.description for one in seen]
-        _, firsts, places = np.unique(texts, return_index=True, return_inverse=True)
-        by_text, places = scores[firsts], places[known]
-        # Each description counts once, or a few common ones would be all the evidence.
-        weights = steps / np.bincount(places, steps)[places]
-        luck = fidelity_luck(
-            lambda order: top_choice_share(by_text[order[places]], right, legal, weights),
-            len(by_text),
-        )
-    share = top_choice_share(scores[known], right, legal, steps)
-    return fidelity(share=share, constant=constant_share(right, steps), luck=luck)
-
-
-def _by_description(
-    scores: np.ndarray, seen: Sequence[Situation], actions: tuple[str, ...]
-) -> "pd.DataFrame":
-    import pandas as pd  # planning does without it
-
-    steps = np.array([situation.steps for situation in seen])
-    texts = pd.Index([situation.description for situation in seen], name="description")
-    table = pd.DataFrame(scores * steps[:, None], texts, [f"p({name})" for name in actions])
-    table = table.assign(steps=steps).groupby("description").sum()
-    means = table.div(table["steps"], axis=0).assign(steps=table["steps"])
-    return means.sort_values("steps", ascending=False, kind="stable").reset_index()
+    def alone(self, advice: Advice, seed: int) -> GuideAlone:
+        return GuideAlone(Player(self.problem, self.advisor(advice, seed), greedy=True))

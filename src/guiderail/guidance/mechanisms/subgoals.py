@@ -3,67 +3,92 @@
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from typing import Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, create_model
 
 from guiderail.errors import GuiderailError
 from guiderail.guidance.fidelity import fidelity_luck
-from guiderail.guidance.mechanism import Advice, Mechanism, Problem, Review
-from guiderail.guidance.potential import Potential
+from guiderail.guidance.mechanism import Advice, Mechanism, Review
 from guiderail.guidance.scrambling import exchanged
-from guiderail.guidance.skills import skills_choice
+from guiderail.guidance.shaping import Shaped, Shaping, ShapingKeys
+from guiderail.guidance.skills import NO_SKILL, Skills
+from guiderail.io.settings import OneOrMore, Text
 from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
-from guiderail.rl.coaching import Coach, Coaching
+from guiderail.rl.interfaces import Array, Context, Guidance, State, Step, where
 from guiderail.stats.terms import Fidelity
 
-DONE = "done"
+DONE, MAX_GOALS = "done", 32
 RESIDUAL = 0.4  # a fifth of the range, as a policy's points go from -1 to 1
 
 
-class Follower(Coach):
-    """The potential is the share of the plan that has been achieved, in order. A goal may recur."""
+class SubgoalKeys(ShapingKeys):
+    """Those of `subgoals`.
 
-    def __init__(self, problem: Problem, plan: Sequence[str], agent: Any, beta: float) -> None:
-        self._problem, self._plan, self._beta, self._done = problem, plan, beta, 0
-        self._tests = [problem.goals.index(goal) for goal in plan]
-        self._shaping = Potential(self._share, agent, beta, problem.gamma)
+    Attributes:
+        plan: The scripted guide of `subgoals`: goals in order.
+    """
 
-    def _share(self, agent: Any) -> float:
-        while self._done < len(self._plan) and agent.holds[self._tests[self._done]]:
-            self._done += 1
-        return self._done / len(self._plan)
-
-    def reward(self, agent: Any) -> float:
-        if not self._problem.keys.bonus:
-            return self._shaping.reward(agent)
-        before = self._done / len(self._plan)
-        return self._beta * (self._share(agent) - before)
-
-    def planned(self, agent: Any) -> np.ndarray | None:
-        """The choice of the next goal's skill. After the plan, the last one goes on."""
-        goal = self._plan[min(self._done, len(self._plan) - 1)]
-        return skills_choice(self._problem, goal, agent)
+    plan: Annotated[tuple[Text, ...], Field(max_length=MAX_GOALS), OneOrMore] = ()
 
 
-class Residual(Follower):
+class Follower(Shaping):
+    """The potential is the share of the plan that has been achieved, in order. A goal may recur.
+
+    The bonus is each rise in that share. Its inner state is the number of goals that are done.
+    """
+
+    def __init__(self, subgoals: "Subgoals", plan: Sequence[str], strength: float) -> None:
+        super().__init__(strength, subgoals.problem.gamma)
+        self._pays_each = subgoals.keys.bonus
+        self._tests = [subgoals.goals.index(goal) for goal in plan]
+
+    def init(self, step: Step) -> Shaped:
+        return super().init(step)._replace(inner=0 * step.time)
+
+    def measure(self, inner: State, step: Step, rows: Array) -> tuple[State, Array]:
+        done, holds = inner * ~(rows & step.first), step.holds & rows[:, None]
+        for place, test in enumerate(self._tests):
+            done = done + ((done == place) & holds[:, test])
+        return done, done / len(self._tests)
+
+    def reward(self, state: Shaped, step: Step, next_step: Step) -> tuple[Shaped, Array]:
+        if not self._pays_each:
+            return super().reward(state, step, next_step)
+        done, share = self.measure(state.inner, next_step, step.active)
+        return Shaped(share, done), self.strength * (share - state.potential)
+
+
+class SkilledFollower(Follower):
+    def __init__(self, subgoals: "Subgoals", plan: Sequence[str], strength: float) -> None:
+        super().__init__(subgoals, plan, strength)
+        self._skills = Skills(subgoals.task, plan)
+
+    def planned(self, state: Shaped, step: Step) -> tuple[Array, Array]:
+        """The choice of the next goal's skill, if it makes one. After the plan, the last goes on."""
+        place = step.xp.minimum(state.inner, len(self._tests) - 1)
+        return self._skills.act(step, step.xp.where(step.active, place, NO_SKILL))
+
+
+class Residual(SkilledFollower):
     """The policy corrects the skill. Where the skill has ended, it acts alone."""
 
-    def adjust(self, agent: Any, choice: np.ndarray) -> np.ndarray:
-        planned = self.planned(agent)
-        return choice if planned is None else planned + RESIDUAL * choice.clip(-1, 1)
+    def adjust(self, state: Shaped, step: Step, action: Array) -> Array:
+        planned, made = self.planned(state, step)
+        return where(made, planned + RESIDUAL * action.clip(-1, 1), action)
 
 
-class PlanAlone(Follower):
-    def act(self, agent: Any) -> np.ndarray | None:
-        return self.planned(agent)
+class PlanAlone(SkilledFollower):
+    def act(self, state: Shaped, step: Step, context: Context) -> tuple[Shaped, Array, Array]:
+        return state, *self.planned(state, step)
 
 
 class Subgoals(Mechanism):
+    Options = SubgoalKeys
     needs = ("goals",)
-    reads = ("form", "bonus", "skills")
+    reads = ("skills",)
     script = "plan"
     acts = True
     asks_in_training = False
@@ -74,14 +99,18 @@ class Subgoals(Mechanism):
         "with the scripted plan."
     )
 
+    @property
+    def goals(self) -> tuple[str, ...]:
+        return tuple(self.task.goals)
+
     def _next_goal(self, plan: Sequence[str]) -> Question:
-        goals = self.problem.goals
+        goals = self.goals
         choices = [goal for goal in goals if goal not in plan] + [DONE] * bool(plan)
         return self.problem.question(choices, goals=goals, plan=plan)
 
     def questions(self) -> list[Question]:
         """Each depends on the last answer, so these are as many as there can be."""
-        goals = self.problem.goals
+        goals = self.goals
         if self.problem.simple:
             return [self._next_goal(goals[:count]) for count in range(len(goals))]
         return [self.problem.question(goals=goals, plan=())]
@@ -90,7 +119,7 @@ class Subgoals(Mechanism):
         return {"plan": list(self.keys.plan)}
 
     def ask(self) -> Advice:
-        goals, model = self.problem.goals, self.problem.asked
+        goals, model = self.goals, self.problem.asked
         if not self.problem.simple:
             steps = list[Literal[goals]], Field(min_length=1)  # type: ignore[valid-type]
             (answer,) = model.fill(self.questions(), create_model("Plan", plan=steps))
@@ -106,12 +135,12 @@ class Subgoals(Mechanism):
         return {"plan": plan, "chances": chances}
 
     def scramble(self, advice: Advice, seed: int) -> Advice:
-        order = exchanged(range(len(self.problem.goals)), np.random.default_rng(seed))
+        order = exchanged(range(len(self.goals)), np.random.default_rng(seed))
         return {"plan": self._renamed(advice["plan"], order)}
 
     def _renamed(self, plan: Sequence[str], order: Iterable[int]) -> list[str]:
         """With the goals permuted."""
-        goals = self.problem.goals
+        goals = self.goals
         others = dict(zip(goals, (goals[at] for at in order), strict=True))
         return [others[goal] for goal in plan]
 
@@ -121,7 +150,7 @@ class Subgoals(Mechanism):
         def overlap(order: Iterable[int]) -> float:
             return SequenceMatcher(None, self._renamed(plan, order), right, autojunk=False).ratio()
 
-        count = len(self.problem.goals)
+        count = len(self.goals)
         share, luck = (
             (overlap(range(count)), fidelity_luck(overlap, count)) if right else (None, None)
         )
@@ -140,25 +169,19 @@ class Subgoals(Mechanism):
         """The question that gave a step of the plan, if one did."""
         if not self.problem.simple:
             return self.questions()
-        was_asked = step <= len(plan) and step < len(self.problem.goals)
+        was_asked = step <= len(plan) and step < len(self.goals)
         return [self._next_goal(plan[:step])] if was_asked else []
 
     @property
     def _has_skills(self) -> bool:
-        own = self.problem
-        if (covered := set(own.goals) <= set(own.skills)) and own.env.points is None:
+        covered = self.task.goals.keys() <= self.task.skills.keys()
+        if covered and self.task.env.actions.points is None:
             raise GuiderailError("`skills`: a skill for each goal needs continuous actions")
         return covered
 
-    def coaching(self, advice: Advice, strength: float, seed: int) -> Coaching | None:
+    def guidance(self, advice: Advice, strength: float, seed: int) -> Guidance:
         kind = Residual if self._has_skills else Follower
-        if not (plan := advice["plan"]):
-            return None
-        return Coaching(
-            lambda agent, _: kind(self.problem, plan, agent, strength), adjusts=self._has_skills
-        )
+        return kind(self, advice["plan"], strength) if advice["plan"] else Guidance()
 
-    def alone(self, advice: Advice, seed: int) -> Coaching | None:
-        if not (self._has_skills and (plan := advice["plan"])):
-            return None
-        return Coaching(lambda agent, _: PlanAlone(self.problem, plan, agent, 0), takes_over=True)
+    def alone(self, advice: Advice, seed: int) -> Guidance | None:
+        return PlanAlone(self, advice["plan"], 0) if self._has_skills and advice["plan"] else None

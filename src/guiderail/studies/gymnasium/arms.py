@@ -1,29 +1,22 @@
 """An arm of the study, and the keys that it may set for itself."""
 
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, PrivateAttr
 
-from guiderail.guidance import Mechanism, QuestionForm, When, mechanism_named
-from guiderail.io.settings import ProjectFile
+from guiderail.guidance.mechanism import MECHANISMS, Mechanism, mechanism_named
+from guiderail.io.settings import ProjectFile, Text
 from guiderail.studies.gymnasium.keys import (
     Calibration,
-    Candidates,
-    Formula,
     Learner,
+    MechanismKeys,
     MechanismName,
-    Plan,
     Prompt,
     SweptOptions,
-    Text,
 )
 from guiderail.study.arms import PriorArm
 
-# Only some mechanisms have a use for these.
-OF_MECHANISMS = (
-    *("when", "bonus", "form", "candidates", "plan", "formula", "mechanism_options"),
-    *("noise", "calibration"),
-)
+_KINDS = [mechanism_named(name) for name in MECHANISMS]
 
 
 def title_of(mechanism: str) -> str:
@@ -31,8 +24,8 @@ def title_of(mechanism: str) -> str:
     return mechanism.rpartition(":")[2].lower()
 
 
-class GymnasiumArm(PriorArm, Learner):
-    """An arm of the study `gymnasium`.
+class GymnasiumArm(PriorArm, Learner, MechanismKeys):  # type: ignore[misc]
+    """An arm of the study `gymnasium`. It may set any key of its mechanism too.
 
     Attributes:
         mechanism: In place of the study's. An unguided arm only gets that one's observations.
@@ -40,12 +33,6 @@ class GymnasiumArm(PriorArm, Learner):
         prompts: In place of the study's.
         instruction: In place of the study's.
         calibration: In place of the study's.
-        when: In place of the study's.
-        bonus: In place of the study's.
-        form: In place of the study's.
-        candidates: In place of the study's.
-        plan: In place of the study's.
-        formula: In place of the study's.
         mechanism_options: In place of the study's.
     """
 
@@ -53,11 +40,10 @@ class GymnasiumArm(PriorArm, Learner):
     SWEPT_INSIDE = ("ppo", "network", "prompts", "mechanism_options")
     NAMED_BY_VALUE = ("mechanism",)
     ONLY_FOR: ClassVar = {
-        **dict.fromkeys(
-            ("instruction", "calibration", "prompts", "form", "candidates"), ("model",)
-        ),
-        **dict.fromkeys(("when", "bonus", "mechanism_options"), ("scripted", "model")),
-        **dict.fromkeys(("plan", "formula"), ("scripted",)),
+        **dict.fromkeys(MechanismKeys.model_fields, ("scripted", "model")),
+        **dict.fromkeys(("instruction", "calibration", "prompts"), ("model",)),
+        **{key: ("model",) for kind in _KINDS for key in kind.Options.OF_MODEL},
+        **{kind.script: ("scripted",) for kind in _KINDS if kind.script},
     }
 
     mechanism: MechanismName | None = None
@@ -65,19 +51,23 @@ class GymnasiumArm(PriorArm, Learner):
     prompts: dict[str, ProjectFile] = Field(default_factory=dict)
     instruction: Text | None = None
     calibration: Calibration | None = None
-    when: When | None = None
-    bonus: bool | None = None
-    form: QuestionForm | None = None
-    candidates: Candidates | None = None
-    plan: Plan | None = None
-    formula: Formula | None = None
-    mechanism_options: SweptOptions | None = None
+    mechanism_options: SweptOptions = Field(default_factory=dict)
 
     _plays_for: str = PrivateAttr("")
 
     @property
     def kind(self) -> type[Mechanism]:
         return mechanism_named(self.mechanism or "prior")
+
+    @property
+    def keys_in_config(self) -> set[str]:
+        """Its mechanism's keys. Those that only a user's class declares lie in `mechanism_options`."""
+        declared = self.kind.Options.model_fields
+        return {key if key in MechanismKeys.model_fields else "mechanism_options" for key in declared}
+
+    def key(self, name: str, task: Any) -> Any:
+        """Its own value for a key of its mechanism, or else the task's."""
+        return getattr(self if name in self.model_fields_set else task, name, None)
 
     @property
     def sees_goals(self) -> bool:

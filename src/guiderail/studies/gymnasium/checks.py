@@ -1,19 +1,20 @@
 """What `guiderail check` says of the study."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from guiderail.errors import GuiderailError
 from guiderail.studies.gymnasium.arms import GymnasiumArm
 from guiderail.studies.gymnasium.config import GymnasiumConfig
-from guiderail.studies.gymnasium.guiding import advice_of
+from guiderail.studies.gymnasium.arm_settings import advice_of
 from guiderail.studies.gymnasium.settings import Sampling
 from guiderail.study import Question
 
 if TYPE_CHECKING:
-    from guiderail.guidance import Mechanism, Situations
+    from guiderail.envs.situations import Situations
+    from guiderail.guidance import Mechanism
 
 MANY = 500  # descriptions, which take a small model some minutes
 
@@ -32,49 +33,35 @@ def tried(task: GymnasiumConfig) -> Trial:
 
 @cache
 def _tried_once(sampling: str) -> Trial:
-    from guiderail.envs import CheckedEnv, doubts
-    from guiderail.studies.gymnasium.datasets import TRIAL, situations, survey
+    from guiderail.envs.adapters.contract import doubts
+    from guiderail.studies.gymnasium.jobs import datasets
 
     settings = Sampling.model_validate_json(sampling)
     try:
-        with CheckedEnv(settings.task) as env:
-            found = situations(env, settings, settings.samples)
-            survey(
-                env,
-                settings,
-                settings.samples if settings.needs_success else min(settings.samples, TRIAL),
-            )
-            return Trial(found, [f"{settings.task.environment}: {doubt}" for doubt in doubts(env)])
+        datasets.try_functions(settings)
+        task = datasets.task_of(settings)
+        brief = task if settings.needs_success else datasets.task_of(settings, datasets.TRIAL)
+        datasets.require_what_is_needed(brief, settings)
+        return Trial(task.situations, [f"{task.title}: {doubt}" for doubt in doubts(task.env)])
     except GuiderailError as error:
         return Trial(None, [], str(error))
 
 
-@contextmanager
-def _mechanism(task: GymnasiumConfig, arm: GymnasiumArm) -> Iterator["Mechanism"]:
+def _mechanism(task: GymnasiumConfig, arm: GymnasiumArm) -> "Mechanism":
     """With no model to ask."""
-    from guiderail.envs import CheckedEnv
-    from guiderail.studies.gymnasium.advising import mechanism_of
-    from guiderail.studies.gymnasium.datasets import TRIAL
+    from guiderail.studies.gymnasium.jobs.datasets import TRIAL
 
-    spec = task.task_of(arm)
-    with CheckedEnv(spec) as env:
-        yield mechanism_of(
-            advice_of(task, arm),
-            None,
-            spec.actions,
-            goals=tuple(spec.goals),
-            expects_embedded=bool(arm.answered_by and arm.answered_by.embedded),
-            get_env=lambda: env,
-            get_situations=lambda: tried(task).situations,
-            samples=task.samples if arm.kind.takes("features") else min(task.samples, TRIAL),
-        )
+    advice, embedded = advice_of(task, arm), bool(arm.answered_by and arm.answered_by.embedded)
+    samples = task.samples if arm.kind.takes("features") else min(task.samples, TRIAL)
+    own = advice.task(task.task_of(arm), samples).knowing(situations=tried(task).situations)
+    return advice.arm(prompt=advice.prompt).mechanism_on(own, expects_embedded=embedded)
 
 
 def questions(task: GymnasiumConfig, arm: GymnasiumArm) -> list[Question]:
     """None, where `problems` has a fault to tell."""
     if arm.guide == "model" and not tried(task).fault:
-        with suppress(GuiderailError), _mechanism(task, arm) as mechanism:
-            return mechanism.questions()
+        with suppress(GuiderailError):
+            return _mechanism(task, arm).questions()
     return []
 
 
@@ -85,9 +72,10 @@ def _faults(task: GymnasiumConfig) -> Iterator[str]:
     for arm in task.arms_to_run.values():
         if arm.guide in ("scripted", "model") and arm.mechanism != "prior" and task.has(arm):
             try:
-                with _mechanism(task, arm) as mechanism:
-                    mechanism.problem.env.reset("sample", 0, 0)  # which tries any goals
-                    _ = mechanism.questions() if arm.guide == "model" else mechanism.scripted()
+                mechanism = _mechanism(task, arm)
+                with mechanism.task.env.batch(1, "sample", 0) as envs:
+                    envs.restart(*envs.blank(), 1)  # which tries any goals
+                _ = mechanism.questions() if arm.guide == "model" else mechanism.scripted()
             except GuiderailError as error:
                 yield str(error)
 

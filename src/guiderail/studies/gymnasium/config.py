@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -14,8 +15,11 @@ from pydantic import (
     model_validator,
 )
 
-from guiderail.envs import EnvSpec, Trainer, Words
-from guiderail.guidance import CALIBRATION, QuestionForm, Shaping, When
+from guiderail.envs.adapters.spec import MEASURES, EnvSpec, Words
+from guiderail.envs.adapters.trainer import Trainer
+from guiderail.errors import GuiderailError
+from guiderail.guidance.mechanism import MECHANISMS, mechanism_named
+from guiderail.guidance.smoothing import CALIBRATION
 from guiderail.io.options import Options
 from guiderail.io.settings import (
     AnyCase,
@@ -31,7 +35,6 @@ from guiderail.studies.gymnasium import requirements
 from guiderail.studies.gymnasium.arms import GymnasiumArm
 from guiderail.studies.gymnasium.keys import (
     Calibration,
-    Candidates,
     Function,
     Learner,
     MechanismName,
@@ -45,9 +48,9 @@ from guiderail.studies.gymnasium.settings import Sampling
 from guiderail.study import Count, StudyConfig
 
 FIGURES = ("learning_curves", "results")
-MEASURES = ("stuck", "progress", "features")
 MAX_ITERATIONS = MAX_BATCH = 1_000_000
 MAX_TASKS = 200
+OWN_KEYS = "mechanism_options"
 # With only these keys, the arm `scripted` is the one that every project starts with. It may go.
 OF_USUAL_ARM = {"guide", "mechanism", "strength"}
 IS_ID = re.compile(r"\S+-v\d+|[\w.]+:\S+")
@@ -91,15 +94,6 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
             than this.
         mechanism: How advice reaches the learner: `prior`, `takeover`, `subgoals`, `preferences`,
             `formula`, or your own `module:Class`. A list compares several.
-        when: For `takeover`: whether the guide plays the start of an episode, or when the learner
-            is stuck.
-        bonus: Whether shaping pays a direct bonus, which can be farmed, in place of a change in
-            potential.
-        form: The form of the questions. `auto` is `simple` for an embedded model, and `open` for
-            any other.
-        candidates: For `formula`: how many are tried in a brief training, of which the best is
-            kept.
-        mechanism_options: Keys for a mechanism of your own.
         prompt: The template for `prior` and `takeover`. It may use `instruction`, `actions`,
             `description` and `embedded`.
         prompts: The templates of the other mechanisms, by name.
@@ -107,8 +101,6 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
             is 0.5 for an embedded model, and otherwise 0.
         strength: The strength of the guidance. By default it is 0.5 for `prior`, and 1 for the
             others.
-        lambda_decay: The last share of training, over which a prior's strength falls to zero.
-        prior: How scores become a prior.
         steps: Of each training run. Most tasks need more than the default.
         network: The policy's and the critic's.
         ppo: The settings of PPO.
@@ -132,17 +124,10 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
     samples: Samples
     max_descriptions: Count
     mechanism: MechanismName = "prior"
-    when: When = "start"
-    bonus: bool = False
-    form: QuestionForm = "auto"
-    candidates: Candidates = 1
-    mechanism_options: Options = Field(default_factory=dict)
     prompt: Prompt
     prompts: dict[str, ProjectFile] = Field(default_factory=dict)
     calibration: Calibration = 0  # as in the release that had no such key
     strength: float | None = Field(None, alias="lambda", ge=0, le=1000)
-    lambda_decay: Share
-    prior: Shaping
     steps: Count
     network: MlpSettings
     ppo: PpoSettings
@@ -165,6 +150,28 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
             keys["tasks"] = keys.pop("environment")
             return keys
         return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_keys_of_own_mechanisms(cls, data: Any) -> Any:
+        """Those that a user's class declares go under `mechanism_options`, here and in each arm."""
+        arms = data.get("arms") if isinstance(data.get("arms"), Mapping) else {}
+        arms = {name: arm for name, arm in arms.items() if isinstance(arm, Mapping)}
+        declared = set[str]()
+        for given in (keys.get("mechanism") for keys in (data, *arms.values())):
+            for name in given if isinstance(given, list) else [given]:
+                with suppress(GuiderailError):  # the key `mechanism` tells of it
+                    if isinstance(name, str) and name not in MECHANISMS:
+                        declared |= mechanism_named(name).Options.model_fields.keys()
+        if not (declared := declared - cls.model_fields.keys()):
+            return data
+
+        def gathered(keys: Mapping[str, Any]) -> dict[str, Any]:
+            own = {key.lower(): value for key, value in keys.items() if key.lower() in declared}
+            rest = {key: value for key, value in keys.items() if key.lower() not in declared}
+            return rest | ({OWN_KEYS: rest.get(OWN_KEYS, {}) | own} if own else {})
+
+        return gathered(data) | {"arms": data["arms"] | {n: gathered(a) for n, a in arms.items()}}
 
     def _expand(self, listed: str) -> Iterator[tuple[str, Any, GymnasiumArm]]:
         """Each guided arm gets its mechanism, and the controls that this needs."""

@@ -12,17 +12,20 @@ from pydantic import (
     BeforeValidator,
     Field,
     JsonValue,
-    StringConstraints,
     ValidationError,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     WrapValidator,
 )
 
-from guiderail.envs import EnvSpec
+from guiderail.envs.adapters.spec import EnvSpec
+from guiderail.envs.adapters.user_code import EXTRAS
 from guiderail.errors import GuiderailError
-from guiderail.guidance import MECHANISMS, Expression, action_question, mechanism_named
+from guiderail.guidance.guides import action_question
+from guiderail.guidance.mechanism import MECHANISMS, UndeclaredKeys, mechanism_named
+from guiderail.guidance.mechanisms.subgoals import MAX_GOALS
 from guiderail.io.options import Options
+from guiderail.io.settings import Text
 from guiderail.io.settings import (
     AnyCase,
     OneOrMore,
@@ -35,7 +38,6 @@ from guiderail.io.settings import (
 from guiderail.study import Count, Settings
 
 MAX_ACTIONS = 256
-MAX_GOALS = MAX_CANDIDATES = 32
 MAX_SAMPLES = 1_000_000
 
 
@@ -47,7 +49,7 @@ def _module_is_there(name: str, info: ValidationInfo) -> str:
         meant = module.removesuffix(".py").replace("\\", "/").strip("./").replace("/", ".")
         raise ValueError(f"'{module}' should name a module as `import` would, such as '{meant}'")
     if colon and not find_spec(top := module.partition(".")[0]):
-        cure = "; `pip install 'guiderail[minigrid]'` brings it" * (top == "minigrid")
+        cure = EXTRAS.get(top, "")
         raise ValueError(
             f"there is no {top}.py in the project's root, and no package '{top}'{cure}"
         )
@@ -98,14 +100,6 @@ def _is_a_mechanism(name: str) -> str:
     return name
 
 
-def _is_a_formula(text: str) -> str:
-    try:
-        Expression.parse(text)
-    except GuiderailError as error:
-        raise ValueError(f"it {error}") from None
-    return text
-
-
 def _sorted(functions: dict[str, str]) -> dict[str, str]:
     """The order in which a user lists goals would give a model the plan."""
     return dict(sorted(functions.items()))
@@ -130,16 +124,12 @@ def either(kinds: str) -> WrapValidator:
     return WrapValidator(check)
 
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 Function = Annotated[Text, AfterValidator(_names_a_function), AfterValidator(_module_is_there)]
 ProjectPath = Annotated[Path, AfterValidator(_is_there)]
 Prompt = Annotated[ProjectFile, checked_by(_tells_descriptions_apart)]
 Calibration = Annotated[Share | Literal["auto"], AnyCase, either("auto, or a number from 0 to 1")]
 Samples = Annotated[int, Field(ge=1, le=MAX_SAMPLES)]
 MechanismName = Annotated[Text, AfterValidator(_module_is_there), AfterValidator(_is_a_mechanism)]
-Formula = Annotated[Text, AfterValidator(_is_a_formula)]
-Plan = Annotated[tuple[Text, ...], Field(max_length=MAX_GOALS), OneOrMore]
-Candidates = Annotated[int, Field(ge=1, le=MAX_CANDIDATES)]
 SweptOptions = Annotated[Options, BeforeValidator(_as_lists)]
 Functions = Annotated[
     dict[Text, Function],
@@ -149,12 +139,23 @@ Functions = Annotated[
 ]
 
 
-class TaskKeys(Settings):
-    """Those that have no usual value. A task takes what it leaves out from the study.
+def _declared_keys() -> Any:
+    """Those of all mechanisms that come with guiderail, as one class."""
+    kinds = dict.fromkeys([UndeclaredKeys, *(mechanism_named(name).Options for name in MECHANISMS)])
+    bases = (kind for kind in kinds if not any(k is not kind and issubclass(k, kind) for k in kinds))
+    return type("MechanismKeys", tuple(bases), {"__module__": __name__})
+
+
+MechanismKeys: Any = _declared_keys()
+
+
+class TaskKeys(MechanismKeys):  # type: ignore[misc]
+    """A task takes what it leaves out from the study.
 
     Attributes:
         environment: A Gymnasium id, `module:Id-v0` if a module registers it, or `module:function`
-            for a function that returns one.
+            for a function that returns one, or a vector of them. Or `envpool:ID`, `gymnax:ID` or
+            `craftax:ID`.
         options: Keyword arguments for the environment.
         data: Files or folders that your code reads, so that a change to them trains again.
         instruction: What the model is told to do.
@@ -168,11 +169,8 @@ class TaskKeys(Settings):
         stuck: For `takeover`: a function that says whether the learner is stuck.
         progress: The scripted guide of `preferences`: a function from an observation to a number.
         features: For `formula`: a function from an observation to named numbers.
-        meanings: What each feature is, for the model.
         goals: For `subgoals`: a test of the observation for each name.
         skills: Named functions that give an action, or `None` when they have ended.
-        plan: The scripted guide of `subgoals`: goals in order.
-        formula: The scripted guide of `formula`.
         max_episode_steps: A time limit. It takes the place of the environment's own.
         flatten: Whether images are read as plain numbers.
         success: The least return that counts as a success, or the key of `info` that says so at
@@ -195,11 +193,8 @@ class TaskKeys(Settings):
     stuck: Function | None = None
     progress: Function | None = None
     features: Function | None = None
-    meanings: dict[Text, Text] = Field(default_factory=dict)
     goals: Functions = Field(default_factory=dict)
     skills: Functions = Field(default_factory=dict)
-    plan: Plan = ()
-    formula: Formula | None = None
     max_episode_steps: int | None = Field(None, ge=1, lt=EnvSpec.MAX_EPISODE)
     flatten: bool = False
     success: Annotated[float | Text | None, either("a return, or a key of the info")] = None

@@ -4,10 +4,11 @@ from collections import defaultdict
 from typing import Any
 
 from guiderail.errors import suggest
-from guiderail.guidance import MECHANISMS, Mechanism
+from guiderail.guidance.mechanism import MECHANISMS, Mechanism, UndeclaredKeys
+from guiderail.io.settings import blaming
 from guiderail.io.settings import KeyFaultError
-from guiderail.studies.gymnasium.arms import OF_MECHANISMS, GymnasiumArm, title_of
-from guiderail.studies.gymnasium.keys import TaskKeys
+from guiderail.studies.gymnasium.arms import GymnasiumArm, title_of
+from guiderail.studies.gymnasium.keys import MechanismKeys, TaskKeys
 
 MISSING = "is missing, or lacks a value"
 # One set of these may serve several calls, each with another mechanism, so none is refused.
@@ -22,7 +23,7 @@ def has_guide(task: TaskKeys, arm: GymnasiumArm) -> bool:
     if arm.guide != "scripted":
         return True
     if script := arm.kind.script:
-        return bool(getattr(arm, script, None) or getattr(task, script, None))
+        return bool(arm.key(script, task))
     return arm.kind.scripted is not Mechanism.scripted or arm.kind.ask is Mechanism.ask
 
 
@@ -57,7 +58,7 @@ def _check_goals(task: Any, *keys: str) -> None:
     for name in (name for name in task.goals if name.lower() == "done"):
         raise KeyFaultError(*keys, "goals", name, message="is how a model ends its plan; rename it")
     plans = {keys: task.plan} | {
-        ("arms", v.listed): v.arm.plan or () for v in task.variants.values()
+        ("arms", v.listed): v.arm.plan for v in task.variants.values()
     }
     for where, plan in plans.items():
         for goal in plan:
@@ -88,17 +89,20 @@ def check_arms(config: Any) -> None:
             raise KeyFaultError(*where, "prompts", name, message=message)
         for name in sorted(own.prompts.keys() & {"prior", "takeover"}):
             raise KeyFaultError(*where, "prompts", name, message="takes the key `prompt`")
+    usual = MechanismKeys()
     for listed, arms in by_name.items():
-        for key in (
-            key for key in (*OF_MECHANISMS, "prompt") if any(getattr(a, key) for a in arms)
-        ):
-            _require_use(arms, "arms", listed, key)
-        for arm in (arm for arm in arms if arm.noise and not arm.kind.takes("noise")):
-            _require_use([arm], "arms", listed, "noise")
+        for key in (*MechanismKeys.model_fields, "noise", "calibration", "prompt"):
+            if any(key in arm.model_fields_set and getattr(arm, key) for arm in arms):
+                _require_use(arms, "arms", listed, key)
+        for arm in arms:
+            if arm.noise:
+                _require_use([arm], "arms", listed, "noise")
+            if "mechanism_options" in arm.keys_in_config and arm.kind.Options is not UndeclaredKeys:
+                with blaming(*(("arms", listed) if arm.mechanism_options else ())):
+                    arm.kind.Options(**arm.key("mechanism_options", config))
     guided = [arm for arms in by_name.values() for arm in arms]
-    for key in ("when", "bonus", "form", "candidates", "mechanism_options"):
-        usual = type(config).model_fields[key].get_default(call_default_factory=True)
-        if guided and getattr(config, key) != usual:
+    for key in MechanismKeys.model_fields:
+        if guided and key not in OF_SOME_MECHANISMS and getattr(config, key) != getattr(usual, key):
             _require_use(guided, key)
 
 
@@ -110,13 +114,14 @@ def is_used(config: Any, key: str) -> bool:
     if key == "ppo":  # shaping takes its discount, if the trainer is told none
         return not config.trainer or any(arm.kind.takes("bonus") for arm in arms)
     if key == "stuck":
-        arms = [arm for arm in arms if (arm.when or config.when) == "stuck"]
+        arms = [arm for arm in arms if arm.key("when", config) == "stuck"]
     return key not in OF_SOME_MECHANISMS or any(arm.kind.takes(key) for arm in arms)
 
 
 def _require_use(arms: list[GymnasiumArm], *keys: str) -> None:
     key = keys[-1]
-    if not any(arm.kind.takes("actions" if key == "prompt" else key) for arm in arms):
+    wanted = "actions" if key == "prompt" else key
+    if not any(arm.kind.takes(wanted) or key in arm.keys_in_config for arm in arms):
         names = " or ".join(dict.fromkeys(title_of(arm.mechanism or "") for arm in arms))
         cure = "; its question goes under `prompts`" * (key == "prompt")
         raise KeyFaultError(*keys, message=f"has no effect with `mechanism: {names}`{cure}")

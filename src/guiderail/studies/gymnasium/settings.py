@@ -1,19 +1,26 @@
 """What can change the result of each stage of the Gymnasium study."""
 
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from guiderail.envs import EnvSpec, Trainer, Words, modules_of
-from guiderail.guidance import MECHANISMS, MechanismKeys, Shaping
+from pydantic import model_validator
+
+from guiderail.envs.adapters.spec import EnvSpec, Words, modules_of
+from guiderail.envs.adapters.trainer import Trainer
+from guiderail.envs.success import Success
+from guiderail.experiment.arm import Arm
+from guiderail.guidance.mechanism import MECHANISMS, mechanism_named
 from guiderail.io.retired import retired
 from guiderail.io.settings import renamed
 from guiderail.report.terms import Twin
 from guiderail.rl import MlpSettings, PpoSettings
+from guiderail.studies.gymnasium.keys import MechanismKeys
 from guiderail.study import Settings
 
-WEIGHTS, CURVE, TEST = "weights.safetensors", "curve.csv", "test.csv"  # of a trained run
+if TYPE_CHECKING:
+    from guiderail.envs import Task
 
-Success = float | str | None  # the least return, or a key of the info. None is the usual rule.
+WEIGHTS, CURVE, TEST = "weights.safetensors", "curve.csv", "test.csv"  # of a trained run
 
 
 class Sampling(Settings):
@@ -38,6 +45,27 @@ class Advice(Settings):
 
     _stored = retired("scrambled")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_release(cls, data: Any) -> Any:
+        """Its `keys` also had four that were never set there, and an empty text for no formula."""
+        if not (isinstance(keys := data.get("keys"), dict) and "noise" in keys):
+            return data
+        unset = "noise", "calibration", "prior", "lambda_decay"
+        return data | {"keys": {k: v for k, v in keys.items() if k not in unset and v != ""}}
+
+    def task(self, spec: EnvSpec, samples: int) -> "Task":
+        from guiderail.envs import Task  # planning does without Gymnasium
+
+        return Task.of(spec, self.words, instruction=self.instruction, samples=samples)
+
+    def arm(self, **more: Any) -> Arm:
+        declared, given = mechanism_named(self.mechanism).Options.model_fields, dict(self.keys)
+        given |= {} if "mechanism_options" in declared else self.keys.mechanism_options
+        keys = {key: value for key, value in given.items() if key in declared}
+        guide: Any = self.twin or ("model" if self.instruction else "scripted")
+        return Arm(guide, self.mechanism, keys, noise=self.noise, **more)
+
     @property
     def asks(self) -> bool:
         return bool(self.instruction) and not self.twin
@@ -51,10 +79,19 @@ class Guiding(Settings):
     """How advice reaches the learner."""
 
     advice: Advice
-    shaping: Shaping
     strength: float  # lambda
-    decay: float  # the last share of training, over which it falls to zero
     gamma: float = 0  # of shaping
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_release(cls, data: Any) -> Any:
+        """It had the prior's keys beside the advice."""
+        if "shaping" not in data:
+            return data
+        rest, advice = dict(data), Advice.model_validate(data["advice"])
+        own = {"prior": rest.pop("shaping"), "lambda_decay": rest.pop("decay")}
+        keys = MechanismKeys(**dict(advice.keys) | (own if advice.mechanism == "prior" else {}))
+        return rest | {"advice": advice.model_copy(update={"keys": keys})}
 
 
 class Trial(Settings):

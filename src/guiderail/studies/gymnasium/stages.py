@@ -10,7 +10,7 @@ from guiderail.io.settings import safe_name
 from guiderail.studies.gymnasium import checks
 from guiderail.studies.gymnasium.arms import GymnasiumArm, title_of
 from guiderail.studies.gymnasium.config import GymnasiumConfig
-from guiderail.studies.gymnasium.guiding import advice_of, guiding_of, trial_of
+from guiderail.studies.gymnasium.arm_settings import advice_of, guiding_of, trial_of
 from guiderail.studies.gymnasium.notes import notes
 from guiderail.studies.gymnasium.settings import (
     Advice,
@@ -74,7 +74,7 @@ def _stage(task: GymnasiumConfig, name: str, run: str, *modules: str, **fields: 
     imports = tuple(sorted({*task.task.modules, *modules}))
     return Stage(
         name=_named(task, name),
-        run=f"{HERE}.{run}",
+        run=f"{HERE}.jobs.{run}",
         data=task.data,
         imports=imports,
         tasks=(task.name,),
@@ -135,7 +135,7 @@ def _guidance(task: GymnasiumConfig, name: str) -> Stage:
         kind="guidance",
         name=_named(task, name),
         arm=name,
-        run=f"{HERE}.{'trials' if trial else 'guidance'}:run",
+        run=f"{HERE}.jobs.guidance:run",
         settings=settings,
         needs=needs,
         data=task.data * plays,
@@ -171,14 +171,14 @@ def _arm_stages(task: GymnasiumConfig, name: str) -> Iterator[Stage]:
     if arm.plays_for:
         shared = shared_guidance(name, _guidance(task, arm.plays_for))
         yield replace(shared, name=_named(task, name))
-        played = GuideTest(**test, advice=advice)
-        yield guided(name, "yardsticks:plan", kind="evaluate", settings=played)
+        played = GuideTest(**test, advice=advice_of(task, arm))
+        yield guided(name, "evaluation:plan_alone", kind="evaluate", settings=played)
         return
     common: dict[str, Any] = {"seeds": task.seeds, "task": spec, "steps": task.steps}
     if trainer := own.own_trainer:
         common |= {"episodes": task.episodes, "success": task.success, "trainer": trainer}
         lent = OwnTraining(**common, penalty=guiding, guidance_in=task.guidance_in)
-        train = guided(name, "learning:own", *trainer.modules, kind="train", settings=lent)
+        train = guided(name, "learning:run", *trainer.modules, kind="train", settings=lent)
     else:
         ours = Training(**common, penalty=guiding, network=own.network, ppo=own.ppo)
         train = guided(name, "learning:run", kind="train", settings=ours)
@@ -189,11 +189,11 @@ def _arm_stages(task: GymnasiumConfig, name: str) -> Iterator[Stage]:
     yield from train_and_evaluate(
         task,
         train,
-        evaluate(name, "evaluation:run", *spec.modules, kind="evaluate", settings=tested),
+        evaluate(name, "evaluation:policies", *spec.modules, kind="evaluate", settings=tested),
     )
     if advice and task.guides_alone and _can_play(arm):
-        alone = GuideTest(**test, advice=advice)
-        yield guided(f"{name}.alone", "yardsticks:guide", kind="evaluate", settings=alone)
+        alone = GuideTest(**test, advice=advice_of(task, arm))
+        yield guided(f"{name}.alone", "evaluation:guide_alone", kind="evaluate", settings=alone)
 
 
 def _can_play(arm: GymnasiumArm) -> bool:
@@ -208,7 +208,7 @@ def _task_stages(task: GymnasiumConfig) -> Iterator[Stage]:
             yield from _arm_stages(task, name)
     needs = {"environment": datasets[0]}
     yield _stage(
-        task, "random.alone", "yardsticks:blind", kind="evaluate", settings=_test(task), needs=needs
+        task, "random.alone", "evaluation:without_advice", kind="evaluate", settings=_test(task), needs=needs
     )
     if "learning_curves" in task.figures:
         only = task.name if task.is_one_of_several else None

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.guidance import Shaping
+from guiderail.guidance import PriorSmoothing
 from guiderail.io.settings import KeyFaultError, ProjectFile, checked_by
 from guiderail.studies.say_select.guidance.prior_file import read_prior
 from guiderail.studies.say_select.guidance.questions import questions
@@ -55,7 +55,7 @@ class SaySelectConfig(StudyConfig[SaySelectArm]):
     test_every: int = Field(ge=1, le=10_000)
     learner: Learner
     strength: float = Field(alias="lambda", ge=0, le=1000)
-    prior: Shaping
+    prior: PriorSmoothing
     scripted_weight: float = Field(gt=0, le=1e6)
     prompt: Prompt
 

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from guiderail.guidance import Shaping
+from guiderail.guidance import PriorSmoothing
 from guiderail.io.settings import Share
 from guiderail.report.terms import Twin
 from guiderail.study import Count, Settings
@@ -59,7 +59,7 @@ class Training(Settings):
     test_every: Count
     learner: Learner
     strength: float  # the paper's lambda
-    shaping: Shaping | None  # with no prior, there is nothing to shape
+    shaping: PriorSmoothing | None  # with no prior, there is nothing to shape
 
 
 class Evaluation(Settings):

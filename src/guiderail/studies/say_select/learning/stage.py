@@ -8,7 +8,7 @@ import pandas as pd
 import safetensors.numpy
 
 from guiderail.envs.say_select.convention import BALLS, CHOICES
-from guiderail.guidance import Shaping
+from guiderail.guidance import PriorSmoothing
 from guiderail.io import write_table
 from guiderail.rl import loop
 from guiderail.rl.loop import Scalars
@@ -26,7 +26,7 @@ def run(job: Job[Training]) -> None:
     job.each_seed(partial(_train_seed, job))
 
 
-def prior_bonus(prior: Prior, shaping: Shaping, strength: float) -> np.ndarray:
+def prior_bonus(prior: Prior, shaping: PriorSmoothing, strength: float) -> np.ndarray:
     """Lambda times the log prior, for each of the listener's situations.
 
     The bonus for a choice is at most `strength * -log(floor)`. It must stay below 1, the loss

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from guiderail.rl.callers import Env, callers, frames, is_a, place_in
+from guiderail.rl.external.callers import Env, callers, frames, is_a, place_in
 
 STALE = 0.02  # the share by which the weight falls before stored rewards are written again
 

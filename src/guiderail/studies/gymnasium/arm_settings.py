@@ -1,44 +1,36 @@
 """From config to the settings of an arm's guidance."""
 
 from pathlib import Path
+from typing import Any
 
-from guiderail.guidance import MechanismKeys
 from guiderail.studies.gymnasium.arms import GymnasiumArm, title_of
 from guiderail.studies.gymnasium.config import GymnasiumConfig
+from guiderail.studies.gymnasium.keys import MechanismKeys
 from guiderail.studies.gymnasium.settings import Advice, Guiding, Trial
 
-CHOICES = (
-    "when",
-    "bonus",
-    "form",
-    "candidates",
-    "plan",
-    "formula",
-    "meanings",
-    "mechanism_options",
-)
-TRIAL = 4  # a candidate trains for one step in so many of a run's
-USUAL = MechanismKeys()
+TRIAL_SHARE = 4  # a candidate trains for one step in so many of a run's
 
 
 def _prompt(task: GymnasiumConfig, arm: GymnasiumArm) -> Path | None:
     title = title_of(arm.mechanism or "")
     if own := (task.prompts | arm.prompts).get(title):
         return own
-    if arm.kind.takes("actions"):
-        return arm.prompt or task.prompt
-    return arm.kind.usual_prompt()
+    return (arm.prompt or task.prompt) if arm.kind.takes("actions") else arm.kind.usual_prompt()
 
 
-def advice_of(task: GymnasiumConfig, arm: GymnasiumArm) -> Advice:
+def _keys(task: GymnasiumConfig, arm: GymnasiumArm, *, training: bool) -> MechanismKeys:
+    declared = arm.kind.Options
+    keys: dict[str, Any] = {key: arm.key(key, task) for key in arm.keys_in_config}
+    if keys.get("form") == "auto":
+        keys["form"] = "simple" if arm.answered_by and arm.answered_by.embedded else "open"
+    unused = () if training else declared.OF_TRAINING
+    unused += declared.OF_MODEL if arm.guide == "scripted" else ()
+    return MechanismKeys(**{key: value for key, value in keys.items() if key not in unused})
+
+
+def advice_of(task: GymnasiumConfig, arm: GymnasiumArm, *, training: bool = False) -> Advice:
     """It holds only what the mechanism takes, so that editing anything else reruns nothing."""
     kind, scripted = arm.kind, arm.guide == "scripted"
-    given = {key: getattr(arm, key, None) for key in CHOICES if kind.takes(key)}
-    keys = {key: getattr(task, key) if own is None else own for key, own in given.items()}
-    if kind.takes("form") and keys["form"] == "auto":
-        keys["form"] = "simple" if arm.answered_by and arm.answered_by.embedded else "open"
-    if scripted:
-        keys |= {"form": None, "candidates": None}
 
     def wanted(key: str) -> bool:
         return kind.takes("describe" if key == "situation" else key) and (scripted or key != "rule")
@@ -52,27 +44,23 @@ def advice_of(task: GymnasiumConfig, arm: GymnasiumArm) -> Advice:
         noise=arm.noise,
         twin=arm.twin,
         mechanism=arm.mechanism,
-        keys=MechanismKeys(**{key: value for key, value in keys.items() if value is not None}),
+        keys=_keys(task, arm, training=training),
     )
 
 
 def guiding_of(task: GymnasiumConfig, arm: GymnasiumArm) -> Guiding | None:
     if arm.guide == "none":
         return None
-    return Guiding(
-        advice=advice_of(task, arm),
-        shaping=task.prior if arm.kind.takes("prior") else USUAL.prior,
-        strength=task.strength_of(arm),
-        decay=task.lambda_decay * arm.kind.takes("lambda_decay"),
-        gamma=task.with_learner(arm).gamma * (arm.mechanism != "prior"),
-    )
+    gamma = 0 if arm.mechanism == "prior" else task.with_learner(arm).gamma
+    advice = advice_of(task, arm, training=True)
+    return Guiding(advice=advice, strength=task.strength_of(arm), gamma=gamma)
 
 
 def trial_of(task: GymnasiumConfig, arm: GymnasiumArm) -> Trial | None:
     guiding, own = guiding_of(task, arm), task.with_learner(arm)
     if not guiding or guiding.advice.keys.candidates == 1:
         return None
-    steps = -(-task.steps // TRIAL)
+    steps = -(-task.steps // TRIAL_SHARE)
     return Trial(
         guiding=guiding, steps=steps, network=own.network, ppo=own.ppo, trainer=own.own_trainer
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 import gymnasium
 
-from guiderail.rl.callers import Env, callers, is_a, place_in
+from guiderail.rl.external.callers import Env, callers, is_a, place_in
 
 # Stable-Baselines3's and Gymnasium's, for one environment or a vector of them.
 MONITORS = ("Monitor", "VecMonitor", "RecordEpisodeStatistics")

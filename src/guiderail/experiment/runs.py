@@ -1,0 +1,111 @@
+"""One run: an arm trained on a task with one seed, and then tested."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
+from typing import Any, Literal
+
+import pandas as pd
+
+from guiderail.envs import Task
+from guiderail.envs.adapters.trainer import UserPolicy
+from guiderail.envs.success import Success
+from guiderail.experiment.arm import Arm
+from guiderail.experiment.episodes import play_episodes
+from guiderail.experiment.learners import Learner, users_actor
+from guiderail.rl.interfaces import Guidance, RunContext
+
+VALIDATION = 10  # episodes on which `greedy: auto` is decided
+TRIAL_SEED = 2**31  # no run can have it, so a verdict rests on fresh seeds
+TRIAL_SHARE = 4  # a trial trains for one step in so many of a run's
+
+
+def run_arm(task: Task, arm: Arm, learner: Learner, seed: int | RunContext = 0) -> "RunResult":
+    """Train one arm on one task. `guiderail.run` and every job of the pipeline come here.
+
+    Args:
+        seed: A number or, for a run that resumes after a kill, a `guiderail.study.Run`, which
+            also has a folder for its checkpoints.
+    """
+    with _scratch_run(seed) if isinstance(seed, int) else nullcontext(seed) as run:
+        guidance = Guidance()
+        if arm.guide != "none":
+            trial = partial(trial_return, task, arm, learner, TRIAL_SHARE)
+            mechanism = arm.mechanism_on(task, gamma=learner.gamma, trial=trial)
+            guidance = arm.guidance(mechanism, run.seed)
+        return RunResult(task, run.seed, guidance, *learner.train(task, guidance, run))
+
+
+def trial_return(
+    task: Task, arm: Arm, learner: Learner, share: int, guidance: Callable[[float], Guidance]
+) -> float:
+    """The mean return in a training of one step in every `share` of the learner's."""
+    brief = replace(learner, steps=-(-learner.steps // share))  # type: ignore[type-var]
+    with _scratch_run(TRIAL_SEED) as run:
+        return float(brief.train(task, guidance(arm.weight), run).curve["return"].mean())
+
+
+@contextmanager
+def _scratch_run(seed: int) -> Iterator[RunContext]:
+    with TemporaryDirectory() as folder:
+        yield SimpleNamespace(seed=seed, checkpoints=Path(folder), events=Path(folder, "events"))
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """What `run_arm` gives.
+
+    Attributes:
+        task: As it was given.
+        seed: The run's.
+        guidance: What it trained with.
+        policy: A `guiderail.rl.Policy`, or the function that a user's trainer gave.
+        curve: The `return` at each `step` of training, and the step by which that point's episodes
+            had `ended`. It may also have the `shaped_return`, and the share that was `taken_over`.
+        steps: Those that training really took.
+    """
+
+    task: Task
+    seed: int
+    guidance: Guidance
+    policy: Any
+    curve: pd.DataFrame
+    steps: int
+
+    def test(
+        self, episodes: int = 20, greedy: bool | Literal["auto"] = "auto", success: Success = None
+    ) -> pd.DataFrame:
+        """A row for each of some episodes that training never saw. Every arm gets the same ones.
+
+        The policy acts alone, unless it only corrects skills. If a guide can take over, the return
+        with its help is `helped_return`. The arguments are as the keys of `guiderail.run`.
+        """
+        test = partial(self._test, episodes=episodes, greedy=greedy, success=success)
+        if self.guidance.overrides("adjust"):
+            return test(self.guidance)
+        if self.guidance.overrides("act"):
+            return test(None).assign(helped_return=test(self.guidance)["return"])
+        return test(None)
+
+    def _test(
+        self, guidance: Guidance | None, episodes: int, greedy: bool | str, success: Success
+    ) -> pd.DataFrame:
+        """The episodes of the way that counts, with the returns of both ways beside them."""
+        task, env = self.task, self.task.env
+        play = partial(play_episodes, task, guidance=guidance, seed=self.seed, success=success)
+        if isinstance(self.policy, UserPolicy):
+            return play(users_actor(self.policy, env), episodes, copies=1)
+        actor = partial(self.policy.actor, env.agents, self.seed)
+
+        def tried(greedy: bool) -> float:
+            trial = play(actor(greedy=greedy), min(VALIDATION, episodes), phase="validation")
+            return float(trial["return"].mean())
+
+        chosen = tried(True) > tried(False) if greedy == "auto" else bool(greedy)
+        ways = {way: play(actor(greedy=way), episodes) for way in (True, False)}
+        returns = {"greedy_return": ways[True]["return"], "sampled_return": ways[False]["return"]}
+        return ways[chosen].assign(greedy=chosen, **returns)

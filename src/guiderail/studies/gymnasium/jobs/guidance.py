@@ -1,0 +1,56 @@
+"""The guidance stage: an arm's advice, with its fidelity and its form for a reader."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from guiderail.envs.adapters.spec import EnvSpec
+from guiderail.errors import GuiderailError
+from guiderail.experiment import PPO, OwnTrainer
+from guiderail.experiment.runs import trial_return
+from guiderail.guidance.mechanism import Advice, Mechanism
+from guiderail.io.files import json_text, write_atomic
+from guiderail.io.tables import write_table
+from guiderail.llm.cases import save_cases
+from guiderail.stats.terms import ADVICE_TEXT
+from guiderail.studies.gymnasium.jobs.inputs import ADVICE, arm_of, read_advice, task_of
+from guiderail.studies.gymnasium.settings import Guidance
+from guiderail.study import Job
+from guiderail.study.stages import folders_by_seed
+
+
+def run(job: Job[Guidance]) -> None:
+    settings, trial = job.settings, job.settings.trial
+    spec = settings.task or EnvSpec(environment="", actions=settings.actions)  # it plays in none
+    task = task_of(job, spec, settings.advice, settings.samples)
+    arm, more = arm_of(job, settings.advice, calibration=settings.calibration), {}
+    if trial:
+        arm, gamma = replace(arm, strength=trial.guiding.strength), trial.guiding.gamma
+        own = trial.trainer and OwnTrainer(trial.steps, trial.trainer, gamma)
+        learner = own or PPO(trial.steps, trial.ppo, trial.network)
+        more = {"gamma": gamma, "trial": partial(trial_return, task, arm, learner, 1)}
+    mechanism = arm.mechanism_on(task, **more)
+    if settings.advice.asks:
+        require_few_descriptions(mechanism, settings.steps, settings.max_descriptions)
+    shared = read_advice(job.inputs["model"]) if settings.advice.twin else arm.advise(mechanism, 0)
+    _save(job.out, shared)
+    for seed, folder in folders_by_seed(job.out, settings.seeds).items():
+        if settings.advice.twin:
+            _save(folder, arm.advise(mechanism, seed, shared))
+        review = mechanism.review(read_advice(job.out, seed), seed)
+        review.fidelity.save(folder)
+        for name, table in review.tables.items():
+            write_table(folder / f"{name}.csv", table)
+        if review.text:
+            write_atomic(folder / ADVICE_TEXT, review.text + "\n")
+    if settings.advice.asks:  # with noise, those of the last seed
+        save_cases(job.out, review.cases)
+
+
+def _save(folder: Path, advice: Advice) -> None:
+    write_atomic(folder / ADVICE, json_text({"format": 1} | advice))
+
+
+def require_few_descriptions(mechanism: Mechanism, steps: int, limit: int) -> None:
+    if "describe" in mechanism.needs and (met := mechanism.task.situations).expected(steps) > limit:
+        raise GuiderailError(f"{met.too_many(steps)}, or raise `max_descriptions`")
