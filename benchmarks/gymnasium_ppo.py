@@ -81,8 +81,11 @@ def ours(env: Any, defaults: dict[str, Any], steps: int, prior: Any = None) -> S
 def models_prior(env: Any, words: dict[str, str], defaults: dict[str, Any]) -> Any:
     """As a model arm has it. The first turn asks about each description that the others meet."""
     import guiderail
-    from guiderail.envs import Reader, Words
-    from guiderail.guidance import MechanismKeys, Problem, Situations, mechanism_named
+    from guiderail.envs.adapters.reader import Reader
+    from guiderail.envs.adapters.spec import Words
+    from guiderail.envs.situations import Situations
+    from guiderail.guidance import MechanismKeys, Problem
+    from guiderail.guidance.mechanism import mechanism_named
     from guiderail.io.shipped import shipped
 
     reader = Reader(Words(rule=None, **words), env.names)
@@ -226,7 +229,8 @@ def main() -> None:
     fix_arithmetic(threads=1)
     import yaml
 
-    from guiderail.envs import CheckedEnv, EnvSpec
+    from guiderail.envs import CheckedEnv
+    from guiderail.envs.adapters.spec import EnvSpec
     from guiderail.io.shipped import shipped
     from guiderail.pipeline.layout import STUDIES
 

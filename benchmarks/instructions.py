@@ -13,7 +13,8 @@ from harness import TINY_MODEL, command_line, report
 from instruction_tasks import REPORTING, TUNING
 
 import guiderail
-from guiderail.guidance import CALIBRATION, top_choice_share
+from guiderail.guidance import top_choice_share
+from guiderail.guidance.smoothing import CALIBRATION
 from guiderail.llm.config import DEFAULT_MODEL
 from guiderail.pipeline.runner import fix_arithmetic
 

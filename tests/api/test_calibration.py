@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import guiderail
-from guiderail.guidance import action_question
+from guiderail.guidance.guides import action_question
 from support.project import ROOT
 
 

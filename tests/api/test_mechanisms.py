@@ -10,7 +10,8 @@ import pytest
 
 import guiderail
 from guiderail.errors import GuiderailError
-from guiderail.guidance import MECHANISMS, Mechanism, Potential, Review
+from guiderail.guidance import Mechanism, Potential, Review
+from guiderail.guidance.mechanism import MECHANISMS
 from guiderail.llm.question import Question
 from guiderail.rl import Coaching, checkpoint, loop
 from support import hall

@@ -9,7 +9,8 @@ import pytest
 
 import guiderail
 from guiderail import GuiderailError
-from guiderail.guidance import alike, constant_share, exchanged, fidelity_luck, top_choice_share
+from guiderail.guidance import alike, exchanged, fidelity_luck, top_choice_share
+from guiderail.guidance.fidelity import constant_share
 from guiderail.guidance.scrambling import blind
 from guiderail.llm.config import DEFAULT_MODEL
 from support.project import shipped

@@ -10,8 +10,11 @@ import pytest
 from gymnasium import spaces
 
 from guiderail import GuiderailError
-from guiderail.envs import CheckedEnv, EnvSpec, Reader, Words, doubts, make, random_steps
+from guiderail.envs import CheckedEnv, make, random_steps
+from guiderail.envs.adapters.contract import doubts
 from guiderail.envs.adapters.inputs import Encoder
+from guiderail.envs.adapters.reader import Reader
+from guiderail.envs.adapters.spec import EnvSpec, Words
 from guiderail.envs.adapters.user_code import giving
 from support.toys import SIDES, Relay, Signs, checked
 

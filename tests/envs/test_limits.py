@@ -13,7 +13,9 @@ from gymnasium.wrappers import MaxAndSkipObservation
 from gymnax.wrappers import FlattenObservationWrapper, LogWrapper
 
 from guiderail import GuiderailError
-from guiderail.envs import EnvSpec, OwnLimit, doubts, random_steps
+from guiderail.envs import OwnLimit, random_steps
+from guiderail.envs.adapters.contract import doubts
+from guiderail.envs.adapters.spec import EnvSpec
 from guiderail.report import Evidence
 from guiderail.rl import play
 from guiderail.studies.gymnasium.changes import changes

@@ -9,7 +9,8 @@ from gymnasium.utils.env_checker import data_equivalence
 from minigrid.core import constants
 from minigrid.core.actions import Actions
 
-from guiderail.envs import CheckedEnv, EnvSpec, minigrid, random_steps
+from guiderail.envs import CheckedEnv, minigrid, random_steps
+from guiderail.envs.adapters.spec import EnvSpec
 from guiderail.rl import play
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from guiderail.studies.gymnasium.guiding import advice_of
 
 from guiderail import GuiderailError
 from guiderail.api.models import plain_keys
@@ -16,7 +17,6 @@ from guiderail.guidance import Mechanism
 from guiderail.io.yaml_file import Documents
 from guiderail.pipeline.plan.config import merge
 from guiderail.studies.gymnasium.config import GymnasiumConfig
-from guiderail.studies.gymnasium.guiding import advice_of
 from support.given import opened
 from support.toys import Signs
 

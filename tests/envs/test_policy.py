@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from guiderail.envs import Trainer
+from guiderail.envs.adapters.trainer import Trainer
 from guiderail.envs.adapters.user_code import giving
 from guiderail.rl import learn_with, play
 from support.toys import checked

@@ -6,15 +6,16 @@ from types import SimpleNamespace
 import gymnasium
 import numpy as np
 import pytest
+from guiderail.studies.gymnasium.success import Signs, with_success
 from gymnasium import spaces
 from gymnasium.wrappers import ClipReward, RecordEpisodeStatistics, TimeLimit, TransformReward
 from stable_baselines3.common.atari_wrappers import ClipRewardEnv, EpisodicLifeEnv
 from stable_baselines3.common.monitor import Monitor
 
 from guiderail import GuiderailError
-from guiderail.envs import doubts, random_steps
+from guiderail.envs import random_steps
+from guiderail.envs.adapters.contract import doubts
 from guiderail.rl import learn_with, play
-from guiderail.studies.gymnasium.success import Signs, with_success
 from support.given import always, opened
 
 

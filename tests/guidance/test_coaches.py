@@ -7,26 +7,27 @@ import gymnasium
 import jax
 import numpy as np
 import pytest
+from guiderail.guidance.novelty import Visited, resolution
 from gymnasium.utils.env_checker import check_env
 
 import guiderail
-from guiderail.envs import CheckedEnv, EnvSpec, mountain_car
+from guiderail.envs import CheckedEnv, mountain_car
+from guiderail.envs.adapters.spec import EnvSpec
 from guiderail.errors import GuiderailError
 from guiderail.guidance import Potential, random_episodes
 from guiderail.guidance.mechanisms.preferences import bradley_terry, pairs_among
-from guiderail.guidance.novelty import Visited, resolution
 from guiderail.rl import (
     Coach,
     CoachedEnv,
     Coaching,
     MlpSettings,
     PpoSettings,
-    Survey,
     actor_critic,
     learner,
     ppo,
 )
 from guiderail.rl.rollout import Collector
+from guiderail.rl.survey import Survey
 from support import hall
 from support.toys import TOY_PPO
 

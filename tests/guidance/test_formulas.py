@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from guiderail.errors import GuiderailError
-from guiderail.guidance import Expression
+from guiderail.guidance.expressions import Expression
 
 FEATURES = {"x": np.array([-2.0, 0, 3]), "y": np.array([1.0, 4, 9])}
 

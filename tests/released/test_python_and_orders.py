@@ -8,7 +8,8 @@ from unittest import mock
 import pandas as pd
 import pytest
 
-from guiderail.envs import CheckedEnv, EnvSpec
+from guiderail.envs import CheckedEnv
+from guiderail.envs.adapters.spec import EnvSpec
 from guiderail.llm.source import Source
 from guiderail.llm.transcript import records_under
 from guiderail.rl import Policy, evaluate

@@ -9,14 +9,14 @@ import jax
 import numpy as np
 import pytest
 
-from guiderail.envs import CheckedEnv, EnvSpec, minigrid, random_steps
+from guiderail.envs import CheckedEnv, minigrid, random_steps
+from guiderail.envs.adapters.spec import EnvSpec
 from guiderail.errors import GuiderailError
 from guiderail.rl import (
     MlpSettings,
     Policy,
     PpoSettings,
     Prior,
-    Survey,
     Table,
     checkpoint,
     evaluate,
@@ -27,6 +27,7 @@ from guiderail.rl import (
 )
 from guiderail.rl.actor_critic import compiled
 from guiderail.rl.curves import learning_curve
+from guiderail.rl.survey import Survey
 from support.toys import TOY_PPO, checked
 
 PPO = TOY_PPO | {"num_envs": 8, "num_steps": 16, "epochs": 4, "minibatches": 2}

@@ -11,24 +11,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from guiderail.guidance.potential import Scale
 from gymnasium.wrappers import TransformReward
 
 import guiderail
 from guiderail.errors import GuiderailError
 from guiderail.guidance import random_episodes
-from guiderail.guidance.potential import Scale
-from guiderail.rl import (
-    MlpSettings,
-    PpoSettings,
-    Prior,
-    Survey,
-    checkpoint,
-    learn,
-    learn_with,
-    loop,
-)
+from guiderail.rl import MlpSettings, PpoSettings, Prior, checkpoint, learn, learn_with, loop
 from guiderail.rl.outliers import usual_range
 from guiderail.rl.reward_unit import HEADROOM, RewardUnit, typical_return
+from guiderail.rl.survey import Survey
 from support import hall
 from support.scripted import GOALS, SAMPLES, checked_hall, mechanism_in
 from support.toys import TOY_PPO, PureSigns

@@ -4,7 +4,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from guiderail.envs import CheckedEnv, EnvSpec
+from guiderail.envs import CheckedEnv
+from guiderail.envs.adapters.spec import EnvSpec
 from guiderail.envs.adapters.user_code import giving
 
 

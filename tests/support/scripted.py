@@ -1,7 +1,11 @@
 """A scripted guide's mechanism in the hall, with no experiment round it."""
 
-from guiderail.envs import CheckedEnv, EnvSpec, Reader, Words
-from guiderail.guidance import MechanismKeys, Problem, PriorSmoothing, Situations, mechanism_named
+from guiderail.envs import CheckedEnv
+from guiderail.envs.adapters.reader import Reader
+from guiderail.envs.adapters.spec import EnvSpec, Words
+from guiderail.envs.situations import Situations
+from guiderail.guidance import MechanismKeys, PriorSmoothing, Problem
+from guiderail.guidance.mechanism import mechanism_named
 from support import hall
 
 ACTIONS = ("left", "right")

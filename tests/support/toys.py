@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from guiderail.envs import CheckedEnv, EnvSpec
+from guiderail.envs import Task
 
 # PPO's settings for these, without the sizes of a rollout and an update.
 TOY_PPO = {"lr": 3e-3, "max_gradient_norm": 0.5, "adam_epsilon": 1e-5, "gamma": 0.9, "clip": 0.2}
@@ -30,8 +30,9 @@ WORDS = {
 }
 
 
-def checked(name, actions=SIDES, **keys):
-    return CheckedEnv(EnvSpec(environment=f"{__name__}:{name}", actions=actions, **keys))
+def toy(environment, actions=SIDES, **keys):
+    """A task with little random play."""
+    return Task(environment=environment, actions=actions, **{"samples": 200} | keys)
 
 
 class Signs(gymnasium.Env):

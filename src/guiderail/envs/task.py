@@ -88,7 +88,7 @@ class Task(EnvSpec):
         return Situations.met(self.env, self.reader, self.samples)
 
     def sampled(self, measure: Callable[[Any, Any], T]) -> list[T]:
-        """A function of each observation of random play and its info. They are the same each time."""
+        """A function of each observation of random play and its info, the same in each call."""
         return sampled(self.env, self.samples, lambda at, row: measure(at.obs[row], at.info[row]))
 
     @cached_property

@@ -73,7 +73,7 @@ class Arm:
         return self.kind(Problem(task=task, keys=keys, **usual | more))
 
     def advise(self, mechanism: Mechanism, seed: int, answers: Advice | None = None) -> Advice:
-        """The advice of one run. A control is made from the model's `answers`, if they are given."""
+        """The advice of one run. A control is made from the model's `answers`, if given."""
         if self.guide == "scripted":
             return as_stored(mechanism.scripted())
         if answers is None and not self.model:
@@ -81,7 +81,9 @@ class Arm:
         answers = as_stored(mechanism.ask()) if answers is None else answers
         if self.guide == "blind":
             return as_stored(mechanism.blind(answers))
-        return as_stored(mechanism.scramble(answers, seed)) if self.guide == "scrambled" else answers
+        return (
+            as_stored(mechanism.scramble(answers, seed)) if self.guide == "scrambled" else answers
+        )
 
     def guidance(self, mechanism: Mechanism, seed: int) -> Guidance:
         """For one run. With no strength, the run is the unguided one."""
@@ -89,7 +91,7 @@ class Arm:
         guidance = mechanism.guidance(advice, self.weight, seed)
         if not isinstance(guidance, Guidance):
             raise GuiderailError(
-                f"`mechanism`: its `guidance` should give a guiderail.rl.Guidance, not {guidance!r:.60}"
+                f"`mechanism`: `guidance` should give a guiderail.rl.Guidance, not {guidance!r:.60}"
             )
         return guidance if self.weight or guidance.overrides("kl_weight") else Guidance()
 

@@ -63,5 +63,7 @@ def best_constant(task: Task, episodes: int) -> int:
     """The place of the named action that does best everywhere, on episodes that no test has."""
     places = range(len(task.env.names))
     count = min(max(1, TRIAL // len(places)), episodes)
-    trials = (play_episodes(task, always(task, 0, at), count, seed=0, phase="validation") for at in places)
+    trials = (
+        play_episodes(task, always(task, 0, at), count, seed=0, phase="validation") for at in places
+    )
     return int(np.argmax([trial["return"].mean() for trial in trials]))

@@ -107,7 +107,9 @@ class OwnTrainer:
     pays_prior: bool = True
 
     def _call(self, env: TrainerEnv, seed: int, steps: int) -> UserPolicy:
-        named = self.trainer if isinstance(self.trainer, Trainer) else Trainer(function=self.trainer)
+        named = (
+            self.trainer if isinstance(self.trainer, Trainer) else Trainer(function=self.trainer)
+        )
         return named(env, seed, steps)
 
     def train(self, task: Task, guidance: Guidance, run: RunContext) -> Trained:

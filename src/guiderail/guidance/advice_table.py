@@ -88,7 +88,9 @@ class AdviceTable:
         _, firsts, places = np.unique(whole_rows.ravel(), return_index=True, return_inverse=True)
         dtype, shape = self._as_given
         distinct = codes[firsts].astype(dtype).reshape(-1, *shape).tolist()
-        return np.array([self._of_situation(tuple(s) if shape else s) for s in distinct], int)[places]
+        return np.array([self._of_situation(tuple(s) if shape else s) for s in distinct], int)[
+            places
+        ]
 
     def init(self, step: Step) -> Lookup | None:
         """The state for `look_up`. The host needs none."""

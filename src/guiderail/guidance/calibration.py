@@ -7,7 +7,7 @@ import numpy as np
 
 from guiderail.errors import GuiderailError
 from guiderail.guidance.guides import Guide, texts_in
-from guiderail.guidance.prior import CALIBRATION
+from guiderail.guidance.smoothing import CALIBRATION
 
 SHARPENING = 2  # chosen with `CALIBRATION`
 LEAST = 1e-6  # a score below it says no more than that the action is ruled out

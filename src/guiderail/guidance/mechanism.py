@@ -174,7 +174,9 @@ class Mechanism:
         """Where config names none. It is guiderail's own, if this is or extends one of ours."""
         ours = (kind for kind in cls.__mro__ if kind.__module__.startswith(mechanisms.__name__))
         names = ["action"] if cls.takes("actions") else [kind.__name__.lower() for kind in ours]
-        return next(filter(Path.exists, (shipped(f"prompts/gymnasium/{n}.txt") for n in names)), None)
+        return next(
+            filter(Path.exists, (shipped(f"prompts/gymnasium/{n}.txt") for n in names)), None
+        )
 
     def scripted(self) -> Advice:
         """The scripted guide's advice."""
@@ -193,7 +195,7 @@ class Mechanism:
         raise GuiderailError(f"`mechanism`: {type(self).__name__} should define `scramble`")
 
     def blind(self, advice: Advice) -> Advice:
-        """The blind control: the model's mean answer everywhere. Without it there is no such arm."""
+        """The blind control: the model's mean answer everywhere. Without it, no arm is blind."""
         raise GuiderailError(f"`mechanism`: {type(self).__name__} has no blind control")
 
     def review(self, advice: Advice, seed: int) -> Review:

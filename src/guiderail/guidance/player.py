@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from guiderail.guidance.action_scores import Advisor
 from guiderail.guidance.advice_table import AdviceTable
 from guiderail.guidance.mechanism import Problem
@@ -24,7 +22,11 @@ class Player:
         self._table = AdviceTable(task.reader, advisor.scores, len(names), ruled=not problem.model)
         skills = [name for name in names if name in task.skills]  # they come after any actions
         self._skills = Skills(task, skills) if skills else None
-        self._actions, self._greedy, self._plain = task.env.actions, greedy, len(names) - len(skills)
+        self._actions, self._greedy, self._plain = (
+            task.env.actions,
+            greedy,
+            len(names) - len(skills),
+        )
 
     def init(self, step: Step) -> Playing:
         return Playing(self._table.init(step), 0 * step.time + NO_SKILL)

@@ -96,4 +96,6 @@ def can_be_jitted(game: Play, action_for: Callable[[Step], Array]) -> bool:
 
 @cache
 def _warn_once(name: str) -> None:
-    log.warning("warning: %s cannot be traced by JAX, so its rollouts are stepped from Python", name)
+    log.warning(
+        "warning: %s cannot be traced by JAX, so its rollouts are stepped from Python", name
+    )

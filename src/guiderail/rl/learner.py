@@ -78,7 +78,9 @@ def as_batch(
     # cut like a time limit, or the learner would be paid to get stuck.
     reward, done = jnp.where(chosen, reward, value), done | ~chosen
     discounts = settings.gamma, settings.gae_lambda
-    advantage = ppo.advantages(reward, value, network.value(params, *last), done, *discounts).ravel()
+    advantage = ppo.advantages(
+        reward, value, network.value(params, *last), done, *discounts
+    ).ravel()
     counts = chosen.ravel()
     return ppo.Batch(sample, output.log_prob, advantage, advantage + output.value, counts, counts)
 
@@ -174,7 +176,9 @@ def learn(
                 Sample(rollout.inputs, rollout.legal, rollout.action, noise.policy, log_prior),
                 np.float32(reward + _checked_shaping(rollout)),
                 done,
-                rollout.active if rollout.taken_over is None else rollout.active & ~rollout.taken_over,
+                rollout.active
+                if rollout.taken_over is None
+                else rollout.active & ~rollout.taken_over,
                 (carry.policy, carry.step.inputs),
             )
             lr = settings.lr * ramp(1 - index / iterations, settings.lr_decay)
@@ -200,7 +204,9 @@ def learn(
             episodes, _ = progress.episodes.after(rollout, envs.agents, index * size, width)
             progress, index = progress._replace(rollouts=saved, episodes=episodes), index + 1
     table, unit = progress.episodes.table, progress.unit.size
-    return progress.learning.params, learning_curve(table, size * iterations, width, taken_over, unit)
+    return progress.learning.params, learning_curve(
+        table, size * iterations, width, taken_over, unit
+    )
 
 
 def _rollout_length(settings: PpoSettings, num_envs: int) -> int:

@@ -8,9 +8,9 @@ from contextlib import suppress
 import numpy as np
 import psutil
 import pytest
+from guiderail.envs.adapters.checked import CheckedEnv
 
 from guiderail.envs.adapters import hangs
-from guiderail.envs.adapters.checked import CheckedEnv
 from guiderail.pipeline.plan.config import load_experiment
 from support import picks
 from support.picks import SAMPLE

@@ -5,10 +5,11 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
-
 from guiderail.envs.adapters.checked import CheckedEnv
-from guiderail.rl import Policy, Scales, actor_critic, checkpoint, loop
 from guiderail.studies.gymnasium.datasets import read_sample
+
+from guiderail.rl import Policy, actor_critic, checkpoint, loop
+from guiderail.rl.settings import Scales
 from support.providers import Say
 
 TRAIN = ("gymnasium/dataset/environment", "gymnasium/train/unguided")

@@ -71,7 +71,11 @@ class Actions:
 
     def as_choice(self, action: Any) -> Any:
         """An action of `trainer_space` as a policy's choice, unchecked."""
-        return action.reshape(()) if self.reach is None else (action.ravel() - self.middle) / self.reach
+        return (
+            action.reshape(())
+            if self.reach is None
+            else (action.ravel() - self.middle) / self.reach
+        )
 
     def from_trainer(self, action: Any, key: str = "trainer") -> np.ndarray:
         """As `as_choice`, with a check."""

@@ -33,7 +33,11 @@ def _reset_where(env: Pure, now: Timestep, due: Array, key_of: Callable[..., Arr
 
     def reset_some(carry: tuple[Timestep, Array]) -> tuple[Timestep, Array]:
         now, due = carry
-        envs = due.argmax()[None] if handful == 1 else jnp.nonzero(due, size=handful, fill_value=len(due))[0]
+        envs = (
+            due.argmax()[None]
+            if handful == 1
+            else jnp.nonzero(due, size=handful, fill_value=len(due))[0]
+        )
         fresh = jax.vmap(lambda at: env.init(key_of(at)))(envs)
         put = lambda every, some: every.at[envs].set(some, mode="drop")  # noqa: E731
         return jax.tree.map(put, now, fresh), put(due, False)
@@ -115,7 +119,10 @@ class FromPython:
         due, every = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, np.uint32)
         due[[*seeds]], every[[*seeds]], self._ended[[*seeds]] = True, [*seeds.values()], False
         given = self._pure, self._now, due, every
-        self._now, agents = called(f"{self._subject} its reset", _reset_by_seed, *given), self._pure.agents
+        self._now, agents = (
+            called(f"{self._subject} its reset", _reset_by_seed, *given),
+            self._pure.agents,
+        )
         results = self._results(due.repeat(agents))
         return {env: results[env * agents : (env + 1) * agents] for env in seeds}
 

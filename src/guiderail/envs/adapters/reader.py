@@ -168,7 +168,8 @@ class Reader:
         if not isinstance(text, str) or not 0 < len(text.strip()) <= MAX_LETTERS:
             raise GuiderailError(
                 f"`describe`: {title_of(self._words.describe)} should return a text of 1 to "
-                f"{MAX_LETTERS:,} letters, but gave {brief(text)} for the observation {brief(observation)}"
+                f"{MAX_LETTERS:,} letters, but gave {brief(text)} for the observation "
+                f"{brief(observation)}"
             )
         return text.strip()
 

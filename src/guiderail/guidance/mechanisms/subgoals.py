@@ -67,7 +67,7 @@ class SkilledFollower(Follower):
         self._skills = Skills(subgoals.task, plan)
 
     def planned(self, state: Shaped, step: Step) -> tuple[Array, Array]:
-        """The choice of the next goal's skill, if it makes one. After the plan, the last goes on."""
+        """The next goal's skill's choice, if it makes one. After the plan, the last goes on."""
         place = step.xp.minimum(state.inner, len(self._tests) - 1)
         return self._skills.act(step, step.xp.where(step.active, place, NO_SKILL))
 

@@ -200,7 +200,10 @@ class TrainerEnv(gymnasium.Env[Any, Any]):
         began = training.steps if self._began is None else self._began
         training.taken_over += self.paused
         self._carry, taken = self._game.advance(self._carry, action, self._guided, self._taken_over)
-        shaping, over = 0.0 if taken.shaping is None else float(taken.shaping[0]), self._step.over[0]
+        shaping, over = (
+            0.0 if taken.shaping is None else float(taken.shaping[0]),
+            self._step.over[0],
+        )
         if not np.isfinite(shaping):
             raise GuiderailError(f"`mechanism`: its guidance gave a reward of {shaping}")
         self._shaping += shaping

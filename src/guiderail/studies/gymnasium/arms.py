@@ -61,9 +61,11 @@ class GymnasiumArm(PriorArm, Learner, MechanismKeys):  # type: ignore[misc]
 
     @property
     def keys_in_config(self) -> set[str]:
-        """Its mechanism's keys. Those that only a user's class declares lie in `mechanism_options`."""
+        """Its mechanism's keys. Those that a user's class declares lie in `mechanism_options`."""
         declared = self.kind.Options.model_fields
-        return {key if key in MechanismKeys.model_fields else "mechanism_options" for key in declared}
+        return {
+            key if key in MechanismKeys.model_fields else "mechanism_options" for key in declared
+        }
 
     def key(self, name: str, task: Any) -> Any:
         """Its own value for a key of its mechanism, or else the task's."""

@@ -6,9 +6,9 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from guiderail.errors import GuiderailError
+from guiderail.studies.gymnasium.arm_settings import advice_of
 from guiderail.studies.gymnasium.arms import GymnasiumArm
 from guiderail.studies.gymnasium.config import GymnasiumConfig
-from guiderail.studies.gymnasium.arm_settings import advice_of
 from guiderail.studies.gymnasium.settings import Sampling
 from guiderail.study import Question
 

@@ -25,7 +25,6 @@ from guiderail.io.settings import (
     AnyCase,
     KeyFaultError,
     ProjectFile,
-    Share,
     blaming,
     changed,
     without_removed,

@@ -25,12 +25,12 @@ from guiderail.guidance.guides import action_question
 from guiderail.guidance.mechanism import MECHANISMS, UndeclaredKeys, mechanism_named
 from guiderail.guidance.mechanisms.subgoals import MAX_GOALS
 from guiderail.io.options import Options
-from guiderail.io.settings import Text
 from guiderail.io.settings import (
     AnyCase,
     OneOrMore,
     ProjectFile,
     Share,
+    Text,
     blaming,
     checked_by,
     without_removed,
@@ -142,7 +142,9 @@ Functions = Annotated[
 def _declared_keys() -> Any:
     """Those of all mechanisms that come with guiderail, as one class."""
     kinds = dict.fromkeys([UndeclaredKeys, *(mechanism_named(name).Options for name in MECHANISMS)])
-    bases = (kind for kind in kinds if not any(k is not kind and issubclass(k, kind) for k in kinds))
+    bases = (
+        kind for kind in kinds if not any(k is not kind and issubclass(k, kind) for k in kinds)
+    )
     return type("MechanismKeys", tuple(bases), {"__module__": __name__})
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from guiderail.envs.adapters.spec import EnvSpec
-from guiderail.studies.gymnasium.config import GymnasiumConfig
 from guiderail.studies.gymnasium.arm_settings import advice_of
+from guiderail.studies.gymnasium.config import GymnasiumConfig
 from guiderail.studies.gymnasium.requirements import has_residual
 
 TESTED = {

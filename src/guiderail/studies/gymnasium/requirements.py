@@ -5,8 +5,7 @@ from typing import Any
 
 from guiderail.errors import suggest
 from guiderail.guidance.mechanism import MECHANISMS, Mechanism, UndeclaredKeys
-from guiderail.io.settings import blaming
-from guiderail.io.settings import KeyFaultError
+from guiderail.io.settings import KeyFaultError, blaming
 from guiderail.studies.gymnasium.arms import GymnasiumArm, title_of
 from guiderail.studies.gymnasium.keys import MechanismKeys, TaskKeys
 
@@ -57,9 +56,7 @@ def _check_goals(task: Any, *keys: str) -> None:
         raise KeyFaultError(*keys, "goals", message="needs at least two, or there is no order")
     for name in (name for name in task.goals if name.lower() == "done"):
         raise KeyFaultError(*keys, "goals", name, message="is how a model ends its plan; rename it")
-    plans = {keys: task.plan} | {
-        ("arms", v.listed): v.arm.plan for v in task.variants.values()
-    }
+    plans = {keys: task.plan} | {("arms", v.listed): v.arm.plan for v in task.variants.values()}
     for where, plan in plans.items():
         for goal in plan:
             if goal not in task.goals:

@@ -8,9 +8,9 @@ from typing import Any
 from guiderail.guidance import Mechanism
 from guiderail.io.settings import safe_name
 from guiderail.studies.gymnasium import checks
+from guiderail.studies.gymnasium.arm_settings import advice_of, guiding_of, trial_of
 from guiderail.studies.gymnasium.arms import GymnasiumArm, title_of
 from guiderail.studies.gymnasium.config import GymnasiumConfig
-from guiderail.studies.gymnasium.arm_settings import advice_of, guiding_of, trial_of
 from guiderail.studies.gymnasium.notes import notes
 from guiderail.studies.gymnasium.settings import (
     Advice,
@@ -208,7 +208,12 @@ def _task_stages(task: GymnasiumConfig) -> Iterator[Stage]:
             yield from _arm_stages(task, name)
     needs = {"environment": datasets[0]}
     yield _stage(
-        task, "random.alone", "evaluation:without_advice", kind="evaluate", settings=_test(task), needs=needs
+        task,
+        "random.alone",
+        "evaluation:without_advice",
+        kind="evaluate",
+        settings=_test(task),
+        needs=needs,
     )
     if "learning_curves" in task.figures:
         only = task.name if task.is_one_of_several else None

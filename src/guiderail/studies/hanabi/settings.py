@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from guiderail.envs.hanabi.variants import Hint, VariantName
 from guiderail.io.settings import AnyCase, OneOrMore, ProjectFile, Rate, Share, renamed
 from guiderail.report.terms import Twin
-from guiderail.rl import OptimiserSettings
+from guiderail.rl.settings import OptimiserSettings
 from guiderail.study import Count, Settings
 
 # A number, or several that each hold for an equal part of training.

@@ -100,7 +100,7 @@ def _epoch(
     return learning, jnp.mean(cross_entropies)
 
 
-def clone(settings: Cloning, maps: TrainingMaps, context: loop.Place) -> Any:
+def clone(settings: Cloning, maps: TrainingMaps, context: loop.RunContext) -> Any:
     """The parameters, after a rate that falls to zero."""
     examples = jax.device_put(demonstrations(settings, maps, context.seed))
     count, imitation = len(examples.action), settings.clone

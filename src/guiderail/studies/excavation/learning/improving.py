@@ -14,10 +14,11 @@ from guiderail.envs.excavation.rewards import shaped_reward
 from guiderail.envs.excavation.rules import State
 from guiderail.envs.excavation.training_maps import TrainingMaps, training_maps
 from guiderail.io import write_table
-from guiderail.rl import loop, optimiser, ppo, ramp
+from guiderail.rl import loop, optimiser, ppo
 from guiderail.rl.loop import Scalars
 from guiderail.rl.networks import sample
 from guiderail.rl.optimiser import TrainState
+from guiderail.rl.schedule import ramp
 from guiderail.studies.excavation.learning import networks
 from guiderail.studies.excavation.learning.policy import Policy
 from guiderail.studies.excavation.learning.policy_file import FILE
@@ -125,7 +126,7 @@ def _iterate(
 
 
 def improve(
-    settings: Training, maps: TrainingMaps, params: Any, place: loop.Place
+    settings: Training, maps: TrainingMaps, params: Any, place: loop.RunContext
 ) -> tuple[Any, list[Scalars]]:
     own, maps = settings.ppo, jax.device_put(maps)
     size, shape = own.batch_size, (own.num_steps, own.num_envs)

@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 
 from guiderail.envs.excavation.site import Level
 from guiderail.io.settings import AnyCase, KeyFaultError, Rate, renamed
-from guiderail.rl import OptimiserSettings, PpoSettings
+from guiderail.rl import PpoSettings
+from guiderail.rl.settings import OptimiserSettings
 from guiderail.study import Count, Settings
 
 MAX_BATCH = 2_000_000  # steps; each is kept, in 1 to 4 kB

@@ -1,1 +1,1 @@
-"""What each stage does. It makes the objects of `guiderail.experiment`, and stores what they give."""
+"""What each stage does. It calls `guiderail.experiment`, and stores what that gives."""

@@ -1,4 +1,4 @@
-"""The evaluate stages: each policy, and the players that learn nothing, on the same new episodes."""
+"""The evaluate stages: each policy, and the players that learn nothing, on the same episodes."""
 
 from functools import cache, partial
 from typing import Any
@@ -26,7 +26,10 @@ def policies(job: Job[Evaluation]) -> None:
     def tested(run: Run, curve: pd.DataFrame) -> pd.DataFrame:
         from guiderail.rl.actor_critic import Policy  # a user's own trainer does without JAX
 
-        policy, guidance = Policy.load(job.inputs["train"] / seed_folder(run.seed) / WEIGHTS), Guidance()
+        policy, guidance = (
+            Policy.load(job.inputs["train"] / seed_folder(run.seed) / WEIGHTS),
+            Guidance(),
+        )
         if guiding:
             arm = arm_of(job, guiding.advice, run, strength=guiding.strength)
             guidance = arm.guidance(arm.mechanism_on(task), run.seed)

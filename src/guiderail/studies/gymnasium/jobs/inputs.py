@@ -23,7 +23,9 @@ def task_of(job: Job[Any], spec: EnvSpec, advice: Advice | None = None, samples:
     if dataset := job.inputs.get("environment"):
         found["scales"] = _read(Scales, dataset / SAMPLE)
         has_success = (dataset / SUCCESS).exists()
-        found["usual_success"] = _read(UsualSuccess, dataset / SUCCESS) if has_success else UsualSuccess()
+        found["usual_success"] = (
+            _read(UsualSuccess, dataset / SUCCESS) if has_success else UsualSuccess()
+        )
         # A dataset from the first release is flat, whatever the observations hold.
         spec = spec.model_copy(update={"flatten": found["scales"].flat})
     if descriptions := job.inputs.get("descriptions"):

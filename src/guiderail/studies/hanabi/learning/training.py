@@ -10,8 +10,9 @@ import pandas as pd
 from guiderail.envs.hanabi.variants import VARIANTS
 from guiderail.errors import GuiderailError
 from guiderail.io import write_table
-from guiderail.rl import loop, ppo, ramp, stepped
+from guiderail.rl import loop, ppo
 from guiderail.rl.loop import Scalars
+from guiderail.rl.schedule import ramp, stepped
 from guiderail.studies.hanabi.evaluation import matches
 from guiderail.studies.hanabi.guidance.prior_file import load_prior
 from guiderail.studies.hanabi.guidance.questions import read_instruction
@@ -22,7 +23,7 @@ from guiderail.study import Job, Run, folder_for
 
 
 def learn(
-    place: loop.Place, settings: Training, start: Agent | None, prior: np.ndarray | None
+    place: loop.RunContext, settings: Training, start: Agent | None, prior: np.ndarray | None
 ) -> tuple[Agent, list[Scalars]]:
     """The last agent, never the best: choosing by test scores would flatter it."""
     variant, learner = VARIANTS[settings.variant], settings.learner

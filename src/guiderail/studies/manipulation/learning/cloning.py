@@ -45,7 +45,7 @@ def demonstrate(episodes: GuidedEpisodes, seed: int, wanted: int) -> Demonstrati
 
 
 def imitate(
-    place: loop.Place, shown: Demonstrations, settings: Clone
+    place: loop.RunContext, shown: Demonstrations, settings: Clone
 ) -> tuple[Policy, list[Scalars]]:
     """The clone, and its error after each epoch."""
     torch.manual_seed(place.seed)

@@ -24,7 +24,7 @@ State = dict[str, Any]
 
 
 def learn(
-    place: loop.Place, episodes: Episodes, settings: Ppo | Td3, budget: Budget
+    place: loop.RunContext, episodes: Episodes, settings: Ppo | Td3, budget: Budget
 ) -> tuple[Learner, list[Scalars]]:
     """The learner at the end, and a row of scalars for each test, from one before any training."""
     torch.manual_seed(place.seed)

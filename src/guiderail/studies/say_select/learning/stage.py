@@ -36,7 +36,9 @@ def prior_bonus(prior: Prior, shaping: PriorSmoothing, strength: float) -> np.nd
     return np.tile(bonus, (len(CHOICES), 1)).astype(np.float32)
 
 
-def train(run: loop.Place, settings: Training, bonus: np.ndarray) -> tuple[Progress, list[Scalars]]:
+def train(
+    run: loop.RunContext, settings: Training, bonus: np.ndarray
+) -> tuple[Progress, list[Scalars]]:
     start, key = jax.random.split(jax.random.key(run.seed))
     ends = [*range(settings.test_every, settings.episodes, settings.test_every), settings.episodes]
     tests_each = max(1, ITERATION_EPISODES // settings.test_every)

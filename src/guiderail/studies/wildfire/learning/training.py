@@ -13,9 +13,11 @@ from jaxtyping import Array
 from guiderail.envs.wildfire.island import point_of
 from guiderail.envs.wildfire.measures import IMAGE, VECTOR, Tally
 from guiderail.envs.wildfire.tasks import learning_scale
-from guiderail.rl import PpoSettings, episode_means, loop, mean_by_step, optimiser, ppo, ramp
+from guiderail.rl import PpoSettings, loop, optimiser, ppo
+from guiderail.rl.curves import episode_means, mean_by_step
 from guiderail.rl.loop import Scalars
 from guiderail.rl.optimiser import TrainState
+from guiderail.rl.schedule import ramp
 from guiderail.studies.wildfire.guidance.intervention import Remembering
 from guiderail.studies.wildfire.learning import policy
 from guiderail.studies.wildfire.learning.backend import View
@@ -122,7 +124,7 @@ def update(
     return ppo.update(state, batch, partial(evaluate, network), order, settings, coefficients)
 
 
-def learn(place: loop.Place, settings: Training, where: Range) -> tuple[Policy, pd.DataFrame]:
+def learn(place: loop.RunContext, settings: Training, where: Range) -> tuple[Policy, pd.DataFrame]:
     """The policy, and a row for each point of training at which episodes ended."""
     network, scenario, backend = settings.network, settings.scenario, where.backend
     steps = settings.ppo.batch_size // backend.num_envs  # Unity has one env

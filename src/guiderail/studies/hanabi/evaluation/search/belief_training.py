@@ -11,9 +11,10 @@ from jax import lax
 from jaxtyping import Array
 
 from guiderail.envs.hanabi.variants import Variant
-from guiderail.rl import loop, optimiser, ramp
+from guiderail.rl import loop, optimiser
 from guiderail.rl.loop import Scalars
 from guiderail.rl.optimiser import TrainState
+from guiderail.rl.schedule import ramp
 from guiderail.studies.hanabi.evaluation import matches
 from guiderail.studies.hanabi.evaluation.search.belief import FILE, Belief, save_belief
 from guiderail.studies.hanabi.evaluation.search.settings import BeliefTraining, Believing
@@ -32,7 +33,7 @@ def run(job: Job[BeliefTraining]) -> None:
     job.each_seed(train_seed)
 
 
-def learn(place: loop.Place, variant: Variant, policy: Player, settings: Believing) -> Belief:
+def learn(place: loop.RunContext, variant: Variant, policy: Player, settings: Believing) -> Belief:
     weights_key, key = jax.random.split(jax.random.key(place.seed))
     first: Belief = jax.jit(partial(Belief.new, variant, settings.network))(weights_key)
 

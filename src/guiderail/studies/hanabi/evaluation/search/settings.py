@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from guiderail.envs.hanabi.variants import VariantName
 from guiderail.io.settings import AnyCase, KeyFaultError, Share, renamed
-from guiderail.rl import OptimiserSettings
+from guiderail.rl.settings import OptimiserSettings
 from guiderail.study import Count, Settings
 
 Experiment = Annotated[Literal["self", "adaptation"], AnyCase]
