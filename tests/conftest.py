@@ -24,6 +24,7 @@ settings.load_profile("seeded")
 def pytest_configure():
     """The workers inherit this. With more threads than cores, libraries spin as they wait."""
     fix_arithmetic(threads=1)
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # `guiderail.run` stays where a test's mocks are
     # A shell starts a background job with Ctrl-C ignored, which the tests' programs would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.fsync = lambda _: None  # no test cuts the power, and waiting for the disk adds up

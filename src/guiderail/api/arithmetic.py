@@ -3,7 +3,8 @@
 import os
 import sys
 import threading
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -21,6 +22,35 @@ def jax_as_in_a_job() -> AbstractContextManager[Any]:
     with _lock:
         context: AbstractContextManager[Any] = jax.default_device(_one_core())
     return context
+
+
+@contextmanager
+def torch_on_one_core() -> Iterator[None]:
+    """For a user's trainer, which then gives the same numbers here as in a job or a worker."""
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        yield
+
+
+def jax_options() -> dict[str, Any]:
+    """Those that a worker must share with the caller, such as `jax_enable_x64`."""
+    import jax
+
+    return {
+        name: value
+        for name, value in jax.config.values.items()
+        if isinstance(value, int | float | str) and not name.startswith("jax_platform")
+    }
+
+
+def set_jax_options(options: Mapping[str, Any]) -> None:
+    import jax
+
+    for name, value in options.items():
+        if jax.config.values.get(name, value) != value:
+            jax.config.update(name, value)  # type: ignore[no-untyped-call]
 
 
 @cache

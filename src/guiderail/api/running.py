@@ -1,30 +1,31 @@
-"""`guiderail.run`: the study `gymnasium`, one stage after another in the caller's process."""
+"""`guiderail.run`: the study `gymnasium`, from Python objects, with no project."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tqdm import tqdm
+from loky import cpu_count
 
-from guiderail.api.arithmetic import jax_as_in_a_job, prepare_torch
+from guiderail.api.arithmetic import jax_as_in_a_job, prepare_torch, torch_on_one_core
+from guiderail.api.handover import Handover
 from guiderail.api.models import (
     NAME,
     Account,
     StoredModel,
     as_data,
     model_config,
-    reworded,
     split_asking,
 )
 from guiderail.api.result import Result, read_result
 from guiderail.api.user_code import Code
+from guiderail.api.workers import ALONE, run_stages
 from guiderail.envs.adapters.user_code import giving
 from guiderail.errors import GuiderailError
 from guiderail.io.locks import in_turn
-from guiderail.io.progress import listening
 from guiderail.io.shipped import shipped
 from guiderail.io.yaml_file import Documents
 from guiderail.llm.config import DEFAULT_MODEL, Asking, ModelConfig
@@ -40,16 +41,15 @@ from guiderail.pipeline.plan.config import (
 )
 from guiderail.pipeline.plan.nodes import Node, Plan
 from guiderail.pipeline.plan.planner import make_plan
-from guiderail.pipeline.runner import perform_stage
 from guiderail.studies.gymnasium.config import GymnasiumConfig
 from guiderail.studies.gymnasium.stages import STUDY
 
 CALLER, STUDY_NAME = "guiderail.run", "gymnasium"
-BAR = "{percentage:3.0f}%|{bar:20}| {elapsed} {desc}"
-RUN_WEIGHT = 10  # of a run's training on the bar, beside 1 for any other stage
 
 Environment = str | Callable[..., Any]
 OneModel = str | Mapping[str, Any] | StoredModel
+
+log = logging.getLogger(__name__)
 
 
 def run(
@@ -65,6 +65,7 @@ def run(
     progress: bool | str | Callable[..., float] = True,
     progress_bar: bool = True,
     ask_again: bool = False,
+    workers: int | None = None,
     **keys: Any,
 ) -> Result:
     """Find out whether a model's guidance helps learning in your environment.
@@ -94,32 +95,48 @@ def run(
         progress_bar: Whether to show one.
         ask_again: Whether to discard the stored answers that were unusable, and ask again. All that
             was made from them runs again. Use it once you have mended the server.
+        workers: How many processes train at once, this one among them. By default, one for each
+            core that it may use. The results are the same for any number. The others get copies of
+            your functions, so give 1 if those should change an object of yours, or to debug them.
         keys: Any other key of the study `gymnasium`, such as `mechanism`, `seeds`, `margin`,
             `steps` and `ppo`, or of asking, such as `budget_usd`. Write `lambda_` for `lambda`.
     """
+    if workers is not None and (type(workers) is not int or workers < 1):
+        raise GuiderailError(f"{CALLER}: workers: should be 1 or more, but is {workers!r:.60}")
     several = isinstance(environment, list | tuple | Mapping)
     if several and "tasks" in keys:
         raise GuiderailError(f"{CALLER}: tasks: the first argument already lists them")
     given = {"tasks" if several else "environment": environment, "instruction": instruction}
     given |= {"actions": actions, "describe": describe, "rule": rule, "trainer": trainer}
     given |= {} if isinstance(progress, bool) else {"progress": progress}
+    keys |= {key: value for key, value in given.items() if value is not None}
     code = Code()
-    keys = code.named_in(keys | {key: value for key, value in given.items() if value is not None})
+    named = code.named_in(keys)
     prepare_torch()
     with ExitStack() as stack:
         root = Path(folder or stack.enter_context(TemporaryDirectory())).expanduser().absolute()
         stack.enter_context(giving(code.functions))
         stack.enter_context(jax_as_in_a_job())
         stack.enter_context(_warnings_shown())
-        experiment = _experiment(code, keys, model, root, kept=bool(folder))
+        experiment = _experiment(code, named, model, root, kept=bool(folder))
         plan = make_plan(experiment)
         lock = plan.folders.launch_lock(plan.experiment)
         stack.enter_context(in_turn(lock, f"another call that is using {root}"))
         (root / layout.OUTPUT_MARK).touch()
         if ask_again or any(isinstance(m, StoredModel) and m.ask_again for m in _listed(model)):
             discard_unusable(plan)
-        trained = _run_stages(plan, progress_bar and bool(progress))
-        return read_result(plan, STUDY_NAME, trained, kept=bool(folder))
+        todo = [plan.nodes[id] for id, status in survey(plan).items() if not status.done]
+        runs = sum(len(node.seeds) for node in todo if node.kind == "train")
+        workers, handover = min(workers or cpu_count(), runs), None
+        if workers > 1 and os.name == "posix":
+            try:
+                handover = Handover(code, experiment.studies[STUDY_NAME][1], keys)
+            except GuiderailError as error:
+                log.warning(ALONE, error)
+        stack.enter_context(torch_on_one_core())
+        bar = progress_bar and bool(progress)
+        run_stages(plan, todo, workers, handover, show_bar=bar)
+        return read_result(plan, STUDY_NAME, _trained(plan, todo), kept=bool(folder))
 
 
 @contextmanager
@@ -184,41 +201,7 @@ def _config_of(model: OneModel, account: Account) -> ModelConfig:
     return model_config(as_data(model), account, CALLER)
 
 
-def _run_stages(plan: Plan, progress: bool) -> int:
-    """Gives the number of runs that were trained. The model is asked first, in case it fails."""
-    status = survey(plan)
-    todo = [node for id, node in plan.nodes.items() if not status[id].done]
-    todo.sort(key=lambda node: node.kind not in ("dataset", "guidance"))
-    with tqdm(
-        total=sum(map(_weight, todo)), bar_format=BAR, miniters=0, disable=not (progress and todo)
-    ) as bar:
-        for node in todo:
-            _run_stage(plan, node, bar)
-        bar.set_description_str("done")
-    trained = (read_provenance(plan.folder(node)) for node in todo if node.kind == "train")
-    return sum(
-        not run["from_store"] for found in trained if found for run in found["runs"].values()
-    )
-
-
-def _weight(node: Node) -> int:
-    return RUN_WEIGHT * len(node.recipe.settings["seeds"]) if node.kind == "train" else 1
-
-
-def _run_stage(plan: Plan, node: Node, bar: "tqdm[Any]") -> None:
-    name, start, seeds = node.id.removeprefix(f"{STUDY_NAME}/"), bar.n, dict[str, float]()
-
-    def show(what: str, share: float) -> None:
-        if node.kind == "train" and what.startswith("seed"):
-            seeds[what] = share
-        bar.set_description_str(f"{name}: {what}", refresh=False)
-        bar.update(start + RUN_WEIGHT * sum(seeds.values()) - bar.n)
-
-    bar.set_description_str(name)
-    try:
-        with listening(show):
-            perform_stage(plan, node)
-    except GuiderailError as error:
-        message = reworded(error, plan.folders.ledger, f"give `ask_again=True` to `{CALLER}`")
-        raise GuiderailError(f"{name}: {message}") from None
-    bar.update(start + _weight(node) - bar.n)
+def _trained(plan: Plan, stages: Sequence[Node]) -> int:
+    """How many runs these have trained, and not taken from the store."""
+    made = (read_provenance(plan.folder(node)) for node in stages if node.kind == "train")
+    return sum(not run["from_store"] for found in made if found for run in found["runs"].values())

@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 
 PROGRESS_SECONDS = 10.0
 
+# Has an embedded model that outlives the stage, and stores its answers to some requests.
+Holder = Callable[[list[Request]], None]
+
 log = logging.getLogger(__name__)
 
 
@@ -47,8 +50,9 @@ class Source:
         results: Path | None = None,  # whose transcripts refill the store
         threads: int = 1,
         takes_turns: bool = True,  # with other jobs, for as long as it holds an embedded model
+        holder: Holder | None = None,
     ) -> None:
-        self._takes_turns = takes_turns
+        self._takes_turns, self._holder = takes_turns, holder
         self._asking, self._store, self._ledger = asking, store, ledger
         self._results, self._threads = results, threads
         self.model = model
@@ -94,15 +98,15 @@ class Source:
             replies.update(self._used({record.request.key: record.reply for record in found}))
         if unanswered := [request for key, request in wanted.items() if key not in replies]:
             self._require_to_ask(unanswered, len(wanted))
-            if len(wanted) > 1:  # a chain or a training run asks hundreds, one at a time
-                log.info(
-                    "asking %s %d of %d questions", self.model.name, len(unanswered), len(wanted)
-                )
-            if self.model.embedded:
+            if self.model.embedded and self._holder:
+                self._holder(list(wanted.values()))
+            elif self.model.embedded:
                 self._ask_embedded(list(wanted.values()), missing)
             elif self._asking.relay:
+                self._announce(len(unanswered), len(wanted))
                 relay.leave_and_wait(self._store, self._ledger.experiment, unanswered)
             else:
+                self._announce(len(unanswered), len(wanted))
                 self._ask_hosted(unanswered, lambda _: True)
             missing()
         return [replies[request.key] for request in requests]
@@ -153,6 +157,7 @@ class Source:
             self._held.enter_context(weights.sole_user())
         todo = {request.key for request in missing()}  # the job before may have asked the same
         done = 0
+        self._announce(len(todo), len(requests))
         # It sees the answered questions too, to form the batches of an unbroken stage.
         for batch in self._embedded.batches(requests, todo) if todo else ():
             self._review.require_same_model(batch[0][1])
@@ -195,6 +200,11 @@ class Source:
     def _require_room(self) -> None:
         if self.model.list_price != FREE:
             self._ledger.require_room(self._asking.budget_usd)
+
+    def _announce(self, new: int, wanted: int) -> None:
+        report_progress(f"answer 0 of {new:,}", 0)
+        if wanted > 1:  # a chain or a training run asks hundreds, one at a time
+            log.info("asking %s %d of %d questions", self.model.name, new, wanted)
 
     def _show(self, done: int, total: int) -> None:
         report_progress(f"answer {done:,} of {total:,}", done / total)

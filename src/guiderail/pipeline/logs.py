@@ -1,6 +1,7 @@
 """A stage's log. It is appended to, so that a resumed stage keeps its earlier starts."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -29,6 +30,7 @@ def link_log(plan: Plan, node: Node) -> Path:
 def logged(plan: Plan, node: Node) -> Iterator[None]:
     handler = logging.FileHandler(link_log(plan, node), encoding="utf-8")
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    handler.addFilter(lambda entry: entry.process == os.getpid())  # a worker logs its own stage
     logging.getLogger().addHandler(handler)
     try:
         yield

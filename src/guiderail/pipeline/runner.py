@@ -5,10 +5,11 @@ import os
 import shutil
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from guiderail.errors import GuiderailError
@@ -24,7 +25,7 @@ from guiderail.io.locks import in_turn
 from guiderail.io.progress import NOTICE
 from guiderail.llm.client import Client
 from guiderail.llm.question import Question, T
-from guiderail.llm.source import Source
+from guiderail.llm.source import Holder, Source
 from guiderail.llm.store.answers import Store
 from guiderail.llm.store.ledger import Ledger
 from guiderail.llm.transcript import TRANSCRIPT, transcripts_under
@@ -35,7 +36,7 @@ from guiderail.pipeline.cache.receipts import Receipt, what_changed, what_differ
 from guiderail.pipeline.early_stopping import after_look, note_design
 from guiderail.pipeline.logs import logged
 from guiderail.pipeline.plan.nodes import Node, Plan
-from guiderail.pipeline.runs import Runs
+from guiderail.pipeline.runs import AllRunsTaken, Runs
 from guiderail.pipeline.schedulers.failures import explaining
 from guiderail.pipeline.schedulers.gpus import own_gpus
 from guiderail.pipeline.tracking.code import Tracker
@@ -59,16 +60,24 @@ def run_stage(
 
 
 def perform_stage(
-    plan: Plan, node: Node, *, as_found: bool = False, forced_by: str | None = None
+    plan: Plan,
+    node: Node,
+    *,
+    as_found: bool = False,
+    forced_by: str | None = None,
+    holder: Holder | None = None,
 ) -> None:
     """With `as_found`, inputs from other settings are taken, and the stage then stays stale.
 
-    `forced_by` names a call that wants every run made afresh.
+    `forced_by` names a call that wants every run made afresh. With a `holder`, the stage loads no
+    embedded model of its own.
     """
     with _working(plan, node) as work:
         clock, tracker = Stopwatch(node), Tracker()
         parents = _parents(plan, node, tracker, as_found)
-        source = source_for(plan, node) if node.model else None
+        # The old transcript may be the only copy of its answers, and is about to be replaced.
+        Store(plan.folders.answers).refill(transcripts_under(plan.folder(node)))
+        source = source_for(plan, node, holder) if node.model else None
         with source or nullcontext():
             loaded, runs = _perform(plan, node, parents, work, tracker, source, forced_by)
         if source:
@@ -86,6 +95,15 @@ def perform_stage(
             outputs=outputs,
         ).write(plan, node)
         log.info("done in %.1f s", provenance["seconds"])
+
+
+def help_with_stage(plan: Plan, node: Node, *, holder: Holder | None = None) -> None:
+    """Train those runs of a stage that the process which performs it has not yet come to."""
+    with logged(plan, node), explaining(node), TemporaryDirectory() as work:
+        tracker, source = Tracker(), source_for(plan, node, holder) if node.model else None
+        with source or nullcontext(), suppress(AllRunsTaken):
+            parents = _parents(plan, node, tracker)
+            _perform(plan, node, parents, Path(work), tracker, source, helping=True)
 
 
 def loads_of(plan: Plan, node: Node) -> Loaded:
@@ -128,6 +146,7 @@ def _perform(
     tracker: Tracker,
     source: Source | None = None,
     forced_by: str | None = None,
+    helping: bool = False,
 ) -> tuple[Loaded, dict[int, dict[str, Any]]]:
     """Call the stage's function. Gives what it loaded, and the provenance of each run."""
     (out := work / "out").mkdir()
@@ -135,8 +154,6 @@ def _perform(
         Path(p): work / "files" / str(i) / Path(p).name for i, p in enumerate(node.recipe.files)
     }
     _require_planned(node, files, tracker)
-    # The old transcript may be the only copy of its answers, and is about to be replaced.
-    Store(plan.folders.answers).refill(transcripts_under(plan.folder(node)))
     watch = Watch(node, tracker)
     if not (wanted := after_look(plan, node)):
         return Loaded(), {}
@@ -144,7 +161,7 @@ def _perform(
     with _no_exit():
         client = partial(_WatchedClient, watch, source)
         model = client(work / "journal.jsonl")
-        runs = Runs(plan, node, parents, out, client, watch, forced_by)
+        runs = Runs(plan, node, parents, out, client, watch, forced_by, helping)
         with watch.watching():
             function = resolve_name(node.recipe.run)
         settings = resolve_name(node.recipe.settings_class).model_validate(node.recipe.settings)
@@ -191,11 +208,18 @@ def _no_exit() -> Iterator[None]:
         ) from None
 
 
-def source_for(plan: Plan, node: Node) -> Source:
+def source_for(plan: Plan, node: Node, holder: Holder | None = None) -> Source:
     assert node.model
     answers, results = plan.folders.answers, plan.folders.results
     stores = Store(answers), Ledger(answers, plan.folders.ledger or plan.experiment)
-    return Source(node.model, plan.asking, *stores, results=results, threads=node.recipe.threads)
+    return Source(
+        node.model,
+        plan.asking,
+        *stores,
+        results=results,
+        threads=node.recipe.threads,
+        holder=holder,
+    )
 
 
 def _parents(

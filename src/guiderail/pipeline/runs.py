@@ -22,6 +22,10 @@ from guiderail.study import Run, seed_folder
 log = logging.getLogger(__name__)
 
 
+class AllRunsTaken(BaseException):
+    """Ends the job of a process that only helps with a stage's runs."""
+
+
 @dataclass
 class Runs:
     plan: Plan
@@ -31,6 +35,7 @@ class Runs:
     client: Callable[[Path], Client]  # given a journal
     watch: Watch
     forced_by: str | None = None  # a name for the call that forces the stage
+    helping: bool = False  # another process has the stage, and will gather its runs
     provenance: dict[int, dict[str, Any]] = field(default_factory=dict)
     loaded: Loaded = field(default_factory=Loaded)
 
@@ -40,23 +45,45 @@ class Runs:
             for run in runs:  # all at once, or a kill would leave old runs beside new ones
                 with run.lock():
                     run.discard_once(self.forced_by)
+        at_start = {run.seed: run.record() for run in runs}
+        busy = []
         for run in runs:
+            with run.lock_if_free() as free:
+                if free:
+                    self._take(run, at_start[run.seed], train)
+                else:
+                    busy.append(run)
+        if self.helping:
+            raise AllRunsTaken
+        for run in busy:
             with run.lock():
-                earlier = run.finished()
-                loaded = earlier.loaded if earlier else run.loaded_so_far()
-                changes = what_changed(loaded, self.watch.now(loaded)) if loaded else ""
-                if changes:
-                    log.info("seed %d: starting afresh, as %s", run.seed, changes, extra=NOTICE)
-                if changes or not loaded:
-                    run.discard()
-                    earlier, loaded = None, Loaded()
-                if earlier:
-                    log.info("seed %d: finished earlier, in %s", run.seed, run.folder)
-                record = earlier or self._train(run, loaded, train)
-                shutil.copytree(run.out, self.out / seed_folder(run.seed))
-            self.provenance[run.seed] = record.provenance | {"from_store": bool(earlier)}
-            self.loaded |= record.loaded
-            report_progress(f"seed {run.seed}", 1)
+                self._take(run, at_start[run.seed], train)
+        self.provenance = {run.seed: self.provenance[run.seed] for run in runs}
+
+    def _take(
+        self, run: StoredRun, at_start: Finished | None, train: Callable[[Run], None]
+    ) -> None:
+        """From the store, after training it if need be."""
+        report_progress(f"seed {run.seed}", 0)
+        earlier = run.finished()
+        loaded = earlier.loaded if earlier else run.loaded_so_far()
+        changes = what_changed(loaded, self.watch.now(loaded)) if loaded else ""
+        if changes:
+            log.info("seed %d: starting afresh, as %s", run.seed, changes, extra=NOTICE)
+        if changes or not loaded:
+            run.discard()
+            earlier, loaded = None, Loaded()
+        record = earlier or self._train(run, loaded, train)
+        ours = record != at_start and record.stage == self.plan.folder(self.node).as_posix()
+        if earlier and ours:  # a helper has just trained it
+            Stopwatch.add_cpu(record.provenance["cpu_seconds"])
+        elif earlier:
+            log.info("seed %d: finished earlier, in %s", run.seed, run.folder)
+        if not self.helping:
+            shutil.copytree(run.out, self.out / seed_folder(run.seed))
+        self.provenance[run.seed] = record.provenance | {"from_store": bool(earlier) and not ours}
+        self.loaded |= record.loaded
+        report_progress(f"seed {run.seed}", 1)
 
     def _train(self, run: StoredRun, before: Loaded, train: Callable[[Run], None]) -> Finished:
         """`before` is what was loaded when its checkpoints were made."""

@@ -4,7 +4,7 @@ import gymnasium
 import pytest
 
 import guiderail
-from guiderail.api import running
+from guiderail.api import workers
 from guiderail.errors import GuiderailError
 from guiderail.llm.question import Question
 from guiderail.llm.transcript import records_under
@@ -57,10 +57,10 @@ class _AskedError(Exception):
 
 @pytest.mark.parametrize("own_store", [False, True])
 def test_run_asks_again_and_redoes_the_stage(served, server, tmp_path, monkeypatch, own_store):
-    def perform(plan, node, real=running.perform_stage):
+    def perform(plan, node, real=workers.perform_stage, **options):
         if node.kind not in ("dataset", "guidance"):
             raise _AskedError
-        real(plan, node)
+        real(plan, node, **options)
 
     def run(**keys):
         model = guiderail.get_model(**served, store=tmp_path / "own") if own_store else served
@@ -69,7 +69,7 @@ def test_run_asks_again_and_redoes_the_stage(served, server, tmp_path, monkeypat
             guiderail.run("CartPole-v1", **WORDS, **keys)
         return {record.fault for record in records_under([tmp_path / "results"])}
 
-    monkeypatch.setattr(running, "perform_stage", perform)
+    monkeypatch.setattr(workers, "perform_stage", perform)
     with pytest.raises(GuiderailError, match=r"give `ask_again=True` to `guiderail\.run`"):
         run()
     assert run(max_unusable=1) == {"it was empty"}

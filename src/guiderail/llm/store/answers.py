@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from guiderail.errors import Terminated
 from guiderail.io.files import write_atomic
 from guiderail.llm.hosted.calls import POLL_SECONDS
 from guiderail.llm.record import Record, Reply, Request
@@ -46,7 +47,7 @@ class Store:
             for answer in answers:
                 self.put(*answer)
                 stored += 1
-        except (KeyboardInterrupt, SystemExit):
+        except (KeyboardInterrupt, SystemExit, Terminated):
             self.put_all(answers[stored:])
             raise
 

@@ -20,7 +20,8 @@ from guiderail.pipeline.plan.nodes import Frozen, Node
 from guiderail.pipeline.tracking.loaded import Loaded
 
 FORMAT = 1
-MODEL_PACKAGES = ("torch", "transformers", "litellm")
+EMBEDDED_PACKAGES = ("torch", "transformers")
+MODEL_PACKAGES = (*EMBEDDED_PACKAGES, "litellm")
 
 
 class _Accepted(Frozen):
@@ -102,14 +103,27 @@ def code_version() -> str:
 
 
 class Stopwatch:
+    _elsewhere = 0.0  # CPU seconds that other processes have spent for this one
+
+    @classmethod
+    def add_cpu(cls, seconds: float) -> None:
+        """Count another process's work in every stopwatch that is running."""
+        cls._elsewhere += seconds
+
+    @classmethod
+    def cpu_time(cls) -> float:
+        return time.process_time() + cls._elsewhere
+
     def __init__(self, node: Node) -> None:
         self._node = node
         self._date = datetime.now(UTC).isoformat(timespec="seconds")
-        self._wall, self._cpu = time.monotonic(), time.process_time()
+        self._wall, self._cpu = time.monotonic(), self.cpu_time()
 
     def provenance(self, loaded: Loaded, **more: Any) -> dict[str, Any]:
         recipe, model = self._node.recipe, self._node.model
-        asking = {name: metadata.version(name) for name in MODEL_PACKAGES if name in sys.modules}
+        elsewhere = EMBEDDED_PACKAGES if model and model.embedded else ()  # a worker may hold it
+        used = (name for name in MODEL_PACKAGES if name in sys.modules or name in elsewhere)
+        asking = {name: metadata.version(name) for name in used}
         return {
             "format": FORMAT,
             "run": recipe.run,
@@ -122,6 +136,6 @@ class Stopwatch:
             "threads": recipe.threads,
             "started": self._date,
             "seconds": round(time.monotonic() - self._wall, 2),
-            "cpu_seconds": round(time.process_time() - self._cpu, 2),
+            "cpu_seconds": round(self.cpu_time() - self._cpu, 2),
             **more,
         }

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from guiderail.errors import GuiderailError
 from guiderail.io.files import digest, file_digest, files_under, json_text, read_json, write_atomic
-from guiderail.io.locks import in_turn
+from guiderail.io.locks import if_free, in_turn
 from guiderail.pipeline import layout
 from guiderail.pipeline.cache.provenance import RunProvenance
 from guiderail.pipeline.cache.receipts import Receipt
@@ -73,11 +73,18 @@ class StoredRun:
         waiting_for = f"another job that is training the same seed {self.seed}"
         return in_turn(self.folder / "lock", waiting_for)
 
+    def lock_if_free(self) -> AbstractContextManager[bool]:
+        return if_free(self.folder / "lock")
+
+    def record(self) -> Finished | None:
+        """As it was written. The run's files may have been damaged since."""
+        return _read(self.folder / "finished.json")
+
     def finished(self) -> Finished | None:
         """None unless it is whole."""
         if not (self.folder / "finished.json").exists():
             return None
-        record = _read(self.folder / "finished.json")
+        record = self.record()
         if record and record.outputs == _digests(self.out):
             return record
         log.warning("the finished run in %s is damaged, so it is trained again", self.folder)

@@ -76,6 +76,16 @@ class Node(Frozen):
         return self.id.removeprefix("leaderboard/").partition("/")[0]
 
     @property
+    def name(self) -> str:
+        """Within its study."""
+        return self.id.removeprefix(f"{self.study}/")
+
+    @property
+    def seeds(self) -> list[int]:
+        """Of its runs."""
+        return list(self.recipe.settings.get("seeds", ()))
+
+    @property
     def watched(self) -> bool:
         """It runs code that is not guiderail's, and so may load what its imports do not show."""
         return any(

@@ -37,9 +37,9 @@ def supervised() -> Iterator[None]:
         _supervise(child, to_child, stops)
     to_child.close()
     faulthandler.enable()
-    _die_with_parent(to_parent)
+    die_with_parent(to_parent)
     try:
-        _handle(stops, _stop_once)
+        _handle(stops, stop_once)
         yield
     except Terminated:
         sys.exit(128 + signal.SIGTERM)
@@ -53,14 +53,14 @@ def _handle(stops: list[signal.Signals], handler: "signal._HANDLER") -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, stops)
 
 
-def _stop_once(number: int, _: FrameType | None) -> NoReturn:
+def stop_once(number: int, _: FrameType | None) -> NoReturn:
     """One Ctrl-C arrives from the terminal, from Snakemake and from the parent."""
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: None)
     raise KeyboardInterrupt if number == signal.SIGINT else Terminated
 
 
-def _die_with_parent(to_parent: socket.socket) -> None:
+def die_with_parent(to_parent: socket.socket) -> None:
     """Linux sends a fatal SIGIO when the other end closes. A thread could wait for the GIL."""
     import fcntl
 

@@ -11,7 +11,7 @@ import pickle
 import re
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -41,15 +41,32 @@ class UnknowableError(Exception):
     """There is no telling whether this object has changed."""
 
 
-def fingerprint(value: Any) -> str:
-    total = hashlib.sha256()
-    walker = _Walker(SimpleNamespace(write=total.update))
+def _walked(value: Any, write: Callable[[bytes], object]) -> "_Walker":
+    walker = _Walker(SimpleNamespace(write=write))
     try:
         walker.dump(value)
     except UnknowableError:
         raise
     except Exception as error:  # an object's own methods may raise anything
         raise UnknowableError(f"it uses something that cannot be read ({error})") from None
+    return walker
+
+
+def imported_by(value: Any) -> list[Any]:
+    """The user's modules, classes and functions in it that another process would import by name."""
+
+    def is_imported(part: Any) -> bool:
+        if isinstance(part, ModuleType):
+            return part.__name__ != "__main__" and _is_users(part)
+        module = sys.modules.get(getattr(part, "__module__", ""))
+        return bool(module and is_imported(module) and vars(module).get(part.__name__) is part)
+
+    return [part for _, part in _walked(value, len)._seen.values() if is_imported(part)]
+
+
+def fingerprint(value: Any) -> str:
+    total = hashlib.sha256()
+    walker = _walked(value, total.update)
     packages = walker.tracker.packages
     total.update(repr(packages.versions(packages.with_requirements(walker.packages))).encode())
     total.update(repr(sorted(walker.own_code.items())).encode())
@@ -67,7 +84,7 @@ def _is_users(module: ModuleType | None) -> bool:
     if not any(places):  # built into Python or a compiled package, or else made by a program
         top = sys.modules.get(module.__name__.partition(".")[0])
         return module.__name__ not in sys.stdlib_module_names and (top is module or _is_users(top))
-    return not all(map(_is_library, places))
+    return module.__name__ != "guiderail" and not all(map(_is_library, places))
 
 
 def _is_users_class(kind: type) -> bool:
