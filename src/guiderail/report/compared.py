@@ -42,14 +42,14 @@ def in_words(compared: Compared) -> str:
     table = verdict_table(compared.decisions, compared.samples(), analysis)
     levels = {(*one.setting, one.arm): one.level for one in compared.decisions}
     cells = []
-    for row, own, baseline in _with_samples(compared, table):
+    for row, arm, baseline in _with_samples(compared, table):
         verdict = _verdict(row)
         if row["verdict"] == "unclear" and row["p_adjusted"] >= ALPHA and row["seeds"] > 1:
             level = levels.get(tuple(row[key] for key in ARM), ALPHA)
-            needed = seeds_to_decide(own, [baseline], metric, level, analysis.design.margin)
+            needed = seeds_to_decide(arm, [baseline], metric, level, analysis.design.margin)
             seeds = f"about {needed}" if needed else f"over {MOST_SEEDS:,}"
             verdict += f"; {seeds} seeds would decide"
-        cells.append((*map(display.number, (own.mean(), baseline.mean())), verdict))
+        cells.append((*map(display.number, (arm.mean(), baseline.mean())), verdict))
     means, baselines, verdicts = zip(*cells, strict=True)
     against = {"against": table["baseline"]} if table["baseline"].nunique() > 1 else {}
     view = table[[*_fields(table), "arm"]].assign(
@@ -138,7 +138,10 @@ def _draw_task(
     compared: Compared, arms: list[Any], colours: list[str], left: Any, right: Any
 ) -> None:
     metric, margin, name = compared.metric, compared.analysis.design.margin, compared.baseline
-    samples = [max((baseline for *_, baseline in arms), key=len), *(own for _, own, _ in arms)]
+    samples = [
+        max((baseline for *_, baseline in arms), key=len),
+        *(scores for _, scores, _ in arms),
+    ]
     for at, (sample, colour) in enumerate(zip(samples, colours, strict=True)):
         share = bool(((sample >= 0) & (sample <= 1)).all())
         mean, *ends = estimate(sample, yes_or_no=True, share=share)
@@ -158,4 +161,4 @@ def _draw_task(
     labels = [f"{n[:30]} ({len(sample)})" for n, sample in zip(names, samples, strict=True)]
     left.set(xlabel=metric.meaning, ylim=(len(arms) + 0.5, -0.5))
     left.set_yticks(range(len(names)), labels)
-    right.set(xlabel=f"difference from {name[:30]}" + " (dotted: margin)" * bool(margin))
+    right.set(xlabel=f"difference from {name[:30]}{' (dotted: margin)' if margin else ''}")

@@ -79,21 +79,21 @@ def draw_curves(
     ]
     numbers = pd.DataFrame(rows, columns=["arm", "metric", "step", "seeds", "mean", "low", "high"])
     smoothed = f", and over windows of {window} tests" if window > 1 else ""
-    drawn = _groups(job.settings, groups or getattr(job.settings, "groups", {}))
-    bars = numbers["seeds"].max() < SEEDS_FOR_BANDS and max(map(len, drawn.values())) > 2
+    arms_by_group = _groups(job.settings, groups or getattr(job.settings, "groups", {}))
+    bars = numbers["seeds"].max() < SEEDS_FOR_BANDS and max(map(len, arms_by_group.values())) > 2
     note = f"{remark}Lines are means over {style.seeds_in_words(curves)}{smoothed}. " + (
         f"{'Bars' if bars else 'Bands'} are 95% confidence intervals of the mean (Student's t)."
         if numbers["seeds"].max() > 1
         else "One seed gives no band."
     )
-    across = min(len(drawn), GROUPS_IN_A_ROW) if len(drawn) > 1 else len(panels)
-    down = -(-len(drawn) * len(panels) // across)
+    across = min(len(arms_by_group), GROUPS_IN_A_ROW) if len(arms_by_group) > 1 else len(panels)
+    down = -(-len(arms_by_group) * len(panels) // across)
     size = max(5.5, (2.8 if across > 2 else 3.6) * across), 0.5 + 2.3 * down
     with style.drawing(job.settings, job.out, size, numbers, note) as figure:
         for at, ((metric, title), (group, arms)) in enumerate(
-            product(panels.items(), drawn.items())
+            product(panels.items(), arms_by_group.items())
         ):
-            first = figure.axes[at - at % len(drawn)] if at % len(drawn) else None
+            first = figure.axes[at - at % len(arms_by_group)] if at % len(arms_by_group) else None
             ax = figure.add_subplot(down, across, at + 1, title=readable(group), sharey=first)
             for nth, arm in enumerate(arms):
                 curve = numbers[(numbers["arm"] == arm.name) & (numbers["metric"] == metric)]
@@ -124,11 +124,12 @@ def _groups(
     settings: FigureSettings, named: Mapping[str, Sequence[str]]
 ) -> dict[str, list[DrawnArm]]:
     """A group's title is left out of its arms' labels, and arms of one label look alike in all."""
-    groups, seen = defaultdict(list), defaultdict[str, list[str]](list)
+    groups, labels = defaultdict(list), defaultdict[str, list[str]](list)
     for (title, names), arm in product(named.items(), settings.arms):
         if arm.name in names:
             label = re.sub(rf",? {re.escape(readable(title))}\b", "", style.label(arm), count=1)
-            seen[arm.guide] += [label] * (label not in seen[arm.guide])
-            look = {"label": label, "nth": seen[arm.guide].index(label)}
-            groups[title].append(arm.model_copy(update=look))
+            if label not in labels[arm.guide]:
+                labels[arm.guide].append(label)
+            changes = {"label": label, "nth": labels[arm.guide].index(label)}
+            groups[title].append(arm.model_copy(update=changes))
     return groups or {"": list(settings.arms)}

@@ -25,10 +25,10 @@ def read_answers(spec: StudyAnalysis, inputs: Mapping[str, Path]) -> looks.Answe
     found = defaultdict[tuple[str, str], list[Fidelity]](list)
     for arm, stages in spec.guidance.items():
         for stage, tasks in stages.items():
-            own = [Fidelity.read(path.parent) for path in inputs[stage].rglob(Fidelity.FILE)]
+            fidelities = [Fidelity.read(path.parent) for path in inputs[stage].rglob(Fidelity.FILE)]
             for task in tasks or [""]:
-                found[arm, task] += own
-    return {key: _answers(own) for key, own in found.items() if own}
+                found[arm, task] += fidelities
+    return {key: _answers(fidelities) for key, fidelities in found.items() if fidelities}
 
 
 def _answers(found: list[Fidelity]) -> Answers:
@@ -58,8 +58,8 @@ def decisions(spec: StudyAnalysis, samples: Samples, decided: list[looks.Decisio
         needed = None
         if ruling.outcome in ("not_shown", "matched") and not ruling.is_final:
             arms = one.arm, *(wanted.baseline for wanted in one.tests)
-            own, *controls = (samples[one.setting][arm, metric.name] for arm in arms)
-            needed = seeds_to_decide(own, controls, metric, one.level, margin)
+            model, *controls = (samples[one.setting][arm, metric.name] for arm in arms)
+            needed = seeds_to_decide(model, controls, metric, one.level, margin)
         design = metric.name, one.seeds, one.level, margin
         luck = one.luck.of_scores, one.luck.of_fidelity
         rows.append(

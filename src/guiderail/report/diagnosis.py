@@ -76,9 +76,9 @@ def diagnose(spec: SummarySpec, tables: Mapping[str, pd.DataFrame]) -> pd.DataFr
     parts = {name: dict(iter(table.groupby(PLACE))) for name, table in tables.items()}
     rows = []
     for place in tables["episodes"][PLACE].drop_duplicates().itertuples(index=False, name=None):
-        own = {name: parts[name].get(place, table[:0]) for name, table in tables.items()}
-        evidence = Evidence(own, guides, metric)
-        found = own["diagnosis"].reindex(columns=["finding", "text"]).to_numpy().tolist()
+        of_task = {name: parts[name].get(place, table[:0]) for name, table in tables.items()}
+        evidence = Evidence(of_task, guides, metric)
+        found = of_task["diagnosis"].reindex(columns=["finding", "text"]).to_numpy().tolist()
         if unused := ", ".join(f"`{key}`" for key in spec.unused_keys):
             found.append(("unused_keys", f"These keys had no effect on any arm: {unused}."))
         found += resolve_name(spec.diagnose)(evidence) if spec.diagnose else []

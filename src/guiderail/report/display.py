@@ -119,8 +119,8 @@ def advice_in_words(spec: SummarySpec, folders: Mapping[str, Path]) -> dict[str,
     found = {}
     for stage in (stage for arm in spec.arms for stage in arm.stages):
         for path in sorted(folders[stage].rglob(ADVICE_TEXT))[:1]:
-            seed = path.parent.name.replace("_", " ") * (path.parent != folders[stage])
-            found[", ".join(filter(None, [stage.rpartition("/")[2], seed]))] = path.read_text(
-                "utf-8"
-            )
+            name = stage.rpartition("/")[2]
+            if path.parent != folders[stage]:
+                name += f", {path.parent.name.replace('_', ' ')}"
+            found[name] = path.read_text("utf-8")
     return found

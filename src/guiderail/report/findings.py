@@ -261,8 +261,8 @@ def _once_each(places: Sequence[tuple[str, str]], everywhere: int) -> list[str]:
     for place, text in places:
         found.setdefault(text, []).append(place)
     return [
-        text if len(own) >= everywhere else f"{capitalised(', '.join(own))}: {text}"
-        for text, own in found.items()
+        text if len(its_places) >= everywhere else f"{capitalised(', '.join(its_places))}: {text}"
+        for text, its_places in found.items()
     ]
 
 

@@ -29,7 +29,7 @@ class Reel(NamedTuple):
 def write_gif(
     path: Path,
     reels: Sequence[Reel],
-    look: FigureStyle,
+    figure_style: FigureStyle,
     note: str,
     inks: Sequence[Sequence[int]],
     milliseconds: int,
@@ -39,15 +39,15 @@ def write_gif(
 
     Args:
         reels: One for each panel.
-        look: The size and the font.
+        figure_style: The size and the font.
         note: A line of text beneath them, or none.
         inks: The colours, as RGB.
         milliseconds: For each frame.
-        side: Of a panel, in pixels, unless `look` has a size.
+        side: Of a panel, in pixels, unless `figure_style` has a size.
     """
     rows, columns = style.grid_of(reels)
-    side = int(look.size[0] * DOTS_PER_INCH / columns) if look.size else side
-    points = int(1.4 * (look.font_size or style.FONT_SIZE))
+    side = int(figure_style.size[0] * DOTS_PER_INCH / columns) if figure_style.size else side
+    points = int(1.4 * (figure_style.font_size or style.FONT_SIZE))
     line, font = 2 * points, ImageFont.load_default(points)
     width = max(columns * (side + GAP), int(font.getlength(note)) + GAP)
     palette = Image.new("P", (1, 1))

@@ -60,7 +60,6 @@ class Outcome:
     seeds: int
     budget: str  # of a run, in words
     mean: float
-    counted: bool  # each seed is a yes or a no
     sureness: float  # of the intervals
     margin: float | None
     seeds_to_decide: int | None
@@ -121,12 +120,12 @@ def verdicts_of(spec: SummarySpec, tables: Tables) -> list[Verdict]:
     for row in tables["decisions"].to_dict("records"):
         setting, metric = Setting(*(row[f] for f in Setting._fields)), metrics[row["metric"]]
         samples = at_look(row["seeds"] if len(spec.design.looks) > 1 else place.max())[setting]
-        own = samples[row["arm"], metric.name]
+        model = samples[row["arm"], metric.name]
         gaps = (
             _gap(
                 gap,
                 arms[gap["baseline"]],
-                own,
+                model,
                 samples[gap["baseline"], metric.name],
                 metric,
                 row["level"],
@@ -140,8 +139,7 @@ def verdicts_of(spec: SummarySpec, tables: Tables) -> list[Verdict]:
             answer=row["outcome"],
             seeds=row["seeds"],
             budget=_budget(spec.budget_of(setting.task), taken.get((setting.task, row["arm"]))),
-            mean=float(own.mean()),
-            counted=statistics.counts(metric.yes_or_no, own),
+            mean=float(model.mean()),
             sureness=1 - row["level"],
             margin=_or_none(row["margin"]),
             seeds_to_decide=_or_none(row["seeds_to_decide"]),
@@ -158,8 +156,8 @@ def verdicts_of(spec: SummarySpec, tables: Tables) -> list[Verdict]:
         found.setdefault((row["arm"], metric.name), []).append(outcome)
     guidance = tables["guidance"].set_index("arm")
     return [
-        Verdict(arms[name], spec.label_of(name), metrics[metric], tuple(own), guidance.loc[name])
-        for (name, metric), own in found.items()
+        Verdict(arms[name], spec.label_of(name), metrics[metric], tuple(tasks), guidance.loc[name])
+        for (name, metric), tasks in found.items()
     ]
 
 
@@ -176,19 +174,21 @@ def where(names: list[str]) -> str:
 
 
 def _gap(
-    row: Any, control: ArmSpec, own: Sample, theirs: Sample, metric: Metric, level: float
+    row: Any, control: ArmSpec, model: Sample, baseline: Sample, metric: Metric, level: float
 ) -> Gap:
-    gain = statistics.smallest_gain(own, theirs, metric.yes_or_no, metric.lower_is_better, level)
+    gain = statistics.smallest_gain(
+        model, baseline, metric.yes_or_no, metric.lower_is_better, level
+    )
     best = metric.limits[not metric.lower_is_better]
     if (
         gain is not None
         and best is not None
-        and gain > abs(best - theirs.mean()) * (1 + statistics.TIE)
+        and gain > abs(best - baseline.mean()) * (1 + statistics.TIE)
     ):
         gain = None
     ends = _or_none(row["low"]), _or_none(row["high"])
     figures = row["difference"], *ends, row["p_adjusted"], row["verdict"]
-    return Gap(control, float(theirs.mean()), *figures, gain)
+    return Gap(control, float(baseline.mean()), *figures, gain)
 
 
 def _or_none(value: Any) -> Any:

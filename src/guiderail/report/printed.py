@@ -85,8 +85,8 @@ def notes(spec: SummarySpec, tables: Tables, results: Path) -> list[str]:
     heeded = diagnosis[~diagnosis["finding"].isin(GOOD_NEWS)]
     lines = findings.diagnosis(tables | {"diagnosis": heeded})
     for verdict in verdicts:
-        own = findings.over_outcomes(verdict, partial(findings.doubts, spec, verdict, results))
+        doubts = findings.over_outcomes(verdict, partial(findings.doubts, spec, verdict, results))
         if verdict.guidance["list_price_usd"] or verdict.guidance["unusable_share"]:
-            own.append(findings.cost(verdict))
-        lines += [f"{verdict.label}: {text}" if len(verdicts) > 1 else text for text in own]
+            doubts.append(findings.cost(verdict))
+        lines += [f"{verdict.label}: {text}" if len(verdicts) > 1 else text for text in doubts]
     return [*lines, *findings.changes_of_design(spec, results)]

@@ -149,7 +149,7 @@ def drawing_to(path: Path, size: tuple[float, float], caption: str) -> Iterator[
 
 @contextmanager
 def _figure(settings: FigureSettings, size: tuple[float, float]) -> Iterator[Figure]:
-    look = {
+    rc_params = {
         "font.family": settings.font or FONT,
         "font.size": settings.font_size or FONT_SIZE,
         "axes.titlesize": "medium",
@@ -161,7 +161,7 @@ def _figure(settings: FigureSettings, size: tuple[float, float]) -> Iterator[Fig
     }
     with _drawing, mpl.rc_context():
         mpl.rcdefaults()  # a personal matplotlibrc must not change a result
-        mpl.rcParams.update(look)  # type: ignore[arg-type]
+        mpl.rcParams.update(rc_params)  # type: ignore[arg-type]
         yield Figure(figsize=settings.size or size, layout="constrained")
 
 

@@ -112,7 +112,7 @@ def joined(study: str, folders: Sequence[Path], name: str) -> pd.DataFrame:
 def _guidance(spec: SummarySpec, inputs: Mapping[str, Path]) -> Iterator[dict[str, Any]]:
     """A twin costs only what no model arm has asked. An unguided one has no fidelity."""
     folders = {arm.name: [inputs[stage] for stage in arm.stages] for arm in spec.arms}
-    records = {name: records_under(own) for name, own in folders.items()}
+    records = {name: records_under(of_arm) for name, of_arm in folders.items()}
     models = (arm.name for arm in spec.arms if arm.guide == "model")
     paid = {record.request.key for name in models for record in records[name]}
     for arm in spec.arms:

@@ -97,11 +97,11 @@ def _draw(ax: Axes, axis: Axis, points: pd.DataFrame, room: float) -> None:
         order = [series.label for series in axis.series].index(str(label))
         shape = MARKERS[order % len(MARKERS)]
         first = arms[line["arm"].iloc[0]]
-        look = style.line(first)
-        look.update(label=_line_label(first, str(label)), marker=shape)
+        line_style = style.line(first)
+        line_style.update(label=_line_label(first, str(label)), marker=shape)
         if named:
-            look["linestyle"] = ""
-        ax.plot(line["x"], line["mean"], **look)
+            line_style["linestyle"] = ""
+        ax.plot(line["x"], line["mean"], **line_style)
         for point in line.to_dict("records"):
             colour = style.colour(first if axis.setting == MECHANISM else arms[point["arm"]])
             ax.vlines(point["x"], point["low"], point["high"], colour, linewidth=1.2)

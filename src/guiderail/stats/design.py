@@ -46,7 +46,8 @@ class Design(Settings):
         *earlier, last = self.looks
         looks = f"looks at {', '.join(map(str, earlier))} and {last}" if earlier else f"{last}"
         margins = [f"{margin:g} on {task}" for task, margin in self.margins.items()]
-        margins += [f"{self.margin:g}{' elsewhere' * bool(margins)}"] if self.margin else []
+        if self.margin:
+            margins.append(f"{self.margin:g} elsewhere" if margins else f"{self.margin:g}")
         return (
             f"{looks} seeds, and {'a margin of ' + ', '.join(margins) if margins else 'no margin'}"
         )

@@ -52,9 +52,9 @@ def decide(
         for (setting, arm), wanted in _controls(at_look[look], analysis).items():
             earlier = found.get((setting, arm))
             if wanted == first.get((setting, arm)) and not (earlier and earlier.ruling.is_final):
-                own = at_look[look][setting], wanted, answers_of(answers, arm, setting.task)
+                evidence = at_look[look][setting], wanted, answers_of(answers, arm, setting.task)
                 alpha = ALPHA / arms_of_task[setting[:3]]
-                found[setting, arm] = _decision(setting, *own, analysis, look, alpha)
+                found[setting, arm] = _decision(setting, *evidence, analysis, look, alpha)
     stopped = stopped_at(list(found.values()))
     return [
         _with_references(

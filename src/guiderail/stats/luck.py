@@ -57,11 +57,11 @@ def luck_of(model: Sample, scrambled: Sample, of_fidelity: float | None = None) 
 
 def _by_spread(model: Sample, scrambled: Sample) -> float:
     """A one-sided t-test of whether the model's table lies outside the spread of random tables."""
-    own, theirs = model.var(ddof=1), scrambled.var(ddof=1)
-    # `own` is the part of `theirs` that is only training's chance. It is measured on few seeds, and
-    # taking all of it off would clear too many lucky tables.
-    between_tables = max(0.0, theirs - own / 2)
-    error = np.sqrt(between_tables + theirs / len(scrambled) + own / len(model))
+    of_model, of_scrambled = model.var(ddof=1), scrambled.var(ddof=1)
+    # The model's variance is the part of the scrambled arm's that is only training's chance. It is
+    # measured on few seeds, and taking all of it off would clear too many lucky tables.
+    between_tables = max(0.0, of_scrambled - of_model / 2)
+    error = np.sqrt(between_tables + of_scrambled / len(scrambled) + of_model / len(model))
     freedom = min(len(model), len(scrambled)) - 1
     return float(special.stdtr(freedom, (scrambled.mean() - model.mean()) / error))
 

@@ -84,38 +84,46 @@ def judge(samples: Samples, analysis: Analysis, answers: looks.AnswersByTask) ->
     """
     most, rows = analysis.design.looks[0], []
     found = defaultdict[tuple[str, str, str, str], dict[Comparison, list[Setting]]](dict)
-    seen = defaultdict[Setting, list[float]](list)
+    all_scores = defaultdict[Setting, list[float]](list)
     for setting, wanted, arm, baseline in verdicts.pairs(samples, analysis.comparisons):
         if wanted.primary and min(len(arm), len(baseline)) >= MIN_SEEDS:
             key = setting.study, setting.backend, setting.condition, wanted.arm
-            seen[setting] += [*arm[:most], *baseline[:most]]
+            all_scores[setting] += [*arm[:most], *baseline[:most]]
             found[key].setdefault(wanted, []).append(setting)
-    several = {key: {c: on for c, on in own.items() if len(on) > 1} for key, own in found.items()}
+    several = {
+        key: {c: on for c, on in tasks_of.items() if len(on) > 1} for key, tasks_of in found.items()
+    }
     arms = Counter(key[:3] for key, controls in several.items() if controls)
     for key, controls in ((key, controls) for key, controls in several.items() if controls):
-        level, own = ALPHA / arms[key[:3]], dict[str, tuple[Any, ...]]()
+        level, by_baseline = ALPHA / arms[key[:3]], dict[str, tuple[Any, ...]]()
         for wanted, tasks in controls.items():
             metric = analysis.metric(wanted.metric)
             sides = [[samples[t][a, metric.name] for t in tasks] for a in (key[3], wanted.baseline)]
             seeds = min(most, *(len(sample) for side in sides for sample in side))
             mine, theirs = (np.array([sample[:seeds] for sample in side]) for side in sides)
-            figures = _figures(mine, theirs, [seen[task] for task in tasks], metric, level)
-            own[wanted.baseline] = (wanted.baseline, metric.name, len(tasks), seeds, *figures)
-        beats = {baseline: row[-1] for baseline, row in own.items()}
+            figures = _figures(mine, theirs, [all_scores[task] for task in tasks], metric, level)
+            by_baseline[wanted.baseline] = (
+                wanted.baseline,
+                metric.name,
+                len(tasks),
+                seeds,
+                *figures,
+            )
+        beats = {baseline: row[-1] for baseline, row in by_baseline.items()}
         outcome = _outcome(samples, controls, beats, analysis, answers, level)
-        rows += [(*key, *row, *outcome) for row in own.values()]
+        rows += [(*key, *row, *outcome) for row in by_baseline.values()]
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
 def _figures(
-    arm: Scores, baseline: Scores, seen: list[list[float]], metric: Metric, level: float
+    arm: Scores, baseline: Scores, all_scores: list[list[float]], metric: Metric, level: float
 ) -> tuple[Any, ...]:
     """The columns from `iqm` to `verdict`."""
-    low, span = np.array([_scale(scores, metric) for scores in seen]).T[..., None]
-    own, other = (arm - low) / span, (baseline - low) / span
+    low, span = np.array([_scale(scores, metric) for scores in all_scores]).T[..., None]
+    ours, theirs = (arm - low) / span, (baseline - low) / span
     _, least, greatest = chance = improvement(metric.sign * arm, metric.sign * baseline, level)
     verdict = "better" if least > 0.5 else "worse" if greatest < 0.5 else "unclear"
-    return iqm(own), iqm(other), *iqm_difference(own, other, level), *chance, verdict
+    return iqm(ours), iqm(theirs), *iqm_difference(ours, theirs, level), *chance, verdict
 
 
 def _outcome(
@@ -127,15 +135,15 @@ def _outcome(
     level: float,
 ) -> tuple[str, str]:
     """Tasks may share their answers, so luck must be ruled out on one, at its part of the level."""
-    tasks = list(dict.fromkeys(task for own in controls.values() for task in own))
+    tasks = list(dict.fromkeys(task for settings in controls.values() for task in settings))
     share, most = level / len(tasks), analysis.design.looks[0]
     lucky, alike, references = True, True, []
     for task in tasks:
         wanted = [one for one in controls if task in controls[one]]
         first = verdicts.Scores({key: sample[:most] for key, sample in samples[task].items()})
-        own = looks.answers_of(answers, wanted[0].arm, task.task)
-        lucky &= not looks.luck_against(first, wanted, analysis, own).is_ruled_out(share, share)
-        alike &= own.alike
+        of_task = looks.answers_of(answers, wanted[0].arm, task.task)
+        lucky &= not looks.luck_against(first, wanted, analysis, of_task).is_ruled_out(share, share)
+        alike &= of_task.alike
         references += looks.reference_verdicts(samples[task], wanted, analysis)
     ruling = outcomes.ruling(beats, analysis.role_of, could_be_luck=lucky, alike=alike)
     return outcomes.given_references(ruling.outcome, references), ruling.matched_by

@@ -149,8 +149,8 @@ def _could_hide_success(
         scores.best_of(wanted.baseline, metric), scores.best_among(arms, metric), strict=True
     )
     return any(
-        own - floor < (best - floor) / 2 and arm.mean() - floor < unseen * (best - floor)
-        for own, best in peaks
+        of_control - floor < (best - floor) / 2 and arm.mean() - floor < unseen * (best - floor)
+        for of_control, best in peaks
     )
 
 

@@ -159,8 +159,8 @@ class StudyConfig(Settings, Generic[A]):
                 for name, arm in ((name, _lowered(arm)) for name, arm in arms.items()):
                     if str(arm.get("guide")).lower() in guides:
                         nested = isinstance(lists, dict)
-                        own = lists | _lowered(arm.get(key)) if nested else arm.get(key, lists)
-                        arms[name] = arm | {key: own}
+                        value = lists | _lowered(arm.get(key)) if nested else arm.get(key, lists)
+                        arms[name] = arm | {key: value}
                 data = study = study | {key: firsts, "arms": arms}
         return data
 
@@ -259,12 +259,12 @@ class StudyConfig(Settings, Generic[A]):
             for source in sources:
                 prefix = name if len(sources) == 1 else f"{name}_{source.removeprefix('model_')}"
                 for of, point, arm in self._expand(source):
-                    own = {"guide": guide, "of": of, "label": None, "control": False}
-                    yield prefix + of.removeprefix(source), point, arm.model_copy(update=own)
+                    changes = {"guide": guide, "of": of, "label": None, "control": False}
+                    yield prefix + of.removeprefix(source), point, arm.model_copy(update=changes)
             return
         for point, arm in self.arms[name].variants:
             swept = name + "".join(
-                f"_{key}" * (key not in arm.NAMED_BY_VALUE) + f"_{label_of(mark)}"
+                f"_{label_of(mark)}" if key in arm.NAMED_BY_VALUE else f"_{key}_{label_of(mark)}"
                 for key, mark in point.items()
             )
             if arm.guide != "model":
@@ -296,11 +296,11 @@ class StudyConfig(Settings, Generic[A]):
         _, point, model = self.variants[name]
         return [
             other
-            for other, (_, own, arm) in self.variants.items()
+            for other, (_, its_point, arm) in self.variants.items()
             if arm.guide == "scripted"
             and not (arm.corrupted or arm.control)
             and arm.secondary <= model.secondary
-            and all(point.get(key, value) == value for key, value in own.items())
+            and all(point.get(key, value) == value for key, value in its_point.items())
         ]
 
     @property
@@ -341,17 +341,17 @@ class StudyConfig(Settings, Generic[A]):
     def label_of(self, arm: str) -> str:
         """What a reader sees in place of an arm's name, a key of `arms_to_run`."""
         listed = self.variants[arm].listed
-        own, swept = self.arms[listed].label, readable(arm.removeprefix(listed).lstrip("_"))
-        return ", ".join(filter(None, [own, swept])) if own else arm_label(arm)
+        label, swept = self.arms[listed].label, readable(arm.removeprefix(listed).lstrip("_"))
+        return ", ".join(filter(None, [label, swept])) if label else arm_label(arm)
 
     def figure_settings(self, name: str) -> FigureSettings:
         """The arms and the style of the figure of that name."""
         figure = self.figures.get(name.removesuffix(SECONDARY), FigureConfig())
         guides: Counter[str] = Counter()
-        drawn = {}
+        shown = {}
         for arm, settings in self.arms_to_run.items():
             label = figure.labels.get(arm) or named_as(settings.guide, self.label_of(arm))
-            drawn[arm] = DrawnArm(
+            shown[arm] = DrawnArm(
                 name=arm, guide=settings.guide, nth=guides[settings.guide], label=label
             )
             guides[settings.guide] += 1
@@ -361,8 +361,8 @@ class StudyConfig(Settings, Generic[A]):
             for arm, variant in self.variants.items()
             if listed in (arm, variant.listed)
         ]
-        look = figure.model_dump(include=set(FigureStyle.model_fields))
-        return FigureSettings(arms=tuple(drawn[arm] for arm in dict.fromkeys(chosen)), **look)
+        style = figure.model_dump(include=set(FigureStyle.model_fields))
+        return FigureSettings(arms=tuple(shown[arm] for arm in dict.fromkeys(chosen)), **style)
 
     def _usual_arms(self, figure: str) -> list[str]:
         """Secondary arms are drawn beside the first unguided one."""

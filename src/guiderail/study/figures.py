@@ -25,30 +25,29 @@ def figure_stages(
         apart: The figures that are drawn again for any secondary arms, as `<name>_secondary`.
     """
     secondary = len({arm.secondary for arm in config.arms_to_run.values()}) > 1
-    return [
-        Stage(
-            kind="figure",
-            name=name + ending,
-            run=f"{module}:{name}",
-            settings=config.figure_settings(name + ending),
-            caption="The secondary arms. " * bool(ending) + captions[name],
-        )
-        for name, figure in config.figures.items()
-        if name in captions
-        for ending in ["", *[SECONDARY] * (secondary and name in apart and not figure.arms)]
-    ]
+
+    def stage(figure: str, name: str, caption: str) -> Stage:
+        run, settings = f"{module}:{figure}", config.figure_settings(name)
+        return Stage(kind="figure", name=name, run=run, settings=settings, caption=caption)
+
+    stages = []
+    for name in (name for name in config.figures if name in captions):
+        stages.append(stage(name, name, captions[name]))
+        if secondary and name in apart and not config.figures[name].arms:
+            stages.append(stage(name, name + SECONDARY, f"The secondary arms. {captions[name]}"))
+    return stages
 
 
 def results_figure(config: StudyConfig[Any], metric: Metric) -> Stage:
     """The standard figure `results`: one metric in each arm."""
-    drawn = config.figure_settings("results")
-    counted = "the share of seeds in which " * metric.yes_or_no
-    series = tuple(Series(label=arm.name, arms={arm.name: arm.name}) for arm in drawn.arms)
+    figure = config.figure_settings("results")
+    counted = "the share of seeds in which " if metric.yes_or_no else ""
+    series = tuple(Series(label=arm.name, arms={arm.name: arm.name}) for arm in figure.arms)
     return Stage(
         kind="figure",
         name="results",
         run=SWEEP_PLOT,
-        settings=Axis(**dict(drawn), metric=metric, setting="arm", series=series),
+        settings=Axis(**dict(figure), metric=metric, setting="arm", series=series),
         caption=f"For each arm, {counted}{metric.meaning}.",
     )
 
@@ -68,13 +67,13 @@ def curves_figure(
         task: The one to draw, if the study has several. The figure's name then ends in it.
         groups: Arms that get a panel of their own, by its title.
     """
-    drawn = config.figure_settings("learning_curves")
+    figure = config.figure_settings("learning_curves")
     return Stage(
         kind="figure",
         name="learning_curves" + (f".{safe_name(task)}" if task else ""),
         run="guiderail.report.curves:run",
         settings=Curves(
-            **dict(drawn), steps=steps, panels=dict(panels), task=task, groups=groups or {}
+            **dict(figure), steps=steps, panels=dict(panels), task=task, groups=groups or {}
         ),
         caption=f"How each arm does{f' on {task}' if task else ''} as its training goes on.",
     )
@@ -84,14 +83,14 @@ def sweep_stages(config: StudyConfig[Any], metrics: Sequence[Metric]) -> Iterato
     """The primary metric against each setting that is swept."""
     metric = next(metric for metric in metrics if metric.primary)
     for name, key in config.sweep_figures.items():
-        drawn, setting = config.figure_settings(name), name.removeprefix(SWEEP)
-        series = tuple(_series(config, drawn.arms, key))
-        how = ", with guidance corrupted on purpose" * (setting == FIDELITY)
+        figure, setting = config.figure_settings(name), name.removeprefix(SWEEP)
+        series = tuple(_series(config, figure.arms, key))
+        how = ", with guidance corrupted on purpose" if setting == FIDELITY else ""
         yield Stage(
             kind="figure",
             name=name,
             run=SWEEP_PLOT,
-            settings=Axis(**dict(drawn), metric=metric, setting=setting, series=series),
+            settings=Axis(**dict(figure), metric=metric, setting=setting, series=series),
             caption=f"A sweep: {readable(metric.name)} against {readable(setting)}{how}.",
         )
 

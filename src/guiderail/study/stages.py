@@ -36,8 +36,8 @@ def folders_by_seed(out: Path, seeds: Sequence[int]) -> dict[int, Path]:
 
 def folder_for(folder: Path, seed: int) -> Path:
     """Where one of `Job.inputs` has what this seed needs: in its own folder, or with all seeds'."""
-    own = folder / seed_folder(seed)
-    return own if own.is_dir() else folder
+    of_seed = folder / seed_folder(seed)
+    return of_seed if of_seed.is_dir() else folder
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,8 +22,8 @@ def guidance_stage(
         settings: All that can change the result.
         fields: Any other fields of `Stage`.
     """
-    own = config.arms_to_run[arm]
-    model = own.answered_by if own.guide == "model" else None
+    arm_config = config.arms_to_run[arm]
+    model = arm_config.answered_by if arm_config.guide == "model" else None
     return Stage(
         kind="guidance", name=arm, arm=arm, run=run, settings=settings, model=model, **fields
     )

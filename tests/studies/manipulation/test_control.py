@@ -93,7 +93,7 @@ def test_modes_are_drawn_by_value_and_uncertainty():
     settings = Choosing(beta=50, uniform_episodes=1, decay=0.5, floor=0.2)
     explorer = Explorer(settings, [np.ones(2)], np.random.default_rng(0))
     first, *later = (explorer.choose(float, episode, 0, [0, 1]) for episode in range(5))
-    assert explorer.drawn[0][0].tolist() == [0.5, 0.5]
+    assert explorer.used_chances[0][0].tolist() == [0.5, 0.5]
     assert later == [1] * 4
     assert explorer.uncertainty[0].tolist() == [1 if first else 0.5, 0.2]
 

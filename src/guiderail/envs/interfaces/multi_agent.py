@@ -47,12 +47,12 @@ class _Common:
 
     def _outcome(self) -> tuple[dict[str, float], dict[str, bool], dict[str, bool]]:
         """Each agent's reward, termination and truncation."""
-        seen, at = self._stepper.seen, self._numbers
-        ended = {agent: bool(seen.terminated[at[agent]]) for agent in self.agents}
+        timestep, at = self._stepper.timestep, self._numbers
+        ended = {agent: bool(timestep.terminated[at[agent]]) for agent in self.agents}
         return (
-            {agent: float(seen.rewards[at[agent]]) for agent in self.agents},
+            {agent: float(timestep.rewards[at[agent]]) for agent in self.agents},
             ended,
-            {agent: bool(seen.truncated) and not ended[agent] for agent in self.agents},
+            {agent: bool(timestep.truncated) and not ended[agent] for agent in self.agents},
         )
 
 
@@ -65,7 +65,7 @@ class TurnBasedEnv(_Common, AECEnv):  # type: ignore[misc]
 
     def observe(self, agent: str) -> dict[str, Any]:
         player = self._numbers[agent]
-        mask = self._stepper.seen.masks[player].copy()
+        mask = self._stepper.timestep.masks[player].copy()
         return {"observation": self._stepper.observation(player), "action_mask": mask}
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
@@ -80,7 +80,7 @@ class TurnBasedEnv(_Common, AECEnv):  # type: ignore[misc]
             self._was_dead_step(action)
             return
         move = self._stepper.checked(action)
-        illegal = not self._stepper.seen.masks[self._numbers[agent], move]
+        illegal = not self._stepper.timestep.masks[self._numbers[agent], move]
         self._stepper.step(move)
         self._cumulative_rewards[agent] = 0.0
         self._take_in()
@@ -90,7 +90,7 @@ class TurnBasedEnv(_Common, AECEnv):  # type: ignore[misc]
     def _take_in(self) -> None:
         self.rewards, self.terminations, self.truncations = self._outcome()
         self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
-        self.agent_selection: str = self.possible_agents[self._stepper.seen.current_player]
+        self.agent_selection: str = self.possible_agents[self._stepper.timestep.current_player]
 
 
 class SimultaneousEnv(_Common, ParallelEnv):  # type: ignore[misc]
@@ -120,5 +120,5 @@ class SimultaneousEnv(_Common, ParallelEnv):  # type: ignore[misc]
         return {agent: self._stepper.observation(self._numbers[agent]) for agent in self.agents}
 
     def _infos(self) -> dict[str, Any]:
-        masks = self._stepper.seen.masks
+        masks = self._stepper.timestep.masks
         return {agent: {"mask": masks[self._numbers[agent]]} for agent in self.agents}

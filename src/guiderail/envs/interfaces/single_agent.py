@@ -20,18 +20,18 @@ class SingleAgentEnv(gymnasium.Env[Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self._stepper.reset(self.np_random)
-        return self._stepper.observation(0), {"action_mask": self._stepper.seen.masks[0]}
+        return self._stepper.observation(0), {"action_mask": self._stepper.timestep.masks[0]}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         self._stepper.step(self._stepper.checked(action))
-        seen = self._stepper.seen
-        terminated, truncated = bool(seen.terminated[0]), bool(seen.truncated)
-        info = {"action_mask": seen.masks[0], "is_success": terminated}
-        return self._stepper.observation(0), float(seen.rewards[0]), terminated, truncated, info
+        timestep = self._stepper.timestep
+        terminated, truncated = bool(timestep.terminated[0]), bool(timestep.truncated)
+        info = {"action_mask": timestep.masks[0], "is_success": terminated}
+        return self._stepper.observation(0), float(timestep.rewards[0]), terminated, truncated, info
 
     def action_masks(self) -> np.ndarray:
         """As sb3-contrib's MaskablePPO asks for it."""
-        return np.array(self._stepper.seen.masks[0], bool)
+        return np.array(self._stepper.timestep.masks[0], bool)
 
     def render(self) -> Any:
         return self._stepper.render()

@@ -16,7 +16,7 @@ TEXT_PICTURE = (640, 240)
 FPS = 10
 
 
-class Seen(NamedTuple):
+class TimeStep(NamedTuple):
     """What is copied to the host after a step. All but the first two have a row for each player."""
 
     current_player: Any
@@ -27,27 +27,29 @@ class Seen(NamedTuple):
     observations: Any
 
 
-def _seen(env: JaxEnv, state: State) -> Seen:
+def _timestep(env: JaxEnv, state: State) -> TimeStep:
     players, masks = jnp.arange(len(env.agents)), state.legal_action_mask
     if not env.simultaneous:
         masks &= (players == state.current_player)[:, None]
     observations = jax.vmap(partial(env.observe, state))(players)
     ends = state.truncated, env.finished(state)
-    return Seen(state.current_player, *ends, state.rewards, masks.astype(jnp.int8), observations)
+    return TimeStep(
+        state.current_player, *ends, state.rewards, masks.astype(jnp.int8), observations
+    )
 
 
 @partial(jax.jit, static_argnums=0)
-def _reset(env: JaxEnv, seed: Array) -> tuple[State, Seen]:
-    return (state := env.init(jax.random.key(seed))), _seen(env, state)
+def _reset(env: JaxEnv, seed: Array) -> tuple[State, TimeStep]:
+    return (state := env.init(jax.random.key(seed))), _timestep(env, state)
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=1)
-def _step(env: JaxEnv, state: State, action: Array) -> tuple[State, Seen]:
-    return (state := env.step(state, action)), _seen(env, state)
+def _step(env: JaxEnv, state: State, action: Array) -> tuple[State, TimeStep]:
+    return (state := env.step(state, action)), _timestep(env, state)
 
 
 class Stepper:
-    seen: Seen
+    timestep: TimeStep
 
     def __init__(self, env: JaxEnv, render_mode: str | None) -> None:
         if render_mode not in (None, *env.render_modes):
@@ -85,24 +87,24 @@ class Stepper:
             raise GuiderailError(f"{self.env.name}: the action {action!r} is not in {space}")
         return given.astype(np.float32 if space.shape else np.int32)
 
-    def _keep(self, state: State, seen: Seen) -> None:
-        self._state, self.seen = state, jax.tree.map(np.array, seen)
+    def _keep(self, state: State, timestep: TimeStep) -> None:
+        self._state, self.timestep = state, jax.tree.map(np.array, timestep)
         if self._render_mode == "human":
             self.render()
 
     def observation(self, player: int) -> Any:
-        return jax.tree.map(lambda rows: rows[player].copy(), self.seen.observations)
+        return jax.tree.map(lambda rows: rows[player].copy(), self.timestep.observations)
 
     def render(self) -> Any:
         if self._render_mode is None:
             raise GuiderailError(f"{self.env.name}: give `make` a `render_mode` first")
-        drawn = self.env.render(self.state)
+        frame = self.env.render(self.state)
         if self._render_mode == "human":
-            return print(drawn, end="\n\n")
-        if self._render_mode == "rgb_array" and isinstance(drawn, str):
+            return print(frame, end="\n\n")
+        if self._render_mode == "rgb_array" and isinstance(frame, str):
             image = Image.new("RGB", TEXT_PICTURE, "white")
             ImageDraw.Draw(image).text(
-                (12, 12), drawn, "black", ImageFont.load_default(16), spacing=10
+                (12, 12), frame, "black", ImageFont.load_default(16), spacing=10
             )
             return np.array(image)
-        return drawn
+        return frame

@@ -34,14 +34,15 @@ class Manipulation(gymnasium.Env[np.ndarray, np.ndarray]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
-        self._options = own = checked(Options, options, self.name)
-        stand_in = TASKS[own.task].from_rlbench
-        problem = Problem(own.task, "sapien_stand_in" if stand_in else "maniskill")
+        self._options = checked(Options, options, self.name)
+        task, rewards = self._options.task, self._options.rewards
+        stand_in = TASKS[task].from_rlbench
+        problem = Problem(task, "sapien_stand_in" if stand_in else "maniskill")
         if lack := missing(problem.backend):
             raise GuiderailError(lack)
         self.render_mode = render_mode
-        self._scene = _scenes()[own.task](problem.facts, self._renderer())
-        self._episodes = Episodes(problem, self._scene, dense=own.rewards == "dense")
+        self._scene = _scenes()[task](problem.facts, self._renderer())
+        self._episodes = Episodes(problem, self._scene, dense=rewards == "dense")
         shape = self._episodes.reset(0).shape
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, shape, np.float32)
         self.action_space = gymnasium.spaces.Box(-1, 1, (ACTIONS,), np.float32)

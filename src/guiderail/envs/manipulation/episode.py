@@ -50,8 +50,8 @@ class Episodes:
         observation, reward = self._take_in()
         why = self._failure()
         reward += sight.paid - PENALTY * bool(why)
-        late = len(self.commands) == self.problem.horizon
-        if why := why or (sight.success and "success") or (late and "timeout") or None:
+        truncated = len(self.commands) == self.problem.horizon
+        if why := why or (sight.success and "success") or (truncated and "timeout") or None:
             self.ending = self._ending(why)
         return observation, reward
 

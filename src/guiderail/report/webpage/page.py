@@ -60,8 +60,8 @@ def render(spec: ReportSpec, inputs: Mapping[str, Path], unfinished: Mapping[str
         results=display.VERDICTS,
         no_verdict=findings.NO_VERDICT,
         sections=[
-            _section(section, inputs, results, stages) | {"questions": own}
-            for section, own in zip(spec.sections, asked, strict=True)
+            _section(section, inputs, results, stages) | {"questions": of_study}
+            for section, of_study in zip(spec.sections, asked, strict=True)
         ],
         most_lines=overview.lines_for(len(spec.sections)),
         unfinished=unfinished,

@@ -71,9 +71,13 @@ def _asked(record: Record, cases: list[Case], arm: str) -> Asked:
     ranked = sorted(zip(reply.probabilities, request.choices, strict=False), key=lambda r: -r[0])
     stated = wording.stated_choice(reply.text, request) if request.choices and not ranked else None
     answer = reply.text if stated is None else request.choices[stated]
-    details = [f"It could not be used: {record.fault}."] * bool(record.fault)
-    details += ["It was asked again after an unusable answer."] * bool(request.earlier)
-    details += [f"It was shown {len(request.images)} image(s)."] * bool(request.images)
+    details = []
+    if record.fault:
+        details.append(f"It could not be used: {record.fault}.")
+    if request.earlier:
+        details.append("It was asked again after an unusable answer.")
+    if request.images:
+        details.append(f"It was shown {len(request.images)} image(s).")
     if ranked:
         answer, *rivals = (f"{choice} ({chance:.0%})" for chance, choice in ranked[: 1 + RIVALS])
         details.append(f"Its next choices were {', '.join(rivals)}.")
@@ -96,22 +100,24 @@ def _asked(record: Record, cases: list[Case], arm: str) -> Asked:
 
 def packed(studies: Sequence[Sequence[Asked]]) -> Iterator[dict[str, Any]]:
     """For each study's page. Long texts lose their middles, if all would not fit in `BYTES`."""
-    letters = max((len(a.question) + len(a.answer) for own in studies for a in own), default=0)
+    letters = max(
+        (len(a.question) + len(a.answer) for of_study in studies for a in of_study), default=0
+    )
     whole = True
     while True:
         data = [
-            htmlsafe_json_dumps(_pack(own, letters), ensure_ascii=False, separators=(",", ":"))
-            for own in studies
+            htmlsafe_json_dumps(_pack(of_study, letters), ensure_ascii=False, separators=(",", ":"))
+            for of_study in studies
         ]
         size = sum(len(text.encode(errors="replace")) for text in data)
         if size <= BYTES or letters <= LEAST_LETTERS:
             break
         fits = BYTES // sum(map(len, studies))
         letters, whole = max(LEAST_LETTERS, min(letters * 2 // 3, 4 * fits)), False
-    for own, text in zip(studies, data, strict=True):
-        counts = Counter(asked.mark for asked in own)
+    for of_study, text in zip(studies, data, strict=True):
+        counts = Counter(asked.mark for asked in of_study)
         marks = {mark: counts[mark] for mark in MARKS if counts[mark]}
-        yield {"data": text, "total": len(own), "marks": marks, "shortened": not whole}
+        yield {"data": text, "total": len(of_study), "marks": marks, "shortened": not whole}
 
 
 def _pack(questions: Sequence[Asked], letters: int) -> dict[str, Any]:

@@ -44,17 +44,18 @@ def _files(top: Path, folders: Sequence[Path], kind: str) -> dict[tuple[str, ...
     for path in sorted({path for folder in folders for path in folder.rglob(KINDS[kind].pattern)}):
         # `3.monitor.csv` is one copy of a run's environment, and `eval.monitor.csv` is not.
         prefix = path.name.removesuffix(MONITOR).strip("._-") if kind == MONITOR else "0"
-        own = () if prefix.isdigit() else (prefix or MONITOR,)
+        subfolder = () if prefix.isdigit() else (prefix or MONITOR,)
         # A monitor that is given "new_folder/" writes `.monitor.csv`, which is no editor's file.
         if (not path.name.startswith(".") or path.name == f".{MONITOR}") and path.is_file():
-            files[*path.parent.relative_to(top).parts, *own].append(path)
+            files[*path.parent.relative_to(top).parts, *subfolder].append(path)
     return files
 
 
 def _source(root: Path, found: Mapping[str, Runs], metric: str | None) -> tuple[str, str]:
     """The one kind of log, and the name in it, that `metric` can mean."""
     names = {
-        k: dict.fromkeys(name for own in runs.values() for name in own) for k, runs in found.items()
+        k: dict.fromkeys(name for metrics in runs.values() for name in metrics)
+        for k, runs in found.items()
     }
     every = [(kind, name) for kind in names for name in names[kind]]
     fitting = [pair for pair in every if pair[1].casefold() == (metric or "").casefold()]
@@ -66,7 +67,7 @@ def _source(root: Path, found: Mapping[str, Runs], metric: str | None) -> tuple[
         raise GuiderailError(f"{root}: its logs hold no finished episode, and no other number")
     if len(fitting) != 1:
         listed = "; ".join(
-            f"{kind} has {', '.join(own) or 'nothing'}" for kind, own in names.items()
+            f"{kind} has {', '.join(metrics) or 'nothing'}" for kind, metrics in names.items()
         )
         cause = (
             f"'{metric}' does not name one thing that was logged"
@@ -79,7 +80,7 @@ def _source(root: Path, found: Mapping[str, Runs], metric: str | None) -> tuple[
 
 def _of_each_run(root: Path, logs: Runs, metric: str) -> dict[tuple[str, ...], Series]:
     """A run may log to a folder inside its own too, as `add_hparams` and `add_scalars` do."""
-    having = {path: own[metric] for path, own in logs.items() if metric in own}
+    having = {path: metrics[metric] for path, metrics in logs.items() if metric in metrics}
     above = {path[:end] for path in having for end in range(len(path))}
     for path in sorted(logs.keys() - having.keys() - above):
         if not any(path[:end] in having for end in range(1, len(path))):
@@ -97,7 +98,7 @@ def _require_in_every_run(
 ) -> None:
     """A run that died before its first evaluation has other logs, and must not be passed over."""
     beginnings = {path[:end] for path in paths[kind] for end in range(len(path) + 1)}
-    for others in (own for other, own in paths.items() if other != kind):
+    for others in (runs for other, runs in paths.items() if other != kind):
         shared = {
             path: max(end for end in range(len(path) + 1) if path[:end] in beginnings)
             for path in others

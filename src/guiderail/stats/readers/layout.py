@@ -73,9 +73,10 @@ def _runs(table: UserTable, layout: Layout) -> dict[str, Sequence[str]]:
     taken = [column.casefold() for column in (*layout.task, *layout.condition, *layout.pool)]
     found: dict[str, Sequence[str]] = {}
     for field in SETTING:
-        own = [field] * (field in table and field not in taken)
+        columns = list(added.get(field, ()))
+        if field in table and field not in taken:
+            columns.insert(0, field)
         # A task that is named on some rows alone may be meant for those below, as in merged cells.
-        columns = [*own, *added.get(field, ())]
         found[field] = list(_joined(table, columns, filled=field != "condition"))
     return found | {"arm": arms, "seed": seeds}
 

@@ -153,7 +153,7 @@ def _is_swept(name: str, cells: "pd.Series[str]", arms: "pd.Series[int]") -> boo
     """
     numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")  # 0.001 is 1e-3
     values = numbers.astype(str).where(numbers.notna(), cells)[cells != ""]
-    counts = [own.value_counts() for _, own in values.groupby(arms) if own.nunique() > 1]
+    counts = [of_arm.value_counts() for _, of_arm in values.groupby(arms) if of_arm.nunique() > 1]
     word = _word(name)
     if not counts or "/" in name:  # as `train/learning_rate`, which was logged and not set
         return False
@@ -176,9 +176,10 @@ def _groups_seeds(name: str, cells: "pd.Series[str]", arms: "pd.Series[int]") ->
 
 def _advice(name: str, cells: "pd.Series[str]") -> str:
     values = [value[:40] for value in cells.unique() if value]
-    shown = ", ".join(values[:SHOWN] + ["..."] * (len(values) > SHOWN))
+    shown = ", ".join(values[:SHOWN]) + (", ..." if len(values) > SHOWN else "")
     column = shlex.quote(name)
-    last = f"`--last {column}` to keep each seed's greatest, " * all(map(is_number, values))
+    numeric = all(map(is_number, values))
+    last = f"`--last {column}` to keep each seed's greatest, " if numeric else ""
     return (
         f"the column '{name}' ({shown}) splits the rows, which would be averaged together. "
         f"Add `--task {column}` or `--condition {column}` for a verdict on each value, "

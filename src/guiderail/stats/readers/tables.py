@@ -48,7 +48,7 @@ def read_table(
             table = with_columns(*filter(None, [metric or "name", layout.arm, layout.seed]))
         except MissingColumnError:
             wide = f"; nor is it a wide table, with a column {baseline!r}"
-            raise GuiderailError(f"{missing}{wide * (not metric)}") from None
+            raise GuiderailError(f"{missing}{'' if metric else wide}") from None
         if not _is_export(table) and not (metric and _holding(table, baseline)):
             raise
     if not metric:
@@ -70,9 +70,8 @@ def _is_wide(path: Path, text: str, arm: str, baseline: str) -> bool:
         return read_user_table(path, [baseline], text=text).is_numeric(baseline)
     except MissingColumnError:
         return False
-    except (
-        GuiderailError
-    ):  # reading it as wide names the fault, unless the baseline is in many rows
+    except GuiderailError:
+        # Reading it as wide names the fault, unless the baseline is in many rows.
         return text.casefold().count(baseline.casefold()) == 1
 
 

@@ -20,7 +20,7 @@ def budgets(config: ManipulationConfig) -> dict[str, str]:
         for task in config.tasks_of(arm) if arm.guide == "model" else ():
             steps = 0 if arm.learner == "none" else config.learning(task, name, arm).steps
             found[task][f"{steps:,} training steps"] = None
-    return {task: " or ".join(own) for task, own in found.items()}
+    return {task: " or ".join(texts) for task, texts in found.items()}
 
 
 def paper(config: ManipulationConfig) -> Paper:
@@ -38,7 +38,7 @@ def _budgets(config: ManipulationConfig) -> Iterator[str]:
     for name, arm in trained.items():
         tasks = config.tasks_of(arm)
         budgets = (f"{config.learning(t, name, arm).steps:,} steps on {readable(t)}" for t in tasks)
-        pay = f", with no plan and a {arm.reward} reward" * (arm.guide == "none")
+        pay = f", with no plan and a {arm.reward} reward" if arm.guide == "none" else ""
         yield f"{config.label_of(name)}: {', '.join(budgets)}{pay}."
     yield "The paper trains for 1,000,000 steps on pick cube, and up to 2,000,000 on other tasks."
     if all(arm.guide != "model" for arm in trained.values()):

@@ -79,8 +79,8 @@ class _Runs:
     def clone(self, problem: Problem) -> Stage:
         """Arms with the same plans share one, unless they change its settings."""
         clone = self.config.learning(problem.task, self.name, self.arm).clone
-        own = "clone" in map(str.lower, self.arm.training)
-        owner = self.name if own else self.config.plan_rows[self.name]
+        is_changed = "clone" in map(str.lower, self.arm.training)
+        owner = self.name if is_changed else self.config.plan_rows[self.name]
         name = f"{owner}.clone.{problem.name}{self.ending}"
         demonstrations = Stage(
             kind="dataset",
@@ -161,10 +161,10 @@ def _figures(config: ManipulationConfig, tests: dict[str, list[Stage]]) -> Itera
         named = [arm.name for arm in config.figure_settings(stage.name).arms]
         arms = [name for arm in named for name in (config.plan_rows.get(arm, arm), arm)]
         figure = config.figures[stage.name].model_copy(update={"arms": tuple(arms)})
-        drawn = config.model_copy(update={"figures": {stage.name: figure}}).figure_settings(
+        shown = config.model_copy(update={"figures": {stage.name: figure}}).figure_settings(
             stage.name
         )
-        settings = Drawing(**dict(drawn), plan_rows=config.plan_rows)
+        settings = Drawing(**dict(shown), plan_rows=config.plan_rows)
         if stage.name == "films":
             needs = {arm.name: tests[arm.name][0] for arm in settings.arms}
             run = f"{HERE}.figures.animation:films"

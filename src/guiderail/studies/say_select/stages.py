@@ -63,7 +63,8 @@ def stages(config: SaySelectConfig) -> list[Stage]:
                 kind="evaluate", name=name, run=f"{HERE}.evaluation:run", settings=test, arm=name
             ),
         )
-    listed += [results_figure(config, METRICS[1])] * ("results" in config.figures)
+    if "results" in config.figures:
+        listed.append(results_figure(config, METRICS[1]))
     return listed + figure_stages(config, f"{HERE}.figures", FIGURES)
 
 

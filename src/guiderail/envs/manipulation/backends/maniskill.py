@@ -55,8 +55,8 @@ class ManiSkillScene:
 
     def _look(self, pinch: float, collided: bool) -> Sight:
         arm = self.arm
-        seen = Sight(arm.tool, arm.fingers, arm.speeds, self.things(), pinch, False, collided)
-        return self.judged(seen)
+        sight = Sight(arm.tool, arm.fingers, arm.speeds, self.things(), pinch, False, collided)
+        return self.judged(sight)
 
     def picture(self) -> np.ndarray:
         return np.array(self.env.render_rgb_array()[0].cpu().numpy(), np.uint8)

@@ -68,12 +68,12 @@ class _BoundedMove(EndEffectorPoseViaIK):  # type: ignore[misc]
 @cache
 def _environment() -> Any:
     """CoppeliaSim starts once in a process, and holds one task at a time."""
-    seen = ObservationConfig(gripper_touch_forces=True)
-    seen.set_all_low_dim(True)
-    seen.set_all_high_dim(False)
+    obs_config = ObservationConfig(gripper_touch_forces=True)
+    obs_config.set_all_low_dim(True)
+    obs_config.set_all_high_dim(False)
     move = _BoundedMove(absolute_mode=False, frame=RelativeFrame.WORLD, collision_checking=False)
     grip = Discrete(attach_grasped_objects=True, detach_before_open=True)
-    environment = Environment(MoveArmThenGripper(move, grip), obs_config=seen, headless=True)
+    environment = Environment(MoveArmThenGripper(move, grip), obs_config=obs_config, headless=True)
     environment.launch()
     atexit.register(environment.shutdown)
     return environment
@@ -103,21 +103,21 @@ class RlbenchScene:
     def step(self, command: Array) -> Sight:
         change = Pose(METRES * command[:3], turn_by(RADIANS * command[3:6]))
         try:
-            seen, paid, _ = self._task.step(np.array([*_numbers(change), command[6] > 0]))
+            obs, paid, _ = self._task.step(np.array([*_numbers(change), command[6] > 0]))
         except InvalidActionError:
             return self._look(self._task.get_observation(), paid=0)._replace(unreachable=True)
-        return self._look(seen, paid)
+        return self._look(obs, paid)
 
-    def _look(self, seen: Any, paid: float) -> Sight:
+    def _look(self, obs: Any, paid: float) -> Sight:
         things = {name: _pose(thing.get_pose()) for name, thing in self._things.items()}
-        speeds = np.array(seen.joint_velocities, float)
+        speeds = np.array(obs.joint_velocities, float)
         touches = self._obstacle is not None and self._robot.arm.check_arm_collision(self._obstacle)
         return Sight(
-            tool=_pose(seen.gripper_pose),
-            gripper=np.array([seen.gripper_open], float),
+            tool=_pose(obs.gripper_pose),
+            gripper=np.array([obs.gripper_open], float),
             speeds=speeds,
             things=things,
-            pinch=0 if self.holds(seen) else LOOSE,
+            pinch=0 if self.holds(obs) else LOOSE,
             success=self.succeeded(things, speeds, paid),
             collided=bool(touches),
             paid=float(paid),
@@ -126,7 +126,7 @@ class RlbenchScene:
     def arrange(self) -> None:
         """After RLBench has placed things."""
 
-    def holds(self, seen: Any) -> bool:
+    def holds(self, obs: Any) -> bool:
         return bool(self._robot.gripper.get_grasped_objects())
 
     def succeeded(self, things: dict[str, Pose], speeds: Array, paid: float) -> bool:
@@ -144,9 +144,9 @@ class OpenDrawer(RlbenchScene):
     THINGS: ClassVar = {"handle": (Dummy, "waypoint_anchor_middle"), "goal": (Dummy, "waypoint2")}
     OBSTACLE = "drawer_frame"
 
-    def holds(self, seen: Any) -> bool:
+    def holds(self, obs: Any) -> bool:
         """A drawer is never attached to the hand."""
-        return min(map(length, np.reshape(seen.gripper_touch_forces, (2, 3)))) > MIN_NEWTONS
+        return min(map(length, np.reshape(obs.gripper_touch_forces, (2, 3)))) > MIN_NEWTONS
 
 
 class _OneBox(task_base.Task):  # type: ignore[misc]

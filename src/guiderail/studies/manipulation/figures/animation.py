@@ -68,11 +68,11 @@ def _replay(film: Film, renderer: str) -> list[Image.Image]:
     return [Image.fromarray(frame) for frame in frames]
 
 
-def _write(path: Path, shots: Sequence[Shots], look: FigureStyle, note: str) -> None:
+def _write(path: Path, shots: Sequence[Shots], figure_style: FigureStyle, note: str) -> None:
     def reel(title: str, frames: list[Image.Image]) -> Reel:
         return Reel(len(frames), lambda at, side: (title, frames[at].resize((side, side))))
 
     sample = Image.fromarray(np.hstack([np.asarray(frames[-1]) for _, frames in shots]))
     palette = sample.quantize(INKS, Image.Quantize.MAXCOVERAGE).getpalette() or []
     inks = np.reshape(palette, (-1, 3))[:INKS].tolist()
-    write_gif(path, [reel(*shot) for shot in shots], look, note, inks, MILLISECONDS, SIDE)
+    write_gif(path, [reel(*shot) for shot in shots], figure_style, note, inks, MILLISECONDS, SIDE)

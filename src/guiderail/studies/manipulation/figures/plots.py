@@ -67,13 +67,10 @@ def success(job: Job[Drawing]) -> None:
     numbers = _over_seeds(episodes, [*PROBLEM, "arm"], [*OUTCOMES, "planned"])
 
     def name(arm: DrawnArm, rows: pd.DataFrame) -> str:
-        refused = (rows.loc[rows["metric"] == "planned", "mean"] == 0).any()
-        remark = (
-            "no usable plan"
-            if refused
-            else "plan only" * (arm.name in alone and "plan" not in style.label(arm))
-        )
-        return ": ".join(filter(None, [style.label(arm), remark]))
+        label = style.label(arm)
+        if (rows.loc[rows["metric"] == "planned", "mean"] == 0).any():
+            return f"{label}: no usable plan"
+        return f"{label}: plan only" if arm.name in alone and "plan" not in label else label
 
     note = f"Hollow marks are plans alone, with nothing learned. {_intervals(job)}"
     _marks(job, numbers, ["arm"], name, OUTCOMES, note)
@@ -121,21 +118,23 @@ def _marks(
     with style.drawing(job.settings, job.out, size, numbers, note) as figure:
         axes = figure.subplots(1, len(titles), sharey=True)
         for ax, (metric, title) in zip(axes, titles.items(), strict=True):
-            for y, (_, drawn, rows) in enumerate(lines):
-                if drawn is None:
+            for y, (_, line_arm, rows) in enumerate(lines):
+                if line_arm is None:
                     ax.axhline(y, color="#dddddd", linewidth=0.6)
                     continue
-                own, colour = rows[rows["metric"] == metric], style.colour(drawn)
-                fill = "white" if drawn.name in job.settings.plan_rows.values() else colour
-                ax.hlines(y, own["low"].astype(float), own["high"].astype(float), colour, lw=1)
-                ax.plot(own["mean"], [y], "o", color=colour, mfc=fill, markersize=4.5)
+                of_metric, colour = rows[rows["metric"] == metric], style.colour(line_arm)
+                fill = "white" if line_arm.name in job.settings.plan_rows.values() else colour
+                ax.hlines(
+                    y, of_metric["low"].astype(float), of_metric["high"].astype(float), colour, lw=1
+                )
+                ax.plot(of_metric["mean"], [y], "o", color=colour, mfc=fill, markersize=4.5)
             longest = max(numbers.loc[numbers["metric"] == metric, "mean"], default=1)
             ax.set(title=title, xlim=(0, 1.1 * longest) if metric == "steps" else SHARE)
             ax.tick_params(axis="y", length=0)
         axes[0].set_yticks(range(len(lines)), [text for text, *_ in lines])
         axes[0].set_ylim(max(len(lines), 1) - 0.5, -0.5)
-        for label, (_, drawn, _) in zip(axes[0].get_yticklabels(), lines, strict=True):
-            label.set(**{"fontsize": "small"} if drawn else {"fontweight": "bold"})
+        for label, (_, line_arm, _) in zip(axes[0].get_yticklabels(), lines, strict=True):
+            label.set(**{"fontsize": "small"} if line_arm else {"fontweight": "bold"})
 
 
 def learning_curve(job: Job[Drawing]) -> None:
@@ -170,12 +169,12 @@ def learning_curve(job: Job[Drawing]) -> None:
             style.legend_above(figure, list(legend.values()), list(legend))
 
 
-def _curve(ax: Axes, curve: pd.DataFrame, look: dict[str, Any]) -> Any:
+def _curve(ax: Axes, curve: pd.DataFrame, line_style: dict[str, Any]) -> Any:
     step, mean, low, high = curve[["step", "mean", "low", "high"]].to_numpy(float).T
-    ax.fill_between(step, low, high, color=look["color"], alpha=0.15, linewidth=0)
+    ax.fill_between(step, low, high, color=line_style["color"], alpha=0.15, linewidth=0)
     ax.set(xlabel="steps of training", xlim=(0, max(ax.get_xlim()[1], step.max(), 1)))
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-    return ax.plot(step, mean, linewidth=1.5, **look)[0]
+    return ax.plot(step, mean, linewidth=1.5, **line_style)[0]
 
 
 def modes(job: Job[Drawing]) -> None:
@@ -199,12 +198,14 @@ def modes(job: Job[Drawing]) -> None:
     size = 1 + 3.3 * columns, 0.8 + 2.8 * rows
     with style.drawing(job.settings, job.out, size, numbers, note) as figure:
         for at, panel in enumerate(panels, 1):
-            problem, arm, primitive, drawn = panel
+            problem, arm, primitive, in_training = panel
             ax = figure.add_subplot(rows, columns, at, ylabel=f"chance of a {primitive} mode")
             ax.set(title=f"{problem.title}\n{style.label(arm)}", ylim=SHARE)
-            ax.axhline(1 / drawn["mode"].nunique(), color="#777777", ls=":", label="untrained")
+            ax.axhline(
+                1 / in_training["mode"].nunique(), color="#777777", ls=":", label="untrained"
+            )
             tested = pd.DataFrame(_taken(episodes, *panel))
-            for nth, (mode, of_mode) in enumerate(drawn.groupby("mode", sort=False)):
+            for nth, (mode, of_mode) in enumerate(in_training.groupby("mode", sort=False)):
                 for _, curve in of_mode.groupby("seed"):
                     band = curve.assign(mean=curve["chance"], low=None, high=None)
                     line = _curve(ax, band, {"color": f"C{nth}"})
@@ -214,10 +215,14 @@ def modes(job: Job[Drawing]) -> None:
 
 
 def _taken(
-    episodes: pd.DataFrame, problem: Problem, arm: DrawnArm, primitive: str, drawn: pd.DataFrame
+    episodes: pd.DataFrame,
+    problem: Problem,
+    arm: DrawnArm,
+    primitive: str,
+    in_training: pd.DataFrame,
 ) -> Iterator[dict[str, Any]]:
     """Each mode's share of a seed's final test."""
-    own = episodes[(episodes[[*PROBLEM, "arm"]] == [*problem, arm.name]).all(axis=1)]
-    for _, first in drawn.drop_duplicates(["seed", "mode"]).iterrows():
-        share = (own.loc[own["seed"] == first["seed"], primitive] == first["mode"]).mean()
+    tests = episodes[(episodes[[*PROBLEM, "arm"]] == [*problem, arm.name]).all(axis=1)]
+    for _, first in in_training.drop_duplicates(["seed", "mode"]).iterrows():
+        share = (tests.loc[tests["seed"] == first["seed"], primitive] == first["mode"]).mean()
         yield dict(first.drop("step")) | {"chance": share, "kind": "test"}

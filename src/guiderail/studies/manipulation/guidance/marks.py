@@ -38,15 +38,14 @@ def _answers(steps: tuple[Step, ...]) -> Iterator[tuple[str, Any]]:
     for step in steps:
         if isinstance(step, Pick):
             grasp = step.modes[0]
-            yield from {
-                "part": grasp.point,
-                "approach": grasp.approach,
-                "closing": grasp.closing,
-            }.items()
+            yield "part", grasp.point
+            yield "approach", grasp.approach
+            yield "closing", grasp.closing
         else:
             move = step.modes[0]
             aligned = {"align": move.align} if move.align else {}
             yield "posture", {"orientation": move.orientation} | aligned
             yield from {"leading_part": move.object_point, "target_part": move.target_point}.items()
             yield "style", step.style
-            yield from [("entry", move.entry)] * bool(move.entry)  # otherwise any will do
+            if move.entry:  # otherwise any will do
+                yield "entry", move.entry

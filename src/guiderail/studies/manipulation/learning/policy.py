@@ -47,10 +47,10 @@ class Policy:
 
     def value(self, observation: Array) -> float:
         """PPO's is still normalised, and TD3's is its first critic's."""
-        seen = self._standard(observation)
+        inputs = self._standard(observation)
         if self.kind == "td3":
-            seen = np.concatenate([seen, self.act(observation)])
-        return float(self._through("critic", seen)[0])
+            inputs = np.concatenate([inputs, self.act(observation)])
+        return float(self._through("critic", inputs)[0])
 
     def save(self, folder: Path) -> None:
         arrays = {name: np.array(array, order="C") for name, array in self.arrays.items()}

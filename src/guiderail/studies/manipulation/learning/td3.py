@@ -41,8 +41,8 @@ class _Network(DeterministicMixin, Model):  # type: ignore[misc]
     @torch.no_grad()
     def update_parameters(self, model: "_Network", *, polyak: float = 1) -> None:
         """In one pass over the weights, where skrl's own makes three."""
-        for own, other in zip(self.weights, model.weights, strict=True):
-            own.lerp_(other, polyak)
+        for target, online in zip(self.weights, model.weights, strict=True):
+            target.lerp_(online, polyak)
 
 
 class Td3Learner:

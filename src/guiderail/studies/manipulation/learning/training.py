@@ -72,8 +72,8 @@ class _Trainer:
         tested = list(trials.with_policy(self.episodes, self.learner.policy, cases))
         row = {"step": steps.stop} | self._means(tested, "")
         row |= self._means([ending for ending in noisy if ending], "training_")
-        for step, drawn in explorer.drawn.items():
-            row |= {f"chance/{step}/{n}": float(p) for n, p in enumerate(np.mean(drawn, axis=0))}
+        for step, chances in explorer.used_chances.items():
+            row |= {f"chance/{step}/{n}": float(p) for n, p in enumerate(np.mean(chances, axis=0))}
         after = {"uncertainty": explorer.uncertainty, "episodes": state["episodes"] + len(noisy)}
         return after | {"learner": state_of(self.learner.agent)}, [row]
 

@@ -22,8 +22,8 @@ PURPOSES = ("test", "train", "check", "demonstrate")
 
 def case(purpose: Literal["test", "train", "check", "demonstrate"], seed: int, episode: int) -> int:
     """A scene's seed. Every arm is tested on the same cases, which no training meets."""
-    drawn = np.random.SeedSequence([seed, episode]).generate_state(1)[0] >> 3
-    return int(drawn) * len(PURPOSES) + PURPOSES.index(purpose)
+    noise = np.random.SeedSequence([seed, episode]).generate_state(1)[0] >> 3
+    return int(noise) * len(PURPOSES) + PURPOSES.index(purpose)
 
 
 class GuidedEpisodes(Episodes):

@@ -30,13 +30,13 @@ class Explorer:
     settings: Choosing
     uncertainty: list[Array]  # for each step of the plan, and changed in place
     rng: np.random.Generator
-    drawn: dict[int, list[Array]] = field(default_factory=dict)
+    used_chances: dict[int, list[Array]] = field(default_factory=dict)
 
     def choose(self, value: Value, episode: int, step: int, views: Sequence[Array]) -> int:
         settings, uncertainty = self.settings, self.uncertainty[step]
         beta = settings.beta if episode >= settings.uniform_episodes else 0
-        drawn = chances(np.array([value(view) for view in views]), uncertainty, beta)
-        self.drawn.setdefault(step, []).append(drawn)
-        mode = int(self.rng.choice(len(views), p=drawn))
+        probs = chances(np.array([value(view) for view in views]), uncertainty, beta)
+        self.used_chances.setdefault(step, []).append(probs)
+        mode = int(self.rng.choice(len(views), p=probs))
         uncertainty[mode] = max(settings.floor, settings.decay * uncertainty[mode])
         return mode
