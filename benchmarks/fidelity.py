@@ -21,7 +21,7 @@ from guiderail.studies.hanabi.guidance import questions
 from guiderail.studies.hanabi.guidance.descriptions import describe
 from guiderail.studies.hanabi.guidance.stage import balanced_accuracy
 from guiderail.studies.manipulation.guidance import wording
-from guiderail.studies.manipulation.guidance.asking import ask_for_plans
+from guiderail.studies.manipulation.guidance.asking import plans_and_cases
 from guiderail.studies.manipulation.guidance.fidelity import agreement
 from guiderail.studies.manipulation.settings import Asking
 from guiderail.study import Model, Question, Scores
@@ -72,7 +72,7 @@ def manipulation(model: Model, tiny: bool) -> dict[str, float]:
     prompts = {path.stem: path for path in Path("prompts/manipulation").glob("choose_*.txt")}
     asking = Asking(form="choices", planner="model", prompts=prompts)
     with patch.dict(wording.INSTRUCTIONS, TASKS):
-        plans = ask_for_plans(["pick_cube"] if tiny else list(TASKS), model, asking, {})
+        plans, _ = plans_and_cases(["pick_cube"] if tiny else list(TASKS), model, asking, {})
     return {task: agreement(task, planned.plan) for task, planned in plans.items()}
 
 

@@ -102,16 +102,10 @@ def judge(samples: Samples, analysis: Analysis, answers: looks.AnswersByTask) ->
             seeds = min(most, *(len(sample) for side in sides for sample in side))
             mine, theirs = (np.array([sample[:seeds] for sample in side]) for side in sides)
             figures = _figures(mine, theirs, [all_scores[task] for task in tasks], metric, level)
-            by_baseline[wanted.baseline] = (
-                wanted.baseline,
-                metric.name,
-                len(tasks),
-                seeds,
-                *figures,
-            )
+            by_baseline[wanted.baseline] = (metric.name, len(tasks), seeds, *figures)
         beats = {baseline: row[-1] for baseline, row in by_baseline.items()}
         outcome = _outcome(samples, controls, beats, analysis, answers, level)
-        rows += [(*key, *row, *outcome) for row in by_baseline.values()]
+        rows += [(*key, baseline, *row, *outcome) for baseline, row in by_baseline.items()]
     return pd.DataFrame(rows, columns=COLUMNS)
 
 

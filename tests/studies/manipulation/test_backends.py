@@ -219,7 +219,7 @@ def test_rlbench_is_left_with_one_box_and_a_lowered_cupboard_that_moves(opened):
 def test_a_scene_loads_no_libgl_and_needs_no_vulkan_device(project, maniskill):
     program = """
 from guiderail.envs.manipulation.backends.opening import open_scene
-from guiderail.studies.manipulation.figures.animation import find_renderer
+from guiderail.studies.manipulation.animation import find_renderer
 from guiderail.envs.manipulation.tasks import Problem
 import cv2
 open_scene(Problem("pick_cube", "maniskill")).reset(0)

@@ -136,7 +136,7 @@ def test_stopped_training_resumes_to_the_same_weights(small, tmp_path, kind):
 def test_a_clone_imitates_episodes_whose_pick_was_finished(small, opened, tmp_path):
     problem, scene = opened("pick_cube")
     plan = scripted_plan("pick_cube")
-    shown = cloning.demonstrate(GuidedEpisodes(problem, scene, plan), 0, 10)
+    shown = cloning.demonstrations(GuidedEpisodes(problem, scene, plan), 0, 10)
     assert (shown.inputs.shape[1], set(shown.episode)) == (28, set(range(10)))
     clone, history = cloning.imitate(place(tmp_path), shown, small("clone"))
     error = np.mean((np.array([*map(clone.act, shown.inputs)]) - shown.commands) ** 2)

@@ -13,7 +13,7 @@ from guiderail.errors import GuiderailError
 from guiderail.llm.client import Client
 from guiderail.llm.config import ModelConfig
 from guiderail.llm.question import Scores
-from guiderail.studies.manipulation.guidance.asking import ask_for_plans
+from guiderail.studies.manipulation.guidance.asking import plans_and_cases
 from guiderail.studies.manipulation.guidance.fidelity import agreement
 from guiderail.studies.manipulation.guidance.options import Options
 from guiderail.studies.manipulation.guidance.plan_file import plan_files, read_plan, write_plan
@@ -137,7 +137,7 @@ def ask(laptop, tmp_path, monkeypatch):
 
     def planned(script, form="text", task="put_box"):
         asking = laptop.asking(ModelConfig(name="test/any"), form)
-        return ask_for_plans([task], Client(script, tmp_path / "journal"), asking, {})[task]
+        return plans_and_cases([task], Client(script, tmp_path / "journal"), asking, {})[0][task]
 
     return planned
 
@@ -152,10 +152,10 @@ def test_the_chains_of_all_tasks_are_asked_together_and_give_their_own_plans(lap
 
     monkeypatch.chdir(ROOT)
     asking, together = laptop.asking(ModelConfig(name="test/any"), "choices"), Shortest()
-    plans, most = ask_for_plans(list(TASKS), together, asking, {}), 0
+    plans, most = plans_and_cases(list(TASKS), together, asking, {})[0], 0
     for task in TASKS:
         alone = Shortest()
-        assert ask_for_plans([task], alone, asking, {}) == {task: plans[task]}
+        assert plans_and_cases([task], alone, asking, {})[0] == {task: plans[task]}
         most = max(most, alone.calls)
     assert together.calls == most
 

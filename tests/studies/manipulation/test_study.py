@@ -13,8 +13,8 @@ from guiderail.envs.manipulation.tasks import TASKS
 from guiderail.errors import GuiderailError
 from guiderail.pipeline.plan.config import load_experiment
 from guiderail.pipeline.plan.planner import make_plan
+from guiderail.studies.manipulation.animation import find_renderer
 from guiderail.studies.manipulation.commands import app
-from guiderail.studies.manipulation.figures.animation import find_renderer
 from guiderail.studies.manipulation.guidance.plan_file import read_plan
 from guiderail.studies.manipulation.guidance.scripted import scripted_plan
 from support.dependencies import Dependencies
@@ -123,9 +123,7 @@ def test_the_stages_clone_train_and_test_on_the_fake_of_rlbench(here, rlbench):
 
 @pytest.mark.slow
 def test_the_whole_study_with_the_embedded_model(here, scenes_shared, small_model, monkeypatch):
-    monkeypatch.setattr(
-        "guiderail.studies.manipulation.figures.animation.find_renderer", lambda: None
-    )
+    monkeypatch.setattr("guiderail.studies.manipulation.animation.find_renderer", lambda: None)
     arms = {
         "scripted_ppo": {"tasks": None},
         "scripted_bc_td3": {

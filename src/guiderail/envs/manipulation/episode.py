@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from guiderail.envs.manipulation.backends.scene import Scene
+from guiderail.envs.manipulation.backends.scene import Scene, Sight
 from guiderail.envs.manipulation.dense import dense_reward
-from guiderail.envs.manipulation.geometry import Array
-from guiderail.envs.manipulation.outcomes import failure
+from guiderail.envs.manipulation.geometry import Array, Z
 from guiderail.envs.manipulation.tasks import Problem
 
 ACTIONS = 7
 PENALTY = 10
+UPRIGHT = 0.707  # the cosine of the lean at which a box has tipped
 
 Choose = Callable[[int, Sequence[Array]], int]  # a mode, from a step and what each mode would show
 
@@ -27,6 +27,25 @@ class Ending(NamedTuple):
         """A failure counts as the whole horizon: crashing early must not look quick."""
         won = self.why == "success"
         return {"success": int(won), "steps": self.steps if won else horizon}
+
+
+def failure(task: str, sight: Sight, *, carrying: bool) -> str | None:
+    """How an episode has gone wrong, if it has. Only the tasks with furniture have their own ways.
+
+    `carrying` says that the object has been picked, and should be held.
+    """
+    if sight.unreachable:
+        return "unreachable"
+    if task == "open_drawer":
+        if carrying:
+            return None if sight.held else "lost_handle"
+        return "collision" if sight.collided else None
+    if task == "put_box":
+        if sight.collided:
+            return "collision"
+        if sight.things["box"].axis(Z)[2] < UPRIGHT:
+            return "tipped"
+    return None
 
 
 class Episodes:

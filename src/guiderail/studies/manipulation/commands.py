@@ -66,7 +66,7 @@ def plan(
             plan=read_plan(file, problem.task) if file else scripted_plan(problem.task)
         )
     else:
-        from guiderail.studies.manipulation.guidance.asking import ask_for_plans
+        from guiderail.studies.manipulation.guidance.asking import plans_and_cases
 
         config: ManipulationConfig = project.config("manipulation", experiment)
         models = (project.model_named(model, api_base),) if model else config.model
@@ -74,7 +74,8 @@ def plan(
             raise GuiderailError("the experiment names no model; give --model")
         with project.asking(models[0], experiment) as asked:
             asking = config.asking(models[0], cast(Form | None, questions and questions.value))
-            (planned,) = ask_for_plans([problem.task], asked, asking, {}).values()
+            plans, _ = plans_and_cases([problem.task], asked, asking, {})
+        planned = plans[problem.task]
 
     print(f"{problem.title}: {INSTRUCTIONS[problem.task]}")
     for exchange in planned.exchanges:

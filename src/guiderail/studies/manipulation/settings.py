@@ -5,7 +5,7 @@ from pathlib import Path
 from guiderail.envs.manipulation.tasks import Problem, TaskName
 from guiderail.llm.config import Form
 from guiderail.studies.manipulation.learning.settings import Budget, Clone, Ppo, Td3
-from guiderail.study import Settings
+from guiderail.study import FigureSettings, Settings
 
 # Imported by name, so that it counts only for the arms that ask a model.
 ASKING = "guiderail.studies.manipulation.guidance.asking"
@@ -54,3 +54,7 @@ class Evaluation(Settings):
     arm: str
     problems: tuple[Problem, ...]
     episodes: int
+
+
+class Drawing(FigureSettings):
+    plan_rows: dict[str, str]  # for each guided arm, its plan-only arm

@@ -5,19 +5,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
-from guiderail.envs.manipulation.backends.checking import check_scenes
+from guiderail.envs.manipulation.backends.checking import scene_faults
 from guiderail.envs.manipulation.backends.installed import missing
 from guiderail.envs.manipulation.backends.opening import module_of
 from guiderail.envs.manipulation.tasks import Problem
 from guiderail.studies.manipulation.config import FIGURES, ManipulationArm, ManipulationConfig
-from guiderail.studies.manipulation.figures.settings import Drawing
 from guiderail.studies.manipulation.learning.settings import Budget
-from guiderail.studies.manipulation.metrics import COMPARED, METRICS
 from guiderail.studies.manipulation.notes import CAVEAT, budgets, notes, paper
 from guiderail.studies.manipulation.settings import (
     ASKING,
     Cloning,
     Demonstrating,
+    Drawing,
     Evaluation,
     Planning,
     Scrambling,
@@ -25,6 +24,7 @@ from guiderail.studies.manipulation.settings import (
 )
 from guiderail.study import (
     Comparison,
+    Metric,
     Stage,
     Study,
     against_controls,
@@ -34,6 +34,36 @@ from guiderail.study import (
 from guiderail.study.standard import shared_guidance
 
 HERE = "guiderail.studies.manipulation"
+
+
+METRICS = (
+    Metric(
+        name="success",
+        meaning="the share of episodes that succeed",
+        label="success rate",
+        share=True,
+        primary=True,
+    ),
+    Metric(
+        name="steps",
+        meaning="an episode's length, with a failure counted as the whole horizon",
+        bounds=(0, None),
+        lower_is_better=True,
+    ),
+    Metric(
+        name="picked",
+        meaning="the share of episodes whose pick is finished",
+        share=True,
+        optional=True,
+    ),
+    Metric(
+        name="planned",
+        meaning="the share of seeds that have a usable plan",
+        share=True,
+        optional=True,
+    ),
+)
+COMPARED = METRICS[:2]
 
 
 def _plans(config: ManipulationConfig, name: str) -> Stage:
@@ -85,7 +115,7 @@ class _Runs:
         demonstrations = Stage(
             kind="dataset",
             name=name,
-            run=f"{HERE}.learning.imitation:demonstrate",
+            run=f"{HERE}.learning.cloning:demonstrate",
             settings=Demonstrating(seeds=self.seeds, problem=problem, episodes=clone.episodes),
             needs=self.plans,
             imports=(module_of(problem),),
@@ -94,7 +124,7 @@ class _Runs:
         return Stage(
             kind="train",
             name=name,
-            run=f"{HERE}.learning.imitation:clone",
+            run=f"{HERE}.learning.cloning:clone",
             settings=Cloning(seeds=self.seeds, clone=clone),
             needs={"demonstrations": demonstrations},
             tasks=(problem.task,),
@@ -157,7 +187,7 @@ def stages(config: ManipulationConfig) -> list[Stage]:
 
 def _figures(config: ManipulationConfig, tests: dict[str, list[Stage]]) -> Iterator[Stage]:
     """A figure that names a trained arm gets its plan-only row too."""
-    for stage in figure_stages(config, f"{HERE}.figures.plots", FIGURES):
+    for stage in figure_stages(config, f"{HERE}.plots", FIGURES):
         named = [arm.name for arm in config.figure_settings(stage.name).arms]
         arms = [name for arm in named for name in (config.plan_rows.get(arm, arm), arm)]
         figure = config.figures[stage.name].model_copy(update={"arms": tuple(arms)})
@@ -167,7 +197,7 @@ def _figures(config: ManipulationConfig, tests: dict[str, list[Stage]]) -> Itera
         settings = Drawing(**dict(shown), plan_rows=config.plan_rows)
         if stage.name == "films":
             needs = {arm.name: tests[arm.name][0] for arm in settings.arms}
-            run = f"{HERE}.figures.animation:films"
+            run = f"{HERE}.animation:films"
             imports = tuple(sorted({module for test in needs.values() for module in test.imports}))
             yield replace(
                 stage, kind="animation", run=run, settings=settings, needs=needs, imports=imports
@@ -202,7 +232,7 @@ STUDY = Study(
     budgets=budgets,
     caveat=CAVEAT,
     main_figure="success",
-    check=lambda config: check_scenes(config.problems()),
+    check=lambda config: list(scene_faults(config.problems())),
     cannot_run=cannot_run,
     commands=f"{HERE}.commands:app",
 )

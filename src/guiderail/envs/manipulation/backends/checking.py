@@ -19,11 +19,7 @@ def _reset_and_step(problem: Problem) -> None:
     scene.step(np.zeros(7))
 
 
-def check_scenes(problems: Sequence[Problem]) -> list[str]:
-    return list(_faults(problems))
-
-
-def _faults(problems: Sequence[Problem]) -> Iterator[str]:
+def scene_faults(problems: Sequence[Problem]) -> Iterator[str]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
         for problem in problems:
             try:

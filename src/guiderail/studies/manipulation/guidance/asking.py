@@ -58,9 +58,3 @@ def plans_and_cases(
     asked = _chains(tasks, model, asking, copies)
     cases = [case for planned, chain in asked.values() for case in marks.cases(chain, planned.plan)]
     return {task: planned for task, (planned, _) in asked.items()}, cases
-
-
-def ask_for_plans(
-    tasks: Sequence[TaskName], model: Model, asking: Asking, copies: Mapping[Path, Path]
-) -> dict[TaskName, Planned]:
-    return {task: planned for task, (planned, _) in _chains(tasks, model, asking, copies).items()}

@@ -32,10 +32,8 @@ def steps_by_choice(chain: Chain) -> list[Step]:
         return [pick]
     target = THINGS[chain.name][task.target].noun
     about = {"noun": noun, "target": target}
-    if (
-        _one(chain, SUB_TASKS, "next", {LIFT_ONLY: 1, f"move it to the {target}": 2}, **about)
-        == LIFT_ONLY
-    ):
+    nexts = {LIFT_ONLY: 1, f"move it to the {target}": 2}  # each with the plan's length
+    if _one(chain, SUB_TASKS, "next", nexts, **about) == LIFT_ONLY:
         return [pick]
     style = STYLES[_one(chain, PRIMITIVES, "style", STYLES, **about)]
     return [pick, options.transport(style, *_moves(chain, options, about))]

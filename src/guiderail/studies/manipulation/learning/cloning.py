@@ -3,17 +3,24 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+import safetensors.numpy
 import torch
 from torch import nn
 
 from guiderail.envs.manipulation.episode import ACTIONS
+from guiderail.io import write_table
 from guiderail.rl import loop
 from guiderail.rl.loop import Scalars
 from guiderail.studies.manipulation.learning import learner
 from guiderail.studies.manipulation.learning.control.episode import GuidedEpisodes, case
+from guiderail.studies.manipulation.learning.inputs import NOTHING_TO_CLONE, episodes_for, explain
 from guiderail.studies.manipulation.learning.policy import Policy
 from guiderail.studies.manipulation.learning.settings import Clone
+from guiderail.studies.manipulation.settings import Cloning, Demonstrating
+from guiderail.study import Job, Run, folder_for
 
+DEMONSTRATIONS = "demonstrations.safetensors"
 HELD_OUT = 5  # one episode in so many
 PATIENCE = 5  # episodes tried for each one wanted
 
@@ -26,7 +33,7 @@ class Demonstrations(NamedTuple):
     episode: np.ndarray
 
 
-def demonstrate(episodes: GuidedEpisodes, seed: int, wanted: int) -> Demonstrations | None:
+def demonstrations(episodes: GuidedEpisodes, seed: int, wanted: int) -> Demonstrations | None:
     """Episodes whose pick was finished, whatever came of them. A bad plan may give too few."""
     rng, kept = np.random.default_rng(seed), list[list[Any]]()
     for number in range(PATIENCE * wanted):
@@ -74,3 +81,33 @@ def imitate(
     last, history = loop.train(place, live, epoch, settings.epochs)
     learner.write(live, last)
     return Policy("clone", learner.arrays_of("actor", network)), history
+
+
+def demonstrate(job: Job[Demonstrating]) -> None:
+    """The dataset stage. A run with no usable plan writes only why."""
+
+    def record(run: Run) -> None:
+        episodes = episodes_for(job.settings.problem, run.seed, job.inputs["plans"])
+        if not isinstance(episodes, GuidedEpisodes):
+            explain(run, str(episodes))
+        elif shown := demonstrations(episodes, run.seed, job.settings.episodes):
+            safetensors.numpy.save_file(shown._asdict(), run.out / DEMONSTRATIONS, {"format": "1"})
+        else:
+            explain(run, NOTHING_TO_CLONE)
+
+    job.each_seed(record)
+
+
+@learner.without_denormals()
+def clone(job: Job[Cloning]) -> None:
+    def clone_seed(run: Run) -> None:
+        path = folder_for(job.inputs["demonstrations"], run.seed) / DEMONSTRATIONS
+        if not path.exists():
+            return explain(run, "there are no demonstrations")
+        shown = Demonstrations(**safetensors.numpy.load_file(path))
+        policy, history = imitate(run, shown, job.settings.clone)
+        policy.require_finite()
+        policy.save(run.out)
+        return write_table(run.out / "curve.csv", pd.DataFrame(history))
+
+    job.each_seed(clone_seed)

@@ -15,6 +15,8 @@ from guiderail.envs.manipulation.geometry import Array
 from guiderail.studies.manipulation.learning.policy import Policy
 
 QUIET = {"write_interval": 0, "checkpoint_interval": 0}  # the host loop does both
+# skrl's names for the fields of a `Transition`.
+TENSORS = ("observations", "actions", "rewards", "next_observations", "terminated", "truncated")
 
 
 class Transition(NamedTuple):

@@ -82,15 +82,7 @@ class PpoLearner:
         memory = self.agent.memory
         memory.create_tensor("next_observations", size=observations, dtype=torch.float32)
         memory.filled = True
-        names = (
-            "observations",
-            "actions",
-            "rewards",
-            "next_observations",
-            "terminated",
-            "truncated",
-        )
-        self._rollout = [memory.tensors_view[name] for name in names]
+        self._rollout = [memory.tensors_view[name] for name in learner.TENSORS]
         self._columns = [tensor.numpy() for tensor in self._rollout]
         self.resume(0)
 

@@ -83,8 +83,8 @@ class Td3Learner:
         )
         self.agent.init()
         learner.fuse([self.agent.policy_optimizer, self.agent.critic_optimizer])
-        names = ("observations", "actions", "rewards", "next_observations", "terminated")
-        self._columns = [memory.tensors_view[name].numpy() for name in names]
+        # skrl's TD3 keeps no `truncated`.
+        self._columns = [memory.tensors_view[name].numpy() for name in learner.TENSORS[:-1]]
         self._weights = learner.arrays_of("actor", self.agent.policy)
         self._weights |= learner.arrays_of("critic", self.agent.critic_1)
         self.resume(0)

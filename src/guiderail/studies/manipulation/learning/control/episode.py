@@ -6,9 +6,8 @@ from typing import Literal
 import numpy as np
 
 from guiderail.envs.manipulation.backends.scene import Scene
-from guiderail.envs.manipulation.episode import ACTIONS, Choose, Ending, Episodes
+from guiderail.envs.manipulation.episode import ACTIONS, Choose, Ending, Episodes, failure
 from guiderail.envs.manipulation.geometry import Array, length
-from guiderail.envs.manipulation.outcomes import failure
 from guiderail.envs.manipulation.tasks import Problem
 from guiderail.studies.manipulation.guidance.plan import Pick, Plan, Transport
 from guiderail.studies.manipulation.learning.control.follower import Cue, Follower

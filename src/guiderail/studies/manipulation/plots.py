@@ -12,7 +12,7 @@ from guiderail.envs.manipulation.tasks import Problem
 from guiderail.io import read_table
 from guiderail.report import style
 from guiderail.stats.statistics import estimate
-from guiderail.studies.manipulation.figures.settings import Drawing
+from guiderail.studies.manipulation.settings import Drawing
 from guiderail.study import DrawnArm, Job
 
 PROBLEM = list(Problem._fields)

@@ -12,7 +12,7 @@ from guiderail.envs.manipulation.tasks import Problem
 from guiderail.report import style
 from guiderail.report.gif import Reel, write_gif
 from guiderail.studies.manipulation.evaluation.film import Film, films_in
-from guiderail.studies.manipulation.figures.settings import Drawing
+from guiderail.studies.manipulation.settings import Drawing
 from guiderail.study import FigureStyle, Job
 
 SIDE, EVERY, MILLISECONDS = 256, 3, 150  # a frame each three steps plays at the true speed
