@@ -166,6 +166,7 @@ class Guidance:
     """
 
     fades = False  # whether what it does depends on `Context.progress`
+    spares_episodes = True  # whether some training episodes are kept from `act`, for a fair curve
 
     def overrides(self, method: str) -> bool:
         """Whether its class has a method of that name of its own."""
@@ -194,6 +195,10 @@ class Guidance:
     def cuts_short(self, state: State, step: Step) -> Array:
         """The rows whose training episode now ends, as if time had run out."""
         raise NotImplementedError
+
+    def record(self, state: State, next_step: Step) -> State:
+        """Any arrays to keep of each step of a rollout, such as counts for a table."""
+        return None
 
     def situations(self, step: Step) -> State:
         """What `log_prior` needs to know of a step."""

@@ -18,7 +18,7 @@ from guiderail.rl.interfaces import Array, Environment, Guidance, State, Step
 from guiderail.rl.jitted import JittedRollouts, can_be_jitted
 from guiderail.rl.optimiser import TrainState
 from guiderail.rl.reward_unit import RewardUnit
-from guiderail.rl.rollout import GUIDANCE_NOISE, Carry, HostRollouts, Noise, Play, Rollout
+from guiderail.rl.rollout import ENDLESS, GUIDANCE_NOISE, Carry, HostRollouts, Noise, Play, Rollout
 from guiderail.rl.schedule import ramp
 from guiderail.rl.settings import PpoSettings
 
@@ -33,6 +33,7 @@ class Sample(NamedTuple):
     action: Array
     noise: Array  # that drew the action
     log_prior: Array  # None, if there is no prior
+    imitation: Array = None  # the weight of copying the action, for a network that does so
 
 
 class ActorCritic(Protocol):
@@ -57,32 +58,40 @@ class ActorCritic(Protocol):
 
 
 class Experience(NamedTuple):
-    """A rollout as PPO learns from it, with time and rows as the first axes."""
+    """A rollout as PPO learns from it, with time and rows as the first axes.
+
+    Attributes:
+        counts: The steps that the critic learns from, if those are more than `chosen`.
+        played: The actions that the loss is on, if not those that the policy drew.
+    """
 
     sample: Sample
     reward: Array  # in units, with the shaping and the value of what a time limit cut off
     done: Array
     chosen: Array  # the policy chose the action
     last: tuple[State, Array]  # the policy's carry and the inputs, after the last step
+    counts: Array = None
+    played: Array = None
 
 
 def as_batch(
     network: ActorCritic, settings: PpoSettings, params: Any, experience: Experience
 ) -> ppo.Batch:
     """Acting keeps no values or log-probabilities: one pass over the whole rollout is cheaper."""
-    sample, reward, done, chosen, last = experience
+    sample, reward, done, chosen, last, counts, played = experience
+    counts = chosen if counts is None else counts
     sample = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), sample)
     output = network.evaluate(params, sample)
+    if played is not None:
+        sample = sample._replace(action=played.reshape(sample.action.shape))
     value = output.value.reshape(reward.shape)
-    # A step that the policy did not choose has no error, and passes none back. So a hand-over is
-    # cut like a time limit, or the learner would be paid to get stuck.
-    reward, done = jnp.where(chosen, reward, value), done | ~chosen
-    discounts = settings.gamma, settings.gae_lambda
-    advantage = ppo.advantages(
-        reward, value, network.value(params, *last), done, *discounts
-    ).ravel()
-    counts = chosen.ravel()
-    return ppo.Batch(sample, output.log_prob, advantage, advantage + output.value, counts, counts)
+    # A step that does not count has no error, and passes none back. So a hand-over is cut like a
+    # time limit, or the learner would be paid to get stuck.
+    reward, done = jnp.where(counts, reward, value), done | ~counts
+    last_value, discounts = network.value(params, *last), (settings.gamma, settings.gae_lambda)
+    advantage = ppo.advantages(reward, value, last_value, done, *discounts).ravel()
+    target = advantage + output.value
+    return ppo.Batch(sample, output.log_prob, advantage, target, counts.ravel(), chosen.ravel())
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -117,6 +126,73 @@ def open_rollouts(
         yield HostRollouts(Play(envs, guidance, training=True), network.act, network.value)
 
 
+class Trainer:
+    """The parts of an iteration of PPO. `learn` calls them in turn, and so may a study.
+
+    Attributes:
+        length: The steps of each environment in a rollout.
+        carry: Where the last rollout ended.
+        saved: The same, as a checkpoint holds it.
+    """
+
+    def __init__(
+        self,
+        rollouts: HostRollouts | JittedRollouts,
+        network: ActorCritic,
+        settings: PpoSettings,
+        seed: int,
+        iterations: int,
+    ) -> None:
+        self._rollouts, self._network, self._settings = rollouts, network, settings
+        self._seed, self._iterations = seed, iterations
+        envs, self._guidance = rollouts.game.envs, rollouts.game.guidance
+        self.length, self.rows = (
+            _rollout_length(settings, envs.num_envs),
+            envs.num_envs * envs.agents,
+        )
+        self.carry = Carry.blank(envs, self._guidance, network.blank_carry(self.rows))
+        self.saved = rollouts.save(self.carry)
+
+    def restore(self, saved: State) -> None:
+        """Go back to a checkpoint, unless it is where the last rollout ended."""
+        if saved is not self.saved:
+            self.carry, self.saved = self._rollouts.restore(saved, self.carry), saved
+
+    def collect(self, params: Any, index: int, episodes: int = ENDLESS) -> tuple[Rollout, Array]:
+        """The rollout of one iteration, and the noise that drew its actions."""
+        random, shape = np.random.default_rng([self._seed, index]), (self.length, self.rows)
+        noise = Noise(
+            self._network.noise(random, *shape), random.random((*shape, GUIDANCE_NOISE), np.float32)
+        )
+        progress = index / self._iterations
+        self.carry, rollout = self._rollouts.collect(self.carry, params, noise, progress, episodes)
+        self.saved = self._rollouts.save(self.carry)
+        return jax.tree.map(np.asarray, rollout), noise.policy
+
+    def experience(self, rollout: Rollout, noise: Array, unit: float) -> Experience:
+        """Of the last rollout, with its rewards divided by `unit`."""
+        reward = rollout.reward.astype(float) / unit + self._settings.gamma * rollout.bootstrap
+        log_prior = self._guidance.log_prior(rollout.situations, rollout.active)
+        taken_over = np.False_ if rollout.taken_over is None else rollout.taken_over
+        return Experience(
+            sample=Sample(rollout.inputs, rollout.legal, rollout.action, noise, log_prior),
+            reward=np.float32(reward + _checked_shaping(rollout)),
+            done=rollout.terminated | rollout.truncated,
+            chosen=rollout.active & ~taken_over,
+            last=(self.carry.policy, self.carry.step.inputs),
+        )
+
+    def update(
+        self, learning: TrainState, experience: Experience, index: int
+    ) -> tuple[TrainState, ppo.Diagnostics]:
+        settings, progress = self._settings, index / self._iterations
+        lr = settings.lr * ramp(1 - progress, settings.lr_decay)
+        weights = ppo.Coefficients(lr, settings.entropy, self._guidance.kl_weight(progress))
+        (random,) = np.random.default_rng([self._seed, index]).spawn(1)
+        order = ppo.permutations(random, self.length * self.rows, settings.epochs)
+        return update(self._network, settings, learning, experience, order, weights)
+
+
 class Progress(NamedTuple):
     """What a checkpoint holds."""
 
@@ -144,65 +220,41 @@ def learn(
     """
     params = network.init(jax.random.key(run.seed), settings.gamma)
     with open_rollouts(env, network, params, guidance, settings.num_envs, run.seed) as rollouts:
-        envs = rollouts.game.envs
-        length, rows = _rollout_length(settings, envs.num_envs), envs.num_envs * envs.agents
-        size, iterations = length * envs.num_envs, -(-steps // settings.batch_size)
-        carry = Carry.blank(envs, guidance, network.blank_carry(rows))
-        if (inputs := length * carry.step.inputs.size) > MAX_ROLLOUT:
+        envs, iterations = rollouts.game.envs, -(-steps // settings.batch_size)
+        trainer = Trainer(rollouts, network, settings, run.seed, iterations)
+        if (inputs := trainer.length * trainer.carry.step.inputs.size) > MAX_ROLLOUT:
             raise GuiderailError(
                 f"`ppo`: one rollout would take {inputs * 4e-9:.1f} GB; lower `num_envs` or "
                 "`num_steps`"
             )
-        width, saved = size * -(-iterations // POINTS), rollouts.save(carry)
-
-        def collect(progress: Progress, index: int, **limit: int) -> tuple[Rollout, Noise, Any]:
-            nonlocal carry, saved
-            if progress.rollouts is not saved:  # it comes from a checkpoint
-                carry = rollouts.restore(progress.rollouts, carry)
-            random, params = np.random.default_rng([run.seed, index]), progress.learning.params
-            own, order = network.noise(random, length, rows), random.spawn(1)[0]
-            noise = Noise(own, random.random((length, rows, GUIDANCE_NOISE), np.float32))
-            carry, rollout = rollouts.collect(carry, params, noise, index / iterations, **limit)
-            saved = rollouts.save(carry)
-            return jax.tree.map(np.asarray, rollout), noise, order
+        size = settings.batch_size
+        width = size * -(-iterations // POINTS)
 
         def iterate(progress: Progress, index: int) -> tuple[Progress, list[Scalars]]:
-            rollout, noise, random = collect(progress, index)
-            earned, done = rollout.reward.astype(float), rollout.terminated | rollout.truncated
-            unit = progress.unit.after(earned, done | ~rollout.active)
-            reward = earned / (unit.size or 1) + settings.gamma * rollout.bootstrap
-            log_prior = guidance.log_prior(rollout.situations, rollout.active)
-            experience = Experience(
-                Sample(rollout.inputs, rollout.legal, rollout.action, noise.policy, log_prior),
-                np.float32(reward + _checked_shaping(rollout)),
-                done,
-                rollout.active
-                if rollout.taken_over is None
-                else rollout.active & ~rollout.taken_over,
-                (carry.policy, carry.step.inputs),
-            )
-            lr = settings.lr * ramp(1 - index / iterations, settings.lr_decay)
-            weights = ppo.Coefficients(lr, settings.entropy, guidance.kl_weight(index / iterations))
-            order = ppo.permutations(random, length * rows, settings.epochs)
-            learning, diagnostics = update(
-                network, settings, progress.learning, experience, order, weights
-            )
+            trainer.restore(progress.rollouts)
+            rollout, noise = trainer.collect(progress.learning.params, index)
+            done = rollout.terminated | rollout.truncated | ~rollout.active
+            unit = progress.unit.after(rollout.reward.astype(float), done)
+            experience = trainer.experience(rollout, noise, unit.size or 1)
+            learning, diagnostics = trainer.update(progress.learning, experience, index)
             episodes, returns = progress.episodes.after(rollout, envs.agents, index * size, width)
             row = ppo.logged((index + 1) * size, diagnostics)
             if len(returns):
                 row["train/return"] = float(returns.mean())
-            return Progress(learning, saved, episodes, unit), [row]
+            return Progress(learning, trainer.saved, episodes, unit), [row]
 
-        log = EpisodeLog.empty(rows, shaped=rollouts.game.shapes)
-        start = Progress(optimiser.init(params, settings), saved, log, RewardUnit.of(reward_unit))
+        log = EpisodeLog.empty(trainer.rows, shaped=rollouts.game.shapes)
+        learning = optimiser.init(params, settings)
+        start = Progress(learning, trainer.saved, log, RewardUnit.of(reward_unit))
         progress, _ = loop.train(run, start, iterate, iterations)
         taken_over = progress.episodes.taken_over if rollouts.game.takes_over else None
         # Left out, the episodes that are under way would bias the curve towards short ones.
+        trainer.restore(progress.rollouts)
         index = iterations
-        while index == iterations or not np.all(carry.step.over):
-            rollout, _, _ = collect(progress, index, episodes=0)
+        while index == iterations or not np.all(trainer.carry.step.over):
+            rollout, _ = trainer.collect(progress.learning.params, index, episodes=0)
             episodes, _ = progress.episodes.after(rollout, envs.agents, index * size, width)
-            progress, index = progress._replace(rollouts=saved, episodes=episodes), index + 1
+            progress, index = progress._replace(episodes=episodes), index + 1
     table, unit = progress.episodes.table, progress.unit.size
     return progress.learning.params, learning_curve(
         table, size * iterations, width, taken_over, unit

@@ -46,6 +46,7 @@ class Transition(NamedTuple):
     taken_over: Array
     situations: State
     shaping: Array  # in units of reward
+    record: State
     next_step: Step
 
 
@@ -69,7 +70,7 @@ class Play:
         """Begin episodes that are due and numbered below `episodes`, and take one step."""
         env, step = self.envs.restart(carry.env, carry.step, episodes)
         may_act = step.active
-        if self.takes_over and self._training:
+        if self.takes_over and self._training and self.guidance.spares_episodes:
             may_act = may_act & (step.episode % UNHELPED > 0)
         state, guided, taken = self.consult(carry.guidance, step, Context(progress, noise, may_act))
         policy, action = actor(carry.policy, step)
@@ -99,7 +100,8 @@ class Play:
             shaping = step.xp.where(step.active, shaping, 0.0)
         if self._cuts:
             next_step = self.envs.cut(next_step, guidance.cuts_short(state, next_step))
-        transition = Transition(step, action, played, taken_over, situations, shaping, next_step)
+        after = shaping, guidance.record(state, next_step), next_step
+        transition = Transition(step, action, played, taken_over, situations, *after)
         return Carry(env, next_step, policy, state), transition
 
 
@@ -151,14 +153,16 @@ class Rollout(NamedTuple):
     over: Array
     time: Array
     score: Array
+    record: State
 
     @classmethod
     def row(cls, transition: Transition, bootstrap: Array) -> "Rollout":
-        step, action, played, taken_over, situations, shaping, after = transition
+        step, action, played, taken_over, situations, shaping, record, after = transition
         return cls(
             *(step.inputs, step.legal, step.active, step.episode),
             *(action, played, taken_over, situations, after.reward, shaping),
             *(after.terminated, after.truncated, bootstrap, after.over, after.time, after.score),
+            record,
         )
 
 
