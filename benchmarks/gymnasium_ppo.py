@@ -1,57 +1,30 @@
-"""Steps of PPO a CPU-second, beside Stable-Baselines3 and Rejax, and with a model's guidance.
+"""Steps of PPO a CPU-second, beside Stable-Baselines3 and Rejax, and under each mechanism.
 
 Every side has the study's default settings and the same layers, and is timed once it has compiled.
-The sides take turns, and a ratio is the median over the turns, so a busy machine slows all alike.
+The sides take turns and each gives its median, so a busy machine slows all alike.
 """
 
 import json
-import statistics
 import subprocess
 import sys
-import tempfile
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib import metadata
-from pathlib import Path
-from types import SimpleNamespace
+from statistics import median
 from typing import Any
 
+import numpy as np
+from harness import command_line, report, scratch_run
 from peers import installed
 
-TURNS = 5
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"  # its answers are known before any clock starts
-REJAX = "rejax==0.1.3"
-HERE = Path(__file__).stem
-TASKS = {  # the environment, the user's functions, and the steps of a turn
-    "cartpole": ("CartPole-v1", {"describe": f"{HERE}:describe_pole"}, 102_400),
-    "minigrid": (
-        "minigrid:MiniGrid-DoorKey-5x5-v0",
-        {"describe": "guiderail.envs.minigrid:describe"},
-        20_480,
-    ),
-    "jax": (
-        "gymnax:CartPole-v1",
-        {"describe": f"{HERE}:describe_signs", "situation": f"{HERE}:signs"},
-        204_800,
-    ),
-}
+REJAX, SB3 = "rejax==0.1.3", "Stable-Baselines3's PPO"
+UNIT = "steps a CPU-second"
+DOOR_KEY, CRAFTAX = "MiniGrid-DoorKey-5x5-v0", "Craftax-Classic-Symbolic-v1"
 
-Side = Callable[[], float]  # one turn, which gives its CPU-seconds
-
-
-def signs(observation: Any) -> Any:
-    return observation[2] > 0, observation[3] > 0
-
-
-def describe_signs(situation: Any) -> str:
-    lean, swing = ("right" if sign else "left" for sign in situation)
-    return f"The pole leans {lean} and swings {swing}."
-
-
-def describe_pole(observation: Any) -> str:
-    return describe_signs(signs(observation))
+Side = Callable[[int], float]  # from the steps of a turn, to its CPU-seconds
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -60,117 +33,91 @@ def timed(work: Callable[[], object]) -> float:
     return time.process_time() - started
 
 
-def ours(env: Any, defaults: dict[str, Any], steps: int, prior: Any = None) -> Side:
-    from guiderail import rl
-    from guiderail.guidance import random_episodes
-
-    survey = rl.Survey(env)
-    for _ in random_episodes(env, 2000, named=False):
-        survey.look()
-    settings = rl.PpoSettings(**defaults["ppo"])
-    keys = {"network": rl.MlpSettings(**defaults["network"]), "scales": survey.scales()}
-
-    def train() -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            place = SimpleNamespace(seed=0, checkpoints=Path(folder), events=Path(folder, "events"))
-            rl.learn(place, env, steps=steps, settings=settings, prior=prior, **keys)
-
-    return partial(timed, train)
+def speeds(sides: dict[str, Side], steps: int, tiny: bool) -> dict[str, float]:
+    """The first turn compiles, and gets the answers."""
+    steps, turns = (1024, 1) if tiny else (steps, 5)
+    _, *rows = [{name: side(steps) for name, side in sides.items()} for _ in range(1 + turns)]
+    return {name: steps / median(row[name] for row in rows) for name in sides}
 
 
-def models_prior(env: Any, words: dict[str, str], defaults: dict[str, Any]) -> Any:
-    """As a model arm has it. The first turn asks about each description that the others meet."""
-    import guiderail
-    from guiderail.envs.adapters.reader import Reader
-    from guiderail.envs.adapters.spec import Words
-    from guiderail.envs.situations import Situations
-    from guiderail.guidance import MechanismKeys, Problem
-    from guiderail.guidance.mechanism import mechanism_named
-    from guiderail.io.shipped import shipped
+def ours(task: Any, arm: Any = None) -> Side:
+    """All of training: checkpoints, TensorBoard, the curve, and the episodes that finish it."""
+    from guiderail.experiment import PPO
+    from guiderail.rl.interfaces import UNGUIDED
 
-    reader = Reader(Words(rule=None, **words), env.names)
-    problem = Problem(
-        instruction="Get the highest return.",
-        actions=env.names,
-        skills=(),
-        goals=(),
-        keys=MechanismKeys(prior=defaults["prior"]),
-        prompt=shipped(Path(defaults["prompt"])),
-        model=guiderail.get_model(MODEL),
-        embedded=True,
-        get_env=lambda: env,
-        get_reader=lambda: reader,
-        get_situations=lambda: Situations.met(env, reader, 200),
-    )
-    mechanism = mechanism_named("prior")(problem)
-    return mechanism.prior(mechanism.ask(), mechanism.strength, 0)
+    guidance = arm.guidance(arm.mechanism_on(task, gamma=0.99), 0) if arm else UNGUIDED
+
+    def turn(steps: int) -> float:
+        learner = PPO.usual(steps)
+        with scratch_run() as run:
+            return timed(partial(learner.train, task, guidance, run))
+
+    return turn
 
 
-def stepping(id: str, steps: int) -> Side:
-    """The environment alone, with random actions."""
-    import gymnasium
+def our_task(environment: str, tiny: bool, **keys: Any) -> Any:
+    from guiderail.envs import Task
 
-    env = gymnasium.make(id)
-    actions = [env.action_space.sample() for _ in range(steps)]
-
-    def play() -> None:
-        env.reset(seed=0)
-        for action in actions:
-            if any(env.step(action)[2:4]):
-                env.reset()
-
-    return partial(timed, play)
+    return Task(environment=environment, samples=100 if tiny else 5000, **keys)
 
 
-def stable_baselines(id: str, defaults: dict[str, Any], steps: int) -> Side:
-    """On MiniGrid it has our layers for the image, and is spared those for the mission."""
-    import torch
-    from minigrid.wrappers import ImgObsWrapper
+def stable_baselines(make: Callable[[int], Any], **network: Any) -> Side:
     from ppo_returns import their_ppo
+
+    from guiderail.experiment import PPO
+
+    def turn(steps: int) -> float:
+        usual = PPO.usual(steps)
+        return timed(lambda: their_ppo(usual, make(usual.ppo.num_envs), 0, **network).learn(steps))
+
+    return turn
+
+
+def cartpole(tiny: bool) -> None:
     from stable_baselines3.common.env_util import make_vec_env
-    from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
-    class Cells(BaseFeaturesExtractor):
-        def __init__(self, space: Any) -> None:
-            super().__init__(space, 128)
-            nn = torch.nn
-            cells = nn.Linear(3 * 11, 16), nn.ReLU(), nn.Flatten()
-            self.layers = nn.Sequential(
-                *cells, nn.Linear(49 * 16, 128), nn.LayerNorm(128), nn.ReLU()
-            )
+    peer = stable_baselines(partial(make_vec_env, "CartPole-v1"))
+    found = speeds({"ours": ours(our_task("CartPole-v1", tiny)), "peer": peer}, 102_400, tiny)
+    report("gymnasium_ppo/cartpole", UNIT, found["ours"], found["peer"], SB3)
 
-        def forward(self, images: Any) -> Any:
-            codes = torch.nn.functional.one_hot(images.permute(0, 2, 3, 1).long(), 11)
-            return self.layers(codes.flatten(3).float())
 
+def minigrid(tiny: bool) -> None:
+    """Stable-Baselines3 has our layers for the image, and is spared those for the mission."""
     import gymnasium
+    from minigrid.wrappers import ImgObsWrapper
+    from sb3_minigrid import Cells, PoolOfImages
+    from stable_baselines3.common.env_util import make_vec_env
 
-    grid = id.startswith("minigrid")
-    make = (lambda: ImgObsWrapper(gymnasium.make(id))) if grid else partial(gymnasium.make, id)
-    network = {"features_extractor_class": Cells, "normalize_images": False} if grid else {}
+    network = {"features_extractor_class": Cells, "normalize_images": False}
+    python = partial(make_vec_env, lambda: ImgObsWrapper(gymnasium.make(DOOR_KEY)))
+    sides = {
+        "ours on EnvPool": ours(our_task(f"envpool:{DOOR_KEY}", tiny)),
+        "ours on Python": ours(our_task(f"minigrid:{DOOR_KEY}", tiny)),
+        "peer on EnvPool": stable_baselines(partial(PoolOfImages, DOOR_KEY), **network),
+        "peer on Python": stable_baselines(python, **network),
+    }
+    found = speeds(sides, 51_200, tiny)
+    for name, own, other in (
+        ("doorkey", "EnvPool", "Python"),
+        ("doorkey/both_on_envpool", "EnvPool", "EnvPool"),
+        ("doorkey/both_in_python", "Python", "Python"),
+    ):
+        pair = found[f"ours on {own}"], found[f"peer on {other}"]
+        report(f"gymnasium_ppo/{name}", UNIT, *pair, f"{SB3}, on {other}'s MiniGrid")
 
-    def train() -> None:
-        their_ppo(defaults, make_vec_env(make, defaults["ppo"]["num_envs"]), 0, **network).learn(
-            steps
-        )
 
-    return partial(timed, train)
-
-
-def serve_rejax(defaults: dict[str, Any], steps: int) -> None:
+def serve_rejax(ppo: dict[str, Any], layers: list[int], steps: int) -> None:
     """In its own environment. It takes a turn for each line that it reads."""
     import jax
     from rejax import PPO
 
-    ppo, network = defaults["ppo"], defaults["network"]
-    layers = [network["width"]] * network["layers"]
     learner = PPO.create(
         env="CartPole-v1",
         agent_kwargs={"activation": "tanh", "hidden_layer_sizes": layers},
         total_timesteps=steps,
         eval_freq=steps,
         skip_initial_evaluation=True,
-        learning_rate=float(ppo["lr"]),
+        learning_rate=ppo["lr"],
         num_minibatches=ppo["minibatches"],
         num_epochs=ppo["epochs"],
         **{key: ppo[key] for key in ("num_envs", "num_steps", "gamma", "gae_lambda")},
@@ -181,72 +128,162 @@ def serve_rejax(defaults: dict[str, Any], steps: int) -> None:
 
 
 @contextmanager
-def rejax(defaults: dict[str, Any], steps: int) -> Iterator[Side]:
+def rejax(steps: int) -> Iterator[Side]:
+    from guiderail.experiment import PPO
+
+    usual = PPO.usual(steps)
+    given = json.dumps(
+        [usual.ppo.model_dump(), [usual.network.width] * usual.network.layers, steps]
+    )
     pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with (
         installed(REJAX, f"gymnax=={metadata.version('gymnax')}") as python,
-        subprocess.Popen(
-            [python, __file__, "--rejax", json.dumps([defaults, steps])], **pipes
-        ) as peer,
+        subprocess.Popen([python, __file__, "--serve-rejax", given], **pipes) as peer,
     ):
 
-        def turn() -> float:
+        def turn(_: int) -> float:
             print(file=peer.stdin, flush=True)
             return float(peer.stdout.readline())
 
         yield turn
 
 
-def compare(task: str, steps: int, sides: dict[str, Side], peer_name: str) -> None:
-    from guiderail.pipeline.cache.provenance import processor
+def in_jax(tiny: bool) -> None:
+    sides, steps = {"ours": ours(our_task("gymnax:CartPole-v1", tiny))}, 409_600
+    if tiny:
+        found = speeds(sides, steps, tiny)
+    else:
+        with rejax(steps) as peer:
+            found = speeds(sides | {"peer": peer}, steps, tiny)
+    report("gymnasium_ppo/jax", UNIT, found["ours"], found.get("peer"), REJAX)
 
-    _, *turns = [{name: side() for name, side in sides.items()} for _ in range(1 + TURNS)]
-    lines = {
-        "": ("ours", "peer", peer_name),
-        "/guided": ("guided", "ours", "our PPO with no guide"),
-        "/stepping": ("ours", "stepping", "the environment alone"),
+
+def bare(id: str, num_envs: int) -> Side:
+    """Craftax alone, with random actions and no resets. Its observations are computed."""
+    import jax
+    from craftax.craftax_env import make_craftax_env_from_name
+
+    env = make_craftax_env_from_name(id, auto_reset=False)
+    start = jax.jit(jax.vmap(env.reset))(jax.random.split(jax.random.key(0), num_envs))[1]
+
+    def step(state: Any, key: Any) -> Any:
+        actions = jax.random.randint(key, (num_envs,), 0, env.num_actions)
+        obs, state, *_ = jax.vmap(env.step)(jax.random.split(key, num_envs), state, actions)
+        return state, obs
+
+    play = jax.jit(lambda: jax.lax.scan(step, start, jax.random.split(jax.random.key(1), 64)))
+
+    def turn(steps: int) -> float:
+        return timed(
+            lambda: [jax.block_until_ready(play()) for _ in range(steps // 64 // num_envs)]
+        )
+
+    return turn
+
+
+def craftax(tiny: bool) -> None:
+    sides = {"ours": ours(our_task(f"craftax:{CRAFTAX}", tiny)), "peer": bare(CRAFTAX, 16)}
+    found = speeds(sides, 102_400, tiny)
+    report("gymnasium_ppo/craftax", UNIT, found["ours"], found["peer"], "the environment alone")
+
+
+class HashModel:
+    """A stand-in for a language model. Its answers are arbitrary, and cost no time."""
+
+    def choose(self, questions: Any) -> list[Any]:
+        from guiderail.study import Scores
+
+        randoms = (np.random.default_rng(zlib.crc32(repr(q).encode())) for q in questions)
+        draws = (r.dirichlet([9] * len(q.choices)) for r, q in zip(randoms, questions, strict=True))
+        return [Scores(tuple(draw)) for draw in draws]
+
+
+class UsersTime:
+    """The time in the user's own functions, by calling them again as a turn called them."""
+
+    def __init__(self) -> None:
+        self._calls: list[tuple[Callable[[Any], Any], Any]] = []
+
+    def noting(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        def noted(obs: Any) -> Any:
+            self._calls.append((noted, obs))
+            return function(obs)
+
+        return noted
+
+    def without(self, side: Side) -> Side:
+        def turn(steps: int) -> float:
+            self._calls = []
+            seconds = side(steps)
+            calls, self._calls = self._calls, []
+            return seconds - timed(lambda: [noted(obs) for noted, obs in calls])
+
+        return turn
+
+
+def signs(obs: Any) -> Any:
+    return obs[2] > 0, obs[3] > 0
+
+
+def describe_signs(situation: Any) -> str:
+    lean, swing = ("right" if sign else "left" for sign in situation)
+    return f"The pole leans {lean} and swings {swing}."
+
+
+def mechanisms(environment: str, tiny: bool) -> None:
+    """On CartPole, whose steps are so cheap that guidance weighs most."""
+    from guiderail.experiment import Arm
+
+    jitted, clock = environment.startswith("gymnax"), UsersTime()
+    own = (lambda function: function) if jitted else clock.noting
+    words: dict[str, Any] = {"instruction": "Balance the pole.", "actions": ["left", "right"]}
+    words |= {"features": own(lambda obs: {"lean": abs(obs[2]), "drift": abs(obs[0])})}
+    if jitted:
+        words |= {"situation": signs, "describe": describe_signs}
+    else:
+        words |= {"describe": own(lambda obs: describe_signs(signs(obs)))}
+    goals = {"go right": own(lambda obs: obs[0] > 0.1), "go left": own(lambda obs: obs[0] < -0.1)}
+    task, model = our_task(environment, tiny, **words), HashModel()
+    guided = {
+        "prior": ours(task, Arm("model", "prior", model=model)),
+        "takeover": ours(task, Arm("model", "takeover", model=model)),
+        "subgoals": ours(
+            our_task(environment, tiny, **words, goals=goals),
+            Arm("scripted", "subgoals", {"plan": list(goals)}),
+        ),
+        "preferences": ours(task, Arm("model", "preferences", {"form": "simple"}, model)),
+        "formula": ours(task, Arm("scripted", "formula", {"formula": "-lean - 0.1 * drift"})),
     }
-    for suffix, (one, other, name) in lines.items():
-        if other in sides:
-            line = {
-                "name": f"gymnasium_ppo/{task}{suffix}",
-                "unit": "steps a CPU-second",
-                "ours": round(steps / statistics.median(turn[one] for turn in turns)),
-                "peer": round(steps / statistics.median(turn[other] for turn in turns)),
-                "peer_name": name,
-                "ratio": round(statistics.median(turn[other] / turn[one] for turn in turns), 2),
-                "processor": processor(),
-            }
-            print(json.dumps(line), flush=True)
+    sides = guided if jitted else {name: clock.without(side) for name, side in guided.items()}
+    found = speeds(sides | {"unguided": ours(task)}, 409_600 if jitted else 102_400, tiny)
+    for name in guided:
+        line = f"gymnasium_ppo/{'jax' if jitted else 'cartpole'}/{name}"
+        report(line, UNIT, found[name], found["unguided"], "our PPO with no guide")
+
+
+PARTS: dict[str, Callable[[bool], None]] = {
+    "minigrid": minigrid,
+    "cartpole": cartpole,
+    "jax": in_jax,
+    "mechanisms": partial(mechanisms, "CartPole-v1"),
+    "jax_mechanisms": partial(mechanisms, "gymnax:CartPole-v1"),
+    "craftax": craftax,
+}
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["--rejax"]:
-        serve_rejax(*json.loads(sys.argv[2]))
+    parser = command_line(__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, all")
+    parser.add_argument("--serve-rejax", type=json.loads, help="for the peer's own process")
+    given = parser.parse_args()
+    if given.serve_rejax:
+        serve_rejax(*given.serve_rejax)
         return
     from guiderail.pipeline.arithmetic import fix_arithmetic
 
     fix_arithmetic(threads=1)
-    import yaml
-
-    from guiderail.envs import CheckedEnv
-    from guiderail.envs.adapters.spec import EnvSpec
-    from guiderail.io.shipped import shipped
-    from guiderail.pipeline.layout import STUDIES
-
-    defaults = yaml.safe_load(shipped(STUDIES / "gymnasium.yaml").read_text())
-    for task in sys.argv[1:] or TASKS:
-        id, words, steps = TASKS[task]
-        with CheckedEnv(EnvSpec(environment=id, actions=())) as env:
-            guided = ours(env, defaults, steps, models_prior(env, words, defaults))
-            sides = {"ours": ours(env, defaults, steps), "guided": guided}
-            if env.jitted:
-                with rejax(defaults, steps) as peer:
-                    compare(task, steps, sides | {"peer": peer}, REJAX)
-            else:
-                peer = stable_baselines(id, defaults, steps)
-                sides |= {"peer": peer, "stepping": stepping(id, steps)}
-                compare(task, steps, sides, "Stable-Baselines3's PPO")
+    for part in given.parts or PARTS:
+        PARTS[part](given.tiny)
 
 
 if __name__ == "__main__":

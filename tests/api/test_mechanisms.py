@@ -13,7 +13,7 @@ from guiderail.errors import GuiderailError
 from guiderail.guidance import Mechanism, Potential, Review
 from guiderail.guidance.mechanism import MECHANISMS
 from guiderail.llm.question import Question
-from guiderail.rl import Coaching, checkpoint, loop
+from guiderail.rl import checkpoint, loop
 from support import hall
 from support.project import ROOT
 from support.providers import Say
@@ -233,11 +233,11 @@ class Side(Mechanism):
     def review(self, advice, seed):
         return Review(text=f"<b>{advice['end']}</b>")
 
-    def coaching(self, advice, strength, seed):
-        def near(agent):
-            return 1 - abs(agent.observation[0] - advice["end"]) / hall.END
+    def guidance(self, advice, strength, seed):
+        def near(obs):
+            return 1 - abs(obs[0] - advice["end"]) / hall.END
 
-        return Coaching(lambda agent, _: Potential(near, agent, strength, self.problem.gamma))
+        return Potential(near, strength, self.problem.gamma)
 
 
 @pytest.mark.slow

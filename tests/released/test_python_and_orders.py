@@ -8,11 +8,11 @@ from unittest import mock
 import pandas as pd
 import pytest
 
-from guiderail.envs import CheckedEnv
-from guiderail.envs.adapters.spec import EnvSpec
+from guiderail.envs import Task
+from guiderail.experiment.episodes import play_episodes
 from guiderail.llm.source import Source
 from guiderail.llm.transcript import records_under
-from guiderail.rl import Policy, evaluate
+from guiderail.rl import Policy
 from guiderail.studies.wildfire.guidance.orders.log import read_orders
 from guiderail.studies.wildfire.guidance.orders.mediator import mediate
 from guiderail.studies.wildfire.guidance.reports import Plane, Scene
@@ -28,8 +28,9 @@ def test_its_weights_load_and_score_as_before(samples):
             recipe = json.loads(path.with_name("receipt.json").read_text())["recipe"]
             before = pd.read_csv(path).query("seed == 0")
             weights = path.parents[2] / "train" / path.parent.name / "seed_0/weights.safetensors"
-            with CheckedEnv(EnvSpec(**recipe["settings"]["task"])) as env:
-                after = evaluate(Policy.load(weights), env, seed=0, episodes=5, greedy=False)
+            task = Task(**recipe["settings"]["task"], samples=1)
+            actor = Policy.load(weights).actor(agents=1, seed=0, greedy=False)
+            after = play_episodes(task, actor, episodes=5, seed=0)
             assert after["return"].tolist() == pytest.approx(before["sampled_return"].tolist())
 
 

@@ -5,7 +5,7 @@ import pytest
 from guiderail.api.running import with_defaults
 from guiderail.errors import GuiderailError
 from guiderail.guidance import Mechanism
-from guiderail.rl import Coach, Coaching
+from guiderail.rl import Guidance
 from guiderail.studies.gymnasium.config import GymnasiumConfig
 from guiderail.studies.gymnasium.stages import comparisons
 
@@ -23,8 +23,8 @@ COUNT = f"{__name__}:Count"
 
 
 class Count(Mechanism):
-    def coaching(self, advice, strength, seed):
-        return Coaching(lambda *_: Coach())
+    def guidance(self, advice, strength, seed):
+        return Guidance()
 
 
 def config_of(**keys):

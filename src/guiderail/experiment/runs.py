@@ -17,7 +17,7 @@ from guiderail.envs.success import Success
 from guiderail.experiment.arm import Arm
 from guiderail.experiment.episodes import play_episodes
 from guiderail.experiment.learners import Learner, users_actor
-from guiderail.rl.interfaces import Guidance, RunContext
+from guiderail.rl.interfaces import UNGUIDED, Guidance, RunContext
 
 VALIDATION = 10  # episodes on which `greedy: auto` is decided
 TRIAL_SEED = 2**31  # no run can have it, so a verdict rests on fresh seeds
@@ -32,7 +32,7 @@ def run_arm(task: Task, arm: Arm, learner: Learner, seed: int | RunContext = 0) 
             also has a folder for its checkpoints.
     """
     with _scratch_run(seed) if isinstance(seed, int) else nullcontext(seed) as run:
-        guidance = Guidance()
+        guidance = UNGUIDED
         if arm.guide != "none":
             trial = partial(trial_return, task, arm, learner, TRIAL_SHARE)
             mechanism = arm.mechanism_on(task, gamma=learner.gamma, trial=trial)

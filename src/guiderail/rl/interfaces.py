@@ -224,3 +224,6 @@ class Guidance:
         None if nothing was missing.
         """
         return None
+
+
+UNGUIDED = Guidance()

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import jax
@@ -10,39 +10,45 @@ import jax.numpy as jnp
 from jax import lax
 
 from guiderail.errors import UntraceableError
-from guiderail.rl.interfaces import Array, Context, State, Step
+from guiderail.rl.interfaces import Array, Context, Envs, Guidance, State, Step
 from guiderail.rl.rollout import ENDLESS, GUIDANCE_NOISE, Carry, Noise, Play, Rollout
 
 log = logging.getLogger(__name__)
+
+
+@lru_cache(maxsize=2)  # the runs of an arm share it, unless each has guidance of its own
+def _compiled(
+    envs: Envs, guidance: Guidance, act: Callable[..., Any], value: Callable[..., Array]
+) -> Callable[..., tuple[Carry, Rollout]]:
+    game = Play(envs, guidance, training=True)
+
+    def scan(
+        carry: Carry, params: Any, noise: Noise, progress: Array, episodes: Array
+    ) -> tuple[Carry, Rollout]:
+        def one_step(before: Carry, noise: Noise) -> tuple[Carry, Rollout]:
+            def actor(policy: State, step: Step) -> Any:
+                return act(params, policy, step.inputs, step.legal, noise.policy)
+
+            carry, transition = game.transition(before, actor, progress, noise.guidance, episodes)
+            step = carry.step
+            bootstrap = lax.cond(
+                step.truncated.any(),
+                lambda: step.truncated * value(params, carry.policy, step.inputs),
+                lambda: jnp.zeros(len(step.over)),
+            )
+            same_types = jax.tree.map(lambda new, old: new.astype(old.dtype), carry, before)
+            return same_types, Rollout.row(transition, bootstrap)
+
+        return lax.scan(one_step, carry, noise)
+
+    return jax.jit(scan)
 
 
 class JittedRollouts:
     """As `HostRollouts`."""
 
     def __init__(self, game: Play, act: Callable[..., Any], value: Callable[..., Array]) -> None:
-        self.game, self._act, self._value = game, act, value
-        self._compiled = jax.jit(self._scan)
-
-    def _scan(
-        self, carry: Carry, params: Any, noise: Noise, progress: Array, episodes: Array
-    ) -> tuple[Carry, Rollout]:
-        def one_step(carry: Carry, noise: Noise) -> tuple[Carry, Rollout]:
-            def actor(policy: State, step: Step) -> Any:
-                return self._act(params, policy, step.inputs, step.legal, noise.policy)
-
-            def value() -> Array:
-                return step.truncated * self._value(params, carry.policy, step.inputs)
-
-            before = carry
-            carry, transition = self.game.transition(
-                carry, actor, progress, noise.guidance, episodes
-            )
-            step = carry.step
-            bootstrap = lax.cond(step.truncated.any(), value, lambda: jnp.zeros(len(step.over)))
-            same_types = jax.tree.map(lambda new, old: new.astype(old.dtype), carry, before)
-            return same_types, Rollout.row(transition, bootstrap)
-
-        return lax.scan(one_step, carry, noise)
+        self.game, self._compiled = game, _compiled(game.envs, game.guidance, act, value)
 
     def collect(
         self, carry: Carry, params: Any, noise: Noise, progress: float, episodes: int = ENDLESS

@@ -5,10 +5,9 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
-from guiderail.envs.adapters.checked import CheckedEnv
-from guiderail.studies.gymnasium.datasets import read_sample
-
-from guiderail.rl import Policy, actor_critic, checkpoint, loop
+from guiderail.envs import Task
+from guiderail.rl import Policy, checkpoint, loop
+from guiderail.rl.actor_critic import actor_critic
 from guiderail.rl.settings import Scales
 from support.providers import Say
 
@@ -53,10 +52,9 @@ def test_discrete_observations_and_an_id_that_gymnasium_ships(here, configure):
     "keys", [{"environment": "corridor:Corridor-v0"}, {"options": {"mask": "method"}}]
 )
 def test_a_mask_is_found_in_the_info_or_in_a_method(configure, keys):
-    with CheckedEnv(configure(**keys).studies["gymnasium"][1].task) as world:
-        world.reset("train", 0, 0)
-        world.step([np.array(1)])
-        assert world.agents[0].legal.tolist() == [True, True, False]
+    with Task.of(configure(**keys).studies["gymnasium"][1].task).env.batch(1, "train", 0) as envs:
+        _, step = envs.step(*envs.restart(*envs.blank(), episodes=1), np.array([1]))
+    assert step.legal.tolist() == [[True, True, False]]
 
 
 @pytest.mark.slow
@@ -68,7 +66,7 @@ def test_a_continuous_policy_is_drawn_to_the_prototypes(here, configure):
     shape, params = Policy.load(
         here / "results/mine/gymnasium/train/scripted/seed_0" / "weights.safetensors"
     )
-    mean, *_ = actor_critic.forward(shape, params, np.float32([[-1, 0, -3], [-1, 0, 3]]))
+    _, mean = actor_critic(shape).act(params, (), np.float32([[-1, 0, -3], [-1, 0, 3]]), None, 0)
     assert 2 * np.ravel(mean) == pytest.approx([-1.5, 1.5], abs=0.6)
 
 
@@ -81,8 +79,10 @@ def test_a_time_limit_is_not_taken_for_the_end(here, configure):
     shape, params = Policy.load(
         here / "results/mine/gymnasium/train/unguided/seed_0" / "weights.safetensors"
     )
-    unit = read_sample(Scales, here / "results/mine" / TRAIN[0]).value
-    value = actor_critic.forward(shape, params, np.zeros((1, 1), np.float32))[2] * unit
+    unit = Scales.model_validate_json(
+        (here / f"results/mine/{TRAIN[0]}/sample.json").read_bytes()
+    ).value
+    value = actor_critic(shape).value(params, (), np.zeros((1, 1), np.float32)) * unit
     assert value.item() == pytest.approx(5, rel=0.05)
 
 
@@ -98,7 +98,7 @@ def test_a_run_that_stops_in_mid_episode_resumes_to_the_same_bytes(here, configu
 
     def save_and_die(folder, point):
         save(folder, point)
-        assert point.state[1].lengths.any()
+        assert len(point.state.rollouts[0][0])  # the actions that bring the episodes back
         raise KeyboardInterrupt
 
     with mock.patch.object(loop.checkpoint, "save", save_and_die), pytest.raises(KeyboardInterrupt):

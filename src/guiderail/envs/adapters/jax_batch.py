@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 RESET_SHARE = 32  # one environment in so many is reset at a time
 
 
+@partial(jax.jit, static_argnums=(0, 1))
 def _blank(env: Pure, num_envs: int) -> Timestep:
     one = jax.eval_shape(env.init, jax.random.key(0))
     blank: Timestep = jax.tree.map(lambda leaf: jnp.zeros((num_envs, *leaf.shape), leaf.dtype), one)
@@ -66,6 +67,13 @@ class JaxBatch(Batch):
     def __init__(self, env: "Environment", pure: Pure, num_envs: int, seed: int) -> None:
         super().__init__(env, num_envs)
         self._pure, self._seed = pure, seed
+
+    def __eq__(self, other: object) -> bool:
+        """The seed is only in the state, so batches that differ in it share compiled programs."""
+        return isinstance(other, JaxBatch) and hash(other) == hash(self) and other.env is self.env
+
+    def __hash__(self) -> int:
+        return hash((self.env, self.num_envs))
 
     def blank(self) -> tuple[State, Step]:
         now = _blank(self._pure, self.num_envs)
