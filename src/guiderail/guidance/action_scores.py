@@ -52,8 +52,10 @@ class Advisor:
 
         Any job may be the first to ask, so answers that move with the batch are asked singly.
         """
-        if self._asked and self._asks and self._asked.ignores_batch:
-            self._asked.scores([description for description, _ in readings])
+        if (asked := self._asked) and self._asks:
+            new = [text for text, _ in readings if text not in asked.answers]
+            if new and asked.ignores_batch:
+                asked.scores(new)
         return np.array([self._scores(*reading) for reading in readings])
 
     def _scores(self, description: str, ruled: tuple[int, ...]) -> np.ndarray:

@@ -66,6 +66,7 @@ class HostBatch(Batch):
     def __init__(self, env: "Environment", backend: Backend, phase: Phase, seed: int) -> None:
         super().__init__(env, backend.num_envs)
         self._backend, self._phase, self._seed = backend, phase, seed
+        self.resets_at_will = backend.resets_at_will
         self._has_own_score = self._has_lacked_score = False  # in some episode
         self._turnover = np.zeros(self._rows)  # the sum of each episode's absolute rewards
         # For each step, the episodes that began before it, or -1, and then the actions.
@@ -110,7 +111,7 @@ class HostBatch(Batch):
         return state, self._scored(after, after.over & ~step.over)
 
     def cut(self, step: Step, rows: Array) -> Step:
-        if not (self._backend.resets_at_will and step.may_have(rows)):
+        if not (self.resets_at_will and step.may_have(rows)):
             return step
         after = super().cut(step, rows)
         return self._scored(after, after.over & ~step.over)
