@@ -11,6 +11,8 @@ from guiderail.llm.source import Source
 from guiderail.pipeline.plan.nodes import Plan
 from guiderail.pipeline.runner import source_for
 
+MAX_CORES = 8  # a batch has too few tokens for more
+
 
 class _Loaded:
     """The embedded model that a process has in memory, from one stage to the next."""
@@ -34,8 +36,11 @@ class _Loaded:
 _loaded_in_child = _Loaded()
 
 
-def _answer_in_child(plan: Plan, id: str, requests: list[Request]) -> float:
+def _answer_in_child(plan: Plan, id: str, requests: list[Request], cores: int) -> float:
     start = time.process_time()
+    from guiderail.llm.embedded.quantised import Cores  # which imports PyTorch
+
+    Cores.count = cores
     _loaded_in_child.answer(plan, id, requests)
     return time.process_time() - start
 
@@ -43,8 +48,10 @@ def _answer_in_child(plan: Plan, id: str, requests: list[Request]) -> float:
 class SharedModel:
     """It is loaded when an answer is first missing, and kept until no stage is left to ask it."""
 
-    def __init__(self, plan: Plan, *, in_child: bool) -> None:
-        self._plan, self._here = plan, None if in_child else _Loaded()
+    def __init__(self, plan: Plan, workers: int) -> None:
+        """With one worker it is in the caller's process, and with more in a child."""
+        self._plan, self._here = plan, None if workers > 1 else _Loaded()
+        self._cores = min(workers, MAX_CORES)
         self._child: processes.Child | None = None
         self._turn, self._interrupted = threading.Lock(), False
 
@@ -58,7 +65,7 @@ class SharedModel:
                 self._child = processes.Child()
             if self._interrupted or not (child := self._child):
                 raise GuiderailError("the call was stopped")
-            return child.call(_answer_in_child, self._plan, id, requests)
+            return child.call(_answer_in_child, self._plan, id, requests, self._cores)
 
     def interrupt(self) -> None:
         """From any thread, even while another waits for answers."""

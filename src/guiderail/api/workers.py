@@ -39,7 +39,7 @@ def run_stages(
     plan: Plan, todo: Sequence[Node], workers: int, handover: Handover | None, *, show_bar: bool
 ) -> None:
     """The caller's thread is one of the `workers`. Without a `handover`, it is the only one."""
-    pool = _Pool(plan, todo, show_bar, model_in_child=bool(handover))
+    pool = _Pool(plan, todo, workers if handover else 1, show_bar)
     with _warnings_once():
         try:
             if handover:
@@ -65,11 +65,9 @@ def _perform(plan: Plan, task: Task, ask: Ask = processes.ask_parent) -> None:
 class _Pool:
     """A thread of the caller's process stands in for each child, and passes on what it says."""
 
-    def __init__(
-        self, plan: Plan, todo: Sequence[Node], show_bar: bool, model_in_child: bool
-    ) -> None:
+    def __init__(self, plan: Plan, todo: Sequence[Node], workers: int, show_bar: bool) -> None:
         self._plan, self.schedule = plan, Schedule(todo)
-        self.model = SharedModel(plan, in_child=model_in_child)
+        self.model = SharedModel(plan, workers)
         self._bar = ProgressBar(todo, shown=show_bar)
         self._children: list[processes.Child] = []
         self._threads: list[threading.Thread] = []

@@ -74,6 +74,15 @@ def test_int8_is_close_to_float32_and_ignores_its_batch(saved, kind, kernels, mo
     assert scores(scorer, ITEMS[::-1]).flip(0).equal(together)
 
 
+@pytest.mark.parametrize("cores", [2, 3])
+def test_int8_gives_the_same_bits_on_any_number_of_cores(saved, monkeypatch, cores):
+    model = saved("smollm3", num_attention_heads=4)
+    on_one = scores(Scorer(quantised.in_int8(*model), exact=True))
+    monkeypatch.setattr(quantised, "ROWS_A_CORE", 4)
+    monkeypatch.setattr(quantised.Cores, "count", cores)
+    assert scores(Scorer(quantised.in_int8(*model), exact=True)).equal(on_one)
+
+
 @pytest.mark.parametrize("window", [16, 28])
 def test_int8_respects_a_sliding_window(saved, window):
     load, folder = saved("mistral", sliding_window=window)

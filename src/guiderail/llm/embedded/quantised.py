@@ -8,10 +8,11 @@ Sums of whole numbers are exact, so an answer does not depend on what else was i
 import gc
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import torch
 from huggingface_hub import constants
@@ -34,8 +35,29 @@ MAX_WEIGHT = 63  # without VNNI, a processor adds two products in 16 bits
 MAX_INPUT = 127
 AT_ONCE = 32  # matrices that are converted before their file's pages are let go
 ATTENTION = "sdpa_in_float64"
+ROWS_A_CORE = 64  # with fewer, reading the matrix takes longer than the sums
+CACHED_ROWS = 16  # that are rounded at a time: few enough to stay in the processor's cache
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
+
+
+class Cores:
+    """Threads for work that falls into independent parts, and so is the same on any number.
+
+    PyTorch's own threads would also split sums and vectors, which moves their last bit.
+    """
+
+    count = 1
+
+    @classmethod
+    def map(cls, function: Callable[..., T], *parts: Sequence[Any]) -> list[T]:
+        if cls.count == 1 or len(parts[0]) == 1:
+            return list(map(function, *parts))
+        in_this_mode = torch.inference_mode(torch.is_inference_mode_enabled())
+        with ThreadPoolExecutor(cls.count) as pool:
+            return list(pool.map(in_this_mode(function), *parts))
 
 
 @cache
@@ -93,7 +115,17 @@ class _Linear(nn.Module):
         raise GuiderailError("`dtype`: this kind of network cannot run in int8; use float32")
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        whole, unit = _rounded(inputs.flatten(end_dim=-2), MAX_INPUT)
+        rows = inputs.flatten(end_dim=-2)
+        parts = rows.chunk(max(1, min(Cores.count, len(rows) // ROWS_A_CORE)))
+        outputs = _joined(Cores.map(self._multiplied, parts)).view(*inputs.shape[:-1], -1)
+        return outputs if self.bias is None else outputs + self.bias
+
+    def _multiplied(self, rows: torch.Tensor) -> torch.Tensor:
+        kind = torch.float32 if self._packed is None else torch.int8
+        whole, unit = torch.empty_like(rows, dtype=kind), rows.new_empty(len(rows), 1)
+        for start in range(0, len(rows), CACHED_ROWS):
+            own = slice(start, start + CACHED_ROWS)
+            whole[own], unit[own] = _rounded(rows[own], MAX_INPUT)
         if self._packed is None:
             outputs = torch.cat(
                 [whole @ w.float().T for w in half_precision.blocks(self.whole)], dim=-1
@@ -101,17 +133,27 @@ class _Linear(nn.Module):
             outputs *= self.unit
         else:
             weights = self._packed, self.unit, self._zeros, self._offset
-            unsigned = whole.add_(128).to(torch.uint8)
+            unsigned = whole.view(torch.uint8).add_(128)  # which wraps round
             plain: tuple[Any, ...] = torch.float32, "none", [], ""  # no activation follows
             outputs = torch.ops.onednn.qlinear_pointwise(unsigned, 1.0, 0, *weights, 1.0, 0, *plain)
-        outputs = outputs.mul_(unit).view(*inputs.shape[:-1], -1)
-        return outputs if self.bias is None else outputs + self.bias
+        return outputs.mul_(unit)
+
+
+def _joined(parts: list[torch.Tensor], dim: int = 0) -> torch.Tensor:
+    return torch.cat(parts, dim) if parts[1:] else parts[0]
 
 
 def _attention(module: nn.Module, *tensors: Any, **options: Any) -> tuple[torch.Tensor, None]:
     """In float32, the order of its sums would tip roundings, and it depends on the batch."""
-    wide = (t.double() if t is not None and t.is_floating_point() else t for t in tensors)
-    return sdpa_attention_forward(module, *wide, **options)[0].float(), None
+    *by_head, mask = (t.double() if t is not None and t.is_floating_point() else t for t in tensors)
+
+    def attend(*heads: torch.Tensor) -> torch.Tensor:
+        query, key, value = heads
+        return sdpa_attention_forward(module, query, key, value, mask, **options)[0].float()
+
+    alike = mask is not None and mask.shape[1] == 1 and options.get("position_bias") is None
+    groups = math.gcd(Cores.count, by_head[1].shape[1]) if alike else 1
+    return _joined(Cores.map(attend, *(t.chunk(groups, dim=1) for t in by_head)), dim=2), None
 
 
 AttentionInterface.register(ATTENTION, _attention)
@@ -152,9 +194,13 @@ def in_int8(load: Callable[[torch.dtype], Any], folder: Path) -> Any:
     layers = {name: layer for name, layer in network.named_modules() if type(layer) is nn.Linear}
     paths = {name: kept / f"{name}.safetensors" for name in layers}
     refused = _convert(lambda: load(stored), paths)
-    for name in reversed(layers):  # the last is by far the largest, so it goes while there is room
+
+    def replace(name: str) -> None:
         matrix = refused.pop(name, None) or load_file(paths[name])
         network.set_submodule(name, _Linear(matrix, layers[name].bias))
+
+    # The last is by far the largest, so it goes while there is room.
+    Cores.map(replace, list(reversed(layers)))
     if network.config._attn_implementation == "sdpa":
         network.set_attn_implementation(ATTENTION)
     return half_precision.widened(network)
