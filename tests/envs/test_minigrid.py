@@ -1,7 +1,5 @@
 """Our words and rule for MiniGrid, against the real package."""
 
-from itertools import islice
-
 import gymnasium
 import numpy as np
 import pytest
@@ -9,13 +7,10 @@ from gymnasium.utils.env_checker import data_equivalence
 from minigrid.core import constants
 from minigrid.core.actions import Actions
 
-from guiderail.envs import CheckedEnv, minigrid, random_steps
-from guiderail.envs.adapters.spec import EnvSpec
-from guiderail.rl import play
-
-
-def opened(id):
-    return CheckedEnv(EnvSpec(environment=f"minigrid:{id}", actions=minigrid.ACTIONS))
+from guiderail.envs import minigrid
+from guiderail.envs.adapters.random_play import random_play
+from guiderail.experiment.episodes import play_episodes
+from support.toys import toy
 
 
 def test_our_codes_are_minigrids():
@@ -42,12 +37,12 @@ def test_a_description_tells_the_mission_the_load_and_where_things_lie():
     ],
 )
 def test_the_rule_alone_solves_small_tasks(id):
-    def choose(agent, _):
-        assert agent.observation["mission"] in minigrid.describe(agent.observation)
-        return np.array(minigrid.ACTIONS.index(minigrid.rule(agent.observation)))
+    def obey(carry, step):
+        assert all(obs["mission"] in minigrid.describe(obs) for obs in step.obs)
+        return carry, np.array([minigrid.ACTIONS.index(minigrid.rule(obs)) for obs in step.obs])
 
-    with opened(id) as env:
-        assert (play(choose, env, seed=0, episodes=30)["return"] > 0).mean() >= 0.8
+    task = toy(f"minigrid:{id}", minigrid.ACTIONS, samples=1)
+    assert (play_episodes(task, obey, 30, seed=0)["return"] > 0).mean() >= 0.8
 
 
 @pytest.mark.parametrize("id", ["MiniGrid-DoorKey-5x5-v0", "MiniGrid-Dynamic-Obstacles-5x5-v0"])
@@ -74,9 +69,9 @@ def room(mission, **things):
 
 
 def test_an_object_is_anything_that_can_be_carried():
-    seen = room("pick up the red object", key=[(0, 2)], door=[(1, 0)])
-    assert "You see a red key straight ahead." in minigrid.describe(seen)
-    assert minigrid.rule(seen) == "move forward"
+    obs = room("pick up the red object", key=[(0, 2)], door=[(1, 0)])
+    assert "You see a red key straight ahead." in minigrid.describe(obs)
+    assert minigrid.rule(obs) == "move forward"
 
 
 @pytest.mark.parametrize(
@@ -91,24 +86,31 @@ def test_an_object_is_anything_that_can_be_carried():
     ],
 )
 def test_a_location_is_meant_from_where_the_agent_began(location, start, where, action):
-    seen = room(f"pick up the ball {location}", ball=[(1, 0), (-3, 0)])
+    obs = room(f"pick up the ball {location}", ball=[(1, 0), (-3, 0)])
     info = {"from_start": start} if start else None
-    assert minigrid.describe(seen, info).endswith(f"You see a red ball {where}.")
-    assert minigrid.rule(seen, info) == action
+    assert minigrid.describe(obs, info).endswith(f"You see a red ball {where}.")
+    assert minigrid.rule(obs, info) == action
 
 
 def test_in_a_run_the_words_know_which_things_babyai_means():
-    with opened("BabyAI-PickupLoc-v0") as env:
-        level, (agent,), found = env._driver.env, env.agents, 0
-        for _ in islice(random_steps(env), 600):
-            view = minigrid.View.of(agent.observation)
-            (phrase,) = minigrid.NAMED.findall(view.mission)
-            if env.steps == 0:
-                targets = {tuple(place) for place in level.instrs.desc.obj_poss}
-                origins = {t: tuple(t.cur_pos) for t in level.grid.grid if t and t.can_pickup()}
-            for right, ahead in view.places(*phrase[:2]):
-                place = tuple(level.agent_pos + right * level.right_vec + ahead * level.dir_vec)
-                if phrase[2] and origins[level.grid.get(*place)] == place:  # it was never moved
-                    assert ((right, ahead) in view.named(*phrase, agent.info)) == (place in targets)
-                    found += 1
-    assert found > 20
+    made, targets, origins, found = [], set(), {}, []
+
+    def make():
+        made.append(gymnasium.make("minigrid:BabyAI-PickupLoc-v0"))
+        return made[-1]
+
+    def check(step):
+        level, view = made[-1].unwrapped, minigrid.View.of(step.obs[0])
+        (phrase,) = minigrid.NAMED.findall(view.mission)
+        if step.first[0]:
+            targets.clear()
+            targets.update(tuple(place) for place in level.instrs.desc.obj_poss)
+            origins.update({t: tuple(t.cur_pos) for t in level.grid.grid if t and t.can_pickup()})
+        for right, ahead in view.places(*phrase[:2]):
+            place = tuple(level.agent_pos + right * level.right_vec + ahead * level.dir_vec)
+            if phrase[2] and origins[level.grid.get(*place)] == place:  # it was never moved
+                assert ((right, ahead) in view.named(*phrase, step.info[0])) == (place in targets)
+                found.append(place)
+
+    list(random_play(toy(make, minigrid.ACTIONS).env, 600, watch=check))
+    assert len(found) > 20

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from guiderail.studies.gymnasium.guiding import advice_of
 
 from guiderail import GuiderailError
 from guiderail.api.models import plain_keys
@@ -16,9 +15,11 @@ from guiderail.api.user_code import Code
 from guiderail.guidance import Mechanism
 from guiderail.io.yaml_file import Documents
 from guiderail.pipeline.plan.config import merge
+from guiderail.rl.evaluation import evaluate
+from guiderail.studies.gymnasium.arm_settings import advice_of
 from guiderail.studies.gymnasium.config import GymnasiumConfig
-from support.given import opened
-from support.toys import Signs
+from support.given import always
+from support.toys import Signs, toy
 
 VALUES = [
     {25: 1.0, "25": 2.0, (0, 1): None, None: [True]},
@@ -33,7 +34,7 @@ KEYS |= {"model": {"name": "openai/mock"}, "actions": ["a", "b"]}
 
 
 class Own(Mechanism):
-    def coaching(self, *_):
+    def guidance(self, *_):
         raise AssertionError("nothing trains")
 
 
@@ -97,8 +98,6 @@ def test_from_yaml_they_keep_their_keys_when_one_file_extends_another(tmp_path):
 
 
 def test_each_copy_of_an_environment_gets_options_of_its_own():
-    with (
-        opened(lambda lengths: Signs(length=lengths.pop()), options={"lengths": [1, 2]}) as env,
-        env.copies(2) as copies,
-    ):
-        assert [copy._driver.env.length for copy in copies] == [2, 2]
+    task = toy(lambda lengths: Signs(length=lengths.pop()), options={"lengths": [1, 2]})
+    with task.env.batch(2, "test", 0) as envs:
+        assert evaluate(envs, always(0), episodes=2)["steps"].tolist() == [2, 2]

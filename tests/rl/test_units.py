@@ -1,5 +1,6 @@
 """No result depends on the unit of reward, or on one outlier in random play."""
 
+from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import mkdtemp
@@ -11,21 +12,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from guiderail.guidance.potential import Scale
 from gymnasium.wrappers import TransformReward
 
 import guiderail
+from guiderail.envs.adapters.environment import Environment
 from guiderail.errors import GuiderailError
-from guiderail.guidance import random_episodes
-from guiderail.rl import MlpSettings, PpoSettings, Prior, checkpoint, learn, learn_with, loop
+from guiderail.experiment import PPO, OwnTrainer
+from guiderail.guidance.shaping import Scale
+from guiderail.rl import Guidance, checkpoint, loop
 from guiderail.rl.outliers import usual_range
 from guiderail.rl.reward_unit import HEADROOM, RewardUnit, typical_return
-from guiderail.rl.survey import Survey
 from support import hall
-from support.scripted import GOALS, SAMPLES, checked_hall, mechanism_in
+from support.given import run_in
+from support.scripted import GivenPrior, guidance_of, hall_task, scripted_arm
 from support.toys import TOY_PPO, PureSigns
 
-PPO = TOY_PPO | {"num_envs": 2, "num_steps": 64, "epochs": 1, "minibatches": 2}
+SIZES = {"num_envs": 2, "num_steps": 64, "epochs": 1, "minibatches": 2}
 GUIDES = {
     "unguided": None,
     "prior": ("prior", {}),
@@ -48,37 +50,25 @@ class PaidSigns(PureSigns):
         return observation, state, 0.7 * reward * factor, *rest
 
 
-def surveyed(env, steps=SAMPLES):
-    survey = Survey(env)
-    for _ in random_episodes(env, steps, named=False):
-        survey.look()
-    return survey.scales()
-
-
-def scales_at(env, factor, earns, steps=SAMPLES):
+def survey_at(task, factor, earns):
+    """Its scales, from random play that is paid at that factor, or not at all."""
     PAY.factor = factor if earns else 0.0
-    scales = surveyed(env, steps)
+    task.knowing(scales=hall_task(task.environment, goals=task.goals, samples=task.samples).scales)
     PAY.factor = factor
-    assert bool(scales.value) == earns
-    return scales
+    assert bool(task.scales.value) == earns
 
 
-def trained(folder, env, scales, **guidance):
-    place = SimpleNamespace(seed=0, checkpoints=folder, events=folder / "events")
-    keys = {"settings": PpoSettings(**PPO), "network": MlpSettings(width=8, layers=1)}
-    policy, curve = learn(place, env, steps=512, scales=scales, **keys, **guidance)
+def trained(folder, task, guidance):
+    learner = PPO.usual(512, {"width": 8, "layers": 1}, **TOY_PPO | SIZES)
+    policy, curve, _ = learner.train(task, guidance, run_in(folder))
     policy.save(folder / "weights")
     return (folder / "weights").read_bytes(), curve
 
 
 def guided_hall(guide):
     name, keys = GUIDES[guide] or (None, {})
-    env = checked_hall(f"{__name__}:paid_hall", goals=GOALS if name == "subgoals" else {})
-    if not name:
-        return env, {}
-    mechanism = mechanism_in(env, name, **keys)
-    given = mechanism.scripted(), 1, 0
-    return env, {"prior": mechanism.prior(*given), "coaching": mechanism.coaching(*given)}
+    task = hall_task(paid_hall, goals=hall.GOALS if name == "subgoals" else {})
+    return task, guidance_of(task, scripted_arm(name, **keys)) if name else Guidance()
 
 
 def assert_same_in_any_unit(run, middle):
@@ -95,32 +85,33 @@ def assert_same_in_any_unit(run, middle):
 @pytest.mark.parametrize("earns", [True, False], ids=["random-play-earns", "it-does-not"])
 @pytest.mark.parametrize("guide", GUIDES)
 def test_a_run_is_the_same_in_any_unit_of_reward(tmp_path, guide, earns):
-    env, guidance = guided_hall(guide)
+    task, guidance = guided_hall(guide)
 
     def run(factor):
-        return trained(Path(mkdtemp(dir=tmp_path)), env, scales_at(env, factor, earns), **guidance)
+        survey_at(task, factor, earns)
+        return trained(Path(mkdtemp(dir=tmp_path)), task, guidance)
 
     assert_same_in_any_unit(run, middle=3 * list(GUIDES).index(guide) - 13 - earns)
 
 
 @pytest.mark.parametrize("earns", [True, False], ids=["random-play-earns", "it-does-not"])
 def test_a_jitted_run_is_the_same_in_any_unit_of_reward(tmp_path, earns):
-    env = checked_hall(f"{__name__}:PaidSigns")
-    prior = Prior(lambda *_: np.array([0.3, 0.7]), 0.5, 0.5)
+    task = hall_task(PaidSigns, samples=30)
 
-    def run(factor):
-        scales = scales_at(env, factor, earns, steps=30)
-        return [trained(Path(mkdtemp(dir=tmp_path)), env, scales, prior=p) for p in (None, prior)]
+    def run(guidance, factor):
+        survey_at(task, factor, earns)
+        with mock.patch.object(Environment, "batch", None):  # no step is taken on the host
+            return trained(Path(mkdtemp(dir=tmp_path)), task, guidance)
 
-    assert env.jitted
-    for arm in (0, 1):
-        assert_same_in_any_unit(lambda factor, arm=arm: run(factor)[arm], middle=5 - 8 * arm)
+    prior = GivenPrior(lambda *_: np.array([0.3, 0.7]), 0.5, 0.5)
+    assert_same_in_any_unit(partial(run, Guidance()), middle=5)
+    assert_same_in_any_unit(partial(run, prior), middle=-3)
 
 
 @pytest.mark.parametrize("earns", [True, False], ids=["random-play-earns", "it-does-not"])
 @pytest.mark.parametrize("guide", ["prior", "subgoals", "preferences-bonus"])
-def test_a_users_q_learning_acts_the_same_in_any_unit_of_reward(guide, earns):
-    env, guidance = guided_hall(guide)
+def test_a_users_q_learning_acts_the_same_in_any_unit_of_reward(tmp_path, guide, earns):
+    task, guidance = guided_hall(guide)
 
     def run(factor):
         actions = []
@@ -137,36 +128,35 @@ def test_a_users_q_learning_acts_the_same_in_any_unit_of_reward(guide, earns):
                 row[actions[-1]], over = reward + 0.9 * later, terminated or truncated
             return lambda _: 0
 
-        unit = scales_at(env, factor, earns).value
-        return actions, learn_with(trainer, env, seed=0, steps=500, reward_scale=unit, **guidance)[
-            1
-        ]
+        survey_at(task, factor, earns)
+        return actions, OwnTrainer(500, trainer).train(task, guidance, run_in(tmp_path)).curve
 
     assert_same_in_any_unit(run, middle=-3)
 
 
 def test_shaping_is_learned_from_before_any_reward_has_come(tmp_path_factory):
-    env, guidance = guided_hall("formula")
-    scales = scales_at(env, 0.0, earns=False)
-    unguided, _ = trained(tmp_path_factory.mktemp("unguided"), env, scales)
-    shaped, _ = trained(tmp_path_factory.mktemp("shaped"), env, scales, **guidance)
+    task, guidance = guided_hall("formula")
+    survey_at(task, 0.0, earns=False)
+    unguided, _ = trained(tmp_path_factory.mktemp("unguided"), task, Guidance())
+    shaped, _ = trained(tmp_path_factory.mktemp("shaped"), task, guidance)
     assert shaped != unguided
 
 
 def test_a_unit_from_training_outlives_a_kill(tmp_path_factory):
-    env, guidance = guided_hall("formula")
-    scales, save = scales_at(env, 2.0**-10, earns=False), checkpoint.save
+    task, guidance = guided_hall("formula")
+    survey_at(task, 2.0**-10, earns=False)
+    save = checkpoint.save
 
     def save_and_die(folder, point):
         save(folder, point)
-        assert point.state[-1].size
+        assert point.state.unit.size
         raise KeyboardInterrupt
 
-    whole, curve = trained(tmp_path_factory.mktemp("whole"), env, scales, **guidance)
+    whole, curve = trained(tmp_path_factory.mktemp("whole"), task, guidance)
     folder = tmp_path_factory.mktemp("killed")
     with mock.patch.object(loop.checkpoint, "save", save_and_die), pytest.raises(KeyboardInterrupt):
-        trained(folder, env, scales, **guidance)
-    resumed, again = trained(folder, env, scales, **guidance)
+        trained(folder, task, guidance)
+    resumed, again = trained(folder, task, guidance)
     assert resumed == whole
     assert again.equals(curve)
 
@@ -210,8 +200,7 @@ class Glitch(gymnasium.Wrapper):
 @pytest.mark.parametrize("size", [1e9, -1e9])
 def test_one_outlier_of_a_reward_or_an_input_changes_no_scale(size):
     usual, glitched = (
-        surveyed(checked_hall(f"{__name__}:Glitch", options={"size": size}), 2000)
-        for size in (0, size)
+        hall_task(Glitch, options={"size": size}, samples=2000).scales for size in (0, size)
     )
     for name in ("value", "reward", "reach", "middle"):
         assert getattr(glitched, name) == pytest.approx(getattr(usual, name), rel=0.03, abs=0.002)
@@ -224,7 +213,7 @@ def test_a_flag_that_is_seldom_set_is_no_outlier():
 def once(function, outlier):
     """Gives the outlier in one call of every 400, which is once in the hall's random play."""
     calls = count()
-    return lambda seen: outlier(function(seen)) if next(calls) % 400 == 200 else function(seen)
+    return lambda obs: outlier(function(obs)) if next(calls) % 400 == 200 else function(obs)
 
 
 @pytest.mark.parametrize(

@@ -1,25 +1,41 @@
-"""An environment from a function of the test's own."""
+"""Playing a user's environment with an actor of the test's own."""
 
-from contextlib import contextmanager
+from types import SimpleNamespace
 
+import jax
 import numpy as np
 
-from guiderail.envs import CheckedEnv
-from guiderail.envs.adapters.spec import EnvSpec
-from guiderail.envs.adapters.user_code import giving
-
-
-@contextmanager
-def opened(make, goals=None, **keys):
-    """`make` may be an id too. `goals` is one function."""
-    name = make if isinstance(make, str) else "__main__:make"
-    keys |= {"goals": {"goal": "__main__:goal"}} if goals else {}
-    with (
-        giving({("environment", name): make, ("goals", "__main__:goal"): goals}),
-        CheckedEnv(EnvSpec(environment=name, actions=(), **keys)) as env,
-    ):
-        yield env
+from guiderail.experiment.episodes import play_episodes
+from guiderail.rl.rollout import play
 
 
 def always(action):
-    return lambda agent, random: np.array(action)
+    return lambda carry, step: (carry, np.full(len(step.active), action))
+
+
+def played(task, action=0, episodes=2, **keys):
+    """The table of test episodes, in one copy that always takes one action."""
+    return play_episodes(task, always(action), episodes, seed=0, copies=1, **keys)
+
+
+def transitions(task, actor, episodes=1, guidance=None):
+    """Those of test episodes, in one copy on the host."""
+    with task.env.batch(1, "test", 0) as envs:
+        return list(play(envs, actor, guidance, episodes=episodes))
+
+
+def jitted_steps(task, action):
+    """Each step of the first training episode, in one copy under `jit`."""
+    envs = task.env.jax_batch(1, 0)
+    state, step = jax.jit(envs.restart)(*envs.blank(), 1)
+    steps, advance = [step], jax.jit(envs.step)
+    while not step.over.all():
+        state, step = advance(state, step, np.full(len(step.over), action))
+        steps.append(step)
+    return steps
+
+
+def run_in(folder, seed=0):
+    """A run that keeps its checkpoints, and so resumes."""
+    folder.mkdir(exist_ok=True)
+    return SimpleNamespace(seed=seed, checkpoints=folder, events=folder / "events")

@@ -1,39 +1,64 @@
-"""A scripted guide's mechanism in the hall, with no experiment round it."""
+"""Guidance with no model: the hall's scripted guides, and a prior that a test writes down."""
 
-from guiderail.envs import CheckedEnv
-from guiderail.envs.adapters.reader import Reader
-from guiderail.envs.adapters.spec import EnvSpec, Words
-from guiderail.envs.situations import Situations
-from guiderail.guidance import MechanismKeys, PriorSmoothing, Problem
-from guiderail.guidance.mechanism import mechanism_named
+import numpy as np
+
+import guiderail
+from guiderail.envs import Task
+from guiderail.experiment import Arm
+from guiderail.rl import Guidance, Step
+from guiderail.rl.schedule import ramp
 from support import hall
 
-ACTIONS = ("left", "right")
 SAMPLES = 600
-GOALS = {goal: f"support.hall:{test.__name__}" for goal, test in hall.GOALS.items()}
-MEASURES = {name: f"support.hall:{name}" for name in ("progress", "features")}
-WORDS = Words(describe="support.hall:describe", rule="support.hall:rule", functions=MEASURES)
+LEFT, RIGHT = 0, 1
+FUNCTIONS = {key: hall.KEYS[key] for key in ("describe", "rule", "progress", "features")}
+SCRIPTS = {"subgoals": {"plan": hall.PLAN}, "formula": {"formula": hall.FORMULA}}
 
 
-def checked_hall(environment="support.hall:Hall", **keys):
-    return CheckedEnv(EnvSpec(environment=environment, actions=ACTIONS, **keys))
+def hall_task(environment=hall.Hall, **keys):
+    usual = FUNCTIONS | {"actions": ("left", "right"), "samples": SAMPLES}
+    return Task(environment=environment, **usual | keys)
 
 
-def mechanism_in(env, name, **keys):
-    reader = Reader(WORDS, ACTIONS)
-    usual = {"plan": hall.PLAN, "formula": hall.FORMULA, "prior": PriorSmoothing(temperature=1, floor=0.1)}
-    problem = Problem(
-        instruction="",
-        actions=ACTIONS,
-        skills=(),
-        goals=tuple(env.spec.goals),
-        keys=MechanismKeys(**usual | keys),
-        prompt=None,
-        model=None,
-        get_env=lambda: env,
-        get_reader=lambda: reader,
-        get_situations=lambda: Situations.met(env, reader, SAMPLES),
-        samples=SAMPLES,
-        gamma=0.9,
-    )
-    return mechanism_named(name)(problem)
+def scripted_arm(mechanism, strength=1, **keys):
+    return Arm("scripted", mechanism, SCRIPTS.get(mechanism, {}) | keys, strength=strength)
+
+
+def guided(mechanism, env=None, **keys):
+    """The hall, or another environment with its words, in a `GuidedEnv`."""
+    usual = hall.KEYS | {"guide": "scripted", "steps": 1000}
+    return guiderail.GuidedEnv(env or hall.Hall(), mechanism, **usual | keys)
+
+
+def guidance_of(task, arm, gamma=0.9):
+    return arm.guidance(arm.mechanism_on(task, gamma=gamma), seed=0)
+
+
+def step_of(obs, **fields):
+    """A row for each observation, which is its own input. All act, unless `fields` say no."""
+    rows = len(obs)
+    flags = dict.fromkeys(("first", "terminated", "truncated", "over"), False) | {"active": True}
+    usual = flags | {"reward": 0.0, "time": 0, "episode": 0, "score": 0.0}
+    arrays = {
+        name: np.broadcast_to(fields.get(name, value), rows).astype(type(value))
+        for name, value in usual.items()
+    }
+    legal = np.array(fields.get("legal", np.ones((rows, 2))), bool)
+    return Step(obs, [{}] * rows, np.float32(obs).reshape(rows, -1), legal, **arrays)
+
+
+class GivenPrior(Guidance):
+    """`probs` takes an observation and its info, and gives a probability for each action."""
+
+    def __init__(self, probs, strength, decay=0, actions=2):
+        self._probs, self._strength, self._decay = probs, strength, decay
+        self._uniform = np.full(actions, 1 / actions)
+
+    def situations(self, step):
+        return step.map(self._probs, step.active, self._uniform)
+
+    def log_prior(self, situations, active):
+        return np.log(situations)
+
+    def kl_weight(self, progress):
+        return self._strength * ramp(max(0, 1 - progress), self._decay)

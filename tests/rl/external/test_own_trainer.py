@@ -1,6 +1,7 @@
 """Guidance under a user's own trainer, with the real Stable-Baselines3 and Gymnasium's vectors."""
 
 import copy
+from dataclasses import replace
 from functools import partial
 
 import gymnasium
@@ -15,9 +16,10 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMoni
 
 import guiderail
 from guiderail.errors import GuiderailError
-from guiderail.rl import Prior, learn_with
+from guiderail.experiment import Arm, OwnTrainer, run_arm
 from support import hall
-from support.scripted import checked_hall, mechanism_in
+from support.scripted import hall_task, scripted_arm
+from support.toys import toy
 
 POLE = {"guide": "scripted", "instruction": "Balance.", "actions": ["left", "right"], "steps": 200}
 POLE |= {"describe": lambda _: "a pole", "rule": lambda _: "left", "samples": 100}
@@ -109,13 +111,13 @@ def test_every_kind_of_monitor_outside_logs_true_returns():
         assert monitor.return_queue
 
 
-def test_a_monitor_round_a_lent_environment_logs_true_returns(tmp_path):
+def test_a_monitor_round_a_trainers_environment_logs_true_returns(tmp_path):
     def trainer(env, seed, steps):
         weights_in(make_vec_env(env.spawn, 2, monitor_dir=str(tmp_path)), steps // 2)
         return lambda _: 0
 
-    prior = Prior(lambda seen, _: np.array([0.1, 0.9] if seen[2] > 0 else [0.9, 0.1]), 1, 0)
-    learn_with(trainer, checked_hall("CartPole-v1"), seed=0, steps=100, prior=prior)
+    task = toy("CartPole-v1", describe=str, rule=lambda obs: "right" if obs[2] > 0 else "left")
+    run_arm(task, scripted_arm("prior"), OwnTrainer(100, trainer))
     logged = load_results(tmp_path)
     assert logged["r"].tolist() == logged["l"].tolist() != []
 
@@ -149,13 +151,14 @@ def steps_taken(steps, rollout, guided):
         counts.append(Counted.steps_of_all)
         return lambda _: 0
 
-    env = checked_hall(f"{__name__}:Counted")
-    mechanism = mechanism_in(env, "takeover")
-    coaching = mechanism.coaching(mechanism.scripted(), 1, 0) if guided else None
+    task, arm = hall_task(Counted), scripted_arm("takeover") if guided else Arm()
+    assert task.scales  # neither random play nor the guide's trial is training
+    if guided:
+        arm = replace(arm, advice=arm.advise(arm.mechanism_on(task), seed=0))
     counts.append(Counted.steps_of_all)
-    _, curve, reported = learn_with(trainer, env, seed=0, steps=steps, coaching=coaching)
-    assert reported == counts[-1] - counts[-2]
-    return reported, curve
+    result = run_arm(task, arm, OwnTrainer(steps, trainer))
+    assert result.steps == counts[-1] - counts[-2]
+    return result.steps, result.curve
 
 
 class Counted(hall.Hall):

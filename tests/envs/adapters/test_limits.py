@@ -1,11 +1,7 @@
 """Where episodes end, and what is said of it."""
 
-from itertools import islice
-
 import gymnasium
 import gymnax
-import jax
-import numpy as np
 import pandas as pd
 import pytest
 from gymnasium import spaces
@@ -13,14 +9,13 @@ from gymnasium.wrappers import MaxAndSkipObservation
 from gymnax.wrappers import FlattenObservationWrapper, LogWrapper
 
 from guiderail import GuiderailError
-from guiderail.envs import OwnLimit, random_steps
 from guiderail.envs.adapters.contract import doubts
 from guiderail.envs.adapters.spec import EnvSpec
+from guiderail.envs.success import UsualSuccess
 from guiderail.report import Evidence
-from guiderail.rl import play
 from guiderail.studies.gymnasium.changes import changes
-from support.given import always, opened
-from support.toys import Relay
+from support.given import always, jitted_steps, played, transitions
+from support.toys import Relay, toy
 
 
 class Clock(gymnasium.Env):
@@ -41,9 +36,13 @@ class Clock(gymnasium.Env):
         return 0, float(self.time == self.end), self.time == self.end, self.time == self.stop, {}
 
 
-def played(make, **keys):
-    with opened(make, **keys) as env:
-        return play(always(0), env, seed=0, episodes=2)
+def unnamed(make, **keys):
+    """A task whose actions go by their numbers."""
+    return toy(make, actions=(), **keys)
+
+
+def unsurveyed(make, **keys):
+    return unnamed(make, **keys).knowing(usual_success=UsualSuccess())
 
 
 def said(episodes, random=None):
@@ -64,7 +63,7 @@ def said(episodes, random=None):
     ],
 )
 def test_max_episode_steps_replaces_the_environments_own_limit(make, limit):
-    rows = played(make, max_episode_steps=limit)
+    rows = played(unnamed(make, max_episode_steps=limit))
     assert rows["steps"].tolist() == [limit] * 2
     assert said(rows) == {
         "episodes_cut": f"`max_episode_steps` cut 2 of 2 test episodes at step {limit}."
@@ -73,35 +72,32 @@ def test_max_episode_steps_replaces_the_environments_own_limit(make, limit):
 
 @pytest.mark.parametrize(("stops", "refused"), [((7,), True), ((3, 5, 7, 9), False)])
 def test_a_limit_that_cannot_be_lifted_is_refused_and_other_truncations_are_named(stops, refused):
-    with opened(lambda: Clock(stops=stops), max_episode_steps=20) as env:
-        limit = OwnLimit(env)
-        for _ in islice(random_steps(env), 300):
-            limit.look()
-        if refused:
-            with pytest.raises(GuiderailError, match="at step 7 by a limit of its own"):
-                limit.refuse()
-        else:
-            limit.refuse()
-            assert list(said(play(always(0), env, seed=0, episodes=2))) == ["own_limit"]
+    task = unnamed(lambda: Clock(stops=stops), max_episode_steps=20, samples=300)
+    if refused:
+        with pytest.raises(GuiderailError, match="at step 7 by a limit of its own"):
+            played(task)
+    else:
+        assert list(said(played(task))) == ["own_limit"]
 
 
 def test_a_long_episode_is_played_to_its_end():
-    rows = played(lambda: Clock(end=12_000))
+    rows = played(unnamed(lambda: Clock(end=12_000)))
     assert (rows["return"].tolist(), said(rows)) == ([1, 1], {})
 
 
 def test_guiderails_own_limit_is_named_and_yields_to_a_known_one(monkeypatch):
     monkeypatch.setattr(EnvSpec, "LONGEST", 10)
-    cut, whole = played(Clock), played(lambda: Clock(end=10))
+    # Random play refuses an environment that never ends, so these have had none.
+    cut, whole = (played(unsurveyed(make)) for make in (Clock, lambda: Clock(end=10)))
     assert "guiderail cut 2 of 2 test episodes at step 10" in said(cut)["episodes_cut"]
     assert "2 of 2 episodes of random play" in said(whole, random=cut)["episodes_cut"]
     assert said(whole) == {}
-    assert played("minigrid:MiniGrid-Empty-5x5-v0")["steps"].tolist() == [100] * 2
+    assert played(unsurveyed("minigrid:MiniGrid-Empty-5x5-v0"))["steps"].tolist() == [100] * 2
 
 
 @pytest.mark.parametrize(("masks", "findings"), [(True, ["mask_obeyed"]), (False, [])])
 def test_an_obeyed_mask_is_named(masks, findings):
-    assert list(said(played("Taxi-v4", masks=masks))) == findings
+    assert list(said(played(unnamed("Taxi-v4", masks=masks)))) == findings
 
 
 def test_a_recorded_score_and_a_passing_success_are_named():
@@ -128,12 +124,11 @@ class Latecomer(Relay):
 
 
 def test_an_agent_that_joins_later_keeps_nothing_of_the_last_episode():
-    with opened(Latecomer) as env:
-        assert doubts(env) == []
-        play(always(0), env, seed=0, episodes=1)
-        env.reset("test", 0, 1)
-        late = env.agents[1]
-        assert (late.inputs.any(), late.observation, late.info) == (False, None, {})
+    task = unnamed(Latecomer)
+    assert doubts(task.env) == []
+    start = transitions(task, always(0), episodes=2)[3].step
+    assert (start.episode.tolist(), start.active.tolist()) == ([1, 1], [True, False])
+    assert (start.inputs[1].any(), start.info[1]) == (False, {})
 
 
 def wrapped_catch():
@@ -148,11 +143,8 @@ def has_landed(board):
 
 @pytest.mark.parametrize("make", ["gymnax:Catch-bsuite", wrapped_catch])
 def test_gymnaxs_last_observation_is_of_its_own_episode(make):
-    with opened(make, goals=has_landed) as env:
-        play(always(0), env, seed=0, episodes=1)
-        assert env.agents[0].achieved.tolist() == [True]
-    with opened(make) as env:
-        moment, step = env.jitted.init(jax.random.key(0)), jax.jit(env.jitted.step)
-        while moment.active.any():
-            moment = step(moment, np.array([0]))
-        assert has_landed(moment.observation[0])
+    steps = [
+        one.next_step for one in transitions(unnamed(make, goals={"a": has_landed}), always(0))
+    ]
+    assert [step.achieved.tolist() for step in steps[-2:]] == [[[False]], [[True]]]
+    assert has_landed(jitted_steps(unnamed(make), 0)[-1].obs[0])

@@ -1,22 +1,21 @@
 """What an episode is judged by: its recorded score, and its flag of success."""
 
-from itertools import islice
 from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
 import pytest
-from guiderail.studies.gymnasium.success import Signs, with_success
 from gymnasium import spaces
 from gymnasium.wrappers import ClipReward, RecordEpisodeStatistics, TimeLimit, TransformReward
 from stable_baselines3.common.atari_wrappers import ClipRewardEnv, EpisodicLifeEnv
 from stable_baselines3.common.monitor import Monitor
 
 from guiderail import GuiderailError
-from guiderail.envs import random_steps
 from guiderail.envs.adapters.contract import doubts
-from guiderail.rl import learn_with, play
-from support.given import always, opened
+from guiderail.envs.adapters.random_play import random_play
+from guiderail.experiment import Arm, OwnTrainer, run_arm
+from support.given import played
+from support.toys import toy
 
 
 class Arcade(gymnasium.Env):
@@ -80,22 +79,20 @@ def with_lives():
 def test_the_return_is_the_recorded_score_and_the_learner_keeps_its_reward(
     make, limit, score, paid
 ):
-    with opened(make, max_episode_steps=limit) as env:
-        rows = play(always(1), env, seed=0, episodes=3)
-        assert (rows["return"].tolist(), rows["reward_sum"].tolist()) == ([score] * 3, [paid] * 3)
-        assert doubts(env) == []
+    task = toy(make, max_episode_steps=limit)
+    rows = played(task, action=1, episodes=3)
+    assert (rows["return"].tolist(), rows["reward_sum"].tolist()) == ([score] * 3, [paid] * 3)
+    assert doubts(task.env) == []
 
 
 def test_a_recorder_that_changes_nothing_is_not_named():
-    with opened(lambda: Monitor(clipped(Arcade()))) as env:
-        assert play(always(1), env, seed=0, episodes=1).to_dict("records") == [
-            {"episode": 0, "return": 12, "steps": 12}
-        ]
+    rows = played(toy(lambda: Monitor(clipped(Arcade()))), action=1, episodes=1)
+    assert rows.to_dict("records") == [{"episode": 0, "return": 12, "steps": 12}]
 
 
 def test_a_score_that_only_some_episodes_have_is_refused():
-    with opened(lambda: Scores(False)) as env, pytest.raises(GuiderailError, match="with none"):
-        list(islice(random_steps(env), 200))
+    with pytest.raises(GuiderailError, match="with none"):
+        list(random_play(toy(lambda: Scores(False)).env, 200))
 
 
 def test_a_learner_sees_each_life_end_and_its_curve_is_of_whole_games():
@@ -111,8 +108,7 @@ def test_a_learner_sees_each_life_end_and_its_curve_is_of_whole_games():
                 env.reset()
         return lambda observation: 1
 
-    with opened(with_lives) as env:
-        curve = learn_with(trainer, env, seed=0, steps=20)[1]
+    curve = run_arm(toy(with_lives), Arm(), OwnTrainer(20, trainer)).curve
     assert (ends, set(curve["return"])) == ([4, 7, 10, 14, 17, 20], {120})
 
 
@@ -148,13 +144,6 @@ class Flags(Arcade):
         ("-nnny", "last:success", 1),
     ],
 )
-def test_success_counts_at_any_step_unless_the_flag_begins_true(tmp_path, flags, rule, success):
-    with opened(lambda: Flags(flags)) as env:
-        signs = Signs()
-        for _ in islice(random_steps(env), 20):
-            signs.look(env)
-        signs.usual(needed=True).save(tmp_path)
-        rows = with_success(
-            lambda **flag: play(always(0), env, seed=0, episodes=2, **flag), rule, tmp_path
-        )
+def test_success_counts_at_any_step_unless_the_flag_begins_true(flags, rule, success):
+    rows = played(toy(lambda: Flags(flags), samples=20), success=rule)
     assert rows["success"].tolist() == [success] * 2
