@@ -25,7 +25,7 @@ from guiderail.study.config import FigureConfig
 HERE = Path(__file__).parent
 STUDIES = ("gymnasium", "say_select", "hanabi", "wildfire", "excavation", "manipulation")
 MODULES = (
-    *("envs", "envs.minigrid", "envs.mountain_car", "study", "guidance"),
+    *("experiment", "envs", "envs.minigrid", "envs.mountain_car", "study", "guidance"),
     *("rl", "rl.loop", "rl.ppo", "rl.optimiser", "rl.networks", "rl.weights"),
     *("report", "report.style", "io"),
 )

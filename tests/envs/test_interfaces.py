@@ -123,7 +123,7 @@ def test_stable_baselines_trains_on_excavation_as_it_comes():
 def test_a_stage_that_makes_one_of_them_depends_on_its_code(tmp_path, monkeypatch, source):
     (tmp_path / "makes_one.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
-    run, settings = "guiderail.studies.gymnasium.learning:run", "guiderail.study:Settings"
+    run, settings = "guiderail.studies.gymnasium.jobs.learning:run", "guiderail.study:Settings"
     simulators = {
         f"guiderail/envs/{file}.py" for file in ("excavation/rules", "manipulation/backends/stock")
     }

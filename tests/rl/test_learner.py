@@ -57,12 +57,14 @@ def test_it_reads_a_sign_in_any_form_and_so_do_its_saved_weights(train, tmp_path
 def test_agents_share_one_policy_and_one_that_has_left_is_not_learned_from(train):
     task, asked = toy(Relay), []
 
-    def probs(observation, info):
-        asked.append(info["agent"])
-        return np.array([0.5, 0.5])
+    class Asked(GivenPrior):
+        def log_prior(self, situations, active):
+            asked.append(active.reshape(-1, 2).sum(axis=0))
+            return super().log_prior(situations, active)
 
-    assert score(train(task, GivenPrior(probs, 0.01))[0], task) == 2
-    assert asked.count("second") == 1280 == pytest.approx(3 * asked.count("first"), abs=24)
+    assert score(train(task, Asked(lambda *_: np.array([0.5, 0.5]), 0.01))[0], task) == 2
+    first, second = np.sum(asked, axis=0)
+    assert second == 1280 == pytest.approx(3 * first, abs=24)
 
 
 @pytest.mark.parametrize("situation", [lambda obs: obs[0] > 0.5, None], ids=["coded", "described"])

@@ -19,7 +19,7 @@ from guiderail.pipeline.plan.registry import load_study
 from guiderail.studies.wildfire.commands.console.server import make_app
 
 STUDIES = ("say_select", "hanabi", "wildfire", "excavation", "manipulation", "gymnasium")
-PACKAGES = ("study", "guidance", "envs", "rl", "report", "io")
+PACKAGES = ("experiment", "study", "guidance", "envs", "rl", "report", "io")
 MODULES = (
     "rl.loop",
     "rl.networks",

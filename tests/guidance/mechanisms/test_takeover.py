@@ -135,7 +135,7 @@ def test_the_users_own_test_says_when_a_learner_is_stuck():
 
 def test_a_turn_begins_only_when_the_guide_can_afford_all_of_it():
     """Five of the first 50 steps are a tenth."""
-    assert times_of_help(strength=1, stuck=lambda _: True) == turns(44, 94)
+    assert times_of_help(strength=1, stuck=lambda _: True) == turns(45, 95)
 
 
 def test_a_skill_that_is_under_way_outlasts_the_turn():

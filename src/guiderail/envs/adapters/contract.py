@@ -29,6 +29,8 @@ def doubts(env: Environment) -> list[str]:
             if doubt := _of_part(leaf, leaf.of(step.obs[row]), env.spec.flatten):
                 found[leaf.path] = doubt
 
+    with env.batch(2, "sample", 0):  # which refuses a function that gives one object twice
+        pass
     sampled(env, TRIAL, check, whole=False)
     return [*found.values(), *_of_chance(env)]
 
