@@ -26,7 +26,7 @@ HERE = Path(__file__).parent
 STUDIES = ("gymnasium", "say_select", "hanabi", "wildfire", "excavation", "manipulation")
 MODULES = (
     *("experiment", "envs", "envs.minigrid", "envs.mountain_car", "study", "guidance"),
-    *("rl", "rl.loop", "rl.ppo", "rl.optimiser", "rl.networks", "rl.weights"),
+    *("rl", "rl.loop", "rl.ppo", "rl.optimiser"),
     *("report", "report.style", "io"),
 )
 PUBLIC = ("guiderail", *(f"guiderail.{name}" for name in MODULES))

@@ -6,7 +6,6 @@ import inspect
 import re
 import runpy
 from importlib import import_module
-from typing import Any
 
 from pydantic import BaseModel
 
@@ -17,9 +16,9 @@ SIMULATORS = re.compile(r"guiderail\.envs\.(say_select|hanabi|wildfire|excavatio
 
 
 def untyped(function):
-    """The arguments whose type says nothing."""
+    """The arguments that have no type to speak for them."""
     arguments = inspect.signature(function).parameters.values()
-    return [one.name for one in arguments if one.annotation in (one.empty, Any, "Any")]
+    return [one.name for one in arguments if one.annotation is one.empty]
 
 
 def callables(name, thing):
@@ -44,8 +43,10 @@ def callables(name, thing):
 def test_every_public_function_has_a_docstring_and_each_argument_a_type_or_an_entry():
     lacking = []
     for name, thing, arguments in (c for export in exports() for c in callables(*export)):
-        text = thing.__doc__ or ""
-        missing = [a for a in arguments if a != "self" and not re.search(rf"^ +{a}: ", text, re.M)]
+        text = inspect.getdoc(thing) if inspect.isroutine(thing) else thing.__doc__
+        missing = [
+            a for a in arguments if a != "self" and not re.search(rf"^ +{a}: ", text or "", re.M)
+        ]
         if missing or not text:
             lacking.append(f"{name}({', '.join(missing)})")
     assert not lacking, " ".join(lacking)

@@ -22,10 +22,8 @@ STUDIES = ("say_select", "hanabi", "wildfire", "excavation", "manipulation", "gy
 PACKAGES = ("experiment", "study", "guidance", "envs", "rl", "report", "io")
 MODULES = (
     "rl.loop",
-    "rl.networks",
     "rl.optimiser",
     "rl.ppo",
-    "rl.weights",
     "report.style",
     "envs.minigrid",
     "envs.mountain_car",

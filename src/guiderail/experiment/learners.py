@@ -70,6 +70,7 @@ class PPO:
         return self.ppo.gamma
 
     def train(self, task: Task, guidance: Guidance, run: RunContext) -> Trained:
+        """Train one seed. It resumes from any checkpoint that the run has."""
         from guiderail.rl.actor_critic import Architecture, Policy, actor_critic
         from guiderail.rl.learner import learn  # a user's own trainer does without JAX
 
@@ -113,6 +114,7 @@ class OwnTrainer:
         return named(env, seed, steps)
 
     def train(self, task: Task, guidance: Guidance, run: RunContext) -> Trained:
+        """Train one seed, by calling the function on an environment that holds the guidance."""
         env, steps, takes_over = task.env, self.steps, guidance.overrides("act")
         require_one_agent(env)
         allowance = self._guides_allowance(env, run.seed) if takes_over else 0
