@@ -14,41 +14,24 @@ NUMBER_IN_YAML_1_2 = re.compile(r"[-+]?(0o[0-7_]+|[0-9._]+([eE][-+]?[0-9]+)?)$")
 
 
 def digest(value: Any) -> str:
-    """A SHA-256 in hex. The order of keys counts, as the order of arms does in a table.
-
-    Args:
-        value: JSON data.
-    """
+    """A SHA-256 of JSON data, in hex. The order of keys counts, as that of arms does in a table."""
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
 def file_digest(path: Path) -> str:
-    """The SHA-256 of a file, in hex.
-
-    Args:
-        path: The file.
-    """
+    """The SHA-256 of a file, in hex."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def files_under(folder: Path) -> list[str]:
-    """Every finished file below a folder, by its relative path, in order.
-
-    Args:
-        folder: The folder.
-    """
+    """Every finished file below a folder, by its relative path, in order."""
     paths = (path for path in folder.rglob("*") if path.is_file() and path.suffix != PARTIAL)
     return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 
 def write_atomic(path: Path, content: bytes | str) -> None:
-    """Write a file. Readers see the old one or the whole new one, on a shared file system too.
-
-    Args:
-        path: The file. Its folder is made if need be.
-        content: A text is written as UTF-8.
-    """
+    """Readers see the old file or the whole new one, on a shared file system too."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid4().hex}{PARTIAL}")
     try:
@@ -69,20 +52,12 @@ def write_if_changed(path: Path, text: str) -> bool:
 
 
 def json_text(value: Any) -> str:
-    """Indented JSON. NaN is refused.
-
-    Args:
-        value: JSON data.
-    """
+    """Indented JSON. NaN is refused."""
     return json.dumps(value, indent=1, allow_nan=False) + "\n"
 
 
 def yaml_text(value: Any) -> str:
-    """YAML with the keys in their own order, which versions 1.1 and 1.2 read alike.
-
-    Args:
-        value: JSON data.
-    """
+    """YAML with the keys in their own order, which versions 1.1 and 1.2 read alike."""
     import yaml
 
     class Dumper(yaml.CSafeDumper):
@@ -95,11 +70,6 @@ def yaml_text(value: Any) -> str:
 
 
 def read_json(path: Path) -> Any:
-    """The data in a JSON file.
-
-    Args:
-        path: The file.
-    """
     return json.loads(path.read_bytes())
 
 

@@ -13,11 +13,7 @@ FORMULA = r"^(?=[=+\-@\t\r])"  # how a cell starts that a spreadsheet would run
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    """A table as CSV, with 12 figures. No text in it can run as a spreadsheet's formula.
-
-    Args:
-        table: The table.
-    """
+    """A table as CSV, with 12 figures. No text in it can run as a spreadsheet's formula."""
     texts = table.select_dtypes(["str", "object"]).replace(FORMULA, "'", regex=True)
     return table.assign(**texts).to_csv(index=False, lineterminator="\n", float_format="%.12g")
 

@@ -9,21 +9,12 @@ CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def plain(text: str) -> str:
-    """A text that is safe on a terminal: escape codes are shown, and not obeyed.
-
-    Args:
-        text: A user's or a model's.
-    """
+    """Someone else's text, made safe for a terminal: escape codes are shown, and not obeyed."""
     return CONTROLS.sub(lambda control: f"\\x{ord(control[0]):02x}", text)
 
 
 def read_text(path: Path, max_bytes: int) -> str:
-    """A user's UTF-8 file, or a message that says why it cannot be read.
-
-    Args:
-        path: The file.
-        max_bytes: A larger one is refused.
-    """
+    """A user's UTF-8 file, or a message that says why it cannot be read."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             too_large = path.stat().st_size > max_bytes

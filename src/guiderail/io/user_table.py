@@ -61,20 +61,11 @@ class UserTable:
         return heading_of(column) in self.headings
 
     def fault(self, row: int, message: str) -> GuiderailError:
-        """An error that names a row's line.
-
-        Args:
-            row: Its place in `rows`.
-            message: What is wrong.
-        """
+        """An error that names the line of `rows[row]`."""
         return GuiderailError(f"{self.path}, line {self.lines[row]}: {message}")
 
     def texts(self, column: str) -> list[str]:
-        """A column's cells.
-
-        Args:
-            column: Its name.
-        """
+        """A column's cells."""
         if self.headings.count(heading_of(column)) > 1:
             raise GuiderailError(f"{self.path}: two columns are called '{column}'")
         return self._cells(self.headings.index(heading_of(column)))
@@ -83,11 +74,7 @@ class UserTable:
         return [row[at] if at < len(row) else "" for row in self.rows]
 
     def other_columns(self, known: Collection[str]) -> dict[str, list[str]]:
-        """The cells of each column that is not `known`, not empty, and not named as a note.
-
-        Args:
-            known: The names to leave out.
-        """
+        """The cells of each column that is not `known`, not empty, and not named as a note."""
         skipped = set(map(heading_of, known))
         return {
             heading: cells
@@ -97,31 +84,19 @@ class UserTable:
         }
 
     def is_numeric(self, column: str) -> bool:
-        """Whether any of a column's cells is a number, or is yes or no.
-
-        Args:
-            column: Its name.
-        """
+        """Whether any of a column's cells is a number, or is yes or no."""
         cells = (GROUPING_SPACES.sub("", cell) for cell in self.texts(column))
         return any(is_number(cell) or cell.lower() in YES_OR_NO for cell in cells)
 
     def filled(self, column: str) -> list[str]:
-        """A column's cells. An empty one is refused.
-
-        Args:
-            column: Its name.
-        """
+        """A column's cells. An empty one is refused."""
         cells = self.texts(column)
         if "" in cells:
             raise self.fault(cells.index(""), f"'{column}' is empty; fill it in or delete the row")
         return cells
 
     def numbers(self, column: str) -> list[float]:
-        """A column's numbers, with either decimal mark. Any other cell is refused.
-
-        Args:
-            column: Its name.
-        """
+        """A column's numbers, with either decimal mark. Any other cell is refused."""
         cells = [GROUPING_SPACES.sub("", c).replace("\u2212", "-") for c in self.filled(column)]
         mark = self._decimal_mark(column, cells)
         numbers = [_number(cell, mark) for cell in cells]
@@ -131,11 +106,7 @@ class UserTable:
         return numbers
 
     def optional_numbers(self, column: str) -> list[float | None]:
-        """As `numbers`, with None for an empty cell.
-
-        Args:
-            column: Its name.
-        """
+        """As `numbers`, with None for an empty cell."""
         cells = self.texts(column)
         rows, lines = list(compress(self.rows, cells)), list(compress(self.lines, cells))
         numbers = iter(replace(self, rows=rows, lines=lines).numbers(column))
@@ -177,11 +148,7 @@ def _number(cell: str, mark: str) -> float:
 
 
 def is_number(cell: str) -> bool:
-    """Whether a text looks like a number, as people write them.
-
-    Args:
-        cell: The text.
-    """
+    """Whether a text looks like a number, as people write them."""
     return bool(NUMBER.fullmatch(cell))
 
 

@@ -23,7 +23,7 @@ MAX_BYTES = 200_000
 MAX_DEPTH = 20
 MAX_VALUES = 100_000  # with every alias expanded
 
-Keys = tuple[str | int, ...]
+Keys = tuple[str | int, ...]  # the way down to a key
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -59,24 +59,13 @@ class Documents:
         return data
 
     def note(self, data: Mapping[str, Any], source: str, under: Keys = (), rank: int = 0) -> None:
-        """Remember keys that came from no file.
-
-        Args:
-            data: The keys, with their values.
-            source: What to blame for them, such as the name of a function.
-            under: As in `read`.
-            rank: As in `read`.
-        """
+        """Remember keys that came from no file. `source`, such as a function's name, is blamed."""
         self._places[_folded(under)].append((rank, source, 0))
         for key, value in data.items():
             self.note(value if isinstance(value, Mapping) else {}, source, (*under, key), rank)
 
     def times_written(self, keys: Keys) -> int:
-        """In how many files a key stands.
-
-        Args:
-            keys: The way down to it.
-        """
+        """In how many files a key stands."""
         return len(self._places.get(_folded(keys), []))
 
     def _still_holds(self, parent: Keys, key: str | int) -> bool:
@@ -86,12 +75,7 @@ class Documents:
         return bool(ranks) and (isinstance(key, str) or max(ranks) >= max(whole, default=0))
 
     def fault(self, keys: Keys, message: str) -> GuiderailError:
-        """An error that names the file and line of a key.
-
-        Args:
-            keys: The way down to it.
-            message: What is wrong.
-        """
+        """An error that names the file and line of a key."""
         known: Keys = ()
         shown: list[str | int] = []
         for key in keys:
