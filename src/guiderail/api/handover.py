@@ -25,7 +25,7 @@ from guiderail.studies.gymnasium.config import GymnasiumConfig
 
 DIFFERS = (
     "`{}` is not the same in a new process, as happens if its module was edited or changed after "
-    "it was imported"
+    "it was imported, or if it depends on the order of a set"
 )
 
 _for_life = ExitStack()  # in a worker

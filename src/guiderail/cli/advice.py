@@ -105,7 +105,7 @@ def _first(cases: dict[str, "Case"]) -> "Case":
 
 def _choice(case: "Case") -> str:
     chance = "" if case.probability is None else f" ({case.probability:.0%})"
-    return "* " * case.differs + case.choice + chance
+    return ("* " if case.differs else "") + case.choice + chance
 
 
 def _print(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

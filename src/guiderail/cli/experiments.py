@@ -10,7 +10,6 @@ from uuid import uuid4
 
 from typer import Argument, Exit, Option
 
-from guiderail.cli.printing import counted
 from guiderail.errors import GuiderailError
 from guiderail.io.text import plain
 
@@ -200,7 +199,7 @@ def accept(
     )
     width = max(map(len, [*kept, *refused]), default=0)
     for id, stage in kept.items():
-        seeds = f"seeds {', '.join(map(str, stage.seeds))}" * bool(stage.seeds)
+        seeds = f"seeds {', '.join(map(str, stage.seeds))}" if stage.seeds else ""
         only = "" if stage.whole else ", for when it runs again with the same inputs"
         print(plain(f"  {id:{width}}  {'; '.join(filter(None, [seeds + only, stage.changes]))}"))
     if refused:
@@ -216,3 +215,7 @@ def report(experiment: ExperimentName = None) -> None:
     from guiderail.pipeline.partial_report import write_report
 
     print(write_report(load_plan(experiment)))
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"

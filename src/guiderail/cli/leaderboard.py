@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from guiderail.cli.experiments import load_plan
-from guiderail.cli.printing import counted
+from guiderail.cli.experiments import counted, load_plan
 from guiderail.errors import GuiderailError
 
 app = Typer(help="Publish the model cards of a leaderboard.", no_args_is_help=True)

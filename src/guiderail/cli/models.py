@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from guiderail.cli.experiments import ExperimentName, PlanFile, load_plan
-from guiderail.cli.printing import counted
+from guiderail.cli.experiments import ExperimentName, PlanFile, counted, load_plan
 from guiderail.errors import GuiderailError
 from guiderail.io.text import plain
 

@@ -19,9 +19,8 @@ from guiderail.llm.hosted.calls import Calls, StoppedError
 from guiderail.llm.record import Record, Reply, Request
 from guiderail.llm.review import Review
 from guiderail.llm.store.answers import Store
-from guiderail.llm.store.earlier import as_answered
 from guiderail.llm.store.ledger import Ledger
-from guiderail.llm.store.lookup import Transcripts
+from guiderail.llm.store.lookup import Transcripts, as_answered
 from guiderail.llm.store.writing import if_writable
 from guiderail.llm.transcript import transcripts_under
 

@@ -26,12 +26,11 @@ def after_look(plan: Plan, node: Node) -> Node | None:
     stopped = Stopped.read(plan.folder(plan.nodes[node.needs[GATE]]))
     if (wanted := stopped.seeds_for(node.tasks)) is None:
         return node
-    settings = node.recipe.settings
-    seeds = [seed for seed in settings.get("seeds", ()) if seed < wanted]
+    seeds = [seed for seed in node.seeds if seed < wanted]
     log.info("stopped at the look at %d seeds", wanted)
-    if node.interim or (settings.get("seeds") and not seeds):
+    if node.interim or (node.seeds and not seeds):
         return None
-    recipe = node.recipe.model_copy(update={"settings": settings | {"seeds": seeds}})
+    recipe = node.recipe.model_copy(update={"settings": node.recipe.settings | {"seeds": seeds}})
     return node.model_copy(update={"recipe": recipe}) if seeds else node
 
 
@@ -48,7 +47,8 @@ def note_design(plan: Plan, node: Node, out: Path) -> None:
     history = next(
         (HISTORY.validate_json(path.read_bytes()) for path in known if path.exists()), []
     )
-    history += [design] * (history[-1:] != [design])
+    if history[-1:] != [design]:
+        history.append(design)
     write_atomic(kept, HISTORY.dump_json(history))
     if node.kind == "summary" and any(one.is_planned for one in history):
         write_atomic(out / DESIGNS, HISTORY.dump_json(history))

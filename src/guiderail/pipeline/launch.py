@@ -141,7 +141,7 @@ class Launch:
 
     def options(self, node: Node) -> list[str]:
         """Of `guiderail stage`."""
-        force = ["--force"] * (node.id in self._forced)
+        force = ["--force"] if node.id in self._forced else []
         return ["--plan", str(self.folder / "plan.json"), "--failures", str(self.folder), *force]
 
     # The next three are for the workflow that guiderail 0.1 wrote, which makes its rules in loops.

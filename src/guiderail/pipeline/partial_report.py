@@ -94,7 +94,8 @@ def _why_unfinished(plan: Plan, status: dict[str, Status], study: str) -> str:
     errors = [f"{id}: {error}" for id in ready if (error := _last_error(plan, id))]
     own = [found for id, found in status.items() if id.startswith(f"{study}/")]
     done = sum(found.done for found in own)
-    return "; ".join(errors) or f"{done:,} of its {len(own):,} stages are done" * (done < len(own))
+    so_far = f"{done:,} of its {len(own):,} stages are done" if done < len(own) else ""
+    return "; ".join(errors) or so_far
 
 
 def _last_error(plan: Plan, id: str) -> str:

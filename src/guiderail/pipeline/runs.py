@@ -97,9 +97,7 @@ class Runs:
             train(Run(seed=seed, out=out, checkpoints=checkpoints, events=events, model=model))
         model.save_transcript(out / TRANSCRIPT)
         self.watch.require_same_data()
-        settings, loaded = (
-            self.node.recipe.settings | {"seeds": [seed]},
-            before | self.watch.loaded(),
-        )
+        settings = self.node.recipe.settings | {"seeds": [seed]}
+        loaded = before | self.watch.loaded()
         provenance = clock.provenance(loaded, settings=settings, resumed=resumed)
         return run.finish(self.plan.folder(self.node), loaded, provenance)

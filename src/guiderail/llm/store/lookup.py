@@ -1,12 +1,14 @@
-"""Finds answers that the store lacks in a project's transcripts, without reading them all."""
+"""Finds answers that the store lacks: in transcripts, or under a question's earlier form."""
 
 import logging
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from guiderail.llm.record import Record
+from guiderail.llm.config import Asking, ModelConfig
+from guiderail.llm.record import ASKING_VERSION, Record, Request
+from guiderail.llm.store.answers import Store
 from guiderail.llm.store.index import Index
 from guiderail.llm.transcript import keyed_lines, transcripts_under
 
@@ -87,3 +89,29 @@ def _record_at(path: Path, start: int) -> Record | None:
             return record
         log.warning("%s has a damaged line; the other answers stay usable", path)
     return None
+
+
+def as_answered(
+    requests: Sequence[Request],
+    model: ModelConfig,
+    asking: Asking,
+    store: Store,
+    transcripts: Transcripts | None,
+) -> list[Request]:
+    """Each request or, where only that has an answer, its form before a correction.
+
+    So nothing is paid for twice. An embedded model costs nothing, and is asked again if it may be.
+    """
+    earlier = {
+        request.key: request.model_copy(update={"version": ASKING_VERSION})
+        for request in requests
+        if request.version != ASKING_VERSION and (asking.offline or not model.embedded)
+    }
+    if not earlier:
+        return list(requests)
+    both = [*(request for request in requests if request.key in earlier), *earlier.values()]
+    held = {request.key for request in both if store.get(request)}
+    if transcripts and (others := {request.key for request in both} - held):
+        held |= {record.request.key for record in transcripts.find(others)}
+    kept = {key: old for key, old in earlier.items() if key not in held and old.key in held}
+    return [kept.get(request.key, request) for request in requests]

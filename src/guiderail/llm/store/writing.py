@@ -1,14 +1,11 @@
 """Writes to a store that may be read-only: those that an answer needs, and those it can spare."""
 
-import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from guiderail.errors import GuiderailError
-
-REFUSALS = (errno.EACCES, errno.EPERM, errno.EROFS)
+from guiderail.errors import NOT_ALLOWED, GuiderailError
 
 
 @contextmanager
@@ -16,7 +13,7 @@ def needed_in(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in REFUSALS:
+        if error.errno not in NOT_ALLOWED:
             raise
         raise GuiderailError(
             f"cannot write in {folder} ({error.strerror}), and new answers must be kept; make "
@@ -36,5 +33,5 @@ def if_writable() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in REFUSALS:
+        if error.errno not in NOT_ALLOWED:
             raise

@@ -63,7 +63,7 @@ class StoredRun:
         inputs, runs = _inputs_by_parent(node, parents), []
         recipe = node.recipe.model_dump()
         code = [recipe.pop(part) for part in CODE_PARTS]
-        for seed in node.recipe.settings.get("seeds", ()):
+        for seed in node.seeds:
             recipe["settings"]["seeds"] = [seed]
             given = digest([recipe, node.recipe.assets, *_inputs_of(seed, inputs)])
             runs.append(cls(plan.folders.runs / digest([given, code])[:32], seed, given))

@@ -10,9 +10,8 @@ from guiderail.llm.embedded import weights
 from guiderail.llm.hosted import keys
 from guiderail.llm.record import Request
 from guiderail.llm.store.answers import Store
-from guiderail.llm.store.earlier import as_answered
 from guiderail.llm.store.ledger import Ledger
-from guiderail.llm.store.lookup import Transcripts
+from guiderail.llm.store.lookup import Transcripts, as_answered
 from guiderail.pipeline import layout
 from guiderail.pipeline.cache.receipts import Status
 from guiderail.pipeline.plan.config import Experiment

@@ -34,7 +34,7 @@ def _share_file(folder: Path, node: Node) -> Path:
 def sharing_progress(folder: Path, node: Node) -> Iterator[None]:
     """In a job: tells the Snakemake that started it how far its training has come."""
     shares: dict[str, float] = {}
-    seeds, written = len(node.recipe.settings.get("seeds") or [0]), time.monotonic()
+    seeds, written = len(node.seeds) or 1, time.monotonic()
 
     def note(what: str, share: float) -> None:
         nonlocal written
@@ -98,18 +98,13 @@ class Progress(logging.Filter):
 
     def _print(self, what: str) -> None:
         done, self._printed = self._total - len(self._todo), time.monotonic()
-        left = (
-            f", {_about(self.seconds_left())} left"
-            if self._busy or what.startswith("still")
-            else ""
-        )
+        can_tell = self._busy or what.startswith("still")
+        left = f", {_about(self.seconds_left())} left" if can_tell else ""
         print(plain(f"[{done}/{self._total} done{left}] {what}"), file=sys.stderr, flush=True)
 
     def seconds_left(self) -> float:
-        now, pace = (
-            time.monotonic(),
-            (self._busy + GUESSES["train"]) / (self._guessed + GUESSES["train"]),
-        )
+        now = time.monotonic()
+        pace = (self._busy + GUESSES["train"]) / (self._guessed + GUESSES["train"])
         left, spent = {}, {job: now - started for job, started in self._started.items()}
         means = {group: fmean(seconds) for group, seconds in self._took.items()}
         for job, node in self._todo.items():
