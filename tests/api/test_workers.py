@@ -8,8 +8,10 @@ import sys
 import textwrap
 from pathlib import Path
 
+import nbformat
 import psutil
 import pytest
+from nbclient import NotebookClient
 
 import guiderail
 from guiderail import GuiderailError
@@ -143,6 +145,38 @@ def test_workers_share_the_runs_of_a_stage_and_take_up_a_new_function():
             print(result.trained, set(result.episodes["return"]))
         """)
     assert "3 {1}\n3 {5}\n" in output
+
+
+@pytest.mark.slow
+def test_in_a_notebook_workers_take_up_a_cell_that_was_run_again():
+    call = "print(set(run(**UNGUIDED).episodes['return']))"
+    edit = "Signs.step = lambda self, action: (0, {}, True, False, {{}})"
+    forget = "for pid in Path().glob('*.pid'): pid.unlink()"
+    cells = SCRIPT, edit.format(2), call, forget, edit.format(3), call
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    NotebookClient(notebook, timeout=300).execute()
+    printed = [output.text for cell in notebook.cells for output in cell.outputs]
+    assert printed == ["{2}\n", "{3}\n"]
+
+
+@pytest.mark.slow
+def test_a_trainer_that_uses_pytorch_gives_the_bytes_of_one_worker():
+    output_of("""
+        from stable_baselines3 import PPO
+
+        def trainer(env, seed, steps):
+            agent = PPO("MlpPolicy", env, seed=seed, n_steps=64, device="cpu").learn(steps)
+            Path(f"{KEYS['workers']}-{seed}.weights").write_text(
+                repr([weights.tolist() for weights in agent.policy.parameters()])
+            )
+            return lambda sign: agent.predict(sign, deterministic=True)[0]
+
+        del KEYS["ppo"]
+        for KEYS["workers"] in (2, 1):
+            run(**UNGUIDED, trainer=trainer)
+        """)
+    for seed in range(3):
+        assert Path(f"2-{seed}.weights").read_text() == Path(f"1-{seed}.weights").read_text()
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,8 @@ class Child:
             if kind == "log":
                 logging.getLogger(content.name).handle(content)
             elif kind == "warning":
-                warnings.warn_explicit(*content, registry=_warned)
+                text, category, file, line = content
+                warnings.warn_explicit(text, category, file, line, registry=_warned)
             elif kind == "progress":
                 report_progress(*content)
             elif kind == "request":

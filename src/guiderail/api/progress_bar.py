@@ -23,8 +23,8 @@ class ProgressBar:
     """Any thread may move it."""
 
     def __init__(self, todo: Sequence[Node], *, shown: bool) -> None:
-        total = sum(map(_weight, todo))
-        self._bar = tqdm(total=total, bar_format=BAR, miniters=0, disable=not (shown and todo))
+        self._total, hidden = sum(map(_weight, todo)), not (shown and todo)
+        self._bar = tqdm(total=self._total, bar_format=BAR, miniters=0, disable=hidden)
         self._shares = defaultdict[str, dict[str, float]](dict)  # by stage, and by part of it
         self._lock, self._closed = threading.Lock(), threading.Event()
         threading.Thread(target=self._tick, daemon=True).start()
@@ -52,7 +52,7 @@ class ProgressBar:
     def _move(self, node: Node, part: str, to: float) -> None:
         self._shares[node.id][part] = to
         done = sum(sum(parts.values()) for parts in self._shares.values())
-        self._bar.update(min(done, self._bar.total) - self._bar.n)
+        self._bar.update(min(done, self._total) - self._bar.n)
 
     def _tick(self) -> None:
         """The clock goes on while a model loads, or works through a batch."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
 from loky import cpu_count
 
@@ -130,7 +130,8 @@ def run(
         workers, handover = min(workers or cpu_count(), runs), None
         if workers > 1 and os.name == "posix":
             try:
-                handover = Handover(code, experiment.studies[STUDY_NAME][1], keys)
+                config = cast(GymnasiumConfig, experiment.studies[STUDY_NAME][1])
+                handover = Handover(code, config, keys)
             except GuiderailError as error:
                 log.warning(ALONE, error)
         stack.enter_context(torch_on_one_core())

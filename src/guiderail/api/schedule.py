@@ -91,7 +91,7 @@ class Schedule:
             self._changed.notify_all()
 
     def _new_stage(self) -> Task | None:
-        asking = []  # the stages before this one that ask an embedded model
+        asking: list[Node] = []  # the stages before this one that ask an embedded model
         for node in self._unfinished.values():
             waits = node.id in self._workers or self._unfinished.keys() & node.needs.values()
             if not waits and all(_may_overlap(node, other) for other in asking):
