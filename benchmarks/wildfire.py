@@ -30,40 +30,48 @@ def main() -> None:
     fix_arithmetic(threads=1)
     import jax
 
+    from guiderail.rl.rollout import ENDLESS
     from guiderail.studies.wildfire.datasets import make_maps
     from guiderail.studies.wildfire.evaluation.pilots import scripted_pilot
-    from guiderail.studies.wildfire.guidance.guides import guide_for
-    from guiderail.studies.wildfire.learning import backends
-    from guiderail.studies.wildfire.learning.flight import Range
+    from guiderail.studies.wildfire.guidance.guides import crew_for
+    from guiderail.studies.wildfire.guidance.intervention import Crew
+    from guiderail.studies.wildfire.learning import flight
     from guiderail.studies.wildfire.learning.training import learn
 
     layout.enter_project()
-    pilot = jax.jit(scripted_pilot)
+
+    @jax.jit
+    def pilot(view, may_drop):
+        return scripted_pilot(view, may_drop).reshape(-1, 2)
+
     config = load_experiment("smoke" if tiny else "laptop").studies["wildfire"][1]
     arm = config.arms_to_run["unguided"]
     scenario = next(config.scenarios(arm))
-    opened = partial(backends.opened, scenario, make_maps(config.dataset(1, "train")), "train", 0)
+    opened = partial(flight.opened, scenario, make_maps(config.dataset(1, "train")), "train", 0)
 
     # The scripted pilot flies, so that fires burn, water falls and episodes end. It is not timed.
     for name, (num_envs, steps, camera) in (TINY_SIMULATED if tiny else SIMULATED).items():
-        with opened(count=num_envs, camera=camera) as backend:
-            state, view = backend.start()  # this compiles
-            seconds = 0.0
-            for _ in range(steps):
-                steer, drop, _ = jax.device_get(pilot(view))
+        with opened(Crew(), count=num_envs, camera=camera) as (backend, *_):
+            (state, step), times = backend.blank(), []
+            for _ in range(1 + steps):  # the first one compiles
+                action = pilot(step.obs, step.legal).block_until_ready()
                 started = time.process_time()
-                state, view = backend.step(state, view, steer, drop)
-                seconds += time.process_time() - started
+                state, step = backend.step(state, step, action)
+                if jax.device_get(step.over).any():
+                    state, step = backend.restart(state, step, ENDLESS)
+                jax.block_until_ready(step)
+                times.append(time.process_time() - started)
+        seconds = sum(times[1:])
         report_speed(name, num_envs * scenario.planes * steps / seconds, num_envs=num_envs)
 
     for name, (experiment, arm_name, steps) in (TINY_TRAINED if tiny else TRAINED).items():
         config = load_experiment(experiment).studies["wildfire"][1]
         settings, times = config.training(config.arms_to_run[arm_name], scenario, (0,)), []
         for budget in (1, steps):  # the first one compiles
-            guide = guide_for(settings.control, {}, None, "train", 0)
-            with scratch_run() as place, opened(count=config.ppo.num_envs) as backend:
+            crew = crew_for(settings.control, {}, None, "train", 0)
+            with scratch_run() as run, opened(crew, count=config.ppo.num_envs) as flying:
                 started = time.process_time()
-                learn(place, settings.model_copy(update={"steps": budget}), Range(backend, guide))
+                learn(run, settings.model_copy(update={"steps": budget}), flying)
                 times.append(time.process_time() - started)
         report_speed(name, steps / times[1], compile_seconds=round(times[0], 1))
 

@@ -16,7 +16,7 @@ from guiderail.rl.rollout import ENDLESS, GUIDANCE_NOISE, Carry, Noise, Play, Ro
 log = logging.getLogger(__name__)
 
 
-@lru_cache(maxsize=2)  # the runs of an arm share it, unless each has guidance of its own
+@lru_cache(maxsize=4)  # the runs of an arm share it, unless each has guidance of its own
 def _compiled(
     envs: Envs, guidance: Guidance, act: Callable[..., Any], value: Callable[..., Array]
 ) -> Callable[..., tuple[Carry, Rollout]]:

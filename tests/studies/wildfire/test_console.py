@@ -223,7 +223,7 @@ def hanging(tmp_path, monkeypatch):
     queue = OrderQueue("test", tmp_path / "log.jsonl", Helper(model, "text", prompts), "")
     monkeypatch.setattr(order_queue, "scene_of", lambda *_: scene)
     view = SimpleNamespace(episode=[0], clock=[7])
-    yield queue, lambda: queue._obey(queue.waiting[0], view, 0, None)
+    yield queue, lambda: queue._obey(queue.waiting[0], view, 0)
     freed.set()
 
 
@@ -238,7 +238,7 @@ def test_orders_go_on_while_a_model_hangs_and_all_are_logged(hanging, monkeypatc
     assert (plain.planes, refused.proposal) == ({0}, "Plane 0, go to the center left.")
     queue.hear("Yes")
     read_next()
-    assert queue.guide(None, None, None)[0].tasks == {0: 3}
+    assert queue.guide(None, None)[0].tasks == {0: 3}
     assert [o.by for o in read_orders(queue.log)] == ["nobody", "grammar", "nobody", "grammar"]
 
 
@@ -250,7 +250,7 @@ def test_an_order_at_a_hanging_model_can_be_cancelled_or_the_flight_ended(hangin
     threading.Timer(0.1, queue.stopping.set if ending else lambda: queue.cancel(1)).start()
     read_next()
     queue.close("Ended.")
-    assert not queue.guide(None, None, None)
+    assert not queue.guide(None, None)
     logged = [(order.text, order.by) for order in read_orders(queue.log)]
     assert logged == [("0, skedaddle north", "nobody"), ("0 go south", "nobody")]
 

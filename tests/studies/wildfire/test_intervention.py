@@ -12,17 +12,17 @@ from guiderail.llm.source import Source
 from guiderail.llm.store.answers import Store
 from guiderail.llm.store.ledger import Ledger
 from guiderail.llm.transcript import read_transcript, usage
+from guiderail.rl.rollout import Carry, Play
 from guiderail.studies.wildfire.guidance import autopilot
 from guiderail.studies.wildfire.guidance.controllers import controller_for
-from guiderail.studies.wildfire.guidance.intervention import OnReports
+from guiderail.studies.wildfire.guidance.intervention import Crew, OnReports, measures_of
 from guiderail.studies.wildfire.guidance.orders.log import Order
 from guiderail.studies.wildfire.guidance.person import replaying
 from guiderail.studies.wildfire.guidance.prompts import Prompts
 from guiderail.studies.wildfire.guidance.reports import Advice, Report
 from guiderail.studies.wildfire.guidance.rule import rule
 from guiderail.studies.wildfire.guidance.scrambling import Blind, noisy, relabelled, scrambled
-from guiderail.studies.wildfire.learning.backend import Choice, View
-from guiderail.studies.wildfire.learning.flight import Range
+from guiderail.studies.wildfire.learning.backend import View, as_step
 from guiderail.studies.wildfire.settings import Control
 from guiderail.study import Scores
 from support.project import ROOT
@@ -35,51 +35,46 @@ R = {name: at for at, name in enumerate(REGIONS)}
 class Sky:
     """A backend of flight alone, in which plane 0 always sees a fire in the top left."""
 
-    num_envs, resumes = 1, True
+    num_envs, agents = 1, 3
 
     def __init__(self, tanks=(True, True, True), fire=True, ends_at=None):
         self.tanks, self.fire, self.ends_at = tanks, fire, ends_at
 
-    def start(self, first=0):
-        return self._shown(
-            np.array([0, 300, 300 - 400j]), np.ones(3, complex), np.array(self.tanks), 0
-        )
+    def blank(self):
+        start = np.array([0, 300, 300 - 400j]), np.ones(3, complex), np.array(self.tanks)
+        return self._shown(*start, 0)
 
-    def step(self, state, view, steer, drop):
-        if view.over[0]:
-            return self.start()
+    def restart(self, state, step, episodes):
+        return self.blank() if step.over[0] else (state, step)
+
+    def step(self, state, step, action):
         position, heading, tank = state
-        heading = heading * np.exp(1j * np.radians(5) * steer[0])
+        heading = heading * np.exp(1j * np.radians(5) * action[:, 0])
         position = position + 5 * heading
         at_sea = np.maximum(abs(position.real), abs(position.imag)) > 600
-        return self._shown(position, heading, tank | at_sea, view.clock[0] + 1)
+        return self._shown(position, heading, tank | at_sea, step.time[0] + 1)
 
     def _shown(self, position, heading, tank, clock):
-        own = [position.real / 750, position.imag / 750, heading.real, heading.imag, tank]
-        seen = np.outer([-0.5, 0.5, 1], [self.fire, 0, 0])
-        vector, no = np.float32([*own, *seen]).T[None], np.zeros((1, 3), bool)
+        plane = [position.real / 750, position.imag / 750, heading.real, heading.imag, tank]
+        fire = np.outer([-0.5, 0.5, 1], [self.fire, 0, 0])
+        vector, no = np.float32([*plane, *fire]).T[None], np.zeros((1, 3), bool)
         counts = np.array([clock == self.ends_at]), np.array([0]), np.array([clock])
-        return (position, heading, tank), View(
-            vector, None, ~no, no * 0.0, no, *counts, np.array([[300, -300]])
-        )
-
-    def tally(self, state, env):
-        return Advice({})
-
-    def ground(self, state, env):
-        return None
+        view = View(vector, no, *counts, np.array([[300, -300]]))
+        return (position, heading, tank), as_step(view, None, ~no, no * 0.0, ~no)
 
 
 def fly(sky, guide, steps):
-    """The policy circles, and always wants to drop."""
-    where, log = Range(sky, guide), []
-    flight = where.start()
+    """The carries and the transitions. The policy circles, and always wants to drop."""
+    game, log = Play(sky, Crew(guide), training=True), []
+    carry = Carry.blank(sky, game.guidance)
     for _ in range(steps):
-        flight, move, ended = where.step(
-            flight, lambda _: Choice(np.ones((1, 3)), np.ones((1, 3), bool))
-        )
-        log.append((flight, move, ended))
+        carry, transition = game.transition(carry, lambda *_: ((), np.ones((3, 2))), 0, None)
+        log.append((carry, transition))
     return zip(*log, strict=True)
+
+
+def measures(carry):
+    return measures_of(carry.guidance.counts[0])
 
 
 def noting(controller):
@@ -110,27 +105,25 @@ def test_steering_is_the_angle_over_15_degrees(degrees, steer):
 
 def test_a_plane_is_flown_to_the_fire_never_drops_meanwhile_and_is_busy_for_300_steps():
     controller = noting(rule)
-    flights, moves, _ = fly(Sky(), OnReports(controller), 301)
-    overridden = np.array([move.overridden[0] for move in moves])
-    assert (np.array([move.drop[0] for move in moves]) == ~overridden).all()
+    flights, moves = fly(Sky(), OnReports(controller), 301)
+    overridden = np.array([move.taken_over for move in moves])
+    assert (np.array([move.played[:, 1] for move in moves]) == ~overridden).all()
     handed_back = overridden[:, 0].argmin()
-    gaps = [
-        abs(flights[at].state[0][0] - (-300 + 300j)) for at in (handed_back - 2, handed_back - 1)
-    ]
+    gaps = [abs(flights[at].env[0][0] - (-300 + 300j)) for at in (handed_back - 2, handed_back - 1)]
     assert gaps[0] > 25 >= gaps[1]
     assert not overridden[handed_back:300, 0].any()
-    assert moves[handed_back].steer[0, 0] == 1
+    assert moves[handed_back].played[0, 0] == 1
     assert controller.reports[0] == Report(((0, 4), (1, 5), (2, 8)), (R["top left"],), 8)
-    assert [flights[at].crew.tally(0)["tasks_issued"] for at in (0, 299, 300)] == [3, 3, 6]
+    assert [measures(flights[at])["tasks_issued"] for at in (0, 299, 300)] == [3, 3, 6]
 
 
 def test_an_empty_plane_goes_refills_and_goes_again_until_its_time_is_up():
     order = Order(step=0, text="agent 1 go to center right\nagent 2 go to top left")
-    flights, moves, _ = fly(Sky(tanks=(True, False, False)), replaying([order], "test", None), 301)
-    path = np.array([flight.state[0] for flight in flights])
-    overridden = np.array([move.overridden[0] for move in moves])
+    flights, moves = fly(Sky(tanks=(True, False, False)), replaying([order], "test", None), 301)
+    path = np.array([flight.env[0] for flight in flights])
+    overridden = np.array([move.taken_over for move in moves])
     assert path[:60, 1].tolist() == pytest.approx((305 + 5 * np.arange(60)).tolist())
-    assert flights[60].state[2][1]
+    assert flights[60].env[2][1]
     assert abs(path[overridden[:, 1].argmin() - 1, 1] - 300) <= 25
     assert overridden[:, 2].tolist() == [True] * 300 + [False]
     assert not overridden[:, 0].any()
@@ -144,18 +137,21 @@ def test_nobody_is_consulted_until_fire_is_seen():
 
 def test_after_an_unusable_answer_the_controller_rests_for_50_steps():
     controller = noting(lambda _: [Advice({}, (7,), failures=1)])
-    flights, _, _ = fly(Sky(), OnReports(controller), 101)
+    flights, _ = fly(Sky(), OnReports(controller), 101)
     assert len(controller.reports) == 3
     counts = {"model_calls": 1, "cache_hits": 2, "parse_failures": 3}
-    assert flights[-1].crew.tally(0) == {"tasks_issued": 0, "overridden_share": 0} | counts
+    assert measures(flights[-1]) == {"tasks_issued": 0, "overridden_share": 0} | counts
 
 
 def test_the_end_of_an_episode_clears_everything():
     controller = noting(rule)
-    flights, _, ended = fly(Sky(ends_at=10), OnReports(controller), 12)
-    assert (ended[9][0]["tasks_issued"], ended[9][0]["overridden_share"]) == (3, 1)
+    flights, _ = fly(Sky(ends_at=10), OnReports(controller), 12)
+    assert (measures(flights[9])["tasks_issued"], measures(flights[9])["overridden_share"]) == (
+        3,
+        1,
+    )
     assert len(controller.reports) == 2
-    assert flights[-1].crew.tally(0)["tasks_issued"] == 3
+    assert measures(flights[-1])["tasks_issued"] == 3
 
 
 def test_a_person_pre_empts_a_task_in_the_episode_and_phase_named():
@@ -165,9 +161,9 @@ def test_a_person_pre_empts_a_task_in_the_episode_and_phase_named():
         Order(step=6, episode=1, text="plane 2 north"),
         Order(step=6, phase="train", text="plane 0 north"),
     ]
-    flights, _, _ = fly(Sky(), replaying(orders, "test", None), 8)
-    assert flights[-1].crew.queues.region.tolist() == [[0, 8, 0]]
-    assert flights[-1].crew.queues.busy.tolist() == [[292, 297, 292]]
+    flights, _ = fly(Sky(), replaying(orders, "test", None), 8)
+    assert flights[-1].guidance.queues.region.tolist() == [[0, 8, 0]]
+    assert flights[-1].guidance.queues.busy.tolist() == [[292, 297, 292]]
 
 
 def test_the_rule_sends_each_plane_to_its_own_nearest_fire():
@@ -248,7 +244,7 @@ def test_an_answer_with_no_task_is_asked_for_once_more_and_counted(server, hoste
 def test_noise_relabels_that_share_of_orders(noise):
     num_envs = np.arange(900)
     guide = noisy(lambda *_: {w: Advice({0: 4}) for w in num_envs}, (1, 2), noise)
-    given = guide(SimpleNamespace(episode=num_envs, clock=num_envs), None, None).values()
+    given = guide(SimpleNamespace(episode=num_envs, clock=num_envs), None).values()
     moved = np.mean([advice.tasks[0] != 4 for advice in given])
     assert moved == pytest.approx(noise * 8 / 9, abs=0.05)  # one label in nine stays by chance
 
@@ -269,7 +265,7 @@ def test_scrambling_permutes_the_reports_so_that_one_answer_equals_its_twin():
 def test_the_blind_twin_takes_any_reports_answer_by_how_often_that_is_met():
     twin = Blind(lambda view, *_: {0: Advice({0: view.fire, 2: view.fire}, (7,))}, (1, 2))
     fires = enumerate([0, 1, 1, 1, 2] * 400)
-    given = [twin(SimpleNamespace(episode=[0], clock=[at], fire=f), None, None) for at, f in fires]
+    given = [twin(SimpleNamespace(episode=[0], clock=[at], fire=f), None) for at, f in fires]
     sent = np.array([[advice[0].tasks[0], advice[0].tasks[2]] for advice in given])
     assert (sent[:, 0] == sent[:, 1]).all()
     shares = [np.mean(sent[first::5, 0] == 1) for first in (0, 1)]

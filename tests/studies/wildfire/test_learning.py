@@ -1,6 +1,5 @@
 import os
 import signal
-from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -9,18 +8,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from guiderail.errors import Terminated
-from guiderail.rl import ppo
+from guiderail.envs.wildfire.island import MAX_STEPS
+from guiderail.errors import GuiderailError, Terminated
+from guiderail.rl import learner, ppo
 from guiderail.studies.wildfire.datasets import make_maps
-from guiderail.studies.wildfire.guidance.guides import guide_for
-from guiderail.studies.wildfire.learning import backends, policy
+from guiderail.studies.wildfire.guidance.guides import crew_for
+from guiderail.studies.wildfire.guidance.intervention import Crew, OnReports
+from guiderail.studies.wildfire.guidance.rule import rule
+from guiderail.studies.wildfire.learning import flight
 from guiderail.studies.wildfire.learning import training as learning
-from guiderail.studies.wildfire.learning.flight import Range
-from guiderail.studies.wildfire.learning.policy import Policy
+from guiderail.studies.wildfire.learning.policy import FIRST_LOG_SIGMA, Policy, actor_critic
 
-as_batch = jax.jit(learning.as_batch, static_argnums=(0, 1))
-judge = jax.jit(learning.evaluate, static_argnums=0)
-FOUR_MAPS = {"train_maps": 4}  # as many as it tests on, so that one compiled step does for both
+as_batch = jax.jit(learner.as_batch, static_argnums=(0, 1))
+FOUR_MAPS = {"train_maps": 4}
 
 
 def training(config, arm, **changes):
@@ -28,12 +28,24 @@ def training(config, arm, **changes):
     return config.training(arm, next(config.scenarios(arm)), (0,)).model_copy(update=changes)
 
 
-def opened(config, settings, phase="train", count=None, watch=None):
-    maps, count = make_maps(config.dataset(1, phase)), count or settings.ppo.num_envs
-    with backends.opened(
-        settings.scenario, maps, phase, 0, count=count, camera=settings.network.camera
-    ) as backend:
-        return Range(backend, guide_for(settings.control, {}, None, phase, 0), watch)
+def opened(config, settings, phase="train", crew=None):
+    crew = crew or crew_for(settings.control, {}, None, phase, 0)
+    options = {"count": settings.ppo.num_envs, "camera": settings.network.camera}
+    maps = make_maps(config.dataset(1, phase))
+    with flight.opened(settings.scenario, maps, phase, 0, crew, **options) as flying:
+        return flying
+
+
+def new_params(settings):
+    return actor_critic(settings.network).init(jax.random.key(0), settings.ppo.gamma)
+
+
+def trainer_for(settings, flying, steps):
+    network, ppo = (
+        actor_critic(settings.network),
+        settings.ppo.model_copy(update={"num_steps": steps}),
+    )
+    return learner.Trainer(flying.rollouts(network.act, network.value), network, ppo, 0, 1)
 
 
 def place(folder):
@@ -46,28 +58,27 @@ def flown(shipped):
     """A new policy's first 400 steps under the rule, as a batch in any `override_mode`."""
     config = shipped("smoke").model_copy(update=FOUR_MAPS)
     settings = training(config, "scripted")
-    where, params = opened(config, settings), policy.new_params(settings.network, jax.random.key(0))
-    flight, pilot = where.start(), Policy(settings.network, params).pilot("train", 0)
-    flight, trace, _ = where.fly(flight, pilot, 400, traced=True)
+    network, params = actor_critic(settings.network), new_params(settings)
+    trainer = trainer_for(settings, opened(config, settings), 400)
+    rollout, noise = trainer.collect(params, 0)
 
-    def batch(mode, change=lambda rollout: rollout):
-        rollout = learning.as_rollout(trace, flight.view, mode, 0.01)
-        rollout = change(jax.tree.map(np.array, rollout))
-        return as_batch(settings.network, settings.ppo, params, rollout)
+    def batch(mode):
+        experience = learning.with_overrides(trainer.experience(rollout, noise, 100), rollout, mode)
+        return as_batch(network, settings.ppo, params, experience)
 
     @jax.jit
     def slope(batch):
         def loss(params):
-            judged = learning.evaluate(settings.network, params, batch.inputs)
+            judged = network.evaluate(params, batch.inputs)
             return ppo.loss(judged, batch, settings.ppo, ppo.Coefficients(0, 0.01, 0))
 
         return jax.grad(loss)(params)["params"]
 
-    overridden = np.ravel(trace.moves.overridden)
+    overridden = np.ravel(rollout.taken_over)
     assert 0.1 < overridden.mean() < 0.9
-    judged = partial(judge, settings.network, params)
+    judged = partial(jax.jit(network.evaluate), params)
     return SimpleNamespace(
-        batch=batch, slope=slope, judged=judged, overridden=overridden, views=trace.views
+        batch=batch, slope=slope, judged=judged, overridden=overridden, rollout=rollout
     )
 
 
@@ -80,30 +91,46 @@ def size(tree):
 
 
 @pytest.mark.parametrize("arm", ["unguided", "scripted"])
-def test_the_compiled_loop_flies_as_single_steps_do(shipped, arm):
+def test_the_jitted_rollout_flies_as_the_hosts_does(shipped, arm):
     config = shipped("smoke").model_copy(update=FOUR_MAPS)
     settings = training(config, arm)
-    params = policy.new_params(settings.network, jax.random.key(0))
-    pilot = Policy(settings.network, params).pilot("train", 0)
-    (trace, ended), (wanted, wanted_ends) = (
-        where.fly(where.start(), pilot, 700, traced=True)[1:]
-        for where in (opened(config, settings), replace(opened(config, settings), every_step=True))
-    )
+
+    def rollout(on_host):
+        crew = Crew(crew_for(settings.control, {}, None, "train", 0).guide, has_person=on_host)
+        trainer = trainer_for(settings, opened(config, settings, crew=crew), 700)
+        return trainer.collect(new_params(settings), 0)[0]
+
+    jitted, wanted = rollout(on_host=False), rollout(on_host=True)
+    ended, wanted_ends = (list(flight.episodes_in(each)) for each in (jitted, wanted))
     assert [step for step, _ in ended] == [step for step, _ in wanted_ends] != []
-    for (_, episode), (_, same) in zip(ended, wanted_ends, strict=True):
-        assert episode == pytest.approx(same, rel=1e-3)
-    jax.tree.map(partial(np.testing.assert_allclose, atol=2e-3), trace, wanted)
+    jax.tree.map(partial(np.testing.assert_allclose, atol=2e-3, rtol=1e-3), jitted, wanted)
+
+
+@pytest.mark.parametrize("error", [GuiderailError("the budget is spent"), KeyboardInterrupt()])
+def test_what_a_guide_raises_in_the_jitted_rollout_reaches_the_caller(shipped, error):
+    config = shipped("smoke").model_copy(update=FOUR_MAPS)
+    settings, calls = training(config, "scripted"), []
+
+    def failing(view, free):
+        calls.append(view)
+        raise error
+
+    trainer = trainer_for(settings, opened(config, settings, crew=Crew(failing)), 400)
+    with pytest.raises(type(error)) as raised:
+        trainer.collect(new_params(settings), 0)
+    assert raised.value is error
+    assert len(calls) == 1
 
 
 def test_under_mask_every_ratio_in_the_loss_starts_at_one(flown):
     batch = flown.batch("mask")
-    assert (np.asarray(batch.chosen) == ~flown.overridden).all()
+    assert (np.asarray(batch.chosen) == batch.counts & ~flown.overridden).all()
     assert abs(ratios(flown, batch)[batch.chosen & batch.counts] - 1).max() < 1e-4
 
 
 def test_under_upstream_most_overridden_steps_start_outside_the_clip(flown):
     batch = flown.batch("upstream")
-    assert batch.chosen.all()
+    assert (batch.chosen == batch.counts).all()
     assert (abs(ratios(flown, batch)[flown.overridden] - 1) > 0.2).mean() > 0.5
 
 
@@ -114,47 +141,60 @@ def test_overridden_steps_teach_the_critic_and_only_under_imitate_the_actor(flow
     )
     assert size(masked["actor"]) == size(masked["log_sigma"]) == size(imitating["log_sigma"]) == 0
     assert size(masked["critic"]) == size(imitating["critic"]) > 0
-    # A new policy's mean is near zero, so the last bias has the slope of 0.1 * (0 - steer)^2.
-    steer = np.asarray(flown.batch("mask").inputs.steer) * flown.overridden
-    assert imitating["actor"]["Dense_2"]["bias"].tolist() == pytest.approx(
-        [-0.2 * steer.mean(), 0], abs=2e-3
-    )
+    # The last bias has the slope of 0.1 * (mean - steer)^2.
+    sample = flown.batch("mask").inputs
+    mean = flown.rollout.action[..., 0].ravel() - np.exp(FIRST_LOG_SIGMA) * sample.noise[:, 0]
+    slope = 0.2 * float(((mean - sample.action[:, 0]) * flown.overridden).mean())
+    assert imitating["actor"]["Dense_2"]["bias"].tolist() == pytest.approx([slope, 0], abs=1e-5)
 
 
 def test_a_crashed_planes_later_steps_do_not_count(flown):
-    crashed = np.ravel(abs(flown.views.vector[..., :2]).max(axis=-1) >= 1)
+    crashed = np.ravel(abs(flown.rollout.inputs.vector[..., :2]).max(axis=-1) >= 1)
     assert crashed.any()
     assert not np.asarray(flown.batch("mask").counts)[crashed].any()
 
 
-@pytest.mark.parametrize("for_good", [True, False])
-def test_only_the_time_limit_bootstraps(flown, for_good):
-    def end_at_step_five(rollout):
-        rollout.flying[5], rollout.finished[4] = False, for_good
-        rollout.reward[4:] = 1
-        return rollout
-
-    batch = flown.batch("mask", end_at_step_five)
-    values, targets = (
-        np.array(a).reshape(400, -1) for a in (flown.judged(batch.inputs).value, batch.target)
+def test_only_the_time_limit_bootstraps(shipped):
+    config = shipped("smoke").model_copy(update=FOUR_MAPS)
+    settings = training(config, "unguided")
+    network, params = actor_critic(settings.network), new_params(settings)
+    flying = opened(config, settings)
+    trainer = trainer_for(settings, flying, 400)
+    state, step = flying.backend.restart(*trainer.carry[:2], 1)
+    # Plane 0 is about to leave the map, and the time is nearly up.
+    envs = state.envs._replace(
+        position=state.envs.position.at[0, 0].set([749, 0]),
+        heading=state.envs.heading.at[0, 0].set(0),
+        clock=state.envs.clock.at[0].set(MAX_STEPS - 1),
     )
-    assert targets[4] == pytest.approx(1 + 0.995 * values[5] * (not for_good), abs=1e-5)
+    trainer.carry = trainer.carry._replace(env=state._replace(envs=envs), step=step)
+    rollout, _ = trainer.collect(params, 0, episodes=1)
+    assert rollout.terminated[0, :3].tolist() == [True, False, False]
+    assert rollout.truncated[0, :3].tolist() == [False, True, True]
+    values = np.asarray(network.value(params, (), trainer.carry.step.inputs))
+    assert rollout.bootstrap[0, :3].tolist() == pytest.approx([0, values[1], values[2]])
+    assert values[1:3].all()
 
 
 @pytest.mark.slow
 def test_a_stopped_run_resumes_to_the_same_policy_and_curve(shipped, tmp_path):
     config = shipped("smoke").model_copy(update=FOUR_MAPS)
-    settings = training(config, "scripted", steps=9600)
+    settings = training(config, "scripted", steps=38_400)
+    control = settings.control.model_copy(update={"twin": "blind"})  # which has a memory
+    settings = settings.model_copy(update={"control": control})
     whole, curve = learning.learn(place(tmp_path / "whole"), settings, opened(config, settings))
 
-    def stop_soon(_, flight):
-        if flight.view.clock.max() > 250:
-            os.kill(os.getpid(), signal.SIGTERM)
+    broken = opened(config, settings)
+    blind = broken.crew.guide
 
+    def stop_soon(view, free):
+        if len(blind.memory) > 2:
+            os.kill(os.getpid(), signal.SIGTERM)
+        return OnReports(rule)(view, free)
+
+    blind._guide = stop_soon
     with pytest.raises(Terminated):
-        learning.learn(
-            place(tmp_path / "broken"), settings, opened(config, settings, watch=stop_soon)
-        )
+        learning.learn(place(tmp_path / "broken"), settings, broken)
     resumed, again = learning.learn(place(tmp_path / "broken"), settings, opened(config, settings))
     resumed.save(tmp_path / "policy")
     assert jax.tree.all(
@@ -170,7 +210,7 @@ def test_the_baselines_cnn_learns_from_the_image(shipped, tmp_path):
     small = config.ppo.model_copy(update={"envs": 2, "steps": 8, "minibatches": 1})
     settings = training(config, "unguided", steps=96, ppo=small)
     trained, curve = learning.learn(place(tmp_path), settings, opened(config, settings))
-    first = policy.new_params(settings.network, jax.random.key(0))
+    first = new_params(settings)
     for tower in ("actor", "critic"):
         before, after = (
             params["params"][tower]["Conv_0"]["kernel"] for params in (first, trained.params)
@@ -185,9 +225,9 @@ def test_half_the_laptops_budget_learns_to_stay_aloft_and_put_trees_out(shipped,
     config = shipped("laptop")
     settings = training(config, "unguided_document", steps=1_500_000)
     trained, _ = learning.learn(place(tmp_path), settings, opened(config, settings))
-    new = Policy(settings.network, policy.new_params(settings.network, jax.random.key(0)))
+    new = Policy(settings.network, new_params(settings))
     before, after = (
-        pd.DataFrame(opened(config, settings, "test").test(each.pilot("test", 0), 64)).mean()
+        pd.DataFrame(opened(config, settings, "test").test(each.pilot(0), 64)).mean()
         for each in (new, trained)
     )
     # One seed's scores move with the processor, so they are judged against an untrained policy's.

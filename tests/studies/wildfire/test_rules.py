@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from jax.tree_util import Partial
 
 from guiderail.envs.wildfire import camera, fire, noise, rules, sight
 from guiderail.envs.wildfire.island import (
@@ -21,11 +22,12 @@ from guiderail.envs.wildfire.island import (
     WET,
 )
 from guiderail.envs.wildfire.maps import Maps, X, Y
+from guiderail.envs.wildfire.tasks import pay_for
 from guiderail.studies.wildfire.datasets import make_maps
 from guiderail.studies.wildfire.evaluation.pilots import random_pilot, scripted_pilot
-from guiderail.studies.wildfire.learning.backend import Choice
-from guiderail.studies.wildfire.learning.batch import Simulator, game_of
-from guiderail.studies.wildfire.learning.flight import Range
+from guiderail.studies.wildfire.guidance.intervention import Crew
+from guiderail.studies.wildfire.learning import simulator
+from guiderail.studies.wildfire.learning.flight import Flight
 from guiderail.studies.wildfire.settings import Dataset, Scenario
 
 step, init = jax.jit(rules.step), jax.jit(rules.init, static_argnums=2)
@@ -54,7 +56,9 @@ class CheckedEnv:
         self, at=(0, 0), heading=0, tank=None, task=0, rewards="document", clock=0, **keys
     ):
         scenario = Scenario(task=task, level=1, planes=3, rewards=rewards)
-        self.game = game_of(scenario, Maps(*(layer[None] for layer in land(**keys))))
+        maps = Maps(*(layer[None] for layer in land(**keys)))
+        pay = np.float32(pay_for(scenario.task, scenario.rewards))
+        self.game = jax.device_put(rules.Game(maps, np.int32(scenario.task), pay))
         one = init(self.game, 0, 3, jax.random.key(0))
         one = one._replace(
             position=np.float32([at, (-300, -400), (-300, -400)]),
@@ -291,19 +295,17 @@ def test_maps(level, relief):
 
 def flown(pilot, level=1, planes=3, num_envs=64):
     maps = make_maps(Dataset(level=level, random_village=False, phase="test", count=64))
-    game = game_of(Scenario(task=0, level=level, planes=planes, rewards="shaped"), maps)
-    simulator = Simulator(
-        game=game, planes=planes, num_envs=num_envs, key=jax.random.key(0), episodes=64
-    )
-    return pd.DataFrame(Range(simulator).test(pilot, 64))
+    scenario = Scenario(task=0, level=level, planes=planes, rewards="shaped")
+    options = {"maps": maps, "num_envs": num_envs, "on_host": False}
+    with simulator.opened(scenario, "test", 0, False, **options) as backend:
+        return pd.DataFrame(Flight(backend, Crew(), on_host=False).test(pilot, 64))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("level", [1, 5, 10])
 def test_an_untouched_fire_seldom_dies_and_mostly_nears_the_village(level):
-    means = flown(
-        lambda view: Choice(np.ones((64, 3), np.float32), view.may_drop & False), level
-    ).mean()
+    circling = Partial(lambda *_: np.tile(np.float32([1, 0]), (64, 3, 1)))
+    means = flown(circling, level).mean()
     assert 0.05 <= means["fire_out"] <= 0.35
     assert 0.70 <= means["village_threatened"] <= 0.97
 
@@ -321,5 +323,5 @@ def test_the_random_pilot_crashes_and_the_scripted_one_ends_most_fires():
 @pytest.mark.slow
 def test_six_planes_fly_every_episode_once_in_fewer_worlds():
     episodes = flown(random_pilot(0), planes=6, num_envs=24)
-    assert episodes["episode"].tolist() == list(range(64))
+    assert sorted(episodes["episode"]) == list(range(64))
     assert (episodes["crashes"] == 1).mean() > 0.9

@@ -116,7 +116,7 @@ def test_an_edit_trains_again_only_the_arms_that_run_that_code(here):
             (file, "", "")
             for file in (
                 "evaluation/pilots.py",
-                "evaluation/film.py",
+                "evaluation/stage.py",
                 "envs/wildfire/picture.py",
                 "learning/unity/keys.py",
             )

@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from guiderail.envs.wildfire.measures import Tally
 from guiderail.errors import GuiderailError
+from guiderail.rl.rollout import ENDLESS
 from guiderail.studies.wildfire.evaluation.hivex.cards import read_card
 from guiderail.studies.wildfire.learning.unity.bridge import Bridge
 from guiderail.studies.wildfire.learning.unity.build import executable
@@ -38,32 +40,33 @@ def build(tmp_path, monkeypatch):
 def test_500_steps_keep_actions_images_masks_episode_ends_and_side_channels_intact(build):
     rng, typed, sent, tallies = np.random.default_rng(0), [], [], []
     with build.bridge(operator=typed.append) as bridge:
-        state, view = bridge.start()
+        _, step = bridge.restart(*bridge.blank(), ENDLESS)
         port = int(build.told()[0]["arguments"][3])
         tables = Path("/proc/net/tcp").read_text() + Path("/proc/net/tcp6").read_text()
         listening = [row[1] for row in map(str.split, tables.splitlines()) if row[3] == "0A"]
         (address,) = [address for address in listening if address.endswith(f":{port:04X}")]
         assert address.endswith(f"0100007F:{port:04X}")
         while len(sent) < 500:
+            view, may_drop = step.obs, step.legal
             (episode,), (clock,) = view.episode, view.clock
-            assert np.round(255 * view.image[0, :, 7, 9]).tolist() == [
+            assert np.round(255 * step.inputs.image[:, 7, 9]).tolist() == [
                 [p, clock, 200] for p in range(3)
             ]
             assert view.over[0] == (clock == EPISODE)
-            steer = rng.uniform(-2, 2, (1, 3)).astype(np.float32)
-            drop = rng.uniform(size=(1, 3)) < 0.3
             if view.over[0]:
                 assert view.finished.tolist() == [[episode % 2] * 3]
-                tallies.append(bridge.tally(state, 0))
-            else:
-                assert (view.may_drop == (view.vector[..., 4] > 0) & (clock != 5)).all()
-                assert (
-                    view.finished.tolist() == [[False, False, episode % 2 and clock > 2]]
-                    or clock == 2
-                )
-                actions = np.stack([steer.clip(-1, 1), drop & view.may_drop], axis=-1)[0].tolist()
-                sent.append({"episode": episode, "clock": clock, "actions": actions})
-            state, view = bridge.step(state, view, steer, drop)
+                assert step.truncated.tolist() == [not episode % 2] * 3
+                tallies.append(Tally(*view.tally[0]))
+                _, step = bridge.restart(None, step, ENDLESS)
+                continue
+            assert (may_drop == (view.vector[0, :, 4] > 0) & (clock != 5)).all()
+            assert (
+                view.finished.tolist() == [[False, False, episode % 2 and clock > 2]] or clock == 2
+            )
+            steer, drop = rng.uniform(-2, 2, 3).astype(np.float32), rng.uniform(size=3) < 0.3
+            actions = np.stack([steer.clip(-1, 1), drop & may_drop], axis=-1).tolist()
+            sent.append({"episode": episode, "clock": clock, "actions": actions})
+            _, step = bridge.step(None, step, np.stack([steer, drop], axis=-1))
     start, *steps, end = build.told()
     assert (steps, end) == (sent, {"quit": True})
     assert (start["seed"], start["engine"], start["arguments"][:2]) == (
@@ -96,9 +99,9 @@ def test_a_build_that_fails_is_explained_and_stopped(build, monkeypatch, fault, 
     monkeypatch.setenv("GUIDERAIL_UNITY_SECONDS", "10" if "hang" in fault else "40")
 
     def fly(bridge):
-        state, view = bridge.start()
+        state, step = bridge.blank()
         while True:
-            state, view = bridge.step(state, view, np.zeros((1, 3)), view.may_drop)
+            state, step = bridge.step(*bridge.restart(state, step, ENDLESS), np.eye(2)[[1, 1, 1]])
 
     with build.bridge() as bridge, pytest.raises(GuiderailError, match=message):
         fly(bridge)

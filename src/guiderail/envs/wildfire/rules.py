@@ -150,7 +150,9 @@ def _height(game: Game, state: State) -> Float[Array, "envs planes"]:
     return jnp.where(ashore, game.maps.height[state.map[:, None], cell[..., 1], cell[..., 0]], 0)
 
 
-def _for_each(flags: Bool[Array, "items"], body: Callable[[Array, T], T], value: T) -> T:
+def for_each(flags: Bool[Array, "items"], body: Callable[[Array, T], T], value: T) -> T:
+    """Fold `body` over the places of the flags that are set, and spend nothing on the others."""
+
     def once(carry: tuple[Array, T]) -> tuple[Array, T]:
         at = carry[0].argmax()
         return carry[0].at[at].set(False), body(at, carry[1])
@@ -180,7 +182,7 @@ def _drops(game: Game, state: State, dropped: Array) -> tuple[Forest, Array]:
         cells, count = fire.douse(forest.cells[env], trees, place, heading)
         return _with_cells(forest, env, cells), wet.at[plane].set(count)
 
-    return _for_each(dropped.ravel(), one, (state.forest, jnp.zeros((*dropped.shape, 2))))
+    return for_each(dropped.ravel(), one, (state.forest, jnp.zeros((*dropped.shape, 2))))
 
 
 def _ticks(game: Game, state: State, due: Array) -> Forest:
@@ -194,4 +196,4 @@ def _ticks(game: Game, state: State, due: Array) -> Forest:
             out=_put(forest.out, env, ~forest.flames[env].any()),
         )
 
-    return _for_each(due, one, state.forest)
+    return for_each(due, one, state.forest)

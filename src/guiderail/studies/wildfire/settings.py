@@ -91,7 +91,7 @@ class Scenario(Settings):
     @property
     def module(self) -> str:
         """Its backend's. It is imported by name, so that it counts only for stages that use it."""
-        return f"{HERE}.learning.{'unity.bridge' if self.unity else 'batch'}"
+        return f"{HERE}.learning.{'unity.bridge' if self.unity else 'simulator'}"
 
 
 class Network(Settings):
@@ -130,8 +130,8 @@ class Control(Settings):
         """Its controller's and then, with noise, the scrambler's. They too are imported by name."""
         if self.controller == "none":
             return ()
-        corrupted = bool(self.noise or self.twin)
-        return f"{HERE}.guidance.{CONTROLLERS[self.controller]}", *[SCRAMBLING] * corrupted
+        module = f"{HERE}.guidance.{CONTROLLERS[self.controller]}"
+        return (module, SCRAMBLING) if self.noise or self.twin else (module,)
 
 
 class Training(Settings):

@@ -141,7 +141,7 @@ def _train_and_test(config: WildfireConfig, entry: Entry, *, filmed: bool) -> tu
         )
 
     needs = _maps(config, training.scenario, "train")
-    train = stage("train", f"{HERE}.learning.stage:run", training, needs)
+    train = stage("train", f"{HERE}.learning.training:run", training, needs)
     evaluation = Evaluation(
         seeds=training.seeds,
         arm=entry.arm,
@@ -162,7 +162,7 @@ def _yardsticks(config: WildfireConfig) -> Iterator[Stage]:
         settings = Evaluation(
             seeds=config.seeds, arm="", scenario=scenario, episodes=config.test_maps
         )
-        run, needs = f"{HERE}.evaluation.yardsticks:run", _maps(config, scenario, "test")
+        run, needs = f"{HERE}.evaluation.stage:yardsticks", _maps(config, scenario, "test")
         yield Stage(
             kind="evaluate",
             name=name,

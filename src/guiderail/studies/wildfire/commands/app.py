@@ -109,9 +109,9 @@ def console(
         queue = OrderQueue("train" if train else "test", log, helper, setup.about(train=train))
         flags = {"--experiment": experiment, "--model": model, "--api-base": api_base}
         given = [word for pair in flags.items() if pair[1] for word in map(str, pair)]
-        hint = (
-            setup.as_arm(log) if train else setup.as_command(log, given + ["--no-model"] * no_model)
-        )
+        if no_model:
+            given.append("--no-model")
+        hint = setup.as_arm(log) if train else setup.as_command(log, given)
         session.fly(queue, port, setup.training, setup.dataset(queue.phase), pilot, camera, hint)
 
 

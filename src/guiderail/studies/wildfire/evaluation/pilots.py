@@ -1,6 +1,5 @@
 """Two yardsticks that learn nothing: a random pilot and a scripted one."""
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
@@ -10,29 +9,27 @@ from guiderail.envs.wildfire import noise
 from guiderail.envs.wildfire.island import BOUNDARY
 from guiderail.envs.wildfire.measures import FIRE, HEADING, POSITION, SEEN, TANK
 from guiderail.studies.wildfire.guidance.autopilot import as_complex, outwards, steering
-from guiderail.studies.wildfire.learning.backend import Choice, Pilot, View
+from guiderail.studies.wildfire.learning.backend import Inputs
 
 RING = 440.0  # from the centre; from there a plane sees out to the coast
 PULL = 100.0  # a plane this far off the ring heads for it at 45 degrees
 DROP_AHEAD, DROP_ASIDE = 10.0, 25.0  # how near the fire must be
 
 
-def random_pilot(seed: int) -> Pilot:
+def random_pilot(seed: int) -> Partial:
     return Partial(_at_random, np.array([seed, 0], np.uint32))
 
 
-@jax.jit
-def _at_random(key: Array, view: View) -> Choice:
-    draws = jnp.arange(2 * view.finished.shape[1]).reshape(2, 1, -1)
-    steer, coin = 2 * noise.uniform(key, view.episode[:, None], view.clock[:, None], draws) - 1
-    return Choice(steer, coin > 0)
+def _at_random(key: Array, inputs: Inputs, may_drop: Array) -> Array:
+    draws = jnp.arange(2 * may_drop.shape[1]).reshape(2, 1, -1)
+    steer, coin = 2 * noise.uniform(key, inputs.episode, inputs.clock, draws) - 1
+    return jnp.stack([steer, coin > 0], axis=-1)
 
 
 @Partial
-@jax.jit
-def scripted_pilot(view: View) -> Choice:
+def scripted_pilot(inputs: Inputs, may_drop: Array) -> Array:
     """Planes circle the island until one sees fire. All fly at it, drop on it, and refill."""
-    vector, sees_fire = view.vector, view.vector[..., SEEN] > 0
+    vector, sees_fire = inputs.vector, inputs.vector[..., SEEN] > 0
     position, fire = (BOUNDARY * as_complex(vector[..., part]) for part in (POSITION, FIRE))
     called_to = jnp.take_along_axis(fire, sees_fire.argmax(axis=1)[:, None], axis=1)
     to_fire = jnp.where(sees_fire, fire, called_to) - position
@@ -41,4 +38,4 @@ def scripted_pilot(view: View) -> Choice:
     wanted = jnp.where(vector[..., TANK] > 0, loaded, outwards(position))
     offset = to_fire * as_complex(vector[..., HEADING]).conj()
     near = (abs(offset.real) <= DROP_AHEAD) & (abs(offset.imag) <= DROP_ASIDE)
-    return Choice(steering(vector, wanted), sees_fire & near)
+    return jnp.stack([steering(vector, wanted), sees_fire & near], axis=-1)

@@ -1,4 +1,4 @@
-"""An arm's evaluate stage. Its policy flies the unseen maps twice: with help off, and on."""
+"""The evaluate stages. Every pilot flies the same unseen maps."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,52 +8,93 @@ import numpy as np
 import pandas as pd
 
 from guiderail.envs.wildfire.island import region_at
-from guiderail.io import read_table
+from guiderail.envs.wildfire.measures import Frame
+from guiderail.io import labelled, read_table, write_arrays
 from guiderail.io.files import write_atomic
-from guiderail.studies.wildfire.evaluation.film import Film
-from guiderail.studies.wildfire.evaluation.testing import fly_test, of_run
-from guiderail.studies.wildfire.guidance.guides import guide_for
-from guiderail.studies.wildfire.guidance.intervention import Ground, Guide
+from guiderail.studies.wildfire.evaluation.pilots import random_pilot, scripted_pilot
+from guiderail.studies.wildfire.guidance.guides import crew_for
+from guiderail.studies.wildfire.guidance.intervention import Crew, Guide
 from guiderail.studies.wildfire.guidance.reports import Advice
 from guiderail.studies.wildfire.learning.backend import View
+from guiderail.studies.wildfire.learning.flight import Pilot, opened
 from guiderail.studies.wildfire.learning.policy import Policy
-from guiderail.studies.wildfire.settings import HELP_OFF, HELP_ON, WEIGHTS, Evaluation
+from guiderail.studies.wildfire.settings import (
+    HELP_OFF,
+    HELP_ON,
+    RANDOM_PILOT,
+    SCRIPTED_PILOT,
+    WEIGHTS,
+    Evaluation,
+)
 from guiderail.study import Fidelity, Job, Run, Settings, evaluate_each_seed, seed_folder
 
 
 def arm(job: Job[Evaluation]) -> None:
+    """An arm's policy flies twice: with help off, and on."""
     settings = job.settings
 
     def test_seed(run: Run) -> dict[str, pd.DataFrame]:
         folder = job.inputs["runs"] / seed_folder(run.seed)
-        trained = Policy.load(folder / WEIGHTS)
-        pilot, camera = trained.pilot("test", run.seed), trained.network.camera
+        policy = Policy.load(folder / WEIGHTS)
         sent, heard = Counter[bool](), list[Settings]()
-        guide = guide_for(settings.control, job.files, run.model, "test", run.seed, heard)
-        assert guide
-        tables = []
-        for condition, helping in ((HELP_OFF, None), (HELP_ON, partial(_judged, guide, sent))):
-            film = Film() if run.seed == settings.filmed_seed else None
-            episodes = fly_test(job, run.seed, pilot, camera=camera, guide=helping, film=film)
-            tables.append(episodes.assign(arm=settings.arm, condition=condition))
+        helping = crew_for(settings.control, job.files, run.model, "test", run.seed, heard)
+        assert helping.guide
+        helping.guide, tables = partial(_judged, helping.guide, sent), []
+        for condition, crew in ((HELP_OFF, Crew()), (HELP_ON, helping)):
+            film = list[Frame]() if run.seed == settings.filmed_seed else None
+            episodes = _fly(
+                job, run.seed, policy.pilot(run.seed), crew, policy.network.camera, film
+            )
+            tables.append(episodes.assign(condition=condition))
             if film:
-                film.save(run.out / f"{condition}.npz")
+                layers = Frame._make(map(np.stack, zip(*film, strict=True)))
+                write_arrays(run.out / f"{condition}.npz", **layers._asdict())
         if heard:
             lines = (order.model_dump_json() + "\n" for order in heard)
             write_atomic(run.out / "orders.jsonl", "".join(lines))
         if settings.judged and sent:
             Fidelity(share=sent[True] / sent.total(), in_sample=False).save(run.out)
-        curve = of_run(settings, run.seed, read_table(folder / "curve.csv"))
+        curve = _of_run(settings, run.seed, read_table(folder / "curve.csv"))
         return {"episodes": pd.concat(tables), "curves": curve}
 
     evaluate_each_seed(job, test_seed, "episodes", "curves")
 
 
+def yardsticks(job: Job[Evaluation]) -> None:
+    """The pilots that learn nothing."""
+
+    def test_seed(run: Run) -> dict[str, pd.DataFrame]:
+        pilots = {RANDOM_PILOT: random_pilot(run.seed), SCRIPTED_PILOT: scripted_pilot}
+        tables = [_fly(job, run.seed, pilot, Crew()).assign(arm=n) for n, pilot in pilots.items()]
+        return {"episodes": pd.concat(tables).assign(condition=HELP_OFF)}
+
+    evaluate_each_seed(job, test_seed, "episodes")
+
+
+def _fly(
+    job: Job[Evaluation],
+    seed: int,
+    pilot: Pilot,
+    crew: Crew,
+    camera: bool = False,
+    film: list[Frame] | None = None,
+) -> pd.DataFrame:
+    scenario, maps, count = job.settings.scenario, job.inputs.get("maps"), job.settings.episodes
+    with opened(scenario, maps, "test", seed, crew, count=count, camera=camera) as flight:
+        episodes = pd.DataFrame(flight.test(pilot, count, film=film))
+    return _of_run(job.settings, seed, episodes.sort_values("episode"))
+
+
+def _of_run(settings: Evaluation, seed: int, table: pd.DataFrame) -> pd.DataFrame:
+    task, backend = settings.scenario.name, settings.scenario.backend
+    return labelled(table, task=task, backend=backend, arm=settings.arm, seed=seed)
+
+
 def _judged(
-    guide: Guide, sent: Counter[bool], view: View, free: np.ndarray, ground: Ground
+    guide: Guide, sent: Counter[bool], view: View, free: np.ndarray
 ) -> Mapping[int, Advice]:
     """A task is right if it sends its plane to a region where fire was reported."""
-    given = guide(view, free, ground)
+    given = guide(view, free)
     for env, advice in given.items():
         fires = set(map(region_at, view.fires(env)))
         sent.update(region in fires for region in advice.tasks.values())

@@ -11,6 +11,7 @@ from guiderail.envs.wildfire.island import BOUNDARY, WAYPOINTS
 from guiderail.envs.wildfire.measures import HEADING, POSITION, TANK
 
 COOLDOWN = 300  # steps
+KEEP, RELEASE = -1, -2  # in place of a region
 ARRIVAL = 25.0
 FULL_STEERING = np.radians(15)
 # What is left of a queue. An empty tank gets all three legs, and a full one the last.
@@ -43,20 +44,14 @@ def steering(vector: Float[Any, "... 8"], wanted: Array) -> Float[Array, "..."]:
     return jnp.clip(angle / FULL_STEERING, -1, 1)
 
 
-def assign(queues: Queues, vector: np.ndarray, tasks: list[tuple[int, int, int]]) -> Queues:
-    """Each task is an env, a plane and a region. It replaces what that plane was doing."""
-    leg, regions, busy = (array.copy() for array in queues)
-    for env, plane, region in tasks:
-        leg[env, plane] = GO if vector[env, plane, TANK] else GO_EMPTY
-        regions[env, plane], busy[env, plane] = region, COOLDOWN
-    return Queues(leg, regions, busy)
-
-
-def release(queues: Queues, env: int, planes: tuple[int, ...]) -> Queues:
-    """These planes go back to their own policy at once."""
-    busy = queues.busy.copy()
-    busy[env, list(planes)] = 0
-    return queues._replace(busy=busy, leg=queues.leg * (busy > 0))
+def assign(queues: Queues, vector: Float[Any, "... 8"], regions: Int[Any, "..."]) -> Queues:
+    """A region replaces what its plane was doing. RELEASE gives it back to its policy at once."""
+    sent, kept = regions >= 0, regions == KEEP
+    return Queues(
+        leg=jnp.where(sent, jnp.where(vector[..., TANK] > 0, GO, GO_EMPTY), queues.leg * kept),
+        region=jnp.where(sent, regions, queues.region),
+        busy=jnp.where(sent, COOLDOWN, queues.busy * kept),
+    )
 
 
 def fly(

@@ -8,7 +8,7 @@ import numpy as np
 
 from guiderail.envs.wildfire.island import BURNING, CENTRES, region_at
 from guiderail.envs.wildfire.measures import TANK
-from guiderail.studies.wildfire.guidance.intervention import Ground, Guide
+from guiderail.studies.wildfire.guidance.intervention import Guide
 from guiderail.studies.wildfire.guidance.orders.log import UNREAD, Order, logged, read_orders
 from guiderail.studies.wildfire.guidance.orders.mediator import Helper, Understood, mediate
 from guiderail.studies.wildfire.guidance.prompts import Prompts, key_of
@@ -18,12 +18,12 @@ from guiderail.studies.wildfire.settings import Control, Phase
 from guiderail.study import Model, Settings
 
 
-def scene_of(view: View, env: int, ground: np.ndarray | None) -> Scene:
+def scene_of(view: View, env: int) -> Scene:
     """A person sees the whole map where the backend shows it: a fire for each burning region."""
     burning = (
         view.fires(env)
-        if ground is None
-        else CENTRES[np.argwhere(ground >= BURNING)[:, ::-1]].tolist()
+        if view.ground is None
+        else CENTRES[np.argwhere(view.ground[env] >= BURNING)[:, ::-1]].tolist()
     )
     by_region = defaultdict(list)
     for point in burning:
@@ -62,13 +62,13 @@ def replaying(
         if order.phase in (None, phase) and order.by != UNREAD:
             texts[order.step, order.episode].append((line, order.text))
 
-    def guide(view: View, free: np.ndarray, ground: Ground) -> dict[int, Advice]:
+    def guide(view: View, free: np.ndarray) -> dict[int, Advice]:
         advice = {}
         moments = zip(view.episode.tolist(), view.clock.tolist(), strict=True)
         for env, (episode, step) in enumerate(moments):
             due = sorted(texts.get((step, None), []) + texts.get((step, episode), []))
             if due and not view.over[env]:
-                scene = scene_of(view, env, ground(env))
+                scene = scene_of(view, env)
                 read = [(text, mediate(text, scene, helper)) for _, text in due]
                 advice[env] = as_advice([understood for _, understood in read])
                 if heard is not None:

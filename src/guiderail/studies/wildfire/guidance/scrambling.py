@@ -6,7 +6,7 @@ import numpy as np
 
 from guiderail.envs.wildfire.island import REGIONS
 from guiderail.guidance import exchanged
-from guiderail.studies.wildfire.guidance.intervention import Ground, Guide, OnReports
+from guiderail.studies.wildfire.guidance.intervention import Guide, OnReports
 from guiderail.studies.wildfire.guidance.reports import Advice, Report
 from guiderail.studies.wildfire.learning.backend import View
 
@@ -25,10 +25,10 @@ def noisy(guide: Guide, seed: Sequence[int], chance: float) -> Guide:
         hit = np.random.default_rng([1, *occasion]).random() < chance
         return relabelled(advice, occasion) if hit else advice
 
-    def shuffle(view: View, free: np.ndarray, ground: Ground) -> dict[int, Advice]:
+    def shuffle(view: View, free: np.ndarray) -> dict[int, Advice]:
         return {
             env: corrupted(advice, [*seed, view.episode[env], view.clock[env]])
-            for env, advice in guide(view, free, ground).items()
+            for env, advice in guide(view, free).items()
         }
 
     return shuffle
@@ -57,12 +57,12 @@ class Blind:
         self._guide, self._seed = guide, seed
         self.memory = np.zeros((0, MAX_PLANES), np.int64)  # the regions of each answer
 
-    def __call__(self, view: View, free: np.ndarray, ground: Ground) -> dict[int, Advice]:
-        given = dict(self._guide(view, free, ground))
+    def __call__(self, view: View, free: np.ndarray) -> dict[int, Advice]:
+        given = dict(self._guide(view, free))
         for env, advice in given.items():
             if advice.tasks:
-                own = np.resize(list(advice.tasks.values()), MAX_PLANES)
-                self.memory = np.vstack([self.memory[1 - REMEMBERED :], own])
+                sent = np.resize(list(advice.tasks.values()), MAX_PLANES)
+                self.memory = np.vstack([self.memory[1 - REMEMBERED :], sent])
                 random = np.random.default_rng([2, *self._seed, view.episode[env], view.clock[env]])
                 regions = random.choice(self.memory).tolist()
                 given[env] = advice._replace(tasks=dict(zip(advice.tasks, regions, strict=False)))

@@ -1,32 +1,48 @@
-"""What training sees of a batch of envs, whether our simulator or a Unity build runs them."""
+"""A batch of wildfire environments, whether our simulator or a Unity build runs them."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from guiderail.envs.wildfire.island import BOUNDARY
-from guiderail.envs.wildfire.measures import FIRE, POSITION, SEEN, Tally
+from guiderail.envs.wildfire.measures import FIRE, POSITION, SEEN
+from guiderail.rl.interfaces import Array, Envs, State, Step
 
-Either = Any  # a NumPy array on the host, and a JAX one inside a compiled loop
+
+class Backend(Envs, Protocol):
+    """A step's `obs` is a `View`. A plane's action is its steering, and then 1 to drop or 0."""
+
+    def ground(self, state: State) -> Int[np.ndarray, "envs cells cells"] | None:
+        """The state of each cell, where the backend tells it."""
+
+    def cut(self, step: Step, rows: Array) -> Step:
+        raise TypeError("no guide of this study ends an episode")
+
+
+class Inputs(NamedTuple):
+    """What a pilot is given, for each plane. The last two decide its chance in a test."""
+
+    vector: Array
+    image: Array | None
+    episode: Array
+    clock: Array
 
 
 class View(NamedTuple):
-    """An env that is `over` shows its last moment for one step, and then starts again."""
+    """The environments at one moment, as a guide sees them."""
 
-    vector: Float[Either, "envs planes 8"]
-    image: Float[Either, "envs planes 42 42 3"] | None
-    may_drop: Bool[Either, "envs planes"]
-    reward: Float[Either, "envs planes"]  # for the step that led here
-    finished: Bool[Either, "envs planes"]  # for good; the time limit finishes no plane
-    over: Bool[Either, "envs"]
-    episode: Int[Either, "envs"]
-    clock: Int[Either, "envs"]
-    village: Float[Either, "envs 2"]
+    vector: Float[Any, "envs planes 8"]
+    finished: Bool[Any, "envs planes"]  # for good; the time limit finishes no plane
+    over: Bool[Any, "envs"]
+    episode: Int[Any, "envs"]
+    clock: Int[Any, "envs"]
+    village: Float[Any, "envs 2"]
+    tally: Array = None  # for each env, a `Tally` on the step that ends its episode, or zeros
+    ground: np.ndarray | None = None  # only a person may look at it
 
     @property
-    def flying(self) -> Bool[Either, "envs planes"]:
+    def flying(self) -> Bool[Any, "envs planes"]:
         return ~(self.finished | self.over[:, None])
 
     def positions(self, env: int) -> list[list[float]]:
@@ -38,36 +54,25 @@ class View(NamedTuple):
         return (BOUNDARY * self.vector[env, seeing, FIRE]).tolist()  # type: ignore[no-any-return]
 
 
-class Choice(NamedTuple):
-    steer: Float[Either, "envs planes"]
-    drop: Bool[Either, "envs planes"]
-    log_prob: Float[Either, "envs planes"] | None = None
-
-
-class Move(NamedTuple):
-    own: Choice
-    overridden: Bool[np.ndarray, "envs planes"]
-    steer: Float[np.ndarray, "envs planes"]  # as flown
-    drop: Bool[np.ndarray, "envs planes"]
-
-
-Pilot = Callable[[View], Choice]  # a `jax.tree_util.Partial` can also run in a compiled loop
-
-
-class Backend(Protocol):
-    """Its state is a tree of arrays, which checkpoints hold."""
-
-    num_envs: int
-    resumes: bool  # if not, a state from another process is of no use, and it must `start` again
-
-    def start(self, first: int = 0) -> tuple[Any, View]:
-        """From the episode with this number."""
-
-    def step(self, state: Any, view: View, steer: np.ndarray, drop: np.ndarray) -> tuple[Any, View]:
-        """`view` is the one that it gave last."""
-
-    def tally(self, state: Any, env: int) -> Tally:
-        """Of an env that is over."""
-
-    def ground(self, state: Any, env: int) -> np.ndarray | None:
-        """The state of each cell, where the backend tells it."""
+def as_step(view: View, image: Array | None, may_drop: Array, reward: Array, flew: Array) -> Step:
+    """Merge the env and plane axes. `flew` marks the planes that acted on the way here."""
+    over, episode, clock = (
+        part.repeat(flew.shape[1]) for part in (view.over, view.episode, view.clock)
+    )
+    flying, finished, flew = view.flying.ravel(), view.finished.ravel(), flew.ravel()
+    images = None if image is None else image.reshape(-1, *image.shape[2:])
+    return Step(
+        obs=view,
+        info=None,
+        inputs=Inputs(view.vector.reshape(len(over), -1), images, episode, clock),
+        legal=may_drop.ravel(),
+        reward=reward.ravel(),
+        first=flying & (clock == 0),
+        active=flying,
+        terminated=flew & finished,
+        truncated=flew & over & ~finished,
+        over=over,
+        time=clock,
+        episode=episode,
+        score=None,  # the tally has it
+    )

@@ -1,121 +1,111 @@
-"""Flying a batch of envs, for training, testing and the console alike."""
+"""Planes in the air: a backend with a crew in it, for training, tests and the console alike."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
 
-from guiderail.studies.wildfire.guidance.intervention import Crew, Guide, consult, override
-from guiderail.studies.wildfire.learning.backend import Backend, Move, Pilot, View
+from guiderail.envs.wildfire.measures import Frame, Tally
+from guiderail.rl.interfaces import Array, State
+from guiderail.rl.jitted import JittedRollouts
+from guiderail.rl.rollout import Carry, HostRollouts, Noise, Play, Rollout
+from guiderail.studies.wildfire.guidance.intervention import Crew, frame_of, measures_of
+from guiderail.studies.wildfire.learning.backend import Backend, Inputs
+from guiderail.studies.wildfire.settings import Phase, Scenario
 
 Episode = dict[str, float]  # its number, and every metric
-Ended = list[tuple[int, Episode]]  # each with the step that ended it, counted from 1
+# From `Inputs` and which planes may drop, to actions. Each has an axis of envs and one of planes.
+Pilot = Partial
+STRETCH = 15  # steps of a test between two frames of its film
+TEST_ENVS = 64
 
-STRETCH = 15  # steps of a test between two looks of `watch`, at most
+# A step from Python is a few small calls, and handing one to another thread takes longer than it.
+jax.config.update("jax_cpu_enable_async_dispatch", False)  # type: ignore[no-untyped-call]
 
 
 class Flight(NamedTuple):
-    state: Any  # the backend's
-    view: View
-    crew: Crew
-
-
-class Trace(NamedTuple):
-    """Steps, on the first axis of every array."""
-
-    views: View  # before each
-    moves: Move
-
-
-@runtime_checkable
-class Cruising(Protocol):
-    """A backend that can fly many steps in one compiled call."""
-
-    def cruise(
-        self, flight: Flight, pilot: Partial, trace: Any, span: tuple[int, int], guided: bool
-    ) -> tuple[Flight, Any, int]:
-        """Fly the steps of `span`, and write them in `trace` unless that is None.
-
-        It stops early once an episode ends or, if `guided`, there is a report for the guide.
-        Gives the number of the next step last.
-        """
-
-    def blank_trace(self, flight: Flight, pilot: Partial, steps: int) -> Any: ...
-
-
-@dataclass(frozen=True)
-class Range:
-    """Where planes fly, who may take them over, and who looks on."""
-
     backend: Backend
-    guide: Guide | None = None
-    watch: Callable[[Backend, Flight], None] | None = None
-    every_step: bool = False  # a person takes part, and may speak with no report to answer
+    crew: Crew
+    on_host: bool
 
-    def start(self, first: int = 0) -> Flight:
-        state, view = self.backend.start(first)
-        return Flight(state, view, Crew.idle(*view.finished.shape))
+    def rollouts(
+        self, act: Callable[..., Any], value: Callable[..., Array]
+    ) -> HostRollouts | JittedRollouts:
+        game = Play(self.backend, self.crew, training=True)
+        return (HostRollouts if self.on_host else JittedRollouts)(game, act, value)
 
-    def step(self, flight: Flight, pilot: Pilot) -> tuple[Flight, Move, list[Episode]]:
-        """The episodes are those that this step ended."""
-        state, view, crew = self._attended(flight)
-        own = jax.device_get(pilot(view))
-        move = Move(own, np.zeros_like(own.drop), own.steer, own.drop)
-        if self.guide:
-            later, move = jax.device_get(override(crew._replace(asked=None), view, own))
-            crew = later._replace(asked=crew.asked)
-        after = Flight(*self.backend.step(state, view, move.steer, move.drop), crew)
-        return after, move, self._ended(view, after)
+    def test(
+        self, pilot: Pilot, episodes: int, *, in_turn: bool = False, film: list[Frame] | None = None
+    ) -> Iterator[Episode]:
+        """Each episode as it ends.
 
-    def fly(
-        self, flight: Flight, pilot: Pilot, steps: int, *, traced: bool = False
-    ) -> tuple[Flight, Any, Ended]:
-        """So many steps, and their `Trace` if it is wanted."""
-        backend, ended = self.backend, Ended()
-        if isinstance(backend, Cruising) and isinstance(pilot, Partial) and not self.every_step:
-            trace, done = backend.blank_trace(flight, pilot, steps) if traced else None, 0
-            while done < steps:
-                before = self._attended(flight)
-                span = done, steps
-                flight, trace, done = backend.cruise(before, pilot, trace, span, bool(self.guide))
-                ended += [(done, episode) for episode in self._ended(before.view, flight)]
-            return flight, trace, ended
-        rows = []
-        for done in range(1, steps + 1):
-            view = flight.view
-            flight, move, episodes = self.step(flight, pilot)
-            rows += [Trace(view, move)] * traced
-            ended += [(done, episode) for episode in episodes]
-        return flight, jax.tree.map(lambda *row: np.array(row), *rows) if traced else None, ended
+        Args:
+            in_turn: One begins only when the last has ended, so that someone can watch each.
+            film: Gets frames of the first episode.
+        """
+        backend, ended = self.backend, 0
+        rollouts = self.rollouts(_piloted(backend.agents), _no_value)
+        carry, unused = Carry.blank(backend, self.crew), np.zeros(STRETCH, np.float32)
+        if film is not None:
+            carry = Carry(*backend.restart(carry.env, carry.step, 1), *carry[2:])
+        while ended < episodes or film is not None:
+            if film is not None:
+                view = jax.device_get(carry.step.obs)._replace(ground=backend.ground(carry.env))
+                film.append(frame_of(view, jax.device_get(carry.guidance.queues), 0))
+                film = None if view.over[0] else film
+            limit = episodes if film is None else min(episodes, backend.num_envs)
+            noise, limit = Noise(unused, unused), ended + 1 if in_turn else limit
+            carry, rollout = rollouts.collect(carry, pilot, noise, 0, limit)
+            for _, episode in episodes_in(rollout):
+                ended += 1
+                yield episode
 
-    def test(self, pilot: Pilot, episodes: int) -> list[Episode]:
-        flight, found = self.start(), list[Episode]()
-        steps = STRETCH if isinstance(self.backend, Cruising) else 1  # Unity has none to spare
-        while len(found) < episodes:
-            flight, _, ended = self.fly(flight, pilot, steps)
-            found += [episode for _, episode in ended]
-        return sorted(found, key=lambda episode: episode["episode"])
 
-    def _attended(self, flight: Flight) -> Flight:
-        """Once it has been watched, and the guide has had its say."""
-        if self.watch:
-            self.watch(self.backend, flight)
-        if not self.guide:
-            return flight
-        ground = partial(self.backend.ground, flight.state)
-        return flight._replace(crew=consult(flight.crew, flight.view, self.guide, ground))
+@cache
+def _piloted(planes: int) -> Callable[..., Any]:
+    """In place of a network's `act`. The pilot stands where its weights would."""
 
-    def _ended(self, before: View, flight: Flight) -> list[Episode]:
-        """An env that was over is over for good unless it has a new episode."""
-        state, view, crew = flight
-        flown = ~before.over | (view.episode != before.episode)
-        return [
-            {"episode": int(view.episode[env])}
-            | self.backend.tally(state, env)._asdict()
-            | crew.tally(env)
-            for env in np.flatnonzero(view.over & flown).tolist()
-        ]
+    @jax.jit
+    def act(pilot: Pilot, carry: State, inputs: Inputs, may_drop: Array, _: Array) -> Any:
+        by_env = jax.tree.map(lambda x: x.reshape(-1, planes, *x.shape[1:]), (inputs, may_drop))
+        return carry, pilot(*by_env).reshape(len(may_drop), 2)
+
+    return act
+
+
+def _no_value(pilot: Pilot, carry: State, inputs: Inputs) -> Array:
+    return jnp.zeros(len(inputs.vector))
+
+
+def episodes_in(rollout: Rollout) -> Iterator[tuple[int, Episode]]:
+    """Those that ended, each with its last step in the rollout, counted from 1."""
+    tally, numbers, counts = map(np.asarray, rollout.record)
+    for time, env in np.argwhere(Tally(*tally.T).length.T > 0).tolist():
+        episode = {"episode": int(numbers[time, env])} | Tally(*tally[time, env].tolist())._asdict()
+        yield time + 1, episode | measures_of(counts[time, env])
+
+
+@contextmanager
+def opened(
+    scenario: Scenario,
+    maps: Any,  # our simulator's, or the folder that they are in; Unity makes its own
+    phase: Phase,
+    seed: int,
+    crew: Crew,
+    *,
+    count: int,  # of envs to train in, or of episodes to test on
+    camera: bool = False,
+    operator: Callable[[str], object] | None = None,  # who watches, and hears Unity's text box
+) -> Iterator[Flight]:
+    on_host = crew.has_person or bool(scenario.unity)
+    num_envs = min(count, TEST_ENVS) if phase == "test" else count
+    options = {"maps": maps, "num_envs": num_envs, "on_host": on_host, "operator": operator}
+    module = import_module(scenario.module)
+    with module.opened(scenario, phase, seed, camera, **options) as backend, crew.on_duty():
+        yield Flight(backend, crew, on_host)

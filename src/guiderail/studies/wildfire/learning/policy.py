@@ -1,6 +1,6 @@
 """The policy that all planes share, and its file."""
 
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -14,10 +14,12 @@ from jaxtyping import Array, Bool, Float
 from guiderail.envs.wildfire import noise
 from guiderail.envs.wildfire.island import BOUNDARY, COAST
 from guiderail.envs.wildfire.measures import FIRE, HEADING, IMAGE, POSITION, SEEN, VECTOR
-from guiderail.rl import weights
+from guiderail.rl import ppo, weights
+from guiderail.rl.interfaces import State
+from guiderail.rl.learner import Sample
 from guiderail.rl.networks import conv, dense, fan_in, gaussian_entropy, mlp
-from guiderail.studies.wildfire.learning.backend import Choice, Pilot, View
-from guiderail.studies.wildfire.settings import BASE_SEEDS, Network, Phase
+from guiderail.studies.wildfire.learning.backend import Inputs
+from guiderail.studies.wildfire.settings import BASE_SEEDS, Network
 from guiderail.study import Settings
 
 KEY = "guiderail.wildfire"
@@ -71,8 +73,8 @@ class Tower(nn.Module):
             for channels, side, stride in ((16, 8, 4), (32, 4, 2)):
                 layer = conv(channels, side, stride, padding="VALID", kernel_init=fan_in(2))
                 image = nn.relu(layer(image))
-            seen = dense(self.shape.width)(image.reshape(len(x), -1))
-            x = jnp.concatenate([x, nn.relu(seen)], axis=1)
+            from_image = dense(self.shape.width)(image.reshape(len(x), -1))
+            x = jnp.concatenate([x, nn.relu(from_image)], axis=1)
         x = mlp(x, self.shape.width, self.shape.layers, nn.relu)
         return dense(self.outputs, self.scale)(x)
 
@@ -92,14 +94,62 @@ class Net(nn.Module):
         return intent, self.critic(inputs, image)[:, 0]
 
 
-def forward(network: Network, params: Any, inputs: Array, image: Any) -> tuple[Intent, Array]:
-    return Net(network).apply(params, inputs, image)  # type: ignore[return-value]
+class WildfireActorCritic:
+    """The `ActorCritic` of a network. It has no memory. `legal` says whether a plane may drop."""
+
+    def __init__(self, network: Network) -> None:
+        self._network, self._net = network, Net(network)
+        self.init, self.act = jax.jit(self._init), jax.jit(self._act)
+        self.value = jax.jit(self._value)
+
+    def _forward(self, params: Any, inputs: Inputs) -> tuple[Intent, Array]:
+        image = inputs.image if self._network.camera else None
+        return self._net.apply(params, features(self._network, inputs.vector), image)  # type: ignore[return-value]
+
+    def _init(self, key: Array, gamma: float) -> Any:
+        image = jnp.zeros((1, *IMAGE)) if self._network.camera else None
+        return self._net.init(key, features(self._network, jnp.zeros((1, VECTOR))), image)
+
+    def blank_carry(self, rows: int) -> State:
+        return ()
+
+    def noise(self, random: np.random.Generator, *shape: int) -> np.ndarray:
+        parts = random.standard_normal(shape), random.logistic(size=shape)
+        return np.stack(parts, axis=-1, dtype=np.float32)
+
+    def _act(
+        self, params: Any, carry: State, inputs: Inputs, legal: Array, noise: Array
+    ) -> tuple[State, Array]:
+        intent, _ = self._forward(params, inputs)
+        steer = intent.mean + jnp.exp(intent.log_sigma) * noise[:, 0]
+        return carry, jnp.stack([steer, legal & (noise[:, 1] < intent.logit)], axis=1)
+
+    def _value(self, params: Any, carry: State, inputs: Inputs) -> Array:
+        return self._forward(params, inputs)[1]
+
+    def evaluate(self, params: Any, sample: Sample) -> ppo.PolicyOutput:
+        intent, value = self._forward(params, sample.inputs)
+        steer, drop = sample.action.T
+        return ppo.PolicyOutput(
+            log_prob=intent.log_prob(steer, drop > 0, sample.legal),
+            value=value,
+            entropy=intent.entropy(sample.legal),
+            kl=jnp.zeros_like(value),
+            imitation=sample.imitation * (intent.mean - steer) ** 2,
+        )
+
+    def in_test(self, params: Any, key: Array, inputs: Inputs, may_drop: Array) -> Array:
+        """The noise depends on the episode and the step alone, so every arm has the same."""
+        draws = jnp.arange(2 * may_drop.shape[1]).reshape(-1, 2)
+        uniform = noise.uniform(key, inputs.episode[..., None], inputs.clock[..., None], draws)
+        inputs, may_drop, uniform = jax.tree.map(
+            lambda x: x.reshape(-1, *x.shape[2:]), (inputs, may_drop, uniform)
+        )
+        turn, coin = jax.scipy.special.ndtri(uniform[:, 0]), jax.scipy.special.logit(uniform[:, 1])
+        return self._act(params, (), inputs, may_drop, jnp.stack([turn, coin], axis=1))[1]
 
 
-@partial(jax.jit, static_argnums=0)
-def new_params(network: Network, key: Array) -> Any:
-    image = jnp.zeros((1, *IMAGE)) if network.camera else None
-    return Net(network).init(key, features(network, jnp.zeros((1, VECTOR))), image)
+actor_critic = cache(WildfireActorCritic)  # runs share what has been compiled
 
 
 class Policy(NamedTuple):
@@ -109,33 +159,12 @@ class Policy(NamedTuple):
     @classmethod
     def load(cls, path: Path) -> Self:
         network = weights.read_header(path, KEY, Header, "wildfire").network
-        like = jax.eval_shape(partial(new_params, network), jax.random.key(0))
+        like = jax.eval_shape(actor_critic(network).init, jax.random.key(0), 0.0)
         return cls(network, weights.load_tree(path, like))
 
     def save(self, path: Path) -> None:
         weights.save_tree(path, self.params, KEY, Header(network=self.network))
 
-    def pilot(self, phase: Phase, seed: int) -> Pilot:
-        """Its noise depends on the episode and the step alone, so every arm has the same."""
-        key = np.array([seed, BASE_SEEDS[phase]], np.uint32)
-        return Partial(_actor(self.network), *jax.device_put((self.params, key)))
-
-
-@cache
-def _actor(network: Network) -> Any:
-    """Made once for each network: hashing settings as a static argument would slow every step."""
-
-    @jax.jit
-    def act(params: Any, key: Array, view: View) -> Choice:
-        may, moment = view.may_drop.ravel(), (view.episode[:, None], view.clock[:, None])
-        draws = jnp.arange(2 * view.may_drop.shape[1])
-        turn, coin = noise.uniform(key, *moment, draws).reshape(-1, 2).T
-        image = jnp.asarray(view.image).reshape(-1, *IMAGE) if network.camera else None
-        inputs = features(network, jnp.reshape(view.vector, (-1, VECTOR)))
-        intent, _ = forward(network, params, inputs, image)
-        steer = intent.mean + jnp.exp(intent.log_sigma) * jax.scipy.special.ndtri(turn)
-        drop = may & (coin < jax.nn.sigmoid(intent.logit))
-        chosen = steer, drop, intent.log_prob(steer, drop, may)
-        return Choice._make(part.reshape(view.may_drop.shape) for part in chosen)
-
-    return act
+    def pilot(self, seed: int) -> Partial:
+        key = np.array([seed, BASE_SEEDS["test"]], np.uint32)
+        return Partial(actor_critic(self.network).in_test, *jax.device_put((self.params, key)))

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 from pathlib import Path
-from typing import NamedTuple
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -21,12 +21,6 @@ from guiderail.studies.hanabi.evaluation.search.sparta import Searcher
 from guiderail.studies.hanabi.learning.agents import Player
 
 
-class _Place(NamedTuple):
-    seed: int
-    checkpoints: Path
-    events: Path
-
-
 def train_belief(
     variant: Variant, policy: Player, settings: Believing, seed: int, out: Path
 ) -> Belief:
@@ -34,8 +28,8 @@ def train_belief(
     weights = [hashlib.sha256(np.asarray(x).tobytes()).hexdigest() for x in jax.tree.leaves(policy)]
     key = digest([variant.name, weights, settings.model_dump(), seed])
     folder = out.with_name(f"{out.name}.unfinished-{key[:12]}")
-    place = _Place(seed, folder / "checkpoints", folder / "events")
-    save_belief(out, belief := belief_training.learn(place, variant, policy, settings))
+    run = SimpleNamespace(seed=seed, checkpoints=folder / "checkpoints", events=folder / "events")
+    save_belief(out, belief := belief_training.learn(run, variant, policy, settings))
     shutil.rmtree(folder)
     return belief
 

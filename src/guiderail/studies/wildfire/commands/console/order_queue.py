@@ -15,8 +15,8 @@ from guiderail.envs.wildfire.measures import NO_TARGET, Frame
 from guiderail.errors import GuiderailError
 from guiderail.io.text import plain
 from guiderail.studies.wildfire.commands.console.reader import GLANCE, Reader
-from guiderail.studies.wildfire.evaluation.film import frame_of
-from guiderail.studies.wildfire.guidance.intervention import Ground
+from guiderail.studies.wildfire.guidance.autopilot import Queues
+from guiderail.studies.wildfire.guidance.intervention import frame_of
 from guiderail.studies.wildfire.guidance.orders.log import UNREAD, Order, logged
 from guiderail.studies.wildfire.guidance.orders.mediator import (
     MAX_LETTERS,
@@ -27,8 +27,7 @@ from guiderail.studies.wildfire.guidance.orders.mediator import (
 from guiderail.studies.wildfire.guidance.orders.task_lines import in_words
 from guiderail.studies.wildfire.guidance.person import as_advice, scene_of
 from guiderail.studies.wildfire.guidance.reports import Advice
-from guiderail.studies.wildfire.learning.backend import Backend, View
-from guiderail.studies.wildfire.learning.flight import Flight
+from guiderail.studies.wildfire.learning.backend import View
 from guiderail.studies.wildfire.settings import Phase
 
 MAX_WAITING = 20  # orders
@@ -133,12 +132,11 @@ class OrderQueue:
             while self.waiting:
                 self._unread(self.waiting.popleft(), "The flight ended before it was read.")
 
-    def watch(self, backend: Backend, flight: Flight) -> None:
+    def watch(self, view: View, queues: Queues) -> None:
         """Holds the flight before a step, for as long as pause and speed ask."""
         if self.moment is None:
             # Training holds SIGTERM back until an iteration ends, which a paused one never does.
             signal.signal(signal.SIGTERM, signal.default_int_handler)
-        view = flight.view
         env = 0 if self.phase == "train" else int(view.over.argmin())
         if view.over[env]:
             return
@@ -146,12 +144,12 @@ class OrderQueue:
             if self.stopping.is_set():
                 raise StoppedError
             if self.waiting:
-                self._show(backend, flight, env)
-                self._obey(self.waiting[0], view, env, backend.ground(flight.state, env))
+                self._show(view, queues, env)
+                self._obey(self.waiting[0], view, env)
                 continue
             now = time.monotonic()
             if self.paused or now - self._looked >= GLANCE:
-                self._show(backend, flight, env)
+                self._show(view, queues, env)
                 self._looked = now
             speed = self.speed  # read once: the page may change it at any time
             left = self._stepped + 1 / speed - now if speed != FULL_SPEED else 0.0
@@ -160,23 +158,23 @@ class OrderQueue:
                 return
             self.stopping.wait(GLANCE if self.paused else min(left, GLANCE))
 
-    def guide(self, view: View, free: np.ndarray, ground: Ground) -> dict[int, Advice]:
+    def guide(self, view: View, free: np.ndarray) -> dict[int, Advice]:
         given, self._given = self._given, {}
         return {env: as_advice(orders) for env, orders in given.items()}
 
-    def _show(self, backend: Backend, flight: Flight, env: int) -> None:
-        frame, given = frame_of(backend, flight, env), as_advice(self._given.get(env, []))
+    def _show(self, view: View, queues: Queues, env: int) -> None:
+        frame, given = frame_of(view, queues, env), as_advice(self._given.get(env, []))
         frame.target[list(given.released)] = NO_TARGET
         for plane, region in given.tasks.items():
             frame.target[plane] = region  # so that an order shows while the flight is paused
         with self._turn:
             for order in self.heard:
                 order.planes &= set(np.flatnonzero(frame.target != NO_TARGET).tolist())
-        self.moment = Moment(int(flight.view.episode[env]), frame)
+        self.moment = Moment(int(view.episode[env]), frame)
 
-    def _obey(self, order: Heard, view: View, env: int, ground: np.ndarray | None) -> None:
+    def _obey(self, order: Heard, view: View, env: int) -> None:
         order.episode, order.step = int(view.episode[env]), int(view.clock[env])
-        order.reading, scene = "Being read.", scene_of(view, env, ground)
+        order.reading, scene = "Being read.", scene_of(view, env)
         understood, failure = None, ""
         try:
             understood = self._reader.read(order.text, scene, order.withdrawn, self.stopping)

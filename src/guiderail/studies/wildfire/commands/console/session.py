@@ -4,9 +4,9 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import pandas as pd
 
@@ -14,21 +14,12 @@ from guiderail.io import write_table
 from guiderail.studies.wildfire.commands.console.order_queue import OrderQueue, StoppedError
 from guiderail.studies.wildfire.commands.console.server import serving
 from guiderail.studies.wildfire.datasets import make_maps
-from guiderail.studies.wildfire.guidance.intervention import Guide
-from guiderail.studies.wildfire.learning import backends
-from guiderail.studies.wildfire.learning.backend import Pilot
-from guiderail.studies.wildfire.learning.flight import Episode, Range
+from guiderail.studies.wildfire.guidance.intervention import Crew, Guide
+from guiderail.studies.wildfire.learning.flight import Flight, Pilot, opened
 from guiderail.studies.wildfire.learning.training import learn
 from guiderail.studies.wildfire.settings import Dataset, Training
 
 FAREWELL_SECONDS = 0.5  # for the page to fetch the outcome
-
-
-@dataclass(frozen=True)
-class _Place:
-    seed: int
-    checkpoints: Path
-    events: Path
 
 
 def fly(
@@ -43,30 +34,23 @@ def fly(
     """With no pilot, it trains one. What it makes is saved beside the log."""
     (seed,) = training.seeds
     count = dataset.count if pilot else training.ppo.num_envs
-    maps = make_maps(dataset)
+    crew = Crew(queue.guide, has_person=True, watch=queue.watch)
+    planes = training.scenario, make_maps(dataset), queue.phase, seed, crew
     with (
         serving(queue, port) as address,
-        backends.opened(
-            training.scenario,
-            maps,
-            queue.phase,
-            seed,
-            count=count,
-            camera=camera,
-            operator=queue.hear,
-        ) as backend,
+        opened(*planes, count=count, camera=camera, operator=queue.hear) as flight,
     ):
         print(
             f"Open {address}\nIt starts paused. Orders can be typed here too; Ctrl-C ends it.",
             flush=True,
         )
         threading.Thread(target=_listen, args=(queue,), daemon=True).start()
-        where, made = Range(backend, queue.guide, queue.watch, every_step=True), None
+        made = None
         with suppress(StoppedError, KeyboardInterrupt):
             if pilot:
-                made = _test(where, pilot, count, queue.log)
+                made = _test(flight, pilot, count, queue.log)
             else:
-                made = _train(where, training, queue.log)
+                made = _train(flight, training, queue.log)
         queue.close(f"Ended. The result is in {made}." if made else "Ended.")
         print(queue.outcome)
         if queue.log.stat().st_size:
@@ -80,10 +64,9 @@ def replay(
     """The console's test, with no page."""
     (seed,) = training.seeds
     scenario, maps = training.scenario, make_maps(dataset)
-    with backends.opened(
-        scenario, maps, "test", seed, count=dataset.count, camera=camera
-    ) as backend:
-        return pd.DataFrame(Range(backend, guide, every_step=True).test(pilot, dataset.count))
+    crew = Crew(guide, has_person=True)
+    with opened(scenario, maps, "test", seed, crew, count=dataset.count, camera=camera) as flight:
+        return pd.DataFrame(flight.test(pilot, dataset.count)).sort_values("episode")
 
 
 def _listen(queue: OrderQueue) -> None:
@@ -94,22 +77,19 @@ def _listen(queue: OrderQueue) -> None:
                 print(refusal, flush=True)
 
 
-def _train(where: Range, training: Training, log: Path) -> Path:
-    with TemporaryDirectory() as folder:
-        trained, _ = learn(
-            _Place(training.seeds[0], Path(folder), Path(folder, "events")), training, where
-        )
-    trained.save(path := log.with_suffix(".safetensors"))
+def _train(flight: Flight, training: Training, log: Path) -> Path:
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        run = SimpleNamespace(seed=training.seeds[0], checkpoints=folder, events=folder / "events")
+        policy, _ = learn(run, training, flight)
+    policy.save(path := log.with_suffix(".safetensors"))
     return path
 
 
-def _test(where: Range, pilot: Pilot, count: int, log: Path) -> Path | None:
-    path = log.with_suffix(".csv")
-    flight, episodes = where.start(), list[Episode]()
+def _test(flight: Flight, pilot: Pilot, count: int, log: Path) -> Path | None:
+    path, episodes = log.with_suffix(".csv"), []
     with suppress(StoppedError, KeyboardInterrupt):
-        while len(episodes) < count:
-            flight, _, ended = where.step(flight, pilot)
-            if ended:
-                episodes += ended
-                write_table(path, pd.DataFrame(episodes))
+        for episode in flight.test(pilot, count, in_turn=True):
+            episodes.append(episode)
+            write_table(path, pd.DataFrame(episodes))
     return path if episodes else None

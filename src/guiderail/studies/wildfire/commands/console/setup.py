@@ -15,7 +15,7 @@ from guiderail.studies.wildfire.stages import stages
 from guiderail.study import Workspace, seed_folder
 
 if TYPE_CHECKING:
-    from guiderail.studies.wildfire.learning.backend import Pilot
+    from guiderail.studies.wildfire.learning.flight import Pilot
 
 STUDY = "wildfire"
 SCRIPTED = "scripted"
@@ -62,7 +62,7 @@ class Setup:
         if self.policy == SCRIPTED:
             return scripted_pilot, self.training.network.camera
         loaded = Policy.load(Path(self.policy) if self.policy else self._trained())
-        return loaded.pilot("test", self.seed), loaded.network.camera
+        return loaded.pilot(self.seed), loaded.network.camera
 
     def _trained(self) -> Path:
         runs = (s for s in stages(self.config) if s.kind == "train" and s.arm == self.arm)
@@ -85,9 +85,9 @@ class Setup:
 
     def as_arm(self, log: Path) -> str:
         """With whatever the console's arm has in place of the study's settings."""
-        own = self.config.arms_to_run[self.arm]
-        keys = own.model_dump(include={"rewards", "network", "ppo"}, exclude_defaults=True)
-        if (mode := self.config.mode_of(own)) != self.config.override_mode:
+        settings = self.config.arms_to_run[self.arm]
+        keys = settings.model_dump(include={"rewards", "network", "ppo"}, exclude_defaults=True)
+        if (mode := self.config.mode_of(settings)) != self.config.override_mode:
             keys["override_mode"] = mode
         arm = json.dumps({"guide": "human", "file": str(log)} | keys)
         return f"add this arm, and look at its seed {self.seed}: human: {arm}"

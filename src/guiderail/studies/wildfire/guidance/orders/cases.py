@@ -102,11 +102,9 @@ def accuracy(results: Sequence[tuple[Case, Understood]]) -> Iterator[str]:
     seen, right = Counter[str](), Counter[str]()
     for case, understood in results:
         if case.tasks is not None:
-            groups = [
-                "accuracy",
-                f"  by {understood.by}",
-                *[f"  kind {case.kind}"] * bool(case.kind),
-            ]
+            groups = ["accuracy", f"  by {understood.by}"]
+            if case.kind:
+                groups.append(f"  kind {case.kind}")
             seen.update(groups)
             right.update(groups * (understood.tasks == {t.agent: t.region for t in case.tasks}))
     for group in sorted(seen, key=lambda group: (group != "accuracy", group)):

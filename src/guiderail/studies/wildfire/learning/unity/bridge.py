@@ -10,7 +10,8 @@ import numpy as np
 
 from guiderail.envs.wildfire.island import MAX_STEPS, VILLAGE
 from guiderail.envs.wildfire.measures import IMAGE, POSITION, TANK, VECTOR, Tally
-from guiderail.studies.wildfire.learning.backend import View
+from guiderail.rl.interfaces import Step
+from guiderail.studies.wildfire.learning.backend import Backend, View, as_step
 from guiderail.studies.wildfire.learning.unity.build import executable, parameters
 from guiderail.studies.wildfire.learning.unity.client import Client, OperatorChannel
 from guiderail.studies.wildfire.settings import (
@@ -37,11 +38,10 @@ MAX_SILENT_STEPS = 1000  # in which no plane asks what to do
 SEED_STRIDE = 100_003  # a resumed build gets another seed, or it would repeat its first maps
 
 
-class Bridge:
+class Bridge(Backend):
     """A plane's number is the rank of its id, among those that an episode starts with."""
 
     num_envs = 1
-    resumes = False
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class Bridge:
         camera: bool,
         operator: Callable[[str], object] | None = None,
     ) -> None:
-        self._planes, self._unity, self._camera = scenario.planes, unity, camera
+        self.agents, self._unity, self._camera = scenario.planes, unity, camera
         self._parameters = parameters(scenario, unity, phase, operated=operator is not None)
         self._seed, self._operator = BASE_SEEDS[phase] + seed, operator
         self._client: Any = None
@@ -60,45 +60,66 @@ class Bridge:
         if not self._seconds.isdecimal() or not int(self._seconds):
             raise GuiderailError(f"{TIMEOUT} should be a whole number of seconds")
 
-    def start(self, first: int = 0) -> tuple[tuple[()], View]:
-        self.close()
+    def blank(self) -> tuple[None, Step]:
+        return self.restore(np.array([-1]))
+
+    def restart(self, state: None, step: Step, episodes: int) -> tuple[None, Step]:
+        following = int(step.episode[0]) + 1
+        if not step.over[0] or following >= episodes:
+            return state, step
+        with self._explained():
+            if not self._client:
+                self._launch(following)
+            return state, self._begin(following)
+
+    def step(self, state: None, step: Step, action: np.ndarray) -> tuple[None, Step]:
+        if step.over[0]:
+            idle, view = np.zeros((1, self.agents), bool), step.obs
+            view = view._replace(tally=np.zeros_like(view.tally))
+            return state, as_step(view, self._image, idle, 0 * step.reward, idle)
+        with self._explained():
+            asking, _ = self._steps()
+            turns = np.zeros((len(asking), 1), np.float32)
+            drops = np.zeros((len(asking), 1), np.int32)
+            for row, plane in self._rows(asking):
+                turns[row] = np.clip(action[plane, 0], -1, 1)
+                drops[row] = action[plane, 1] > 0 and step.legal[plane]
+            self._client.set_actions(self._behaviour, ActionTuple(turns, drops))
+            self._client.step()
+            return state, self._read(step.obs)
+
+    def save(self, state: None, step: Step) -> np.ndarray:
+        """Only the episode's number: a build cannot be put back where it was."""
+        return np.asarray(step.obs.episode)
+
+    def restore(self, saved: np.ndarray) -> tuple[None, Step]:
+        """That episode counts as over."""
+        self._vector = np.zeros((1, self.agents, VECTOR), np.float32)
+        self._image = np.zeros((1, self.agents, *IMAGE), np.float32) if self._camera else None
+        self._may_drop = no = np.zeros((1, self.agents), bool)
+        village, tally = np.array([VILLAGE], np.float32), np.zeros((1, len(Tally._fields)))
+        view = View(self._vector, no, np.ones(1, bool), saved, np.zeros(1, int), village, tally)
+        return None, as_step(view, self._image, no, no.astype(np.float32), no)
+
+    def _launch(self, first: int) -> None:
         engine, told = EngineConfigurationChannel(), EnvironmentParametersChannel()
         engine.set_configuration_parameters(time_scale=self._parameters["time_scale"])
         for key, value in self._parameters.items():
             told.set_float_parameter(key, float(value))
         self._statistics = StatsSideChannel()
-        with self._explained():
-            self._client = Client(
-                executable(self._unity.build),
-                seed=(self._seed + SEED_STRIDE * first) % 2**31,
-                no_graphics=not self._unity.graphics,
-                timeout_wait=int(self._seconds),
-                side_channels=[engine, told, self._statistics, OperatorChannel(self._operator)],
-            )
-            self._client.reset()
-            self._await_decisions()
-            self._require_interface()
-            self._statistics.get_and_reset_stats()  # the first set is of no episode
-            return (), self._begin(first)
+        self._client = Client(
+            executable(self._unity.build),
+            seed=(self._seed + SEED_STRIDE * first) % 2**31,
+            no_graphics=not self._unity.graphics,
+            timeout_wait=int(self._seconds),
+            side_channels=[engine, told, self._statistics, OperatorChannel(self._operator)],
+        )
+        self._client.reset()
+        self._await_decisions()
+        self._require_interface()
+        self._statistics.get_and_reset_stats()  # the first set is of no episode
 
-    def step(self, state: Any, view: View, steer: np.ndarray, drop: np.ndarray) -> tuple[Any, View]:
-        with self._explained():
-            if view.over[0]:
-                return state, self._begin(int(view.episode[0]) + 1)
-            asking, _ = self._steps()
-            turns = np.zeros((len(asking), 1), np.float32)
-            drops = np.zeros((len(asking), 1), np.int32)
-            for row, plane in self._rows(asking):
-                turns[row] = np.clip(steer[0, plane], -1, 1)
-                drops[row] = drop[0, plane] & view.may_drop[0, plane]
-            self._client.set_actions(self._behaviour, ActionTuple(turns, drops))
-            self._client.step()
-            return state, self._read(view._replace(clock=view.clock + 1))
-
-    def tally(self, state: Any, env: int) -> Tally:
-        return self._tally
-
-    def ground(self, state: Any, env: int) -> None:
+    def ground(self, state: None) -> None:
         return None
 
     def close(self, *, at_once: bool = False) -> None:
@@ -126,11 +147,11 @@ class Bridge:
 
     def _require_interface(self) -> None:
         specs = list(self._client.behavior_specs.values())
-        shapes, actions = [seen.shape for seen in specs[0].observation_specs], specs[0].action_spec
-        wanted = [(VECTOR,), *[IMAGE] * self._camera]
+        shapes, actions = [obs.shape for obs in specs[0].observation_specs], specs[0].action_spec
+        wanted = {(VECTOR,), IMAGE} if self._camera else {(VECTOR,)}
         if (
             len(specs) > 1
-            or not set(wanted) <= set(shapes)
+            or not wanted <= set(shapes)
             or (actions.continuous_size, actions.discrete_branches) != (1, (2,))
         ):
             raise GuiderailError(
@@ -139,61 +160,53 @@ class Bridge:
         self._vector_at = shapes.index((VECTOR,))
         self._image_at = shapes.index(IMAGE) if self._camera else None
 
-    def _begin(self, episode: int) -> View:
+    def _begin(self, episode: int) -> Step:
         ids = sorted(self._steps()[0].agent_id)
-        if len(ids) != self._planes:
+        if len(ids) != self.agents:
             raise GuiderailError(
-                f"starts an episode with {len(ids)} planes, and `planes` is {self._planes}"
+                f"starts an episode with {len(ids)} planes, and `planes` is {self.agents}"
             )
         self._ids = {id: plane for plane, id in enumerate(ids)}
-        self._returns = np.zeros(self._planes)
-        no = np.zeros((1, self._planes), bool)
-        blank = View(
-            vector=np.zeros((1, self._planes, VECTOR), np.float32),
-            image=np.zeros((1, self._planes, *IMAGE), np.float32) if self._camera else None,
-            may_drop=no,
-            reward=no.astype(np.float32),
-            finished=no,
-            over=np.zeros(1, bool),
-            episode=np.array([episode]),
-            clock=np.zeros(1, np.int32),
-            village=np.array([VILLAGE], np.float32),
-        )
-        return self._seen(blank, self._steps()[0], self._rows(self._steps()[0]))
+        self._returns = np.zeros(self.agents)
+        view = self.restore(np.array([episode]))[1].obs
+        self._observe(self._steps()[0])
+        view = view._replace(vector=self._vector, over=~view.over)
+        reward = np.zeros((1, self.agents), np.float32)
+        return as_step(view, self._image, self._may_drop, reward, view.finished)
 
-    def _seen(self, view: View, steps: Any, rows: list[tuple[int, int]]) -> View:
-        """A copy of the view, with what these planes see."""
-        image = None if view.image is None else view.image.copy()
-        vector = view.vector.copy()
-        may_drop = view.may_drop.copy()
+    def _observe(self, steps: Any) -> None:
+        """Take in what these planes see. A step that was given out keeps its own arrays."""
+        self._image = None if self._image is None else self._image.copy()
+        self._vector, self._may_drop = self._vector.copy(), self._may_drop.copy()
         mask = getattr(steps, "action_mask", None)
-        for row, plane in rows:
-            vector[0, plane] = steps.obs[self._vector_at][row]
+        for row, plane in self._rows(steps):
+            self._vector[0, plane] = vector = steps.obs[self._vector_at][row]
             # True forbids. A build that masks nothing ignores a drop from an empty tank.
-            may_drop[0, plane] = vector[0, plane, TANK] > 0 and not (mask and mask[0][row, 1])
-            if image is not None:
-                image[0, plane] = steps.obs[self._image_at][row]
-        return view._replace(vector=vector, image=image, may_drop=may_drop)
+            self._may_drop[0, plane] = vector[TANK] > 0 and not (mask and mask[0][row, 1])
+            if self._image is not None:
+                self._image[0, plane] = steps.obs[self._image_at][row]
 
-    def _read(self, view: View) -> View:
+    def _read(self, before: View) -> Step:
         """A last step may list the next episode's first decisions too, under the same ids."""
         asking, ending = self._steps()
-        reward, finished = np.zeros_like(view.reward), view.finished.copy()
+        reward, finished = np.zeros((1, self.agents), np.float32), before.finished.copy()
         for steps in (ending, asking):
-            view = self._seen(view, steps, rows := self._rows(steps))
-            for row, plane in rows:
+            self._observe(steps)
+            for row, plane in self._rows(steps):
                 reward[0, plane] = steps.reward[row]
                 if steps is ending:
                     finished[0, plane] |= not ending.interrupted[row]
                     del self._ids[ending.agent_id[row]]
-        finished |= abs(view.vector[..., POSITION]).max(axis=-1) >= 1  # crashed, and frozen
+        finished |= abs(self._vector[..., POSITION]).max(axis=-1) >= 1  # crashed, and frozen
         self._returns += reward[0]
+        view = before._replace(vector=self._vector, finished=finished, clock=before.clock + 1)
         if not self._ids:
             self._await_decisions()  # an episode's statistics come as the next one starts
-            self._tally = self._drained(int(view.clock[0]))
+            tally = np.array([self._drained(int(view.clock[0]))])
+            view = view._replace(over=~view.over, tally=tally)
         elif view.clock[0] > 2 * MAX_STEPS:
             raise GuiderailError(f"did not end an episode in {2 * MAX_STEPS:,} steps")
-        return view._replace(reward=reward, finished=finished, over=np.array([not self._ids]))
+        return as_step(view, self._image, self._may_drop, reward, before.flying)
 
     def _drained(self, length: int) -> Tally:
         sent = self._statistics.get_and_reset_stats()
@@ -229,6 +242,7 @@ def opened(
     phase: Phase,
     seed: int,
     camera: bool,
+    *,
     operator: Callable[[str], object] | None,
     **_: object,
 ) -> closing[Bridge]:
