@@ -71,7 +71,7 @@ class PPO:
 
     def train(self, task: Task, guidance: Guidance, run: RunContext) -> Trained:
         """Train one seed. It resumes from any checkpoint that the run has."""
-        from guiderail.rl.actor_critic import Architecture, Policy, actor_critic
+        from guiderail.rl.actor_critic import GRID_CNN, PIXEL_CNN, Architecture, Policy, actor_critic
         from guiderail.rl.learner import learn  # a user's own trainer does without JAX
 
         env, scales, points = task.env, task.scales, task.env.actions.points
@@ -81,6 +81,7 @@ class PPO:
             names=len(env.names),
             points=None if points is None else points.tolist(),
             inputs=None if scales.flat else env.encoder.size,
+            cnn=GRID_CNN if all(image.codes for image in scales.images) else PIXEL_CNN,
         )
         given = {"steps": self.steps, "settings": self.ppo, "reward_unit": scales.value}
         params, curve = learn(run, env, actor_critic(architecture), guidance, **given)

@@ -1,6 +1,6 @@
 """The standard policy: a choice among named actions, or a Gaussian over continuous ones."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -13,7 +13,7 @@ from jaxtyping import Array
 from guiderail.io.settings import Settings
 from guiderail.rl import networks, ppo, weights
 from guiderail.rl.evaluation import episode_randoms
-from guiderail.rl.features import features
+from guiderail.rl.features import features, first_word
 from guiderail.rl.interfaces import Actor, State, Step
 from guiderail.rl.learner import Sample
 from guiderail.rl.prototypes import prior_width
@@ -22,6 +22,8 @@ from guiderail.rl.settings import MlpSettings, Scales
 KEY = "guiderail.gymnasium"
 FIRST_LOG_STD = -0.5
 MAX_HORIZON = 1000  # steps
+# The channels of an image's first layer, and its features. A grid of coded cells needs fewer.
+PIXEL_CNN, GRID_CNN = (16, 128), (8, 64)
 
 
 class Architecture(Settings):
@@ -33,17 +35,20 @@ class Architecture(Settings):
     names: int
     points: tuple[tuple[float, ...], ...] | None  # the prototypes, if actions are continuous
     inputs: int | None = None  # where they are not all plain numbers
+    cnn: tuple[int, int] = PIXEL_CNN
 
 
 class Net(nn.Module):
     """The actor and the critic share only the features of images and texts."""
 
     architecture: Architecture
+    same_text: bool = False
 
     @nn.compact
     def __call__(self, inputs: Array) -> tuple[Array, Array, Array]:
         scales, shape = self.architecture.scales, self.architecture.network
-        inputs, points = features(scales, inputs), self.architecture.points
+        points = self.architecture.points
+        inputs = features(scales, self.architecture.cnn, inputs, self.same_text)
 
         def tower(outputs: int, scale: float) -> Array:
             x = networks.mlp(inputs, shape.width, shape.layers, nn.tanh)
@@ -57,8 +62,8 @@ class Net(nn.Module):
 class StandardActorCritic:
     """The `ActorCritic` of an architecture. It has no memory, so its carry is empty."""
 
-    def __init__(self, architecture: Architecture) -> None:
-        self._architecture, self._net = architecture, Net(architecture)
+    def __init__(self, architecture: Architecture, same_text: bool = False) -> None:
+        self._architecture, self._net = architecture, Net(architecture, same_text)
         self._points = architecture.points and np.array(architecture.points, np.float32)
         self.init, self.act, self.value = map(jax.jit, (self._init, self._act, self._value))
 
@@ -74,6 +79,15 @@ class StandardActorCritic:
         horizon = 1 / jnp.maximum(1 - gamma * (1 - scales.ends), 1 / MAX_HORIZON)
         params["params"][critic]["bias"] += horizon * scales.reward / scales.value
         return params
+
+    def for_inputs(self, inputs: np.ndarray) -> "StandardActorCritic":
+        """Many tasks have one mission throughout, which then need not be read for each row."""
+        words = inputs[..., first_word(self._architecture.scales) :]
+        return self._with_same_text if words.size and (words == words[0, 0]).all() else self
+
+    @cached_property
+    def _with_same_text(self) -> "StandardActorCritic":
+        return StandardActorCritic(self._architecture, same_text=True)
 
     def blank_carry(self, rows: int) -> State:
         return ()

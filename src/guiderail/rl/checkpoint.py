@@ -52,7 +52,11 @@ def load(folder: Path, like: Any) -> Checkpoint | None:
         notes = json.loads(arrays["notes"].tobytes())
         if notes["format"] > FORMAT:
             raise GuiderailError(f"{path} was written by a newer guiderail; upgrade to resume it")
-        state = jax.tree.unflatten(jax.tree.structure(like), [arrays[n] for n in _leaves(like)])
+        leaves = [
+            jax.random.wrap_key_data(arrays[name]) if _is_key(leaf) else arrays[name]
+            for name, leaf in zip(_leaves(like), jax.tree.leaves(like), strict=True)
+        ]
+        state = jax.tree.unflatten(jax.tree.structure(like), leaves)
         return Checkpoint(notes["chunks"], state, notes["history"])
     return None
 
@@ -63,7 +67,15 @@ def not_numbers(state: Any) -> set[str]:
 
 
 def _leaves(state: Any) -> dict[str, Any]:
-    return {f"state{jax.tree_util.keystr(p)}": leaf for p, leaf in jax.tree.leaves_with_path(state)}
+    """By their paths, with each random key as plain numbers."""
+    return {
+        f"state{jax.tree_util.keystr(path)}": jax.random.key_data(leaf) if _is_key(leaf) else leaf
+        for path, leaf in jax.tree.leaves_with_path(state)
+    }
+
+
+def _is_key(leaf: Any) -> bool:
+    return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def _checksum(arrays: Mapping[str, np.ndarray]) -> np.ndarray:

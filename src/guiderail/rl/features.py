@@ -15,8 +15,6 @@ INPUT_LIMIT = 10.0
 EMBEDDING = 32  # numbers for a word, and for a text
 UNSEEN = 64  # embeddings that are shared among the words that random play never met
 PATCHES = 16  # along the longer side of an image, at most
-CHANNELS = 16
-IMAGE_FEATURES = 128
 
 
 def _scaled(x: Array, scales: Scales | ImageScales) -> Array:
@@ -32,8 +30,8 @@ class Text(nn.Module):
 
     @nn.compact
     def __call__(self, inputs: Array) -> Array:
-        own, known = self.scales, jnp.array(self.scales.vocabulary)
-        words = inputs.reshape(len(inputs), own.count, -1)[..., : own.length].astype(jnp.int32)
+        scales, known = self.scales, jnp.array(self.scales.vocabulary)
+        words = inputs.reshape(len(inputs), scales.count, -1)[..., : scales.length].astype(int)
         at = jnp.searchsorted(known, words, method="scan_unrolled").clip(max=len(known) - 1)
         at = jnp.where(known[at] == words, at, len(known) + words % UNSEEN)
         embed = nn.Embed(len(known) + UNSEEN, EMBEDDING, embedding_init=nn.initializers.normal(1))
@@ -41,8 +39,8 @@ class Text(nn.Module):
         there = (words > 0)[..., None]
         # Summed over places by a matrix product: XLA sums along a middle axis four times slower.
         weighted = (embed(at) * there).reshape(len(inputs), -1) * (1 + places).ravel()
-        ones = np.tile(np.eye(EMBEDDING, dtype=np.float32), (own.length, 1))
-        total = (weighted.reshape(-1, len(ones)) @ ones).reshape(-1, own.count, EMBEDDING)
+        ones = np.tile(np.eye(EMBEDDING, dtype=np.float32), (scales.length, 1))
+        total = (weighted.reshape(-1, len(ones)) @ ones).reshape(-1, scales.count, EMBEDDING)
         return (total / jnp.sqrt(there.sum(axis=2).clip(min=1)) / 2).reshape(len(inputs), -1)
 
 
@@ -60,31 +58,41 @@ class Image(nn.Module):
     """A small CNN. A text scales and shifts its first layer (FiLM), to pick out what it names."""
 
     scales: ImageScales
+    channels: int
+    width: int
 
     @nn.compact
     def __call__(self, inputs: Array, text: Array | None) -> Array:
-        own, x = self.scales, inputs.reshape(-1, *self.scales.shape)
-        if own.codes:
-            x = jax.nn.one_hot(x.astype(jnp.int32), own.codes).reshape(*x.shape[:3], -1)
+        scales, x = self.scales, inputs.reshape(-1, *self.scales.shape)
+        if scales.codes:
+            x = jax.nn.one_hot(x.astype(jnp.int32), scales.codes).reshape(*x.shape[:3], -1)
         else:
-            x = _scaled(x, own)
-        x = _conv(x, CHANNELS, -(-max(own.shape[:2]) // PATCHES))
+            x = _scaled(x, scales)
+        x = _conv(x, self.channels, -(-max(scales.shape[:2]) // PATCHES))
+        shape, x = x.shape, x.reshape(len(x), -1)  # on a CPU, long rows are much the quickest
         if text is not None:
-            film = networks.dense(2 * CHANNELS, 1)(text)[:, None, None]
-            x = x * (1 + film[..., :CHANNELS]) + film[..., CHANNELS:]
+            film = jnp.split(networks.dense(2 * self.channels, 1)(text), 2, axis=1)
+            scale, shift = (jnp.tile(part, shape[1] * shape[2]) for part in film)
+            x = x * (1 + scale) + shift
         x = nn.relu(x)
-        if max(x.shape[1:3]) > PATCHES // 2:
-            x = nn.relu(_conv(x, 2 * CHANNELS, 2))
-        x = networks.dense(IMAGE_FEATURES)(x.reshape(len(x), -1))
+        if max(shape[1:3]) > PATCHES // 2:
+            x = nn.relu(_conv(x.reshape(shape), 2 * self.channels, 2))
+        x = networks.dense(self.width)(x.reshape(len(x), -1))
         return nn.relu(nn.LayerNorm()(x))
 
 
-def features(scales: Scales, inputs: Array) -> Array:
-    """Call it inside a compact Flax module."""
+def first_word(scales: Scales) -> int:
+    """Where the texts begin among the inputs."""
+    return len(scales.middle) + sum(prod(image.shape) for image in scales.images)
+
+
+def features(scales: Scales, cnn: tuple[int, int], inputs: Array, same_text: bool) -> Array:
+    """Call it inside a compact Flax module. With `same_text`, only the first row's is read."""
     ends = np.cumsum([len(scales.middle), *(prod(image.shape) for image in scales.images)])
     numbers, *images, words = jnp.split(inputs, ends, axis=-1)
-    text = Text(scales.texts)(words) if scales.texts else None
-    parts = [Image(own)(image, text) for own, image in zip(scales.images, images, strict=True)]
-    return jnp.concatenate(
-        [_scaled(numbers, scales), *parts, *([] if text is None else [text])], -1
-    )
+    text = Text(scales.texts)(words[:1] if same_text else words) if scales.texts else None
+    parts = [_scaled(numbers, scales)]
+    parts += [Image(one, *cnn)(x, text) for one, x in zip(scales.images, images, strict=True)]
+    if text is not None:
+        parts.append(jnp.broadcast_to(text, (len(inputs), text.shape[1])))
+    return jnp.concatenate(parts, axis=-1)

@@ -61,20 +61,10 @@ class JittedRollouts:
             carry = carry._replace(guidance=advised)
 
     def save(self, carry: Carry) -> State:
-        leaves = jax.tree.leaves(carry)
-        return [jax.random.key_data(leaf) if _is_key(leaf) else leaf for leaf in leaves]
+        return carry
 
-    def restore(self, saved: State, like: Carry) -> Carry:
-        leaves, structure = jax.tree.flatten(like)
-        restored = (
-            jax.random.wrap_key_data(leaf) if _is_key(old) else jnp.asarray(leaf)
-            for leaf, old in zip(saved, leaves, strict=True)
-        )
-        return jax.tree.unflatten(structure, restored)  # type: ignore[no-any-return]
-
-
-def _is_key(leaf: Array) -> bool:
-    return jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+    def restore(self, saved: State) -> Carry:
+        return jax.tree.map(jnp.asarray, saved)  # type: ignore[no-any-return]
 
 
 def can_be_jitted(game: Play, action_for: Callable[[Step], Array]) -> bool:

@@ -45,6 +45,10 @@ class ActorCritic(Protocol):
     def blank_carry(self, rows: int) -> State:
         """Its memory, before any step."""
 
+    def for_inputs(self, inputs: np.ndarray) -> "ActorCritic":
+        """Itself, or a quicker form that gives the same on these inputs of a rollout."""
+        return self
+
     def noise(self, random: np.random.Generator, *shape: int) -> np.ndarray:
         """What draws an action. With zeros, the policy takes its likeliest one."""
 
@@ -156,7 +160,7 @@ class Trainer:
     def restore(self, saved: State) -> None:
         """Go back to a checkpoint, unless it is where the last rollout ended."""
         if saved is not self.saved:
-            self.carry, self.saved = self._rollouts.restore(saved, self.carry), saved
+            self.carry, self.saved = self._rollouts.restore(saved), saved
 
     def collect(self, params: Any, index: int, episodes: int = ENDLESS) -> tuple[Rollout, Array]:
         """The rollout of one iteration, and the noise that drew its actions."""
@@ -190,7 +194,8 @@ class Trainer:
         weights = ppo.Coefficients(lr, settings.entropy, self._guidance.kl_weight(progress))
         (random,) = np.random.default_rng([self._seed, index]).spawn(1)
         order = ppo.permutations(random, self.length * self.rows, settings.epochs)
-        return update(self._network, settings, learning, experience, order, weights)
+        network = self._network.for_inputs(experience.sample.inputs)
+        return update(network, settings, learning, experience, order, weights)
 
 
 class Progress(NamedTuple):

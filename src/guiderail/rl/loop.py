@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import TypeVar
 
-from tensorboard.summary import Writer
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
 from guiderail.errors import GuiderailError, Terminated
 from guiderail.io.files import empty_folder
@@ -54,7 +55,8 @@ def train(
     save_at = started  # the first save measures what one costs
     every = -(-iterations // MAX_DIAGNOSTICS)
     # Events are written afresh: a killed run may have logged steps past its checkpoint.
-    with closing(Writer(str(empty_folder(run.events)))) as events, _held_sigterm() as stop:
+    writer = EventFileWriter(str(empty_folder(run.events)))
+    with closing(writer) as events, _held_sigterm() as stop:
         latest = _record(events, history)
         for done in range(first + 1, iterations + 1):
             state, rows = iterate(state, done - 1)
@@ -88,12 +90,13 @@ def _is_diagnostic(row: Scalars) -> bool:
     return any(name.startswith("train/") for name in row)
 
 
-def _record(events: Writer, rows: Sequence[Scalars]) -> dict[str, float]:
+def _record(events: EventFileWriter, rows: Sequence[Scalars]) -> dict[str, float]:
     """Gives the latest value of each scalar."""
     for row in rows:
-        for name, value in row.items():
-            if name != "step":
-                events.add_scalar(name, value, int(row["step"]))
+        event = Event(wall_time=time.time(), step=int(row["step"]))
+        for name in sorted(row.keys() - {"step"}):
+            event.summary.value.add(tag=name, simple_value=row[name])
+        events.add_event(event)
     return {name: value for row in rows for name, value in row.items()}
 
 

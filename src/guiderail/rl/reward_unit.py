@@ -63,8 +63,10 @@ class RewardUnit(NamedTuple):
     ) -> Self:
         """With one more rollout taken into account."""
         running = np.array(rewards, float)
-        for time, carried in enumerate(DISCOUNT * ~done[:-1]):
-            running[time + 1] += carried * running[time]
         if not running.any():
             return self
+        carried, span = DISCOUNT * ~done[:-1], 1  # into each later step, from `span` steps before
+        while span < len(running):
+            running[span:] += carried * running[:-span]
+            carried, span = carried[span:] * carried[:-span], 2 * span
         return self._replace(recent=np.append(self.recent, abs(running).max())[-RECENT:])

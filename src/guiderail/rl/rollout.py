@@ -215,5 +215,5 @@ class HostRollouts:
     def save(self, carry: Carry) -> State:
         return self._envs.save(carry.env, carry.step), carry.policy, carry.guidance
 
-    def restore(self, saved: State, like: Carry) -> Carry:
+    def restore(self, saved: State) -> Carry:
         return Carry(*self._envs.restore(saved[0]), *saved[1:])
