@@ -9,7 +9,10 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
-CODES, CHANNELS, FEATURES = 11, 16, 128
+from guiderail.rl.actor_critic import GRID_CNN
+
+CODES = 11
+CHANNELS, FEATURES = GRID_CNN
 
 
 class Cells(BaseFeaturesExtractor):

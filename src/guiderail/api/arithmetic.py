@@ -60,7 +60,7 @@ def _one_core() -> Any:
 
     before, os.environ[THREADS] = os.environ.get(THREADS), "1"
     try:
-        client: Any = make_cpu_client()
+        client: Any = make_cpu_client(asynchronous=False)
         return client.local_devices()[0]
     finally:
         del os.environ[THREADS]

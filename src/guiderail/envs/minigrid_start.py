@@ -3,14 +3,14 @@
 from typing import Any
 
 import gymnasium
-import numpy as np
 
-HEADINGS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])  # MiniGrid's directions, clockwise
+HEADINGS = (1, 0), (0, 1), (-1, 0), (0, -1)  # MiniGrid's directions, clockwise
 
 
 def from_start(origin: Any, heading: int, place: Any, direction: int) -> tuple[int, int, int]:
     """How far an agent has come to the right and ahead, as it first stood, and its right turns."""
-    right, ahead = (HEADINGS[[(heading + 1) % 4, heading]] @ np.subtract(place, origin)).tolist()
+    x, y, (east, south) = int(place[0] - origin[0]), int(place[1] - origin[1]), HEADINGS[heading]
+    right, ahead = y * east - x * south, x * east + y * south
     return right, ahead, int(direction - heading) % 4
 
 

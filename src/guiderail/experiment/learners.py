@@ -71,18 +71,12 @@ class PPO:
 
     def train(self, task: Task, guidance: Guidance, run: RunContext) -> Trained:
         """Train one seed. It resumes from any checkpoint that the run has."""
-        from guiderail.rl.actor_critic import GRID_CNN, PIXEL_CNN, Architecture, Policy, actor_critic
+        from guiderail.rl.actor_critic import Architecture, Policy, actor_critic
         from guiderail.rl.learner import learn  # a user's own trainer does without JAX
 
-        env, scales, points = task.env, task.scales, task.env.actions.points
-        architecture = Architecture(
-            network=self.network,
-            scales=scales.in_units(),
-            names=len(env.names),
-            points=None if points is None else points.tolist(),
-            inputs=None if scales.flat else env.encoder.size,
-            cnn=GRID_CNN if all(image.codes for image in scales.images) else PIXEL_CNN,
-        )
+        env, scales = task.env, task.scales
+        sizes = env.encoder.size, len(env.names), env.actions.points
+        architecture = Architecture.of(self.network, scales, *sizes)
         given = {"steps": self.steps, "settings": self.ppo, "reward_unit": scales.value}
         params, curve = learn(run, env, actor_critic(architecture), guidance, **given)
         return Trained(Policy(architecture, params), curve, int(curve["step"].max()))

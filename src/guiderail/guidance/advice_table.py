@@ -72,8 +72,9 @@ class AdviceTable:
         else:
             import jax
 
-            leaves, structure = jax.tree.flatten(situations["obs"])
-            rows = map(structure.unflatten, zip(*(leaf[active] for leaf in leaves), strict=True))
+            from guiderail.envs.adapters.jax_batch import unstacked
+
+            rows = unstacked(jax.tree.map(lambda leaf: leaf[active], situations["obs"]))
             numbers[active] = [self._number_of(obs, {}) for obs in rows]
         return self._rows(numbers)
 

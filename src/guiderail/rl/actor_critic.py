@@ -37,6 +37,17 @@ class Architecture(Settings):
     inputs: int | None = None  # where they are not all plain numbers
     cnn: tuple[int, int] = PIXEL_CNN
 
+    @classmethod
+    def of(cls, network: MlpSettings, scales: Scales, inputs: int, names: int, points: Any) -> Self:
+        return cls(
+            network=network,
+            scales=scales.in_units(),
+            names=names,
+            points=None if points is None else points.tolist(),
+            inputs=None if scales.flat else inputs,
+            cnn=GRID_CNN if all(image.codes for image in scales.images) else PIXEL_CNN,
+        )
+
 
 class Net(nn.Module):
     """The actor and the critic share only the features of images and texts."""

@@ -1,11 +1,13 @@
 """What the actor and the critic are given: scaled numbers, and features of images and texts."""
 
 from math import prod
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.lax import optimization_barrier as barrier
 from jaxtyping import Array
 
 from guiderail.rl import networks
@@ -14,6 +16,7 @@ from guiderail.rl.settings import ImageScales, Scales, TextScales
 INPUT_LIMIT = 10.0
 EMBEDDING = 32  # numbers for a word, and for a text
 UNSEEN = 64  # embeddings that are shared among the words that random play never met
+MANY = 64  # rows, from which a batch is for training and not for acting
 PATCHES = 16  # along the longer side of an image, at most
 
 
@@ -54,6 +57,21 @@ def _conv(x: Array, channels: int, size: int) -> Array:
     return product.reshape(batch, rows, columns, channels)
 
 
+def _embed_cells(cells: Array, channels: int, codes: int) -> Array:
+    """As `_conv` of one-hot cells, with a size of 1. Looking rows up is twice as fast to train."""
+    count = cells.shape[-1]
+    known = (cells >= 0) & (cells < codes)
+    rows = jnp.where(known, cells + codes * np.arange(count), codes * count).reshape(-1, count).T
+
+    def look_up(_: Array, kernel: Array, *__: Any, **___: Any) -> Array:
+        table = jnp.pad(kernel, [(0, 1), (0, 0)])
+        found = (table.at[row].get(mode="promise_in_bounds") for row in barrier(rows))
+        return barrier(sum(found))  # type: ignore[no-any-return]
+
+    layer = nn.Dense(channels, kernel_init=networks.fan_in(2), dot_general=look_up)
+    return layer(jnp.zeros((1, codes * count))).reshape(*cells.shape[:3], channels)
+
+
 class Image(nn.Module):
     """A small CNN. A text scales and shifts its first layer (FiLM), to pick out what it names."""
 
@@ -64,11 +82,14 @@ class Image(nn.Module):
     @nn.compact
     def __call__(self, inputs: Array, text: Array | None) -> Array:
         scales, x = self.scales, inputs.reshape(-1, *self.scales.shape)
-        if scales.codes:
-            x = jax.nn.one_hot(x.astype(jnp.int32), scales.codes).reshape(*x.shape[:3], -1)
+        size = -(-max(scales.shape[:2]) // PATCHES)
+        if not scales.codes:
+            x = _conv(_scaled(x, scales), self.channels, size)
+        elif size == 1 and len(x) >= MANY:
+            x = _embed_cells(x.astype(int), self.channels, scales.codes)
         else:
-            x = _scaled(x, scales)
-        x = _conv(x, self.channels, -(-max(scales.shape[:2]) // PATCHES))
+            hot = jax.nn.one_hot(x.astype(int), scales.codes).reshape(*x.shape[:3], -1)
+            x = _conv(hot, self.channels, size)
         shape, x = x.shape, x.reshape(len(x), -1)  # on a CPU, long rows are much the quickest
         if text is not None:
             film = jnp.split(networks.dense(2 * self.channels, 1)(text), 2, axis=1)

@@ -1,5 +1,6 @@
 """PPO with guidance, on any batch of environments and any actor-critic."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -24,6 +25,11 @@ from guiderail.rl.settings import PpoSettings
 
 MAX_ROLLOUT = 500_000_000  # inputs, of four bytes each
 
+# A rollout on the host is many small calls, and handing one to another thread takes longer than
+# it does. In a job, which has one core, there is nothing to gain from that thread.
+if os.environ.get("PJRT_NPROC") == "1":
+    jax.config.update("jax_cpu_enable_async_dispatch", False)  # type: ignore[no-untyped-call]
+
 
 class Sample(NamedTuple):
     """What an actor-critic needs to evaluate an action that was taken."""
@@ -47,7 +53,6 @@ class ActorCritic(Protocol):
 
     def for_inputs(self, inputs: np.ndarray) -> "ActorCritic":
         """Itself, or a quicker form that gives the same on these inputs of a rollout."""
-        return self
 
     def noise(self, random: np.random.Generator, *shape: int) -> np.ndarray:
         """What draws an action. With zeros, the policy takes its likeliest one."""

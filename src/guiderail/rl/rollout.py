@@ -173,6 +173,14 @@ class Noise(NamedTuple):
     guidance: Array
 
 
+def _stacked(steps: tuple[Any, ...]) -> Any:
+    import jax  # `play` does without it
+
+    if isinstance(steps[0], np.ndarray):
+        return np.array(steps)
+    return jax.tree.map(lambda *leaves: np.array(leaves), *steps)
+
+
 class HostRollouts:
     """Steps the batch from Python, with one compiled call of the policy for each step.
 
@@ -188,7 +196,6 @@ class HostRollouts:
         self, carry: Carry, params: Any, noise: Noise, progress: float, episodes: int = ENDLESS
     ) -> tuple[Carry, Rollout]:
         """As many steps as `noise` has. It stops early if no episode is left to play."""
-        import jax  # `play` does without it
 
         def actor(noise: Array, policy: State, step: Step) -> tuple[State, Array]:
             policy, action = self._act(params, policy, step.inputs, step.legal, noise)
@@ -206,7 +213,7 @@ class HostRollouts:
             rows.append(Rollout.row(transition, bootstrap))
             if not episodes and step.over.all():
                 break
-        return carry, jax.tree.map(lambda *steps: np.array(steps), *rows)
+        return carry, Rollout._make(map(_stacked, zip(*rows, strict=True)))
 
     @property
     def _envs(self) -> HostEnvs:

@@ -11,10 +11,11 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from guiderail.envs.adapters.actions import actions_in, with_names
+from guiderail.envs.adapters.copies import Copies
 from guiderail.envs.adapters.drivers import Driver, GymnasiumDriver, ParallelDriver
 from guiderail.envs.adapters.goals import Goals
 from guiderail.envs.adapters.hangs import warn_of_hangs
-from guiderail.envs.adapters.host import Backend, Copies, HostBatch
+from guiderail.envs.adapters.host import Backend, HostBatch
 from guiderail.envs.adapters.inputs import Encoder
 from guiderail.envs.adapters.limits import is_a
 from guiderail.envs.adapters.spec import EnvSpec
@@ -76,7 +77,7 @@ class Environment:
         if self._pure:
             from guiderail.envs.adapters.jax_batch import FromPython
 
-            return FromPython(self._pure, num_envs, self.subject)
+            return FromPython(self._pure, num_envs, self.subject, self.spec.masks)
         if self.is_batched:
             return self._adapter(num_envs, seed)  # type: ignore[no-any-return]
         drivers = [self._adapter(1, seed) for _ in range(num_envs)]
@@ -84,7 +85,7 @@ class Environment:
             raise GuiderailError(
                 f"{self.subject} gave the same object twice; it must make a new one in each call"
             )
-        return Copies(drivers)
+        return Copies(drivers, self.subject, self.spec.masks)
 
     def _adapter(self, num_envs: int, seed: int) -> Any:
         """A new environment, behind the class for its interface."""

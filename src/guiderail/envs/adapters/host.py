@@ -1,13 +1,13 @@
 """A batch of environments on the host, behind checks that explain what is wrong with them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
-from gymnasium.spaces import Discrete
 
 from guiderail.envs.adapters.batch import Batch, Results
-from guiderail.envs.adapters.drivers import MASK, Driver, Result
+from guiderail.envs.adapters.drivers import Driver
 from guiderail.envs.adapters.score import recorded_score
 from guiderail.envs.adapters.user_code import brief
 from guiderail.errors import GuiderailError
@@ -16,8 +16,6 @@ from guiderail.rl.interfaces import Array, Phase, State, Step
 
 if TYPE_CHECKING:
     from guiderail.envs.adapters.environment import Environment
-
-ABSENT = None, 0.0, False, False, None
 
 
 class Backend(Protocol):
@@ -28,36 +26,13 @@ class Backend(Protocol):
     resets_at_will: bool  # and not only once an episode has ended
     drivers: Sequence[Driver]  # those whose wrappers keep a score, by environment; or none
 
-    def reset(self, seeds: Mapping[int, int]) -> Mapping[int, Sequence[Result]]:
-        """By environment. One that cannot begin yet is left out."""
+    def reset(self, seeds: Mapping[int, int]) -> tuple[list[int], Results]:
+        """Also gives the environments that began. One that cannot begin yet is left out."""
 
-    def step(self, actions: Sequence[Any], playing: Sequence[bool]) -> Sequence[Result]:
-        """All three have a row for each agent."""
+    def step(self, actions: np.ndarray, playing: np.ndarray) -> Results:
+        """Both have a row for each agent."""
 
     def close(self) -> None: ...
-
-
-class Copies:
-    """Single environments, one after another."""
-
-    seeds_episodes = resets_at_will = True
-
-    def __init__(self, drivers: Sequence[Driver]) -> None:
-        self._drivers, self.num_envs, self._agents = drivers, len(drivers), drivers[0].agents
-        self.drivers = drivers if any(driver.keeps_score for driver in drivers) else ()
-
-    def reset(self, seeds: Mapping[int, int]) -> dict[int, list[Result]]:
-        return {env: self._drivers[env].reset(seed) for env, seed in seeds.items()}
-
-    def step(self, actions: Sequence[Any], playing: Sequence[bool]) -> list[Result]:
-        results, agents = list[Result](), self._agents
-        for row, driver in zip(range(0, len(actions), agents), self._drivers, strict=True):
-            results += driver.step(actions[row : row + agents]) if playing[row] else [None] * agents
-        return results
-
-    def close(self) -> None:
-        for driver in self._drivers:
-            driver.close()
 
 
 class HostBatch(Batch):
@@ -86,24 +61,21 @@ class HostBatch(Batch):
         """Each environment begins the episode with that number, or goes on if it is -1."""
         numbers = enumerate(episodes.tolist())
         seeds = {at: self.env.seed_of(self._phase, self._seed, n) for at, n in numbers if n >= 0}
-        if not (begun := self._backend.reset(seeds) if seeds else {}):
+        if not seeds:
             return step
-        results, rows = list[Result]([None] * self._rows), np.zeros(self._rows, bool)
-        for env, own in begun.items():
-            if not any(own):
-                raise self._fault("an episode began with no agent to act")
-            team = slice(env * self.agents, (env + 1) * self.agents)
-            results[team], rows[team], self._begun[env] = own, True, episodes[env]
+        (begun, results), chosen = self._backend.reset(seeds), np.zeros(self.num_envs, bool)
+        chosen[begun], self._begun[begun] = True, episodes[begun]
+        rows = chosen.repeat(self.agents)
         self._turnover[rows] = 0
-        return self._restarted(step, self._stack(step, results), rows, episodes.repeat(self.agents))
+        return self._restarted(step, results, rows, episodes.repeat(self.agents))
 
     def step(self, state: State, step: Step, action: Array) -> tuple[State, Step]:
         if self._phase == "train":
             self._note(action, step)
-        actions = self.env.actions.for_environments(action)
-        rows = actions.tolist() if actions.ndim == 1 and actions.dtype.kind != "f" else [*actions]
-        results = self._backend.step(rows, (~step.over).tolist())
-        after = self._stepped(step, self._stack(step, results))
+        results = self._backend.step(self.env.actions.for_environments(action), ~step.over)
+        if not math.isfinite(np.add.reduce(results.reward)):
+            raise self._fault(f"gave a reward of {results.reward[~np.isfinite(results.reward)][0]}")
+        after = self._stepped(step, results)
         self._turnover += abs(after.reward)
         if drivers := self._backend.drivers:
             life_lost = np.array([driver.life_lost for driver in drivers]) & after.active
@@ -115,55 +87,6 @@ class HostBatch(Batch):
             return step
         after = super().cut(step, rows)
         return self._scored(after, after.over & ~step.over)
-
-    def _stack(self, step: Step, results: Sequence[Result]) -> Results:
-        obs, reward, terminated, truncated, info = zip(*[r or ABSENT for r in results], strict=True)
-        present = [one is not None for one in info]
-        if any(one is None for one in obs):
-            stand_in = next((one for one in (*obs, *step.obs) if one is not None), None)
-            obs = [_first(*given, stand_in) for given in zip(obs, step.obs, strict=True)]
-            info = [_first(*given) for given in zip(info, step.info, strict=True)]
-        try:
-            numbers = np.array([reward, terminated, truncated], float).reshape(3, len(obs))
-        except (TypeError, ValueError):
-            numbers = np.array([self._outcome(result or ABSENT) for result in results]).T
-        if np.count_nonzero(np.isfinite(numbers)) < numbers.size:
-            numbers = np.array([self._outcome(result or ABSENT) for result in results]).T
-        mask = self._masks(obs, info, numbers) if self.env.spec.masks else None
-        return Results(obs, info, np.array(present), numbers[0], *(numbers[1:] != 0), mask)
-
-    def _outcome(self, result: Any) -> tuple[float, bool, bool]:
-        """The slow way, for one result at a time, which takes any array of one number too."""
-        try:
-            reward, *ends = np.asarray(result[1], float).item(), bool(result[2]), bool(result[3])
-        except (TypeError, ValueError):
-            raise self._fault(
-                "step should give one number as the reward, and true or false as terminated "
-                f"and truncated, not {brief(result[1:4])}"
-            ) from None
-        if not np.isfinite(reward):
-            raise self._fault(f"gave a reward of {reward}")
-        return reward, *ends  # type: ignore[return-value]
-
-    def _masks(self, obs: Sequence[Any], infos: Sequence[Any], numbers: np.ndarray) -> Array:
-        """In the info or in the observation: libraries differ."""
-        masks = [info.get(MASK) for info in infos]
-        if isinstance(obs[0], dict) and MASK in obs[0]:
-            masks = [_first(mask, seen.get(MASK)) for mask, seen in zip(masks, obs, strict=True)]
-        if all(mask is None for mask in masks):
-            return None
-        space = self.env.actions.space
-        size = int(space.n) if isinstance(space, Discrete) else 0
-        legal = np.ones((len(masks), size), bool)
-        for row, mask in enumerate(masks):
-            if mask is not None and not numbers[1:, row].any():
-                if np.shape(mask) != (size,):
-                    raise self._fault(
-                        f"its action mask {brief(mask)} should have one value for each Discrete "
-                        "action; `masks: false` ignores it"
-                    )
-                legal[row] = mask
-        return legal if size else None
 
     def _observed(self, step: Step, results: Results, rows: Array) -> Step:
         after = super()._observed(step, results, rows)
@@ -236,7 +159,3 @@ class HostBatch(Batch):
 
     def _fault(self, message: str) -> GuiderailError:
         return GuiderailError(f"{self.env.subject} {message}")
-
-
-def _first(*values: Any) -> Any:
-    return next((value for value in values if value is not None), None)

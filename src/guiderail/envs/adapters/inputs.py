@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 from math import prod
 from operator import getitem
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
+from guiderail.envs.adapters.rows import Rows
 from guiderail.envs.adapters.user_code import brief
 from guiderail.errors import GuiderailError
 
@@ -23,12 +24,20 @@ GOALS = "goals"  # the key under which an observation shows those that are achie
 WORD = re.compile(r"\w+|[^\w\s]")
 
 
-class Leaf(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Leaf:
     path: tuple[str | int, ...]
     space: Any
 
     def of(self, observation: Any) -> Any:
         return reduce(getitem, self.path, observation)
+
+    @cached_property
+    def one_hot(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each input of a discrete space, its choice's place, and the value that turns it on."""
+        counts = np.ravel(self.space.nvec if self.space.shape else self.space.n)
+        values = map(np.arange, np.ravel(self.space.start), np.ravel(self.space.start) + counts)
+        return np.repeat(np.arange(len(counts)), counts), np.concatenate([*values])
 
 
 def leaves(space: Space[Any], *path: str | int) -> Iterator[Leaf]:
@@ -94,29 +103,24 @@ def _words(text: str) -> np.ndarray:
     return np.array([*found, *[0] * MAX_WORDS][:MAX_WORDS], np.float32)
 
 
-def _numbers(space: Any, values: Any, xp: Any) -> Any:
+@lru_cache(maxsize=16)  # a batch's texts seldom change from one step to the next
+def _words_of_all(texts: tuple[str, ...]) -> np.ndarray:
+    return np.array([*map(_words, texts)])
+
+
+def _numbers(leaf: Leaf, values: Any, xp: Any) -> Any:
     """As `gymnasium.spaces.flatten`, which takes no batch, cannot be jitted, and allows -1."""
+    space = leaf.space
     if isinstance(space, spaces.Box | spaces.MultiBinary):
         return xp.array(values, np.float32).reshape(len(values), prod(space.shape))
     if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         return np.array([spaces.flatten(space, value) for value in values])
-    column, wanted = _one_hot_layout(*(tuple(np.ravel(part).tolist()) for part in _counts(space)))
+    column, wanted = leaf.one_hot
     choices = xp.asarray(values).reshape(len(values), column[-1] + 1)
     hot = choices[:, column] == wanted
     if xp is np and np.count_nonzero(hot) != choices.size:
         raise ValueError
     return hot
-
-
-def _counts(space: Any) -> tuple[Any, Any]:
-    return space.n if isinstance(space, spaces.Discrete) else space.nvec, space.start
-
-
-@lru_cache(maxsize=64)
-def _one_hot_layout(counts: tuple[int, ...], starts: tuple[int, ...]) -> tuple[Any, Any]:
-    """For each input, which choice it belongs to, and the value that turns it on."""
-    values = [np.arange(start, start + count) for start, count in zip(starts, counts, strict=True)]
-    return np.repeat(np.arange(len(counts)), counts), np.concatenate(values)
 
 
 class Encoder:
@@ -144,16 +148,19 @@ class Encoder:
             )
 
     def __call__(self, obs: Any, achieved: Any = None, xp: Any = np) -> Any:
-        """With NumPy, `obs` is a list. With `jax.numpy`, it is a tree whose arrays have rows."""
+        """With NumPy, `obs` is a list or `Rows`. With `jax.numpy`, it is a tree of batches."""
+        batch = obs.batch if type(obs) is Rows else None if xp is np else obs
 
         def values(leaf: Leaf) -> Any:
-            return [*map(leaf.of, obs)] if xp is np and leaf.path else leaf.of(obs)
+            return (
+                leaf.of(batch) if batch is not None else [*map(leaf.of, obs)] if leaf.path else obs
+            )
 
-        parts = [_numbers(leaf.space, values(leaf), xp) for leaf in self._numbers]
+        parts = [_numbers(leaf, values(leaf), xp) for leaf in self._numbers]
         if achieved is not None:
             parts.insert(self._before_goals, achieved)
         parts += [image.pixels(xp.asarray(values(image.leaf))) for image in self._images]
-        parts += [np.array([*map(_words, values(leaf))]) for leaf in self._texts]
+        parts += [_words_of_all(tuple(values(leaf))) for leaf in self._texts]
         return xp.concatenate(parts, axis=1, dtype=np.float32)
 
 

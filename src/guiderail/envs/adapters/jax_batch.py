@@ -1,6 +1,6 @@
 """A batch of environments that are written in JAX: for a jitted rollout, or stepped from Python."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +10,9 @@ import numpy as np
 from jax import lax
 
 from guiderail.envs.adapters.batch import Batch, Results
-from guiderail.envs.adapters.drivers import MASK, Result
+from guiderail.envs.adapters.drivers import MASK
 from guiderail.envs.adapters.pure import Pure, Timestep
+from guiderail.envs.adapters.rows import Rows
 from guiderail.envs.adapters.user_code import called
 from guiderail.rl.interfaces import Array, State, Step
 
@@ -113,42 +114,41 @@ def _reset_by_seed(env: Pure, now: Timestep, due: Array, seeds: Array) -> Timest
 _step_once = jax.jit(_step, static_argnums=0, donate_argnums=1)
 
 
+def unstacked(batch: Any) -> list[Any]:
+    leaves, structure = jax.tree.flatten(batch)
+    return [*map(structure.unflatten, zip(*leaves, strict=True))]
+
+
 class FromPython:
     """A `Backend`, for random play, tests, a user's trainer and guidance that cannot be traced."""
 
     seeds_episodes, resets_at_will, drivers = True, True, ()
 
-    def __init__(self, pure: Pure, num_envs: int, subject: str) -> None:
-        self._pure, self.num_envs, self._subject = pure, num_envs, subject
+    def __init__(self, pure: Pure, num_envs: int, subject: str, masks: bool) -> None:
+        self._pure, self.num_envs, self._subject, self._masks = pure, num_envs, subject, masks
         self._now = called(f"{subject} its reset", _blank, pure, num_envs)
-        self._ended = np.ones((num_envs, pure.agents), bool)
+        self._ended = np.ones(num_envs * pure.agents, bool)
 
-    def reset(self, seeds: Mapping[int, int]) -> dict[int, list[Result]]:
+    def reset(self, seeds: Mapping[int, int]) -> tuple[list[int], Results]:
         due, every = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, np.uint32)
-        due[[*seeds]], every[[*seeds]], self._ended[[*seeds]] = True, [*seeds.values()], False
+        due[[*seeds]], every[[*seeds]] = True, [*seeds.values()]
         given = self._pure, self._now, due, every
-        self._now, agents = (
-            called(f"{self._subject} its reset", _reset_by_seed, *given),
-            self._pure.agents,
-        )
-        results = self._results(due.repeat(agents))
-        return {env: results[env * agents : (env + 1) * agents] for env in seeds}
+        self._now = called(f"{self._subject} its reset", _reset_by_seed, *given)
+        self._ended &= ~due.repeat(self._pure.agents)
+        return list(seeds), self._results(~self._ended)
 
-    def step(self, actions: Sequence[Any], playing: Sequence[bool]) -> list[Result]:
-        given = self._pure, self._now, np.array(actions)
-        self._now = called(f"{self._subject} its step", _step_once, *given)
-        results = self._results(playing & ~self._ended.ravel())
-        self._ended |= np.asarray(self._now.terminated) | np.asarray(self._now.truncated)
+    def step(self, actions: np.ndarray, playing: np.ndarray) -> Results:
+        self._now = called(f"{self._subject} its step", _step_once, self._pure, self._now, actions)
+        results = self._results(playing & ~self._ended)
+        self._ended |= results.terminated | results.truncated
         self._pure.check(self._now.state, self._subject)
         return results
 
-    def _results(self, present: np.ndarray) -> list[Result]:
-        obs, *outcome, mask = _rows(jax.tree.map(np.array, self._now[1:]))
-        leaves, structure = jax.tree.flatten(obs)
-        observations = map(structure.unflatten, zip(*leaves, strict=True))
-        infos: Any = [{}] * len(present) if mask is None else ({MASK: row} for row in mask)
-        results = zip(observations, *(part.tolist() for part in outcome), infos, strict=True)
-        return [result if on else None for result, on in zip(results, present, strict=True)]
+    def _results(self, present: np.ndarray) -> Results:
+        obs, reward, *ends, mask = _rows(jax.tree.map(np.array, self._now[1:]))
+        infos = [{}] * len(present) if mask is None else [{MASK: row} for row in mask]
+        reward, mask = np.where(present, reward, np.float64(0)), mask if self._masks else None
+        return Results(Rows(obs, unstacked), infos, present, reward, *ends, mask)
 
     def close(self) -> None:
         """It holds nothing that needs closing."""

@@ -110,6 +110,9 @@ class WildfireActorCritic:
         image = jnp.zeros((1, *IMAGE)) if self._network.camera else None
         return self._net.init(key, features(self._network, jnp.zeros((1, VECTOR))), image)
 
+    def for_inputs(self, inputs: Array) -> Self:
+        return self
+
     def blank_carry(self, rows: int) -> State:
         return ()
 
