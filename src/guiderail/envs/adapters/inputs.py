@@ -34,7 +34,7 @@ class Leaf:
 
     @cached_property
     def one_hot(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each input of a discrete space, its choice's place, and the value that turns it on."""
+        """For each input of a discrete space: which choice it is of, and its value."""
         counts = np.ravel(self.space.nvec if self.space.shape else self.space.n)
         values = map(np.arange, np.ravel(self.space.start), np.ravel(self.space.start) + counts)
         return np.repeat(np.arange(len(counts)), counts), np.concatenate([*values])
