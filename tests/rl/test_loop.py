@@ -5,7 +5,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tensorboard.util.tensor_util import make_ndarray
 
 from guiderail.errors import GuiderailError, Terminated
 from guiderail.rl import checkpoint, loop
@@ -45,8 +44,8 @@ def test_it_resumes_with_its_history_and_whole_curves(train):
     state, history = train()
     assert (state["total"], state["total"].shape, train.iterations) == (15, (), [4, 5])
     assert [row["total"] for row in history] == [0, 1, 3, 6, 10, 15]
-    events = EventAccumulator(str(train.place.events)).Reload().Tensors("total")
-    assert [make_ndarray(event.tensor_proto) for event in events] == [0, 1, 3, 6, 10, 15]
+    events = EventAccumulator(str(train.place.events)).Reload().Scalars("total")
+    assert [event.value for event in events] == [0, 1, 3, 6, 10, 15]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,14 @@
 """Playing a user's environment with an actor of the test's own."""
 
 from types import SimpleNamespace
+from unittest import mock
 
 import jax
 import numpy as np
+import pytest
 
 from guiderail.experiment.episodes import play_episodes
+from guiderail.rl import checkpoint, loop
 from guiderail.rl.rollout import play
 
 
@@ -39,3 +42,24 @@ def run_in(folder, seed=0):
     """A run that keeps its checkpoints, and so resumes."""
     folder.mkdir(exist_ok=True)
     return SimpleNamespace(seed=seed, checkpoints=folder, events=folder / "events")
+
+
+def killed_and_resumed(train, folder):
+    """`train` takes a run. Asserts that a kill after its second iteration changes nothing."""
+
+    def save_and_die(place, point):
+        if point.iterations == 2:
+            save(place, point)
+            raise KeyboardInterrupt
+
+    whole, save = train(run_in(folder / "whole")), checkpoint.save
+    with (
+        mock.patch.multiple(loop, MIN_SAVE_SECONDS=0, SAVE_SHARE=np.inf),
+        mock.patch.object(checkpoint, "save", save_and_die),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        train(run_in(folder / "killed"))
+    resumed = train(run_in(folder / "killed"))
+    assert jax.tree.all(jax.tree.map(np.array_equal, whole.policy.params, resumed.policy.params))
+    assert resumed.curve.equals(whole.curve)
+    return resumed

@@ -88,6 +88,8 @@ class Batch:
         if results.mask is not None:
             legal = results.mask[:, env.actions.places] | ~step.active[:, None]
         inputs = self._inputs(results.obs, achieved)
+        if self.agents > 1:  # one that is absent shows nothing of an earlier episode
+            inputs = inputs * (step.active | step.truncated)[:, None]
         return Step(results.obs, results.info, inputs, legal, *step[4:-2], holds, achieved)
 
     def _inputs(self, obs: Any, achieved: Array) -> Array:

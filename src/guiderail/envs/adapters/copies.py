@@ -27,11 +27,12 @@ class Copies:
         self._info: Sequence[Any] = [{}] * rows
 
     def reset(self, seeds: Mapping[int, int]) -> tuple[list[int], Results]:
-        results = list[Result]([None] * len(self._obs))
+        results, self._info = list[Result]([None] * len(self._obs)), list(self._info)
         for env, seed in seeds.items():
             if not any(own := self._drivers[env].reset(seed)):
                 raise GuiderailError(f"{self._subject} an episode began with no agent to act")
-            results[env * self._agents : (env + 1) * self._agents] = own
+            team = slice(env * self._agents, (env + 1) * self._agents)
+            results[team], self._info[team] = own, [{}] * self._agents
         return list(seeds), self._stack(results)
 
     def step(self, actions: np.ndarray, playing: np.ndarray) -> Results:
@@ -43,7 +44,7 @@ class Copies:
         return self._stack(results)
 
     def _stack(self, results: Sequence[Result]) -> Results:
-        obs, *outcome, info = zip(*[result or ABSENT for result in results], strict=True)
+        obs, reward, *ends, info = zip(*[result or ABSENT for result in results], strict=True)
         present = np.array([result is not None for result in results])
         if [one for one in obs if one is None]:
             stand_in = next((one for one in (*obs, *self._obs) if one is not None), None)
@@ -51,16 +52,17 @@ class Copies:
             info = _filled(info, self._info)
         self._obs, self._info = obs, info
         try:
-            numbers = np.array(outcome, float).reshape(3, len(obs))
+            rewards = np.array(reward, float).reshape(len(obs))
+            ended = np.array(ends, bool).reshape(2, len(obs))
         except (TypeError, ValueError):
             numbers = np.array([self._outcome(result or ABSENT) for result in results]).T
-        terminated, truncated = ended = numbers[1:] != 0
+            rewards, ended = numbers[0], numbers[1:] != 0
         mask = (
             masks_in(obs, info, ended, self._drivers[0], self._subject)
             if self._reads_masks
             else None
         )
-        return Results(obs, info, present, numbers[0], terminated, truncated, mask)
+        return Results(obs, info, present, rewards, ended[0], ended[1], mask)
 
     def _outcome(self, result: Any) -> tuple[float, bool, bool]:
         """The slow way, for one result at a time, which takes any array of one number too."""
