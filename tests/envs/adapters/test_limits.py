@@ -126,9 +126,10 @@ class Latecomer(Relay):
 def test_an_agent_that_joins_later_keeps_nothing_of_the_last_episode():
     task = unnamed(Latecomer)
     assert doubts(task.env) == []
-    start = transitions(task, always(0), episodes=2)[3].step
-    assert (start.episode.tolist(), start.active.tolist()) == ([1, 1], [True, False])
-    assert (start.inputs[1].any(), start.info[1]) == (False, {})
+    starts = [one.step for one in transitions(task, always(0), episodes=6)[3::3]]
+    assert all((s.active.tolist(), s.info[1]) == ([True, False], {}) for s in starts)
+    # Its last observation was always 1. Until it joins, it borrows the other agent's.
+    assert {tuple(start.obs) for start in starts} == {(0, 0), (1, 1)}
 
 
 def wrapped_catch():

@@ -27,12 +27,15 @@ class Copies:
         self._info: Sequence[Any] = [{}] * rows
 
     def reset(self, seeds: Mapping[int, int]) -> tuple[list[int], Results]:
-        results, self._info = list[Result]([None] * len(self._obs)), list(self._info)
+        results = list[Result]([None] * len(self._obs))
+        self._obs, self._info = list(self._obs), list(self._info)
         for env, seed in seeds.items():
             if not any(own := self._drivers[env].reset(seed)):
                 raise GuiderailError(f"{self._subject} an episode began with no agent to act")
             team = slice(env * self._agents, (env + 1) * self._agents)
-            results[team], self._info[team] = own, [{}] * self._agents
+            results[team] = own
+            # An agent that joins later keeps nothing of the last episode.
+            self._obs[team], self._info[team] = [None] * self._agents, [{}] * self._agents
         return list(seeds), self._stack(results)
 
     def step(self, actions: np.ndarray, playing: np.ndarray) -> Results:
