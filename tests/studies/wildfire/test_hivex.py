@@ -11,7 +11,7 @@ from guiderail.errors import GuiderailError
 from guiderail.io.files import yaml_text
 from guiderail.studies.wildfire.evaluation.hivex import cards, runs
 from guiderail.studies.wildfire.evaluation.hivex.best import Best, best_models
-from guiderail.studies.wildfire.evaluation.hivex.outside import write_cards
+from guiderail.studies.wildfire.evaluation.hivex.external_runs import write_cards
 from guiderail.studies.wildfire.settings import TAGS, Scenario
 
 

@@ -100,21 +100,21 @@ def _epoch(
     return learning, jnp.mean(cross_entropies)
 
 
-def clone(settings: Cloning, maps: TrainingMaps, context: loop.RunContext) -> Any:
+def clone(settings: Cloning, maps: TrainingMaps, run: loop.RunContext) -> Any:
     """The parameters, after a rate that falls to zero."""
-    examples = jax.device_put(demonstrations(settings, maps, context.seed))
+    examples = jax.device_put(demonstrations(settings, maps, run.seed))
     count, imitation = len(examples.action), settings.clone
     updates = -(-count // imitation.batch)
 
     def epoch(learning: TrainState, index: int) -> tuple[TrainState, list[Scalars]]:
-        order = np.random.default_rng([context.seed, 2, index]).permutation(count)
+        order = np.random.default_rng([run.seed, 2, index]).permutation(count)
         rates = imitation.lr * (1 - (index + np.arange(updates) / updates) / imitation.epochs)
         batches = np.resize(order, (updates, imitation.batch))
         learning, cross_entropy = _epoch(settings, learning, examples, batches, rates)
         return learning, [{"step": (index + 1) * count, "cross_entropy": float(cross_entropy)}]
 
-    fresh = networks.initialiser(settings.network)(jax.random.key(context.seed))
-    return loop.train(context, optimiser.init(fresh, imitation), epoch, imitation.epochs)[0].params
+    fresh = networks.initialiser(settings.network)(jax.random.key(run.seed))
+    return loop.train(run, optimiser.init(fresh, imitation), epoch, imitation.epochs)[0].params
 
 
 def run(job: Job[Cloning]) -> None:

@@ -126,25 +126,22 @@ def _iterate(
 
 
 def improve(
-    settings: Training, maps: TrainingMaps, params: Any, place: loop.RunContext
+    settings: Training, maps: TrainingMaps, params: Any, run: loop.RunContext
 ) -> tuple[Any, list[Scalars]]:
-    own, maps = settings.ppo, jax.device_put(maps)
-    size, shape = own.batch_size, (own.num_steps, own.num_envs)
-    together = -(-own.iterations // POINTS)
+    budget, maps = settings.ppo, jax.device_put(maps)
+    size, shape = budget.batch_size, (budget.num_steps, budget.num_envs)
+    together = -(-budget.iterations // POINTS)
 
     def one_point(carry: tuple[TrainState, Env], point: int) -> tuple[Any, list[Scalars]]:
         (state, envs), totals = carry, np.zeros(3)
-        iterations = range(point * together, min((point + 1) * together, own.iterations))
+        iterations = range(point * together, min((point + 1) * together, budget.iterations))
         for index in iterations:
-            rng = np.random.default_rng([place.seed, 3, index])
+            rng = np.random.default_rng([run.seed, 3, index])
             noise = rng.random(shape, np.float32), rng.integers(2**31, size=(*shape, 2), dtype="i4")
-            lr = own.lr * ramp(1 - index / own.iterations, own.lr_decay)
-            drawn = (
-                noise,
-                ppo.permutations(rng, size, own.epochs),
-                ppo.Coefficients(lr, own.entropy),
-            )
-            state, envs, sums, diagnostics = _iterate(settings, maps, state, envs, *drawn)
+            lr = budget.lr * ramp(1 - index / budget.iterations, budget.lr_decay)
+            order = ppo.permutations(rng, size, budget.epochs)
+            given = noise, order, ppo.Coefficients(lr, budget.entropy)
+            state, envs, sums, diagnostics = _iterate(settings, maps, state, envs, *given)
             totals += np.asarray(sums)
         episodes, completed, reward = totals.tolist()
         row = {
@@ -155,13 +152,13 @@ def improve(
         }
         return (state, envs), [row, ppo.logged(iterations.stop * size, diagnostics)]
 
-    rungs = np.arange(own.num_envs, dtype="i4") % (
+    rungs = np.arange(budget.num_envs, dtype="i4") % (
         1 if settings.curriculum else len(settings.levels)
     )
-    noise = np.random.default_rng([place.seed, 4]).integers(2**31, size=own.num_envs)
+    noise = np.random.default_rng([run.seed, 4]).integers(2**31, size=budget.num_envs)
     begun = jax.jit(jax.vmap(partial(_begun, settings), (None, 0, 0)))
-    start = optimiser.init(params, own), begun(maps, Standing._make((rungs, 0 * rungs)), noise)
-    (state, _), curve = loop.train(place, start, one_point, -(-own.iterations // together))
+    start = optimiser.init(params, budget), begun(maps, Standing._make((rungs, 0 * rungs)), noise)
+    (state, _), curve = loop.train(run, start, one_point, -(-budget.iterations // together))
     return state.params, curve
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,22 +13,15 @@ from jaxtyping import Array, Bool, Float, Int
 from guiderail.envs.hanabi import rules
 from guiderail.envs.hanabi.rules import MOVER, WAITER, State
 from guiderail.envs.hanabi.variants import Variant
+from guiderail.studies.hanabi.evaluation.search.settings import Believing
 from guiderail.studies.hanabi.learning.agents import Agent, Liking, Observation, Player
+from guiderail.studies.hanabi.settings import Q
 
 EPSILON_LEVELS = 80
 
 # Given a key, each action's liking (minus infinity if illegal), and the seat.
 Chooser = Callable[[Array, Liking, int], Int[Array, " games"]]
 RANDOM_GAMES = 1000
-
-
-class Exploring(Protocol):
-    @property
-    def games(self) -> int: ...
-    @property
-    def epsilon(self) -> float: ...
-    @property
-    def epsilon_spread(self) -> float: ...
 
 
 class Games(NamedTuple):
@@ -126,7 +119,7 @@ def play(
     return Games(decks, actions.reshape(variant.max_moves, -1).T), last
 
 
-def explore(variant: Variant, player: Player, settings: Exploring, key: Array) -> Games:
+def explore(variant: Variant, player: Player, settings: Q | Believing, key: Array) -> Games:
     """Self-play in which each seat of each game has its own chance of a random move."""
     dealing, levels, choosing = jax.random.split(key, 3)
     level = jax.random.randint(levels, (2, settings.games), 0, EPSILON_LEVELS)

@@ -23,12 +23,12 @@ from guiderail.study import Job, Run, folder_for
 
 
 def learn(
-    place: loop.RunContext, settings: Training, start: Agent | None, prior: np.ndarray | None
+    run: loop.RunContext, settings: Training, start: Agent | None, prior: np.ndarray | None
 ) -> tuple[Agent, list[Scalars]]:
     """The last agent, never the best: choosing by test scores would flatter it."""
     variant, learner = VARIANTS[settings.variant], settings.learner
     method = import_module(learner.MODULE)
-    weights_key, begin_key, key = jax.random.split(jax.random.key(place.seed), 3)
+    weights_key, begin_key, key = jax.random.split(jax.random.key(run.seed), 3)
     first = start or Agent.new(variant, settings.network, weights_key)
     logits = np.zeros(first.bonus.shape, np.float32) if prior is None else learner.beta * prior
     logits = logits.astype(np.float32)
@@ -59,7 +59,7 @@ def learn(
         rest = ramp(share, learner.bomb_ramp), jax.random.fold_in(key, index)
         if isinstance(learner, Ppo):
             entropy = stepped(learner.entropy, share) if prior is None else 0.0
-            random = np.random.default_rng([place.seed, index])
+            random = np.random.default_rng([run.seed, index])
             order = ppo.permutations(random, learner.items, learner.epochs)
             given = logits, ppo.Coefficients(lr, entropy, strength(index)), order
             progress, diagnostics = method.train_iteration(progress, agent, learner, *given, *rest)
@@ -72,7 +72,7 @@ def learn(
         return jax.block_until_ready(progress), rows  # type: ignore[no-untyped-call]
 
     progress = jax.jit(method.begin, static_argnums=1)(first, learner, begin_key)
-    progress, history = loop.train(place, progress, iteration, learner.iterations)
+    progress, history = loop.train(run, progress, iteration, learner.iterations)
     return agent_at(progress, learner.iterations - 1), history
 
 

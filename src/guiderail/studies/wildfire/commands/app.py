@@ -156,7 +156,7 @@ def best(
     from guiderail.io.tables import csv_text
     from guiderail.studies.wildfire.evaluation.hivex.best import best_models
     from guiderail.studies.wildfire.evaluation.hivex.cards import read_card
-    from guiderail.studies.wildfire.evaluation.hivex.outside import write_cards
+    from guiderail.studies.wildfire.evaluation.hivex.external_runs import write_cards
 
     if cards and not path.is_dir():
         raise GuiderailError(f"{path}: --cards needs a folder of test runs")

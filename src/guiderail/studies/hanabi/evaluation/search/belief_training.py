@@ -33,8 +33,8 @@ def run(job: Job[BeliefTraining]) -> None:
     job.each_seed(train_seed)
 
 
-def learn(place: loop.RunContext, variant: Variant, policy: Player, settings: Believing) -> Belief:
-    weights_key, key = jax.random.split(jax.random.key(place.seed))
+def learn(run: loop.RunContext, variant: Variant, policy: Player, settings: Believing) -> Belief:
+    weights_key, key = jax.random.split(jax.random.key(run.seed))
     first: Belief = jax.jit(partial(Belief.new, variant, settings.network))(weights_key)
 
     def iteration(learning: TrainState, index: int) -> tuple[TrainState, list[Scalars]]:
@@ -46,7 +46,7 @@ def learn(place: loop.RunContext, variant: Variant, policy: Player, settings: Be
         return learning, [] if index % -(-settings.iterations // MAX_ROWS) else [row]
 
     learning, _ = loop.train(
-        place, optimiser.init(first.params, settings), iteration, settings.iterations
+        run, optimiser.init(first.params, settings), iteration, settings.iterations
     )
     return replace(first, params=learning.params)
 

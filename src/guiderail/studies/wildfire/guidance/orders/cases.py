@@ -99,13 +99,13 @@ def _listed(tasks: Mapping[int, int]) -> list[dict[str, Any]]:
 
 def accuracy(results: Sequence[tuple[Case, Understood]]) -> Iterator[str]:
     """Exact matches of the whole assignment: in all, by who resolved it, and by kind."""
-    seen, right = Counter[str](), Counter[str]()
+    counted, right = Counter[str](), Counter[str]()
     for case, understood in results:
         if case.tasks is not None:
             groups = ["accuracy", f"  by {understood.by}"]
             if case.kind:
                 groups.append(f"  kind {case.kind}")
-            seen.update(groups)
+            counted.update(groups)
             right.update(groups * (understood.tasks == {t.agent: t.region for t in case.tasks}))
-    for group in sorted(seen, key=lambda group: (group != "accuracy", group)):
-        yield f"{group}: {right[group]} of {seen[group]} ({right[group] / seen[group]:.0%})"
+    for group in sorted(counted, key=lambda group: (group != "accuracy", group)):
+        yield f"{group}: {right[group]} of {counted[group]} ({right[group] / counted[group]:.0%})"

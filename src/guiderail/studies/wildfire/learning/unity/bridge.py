@@ -210,10 +210,10 @@ class Bridge(Backend):
 
     def _drained(self, length: int) -> Tally:
         sent = self._statistics.get_and_reset_stats()
-        own = {name: tag for name, tag in TAGS.items() if name != "reward"}
-        if missing := [tag for tag in own.values() if tag not in sent]:
+        sent_as = {name: tag for name, tag in TAGS.items() if name != "reward"}
+        if missing := [tag for tag in sent_as.values() if tag not in sent]:
             raise GuiderailError(f"ended an episode without the statistic '{missing[0]}'")
-        means = {name: fmean(value for value, _ in sent[tag]) for name, tag in own.items()}
+        means = {name: fmean(value for value, _ in sent[tag]) for name, tag in sent_as.items()}
         return Tally(reward=fmean(self._returns), trees_burnt=np.nan, length=length, **means)
 
     @contextmanager

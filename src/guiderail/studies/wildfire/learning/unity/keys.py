@@ -45,9 +45,9 @@ class BuildKeys:
         assert scenario.unity
         stated = describing(scenario)
         for key, value in scenario.unity.parameters.items():
-            own = LEVEL if ELEVATION.fullmatch(key) else key
-            if own in CONFIG_KEYS and key not in self.renamed.values() and value != stated[own]:
-                message = f"results would not state this value; set `{CONFIG_KEYS[own]}` instead"
+            ours = LEVEL if ELEVATION.fullmatch(key) else key
+            if ours in CONFIG_KEYS and key not in self.renamed.values() and value != stated[ours]:
+                message = f"results would not state this value; set `{CONFIG_KEYS[ours]}` instead"
                 raise KeyFaultError("unity", "parameters", key, message=message)
         for old, new in self.renamed.items():
             if self.strings is not None and new not in self.strings:
