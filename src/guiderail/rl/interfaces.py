@@ -180,6 +180,14 @@ class Guidance:
         """Start afresh in the rows of `step.first`."""
         return state
 
+    def attend(self, state: State, step: Step) -> State:
+        """Do what needs Python before a step, such as asking a model about this very moment."""
+        return state
+
+    def pauses(self, state: State, step: Step) -> Array:
+        """Whether a jitted rollout must stop for `attend`. The host calls that at every step."""
+        return True
+
     def act(self, state: State, step: Step, context: Context) -> tuple[State, Array, Array]:
         """The guide's actions, and the rows that it takes over, from which nothing is learned."""
         raise NotImplementedError

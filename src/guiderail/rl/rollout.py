@@ -62,13 +62,26 @@ class Play:
         self.envs, self.guidance, self._training = envs, guidance, training
         self.takes_over, self._adjusts = guidance.overrides("act"), guidance.overrides("adjust")
         self._begins, self.shapes = guidance.overrides("begin"), guidance.overrides("reward")
+        self.attends = guidance.overrides("attend")
         self._cuts = training and guidance.overrides("cuts_short")
 
     def transition(
         self, carry: Carry, actor: Actor, progress: Any, noise: Array, episodes: Any = ENDLESS
     ) -> tuple[Carry, Transition]:
         """Begin episodes that are due and numbered below `episodes`, and take one step."""
-        env, step = self.envs.restart(carry.env, carry.step, episodes)
+        carry = self.restart(carry, episodes)
+        return self.step(self.attend(carry) if self.attends else carry, actor, progress, noise)
+
+    def restart(self, carry: Carry, episodes: Any) -> Carry:
+        return Carry(*self.envs.restart(carry.env, carry.step, episodes), *carry[2:])
+
+    def attend(self, carry: Carry) -> Carry:
+        return carry._replace(guidance=self.guidance.attend(carry.guidance, carry.step))
+
+    def step(
+        self, carry: Carry, actor: Actor, progress: Any, noise: Array
+    ) -> tuple[Carry, Transition]:
+        env, step = carry.env, carry.step
         may_act = step.active
         if self.takes_over and self._training and self.guidance.spares_episodes:
             may_act = may_act & (step.episode % UNHELPED > 0)

@@ -35,12 +35,13 @@ R = {name: at for at, name in enumerate(REGIONS)}
 class Sky:
     """A backend of flight alone, in which plane 0 always sees a fire in the top left."""
 
-    num_envs, agents = 1, 3
+    num_envs, agents, episode = 1, 3, -1
 
     def __init__(self, tanks=(True, True, True), fire=True, ends_at=None):
         self.tanks, self.fire, self.ends_at = tanks, fire, ends_at
 
     def blank(self):
+        self.episode += 1
         start = np.array([0, 300, 300 - 400j]), np.ones(3, complex), np.array(self.tanks)
         return self._shown(*start, 0)
 
@@ -58,7 +59,7 @@ class Sky:
         plane = [position.real / 750, position.imag / 750, heading.real, heading.imag, tank]
         fire = np.outer([-0.5, 0.5, 1], [self.fire, 0, 0])
         vector, no = np.float32([*plane, *fire]).T[None], np.zeros((1, 3), bool)
-        counts = np.array([clock == self.ends_at]), np.array([0]), np.array([clock])
+        counts = np.array([clock == self.ends_at]), np.array([self.episode]), np.array([clock])
         view = View(vector, no, *counts, np.array([[300, -300]]))
         return (position, heading, tank), as_step(view, None, ~no, no * 0.0, ~no)
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from guiderail.envs.wildfire.island import MAX_STEPS
-from guiderail.errors import GuiderailError, Terminated
+from guiderail.errors import Terminated
 from guiderail.rl import learner, ppo
 from guiderail.studies.wildfire.datasets import make_maps
 from guiderail.studies.wildfire.guidance.guides import crew_for
@@ -104,22 +104,6 @@ def test_the_jitted_rollout_flies_as_the_hosts_does(shipped, arm):
     ended, wanted_ends = (list(flight.episodes_in(each)) for each in (jitted, wanted))
     assert [step for step, _ in ended] == [step for step, _ in wanted_ends] != []
     jax.tree.map(partial(np.testing.assert_allclose, atol=2e-3, rtol=1e-3), jitted, wanted)
-
-
-@pytest.mark.parametrize("error", [GuiderailError("the budget is spent"), KeyboardInterrupt()])
-def test_what_a_guide_raises_in_the_jitted_rollout_reaches_the_caller(shipped, error):
-    config = shipped("smoke").model_copy(update=FOUR_MAPS)
-    settings, calls = training(config, "scripted"), []
-
-    def failing(view, free):
-        calls.append(view)
-        raise error
-
-    trainer = trainer_for(settings, opened(config, settings, crew=Crew(failing)), 400)
-    with pytest.raises(type(error)) as raised:
-        trainer.collect(new_params(settings), 0)
-    assert raised.value is error
-    assert len(calls) == 1
 
 
 def test_under_mask_every_ratio_in_the_loss_starts_at_one(flown):

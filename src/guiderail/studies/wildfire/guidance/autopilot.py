@@ -1,5 +1,6 @@
 """Flies a plane to the region that it was sent to. It reads only the vector, and never drops."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import jax.numpy as jnp
@@ -11,7 +12,6 @@ from guiderail.envs.wildfire.island import BOUNDARY, WAYPOINTS
 from guiderail.envs.wildfire.measures import HEADING, POSITION, TANK
 
 COOLDOWN = 300  # steps
-KEEP, RELEASE = -1, -2  # in place of a region
 ARRIVAL = 25.0
 FULL_STEERING = np.radians(15)
 # What is left of a queue. An empty tank gets all three legs, and a full one the last.
@@ -44,14 +44,15 @@ def steering(vector: Float[Any, "... 8"], wanted: Array) -> Float[Array, "..."]:
     return jnp.clip(angle / FULL_STEERING, -1, 1)
 
 
-def assign(queues: Queues, vector: Float[Any, "... 8"], regions: Int[Any, "..."]) -> Queues:
-    """A region replaces what its plane was doing. RELEASE gives it back to its policy at once."""
-    sent, kept = regions >= 0, regions == KEEP
-    return Queues(
-        leg=jnp.where(sent, jnp.where(vector[..., TANK] > 0, GO, GO_EMPTY), queues.leg * kept),
-        region=jnp.where(sent, regions, queues.region),
-        busy=jnp.where(sent, COOLDOWN, queues.busy * kept),
-    )
+def assign(
+    queues: Queues, vector: np.ndarray, env: int, tasks: Mapping[int, int], released: Sequence[int]
+) -> None:
+    """In place. A task replaces what its plane was doing. A released plane is free at once."""
+    for plane in released:
+        queues.leg[env, plane] = queues.busy[env, plane] = 0
+    for plane, region in tasks.items():
+        queues.leg[env, plane] = GO if vector[env, plane, TANK] else GO_EMPTY
+        queues.region[env, plane], queues.busy[env, plane] = region, COOLDOWN
 
 
 def fly(

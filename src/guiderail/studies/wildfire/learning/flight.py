@@ -53,7 +53,7 @@ class Flight(NamedTuple):
         rollouts = self.rollouts(_piloted(backend.agents), _no_value)
         carry, unused = Carry.blank(backend, self.crew), np.zeros(STRETCH, np.float32)
         if film is not None:
-            carry = Carry(*backend.restart(carry.env, carry.step, 1), *carry[2:])
+            carry = rollouts.game.restart(carry, 1)
         while ended < episodes or film is not None:
             if film is not None:
                 view = jax.device_get(carry.step.obs)._replace(ground=backend.ground(carry.env))
@@ -107,5 +107,5 @@ def opened(
     num_envs = min(count, TEST_ENVS) if phase == "test" else count
     options = {"maps": maps, "num_envs": num_envs, "on_host": on_host, "operator": operator}
     module = import_module(scenario.module)
-    with module.opened(scenario, phase, seed, camera, **options) as backend, crew.on_duty():
+    with module.opened(scenario, phase, seed, camera, **options) as backend:
         yield Flight(backend, crew, on_host)
