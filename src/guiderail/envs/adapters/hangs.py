@@ -32,7 +32,8 @@ def _watch(thread: int) -> None:
             frames = [frame for frame, _ in traceback.walk_stack(top)]
             calls = [at for at, f in enumerate(frames) if f.f_globals.get("__name__") in CALLERS]
             before, call = call, frames[calls[0]] if calls else None
-            call = None if call and str(call.f_locals.get("subject")).startswith(LONG) else call
+            if call and (str(call.f_locals.get("subject")).startswith(LONG) or _compiles(top)):
+                call = None
             looks = looks + 1 if call and call is before else 0
             if looks.bit_count() == 1:  # each time after twice as long
                 _warn(frames[: calls[0] + 1], looks * PATIENCE_SECONDS)
@@ -40,6 +41,10 @@ def _watch(thread: int) -> None:
             time.sleep(PATIENCE_SECONDS)
 
     threading.Thread(target=look, daemon=True).start()
+
+
+def _compiles(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__") == "jax._src.compiler"
 
 
 def _warn(frames: list[FrameType], seconds: float) -> None:
