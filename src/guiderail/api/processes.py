@@ -42,8 +42,8 @@ _warned: dict[Any, Any] = {}  # Python's record of the children's warnings that 
 class Child:
     """One thread at a time may call it."""
 
-    def __init__(self, on_request: Callable[..., Any] | None = None) -> None:
-        """`on_request` answers the child's calls of `ask_parent`."""
+    def __init__(self, on_request: Callable[..., Any] | None = None, **variables: str) -> None:
+        """`on_request` answers its calls of `ask_parent`. `variables` are for its environment."""
         self._on_request = on_request
         self._connection, theirs = Pipe()
         self._lifeline, their_lifeline = socket.socketpair()
@@ -51,7 +51,7 @@ class Child:
             files = theirs.fileno(), their_lifeline.fileno()
             self._process = subprocess.Popen(
                 [sys.executable, "-c", START, *map(str, [*files, *sys.path])],
-                env=os.environ | VARIABLES,
+                env=os.environ | VARIABLES | variables,
                 stdin=subprocess.DEVNULL,
                 pass_fds=files,
                 start_new_session=True,

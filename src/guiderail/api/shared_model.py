@@ -12,6 +12,9 @@ from guiderail.pipeline.plan.nodes import Plan
 from guiderail.pipeline.runner import source_for
 
 MAX_CORES = 8  # a batch has too few tokens for more
+# Left alone, glibc hands each layer's arrays back to the system, and the next layer asks for them.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+KEEP_MEMORY |= {"MALLOC_ARENA_MAX": "1"}
 
 
 class _Loaded:
@@ -62,7 +65,7 @@ class SharedModel:
             return 0
         with self._turn:
             if not (self._child or self._interrupted):
-                self._child = processes.Child()
+                self._child = processes.Child(None, **KEEP_MEMORY)
             if self._interrupted or not (child := self._child):
                 raise GuiderailError("the call was stopped")
             return child.call(_answer_in_child, self._plan, id, requests, self._cores)

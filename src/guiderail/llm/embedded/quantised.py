@@ -35,7 +35,7 @@ MAX_WEIGHT = 63  # without VNNI, a processor adds two products in 16 bits
 MAX_INPUT = 127
 AT_ONCE = 32  # matrices that are converted before their file's pages are let go
 ATTENTION = "sdpa_in_float64"
-ROWS_A_CORE = 64  # with fewer, reading the matrix takes longer than the sums
+ROWS_A_CORE = 64  # with fewer, reading a matrix takes longer than its sums
 CACHED_ROWS = 16  # that are rounded at a time: few enough to stay in the processor's cache
 
 T = TypeVar("T")
@@ -145,15 +145,23 @@ def _joined(parts: list[torch.Tensor], dim: int = 0) -> torch.Tensor:
 
 def _attention(module: nn.Module, *tensors: Any, **options: Any) -> tuple[torch.Tensor, None]:
     """In float32, the order of its sums would tip roundings, and it depends on the batch."""
-    *by_head, mask = (t.double() if t is not None and t.is_floating_point() else t for t in tensors)
+    query, key, value, mask = tensors
 
-    def attend(*heads: torch.Tensor) -> torch.Tensor:
-        query, key, value = heads
-        return sdpa_attention_forward(module, query, key, value, mask, **options)[0].float()
+    def attend(*parts: Any) -> torch.Tensor:
+        wide: Any = (t.double() if t is not None and t.is_floating_point() else t for t in parts)
+        return sdpa_attention_forward(module, *wide, **options)[0].float()
 
-    alike = mask is not None and mask.shape[1] == 1 and options.get("position_bias") is None
-    groups = math.gcd(Cores.count, by_head[1].shape[1]) if alike else 1
-    return _joined(Cores.map(attend, *(t.chunk(groups, dim=1) for t in by_head)), dim=2), None
+    def attend_to_visible(queries: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+        """In a tree of questions, most tokens are hidden from any few others."""
+        visible = rows if rows.dtype == torch.bool else rows > torch.finfo(rows.dtype).min
+        kept = visible.flatten(end_dim=-2).any(0)
+        return attend(queries, key[:, :, kept], value[:, :, kept], rows[..., kept])
+
+    is_long = mask is not None and mask.shape[2] > ROWS_A_CORE
+    if not is_long or query.is_cuda or options.get("position_bias") is not None:
+        return attend(*tensors), None
+    blocks = query.split(ROWS_A_CORE, dim=2), mask.split(ROWS_A_CORE, dim=2)
+    return _joined(Cores.map(attend_to_visible, *blocks), dim=1), None
 
 
 AttentionInterface.register(ATTENTION, _attention)
