@@ -1,7 +1,12 @@
 """The five mechanisms in whole experiments, with a mock model."""
 
 import json
+import os
 import runpy
+import shutil
+import subprocess
+import sys
+import traceback
 from functools import partial
 from unittest import mock
 
@@ -251,6 +256,68 @@ def test_a_user_adds_a_sixth(run, server, tmp_path):
     assert trained(result, "own") != trained(result, "twin")
     assert {result.advice["own"], result.advice["twin, seed 0"]} <= {"<b>0</b>\n", "<b>6</b>\n"}
     assert "&lt;b&gt;6" in result.report.read_text()
+
+
+SIXTH = """
+from guiderail.guidance import Keys, Mechanism, Potential
+
+
+class Lure(Mechanism):
+    class Options(Keys):
+        place: int = 0
+
+    def scripted(self):
+        return {"place": self.keys.place}
+
+    def review(self, advice, seed):
+        return super().review(advice, seed)._replace(text=f"to {advice['place']}")
+
+    def guidance(self, advice, strength, seed):
+        return Potential(lambda obs: obs[0] == advice["place"], strength, self.problem.gamma)
+"""
+
+
+def test_a_users_mechanism_declares_a_key_that_is_checked_swept_and_set_in_an_arm(run):
+    exec(SIXTH, names := {"__name__": __name__})
+    arms = ONLY_SCRIPTED | {"far": {"guide": "scripted", "place": [5, 6]}}
+    result = run(mechanism=names["Lure"], place=2, arms=arms)
+    assert result.advice == {"scripted": "to 2\n", "far_place_5": "to 5\n", "far_place_6": "to 6\n"}
+    with pytest.raises(GuiderailError, match=r"place: .*integer"):
+        run(mechanism=names["Lure"], place="left", arms=ONLY_SCRIPTED)
+
+
+@pytest.mark.slow
+def test_one_more_file_among_the_mechanisms_is_a_sixth_with_a_key_of_its_own(tmp_path):
+    for part in ("src", "config", "prompts"):
+        shutil.copytree(ROOT / part, tmp_path / part)
+    (tmp_path / "src/guiderail/guidance/mechanisms/lure.py").write_text(SIXTH)
+    script = f"""
+import guiderail
+from support import hall
+keys = {ONLY_SCRIPTED}, dict(instruction="Go.", seeds=1, steps=8, samples=50, episodes=1)
+print(guiderail.run(hall.Hall, mechanism="lure", place=4, arms=keys[0], **keys[1]).advice)
+"""
+    paths = os.pathsep.join(map(str, (tmp_path / "src", ROOT / "tests")))
+    given = {"env": os.environ | {"PYTHONPATH": paths}, "text": True, "cwd": tmp_path}
+    assert "'scripted': 'to 4" in subprocess.check_output([sys.executable, "-c", script], **given)
+
+
+def test_run_reaches_the_learner_through_at_most_eight_files(run):
+    stacks, train = [], loop.train
+
+    def noted(*given):
+        stacks.append([frame.filename for frame in traceback.extract_stack()])
+        return train(*given)
+
+    with mock.patch.object(loop, "train", noted):
+        run(arms=ONLY_SCRIPTED | {"scripted": None})
+    ours = [name.partition("/guiderail/")[2] for name in stacks[0] if "/src/guiderail/" in name]
+    files = list(dict.fromkeys(ours))
+    assert len(files) <= 8
+    assert (files[0], files[-1]) == ("api/running.py", "rl/learner.py")
+    page = (ROOT / "docs/concepts/architecture.md").read_text()
+    places = [page.index(f"{number}. `{name}`") for number, name in enumerate(files, 1)]
+    assert places == sorted(places)
 
 
 @pytest.mark.slow
