@@ -32,6 +32,7 @@ nav:
       - how-to/environment.md
       - how-to/learner.md
       - how-to/mechanisms.md
+      - how-to/library.md
       - how-to/advice.md
       - how-to/models.md
       - how-to/experiments.md

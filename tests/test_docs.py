@@ -34,6 +34,7 @@ ANYWHERE = {
     "docs/how-to/environment.md": "mine: config is valid",
     "docs/how-to/learner.md": "too little evidence to tell whether the model helped",
     "docs/how-to/mechanisms.md": "whether the arm 'Model, formula' helped",
+    "docs/how-to/library.md": "scripted -",
     "docs/how-to/compare.md": "guided  5      0.708  0.432",
     "docs/how-to/plugins.md": "bandit/train/model",
     "docs/how-to/simulators.md": "game over",

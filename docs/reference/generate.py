@@ -19,6 +19,7 @@ from guiderail.cli import app
 from guiderail.llm.config import ModelConfig
 from guiderail.pipeline.plan.config import _Top
 from guiderail.pipeline.plan.registry import load_study
+from guiderail.studies.gymnasium.keys import MechanismKeys
 from guiderail.study import Arm, StudyConfig
 from guiderail.study.config import FigureConfig
 
@@ -210,6 +211,9 @@ def config():
         yield f"## `{name}`"
         yield f"By default it draws {', '.join(f'`{one}`' for one in defaults['figures'])}."
         yield table(header, [*own, *keys(arm, {}, "arms.NAME.", leave_out=Arm.model_fields)])
+    yield "### Mechanisms"
+    yield "The study `gymnasium` takes these, and so does each of its tasks and arms."
+    yield table(header, list(keys(MechanismKeys, defaults)))
 
 
 def keys(kind, defaults, under="", leave_out=()):
@@ -217,7 +221,8 @@ def keys(kind, defaults, under="", leave_out=()):
     for base in reversed(kind.__mro__):
         meanings |= entries(inspect.cleandoc(base.__doc__ or ""))
     for name, field in kind.model_fields.items():
-        if name in leave_out:
+        has_own_table = kind is not MechanismKeys and issubclass(kind, MechanismKeys)
+        if name in leave_out or (has_own_table and name in MechanismKeys.model_fields):
             continue
         key, nested = field.alias or name, dict(groups(field.annotation))
         default = defaults.get(key, None if field.is_required() else field.default)

@@ -24,6 +24,7 @@ from guiderail.rl.schedule import ramp
 from guiderail.rl.settings import PpoSettings
 
 MAX_ROLLOUT = 500_000_000  # inputs, of four bytes each
+WIDE_VECTORS: Any = {"xla_cpu_prefer_vector_width": 512}  # where the processor has them
 
 # A rollout on the host is many small calls, and handing one to another thread takes longer than
 # it does. In a job, which has one core, there is nothing to gain from that thread.
@@ -103,7 +104,7 @@ def as_batch(
     return ppo.Batch(sample, output.log_prob, advantage, target, counts.ravel(), chosen.ravel())
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jax.jit, static_argnums=(0, 1), compiler_options=WIDE_VECTORS)
 def update(
     network: ActorCritic,
     settings: PpoSettings,
