@@ -9,7 +9,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
-from guiderail.rl.actor_critic import GRID_CNN
+from guiderail.rl.policy.actor_critic import GRID_CNN
 
 CODES = 11
 CHANNELS, FEATURES = GRID_CNN

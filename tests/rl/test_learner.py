@@ -13,8 +13,8 @@ from guiderail.errors import GuiderailError
 from guiderail.experiment import PPO, Arm, run_arm
 from guiderail.experiment.episodes import play_episodes
 from guiderail.rl import Guidance, Policy, checkpoint, loop
-from guiderail.rl.actor_critic import actor_critic
 from guiderail.rl.curves import learning_curve
+from guiderail.rl.policy.actor_critic import actor_critic
 from support.given import run_in
 from support.scripted import GivenPrior
 from support.toys import SIDES, TOY_PPO, Lottery, PureSigns, Relay, Signs, toy

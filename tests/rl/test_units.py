@@ -20,8 +20,8 @@ from guiderail.errors import GuiderailError
 from guiderail.experiment import PPO, OwnTrainer
 from guiderail.guidance.shaping import Scale
 from guiderail.rl import Guidance, checkpoint, loop
-from guiderail.rl.outliers import usual_range
-from guiderail.rl.reward_unit import HEADROOM, RewardUnit, typical_return
+from guiderail.rl.scaling.outliers import usual_range
+from guiderail.rl.scaling.reward_unit import HEADROOM, RewardUnit, typical_return
 from support import hall
 from support.given import run_in
 from support.scripted import GivenPrior, guidance_of, hall_task, scripted_arm

@@ -18,7 +18,7 @@ import gymnasium
 
 from guiderail.api.arithmetic import jax_as_in_a_job, jax_options, set_jax_options
 from guiderail.api.user_code import Code
-from guiderail.envs.adapters.user_code import giving
+from guiderail.envs.adapters.user.user_code import giving
 from guiderail.errors import GuiderailError
 from guiderail.pipeline.tracking.objects import UnknowableError, fingerprint, imported_by
 from guiderail.studies.gymnasium.config import GymnasiumConfig

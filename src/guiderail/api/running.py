@@ -23,7 +23,7 @@ from guiderail.api.models import (
 from guiderail.api.result import Result, read_result
 from guiderail.api.user_code import Code
 from guiderail.api.workers import ALONE, run_stages
-from guiderail.envs.adapters.user_code import giving
+from guiderail.envs.adapters.user.user_code import giving
 from guiderail.errors import GuiderailError
 from guiderail.io.locks import in_turn
 from guiderail.io.shipped import shipped

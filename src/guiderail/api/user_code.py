@@ -11,9 +11,9 @@ from uuid import uuid4
 
 from guiderail.envs import Task
 from guiderail.envs.adapters.random_play import random_play
-from guiderail.envs.adapters.reader import of_observations
 from guiderail.envs.adapters.spec import GIVEN, MEASURES
-from guiderail.envs.adapters.user_code import brief
+from guiderail.envs.adapters.user.reader import of_observations
+from guiderail.envs.adapters.user.user_code import brief
 from guiderail.errors import GuiderailError
 from guiderail.guidance.mechanism import MECHANISMS
 from guiderail.io.files import digest

@@ -16,7 +16,7 @@ from guiderail.api.user_code import Code
 from guiderail.envs import Task
 from guiderail.envs.adapters.environment import Environment
 from guiderail.envs.adapters.spec import GIVEN
-from guiderail.envs.adapters.user_code import giving
+from guiderail.envs.adapters.user.user_code import giving
 from guiderail.errors import GuiderailError
 from guiderail.guidance.mechanism import Mechanism
 from guiderail.report.terms import TWINS

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 
 from guiderail.envs.adapters.environment import Environment
 from guiderail.envs.adapters.random_play import sampled
-from guiderail.envs.adapters.reader import Reader
+from guiderail.envs.adapters.user.reader import Reader
 from guiderail.io.settings import Settings
 from guiderail.rl.interfaces import Step
 

@@ -9,13 +9,13 @@ from pydantic import Field, model_validator
 from guiderail.envs.adapters.contract import refuse_own_limit
 from guiderail.envs.adapters.environment import Environment
 from guiderail.envs.adapters.random_play import random_play, sampled
-from guiderail.envs.adapters.reader import Reader
 from guiderail.envs.adapters.spec import MEASURES, Code, EnvSpec, Words
+from guiderail.envs.adapters.user.reader import Reader
 from guiderail.envs.situations import Situations
 from guiderail.envs.success import SuccessSigns, UsualSuccess
 from guiderail.errors import GuiderailError
+from guiderail.rl.scaling.survey import Survey
 from guiderail.rl.settings import Scales
-from guiderail.rl.survey import Survey
 
 T = TypeVar("T")
 

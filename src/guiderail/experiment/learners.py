@@ -11,7 +11,7 @@ import yaml
 
 from guiderail.envs import Task
 from guiderail.envs.adapters.environment import Environment
-from guiderail.envs.adapters.trainer import Trainer, UserPolicy
+from guiderail.envs.adapters.user.trainer import Trainer, UserPolicy
 from guiderail.errors import GuiderailError
 from guiderail.io.settings import changed
 from guiderail.io.shipped import shipped
@@ -71,8 +71,8 @@ class PPO:
 
     def train(self, task: Task, guidance: Guidance, run: RunContext) -> Trained:
         """Train one seed. It resumes from any checkpoint that the run has."""
-        from guiderail.rl.actor_critic import Architecture, Policy, actor_critic
         from guiderail.rl.learner import learn  # a user's own trainer does without JAX
+        from guiderail.rl.policy.actor_critic import Architecture, Policy, actor_critic
 
         env, scales = task.env, task.scales
         sizes = env.encoder.size, len(env.names), env.actions.points

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from guiderail.envs import Task
-from guiderail.envs.adapters.trainer import UserPolicy
+from guiderail.envs.adapters.user.trainer import UserPolicy
 from guiderail.envs.success import Success
 from guiderail.experiment.arm import Arm
 from guiderail.experiment.episodes import play_episodes

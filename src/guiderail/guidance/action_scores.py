@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from guiderail.envs.adapters.reader import Reading
+from guiderail.envs.adapters.user.reader import Reading
 from guiderail.errors import GuiderailError
 from guiderail.guidance.calibration import calibrated
 from guiderail.guidance.fidelity import alike, constant_share, fidelity_luck, top_choice_share

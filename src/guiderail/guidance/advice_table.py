@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from guiderail.envs.adapters.reader import Reader, Reading
+from guiderail.envs.adapters.user.reader import Reader, Reading
 from guiderail.rl.interfaces import Array, Step, where
 
 LEAST_ROWS, GROWTH = 64, 4  # of a table under `jit`, which is compiled again when it grows
@@ -72,7 +72,7 @@ class AdviceTable:
         else:
             import jax
 
-            from guiderail.envs.adapters.jax_batch import unstacked
+            from guiderail.envs.adapters.backends.jax_batch import unstacked
 
             rows = unstacked(jax.tree.map(lambda leaf: leaf[active], situations["obs"]))
             numbers[active] = [self._number_of(obs, {}) for obs in rows]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
-from guiderail.envs.adapters.user_code import load
+from guiderail.envs.adapters.user.user_code import load
 from guiderail.errors import GuiderailError, suggest
 from guiderail.guidance import mechanisms
 from guiderail.guidance.guides import is_embedded

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from guiderail.envs.adapters.reader import as_number, of_observations
+from guiderail.envs.adapters.user.reader import as_number, of_observations
 from guiderail.guidance.mechanism import FormKeys
 from guiderail.rl.interfaces import Array, Context, Guidance, State, Step
-from guiderail.rl.outliers import winsorised
+from guiderail.rl.scaling.outliers import winsorised
 
 
 class ShapingKeys(FormKeys):

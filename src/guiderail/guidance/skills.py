@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from guiderail.envs.adapters.reader import is_traced
+from guiderail.envs.adapters.user.reader import is_traced
 from guiderail.errors import GuiderailError
 from guiderail.rl.interfaces import Array, Step, where
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from guiderail.envs.adapters.random_play import sampled
 from guiderail.rl.interfaces import Array, Step
-from guiderail.rl.outliers import usual_range
+from guiderail.rl.scaling.outliers import usual_range
 
 if TYPE_CHECKING:
     from guiderail.envs import Task

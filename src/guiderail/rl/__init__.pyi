@@ -1,9 +1,9 @@
 from . import loop as loop
 from . import optimiser as optimiser
 from . import ppo as ppo
-from .actor_critic import Policy as Policy
 from .interfaces import Context as Context
 from .interfaces import Guidance as Guidance
 from .interfaces import Step as Step
+from .policy.actor_critic import Policy as Policy
 from .settings import MlpSettings as MlpSettings
 from .settings import PpoSettings as PpoSettings

@@ -18,8 +18,8 @@ from guiderail.rl.curves import POINTS, EpisodeLog, learning_curve
 from guiderail.rl.interfaces import Array, Environment, Guidance, State, Step
 from guiderail.rl.jitted import JittedRollouts, can_be_jitted
 from guiderail.rl.optimiser import TrainState
-from guiderail.rl.reward_unit import RewardUnit
 from guiderail.rl.rollout import ENDLESS, GUIDANCE_NOISE, Carry, HostRollouts, Noise, Play, Rollout
+from guiderail.rl.scaling.reward_unit import RewardUnit
 from guiderail.rl.schedule import ramp
 from guiderail.rl.settings import PpoSettings
 

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from guiderail import GuiderailError
 from guiderail.envs import make
-from guiderail.envs.adapters import jax_batch
+from guiderail.envs.adapters.backends import jax_batch
 from guiderail.envs.adapters.contract import doubts
 from guiderail.envs.adapters.inputs import Encoder
 from guiderail.envs.adapters.random_play import random_play

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from guiderail.envs.adapters.checked import CheckedEnv
 
-from guiderail.envs.adapters import hangs
+from guiderail.envs.adapters.user import hangs
 from guiderail.pipeline.plan.config import load_experiment
 from support import picks
 from support.picks import SAMPLE

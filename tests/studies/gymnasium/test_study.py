@@ -5,9 +5,10 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
+
 from guiderail.envs import Task
 from guiderail.rl import Policy, checkpoint, loop
-from guiderail.rl.actor_critic import actor_critic
+from guiderail.rl.policy.actor_critic import actor_critic
 from guiderail.rl.settings import Scales
 from support.providers import Say
 

@@ -1,1 +1,1 @@
-"""A user's environment and functions, behind checks that explain their faults."""
+"""Any environment of a user's as a batch, on the host or under `jit`."""

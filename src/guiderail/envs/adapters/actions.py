@@ -13,7 +13,7 @@ from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
 from jaxtyping import Float
 
 from guiderail.envs.adapters.spec import EnvSpec
-from guiderail.envs.adapters.user_code import brief
+from guiderail.envs.adapters.user.user_code import brief
 from guiderail.errors import GuiderailError
 
 MAX_UNNAMED = 4096  # actions

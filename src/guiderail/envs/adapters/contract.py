@@ -11,7 +11,7 @@ from guiderail.envs.adapters.environment import Environment
 from guiderail.envs.adapters.host import HostBatch
 from guiderail.envs.adapters.inputs import MAX_WORDS, WORD, Leaf, is_text, leaves
 from guiderail.envs.adapters.random_play import random_actor, sampled
-from guiderail.envs.adapters.user_code import brief
+from guiderail.envs.adapters.user.user_code import brief
 from guiderail.errors import GuiderailError
 from guiderail.rl.interfaces import Step
 from guiderail.rl.rollout import Transition, play

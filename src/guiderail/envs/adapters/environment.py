@@ -11,16 +11,16 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from guiderail.envs.adapters.actions import actions_in, with_names
-from guiderail.envs.adapters.copies import Copies
-from guiderail.envs.adapters.drivers import Driver, GymnasiumDriver, ParallelDriver
-from guiderail.envs.adapters.goals import Goals
-from guiderail.envs.adapters.hangs import warn_of_hangs
+from guiderail.envs.adapters.backends.copies import Copies
+from guiderail.envs.adapters.backends.drivers import Driver, GymnasiumDriver, ParallelDriver
+from guiderail.envs.adapters.backends.limits import is_a
+from guiderail.envs.adapters.backends.vector import Vector
 from guiderail.envs.adapters.host import Backend, HostBatch
 from guiderail.envs.adapters.inputs import Encoder
-from guiderail.envs.adapters.limits import is_a
 from guiderail.envs.adapters.spec import EnvSpec
-from guiderail.envs.adapters.user_code import FAULTS, brief, called, load, raised
-from guiderail.envs.adapters.vector import Vector
+from guiderail.envs.adapters.user.goals import Goals
+from guiderail.envs.adapters.user.hangs import warn_of_hangs
+from guiderail.envs.adapters.user.user_code import FAULTS, brief, called, load, raised
 from guiderail.envs.minigrid_start import StartInInfo
 from guiderail.errors import GuiderailError
 from guiderail.rl.interfaces import Envs, Phase, Step
@@ -65,7 +65,7 @@ class Environment:
     def jax_batch(self, num_envs: int, seed: int) -> Envs | None:
         if not self._pure:
             return None
-        from guiderail.envs.adapters.jax_batch import JaxBatch
+        from guiderail.envs.adapters.backends.jax_batch import JaxBatch
 
         return JaxBatch(self, self._pure, num_envs, self.seed_of("train", seed, 0))
 
@@ -75,7 +75,7 @@ class Environment:
 
     def _backend(self, num_envs: int, seed: int) -> Backend:
         if self._pure:
-            from guiderail.envs.adapters.jax_batch import FromPython
+            from guiderail.envs.adapters.backends.jax_batch import FromPython
 
             return FromPython(self._pure, num_envs, self.subject, self.spec.masks)
         if self.is_batched:
@@ -91,7 +91,7 @@ class Environment:
         """A new environment, behind the class for its interface."""
         spec, subject, made = self.spec, self.subject, _make(self.spec, num_envs, seed)
         if isinstance(made, VectorEnv) and is_a(made, "envpool", "EnvPoolMixin"):
-            from guiderail.envs.adapters.envpool import EnvPool
+            from guiderail.envs.adapters.backends.envpool import EnvPool
 
             return EnvPool(made, subject, spec)
         if isinstance(made, VectorEnv):
@@ -108,7 +108,7 @@ class Environment:
                 f"{subject} its agents take turns, in PettingZoo's AEC interface. Name its "
                 "`parallel_env` or, for a game of guiderail's, write `guiderail:hanabi`"
             )
-        from guiderail.envs.adapters.pure import Gymnax, Ours
+        from guiderail.envs.adapters.backends.pure import Gymnax, Ours
         from guiderail.envs.core import JaxEnv
 
         if isinstance(made, JaxEnv):

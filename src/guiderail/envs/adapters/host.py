@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from guiderail.envs.adapters.backends.drivers import Driver
+from guiderail.envs.adapters.backends.score import recorded_score
 from guiderail.envs.adapters.batch import Batch, Results
-from guiderail.envs.adapters.drivers import Driver
-from guiderail.envs.adapters.score import recorded_score
-from guiderail.envs.adapters.user_code import brief
+from guiderail.envs.adapters.user.user_code import brief
 from guiderail.errors import GuiderailError
 from guiderail.rl.evaluation import ROUNDING
 from guiderail.rl.interfaces import Array, Phase, State, Step

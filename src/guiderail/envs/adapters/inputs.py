@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from guiderail.envs.adapters.rows import Rows
-from guiderail.envs.adapters.user_code import brief
+from guiderail.envs.adapters.backends.rows import Rows
+from guiderail.envs.adapters.user.user_code import brief
 from guiderail.errors import GuiderailError
 
 MAX_INPUTS = 100_000

@@ -13,8 +13,8 @@ GIVEN = "__main__"  # the module in the name of a function that was given as an 
 REGISTRIES = {
     "guiderail": "guiderail.envs.registry:make_jax",
     "gymnax": "gymnax:make",
-    "craftax": "guiderail.envs.adapters.craftax:make",
-    "envpool": "guiderail.envs.adapters.envpool:make",
+    "craftax": "guiderail.envs.adapters.backends.craftax:make",
+    "envpool": "guiderail.envs.adapters.backends.envpool:make",
 }
 MEASURES = ("stuck", "progress", "features")  # keys, each of a function of an observation
 

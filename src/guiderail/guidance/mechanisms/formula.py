@@ -21,7 +21,7 @@ from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
 from guiderail.llm.replies import final_answer
 from guiderail.rl.interfaces import Array, Guidance, State, Step
-from guiderail.rl.outliers import winsorised
+from guiderail.rl.scaling.outliers import winsorised
 from guiderail.stats.terms import Fidelity
 
 WAYS = MORE, LESS, IRRELEVANT = "more", "less", "irrelevant"

@@ -8,7 +8,7 @@ from itertools import combinations
 
 import numpy as np
 
-from guiderail.envs.adapters.reader import Reading
+from guiderail.envs.adapters.user.reader import Reading
 from guiderail.errors import GuiderailError
 from guiderail.guidance.advice_table import AdviceTable
 from guiderail.guidance.fidelity import agreement_in_rank, alike, luck_in_rank
@@ -19,7 +19,7 @@ from guiderail.guidance.visits import VisitCounts
 from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
 from guiderail.rl.interfaces import Array, State, Step
-from guiderail.rl.outliers import winsorised
+from guiderail.rl.scaling.outliers import winsorised
 from guiderail.stats.terms import Fidelity
 
 RATINGS = ("none", "little", "half", "most", "all")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from guiderail.envs.adapters.reader import Reading
+from guiderail.envs.adapters.user.reader import Reading
 from guiderail.guidance.action_scores import ActionScores
 from guiderail.guidance.advice_table import AdviceTable
 from guiderail.guidance.mechanism import Advice, Keys

@@ -14,7 +14,7 @@ from guiderail.io.progress import report_progress
 from guiderail.rl.external.monitors import OuterMonitors
 from guiderail.rl.external.replay import StoredRewards
 from guiderail.rl.interfaces import Actor, Context, Guidance, Step
-from guiderail.rl.prototypes import prior_width
+from guiderail.rl.policy.prototypes import prior_width
 from guiderail.rl.rollout import GUIDANCE_NOISE, UNHELPED, Carry, Play
 
 PROGRESS_STEPS = 1000

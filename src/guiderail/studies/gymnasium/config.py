@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from guiderail.envs.adapters.spec import MEASURES, EnvSpec, Words
-from guiderail.envs.adapters.trainer import Trainer
+from guiderail.envs.adapters.user.trainer import Trainer
 from guiderail.errors import GuiderailError
 from guiderail.guidance.mechanism import MECHANISMS, mechanism_named
 from guiderail.guidance.smoothing import CALIBRATION

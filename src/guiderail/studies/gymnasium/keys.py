@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from guiderail.envs.adapters.spec import EnvSpec
-from guiderail.envs.adapters.user_code import EXTRAS
+from guiderail.envs.adapters.user.user_code import EXTRAS
 from guiderail.errors import GuiderailError
 from guiderail.guidance.guides import action_question
 from guiderail.guidance.mechanism import MECHANISMS, UndeclaredKeys, mechanism_named

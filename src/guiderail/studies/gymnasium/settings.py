@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import model_validator
 
 from guiderail.envs.adapters.spec import EnvSpec, Words, modules_of
-from guiderail.envs.adapters.trainer import Trainer
+from guiderail.envs.adapters.user.trainer import Trainer
 from guiderail.envs.success import Success
 from guiderail.experiment.arm import Arm
 from guiderail.guidance.mechanism import MECHANISMS, mechanism_named

@@ -24,7 +24,7 @@ def policies(job: Job[Evaluation]) -> None:
     task = task_of(job, settings.task, guiding and guiding.advice)
 
     def tested(run: Run, curve: pd.DataFrame) -> pd.DataFrame:
-        from guiderail.rl.actor_critic import Policy  # a user's own trainer does without JAX
+        from guiderail.rl.policy.actor_critic import Policy  # a user's own trainer does without JAX
 
         policy, guidance = (
             Policy.load(job.inputs["train"] / seed_folder(run.seed) / WEIGHTS),

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from guiderail.envs.adapters.inputs import GOALS, is_vector
-from guiderail.envs.adapters.reader import as_truth, of_observations
 from guiderail.envs.adapters.spec import Code
+from guiderail.envs.adapters.user.reader import as_truth, of_observations
 from guiderail.errors import GuiderailError
 from guiderail.rl.interfaces import Array, Step
 

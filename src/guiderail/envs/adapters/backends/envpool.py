@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from guiderail.envs.adapters.rows import Rows
+from guiderail.envs.adapters.backends.rows import Rows
+from guiderail.envs.adapters.backends.vector import Vector
 from guiderail.envs.adapters.spec import EnvSpec
-from guiderail.envs.adapters.vector import Vector
 from guiderail.envs.minigrid_start import from_start
 from guiderail.errors import GuiderailError, suggest
 

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from guiderail.envs.adapters.spec import Code, modules_of, title_of
-from guiderail.envs.adapters.user_code import brief, called, load
+from guiderail.envs.adapters.user.user_code import brief, called, load
 from guiderail.errors import GuiderailError
 from guiderail.io.options import Options
 from guiderail.io.settings import Settings

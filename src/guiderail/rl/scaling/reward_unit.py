@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Float
 
-from guiderail.rl.outliers import usual_range
+from guiderail.rl.scaling.outliers import usual_range
 
 DISCOUNT = 0.99  # of the returns whose size is measured
 FAR = 10  # times the median; an episode whose return is larger is an outlier

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
+from guiderail.envs.adapters.backends.copies import masks_in
+from guiderail.envs.adapters.backends.drivers import MASK, STEP, parts_of, refuse_running_statistics
+from guiderail.envs.adapters.backends.limits import layers
+from guiderail.envs.adapters.backends.rows import Rows
 from guiderail.envs.adapters.batch import Results
-from guiderail.envs.adapters.copies import masks_in
-from guiderail.envs.adapters.drivers import MASK, STEP, parts_of, refuse_running_statistics
-from guiderail.envs.adapters.limits import layers
-from guiderail.envs.adapters.rows import Rows
 from guiderail.envs.adapters.spec import EnvSpec
-from guiderail.envs.adapters.user_code import called
+from guiderail.envs.adapters.user.user_code import called
 from guiderail.errors import GuiderailError
 
 

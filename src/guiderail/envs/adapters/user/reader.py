@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from guiderail.envs.adapters.spec import Code, Words, title_of
-from guiderail.envs.adapters.user_code import FAULTS, brief, called, load, raised
+from guiderail.envs.adapters.user.user_code import FAULTS, brief, called, load, raised
 from guiderail.errors import GuiderailError, UntraceableError
 
 MAX_LETTERS = 4000  # of a description

@@ -9,10 +9,10 @@ from functools import cache
 from pathlib import Path
 from types import FrameType
 
-from guiderail.envs.adapters.user_code import LIBRARIES
+from guiderail.envs.adapters.user.user_code import LIBRARIES
 
 PATIENCE_SECONDS = 10.0
-CALLERS = ("guiderail.envs.adapters.reader", "guiderail.envs.adapters.user_code")
+CALLERS = ("guiderail.envs.adapters.user.reader", "guiderail.envs.adapters.user.user_code")
 LONG = "`trainer`"  # opens the subject of a call that is meant to take long
 
 log = logging.getLogger(__name__)

@@ -13,10 +13,10 @@ from jaxtyping import Array
 from guiderail.io.settings import Settings
 from guiderail.rl import networks, ppo, weights
 from guiderail.rl.evaluation import episode_randoms
-from guiderail.rl.features import features, first_word
 from guiderail.rl.interfaces import Actor, State, Step
 from guiderail.rl.learner import Sample
-from guiderail.rl.prototypes import prior_width
+from guiderail.rl.policy.features import features, first_word
+from guiderail.rl.policy.prototypes import prior_width
 from guiderail.rl.settings import MlpSettings, Scales
 
 KEY = "guiderail.gymnasium"

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 
+from guiderail.envs.adapters.backends.drivers import MASK, Driver, Result
 from guiderail.envs.adapters.batch import Results
-from guiderail.envs.adapters.drivers import MASK, Driver, Result
-from guiderail.envs.adapters.user_code import brief
+from guiderail.envs.adapters.user.user_code import brief
 from guiderail.errors import GuiderailError
 
 ABSENT = None, 0.0, False, False, None

@@ -7,10 +7,10 @@ from typing import Any
 import gymnasium
 from gymnasium import Space
 
-from guiderail.envs.adapters.limits import has_time_limit, layers, lift_time_limits
-from guiderail.envs.adapters.score import Game
+from guiderail.envs.adapters.backends.limits import has_time_limit, layers, lift_time_limits
+from guiderail.envs.adapters.backends.score import Game
 from guiderail.envs.adapters.spec import EnvSpec
-from guiderail.envs.adapters.user_code import brief, called
+from guiderail.envs.adapters.user.user_code import brief, called
 from guiderail.errors import GuiderailError
 
 MASK = "action_mask"

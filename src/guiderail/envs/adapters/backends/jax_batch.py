@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from guiderail.envs.adapters.backends.drivers import MASK
+from guiderail.envs.adapters.backends.pure import Pure, Timestep
+from guiderail.envs.adapters.backends.rows import Rows
 from guiderail.envs.adapters.batch import Batch, Results
-from guiderail.envs.adapters.drivers import MASK
-from guiderail.envs.adapters.pure import Pure, Timestep
-from guiderail.envs.adapters.rows import Rows
-from guiderail.envs.adapters.user_code import called
+from guiderail.envs.adapters.user.user_code import called
 from guiderail.rl.interfaces import Array, State, Step
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium.wrappers import RecordEpisodeStatistics
 
-from guiderail.envs.adapters.limits import is_a, layers
+from guiderail.envs.adapters.backends.limits import is_a, layers
 
 
 def recorded_score(info: Mapping[str, Any]) -> float | None:

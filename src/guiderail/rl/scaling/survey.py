@@ -7,9 +7,9 @@ from typing import Protocol
 import numpy as np
 from jaxtyping import Float
 
-from guiderail.rl.outliers import usual_range, winsorised
-from guiderail.rl.reward_unit import HEADROOM, typical_return
 from guiderail.rl.rollout import Transition
+from guiderail.rl.scaling.outliers import usual_range, winsorised
+from guiderail.rl.scaling.reward_unit import HEADROOM, typical_return
 from guiderail.rl.settings import ImageScales, Scales, TextScales
 
 MAX_CODE = 31  # an image whose values are whole and no larger holds kinds of cell, not brightness

@@ -1,0 +1,1 @@
+"""The user's own functions, behind checks that explain their faults."""

@@ -1,0 +1,1 @@
+"""The standard policy, for a user's own environment."""

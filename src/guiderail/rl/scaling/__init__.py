@@ -1,0 +1,1 @@
+"""What brings inputs and rewards near 1, whatever their units."""
