@@ -15,7 +15,7 @@ from nbclient import NotebookClient
 
 import guiderail
 from guiderail import GuiderailError
-from support.project import wait_for
+from support.project import Project, wait_for
 
 SCRIPT = '''
 import json, logging, os, sys, threading, time, traceback, warnings
@@ -100,7 +100,8 @@ def output_of(*parts):
 
 
 def results_in(folder):
-    paths = (p for p in Path(folder, "results").rglob("*") if p.suffix in (".csv", ".safetensors"))
+    files = sorted(Path(folder, "results").rglob("*"))
+    paths = (p for p in files if p.suffix in (".csv", ".safetensors"))
     found = {path.relative_to(folder): path.read_bytes() for path in paths}
     assert {path.suffix for path in found} == {".csv", ".safetensors"}
     return found
@@ -177,6 +178,20 @@ def test_a_trainer_that_uses_pytorch_gives_the_bytes_of_one_worker():
         """)
     for seed in range(3):
         assert Path(f"2-{seed}.weights").read_text() == Path(f"1-{seed}.weights").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scheduler", [("snakemake", "all"), ("dvc", "repro")], ids=" ".join)
+def test_two_workers_give_the_bytes_of_a_scheduler(tmp_path, scheduler):
+    keys = {"environment": "FrozenLake-v1", "seeds": 4, "steps": 20_000, "episodes": 4}
+    keys |= {"arms": {"model": None, "scripted": None}}
+    keys |= {"figures": {"results": None, "learning_curves": None}}
+    project = Project.create(tmp_path / "project", "gymnasium")
+    project.experiment(json.dumps({"studies": {"gymnasium": keys}}))
+    project.run("guiderail", "plan")
+    project.run(*scheduler)
+    output_of(f"guiderail.run(**{keys}, folder='two', workers=2)")
+    assert list(results_in("two").values()) == list(results_in(project.root).values())
 
 
 @pytest.mark.parametrize(

@@ -150,6 +150,15 @@ def ask_parent(*arguments: Any) -> Any:
     return _unwrapped(*_parent.recv())
 
 
+def _stop_again(ignored: "sys.UnraisableHookArgs") -> None:
+    """A signal often lands in JAX's callback for the garbage collector, where nothing can raise."""
+    if ignored.exc_type is Terminated:
+        signal.signal(signal.SIGTERM, stop_once)
+        threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGTERM)).start()
+    else:
+        sys.__unraisablehook__(ignored)
+
+
 def serve() -> None:
     """The child's whole life."""
     global _parent
@@ -158,8 +167,9 @@ def serve() -> None:
         os.set_inheritable(file.fileno(), False)
     os.register_at_fork(after_in_child=_parent.close)
     die_with_parent(lifeline)
-    signal.signal(signal.SIGTERM, stop_once)
+    sys.unraisablehook = _stop_again
     try:
+        signal.signal(signal.SIGTERM, stop_once)
         sys.argv, level = _parent.recv()
         queue: Any = SimpleNamespace(put_nowait=lambda record: _tell("log", record))
         logging.getLogger().addHandler(QueueHandler(queue))
