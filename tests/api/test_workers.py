@@ -185,6 +185,7 @@ def test_a_trainer_that_uses_pytorch_gives_the_bytes_of_one_worker():
 def test_two_workers_give_the_bytes_of_a_scheduler(tmp_path, scheduler):
     keys = {"environment": "FrozenLake-v1", "seeds": 4, "steps": 20_000, "episodes": 4}
     keys |= {"arms": {"model": None, "scripted": None}}
+    keys |= {"instruction": "Cross.", "actions": ["left", "down", "right", "up"]}
     keys |= {"figures": {"results": None, "learning_curves": None}}
     project = Project.create(tmp_path / "project", "gymnasium")
     project.experiment(json.dumps({"studies": {"gymnasium": keys}}))
