@@ -69,7 +69,7 @@ def script_of(page):
 
 
 def validating(name):
-    imports = "from guiderail.pipeline import config, layout; layout.expose_modules()"
+    imports = "from guiderail.pipeline.plan import config"
     return f"{imports}; config.load_experiment({Path(name).stem!r})"
 
 
