@@ -64,7 +64,7 @@ class Arm:
         except ValidationError as errors:
             raise GuiderailError(f"`mechanism`: {fault_in_words(errors)}") from None
         asks = self.guide != "scripted"
-        usual = {
+        usual: dict[str, Any] = {
             "model": self.model if asks else None,
             "prompt": (self.prompt or self.kind.usual_prompt()) if asks else None,
             "noise": self.noise,

@@ -77,7 +77,11 @@ class PPO:
         env, scales = task.env, task.scales
         sizes = env.encoder.size, len(env.names), env.actions.points
         architecture = Architecture.of(self.network, scales, *sizes)
-        given = {"steps": self.steps, "settings": self.ppo, "reward_unit": scales.value}
+        given: dict[str, Any] = {
+            "steps": self.steps,
+            "settings": self.ppo,
+            "reward_unit": scales.value,
+        }
         params, curve = learn(run, env, actor_critic(architecture), guidance, **given)
         return Trained(Policy(architecture, params), curve, int(curve["step"].max()))
 

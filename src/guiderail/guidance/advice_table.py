@@ -49,7 +49,7 @@ class AdviceTable:
     def _number_of(self, obs: Any, info: Any) -> int:
         return self._number(self._reader.read(obs, info, ruled=self._ruled))
 
-    def _rows(self, numbers: np.ndarray) -> np.ndarray:
+    def _rows(self, numbers: np.ndarray) -> Array:
         """This is where the guide is asked, about all that is new at once."""
         if len(self._numbers) >= len(self._advice):
             new = list(self._numbers)[len(self._advice) - 1 :]
@@ -62,7 +62,7 @@ class AdviceTable:
             return step.map(self._number_of, step.active, 0)
         return {"codes": self._codes(step)} if self._reader.situation else {"obs": step.obs}
 
-    def of_rollout(self, situations: Any, active: np.ndarray) -> np.ndarray:
+    def of_rollout(self, situations: Any, active: np.ndarray) -> Array:
         """The advice at each step and row."""
         if isinstance(situations, np.ndarray):
             return self._rows(situations)

@@ -57,7 +57,7 @@ class FormKeys(Keys):
             any other.
     """
 
-    OF_MODEL = ("form",)
+    OF_MODEL: ClassVar[tuple[str, ...]] = ("form",)
 
     form: Annotated[Literal["auto", "simple", "open"], AnyCase] = "auto"
 

@@ -77,7 +77,7 @@ class NearNovelty:
 
     def __init__(self, widths: list[float], radius: float) -> None:
         axes = np.eye(len(widths)) if len(widths) <= MAX_AXES else _random_axes(len(widths))
-        self._axes = np.float32(axes / np.array(widths)[:, None] / radius)
+        self._axes = (axes / np.array(widths)[:, None] / radius).astype(np.float32)
 
     def init(self, step: Step) -> Places:
         points = step.xp.zeros((len(step.active), PLACES, self._axes.shape[1]), np.float32)

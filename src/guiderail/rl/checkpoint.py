@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
@@ -53,7 +54,9 @@ def load(folder: Path, like: Any) -> Checkpoint | None:
         if notes["format"] > FORMAT:
             raise GuiderailError(f"{path} was written by a newer guiderail; upgrade to resume it")
         leaves = [
-            jax.random.wrap_key_data(arrays[name]) if _is_key(leaf) else arrays[name]
+            jax.random.wrap_key_data(jax.device_put(arrays[name]))
+            if _is_key(leaf)
+            else arrays[name]
             for name, leaf in zip(_leaves(like), jax.tree.leaves(like), strict=True)
         ]
         state = jax.tree.unflatten(jax.tree.structure(like), leaves)
@@ -75,7 +78,7 @@ def _leaves(state: Any) -> dict[str, Any]:
 
 
 def _is_key(leaf: Any) -> bool:
-    return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+    return isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def _checksum(arrays: Mapping[str, np.ndarray]) -> np.ndarray:

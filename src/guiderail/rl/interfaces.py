@@ -60,7 +60,7 @@ class Step(NamedTuple):
 
     def may_have(self, rows: Array) -> bool:
         """Whether a mask has any true row, so that the host can skip work. Under `jit`, true."""
-        return type(rows) is not np.ndarray or np.count_nonzero(rows) > 0
+        return type(rows) is not np.ndarray or bool(np.count_nonzero(rows))
 
     def map(self, function: Callable[[Any, Any], Any], rows: Array, blank: Any = 0.0) -> Array:
         """Call a function of one observation and its info, on some of the rows.

@@ -88,7 +88,8 @@ def _typed_as(carry: Carry, like: Carry) -> Carry:
     return jax.tree.map(lambda new, old: new.astype(old.dtype), carry, like)  # type: ignore[no-any-return]
 
 
-_programs = lru_cache(maxsize=4)(_Programs)  # runs share them, if their envs and guidance are equal
+# Runs share them, if their envs and guidance are equal.
+_programs: Callable[..., _Programs] = lru_cache(maxsize=4)(_Programs)
 
 
 class JittedRollouts:

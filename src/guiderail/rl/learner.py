@@ -52,7 +52,7 @@ class ActorCritic(Protocol):
     def blank_carry(self, rows: int) -> State:
         """Its memory, before any step."""
 
-    def for_inputs(self, inputs: np.ndarray) -> "ActorCritic":
+    def for_inputs(self, inputs: Array) -> "ActorCritic":
         """Itself, or a quicker form that gives the same on these inputs of a rollout."""
 
     def noise(self, random: np.random.Generator, *shape: int) -> np.ndarray:
@@ -201,7 +201,8 @@ class Trainer:
         (random,) = np.random.default_rng([self._seed, index]).spawn(1)
         order = ppo.permutations(random, self.length * self.rows, settings.epochs)
         network = self._network.for_inputs(experience.sample.inputs)
-        return update(network, settings, learning, experience, order, weights)
+        learning, diagnostics = update(network, settings, learning, experience, order, weights)
+        return learning, diagnostics
 
 
 class Progress(NamedTuple):

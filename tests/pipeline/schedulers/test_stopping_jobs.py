@@ -8,8 +8,8 @@ from contextlib import suppress
 import numpy as np
 import psutil
 import pytest
-from guiderail.envs.adapters.checked import CheckedEnv
 
+from guiderail.envs import Task
 from guiderail.envs.adapters.user import hangs
 from guiderail.pipeline.plan.config import load_experiment
 from support import picks
@@ -91,9 +91,8 @@ def test_a_call_that_hangs_is_named_with_its_line(mine, monkeypatch, caplog):
     task = load_experiment("mine").studies["gymnasium"][1].task
 
     def step():
-        with CheckedEnv(task) as world:
-            world.reset("train", 0, 0)
-            world.step([np.array(1)])
+        with Task.of(task).env.batch(1, "train", 0) as envs:
+            envs.step(*envs.restart(*envs.blank(), episodes=1), np.array([1]))
 
     (thread := threading.Thread(target=step, daemon=True)).start()
     wait_for(lambda: "it is in pick.py, line 11, in prize" in caplog.text, seconds=60)

@@ -39,7 +39,7 @@ class KlPenalty(Guidance):
     def situations(self, step: Step) -> Any:
         return self._table.situations(step)
 
-    def log_prior(self, situations: Any, active: np.ndarray) -> np.ndarray:
+    def log_prior(self, situations: Any, active: np.ndarray) -> Any:
         return self._table.of_rollout(situations, active)
 
     def kl_weight(self, progress: float) -> float:

@@ -87,8 +87,9 @@ class AtStart(Helping):
 
     def act(self, state: Start, step: Step, context: Context) -> tuple[Start, Array, Array]:
         rows = context.may_act & (step.time < state.hand_over)
-        playing, *acted = self._player.act(state.playing, step, context.noise[:, 0], rows, rows)
-        return Start(playing, *state[1:]), *acted
+        noise = context.noise[:, 0]
+        playing, action, acting = self._player.act(state.playing, step, noise, rows, rows)
+        return Start(playing, state.hand_over, state.deadline), action, acting
 
     def cuts_short(self, state: Start, step: Step) -> Array:
         return step.time >= state.deadline

@@ -75,8 +75,9 @@ class StandardActorCritic:
 
     def __init__(self, architecture: Architecture, same_text: bool = False) -> None:
         self._architecture, self._net = architecture, Net(architecture, same_text)
-        self._points = architecture.points and np.array(architecture.points, np.float32)
-        self.init, self.act, self.value = map(jax.jit, (self._init, self._act, self._value))
+        self._points = np.array(architecture.points, np.float32) if architecture.points else None
+        self.init, self.act = jax.jit(self._init), jax.jit(self._act)
+        self.value = jax.jit(self._value)
 
     def _forward(self, params: Any, inputs: Array) -> tuple[Array, Array, Array]:
         """Logits or a mean, the log of a continuous policy's standard deviation, and the value."""

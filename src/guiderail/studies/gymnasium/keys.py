@@ -141,7 +141,9 @@ Functions = Annotated[
 
 def _declared_keys() -> Any:
     """Those of all mechanisms that come with guiderail, as one class."""
-    kinds = dict.fromkeys([UndeclaredKeys, *(mechanism_named(name).Options for name in MECHANISMS)])
+    kinds: dict[type, None] = dict.fromkeys(
+        [UndeclaredKeys, *(mechanism_named(name).Options for name in MECHANISMS)]
+    )
     bases = (
         kind for kind in kinds if not any(k is not kind and issubclass(k, kind) for k in kinds)
     )

@@ -47,6 +47,8 @@ class Copies:
         return self._stack(results)
 
     def _stack(self, results: Sequence[Result]) -> Results:
+        obs: Sequence[Any]
+        info: Sequence[Any]
         obs, reward, *ends, info = zip(*[result or ABSENT for result in results], strict=True)
         present = np.array([result is not None for result in results])
         if [one for one in obs if one is None]:

@@ -1,6 +1,6 @@
 """A batch of environments that are written in JAX: for a jitted rollout, or stepped from Python."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from guiderail.envs.adapters.backends.drivers import MASK
+from guiderail.envs.adapters.backends.drivers import MASK, Driver
 from guiderail.envs.adapters.backends.pure import Pure, Timestep
 from guiderail.envs.adapters.backends.rows import Rows
 from guiderail.envs.adapters.batch import Batch, Results
@@ -41,7 +41,10 @@ def _reset_where(env: Pure, now: Timestep, due: Array, key_of: Callable[..., Arr
             else jnp.nonzero(due, size=handful, fill_value=len(due))[0]
         )
         fresh = jax.vmap(lambda at: env.init(key_of(at)))(envs)
-        put = lambda every, some: every.at[envs].set(some, mode="drop")  # noqa: E731
+
+        def put(every: Array, some: Array) -> Array:
+            return every.at[envs].set(some, mode="drop")
+
         return jax.tree.map(put, now, fresh), put(due, False)
 
     return lax.while_loop(lambda carry: carry[1].any(), reset_some, (now, due))[0]
@@ -116,13 +119,14 @@ _step_once = jax.jit(_step, static_argnums=0, donate_argnums=1)
 
 def unstacked(batch: Any) -> list[Any]:
     leaves, structure = jax.tree.flatten(batch)
-    return [*map(structure.unflatten, zip(*leaves, strict=True))]
+    return [jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True)]
 
 
 class FromPython:
     """A `Backend`, for random play, tests, a user's trainer and guidance that cannot be traced."""
 
-    seeds_episodes, resets_at_will, drivers = True, True, ()
+    seeds_episodes = resets_at_will = True
+    drivers: Sequence[Driver] = ()
 
     def __init__(self, pure: Pure, num_envs: int, subject: str, masks: bool) -> None:
         self._pure, self.num_envs, self._subject, self._masks = pure, num_envs, subject, masks
@@ -145,10 +149,10 @@ class FromPython:
         return results
 
     def _results(self, present: np.ndarray) -> Results:
-        obs, reward, *ends, mask = _rows(jax.tree.map(np.array, self._now[1:]))
+        obs, reward, terminated, truncated, mask = _rows(jax.tree.map(np.array, self._now[1:]))
         infos = [{}] * len(present) if mask is None else [{MASK: row} for row in mask]
         reward, mask = np.where(present, reward, np.float64(0)), mask if self._masks else None
-        return Results(Rows(obs, unstacked), infos, present, reward, *ends, mask)
+        return Results(Rows(obs, unstacked), infos, present, reward, terminated, truncated, mask)
 
     def close(self) -> None:
         """It holds nothing that needs closing."""

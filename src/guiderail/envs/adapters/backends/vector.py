@@ -53,6 +53,7 @@ class Vector:
         self.resets_at_will = self._takes_a_mask()
         self._none = self._ended = self._fresh = np.zeros(self.num_envs, bool)
         self._obs: Rows | None = None  # with the first observations of those that are fresh
+        self._info: list[Any] = []
         if spec.max_episode_steps and not self.resets_at_will:
             raise GuiderailError(
                 "`max_episode_steps`: this vector environment cannot reset one of its copies "
@@ -104,7 +105,7 @@ class Vector:
     def _results(self, obs: Any, info: Any, present: Any, reward: Any, *ends: Any) -> Results:
         masked = self._reads_masks and self._has_masks
         mask = masks_in(obs, info, ends, self, self._subject) if masked else None
-        return Results(obs, info, present, reward, *ends, mask)
+        return Results(obs, info, present, reward, ends[0], ends[1], mask)
 
     def close(self) -> None:
         self.env.close()

@@ -48,7 +48,7 @@ class Trainer(Settings):
             ) from None
         return function
 
-    def __call__(self, env: Any, seed: int, steps: int) -> Callable[[Any], Any]:
+    def __call__(self, env: Any, seed: int, steps: int) -> "UserPolicy":
         name, function = title_of(self.function), self.load()
         subject = f"`trainer`: {name}"
         policy = called(subject, function, env, seed, steps, **deepcopy(self.options))

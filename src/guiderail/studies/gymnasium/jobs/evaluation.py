@@ -21,7 +21,7 @@ SOLVED = 0.5  # of a run's test episodes
 
 def policies(job: Job[Evaluation]) -> None:
     settings, guiding = job.settings, job.settings.guiding
-    task = task_of(job, settings.task, guiding and guiding.advice)
+    task = task_of(job, settings.task, guiding.advice if guiding else None)
 
     def tested(run: Run, curve: pd.DataFrame) -> pd.DataFrame:
         from guiderail.rl.policy.actor_critic import Policy  # a user's own trainer does without JAX
@@ -48,8 +48,9 @@ def policies(job: Job[Evaluation]) -> None:
             episodes["taken_over"] = curve["taken_over"].iloc[0]
         if settings.threshold is not None:
             episodes["steps_to_threshold"] = steps_to(settings.threshold, curve)
-        names = {"task": settings.name, "backend": task.env.backend, "arm": settings.arm}
-        of_run = partial(labelled, **names, seed=run.seed)
+        of_run = partial(
+            labelled, task=settings.name, backend=task.env.backend, arm=settings.arm, seed=run.seed
+        )
         return {"episodes": of_run(_with_solved(episodes)), "curves": of_run(curve.filter(DRAWN))}
 
     evaluate_each_seed(job, test_seed, "episodes", "curves")
