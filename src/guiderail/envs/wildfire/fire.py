@@ -14,6 +14,7 @@ TICKS_TO_BURN = 8
 CHANCE = 0.05  # for each condition that favours the fire
 DOWNWIND = 0.7071  # just under the cosine of 45 degrees, so that exactly 45 counts
 THREAT = 150.0  # from the village, on both axes
+THREAT_CELLS = 17  # the side of a square that holds all of that
 DROP_LENGTH, DROP_RADIUS = 60.0, 30.0
 DROP_CELLS = 7  # the side of a square that holds any drop
 DIRECTIONS = [(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]
@@ -29,7 +30,11 @@ def cell_at(position: Float[Array, "... 2"]) -> Int[Array, "... 2"]:
 def chance_of_catching(cells: Cells, land: Maps) -> Float[Array, "cells cells"]:
     """Each burning neighbour tries on its own."""
     # One array says both whether a neighbour burns and how high it lies.
-    sources = jnp.pad(jnp.where(cells >= BURNING, land.height, jnp.inf), 1, constant_values=jnp.inf)
+    # Without the barrier XLA turns this into `pad`, which is slow on a CPU.
+    sea = lax.optimization_barrier(jnp.full((CELLS + 2, CELLS + 2), jnp.inf))
+    sources = lax.dynamic_update_slice(
+        sea, jnp.where(cells >= BURNING, land.height, jnp.inf), (1, 1)
+    )
     spared = jnp.ones(cells.shape)
     for x, y in DIRECTIONS:
         source = sources[1 - y : 1 - y + CELLS, 1 - x : 1 - x + CELLS]
@@ -47,8 +52,10 @@ def spread(cells: Cells, land: Maps, key: Array, clock: Array) -> Cells:
 
 
 def threatens(cells: Cells, village: Float[Array, "2"]) -> Bool[Array, ""]:
-    near = abs(CENTRES - village[:, None]) <= THREAT
-    return jnp.any((cells >= BURNING) & near[0] & near[1][:, None])
+    corner = jnp.clip(cell_at(village) - THREAT_CELLS // 2, 0, CELLS - THREAT_CELLS)
+    near = abs((corner[:, None] + np.arange(THREAT_CELLS) + 0.5) * SIDE - COAST - village[:, None])
+    burning = lax.dynamic_slice(cells, (corner[1], corner[0]), (THREAT_CELLS,) * 2) >= BURNING
+    return jnp.any(burning & (near[0] <= THREAT) & (near[1][:, None] <= THREAT))
 
 
 def douse(

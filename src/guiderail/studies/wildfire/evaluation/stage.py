@@ -41,13 +41,11 @@ def arm(job: Job[Evaluation]) -> None:
         assert helping.guide
         helping.guide, tables = partial(_judged, helping.guide, sent), []
         for condition, crew in ((HELP_OFF, Crew()), (HELP_ON, helping)):
-            film = list[Frame]() if run.seed == settings.filmed_seed else None
-            episodes = _fly(
-                job, run.seed, policy.pilot(run.seed), crew, policy.network.camera, film
-            )
+            crew.film = [] if run.seed == settings.filmed_seed else None
+            episodes = _fly(job, run.seed, policy.pilot(run.seed), crew, policy.network.camera)
             tables.append(episodes.assign(condition=condition))
-            if film:
-                layers = Frame._make(map(np.stack, zip(*film, strict=True)))
+            if crew.film:
+                layers = Frame._make(map(np.stack, zip(*crew.film, strict=True)))
                 write_arrays(run.out / f"{condition}.npz", **layers._asdict())
         if heard:
             lines = (order.model_dump_json() + "\n" for order in heard)
@@ -72,16 +70,11 @@ def yardsticks(job: Job[Evaluation]) -> None:
 
 
 def _fly(
-    job: Job[Evaluation],
-    seed: int,
-    pilot: Pilot,
-    crew: Crew,
-    camera: bool = False,
-    film: list[Frame] | None = None,
+    job: Job[Evaluation], seed: int, pilot: Pilot, crew: Crew, camera: bool = False
 ) -> pd.DataFrame:
     scenario, maps, count = job.settings.scenario, job.inputs.get("maps"), job.settings.episodes
     with opened(scenario, maps, "test", seed, crew, count=count, camera=camera) as flight:
-        episodes = pd.DataFrame(flight.test(pilot, count, film=film))
+        episodes = pd.DataFrame(flight.test(pilot, count))
     return _of_run(job.settings, seed, episodes.sort_values("episode"))
 
 

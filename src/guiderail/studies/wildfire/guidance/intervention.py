@@ -18,6 +18,7 @@ from guiderail.studies.wildfire.guidance.reports import Advice, Controller, Repo
 from guiderail.studies.wildfire.learning.backend import View
 
 WAIT = 50  # steps, after an answer that cannot be used
+FILM_EVERY = 15  # steps
 COUNTS = ("tasks_issued", "model_calls", "cache_hits", "parse_failures")
 
 # Given the view and the planes that are free, its advice for some of the envs.
@@ -64,12 +65,13 @@ class CrewState(NamedTuple):
     counts: Int[Any, "envs 6"]  # `COUNTS`, and then the steps that were overridden and flown
     episode: Int[Any, "envs"]  # that those three are of
     guided: Bool[Any, ""]
+    filming: Bool[Any, ""]
 
     def at(self, view: View) -> "CrewState":
         """Cleared wherever a new episode has begun."""
         same = self.episode == view.episode
         queues, counts = jax.tree.map(lambda x: x * same[:, None], (self.queues, self.counts))
-        return CrewState(queues, self.waiting * same, counts, view.episode, self.guided)
+        return CrewState(queues, self.waiting * same, counts, view.episode, *self[4:])
 
     def free(self, view: View) -> Bool[Any, "envs planes"]:
         return view.flying & (self.queues.busy == 0) & (self.waiting == 0)[:, None]
@@ -83,6 +85,9 @@ class Crew(Guidance):
     Args:
         has_person: A person may speak with no report to answer, and so needs the host's rollout.
         watch: It is called before the guide is.
+
+    Attributes:
+        film: A list, if it is set before a test, gets frames of the first episode.
     """
 
     spares_episodes = False
@@ -95,6 +100,7 @@ class Crew(Guidance):
         watch: Callable[[View, Queues], None] | None = None,
     ) -> None:
         self.guide, self.has_person, self._watch = guide, has_person, watch
+        self.film: list[Frame] | None = None
         self._asked: set[int] = set()  # the keys of all questions of this run
 
     def __eq__(self, other: object) -> bool:
@@ -106,20 +112,25 @@ class Crew(Guidance):
     def init(self, step: Step) -> CrewState:
         envs, planes = step.obs.finished.shape
         queues, counts = Queues.empty(envs, planes), np.zeros((envs, len(COUNTS) + 2), np.int32)
-        return CrewState(queues, counts[:, 0], counts, step.obs.episode, np.bool_(bool(self.guide)))
+        guided, filming = np.array([self.guide is not None, self.film is not None])
+        return CrewState(queues, counts[:, 0], counts, step.obs.episode, guided, filming)
 
     def pauses(self, state: CrewState, step: Step) -> Array:
-        return state.guided & reporting(step.obs, state.at(step.obs).free(step.obs)).any()
+        reports = reporting(step.obs, state.at(step.obs).free(step.obs)).any()
+        return state.guided & reports | state.filming & _frame_is_due(step.obs)
 
     def attend(self, state: CrewState, step: Step) -> CrewState:
         """A call is a question that is new to this run, whether or not the store had its answer."""
-        if not self.guide:
+        if not (self.guide or self.film is not None):
             return state
         state, view = jax.tree.map(np.asarray, (state, step.obs))
         state = state.at(view)  # a copy, which is changed in place
         if self._watch:
             self._watch(view, state.queues)
-        for env, advice in self.guide(view, state.free(view)).items():
+        if self.film is not None and state.filming and _frame_is_due(view):
+            self.film.append(frame_of(view, state.queues, 0))
+            state = state._replace(filming=~view.over[0])
+        for env, advice in self.guide(view, state.free(view)).items() if self.guide else ():
             tasks = {p: region for p, region in advice.tasks.items() if not view.finished[env, p]}
             autopilot.assign(state.queues, view.vector, env, tasks, advice.released)
             new = set(advice.questions) - self._asked
@@ -145,6 +156,10 @@ class Crew(Guidance):
         self._asked = set(saved[0].tolist())
         if isinstance(self.guide, Remembering):
             self.guide.memory = saved[1]
+
+
+def _frame_is_due(view: View) -> Array:
+    return view.over[0] | (view.clock[0] % FILM_EVERY == 0)
 
 
 @jax.jit

@@ -2,19 +2,15 @@
 
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from guiderail.envs.wildfire.island import BOUNDARY
 from guiderail.envs.wildfire.measures import FIRE, POSITION, SEEN
-from guiderail.rl.interfaces import Array, Envs, State, Step
+from guiderail.rl.interfaces import Array, Envs, Step
 
 
 class Backend(Envs, Protocol):
     """A step's `obs` is a `View`. A plane's action is its steering, and then 1 to drop or 0."""
-
-    def ground(self, state: State) -> Int[np.ndarray, "envs cells cells"] | None:
-        """The state of each cell, where the backend tells it."""
 
     def cut(self, step: Step, rows: Array) -> Step:
         raise TypeError("no guide of this study ends an episode")
@@ -39,7 +35,7 @@ class View(NamedTuple):
     clock: Int[Any, "envs"]
     village: Float[Any, "envs 2"]
     tally: Array = None  # for each env, a `Tally` on the step that ends its episode, or zeros
-    ground: np.ndarray | None = None  # only a person may look at it
+    ground: Array = None  # the state of each cell, for a person or a film, if the backend tells it
 
     @property
     def flying(self) -> Bool[Any, "envs planes"]:

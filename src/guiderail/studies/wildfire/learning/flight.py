@@ -11,18 +11,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
 
-from guiderail.envs.wildfire.measures import Frame, Tally
+from guiderail.envs.wildfire.measures import Tally
 from guiderail.rl.interfaces import Array, State
 from guiderail.rl.jitted import JittedRollouts
 from guiderail.rl.rollout import Carry, HostRollouts, Noise, Play, Rollout
-from guiderail.studies.wildfire.guidance.intervention import Crew, frame_of, measures_of
+from guiderail.studies.wildfire.guidance.intervention import Crew, measures_of
 from guiderail.studies.wildfire.learning.backend import Backend, Inputs
 from guiderail.studies.wildfire.settings import Phase, Scenario
 
 Episode = dict[str, float]  # its number, and every metric
 # From `Inputs` and which planes may drop, to actions. Each has an axis of envs and one of planes.
 Pilot = Partial
-STRETCH = 15  # steps of a test between two frames of its film
+STRETCH, STRETCH_WITH_IMAGES = 200, 15  # steps of one rollout in a test
 TEST_ENVS = 64
 
 # A step from Python is a few small calls, and handing one to another thread takes longer than it.
@@ -40,28 +40,16 @@ class Flight(NamedTuple):
         game = Play(self.backend, self.crew, training=True)
         return (HostRollouts if self.on_host else JittedRollouts)(game, act, value)
 
-    def test(
-        self, pilot: Pilot, episodes: int, *, in_turn: bool = False, film: list[Frame] | None = None
-    ) -> Iterator[Episode]:
-        """Each episode as it ends.
-
-        Args:
-            in_turn: One begins only when the last has ended, so that someone can watch each.
-            film: Gets frames of the first episode.
-        """
-        backend, ended = self.backend, 0
-        rollouts = self.rollouts(_piloted(backend.agents), _no_value)
-        carry, unused = Carry.blank(backend, self.crew), np.zeros(STRETCH, np.float32)
-        if film is not None:
-            carry = rollouts.game.restart(carry, 1)
-        while ended < episodes or film is not None:
-            if film is not None:
-                view = jax.device_get(carry.step.obs)._replace(ground=backend.ground(carry.env))
-                film.append(frame_of(view, jax.device_get(carry.guidance.queues), 0))
-                film = None if view.over[0] else film
-            limit = episodes if film is None else min(episodes, backend.num_envs)
-            noise, limit = Noise(unused, unused), ended + 1 if in_turn else limit
-            carry, rollout = rollouts.collect(carry, pilot, noise, 0, limit)
+    def test(self, pilot: Pilot, episodes: int, *, in_turn: bool = False) -> Iterator[Episode]:
+        """The episodes, as they end. `in_turn` flies one at a time, for someone to watch."""
+        rollouts = self.rollouts(_piloted(self.backend.agents), _no_value)
+        carry, ended = Carry.blank(self.backend, self.crew), 0
+        unused = np.zeros(STRETCH if carry.step.inputs.image is None else STRETCH_WITH_IMAGES)
+        while ended < episodes or carry.guidance.filming:
+            limit = ended + 1 if in_turn else episodes
+            if carry.guidance.filming:  # its last frame is taken before the env starts again
+                limit = min(limit, self.backend.num_envs)
+            carry, rollout = rollouts.collect(carry, pilot, Noise(unused, unused), 0, limit)
             for _, episode in episodes_in(rollout):
                 ended += 1
                 yield episode

@@ -42,6 +42,7 @@ class Simulator(Backend):
     num_envs: int
     agents: int
     camera: bool
+    shows_ground: bool
     maps_hash: int
     maps: Maps = field(compare=False)
     scenario: Scenario = field(compare=False)
@@ -91,9 +92,6 @@ class Simulator(Backend):
         after = self._step(game, envs, vector, before.episode, reward, before.flying, tally)
         return state._replace(envs=envs), after
 
-    def ground(self, state: State) -> np.ndarray:
-        return np.asarray(state.envs.forest.cells)
-
     def _game(self, state: State) -> rules.Game:
         return rules.Game(jax.tree.map(jnp.asarray, self.maps), state.task, state.pay)
 
@@ -116,13 +114,14 @@ class Simulator(Backend):
         tally: Array,
     ) -> Step:
         village, over = game.maps.village[envs.map], rules.is_over(envs)
-        view = View(vector, envs.finished, over, episode, envs.clock, village, tally)
+        ground = envs.forest.cells if self.shows_ground else None
+        view = View(vector, envs.finished, over, episode, envs.clock, village, tally, ground)
         image = camera.images(game, envs) if self.camera else None
         return as_step(view, image, rules.may_drop(game, envs), reward, flew)
 
 
 class HostSimulator(Simulator):
-    """Stepped from Python, for a person, who sees the ground and may speak at any step."""
+    """Stepped from Python, for a person, who may speak at any step."""
 
     def blank(self) -> tuple[State, Step]:
         return self._on_host(*super().blank())
@@ -130,10 +129,10 @@ class HostSimulator(Simulator):
     def restart(self, state: State, step: Step, episodes: Any) -> tuple[State, Step]:  # type: ignore[override]
         if not step.over.any():
             return state, step
-        return self._on_host(*super().restart(state, _without_ground(step), episodes))
+        return self._on_host(*super().restart(state, step, episodes))
 
     def step(self, state: State, step: Step, action: Array) -> tuple[State, Step]:  # type: ignore[override]
-        return self._on_host(*super().step(state, _without_ground(step), action))
+        return self._on_host(*super().step(state, step, action))
 
     def save(self, state: State, step: Step) -> tuple[State, Step]:
         return state, step
@@ -142,12 +141,7 @@ class HostSimulator(Simulator):
         return saved
 
     def _on_host(self, state: State, step: Step) -> tuple[State, Step]:
-        step = jax.tree.map(np.asarray, step)
-        return state, step._replace(obs=step.obs._replace(ground=self.ground(state)))
-
-
-def _without_ground(step: Step) -> Step:
-    return step._replace(obs=step.obs._replace(ground=None))
+        return state, jax.tree.map(np.asarray, step)
 
 
 def opened(
@@ -165,4 +159,5 @@ def opened(
     maps_hash = hash(tuple(layer.tobytes() for layer in maps))
     key = jax.random.fold_in(jax.random.PRNGKey(BASE_SEEDS[phase]), seed)
     kind = HostSimulator if on_host else Simulator
-    return nullcontext(kind(num_envs, scenario.planes, camera, maps_hash, maps, scenario, key))
+    shape = num_envs, scenario.planes, camera, on_host or phase == "test"
+    return nullcontext(kind(*shape, maps_hash, maps, scenario, key))

@@ -119,9 +119,6 @@ class Bridge(Backend):
         self._require_interface()
         self._statistics.get_and_reset_stats()  # the first set is of no episode
 
-    def ground(self, state: None) -> None:
-        return None
-
     def close(self, *, at_once: bool = False) -> None:
         client, self._client = self._client, None
         if client:
