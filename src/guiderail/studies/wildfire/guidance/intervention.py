@@ -123,8 +123,8 @@ class Crew(Guidance):
         """A call is a question that is new to this run, whether or not the store had its answer."""
         if not (self.guide or self.film is not None):
             return state
-        state, view = jax.tree.map(np.asarray, (state, step.obs))
-        state = state.at(view)  # a copy, which is changed in place
+        view: View = jax.tree.map(np.asarray, step.obs)
+        state = CrewState.at(jax.tree.map(np.asarray, state), view)  # a copy, changed in place
         if self._watch:
             self._watch(view, state.queues)
         if self.film is not None and state.filming and _frame_is_due(view):
