@@ -4,8 +4,6 @@ Looking at the 225 cells around each plane would take most of a step. So burning
 as bits, and a plane finds the nearest one in each of its 15 rows from one word.
 """
 
-from functools import reduce
-
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -53,8 +51,7 @@ def nearest_fire(
         gap = (_centre(column + across) - x) ** 2 + (_centre(row + ups) - y) ** 2
         return jnp.where(bits > 0, _as_integer(gap) & ~0xFF | ups << 4 | across, NONE)
 
-    # Row by row: on a CPU, `min` over an axis takes three times as long.
-    best = reduce(jnp.minimum, jnp.minimum(ranked(left), ranked(right & -right)))
+    best = jnp.minimum(ranked(left), ranked(right & -right)).min(axis=0)
     place = jnp.stack([_centre(column + (best & 0xF)), _centre(row + (best >> 4 & 0xF))], axis=-1)
     found = (best < NONE).reshape(position.shape[:2])
     return place.reshape(position.shape) * found[..., None], found
