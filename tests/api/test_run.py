@@ -72,7 +72,7 @@ def test_it_gives_a_verdict_and_a_second_call_is_free(run, server, capsys):
     assert "data:image/png" in first._repr_html_()
     assert first.report.is_file()
     events = folder / "runs/signs/logs/python/tensorboard/gymnasium/train/model/seed_0"
-    logged = EventAccumulator(str(events)).Reload().Tags()["tensors"]
+    logged = EventAccumulator(str(events)).Reload().Tags()["scalars"]
     assert {"train/approx_kl", "train/clip_fraction", "train/explained_variance"} < set(logged)
 
     second = run(**keys)

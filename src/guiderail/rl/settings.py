@@ -86,6 +86,7 @@ class TextScales(Settings):
     count: int  # of the texts in an observation
     length: int  # the words of each that the network reads
     vocabulary: tuple[int, ...]  # the words that were seen, in order
+    constant: bool = False  # whether random play met only one text
 
 
 class Scales(Settings):

@@ -22,8 +22,9 @@ from guiderail.rl.settings import MlpSettings, Scales
 KEY = "guiderail.gymnasium"
 FIRST_LOG_STD = -0.5
 MAX_HORIZON = 1000  # steps
-# The channels of an image's first layer, and its features. A grid of coded cells needs fewer.
-PIXEL_CNN, GRID_CNN = (16, 128), (8, 64)
+# The channels of an image's first layer, and its features. The narrow one scores as well on a grid
+# of coded cells, unless a mission has to pick among them.
+WIDE_CNN, NARROW_CNN = (16, 128), (8, 64)
 
 
 class Architecture(Settings):
@@ -35,17 +36,19 @@ class Architecture(Settings):
     names: int
     points: tuple[tuple[float, ...], ...] | None  # the prototypes, if actions are continuous
     inputs: int | None = None  # where they are not all plain numbers
-    cnn: tuple[int, int] = PIXEL_CNN
+    cnn: tuple[int, int] = WIDE_CNN
 
     @classmethod
     def of(cls, network: MlpSettings, scales: Scales, inputs: int, names: int, points: Any) -> Self:
+        cells = all(image.codes for image in scales.images)
+        one_mission = scales.texts is None or scales.texts.constant
         return cls(
             network=network,
             scales=scales.in_units(),
             names=names,
             points=None if points is None else points.tolist(),
             inputs=None if scales.flat else inputs,
-            cnn=GRID_CNN if all(image.codes for image in scales.images) else PIXEL_CNN,
+            cnn=NARROW_CNN if cells and one_mission else WIDE_CNN,
         )
 
 

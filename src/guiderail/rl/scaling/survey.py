@@ -98,7 +98,8 @@ class Survey:
         words = np.array(list(self._texts), int)
         longest = max(1, int(np.count_nonzero(words, axis=1).max()))
         vocabulary = np.union1d(words, [0])[:MAX_VOCABULARY].tolist()
-        return TextScales(count=self._encoder.texts, length=2 * longest, vocabulary=vocabulary)
+        count, constant = self._encoder.texts, len(self._texts) == 1
+        return TextScales(count=count, length=2 * longest, vocabulary=vocabulary, constant=constant)
 
 
 def _image(shape: tuple[int, int, int], rows: np.ndarray) -> ImageScales:
