@@ -9,10 +9,10 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
-from guiderail.rl.policy.actor_critic import GRID_CNN
+from guiderail.rl.policy.actor_critic import NARROW_CNN
 
 CODES = 11
-CHANNELS, FEATURES = GRID_CNN
+CHANNELS, FEATURES = NARROW_CNN
 
 
 class Cells(BaseFeaturesExtractor):

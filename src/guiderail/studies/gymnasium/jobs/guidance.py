@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from guiderail.envs.adapters.spec import EnvSpec
 from guiderail.errors import GuiderailError
@@ -23,12 +24,13 @@ def run(job: Job[Guidance]) -> None:
     settings, trial = job.settings, job.settings.trial
     spec = settings.task or EnvSpec(environment="", actions=settings.actions)  # it plays in none
     task = task_of(job, spec, settings.advice, settings.samples)
-    arm, more = arm_of(job, settings.advice, calibration=settings.calibration), {}
+    arm = arm_of(job, settings.advice, calibration=settings.calibration)
+    more: dict[str, Any] = {"prompt": None} if settings.advice.twin else {}  # a twin asks nothing
     if trial:
         arm, gamma = replace(arm, strength=trial.guiding.strength), trial.guiding.gamma
         own = trial.trainer and OwnTrainer(trial.steps, trial.trainer, gamma)
         learner = own or PPO(trial.steps, trial.ppo, trial.network)
-        more = {"gamma": gamma, "trial": partial(trial_return, task, arm, learner, 1)}
+        more |= {"gamma": gamma, "trial": partial(trial_return, task, arm, learner, 1)}
     mechanism = arm.mechanism_on(task, **more)
     if settings.advice.asks:
         require_few_descriptions(mechanism, settings.steps, settings.max_descriptions)
