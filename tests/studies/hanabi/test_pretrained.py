@@ -105,7 +105,7 @@ def test_an_agent_gives_pytorchs_outputs_over_whole_games(tmp_path, lived, kind)
         x = theirs.lstm(theirs.net(seen))[0]
     else:
         x = theirs.priv_net(seen) * theirs.lstm(theirs.publ_net(seen[..., 125:]))[0]
-    choices, values = jax.jit(ours.think)(ours.params, (seen.numpy(), seen.numpy()[..., 125:]))
+    choices, values = jax.jit(ours.unroll)(ours.params, (seen.numpy(), seen.numpy()[..., 125:]))
     assert theirs.fc_a(x).std(dim=1).mean() > 0.02
     np.testing.assert_allclose(choices, theirs.fc_a(x), atol=1e-4)
     np.testing.assert_allclose(values, theirs.fc_v(x)[..., 0], atol=1e-4)
