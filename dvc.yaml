@@ -57,142 +57,139 @@ plots:
 stages:
   plan:
     cmd: guiderail plan laptop --stop-if-changed
-    deps:
-    - config/config.yaml
-    - config/experiments/laptop.yaml
-    - config/models.yaml
-    - config/studies/excavation.yaml
-    - config/studies/hanabi.yaml
-    - config/studies/manipulation.yaml
-    - config/studies/say_select.yaml
-    - config/studies/wildfire.yaml
-    - src
-    - prompts
-    - constraints.txt
+    always_changed: true
     outs:
-    - results/laptop/plan:
+    - results/laptop/plan/plan.json:
+        persist: true
+    - results/laptop/plan/arms.vl.json:
+        persist: true
+    - results/laptop/plan/first:
         persist: true
   say_select/train/unguided:
     cmd: guiderail stage laptop say_select/train/unguided --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/train/unguided.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/train/unguided.stale
     outs:
     - results/laptop/say_select/train/unguided:
         persist: true
   say_select/guidance/scripted:
     cmd: guiderail stage laptop say_select/guidance/scripted --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/guidance/scripted.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/guidance/scripted.stale
     outs:
     - results/laptop/say_select/guidance/scripted:
         persist: true
   say_select/guidance/model:
     cmd: guiderail stage laptop say_select/guidance/model --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/guidance/model.json
-    - prompts/say_select/same_number.txt
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/guidance/model.stale
     outs:
     - results/laptop/say_select/guidance/model:
         persist: true
   hanabi/dataset/descriptions:
     cmd: guiderail stage laptop hanabi/dataset/descriptions --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/dataset/descriptions.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/dataset/descriptions.stale
     outs:
     - results/laptop/hanabi/dataset/descriptions:
         persist: true
   hanabi/train/warm_start_ppo:
     cmd: guiderail stage laptop hanabi/train/warm_start_ppo --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/train/warm_start_ppo.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/train/warm_start_ppo.stale
     outs:
     - results/laptop/hanabi/train/warm_start_ppo:
         persist: true
   hanabi/guidance/scripted_colour:
     cmd: guiderail stage laptop hanabi/guidance/scripted_colour --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/guidance/scripted_colour.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/guidance/scripted_colour.stale
     outs:
     - results/laptop/hanabi/guidance/scripted_colour:
         persist: true
   hanabi/guidance/scripted_rank:
     cmd: guiderail stage laptop hanabi/guidance/scripted_rank --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/guidance/scripted_rank.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/guidance/scripted_rank.stale
     outs:
     - results/laptop/hanabi/guidance/scripted_rank:
         persist: true
   wildfire/guidance/model:
     cmd: guiderail stage laptop wildfire/guidance/model --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/guidance/model.json
-    - prompts/wildfire/strategy_choice.txt
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/guidance/model.stale
     outs:
     - results/laptop/wildfire/guidance/model:
         persist: true
   wildfire/dataset/level1.train:
     cmd: guiderail stage laptop wildfire/dataset/level1.train --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/dataset/level1.train.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/dataset/level1.train.stale
     outs:
     - results/laptop/wildfire/dataset/level1.train:
         persist: true
   wildfire/dataset/level1.test:
     cmd: guiderail stage laptop wildfire/dataset/level1.test --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/dataset/level1.test.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/dataset/level1.test.stale
     outs:
     - results/laptop/wildfire/dataset/level1.test:
         persist: true
   excavation/dataset/train:
     cmd: guiderail stage laptop excavation/dataset/train --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/dataset/train.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/dataset/train.stale
     outs:
     - results/laptop/excavation/dataset/train:
         persist: true
   excavation/dataset/test:
     cmd: guiderail stage laptop excavation/dataset/test --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/dataset/test.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/dataset/test.stale
     outs:
     - results/laptop/excavation/dataset/test:
         persist: true
   manipulation/guidance/scripted_plan:
     cmd: guiderail stage laptop manipulation/guidance/scripted_plan --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/guidance/scripted_plan.json
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/guidance/scripted_plan.stale
     outs:
     - results/laptop/manipulation/guidance/scripted_plan:
         persist: true
   manipulation/guidance/model_plan:
     cmd: guiderail stage laptop manipulation/guidance/model_plan --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/guidance/model_plan.json
-    - prompts/manipulation/choose_object.txt
-    - prompts/manipulation/choose_next.txt
-    - prompts/manipulation/choose_style.txt
-    - prompts/manipulation/choose_part.txt
-    - prompts/manipulation/choose_approach.txt
-    - prompts/manipulation/choose_closing.txt
-    - prompts/manipulation/choose_posture.txt
-    - prompts/manipulation/choose_leading_part.txt
-    - prompts/manipulation/choose_target_part.txt
-    - prompts/manipulation/choose_entry.txt
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/guidance/model_plan.stale
     outs:
     - results/laptop/manipulation/guidance/model_plan:
         persist: true
   manipulation/train/unguided_ppo.pick_cube:
     cmd: guiderail stage laptop manipulation/train/unguided_ppo.pick_cube --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/train/unguided_ppo.pick_cube.json
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/train/unguided_ppo.pick_cube.stale
     outs:
     - results/laptop/manipulation/train/unguided_ppo.pick_cube:
         persist: true
   say_select/evaluate/unguided:
     cmd: guiderail stage laptop say_select/evaluate/unguided --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/evaluate/unguided.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/evaluate/unguided.stale
     - results/laptop/say_select/train/unguided/receipt.json
     outs:
     - results/laptop/say_select/evaluate/unguided:
@@ -200,7 +197,8 @@ stages:
   say_select/train/scripted:
     cmd: guiderail stage laptop say_select/train/scripted --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/train/scripted.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/train/scripted.stale
     - results/laptop/say_select/guidance/scripted/receipt.json
     outs:
     - results/laptop/say_select/train/scripted:
@@ -208,7 +206,8 @@ stages:
   say_select/train/model:
     cmd: guiderail stage laptop say_select/train/model --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/train/model.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/train/model.stale
     - results/laptop/say_select/guidance/model/receipt.json
     outs:
     - results/laptop/say_select/train/model:
@@ -216,7 +215,8 @@ stages:
   say_select/guidance/blind:
     cmd: guiderail stage laptop say_select/guidance/blind --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/guidance/blind.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/guidance/blind.stale
     - results/laptop/say_select/guidance/model/receipt.json
     outs:
     - results/laptop/say_select/guidance/blind:
@@ -224,7 +224,8 @@ stages:
   say_select/guidance/scrambled:
     cmd: guiderail stage laptop say_select/guidance/scrambled --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/guidance/scrambled.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/guidance/scrambled.stale
     - results/laptop/say_select/guidance/model/receipt.json
     outs:
     - results/laptop/say_select/guidance/scrambled:
@@ -232,27 +233,26 @@ stages:
   hanabi/guidance/model_colour:
     cmd: guiderail stage laptop hanabi/guidance/model_colour --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/guidance/model_colour.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/guidance/model_colour.stale
     - results/laptop/hanabi/dataset/descriptions/receipt.json
-    - prompts/hanabi/compact.txt
-    - prompts/hanabi/colour.txt
     outs:
     - results/laptop/hanabi/guidance/model_colour:
         persist: true
   hanabi/guidance/model_rank:
     cmd: guiderail stage laptop hanabi/guidance/model_rank --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/guidance/model_rank.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/guidance/model_rank.stale
     - results/laptop/hanabi/dataset/descriptions/receipt.json
-    - prompts/hanabi/compact.txt
-    - prompts/hanabi/rank.txt
     outs:
     - results/laptop/hanabi/guidance/model_rank:
         persist: true
   hanabi/train/unguided:
     cmd: guiderail stage laptop hanabi/train/unguided --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/train/unguided.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/train/unguided.stale
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
     outs:
     - results/laptop/hanabi/train/unguided:
@@ -260,27 +260,28 @@ stages:
   hanabi/train/scripted_colour:
     cmd: guiderail stage laptop hanabi/train/scripted_colour --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/train/scripted_colour.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/train/scripted_colour.stale
     - results/laptop/hanabi/guidance/scripted_colour/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
-    - prompts/hanabi/colour.txt
     outs:
     - results/laptop/hanabi/train/scripted_colour:
         persist: true
   hanabi/train/scripted_rank:
     cmd: guiderail stage laptop hanabi/train/scripted_rank --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/train/scripted_rank.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/train/scripted_rank.stale
     - results/laptop/hanabi/guidance/scripted_rank/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
-    - prompts/hanabi/rank.txt
     outs:
     - results/laptop/hanabi/train/scripted_rank:
         persist: true
   wildfire/train/unguided:
     cmd: guiderail stage laptop wildfire/train/unguided --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/train/unguided.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/train/unguided.stale
     - results/laptop/wildfire/dataset/level1.train/receipt.json
     outs:
     - results/laptop/wildfire/train/unguided:
@@ -288,7 +289,8 @@ stages:
   wildfire/train/scripted:
     cmd: guiderail stage laptop wildfire/train/scripted --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/train/scripted.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/train/scripted.stale
     - results/laptop/wildfire/dataset/level1.train/receipt.json
     outs:
     - results/laptop/wildfire/train/scripted:
@@ -296,34 +298,35 @@ stages:
   wildfire/train/model:
     cmd: guiderail stage laptop wildfire/train/model --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/train/model.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/train/model.stale
     - results/laptop/wildfire/dataset/level1.train/receipt.json
-    - prompts/wildfire/strategy_choice.txt
     outs:
     - results/laptop/wildfire/train/model:
         persist: true
   wildfire/train/blind:
     cmd: guiderail stage laptop wildfire/train/blind --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/train/blind.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/train/blind.stale
     - results/laptop/wildfire/dataset/level1.train/receipt.json
-    - prompts/wildfire/strategy_choice.txt
     outs:
     - results/laptop/wildfire/train/blind:
         persist: true
   wildfire/train/scrambled:
     cmd: guiderail stage laptop wildfire/train/scrambled --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/train/scrambled.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/train/scrambled.stale
     - results/laptop/wildfire/dataset/level1.train/receipt.json
-    - prompts/wildfire/strategy_choice.txt
     outs:
     - results/laptop/wildfire/train/scrambled:
         persist: true
   wildfire/train/scripted_upstream:
     cmd: guiderail stage laptop wildfire/train/scripted_upstream --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/train/scripted_upstream.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/train/scripted_upstream.stale
     - results/laptop/wildfire/dataset/level1.train/receipt.json
     outs:
     - results/laptop/wildfire/train/scripted_upstream:
@@ -331,7 +334,8 @@ stages:
   wildfire/train/unguided_plain:
     cmd: guiderail stage laptop wildfire/train/unguided_plain --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/train/unguided_plain.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/train/unguided_plain.stale
     - results/laptop/wildfire/dataset/level1.train/receipt.json
     outs:
     - results/laptop/wildfire/train/unguided_plain:
@@ -339,7 +343,8 @@ stages:
   wildfire/train/unguided_document:
     cmd: guiderail stage laptop wildfire/train/unguided_document --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/train/unguided_document.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/train/unguided_document.stale
     - results/laptop/wildfire/dataset/level1.train/receipt.json
     outs:
     - results/laptop/wildfire/train/unguided_document:
@@ -347,7 +352,8 @@ stages:
   wildfire/evaluate/pilots.shaped:
     cmd: guiderail stage laptop wildfire/evaluate/pilots.shaped --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/evaluate/pilots.shaped.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/evaluate/pilots.shaped.stale
     - results/laptop/wildfire/dataset/level1.test/receipt.json
     outs:
     - results/laptop/wildfire/evaluate/pilots.shaped:
@@ -355,7 +361,8 @@ stages:
   wildfire/evaluate/pilots.document:
     cmd: guiderail stage laptop wildfire/evaluate/pilots.document --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/evaluate/pilots.document.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/evaluate/pilots.document.stale
     - results/laptop/wildfire/dataset/level1.test/receipt.json
     outs:
     - results/laptop/wildfire/evaluate/pilots.document:
@@ -363,7 +370,8 @@ stages:
   excavation/train/clone:
     cmd: guiderail stage laptop excavation/train/clone --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/train/clone.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/train/clone.stale
     - results/laptop/excavation/dataset/train/receipt.json
     outs:
     - results/laptop/excavation/train/clone:
@@ -371,7 +379,8 @@ stages:
   excavation/guidance/unguided:
     cmd: guiderail stage laptop excavation/guidance/unguided --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/guidance/unguided.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/guidance/unguided.stale
     - results/laptop/excavation/dataset/test/receipt.json
     outs:
     - results/laptop/excavation/guidance/unguided:
@@ -379,7 +388,8 @@ stages:
   excavation/guidance/scripted:
     cmd: guiderail stage laptop excavation/guidance/scripted --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/guidance/scripted.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/guidance/scripted.stale
     - results/laptop/excavation/dataset/test/receipt.json
     outs:
     - results/laptop/excavation/guidance/scripted:
@@ -387,27 +397,26 @@ stages:
   excavation/guidance/model:
     cmd: guiderail stage laptop excavation/guidance/model --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/guidance/model.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/guidance/model.stale
     - results/laptop/excavation/dataset/test/receipt.json
-    - prompts/excavation/partitioning_choice.txt
-    - prompts/excavation/delegation_choice.txt
-    - prompts/excavation/excavator_choice.txt
     outs:
     - results/laptop/excavation/guidance/model:
         persist: true
   excavation/guidance/model_partition:
     cmd: guiderail stage laptop excavation/guidance/model_partition --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/guidance/model_partition.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/guidance/model_partition.stale
     - results/laptop/excavation/dataset/test/receipt.json
-    - prompts/excavation/partitioning_choice.txt
     outs:
     - results/laptop/excavation/guidance/model_partition:
         persist: true
   excavation/guidance/unguided_alone:
     cmd: guiderail stage laptop excavation/guidance/unguided_alone --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/guidance/unguided_alone.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/guidance/unguided_alone.stale
     - results/laptop/excavation/dataset/test/receipt.json
     outs:
     - results/laptop/excavation/guidance/unguided_alone:
@@ -415,7 +424,8 @@ stages:
   excavation/guidance/scripted_planner_alone:
     cmd: guiderail stage laptop excavation/guidance/scripted_planner_alone --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/guidance/scripted_planner_alone.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/guidance/scripted_planner_alone.stale
     - results/laptop/excavation/dataset/test/receipt.json
     outs:
     - results/laptop/excavation/guidance/scripted_planner_alone:
@@ -423,7 +433,8 @@ stages:
   manipulation/evaluate/scripted_plan:
     cmd: guiderail stage laptop manipulation/evaluate/scripted_plan --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/evaluate/scripted_plan.json
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/evaluate/scripted_plan.stale
     - results/laptop/manipulation/guidance/scripted_plan/receipt.json
     outs:
     - results/laptop/manipulation/evaluate/scripted_plan:
@@ -431,7 +442,8 @@ stages:
   manipulation/train/scripted_ppo.pick_cube:
     cmd: guiderail stage laptop manipulation/train/scripted_ppo.pick_cube --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/train/scripted_ppo.pick_cube.json
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/train/scripted_ppo.pick_cube.stale
     - results/laptop/manipulation/guidance/scripted_plan/receipt.json
     outs:
     - results/laptop/manipulation/train/scripted_ppo.pick_cube:
@@ -439,7 +451,8 @@ stages:
   manipulation/guidance/scripted_ppo:
     cmd: guiderail stage laptop manipulation/guidance/scripted_ppo --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/guidance/scripted_ppo.json
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/guidance/scripted_ppo.stale
     - results/laptop/manipulation/guidance/scripted_plan/receipt.json
     outs:
     - results/laptop/manipulation/guidance/scripted_ppo:
@@ -447,7 +460,8 @@ stages:
   manipulation/evaluate/model_plan:
     cmd: guiderail stage laptop manipulation/evaluate/model_plan --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/evaluate/model_plan.json
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/evaluate/model_plan.stale
     - results/laptop/manipulation/guidance/model_plan/receipt.json
     outs:
     - results/laptop/manipulation/evaluate/model_plan:
@@ -455,7 +469,8 @@ stages:
   manipulation/guidance/scrambled_plan:
     cmd: guiderail stage laptop manipulation/guidance/scrambled_plan --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/guidance/scrambled_plan.json
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/guidance/scrambled_plan.stale
     - results/laptop/manipulation/guidance/model_plan/receipt.json
     outs:
     - results/laptop/manipulation/guidance/scrambled_plan:
@@ -463,7 +478,8 @@ stages:
   manipulation/evaluate/unguided_ppo:
     cmd: guiderail stage laptop manipulation/evaluate/unguided_ppo --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/evaluate/unguided_ppo.json
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/evaluate/unguided_ppo.stale
     - results/laptop/manipulation/train/unguided_ppo.pick_cube/receipt.json
     outs:
     - results/laptop/manipulation/evaluate/unguided_ppo:
@@ -471,7 +487,8 @@ stages:
   say_select/evaluate/scripted:
     cmd: guiderail stage laptop say_select/evaluate/scripted --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/evaluate/scripted.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/evaluate/scripted.stale
     - results/laptop/say_select/train/scripted/receipt.json
     outs:
     - results/laptop/say_select/evaluate/scripted:
@@ -479,7 +496,8 @@ stages:
   say_select/evaluate/model:
     cmd: guiderail stage laptop say_select/evaluate/model --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/evaluate/model.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/evaluate/model.stale
     - results/laptop/say_select/train/model/receipt.json
     outs:
     - results/laptop/say_select/evaluate/model:
@@ -487,7 +505,8 @@ stages:
   say_select/train/blind:
     cmd: guiderail stage laptop say_select/train/blind --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/train/blind.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/train/blind.stale
     - results/laptop/say_select/guidance/blind/receipt.json
     outs:
     - results/laptop/say_select/train/blind:
@@ -495,7 +514,8 @@ stages:
   say_select/train/scrambled:
     cmd: guiderail stage laptop say_select/train/scrambled --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/train/scrambled.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/train/scrambled.stale
     - results/laptop/say_select/guidance/scrambled/receipt.json
     outs:
     - results/laptop/say_select/train/scrambled:
@@ -503,17 +523,18 @@ stages:
   hanabi/train/model_colour:
     cmd: guiderail stage laptop hanabi/train/model_colour --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/train/model_colour.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/train/model_colour.stale
     - results/laptop/hanabi/guidance/model_colour/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
-    - prompts/hanabi/colour.txt
     outs:
     - results/laptop/hanabi/train/model_colour:
         persist: true
   hanabi/guidance/blind_colour:
     cmd: guiderail stage laptop hanabi/guidance/blind_colour --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/guidance/blind_colour.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/guidance/blind_colour.stale
     - results/laptop/hanabi/guidance/model_colour/receipt.json
     outs:
     - results/laptop/hanabi/guidance/blind_colour:
@@ -521,7 +542,8 @@ stages:
   hanabi/guidance/scrambled_colour:
     cmd: guiderail stage laptop hanabi/guidance/scrambled_colour --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/guidance/scrambled_colour.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/guidance/scrambled_colour.stale
     - results/laptop/hanabi/guidance/model_colour/receipt.json
     outs:
     - results/laptop/hanabi/guidance/scrambled_colour:
@@ -529,17 +551,18 @@ stages:
   hanabi/train/model_rank:
     cmd: guiderail stage laptop hanabi/train/model_rank --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/train/model_rank.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/train/model_rank.stale
     - results/laptop/hanabi/guidance/model_rank/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
-    - prompts/hanabi/rank.txt
     outs:
     - results/laptop/hanabi/train/model_rank:
         persist: true
   hanabi/guidance/blind_rank:
     cmd: guiderail stage laptop hanabi/guidance/blind_rank --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/guidance/blind_rank.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/guidance/blind_rank.stale
     - results/laptop/hanabi/guidance/model_rank/receipt.json
     outs:
     - results/laptop/hanabi/guidance/blind_rank:
@@ -547,7 +570,8 @@ stages:
   hanabi/guidance/scrambled_rank:
     cmd: guiderail stage laptop hanabi/guidance/scrambled_rank --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/guidance/scrambled_rank.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/guidance/scrambled_rank.stale
     - results/laptop/hanabi/guidance/model_rank/receipt.json
     outs:
     - results/laptop/hanabi/guidance/scrambled_rank:
@@ -555,7 +579,8 @@ stages:
   hanabi/evaluate/unguided:
     cmd: guiderail stage laptop hanabi/evaluate/unguided --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/evaluate/unguided.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/evaluate/unguided.stale
     - results/laptop/hanabi/train/unguided/receipt.json
     outs:
     - results/laptop/hanabi/evaluate/unguided:
@@ -563,7 +588,8 @@ stages:
   hanabi/train/unguided.belief.seed0:
     cmd: guiderail stage laptop hanabi/train/unguided.belief.seed0 --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/train/unguided.belief.seed0.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/train/unguided.belief.seed0.stale
     - results/laptop/hanabi/train/unguided/receipt.json
     outs:
     - results/laptop/hanabi/train/unguided.belief.seed0:
@@ -571,7 +597,8 @@ stages:
   hanabi/evaluate/scripted_colour:
     cmd: guiderail stage laptop hanabi/evaluate/scripted_colour --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/evaluate/scripted_colour.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/evaluate/scripted_colour.stale
     - results/laptop/hanabi/train/scripted_colour/receipt.json
     outs:
     - results/laptop/hanabi/evaluate/scripted_colour:
@@ -579,7 +606,8 @@ stages:
   hanabi/train/scripted_colour.belief.seed0:
     cmd: guiderail stage laptop hanabi/train/scripted_colour.belief.seed0 --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/train/scripted_colour.belief.seed0.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/train/scripted_colour.belief.seed0.stale
     - results/laptop/hanabi/train/scripted_colour/receipt.json
     outs:
     - results/laptop/hanabi/train/scripted_colour.belief.seed0:
@@ -587,7 +615,8 @@ stages:
   hanabi/evaluate/scripted_rank:
     cmd: guiderail stage laptop hanabi/evaluate/scripted_rank --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/evaluate/scripted_rank.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/evaluate/scripted_rank.stale
     - results/laptop/hanabi/train/scripted_rank/receipt.json
     outs:
     - results/laptop/hanabi/evaluate/scripted_rank:
@@ -595,7 +624,8 @@ stages:
   wildfire/evaluate/unguided:
     cmd: guiderail stage laptop wildfire/evaluate/unguided --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/evaluate/unguided.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/evaluate/unguided.stale
     - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/train/unguided/receipt.json
     outs:
@@ -604,7 +634,8 @@ stages:
   wildfire/evaluate/scripted:
     cmd: guiderail stage laptop wildfire/evaluate/scripted --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/evaluate/scripted.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/evaluate/scripted.stale
     - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/train/scripted/receipt.json
     outs:
@@ -613,37 +644,38 @@ stages:
   wildfire/evaluate/model:
     cmd: guiderail stage laptop wildfire/evaluate/model --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/evaluate/model.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/evaluate/model.stale
     - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/train/model/receipt.json
-    - prompts/wildfire/strategy_choice.txt
     outs:
     - results/laptop/wildfire/evaluate/model:
         persist: true
   wildfire/evaluate/blind:
     cmd: guiderail stage laptop wildfire/evaluate/blind --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/evaluate/blind.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/evaluate/blind.stale
     - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/train/blind/receipt.json
-    - prompts/wildfire/strategy_choice.txt
     outs:
     - results/laptop/wildfire/evaluate/blind:
         persist: true
   wildfire/evaluate/scrambled:
     cmd: guiderail stage laptop wildfire/evaluate/scrambled --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/evaluate/scrambled.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/evaluate/scrambled.stale
     - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/train/scrambled/receipt.json
-    - prompts/wildfire/strategy_choice.txt
     outs:
     - results/laptop/wildfire/evaluate/scrambled:
         persist: true
   wildfire/evaluate/scripted_upstream:
     cmd: guiderail stage laptop wildfire/evaluate/scripted_upstream --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/evaluate/scripted_upstream.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/evaluate/scripted_upstream.stale
     - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/train/scripted_upstream/receipt.json
     outs:
@@ -652,7 +684,8 @@ stages:
   wildfire/evaluate/unguided_plain:
     cmd: guiderail stage laptop wildfire/evaluate/unguided_plain --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/evaluate/unguided_plain.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/evaluate/unguided_plain.stale
     - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/train/unguided_plain/receipt.json
     outs:
@@ -661,7 +694,8 @@ stages:
   wildfire/evaluate/unguided_document:
     cmd: guiderail stage laptop wildfire/evaluate/unguided_document --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/evaluate/unguided_document.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/evaluate/unguided_document.stale
     - results/laptop/wildfire/dataset/level1.test/receipt.json
     - results/laptop/wildfire/train/unguided_document/receipt.json
     outs:
@@ -670,7 +704,8 @@ stages:
   excavation/train/policy:
     cmd: guiderail stage laptop excavation/train/policy --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/train/policy.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/train/policy.stale
     - results/laptop/excavation/dataset/train/receipt.json
     - results/laptop/excavation/train/clone/receipt.json
     outs:
@@ -679,7 +714,8 @@ stages:
   excavation/guidance/scrambled:
     cmd: guiderail stage laptop excavation/guidance/scrambled --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/guidance/scrambled.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/guidance/scrambled.stale
     - results/laptop/excavation/dataset/test/receipt.json
     - results/laptop/excavation/guidance/model/receipt.json
     outs:
@@ -688,7 +724,8 @@ stages:
   excavation/guidance/scrambled_partition:
     cmd: guiderail stage laptop excavation/guidance/scrambled_partition --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/guidance/scrambled_partition.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/guidance/scrambled_partition.stale
     - results/laptop/excavation/dataset/test/receipt.json
     - results/laptop/excavation/guidance/model_partition/receipt.json
     outs:
@@ -697,7 +734,8 @@ stages:
   excavation/evaluate/scripted_planner_alone:
     cmd: guiderail stage laptop excavation/evaluate/scripted_planner_alone --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/evaluate/scripted_planner_alone.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/evaluate/scripted_planner_alone.stale
     - results/laptop/excavation/dataset/test/receipt.json
     - results/laptop/excavation/guidance/scripted_planner_alone/receipt.json
     outs:
@@ -706,7 +744,8 @@ stages:
   manipulation/evaluate/scripted_ppo:
     cmd: guiderail stage laptop manipulation/evaluate/scripted_ppo --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/evaluate/scripted_ppo.json
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/evaluate/scripted_ppo.stale
     - results/laptop/manipulation/guidance/scripted_plan/receipt.json
     - results/laptop/manipulation/train/scripted_ppo.pick_cube/receipt.json
     outs:
@@ -715,7 +754,8 @@ stages:
   manipulation/evaluate/scrambled_plan:
     cmd: guiderail stage laptop manipulation/evaluate/scrambled_plan --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/evaluate/scrambled_plan.json
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/evaluate/scrambled_plan.stale
     - results/laptop/manipulation/guidance/scrambled_plan/receipt.json
     outs:
     - results/laptop/manipulation/evaluate/scrambled_plan:
@@ -723,7 +763,8 @@ stages:
   say_select/evaluate/blind:
     cmd: guiderail stage laptop say_select/evaluate/blind --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/evaluate/blind.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/evaluate/blind.stale
     - results/laptop/say_select/train/blind/receipt.json
     outs:
     - results/laptop/say_select/evaluate/blind:
@@ -731,7 +772,8 @@ stages:
   say_select/evaluate/scrambled:
     cmd: guiderail stage laptop say_select/evaluate/scrambled --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/evaluate/scrambled.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/evaluate/scrambled.stale
     - results/laptop/say_select/train/scrambled/receipt.json
     outs:
     - results/laptop/say_select/evaluate/scrambled:
@@ -739,7 +781,8 @@ stages:
   hanabi/evaluate/model_colour:
     cmd: guiderail stage laptop hanabi/evaluate/model_colour --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/evaluate/model_colour.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/evaluate/model_colour.stale
     - results/laptop/hanabi/train/model_colour/receipt.json
     outs:
     - results/laptop/hanabi/evaluate/model_colour:
@@ -747,7 +790,8 @@ stages:
   hanabi/train/blind_colour:
     cmd: guiderail stage laptop hanabi/train/blind_colour --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/train/blind_colour.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/train/blind_colour.stale
     - results/laptop/hanabi/guidance/blind_colour/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
     outs:
@@ -756,7 +800,8 @@ stages:
   hanabi/train/scrambled_colour:
     cmd: guiderail stage laptop hanabi/train/scrambled_colour --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/train/scrambled_colour.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/train/scrambled_colour.stale
     - results/laptop/hanabi/guidance/scrambled_colour/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
     outs:
@@ -765,7 +810,8 @@ stages:
   hanabi/evaluate/model_rank:
     cmd: guiderail stage laptop hanabi/evaluate/model_rank --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/evaluate/model_rank.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/evaluate/model_rank.stale
     - results/laptop/hanabi/train/model_rank/receipt.json
     outs:
     - results/laptop/hanabi/evaluate/model_rank:
@@ -773,7 +819,8 @@ stages:
   hanabi/train/blind_rank:
     cmd: guiderail stage laptop hanabi/train/blind_rank --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/train/blind_rank.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/train/blind_rank.stale
     - results/laptop/hanabi/guidance/blind_rank/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
     outs:
@@ -782,7 +829,8 @@ stages:
   hanabi/train/scrambled_rank:
     cmd: guiderail stage laptop hanabi/train/scrambled_rank --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/train/scrambled_rank.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/train/scrambled_rank.stale
     - results/laptop/hanabi/guidance/scrambled_rank/receipt.json
     - results/laptop/hanabi/train/warm_start_ppo/receipt.json
     outs:
@@ -791,7 +839,8 @@ stages:
   hanabi/evaluate/scripted_colour.search_adaptation.seed0:
     cmd: guiderail stage laptop hanabi/evaluate/scripted_colour.search_adaptation.seed0 --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/evaluate/scripted_colour.search_adaptation.seed0.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/evaluate/scripted_colour.search_adaptation.seed0.stale
     - results/laptop/hanabi/train/unguided/receipt.json
     - results/laptop/hanabi/train/unguided.belief.seed0/receipt.json
     - results/laptop/hanabi/train/scripted_colour/receipt.json
@@ -802,7 +851,8 @@ stages:
   hanabi/evaluate/scripted_colour.search_self.seed0:
     cmd: guiderail stage laptop hanabi/evaluate/scripted_colour.search_self.seed0 --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/evaluate/scripted_colour.search_self.seed0.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/evaluate/scripted_colour.search_self.seed0.stale
     - results/laptop/hanabi/train/scripted_colour/receipt.json
     - results/laptop/hanabi/train/scripted_colour.belief.seed0/receipt.json
     outs:
@@ -811,7 +861,8 @@ stages:
   wildfire/animation/episode:
     cmd: guiderail stage laptop wildfire/animation/episode --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/animation/episode.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/animation/episode.stale
     - results/laptop/wildfire/evaluate/unguided/receipt.json
     - results/laptop/wildfire/evaluate/scripted/receipt.json
     - results/laptop/wildfire/evaluate/model/receipt.json
@@ -827,7 +878,8 @@ stages:
   leaderboard/wildfire:
     cmd: guiderail stage laptop leaderboard/wildfire --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/leaderboard/wildfire.json
+    - results/laptop/plan/first
+    - results/laptop/plan/leaderboard/wildfire.stale
     - results/laptop/wildfire/train/unguided/receipt.json
     - results/laptop/wildfire/evaluate/unguided/receipt.json
     - results/laptop/wildfire/train/scripted/receipt.json
@@ -852,7 +904,8 @@ stages:
   wildfire/summary:
     cmd: guiderail stage laptop wildfire/summary --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/summary.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/summary.stale
     - results/laptop/wildfire/evaluate/unguided/receipt.json
     - results/laptop/wildfire/evaluate/scripted/receipt.json
     - results/laptop/wildfire/evaluate/model/receipt.json
@@ -901,7 +954,8 @@ stages:
   excavation/evaluate/unguided:
     cmd: guiderail stage laptop excavation/evaluate/unguided --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/evaluate/unguided.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/evaluate/unguided.stale
     - results/laptop/excavation/dataset/test/receipt.json
     - results/laptop/excavation/guidance/unguided/receipt.json
     - results/laptop/excavation/train/policy/receipt.json
@@ -911,7 +965,8 @@ stages:
   excavation/evaluate/scripted:
     cmd: guiderail stage laptop excavation/evaluate/scripted --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/evaluate/scripted.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/evaluate/scripted.stale
     - results/laptop/excavation/dataset/test/receipt.json
     - results/laptop/excavation/guidance/scripted/receipt.json
     - results/laptop/excavation/train/policy/receipt.json
@@ -921,20 +976,19 @@ stages:
   excavation/evaluate/model:
     cmd: guiderail stage laptop excavation/evaluate/model --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/evaluate/model.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/evaluate/model.stale
     - results/laptop/excavation/dataset/test/receipt.json
     - results/laptop/excavation/guidance/model/receipt.json
     - results/laptop/excavation/train/policy/receipt.json
-    - prompts/excavation/partitioning_choice.txt
-    - prompts/excavation/delegation_choice.txt
-    - prompts/excavation/excavator_choice.txt
     outs:
     - results/laptop/excavation/evaluate/model:
         persist: true
   excavation/evaluate/model_partition:
     cmd: guiderail stage laptop excavation/evaluate/model_partition --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/evaluate/model_partition.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/evaluate/model_partition.stale
     - results/laptop/excavation/dataset/test/receipt.json
     - results/laptop/excavation/guidance/model_partition/receipt.json
     - results/laptop/excavation/train/policy/receipt.json
@@ -944,7 +998,8 @@ stages:
   excavation/evaluate/unguided_alone:
     cmd: guiderail stage laptop excavation/evaluate/unguided_alone --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/evaluate/unguided_alone.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/evaluate/unguided_alone.stale
     - results/laptop/excavation/dataset/test/receipt.json
     - results/laptop/excavation/guidance/unguided_alone/receipt.json
     - results/laptop/excavation/train/policy/receipt.json
@@ -954,7 +1009,8 @@ stages:
   excavation/evaluate/scrambled_partition:
     cmd: guiderail stage laptop excavation/evaluate/scrambled_partition --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/evaluate/scrambled_partition.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/evaluate/scrambled_partition.stale
     - results/laptop/excavation/dataset/test/receipt.json
     - results/laptop/excavation/guidance/scrambled_partition/receipt.json
     - results/laptop/excavation/train/policy/receipt.json
@@ -964,7 +1020,8 @@ stages:
   manipulation/animation/films:
     cmd: guiderail stage laptop manipulation/animation/films --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/animation/films.json
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/animation/films.stale
     - results/laptop/manipulation/evaluate/scripted_plan/receipt.json
     - results/laptop/manipulation/evaluate/model_plan/receipt.json
     - results/laptop/manipulation/evaluate/scrambled_plan/receipt.json
@@ -980,7 +1037,8 @@ stages:
   manipulation/summary:
     cmd: guiderail stage laptop manipulation/summary --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/summary.json
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/summary.stale
     - results/laptop/manipulation/evaluate/scripted_plan/receipt.json
     - results/laptop/manipulation/evaluate/model_plan/receipt.json
     - results/laptop/manipulation/evaluate/scrambled_plan/receipt.json
@@ -1025,7 +1083,8 @@ stages:
   say_select/summary:
     cmd: guiderail stage laptop say_select/summary --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/summary.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/summary.stale
     - results/laptop/say_select/evaluate/unguided/receipt.json
     - results/laptop/say_select/evaluate/scripted/receipt.json
     - results/laptop/say_select/evaluate/model/receipt.json
@@ -1071,7 +1130,8 @@ stages:
   hanabi/evaluate/blind_colour:
     cmd: guiderail stage laptop hanabi/evaluate/blind_colour --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/evaluate/blind_colour.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/evaluate/blind_colour.stale
     - results/laptop/hanabi/train/blind_colour/receipt.json
     outs:
     - results/laptop/hanabi/evaluate/blind_colour:
@@ -1079,7 +1139,8 @@ stages:
   hanabi/evaluate/scrambled_colour:
     cmd: guiderail stage laptop hanabi/evaluate/scrambled_colour --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/evaluate/scrambled_colour.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/evaluate/scrambled_colour.stale
     - results/laptop/hanabi/train/scrambled_colour/receipt.json
     outs:
     - results/laptop/hanabi/evaluate/scrambled_colour:
@@ -1087,7 +1148,8 @@ stages:
   hanabi/evaluate/blind_rank:
     cmd: guiderail stage laptop hanabi/evaluate/blind_rank --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/evaluate/blind_rank.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/evaluate/blind_rank.stale
     - results/laptop/hanabi/train/blind_rank/receipt.json
     outs:
     - results/laptop/hanabi/evaluate/blind_rank:
@@ -1095,7 +1157,8 @@ stages:
   hanabi/evaluate/scrambled_rank:
     cmd: guiderail stage laptop hanabi/evaluate/scrambled_rank --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/evaluate/scrambled_rank.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/evaluate/scrambled_rank.stale
     - results/laptop/hanabi/train/scrambled_rank/receipt.json
     outs:
     - results/laptop/hanabi/evaluate/scrambled_rank:
@@ -1103,7 +1166,8 @@ stages:
   hanabi/evaluate/between_arms:
     cmd: guiderail stage laptop hanabi/evaluate/between_arms --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/evaluate/between_arms.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/evaluate/between_arms.stale
     - results/laptop/hanabi/train/unguided/receipt.json
     - results/laptop/hanabi/train/scripted_colour/receipt.json
     - results/laptop/hanabi/train/model_colour/receipt.json
@@ -1119,7 +1183,8 @@ stages:
   wildfire/figure/learning_curves:
     cmd: guiderail stage laptop wildfire/figure/learning_curves --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/figure/learning_curves.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/figure/learning_curves.stale
     - results/laptop/wildfire/summary/receipt.json
     outs:
     - results/laptop/wildfire/figure/learning_curves:
@@ -1135,7 +1200,8 @@ stages:
   wildfire/figure/learning_curves_secondary:
     cmd: guiderail stage laptop wildfire/figure/learning_curves_secondary --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/figure/learning_curves_secondary.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/figure/learning_curves_secondary.stale
     - results/laptop/wildfire/summary/receipt.json
     outs:
     - results/laptop/wildfire/figure/learning_curves_secondary:
@@ -1151,7 +1217,8 @@ stages:
   wildfire/figure/help_on_off:
     cmd: guiderail stage laptop wildfire/figure/help_on_off --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/figure/help_on_off.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/figure/help_on_off.stale
     - results/laptop/wildfire/summary/receipt.json
     outs:
     - results/laptop/wildfire/figure/help_on_off:
@@ -1167,7 +1234,8 @@ stages:
   wildfire/figure/help_on_off_secondary:
     cmd: guiderail stage laptop wildfire/figure/help_on_off_secondary --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/wildfire/figure/help_on_off_secondary.json
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/figure/help_on_off_secondary.stale
     - results/laptop/wildfire/summary/receipt.json
     outs:
     - results/laptop/wildfire/figure/help_on_off_secondary:
@@ -1183,7 +1251,8 @@ stages:
   excavation/evaluate/scrambled:
     cmd: guiderail stage laptop excavation/evaluate/scrambled --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/evaluate/scrambled.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/evaluate/scrambled.stale
     - results/laptop/excavation/dataset/test/receipt.json
     - results/laptop/excavation/guidance/scrambled/receipt.json
     - results/laptop/excavation/train/policy/receipt.json
@@ -1194,7 +1263,8 @@ stages:
   excavation/animation/dig:
     cmd: guiderail stage laptop excavation/animation/dig --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/animation/dig.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/animation/dig.stale
     - results/laptop/excavation/evaluate/unguided/receipt.json
     - results/laptop/excavation/evaluate/scripted/receipt.json
     - results/laptop/excavation/evaluate/model/receipt.json
@@ -1209,7 +1279,8 @@ stages:
   manipulation/figure/success:
     cmd: guiderail stage laptop manipulation/figure/success --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/figure/success.json
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/figure/success.stale
     - results/laptop/manipulation/summary/receipt.json
     outs:
     - results/laptop/manipulation/figure/success:
@@ -1225,7 +1296,8 @@ stages:
   manipulation/figure/plan_only:
     cmd: guiderail stage laptop manipulation/figure/plan_only --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/figure/plan_only.json
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/figure/plan_only.stale
     - results/laptop/manipulation/summary/receipt.json
     outs:
     - results/laptop/manipulation/figure/plan_only:
@@ -1241,7 +1313,8 @@ stages:
   manipulation/figure/learning_curve:
     cmd: guiderail stage laptop manipulation/figure/learning_curve --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/manipulation/figure/learning_curve.json
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/figure/learning_curve.stale
     - results/laptop/manipulation/summary/receipt.json
     outs:
     - results/laptop/manipulation/figure/learning_curve:
@@ -1257,7 +1330,8 @@ stages:
   say_select/figure/results:
     cmd: guiderail stage laptop say_select/figure/results --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/figure/results.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/figure/results.stale
     - results/laptop/say_select/summary/receipt.json
     outs:
     - results/laptop/say_select/figure/results:
@@ -1273,7 +1347,8 @@ stages:
   say_select/figure/learning_curves:
     cmd: guiderail stage laptop say_select/figure/learning_curves --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/figure/learning_curves.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/figure/learning_curves.stale
     - results/laptop/say_select/summary/receipt.json
     outs:
     - results/laptop/say_select/figure/learning_curves:
@@ -1289,7 +1364,8 @@ stages:
   say_select/figure/listener_policy:
     cmd: guiderail stage laptop say_select/figure/listener_policy --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/say_select/figure/listener_policy.json
+    - results/laptop/plan/first
+    - results/laptop/plan/say_select/figure/listener_policy.stale
     - results/laptop/say_select/summary/receipt.json
     outs:
     - results/laptop/say_select/figure/listener_policy:
@@ -1305,7 +1381,8 @@ stages:
   hanabi/summary:
     cmd: guiderail stage laptop hanabi/summary --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/summary.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/summary.stale
     - results/laptop/hanabi/evaluate/unguided/receipt.json
     - results/laptop/hanabi/evaluate/scripted_colour/receipt.json
     - results/laptop/hanabi/evaluate/model_colour/receipt.json
@@ -1374,7 +1451,8 @@ stages:
   excavation/summary:
     cmd: guiderail stage laptop excavation/summary --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/summary.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/summary.stale
     - results/laptop/excavation/evaluate/unguided/receipt.json
     - results/laptop/excavation/evaluate/scripted/receipt.json
     - results/laptop/excavation/evaluate/model/receipt.json
@@ -1420,7 +1498,8 @@ stages:
   hanabi/figure/results:
     cmd: guiderail stage laptop hanabi/figure/results --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/figure/results.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/figure/results.stale
     - results/laptop/hanabi/summary/receipt.json
     outs:
     - results/laptop/hanabi/figure/results:
@@ -1436,7 +1515,8 @@ stages:
   hanabi/figure/learning_curves:
     cmd: guiderail stage laptop hanabi/figure/learning_curves --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/figure/learning_curves.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/figure/learning_curves.stale
     - results/laptop/hanabi/summary/receipt.json
     outs:
     - results/laptop/hanabi/figure/learning_curves:
@@ -1452,7 +1532,8 @@ stages:
   hanabi/figure/action_matrix:
     cmd: guiderail stage laptop hanabi/figure/action_matrix --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/figure/action_matrix.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/figure/action_matrix.stale
     - results/laptop/hanabi/summary/receipt.json
     outs:
     - results/laptop/hanabi/figure/action_matrix:
@@ -1468,7 +1549,8 @@ stages:
   hanabi/figure/action_matrix_overall:
     cmd: guiderail stage laptop hanabi/figure/action_matrix_overall --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/figure/action_matrix_overall.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/figure/action_matrix_overall.stale
     - results/laptop/hanabi/summary/receipt.json
     outs:
     - results/laptop/hanabi/figure/action_matrix_overall:
@@ -1484,7 +1566,8 @@ stages:
   hanabi/figure/cross_play:
     cmd: guiderail stage laptop hanabi/figure/cross_play --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/figure/cross_play.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/figure/cross_play.stale
     - results/laptop/hanabi/summary/receipt.json
     outs:
     - results/laptop/hanabi/figure/cross_play:
@@ -1500,7 +1583,8 @@ stages:
   hanabi/figure/belief:
     cmd: guiderail stage laptop hanabi/figure/belief --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/figure/belief.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/figure/belief.stale
     - results/laptop/hanabi/summary/receipt.json
     outs:
     - results/laptop/hanabi/figure/belief:
@@ -1516,7 +1600,8 @@ stages:
   hanabi/figure/search:
     cmd: guiderail stage laptop hanabi/figure/search --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/hanabi/figure/search.json
+    - results/laptop/plan/first
+    - results/laptop/plan/hanabi/figure/search.stale
     - results/laptop/hanabi/summary/receipt.json
     outs:
     - results/laptop/hanabi/figure/search:
@@ -1532,7 +1617,8 @@ stages:
   excavation/figure/completion:
     cmd: guiderail stage laptop excavation/figure/completion --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/figure/completion.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/figure/completion.stale
     - results/laptop/excavation/summary/receipt.json
     outs:
     - results/laptop/excavation/figure/completion:
@@ -1548,7 +1634,8 @@ stages:
   excavation/figure/completion_secondary:
     cmd: guiderail stage laptop excavation/figure/completion_secondary --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/figure/completion_secondary.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/figure/completion_secondary.stale
     - results/laptop/excavation/summary/receipt.json
     outs:
     - results/laptop/excavation/figure/completion_secondary:
@@ -1564,7 +1651,8 @@ stages:
   excavation/figure/efficiency:
     cmd: guiderail stage laptop excavation/figure/efficiency --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/figure/efficiency.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/figure/efficiency.stale
     - results/laptop/excavation/summary/receipt.json
     outs:
     - results/laptop/excavation/figure/efficiency:
@@ -1580,7 +1668,8 @@ stages:
   excavation/figure/partitions:
     cmd: guiderail stage laptop excavation/figure/partitions --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/figure/partitions.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/figure/partitions.stale
     - results/laptop/excavation/dataset/test/receipt.json
     - results/laptop/excavation/guidance/unguided/receipt.json
     - results/laptop/excavation/guidance/scripted/receipt.json
@@ -1601,7 +1690,8 @@ stages:
   excavation/figure/learning_curve:
     cmd: guiderail stage laptop excavation/figure/learning_curve --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/excavation/figure/learning_curve.json
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/figure/learning_curve.stale
     - results/laptop/excavation/train/policy/receipt.json
     - results/laptop/excavation/summary/receipt.json
     outs:
@@ -1618,7 +1708,8 @@ stages:
   leaderboard/leaderboard:
     cmd: guiderail stage laptop leaderboard/leaderboard --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/leaderboard/leaderboard.json
+    - results/laptop/plan/first
+    - results/laptop/plan/leaderboard/leaderboard.stale
     - results/laptop/say_select/summary/receipt.json
     - results/laptop/hanabi/summary/receipt.json
     - results/laptop/wildfire/summary/receipt.json
@@ -1632,7 +1723,8 @@ stages:
   report:
     cmd: guiderail stage laptop report --plan results/laptop/plan/plan.json
     deps:
-    - results/laptop/plan/report.json
+    - results/laptop/plan/first
+    - results/laptop/plan/report.stale
     - results/laptop/say_select/train/unguided/receipt.json
     - results/laptop/say_select/evaluate/unguided/receipt.json
     - results/laptop/say_select/guidance/scripted/receipt.json

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 from guiderail.pipeline.arithmetic import fix_arithmetic
+from guiderail.pipeline.reads import record
 from support import compiler
 from support.project import ROOT, SMALL, SUPPORT, Project, lacking
 from support.providers import KEYS, Providers
@@ -29,6 +31,20 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.fsync = lambda _: None  # no test cuts the power, and waiting for the disk adds up
     gc.set_threshold(100_000)  # collecting the tests imports JAX, PyTorch and much else
+    record.package_state = _known_once(record.package_state)
+
+
+def _known_once(state_of):
+    """A test process has loaded hundreds of packages, and no test edits those in its own venv."""
+    known = {}
+
+    def state(name, places):
+        package = next(iter(metadata.distributions(name=name, path=places.entries)), None)
+        if not (package and package.locate_file("").is_relative_to(sys.prefix)):
+            return state_of(name, places)
+        return known.get(name) or known.setdefault(name, state_of(name, places))
+
+    return state
 
 
 def wants_slow(config):

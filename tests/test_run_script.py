@@ -77,18 +77,4 @@ def test_it_installs_again_after_uv_sync_took_its_tools_out(run):
 
 def test_no_suitable_python_names_the_fix(run):
     (run.tools / "python3.12").write_text("#!/bin/sh\nexit 1\n")
-    assert "found no Python 3.11 or 3.12" in run("true").stderr
-
-
-def test_a_package_changed_by_hand_makes_dvc_plan_again(run):
-    plan = run.root / "results/laptop/plan/plan.json"
-    plan.parent.mkdir(parents=True)
-    plan.touch()
-    run("true")
-    run("true")
-    assert plan.exists()
-    installed = run.root / ".venv/lib/python3.12/site-packages/jax-9.dist-info"
-    installed.mkdir(parents=True)
-    (installed / "RECORD").write_text("jax/__init__.py,sha256=new,1")
-    run("true")
-    assert not plan.exists()
+    assert "found no Python 3.11, 3.12 or 3.13" in run("true").stderr

@@ -150,14 +150,14 @@ def test_a_model_from_get_model_brings_its_store_and_budget(run, served, server)
         ({"actions": ["a", "b", "c"]}, "there are 3 names"),
         ({"step": 5}, "^guiderail.run: step: unknown key; did you mean 'steps'"),
         ({"ppo": {"lr": -1}}, "^guiderail.run: ppo.lr: should be greater than 0"),
-        ({"ppo": {"worlds": 2, "num_envs": 4}}, "is another name for"),
+        ({"ppo": {"worlds": 2}}, "worlds: is now `num_envs`"),
         ({"arms": {"modle": None}}, "there is none to remove; did you mean 'model'"),
         ({"mechanism": "telepathy"}, "mechanism: .* choose from: formula"),
         ({"trainer": lambda env: None}, r"should take \(env, seed, steps\)"),
         ({"describe": None}, "describe: is missing"),
     ],
 )
-def test_a_fault_is_named_before_anything_is_written(run, keys, message):
+def test_a_fault_is_named_before_anything_is_asked_or_trained(run, keys, message):
     with pytest.raises(GuiderailError, match=message):
         run(**keys, folder="runs")
-    assert not Path("runs").exists()
+    assert not [*Path().glob("runs/store/answers"), *Path().glob("runs/store/runs")]

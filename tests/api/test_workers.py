@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -120,20 +121,22 @@ def test_two_workers_give_the_bytes_of_one_and_pass_on_their_warnings(served):
         """
         def in_training():
             meet()
+            assert os.getpid() != CALLER or KEYS['workers'] == 1
             if os.getpid() != CALLER:
                 warnings.warn("a worker's doubt")
             if not getattr(logging, "has_warned", False):
                 logging.has_warned = True
                 logging.getLogger("guiderail.test").warning("everyone's doubt")
 
-        print("trained", run(folder="two").trained, run(folder="one", workers=1).trained)
+        two, KEYS["workers"] = run(folder="two"), 1
+        print("trained", two.trained, run(folder="one").trained)
         """,
     )
     assert results_in("two") == results_in("one")
     trained = len(list(Path("one").glob("results/*/*/train/*/seed_*")))
     assert f"trained {trained} {trained}" in output
     assert "UserWarning: a worker's doubt" in output
-    assert output.count("everyone's doubt") == 1
+    assert output.count("everyone's doubt") == 2  # once in each call
 
 
 def test_workers_share_the_runs_of_a_stage_and_take_up_a_new_function():
@@ -145,7 +148,7 @@ def test_workers_share_the_runs_of_a_stage_and_take_up_a_new_function():
             result = run(folder="runs", **UNGUIDED)
             print(result.trained, set(result.episodes["return"]))
         """)
-    assert "3 {1}\n3 {5}\n" in output
+    assert re.search(r"3 {1}\n.* again: functions changed: Signs-v0\n.*\n3 {5}\n", output)
 
 
 @pytest.mark.slow
@@ -262,19 +265,14 @@ def test_what_a_worker_cannot_have_runs_in_the_callers_process():
         lock = threading.Lock()
         run(**UNGUIDED, describe=lambda sign: f"{sign} {lock.locked()}")
 
-        heard = []
-        logging.getLogger("guiderail").addHandler(logging.StreamHandler())
-        logging.getLogger("guiderail.api.workers").addFilter(lambda _: not heard.append(1))
-
         def trainer(env, seed, steps):
-            wait_until(lambda: logging.heard)
             env.reset()
             for _ in range(steps):
                 env.step(0)
                 env.reset()
             return lambda sign: mine.SIDE
 
-        mine.SIDE, logging.heard = 1, heard
+        mine.SIDE = 1
         run(**UNGUIDED, trainer=trainer, ppo={}, workers=3)
         """)
     assert output.count("`describe` cannot be pickled") == 1

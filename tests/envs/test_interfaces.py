@@ -11,7 +11,6 @@ from gymnasium.utils.env_checker import check_env
 from guiderail import GuiderailError, envs
 from guiderail.envs.manipulation.backends.installed import missing
 from guiderail.envs.manipulation.tasks import TASKS
-from guiderail.pipeline.tracking.code import Tracker
 from support.project import lacking
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # advice on Dict and Box spaces
@@ -117,15 +116,3 @@ def test_stable_baselines_trains_on_excavation_as_it_comes():
     agent.learn(128)
     assert [episode["l"] for episode in agent.ep_info_buffer] == [20] * 6
     assert (agent.policy.action_net.weight != before).any()
-
-
-@pytest.mark.parametrize("source", ["from guiderail.envs import make", "import guiderail.envs.gym"])
-def test_a_stage_that_makes_one_of_them_depends_on_its_code(tmp_path, monkeypatch, source):
-    (tmp_path / "makes_one.py").write_text(source)
-    monkeypatch.syspath_prepend(tmp_path)
-    run, settings = "guiderail.studies.gymnasium.jobs.learning:run", "guiderail.study:Settings"
-    simulators = {
-        f"guiderail/envs/{file}.py" for file in ("excavation/rules", "manipulation/backends/stock")
-    }
-    assert simulators <= Tracker().used_by(run, settings, ("makes_one",), False)[0].keys()
-    assert not simulators & Tracker().used_by(run, settings, (), False)[0].keys()

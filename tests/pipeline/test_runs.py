@@ -3,9 +3,8 @@ from types import SimpleNamespace
 from guiderail.llm.client import Client
 from guiderail.pipeline.plan.config import load_experiment
 from guiderail.pipeline.plan.planner import make_plan
+from guiderail.pipeline.reads.watch import Watch
 from guiderail.pipeline.runs import Runs
-from guiderail.pipeline.tracking.code import Tracker
-from guiderail.pipeline.tracking.watch import Watch
 
 
 def test_a_stored_run_is_kept_until_one_of_its_own_inputs_changes(here, tmp_path_factory):
@@ -17,7 +16,7 @@ def test_a_stored_run_is_kept_until_one_of_its_own_inputs_changes(here, tmp_path
         outputs = {f"{parent}/{folder}/file": content for folder, content in files.items()}
         parents, seeds = {name: SimpleNamespace(outputs=outputs)}, []
         out = tmp_path_factory.mktemp("out")
-        watch = Watch(node, Tracker())
+        watch = Watch(plan.folders, plan.experiment)
         runs = Runs(plan, node, parents, out, lambda journal: Client(None, journal), watch)
         runs.each_seed(lambda run: seeds.append(run.seed))
         return seeds

@@ -1,6 +1,7 @@
 """A project that an earlier release's `init` wrote, and ran, goes on under this one."""
 
 import json
+import re
 import shutil
 
 import pandas as pd
@@ -14,7 +15,8 @@ from guiderail.pipeline.upgrade import upgrade_project
 
 pytestmark = pytest.mark.released
 
-RULES, STUDY = "workflow/rules/stages.smk", "config/studies/gymnasium.yaml"
+RULES = "workflow/rules/stages.smk"
+OUTDATED = re.compile(rb"\b(scramble|worlds|steps|gae|rounds):|LAUNCH\.(outputs|command|targets)")
 
 
 def stored(project, *patterns):
@@ -73,8 +75,9 @@ def test_upgrading_keeps_the_users_edits_and_is_done_once(untouched):
     before = stored(old, *files)
     upgrade_project()
     for path, text in stored(old, *files).items():
+        assert re.findall(rb"#.*", text) == re.findall(rb"#.*", before[path])
+        kept = (line for line in before[path].splitlines() if not OUTDATED.search(line))
         lines = iter(text.splitlines())
-        kept = (line for line in before[path].splitlines() if not line.startswith(b"scramble:"))
         assert all(line in lines for line in kept)  # and in their order
     assert upgrade_project() == []
 
@@ -111,9 +114,7 @@ def test_without_accept_it_trains_again_and_scores_no_worse(old):
 
 
 def test_a_key_that_is_gone_asks_for_the_upgrade(untouched):
-    if "scramble:" not in (untouched / STUDY).read_text():
-        untouched.append(STUDY, "\nscramble: actions\n")
-    with pytest.raises(GuiderailError, match=r"scramble: .* `guiderail upgrade`"):
+    with pytest.raises(GuiderailError, match="`guiderail upgrade`"):
         load_experiment("mine")
     upgrade_project()
     assert load_experiment("mine").studies

@@ -12,6 +12,7 @@ from guiderail.envs import Task
 from guiderail.experiment.episodes import play_episodes
 from guiderail.llm.source import Source
 from guiderail.llm.transcript import records_under
+from guiderail.pipeline.cache.receipts import Receipt
 from guiderail.rl import Policy
 from guiderail.studies.wildfire.guidance.orders.log import read_orders
 from guiderail.studies.wildfire.guidance.orders.mediator import mediate
@@ -25,10 +26,10 @@ def test_its_weights_load_and_score_as_before(samples):
         stages = list(folder.root.glob("*/*/results/python/gymnasium/evaluate/*/episodes.csv"))
         assert len(stages) >= 4
         for path in stages:
-            recipe = json.loads(path.with_name("receipt.json").read_text())["recipe"]
+            recipe = Receipt.read(path.with_name("receipt.json")).recipe
             before = pd.read_csv(path).query("seed == 0")
             weights = path.parents[2] / "train" / path.parent.name / "seed_0/weights.safetensors"
-            task = Task(**recipe["settings"]["task"], samples=1)
+            task = Task(**recipe.settings["task"], samples=1)
             actor = Policy.load(weights).actor(agents=1, seed=0, greedy=False)
             after = play_episodes(task, actor, episodes=5, seed=0)
             assert after["return"].tolist() == pytest.approx(before["sampled_return"].tolist())

@@ -29,7 +29,7 @@ class Count(Mechanism):
 
 def config_of(**keys):
     documents, data = with_defaults(TASK | keys, "run")
-    return documents.validate(GymnasiumConfig, data, (), fingerprints={}, own_keys=keys)
+    return documents.validate(GymnasiumConfig, data, (), from_python=True, own_keys=keys)
 
 
 def controls(config):

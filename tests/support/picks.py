@@ -46,7 +46,7 @@ STUDY = {
     "steps": 32,
     "episodes": 1,
     "network": {"width": 4, "layers": 1},
-    "ppo": {"worlds": 2, "steps": 8, "epochs": 1, "minibatches": 1},
+    "ppo": {"num_envs": 2, "num_steps": 8, "epochs": 1, "minibatches": 1},
 }
 
 

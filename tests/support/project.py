@@ -23,7 +23,8 @@ from guiderail.pipeline.arithmetic import fix_arithmetic
 from guiderail.pipeline.cache.receipts import survey
 from guiderail.pipeline.plan.config import chosen_experiment, load_experiment
 from guiderail.pipeline.plan.planner import make_plan
-from guiderail.pipeline.runner import run_stage
+from guiderail.pipeline.reads.watch import Watch
+from guiderail.pipeline.runner import perform_stage, prepare_process
 
 ROOT = Path(__file__).parents[2]
 SUPPORT = Path(__file__).parent
@@ -55,6 +56,13 @@ def needs_slurm():
 def shipped(experiment, study):
     with chdir(ROOT):
         return load_experiment(experiment).studies[study][1]
+
+
+def run_stage(plan, node, **options):
+    """As a job does, but in this process."""
+    prepare_process(node)
+    with Watch(plan.folders, plan.experiment).watching() as watch:
+        perform_stage(plan, node, watch, **options)
 
 
 def wait_for(condition, seconds=240):
@@ -218,7 +226,10 @@ class Project:
     def assert_idle(self, experiment=None):
         chosen = ("--config", f"experiment={experiment}") if experiment else ()
         assert "Nothing to be done" in self.run("snakemake", "all", "-n", *chosen)
-        assert "up to date" in self.run("dvc", "status")
+        assert self.stale_for_dvc() == {"plan"}
+
+    def stale_for_dvc(self):
+        return {name.rpartition(":")[2] for name in json.loads(self.run("dvc", "status", "--json"))}
 
     def tables(self, experiment):
         folder = self / "results" / experiment

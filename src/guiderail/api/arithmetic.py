@@ -11,6 +11,12 @@ from typing import Any
 from guiderail.pipeline.arithmetic import MKL_MODE
 
 THREADS = "PJRT_NPROC"
+USUAL = {
+    "jax_enable_x64": False,
+    "jax_default_matmul_precision": None,
+    "jax_default_prng_impl": "threefry2x32",
+    "jax_threefry_partitionable": True,
+}
 
 _lock = threading.Lock()
 
@@ -36,13 +42,17 @@ def torch_on_one_core() -> Iterator[None]:
 
 def jax_options() -> dict[str, Any]:
     """Those that a worker must share with the caller, such as `jax_enable_x64`."""
-    import jax
-
+    values = sys.modules["jax"].config.values if "jax" in sys.modules else {}
     return {
         name: value
-        for name, value in jax.config.values.items()
+        for name, value in values.items()
         if isinstance(value, int | float | str) and not name.startswith("jax_platform")
     }
+
+
+def jax_switches() -> dict[str, Any]:
+    """Those that change its numbers, and are not as usual."""
+    return {name: value for name, value in jax_options().items() if USUAL.get(name, value) != value}
 
 
 def set_jax_options(options: Mapping[str, Any]) -> None:

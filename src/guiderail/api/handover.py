@@ -4,104 +4,66 @@ What `__main__` defines is pickled whole. A module is imported afresh, so a work
 from the caller's if the file was edited, or a global was set, after the caller imported it.
 """
 
-import io
-import marshal
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
-from pickle import PicklingError
-from types import CodeType
-from typing import Any
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 import cloudpickle
 import gymnasium
 
 from guiderail.api.arithmetic import jax_as_in_a_job, jax_options, set_jax_options
+from guiderail.api.pickling import Digest, pickled
 from guiderail.api.user_code import Code
 from guiderail.envs.adapters.user.user_code import giving
 from guiderail.errors import GuiderailError
-from guiderail.pipeline.tracking.objects import UnknowableError, fingerprint, imported_by
-from guiderail.studies.gymnasium.config import GymnasiumConfig
+from guiderail.pipeline.reads import events
+from guiderail.pipeline.reads.places import Places
 
 DIFFERS = (
     "`{}` is not the same in a new process, as happens if its module was edited or changed after "
     "it was imported, or if it depends on the order of a set"
 )
 
-_for_life = ExitStack()  # in a worker
-
 
 class Handover:
     """It is made in the caller's process, and `install` is called in a worker's."""
 
-    def __init__(self, code: Code, config: GymnasiumConfig, keys: Mapping[str, Any]) -> None:
-        """`keys` are as the caller gave them. A text among them may name a module."""
-        for (key, _), function in code.functions.items():
-            try:
-                _pickled(function)
-            except Exception as error:  # an object's own methods may raise anything
-                raise GuiderailError(f"`{key}` cannot be pickled ({error})") from None
+    def __init__(self, code: Code) -> None:
         self._imported: dict[str, tuple[bytes, str]] = {}
-        for key, value in keys.items():
-            try:
-                if parts := imported_by(value):
-                    self._imported[key] = _pickled(parts), fingerprint(parts)
-            except (UnknowableError, PicklingError) as error:
-                raise GuiderailError(f"`{key}` cannot be checked in a worker, as {error}") from None
-        self._given = _pickled((code, config))  # together, as they may share globals
-        self._registered = _registered_environments()
+        for (key, name), digest in code.digests.items():
+            if isinstance(digest, str):
+                raise GuiderailError(f"`{key}` {digest}")
+            with _failing(f"`{key}` cannot be pickled"):
+                pickled(code.functions.get((key, name)))
+                parts = pickled(digest.imported)
+                self._imported[f"{key}:{name}"] = parts, Digest(digest.imported, Places()).text
+        self._given = pickled(code.functions)  # together, as they may share globals
+        self._registered: dict[str, bytes] = {}  # a script may have registered its own
+        for id, spec in gymnasium.registry.items():
+            with suppress(Exception):
+                self._registered[id] = pickled(spec)
         self._jax_options = jax_options()
-        self._behaviour = code.fingerprints(config, kept=False)
 
-    def install(self) -> None:
+    def install(self, for_life: ExitStack) -> None:
         """Raises `GuiderailError` if this process would not compute what the caller's does."""
         warnings.filterwarnings("ignore", ".*Overriding environment")  # as its module is imported
-        for id, spec in self._registered.items():
-            with suppress(Exception):  # if it is in use, the trial below fails
-                gymnasium.registry[id] = cloudpickle.loads(spec)
         set_jax_options(self._jax_options)
-        _for_life.enter_context(jax_as_in_a_job())
-        for key, (parts, _) in self._imported.items():
-            _in_worker(f"`{key}`", cloudpickle.loads, parts)
-        code, config = _in_worker("your code", cloudpickle.loads, self._given)
-        _for_life.enter_context(giving(code.functions))
-
-        def behaviour() -> Any:
-            return _in_worker("your code", lambda: code.fingerprints(config, kept=False))
-
-        for (task, key), found in behaviour().items():
-            # What differs from one trial to the next is random, and no worse for being here.
-            if found != self._behaviour[task, key] and found == behaviour()[task, key]:
-                raise GuiderailError(DIFFERS.format(key))
-        for key, (parts, expected) in self._imported.items():
-            if _in_worker(f"`{key}`", fingerprint, cloudpickle.loads(parts)) != expected:
-                raise GuiderailError(DIFFERS.format(key))
+        for_life.enter_context(jax_as_in_a_job())
+        with _failing("your code does not load in a new process"):
+            found = {key: cloudpickle.loads(parts) for key, (parts, _) in self._imported.items()}
+            for_life.enter_context(giving(cloudpickle.loads(self._given)))
+        for id, spec in self._registered.items():
+            with suppress(Exception):  # it may not be in use
+                gymnasium.registry[id] = cloudpickle.loads(spec)
+        with events.unheard(), _failing("your code cannot be checked in a new process"):
+            digests = {key: Digest(parts, Places()).text for key, parts in found.items()}
+        for key in (key for key in digests if digests[key] != self._imported[key][1]):
+            raise GuiderailError(DIFFERS.format(key.partition(":")[0]))
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def reducer_override(self, value: Any) -> Any:
-        """Cloudpickle drops the name of a function's file, which messages about it give."""
-        if isinstance(value, CodeType):
-            return marshal.loads, (marshal.dumps(value),)
-        return super().reducer_override(value)
-
-
-def _pickled(value: Any) -> bytes:
-    _Pickler(file := io.BytesIO()).dump(value)
-    return file.getvalue()
-
-
-def _in_worker(subject: str, function: Callable[..., Any], *arguments: Any) -> Any:
+@contextmanager
+def _failing(message: str) -> Iterator[None]:
     try:
-        return function(*arguments)
-    except Exception as error:
-        raise GuiderailError(f"{subject} does not load in a new process ({error})") from None
-
-
-def _registered_environments() -> dict[str, bytes]:
-    """A script may have registered its own, or imported a package that does."""
-    pickled = {}
-    for id, spec in gymnasium.registry.items():
-        with suppress(Exception):
-            pickled[id] = _pickled(spec)
-    return pickled
+        yield
+    except Exception as error:  # an object's own methods may raise anything
+        raise GuiderailError(f"{message} ({error})") from None

@@ -31,6 +31,7 @@ from guiderail.pipeline.schedulers.supervisor import GRACE_SECONDS, die_with_par
 START = f"import sys; sys.path[:] = sys.argv[3:]; from {__name__} import serve; serve()"
 # A child has one core, and starts no workers of its own.
 VARIABLES = dict.fromkeys([*THREAD_VARIABLES, "LOKY_MAX_CPU_COUNT"], "1") | {"JAX_PLATFORMS": "cpu"}
+SAME_SETS = {"PYTHONHASHSEED": "0"}  # so that each child goes through a set in the same order
 
 T = TypeVar("T")
 
@@ -51,7 +52,7 @@ class Child:
             files = theirs.fileno(), their_lifeline.fileno()
             self._process = subprocess.Popen(
                 [sys.executable, "-c", START, *map(str, [*files, *sys.path])],
-                env=os.environ | VARIABLES | variables,
+                env=SAME_SETS | os.environ | VARIABLES | variables,
                 stdin=subprocess.DEVNULL,
                 pass_fds=files,
                 start_new_session=True,

@@ -36,6 +36,7 @@ class Result:
         findings: Each outcome in a sentence, and then the diagnoses that apply.
         figures: Each figure as a PNG, by name.
         trained: How many runs this call trained. The others were finished before.
+        reruns: Why each stage that had run before was run again, by its name.
         report: The page with all of it, if the call had a `folder`.
         decisions: The `outcome` of each model arm on each task, with its `luck`, the control that
             it was `matched_by`, and the seeds that it took or needs.
@@ -57,6 +58,7 @@ class Result:
     advice: dict[str, str]
     decisions: pd.DataFrame
     overall: pd.DataFrame
+    reruns: dict[str, str] = field(default_factory=dict)
     _blocks: list[printed.Block] = field(default_factory=list)
 
     @property
@@ -84,7 +86,9 @@ class Result:
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'  # `$` is money
 
 
-def read_result(plan: Plan, study: str, trained: int, *, kept: bool) -> Result:
+def read_result(
+    plan: Plan, study: str, trained: int, reruns: dict[str, str], *, kept: bool
+) -> Result:
     tables = {name: read_table(plan.results / study / f"{name}.csv") for name in TABLES}
     spec = SummarySpec.model_validate(plan.nodes[f"{study}/summary"].recipe.settings)
     blocks = printed.blocks(spec, tables)
@@ -98,6 +102,7 @@ def read_result(plan: Plan, study: str, trained: int, *, kept: bool) -> Result:
         ),
         figures={path.stem: path.read_bytes() for path in plan.figures},
         trained=trained,
+        reruns=reruns,
         report=plan.results / "report.html" if kept else None,
         _blocks=blocks,
     )

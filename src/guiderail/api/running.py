@@ -4,14 +4,14 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, cast
+from typing import Any
 
 from loky import cpu_count
 
-from guiderail.api.arithmetic import jax_as_in_a_job, prepare_torch, torch_on_one_core
-from guiderail.api.handover import Handover
+from guiderail.api.arithmetic import prepare_torch
 from guiderail.api.models import (
     NAME,
     Account,
@@ -22,16 +22,18 @@ from guiderail.api.models import (
 )
 from guiderail.api.result import Result, read_result
 from guiderail.api.user_code import Code
-from guiderail.api.workers import ALONE, run_stages
+from guiderail.api.workers import as_a_worker, run_stages
 from guiderail.envs.adapters.user.user_code import giving
-from guiderail.errors import GuiderailError
+from guiderail.errors import NO_ROOM, NOT_ALLOWED, GuiderailError
+from guiderail.io.files import write_if_changed
 from guiderail.io.locks import in_turn
 from guiderail.io.shipped import shipped
 from guiderail.io.yaml_file import Documents
 from guiderail.llm.config import DEFAULT_MODEL, Asking, ModelConfig
 from guiderail.pipeline import layout
+from guiderail.pipeline.cache.accepting import Acceptance
 from guiderail.pipeline.cache.provenance import read_provenance
-from guiderail.pipeline.cache.receipts import survey
+from guiderail.pipeline.cache.receipts import AFTER_ANOTHER, Receipt, Status, accept_hint, survey
 from guiderail.pipeline.cache.unusable import discard_unusable
 from guiderail.pipeline.plan.config import (
     Experiment,
@@ -39,8 +41,10 @@ from guiderail.pipeline.plan.config import (
     require_own_answers,
     require_removals_to_bite,
 )
-from guiderail.pipeline.plan.nodes import Node, Plan
+from guiderail.pipeline.plan.nodes import KEPT_KINDS, Node, Plan
 from guiderail.pipeline.plan.planner import make_plan
+from guiderail.pipeline.reads.record import Reads
+from guiderail.pipeline.runner import UNWATCHED, reads_of
 from guiderail.studies.gymnasium.config import GymnasiumConfig
 from guiderail.studies.gymnasium.stages import STUDY
 
@@ -65,6 +69,7 @@ def run(
     progress: bool | str | Callable[..., float] = True,
     progress_bar: bool = True,
     ask_again: bool = False,
+    accept: bool = False,
     workers: int | None = None,
     **keys: Any,
 ) -> Result:
@@ -95,9 +100,11 @@ def run(
         progress_bar: Whether to show one.
         ask_again: Whether to discard the stored answers that were unusable, and ask again. All that
             was made from them runs again. Use it once you have mended the server.
-        workers: How many processes train at once, this one among them. By default, one for each
-            core that it may use. The results are the same for any number. The others get copies of
-            your functions, so give 1 if those should change an object of yours, or to debug them.
+        accept: Whether to keep the runs in `folder` after a change of your functions, of code or
+            of packages that you know is harmless. Give it for one call only.
+        workers: How many processes train at once. By default, one for each core that it may use.
+            The results are the same for any number. They get copies of your functions. With 1, all
+            runs in your own process, so that they can change an object of yours, or be debugged.
         keys: Any other key of the study `gymnasium`, such as `mechanism`, `seeds`, `margin`,
             `steps` and `ppo`, or of asking, such as `budget_usd`. Write `lambda_` for `lambda`.
     """
@@ -116,28 +123,64 @@ def run(
     with ExitStack() as stack:
         root = Path(folder or stack.enter_context(TemporaryDirectory())).expanduser().absolute()
         stack.enter_context(giving(code.functions))
-        stack.enter_context(jax_as_in_a_job())
         stack.enter_context(_warnings_shown())
         experiment = _experiment(code, named, model, root, kept=bool(folder))
+        stack.enter_context(_writing_to(root))
         plan = make_plan(experiment)
         lock = plan.folders.launch_lock(plan.experiment)
         stack.enter_context(in_turn(lock, f"another call that is using {root}"))
-        (root / layout.OUTPUT_MARK).touch()
+        write_if_changed(plan.file, plan.model_dump_json())
         if ask_again or any(isinstance(m, StoredModel) and m.ask_again for m in _listed(model)):
             discard_unusable(plan)
-        todo = [plan.nodes[id] for id, status in survey(plan).items() if not status.done]
+        if accept:
+            Acceptance(plan, dry_run=False, trial=partial(_trial, plan, code)).accept()
+        status = survey(plan)
+        reruns = _explained(plan, status)
+        todo = [plan.nodes[id] for id in status if not status[id].done]
         runs = sum(len(node.seeds) for node in todo if node.kind == "train")
-        workers, handover = min(workers or cpu_count(), runs), None
-        if workers > 1 and os.name == "posix":
-            try:
-                config = cast(GymnasiumConfig, experiment.studies[STUDY_NAME][1])
-                handover = Handover(code, config, keys)
-            except GuiderailError as error:
-                log.warning(ALONE, error)
-        stack.enter_context(torch_on_one_core())
-        bar = progress_bar and bool(progress)
-        run_stages(plan, todo, workers, handover, show_bar=bar)
-        return read_result(plan, STUDY_NAME, _trained(plan, todo), kept=bool(folder))
+        cores = workers or cpu_count()
+        here = cores == 1 or os.name != "posix" or not todo or (runs < 2 and not folder)
+        children = 0 if here else min(cores, runs) or 1
+        run_stages(plan, todo, code, children, show_bar=progress_bar and bool(progress))
+        return read_result(plan, STUDY_NAME, _trained(plan, todo), reruns, kept=bool(folder))
+
+
+def _trial(plan: Plan, code: Code, node: Node) -> Reads:
+    with as_a_worker(plan, code) as watch:
+        return reads_of(plan, node, watch)
+
+
+def _explained(plan: Plan, status: dict[str, Status]) -> dict[str, str]:
+    """Says why stages that have run must run again, and gives the same by their names."""
+    receipts = {id: Receipt.read(plan.receipt(node)) for id, node in plan.nodes.items()}
+    reruns = {id: why for id, one in status.items() if (why := one.reason) and receipts[id]}
+    of_runs = [status[id].stale for id in reruns if plan.nodes[id].kind in KEPT_KINDS]
+    for why in dict.fromkeys(why for why in of_runs if why and why != AFTER_ANOTHER):
+        first, *others = (plan.nodes[id].name for id in reruns if status[id].stale == why)
+        more = f" and {len(others)} more" if others else ""
+        log.warning("running %s%s again: %s", first, more, why)
+    if hint := accept_hint(status, "`accept=True`"):
+        log.warning(hint)
+    done = (receipt for id, receipt in receipts.items() if receipt and status[id].done)
+    if programs := sorted({name for receipt in done for name in receipt.reads.programs}):
+        log.warning(UNWATCHED, ", ".join(programs))
+    return {plan.nodes[id].name: why for id, why in reruns.items()}
+
+
+@contextmanager
+def _writing_to(root: Path) -> Iterator[None]:
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        (root / layout.OUTPUT_MARK).touch()
+        yield
+    except OSError as error:
+        if error.errno not in (*NOT_ALLOWED, *NO_ROOM) and root.is_dir():
+            raise
+        cause = "it is a file" if root.is_file() else error.strerror
+        place = error.filename or root
+        raise GuiderailError(
+            f"{CALLER}: folder: cannot write to {place} ({cause}); mend that, or name another"
+        ) from None
 
 
 @contextmanager
@@ -169,15 +212,15 @@ def _experiment(
     documents, data = with_defaults(own, CALLER)
     data["model"] = [_config_of(one, account) for one in models]
 
-    def validated(marks: Mapping[tuple[str, str], str]) -> GymnasiumConfig:
-        context = account.context(root) | {"fingerprints": marks, "own_keys": own}
-        return documents.validate(GymnasiumConfig, data, (), **context)
-
-    config = validated(code.fingerprints(validated({}), kept=kept))
+    context = account.context(root) | {"from_python": True, "own_keys": own}
+    config = documents.validate(GymnasiumConfig, data, (), **context)
     if config.own_trainer:
         config.own_trainer.load()
     folders = layout.Folders(root, account.store, account.ledger)
-    experiment = Experiment(NAME, asking, {}, {STUDY_NAME: (STUDY, config)}, documents, folders)
+    studies: Any = {STUDY_NAME: (STUDY, config)}
+    experiment = Experiment(
+        NAME, asking, {}, studies, documents, folders, code.states() if kept else {}
+    )
     require_own_answers(experiment)
     return experiment
 

@@ -64,10 +64,20 @@ class Schedule:
         with self._changed:
             return any(map(asks_embedded, self._unfinished.values()))
 
-    def take(self) -> Task | None:
-        """Waits for some work. None once all is done, or something has failed."""
+    @property
+    def is_over(self) -> bool:
+        """All is done, or something has failed."""
+        return bool(self.error or not self._unfinished)
+
+    def wait(self, seconds: float) -> bool:
+        """At most so long, until it is over. Says whether it is."""
         with self._changed:
-            while self._unfinished and not self.error:
+            return self._changed.wait_for(lambda: self.is_over, seconds)
+
+    def take(self) -> Task | None:
+        """Waits for some work. None once it is over."""
+        with self._changed:
+            while not self.is_over:
                 if task := self._new_stage() or self._stage_to_help():
                     self._workers.setdefault(task.node.id, set()).add(threading.get_ident())
                     return task

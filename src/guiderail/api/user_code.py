@@ -1,30 +1,31 @@
 """The caller's environments and functions: their names in config, and whether they have changed."""
 
-import hashlib
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import count, islice, product
+from functools import cached_property
+from importlib import import_module
+from itertools import count
 from typing import Any
 from uuid import uuid4
 
-from guiderail.envs import Task
-from guiderail.envs.adapters.random_play import random_play
-from guiderail.envs.adapters.spec import GIVEN, MEASURES
-from guiderail.envs.adapters.user.reader import of_observations
+from guiderail.api.arithmetic import jax_switches
+from guiderail.api.pickling import Digest, is_importable
+from guiderail.envs.adapters.spec import GIVEN, MEASURES, REGISTRIES
 from guiderail.envs.adapters.user.user_code import brief
 from guiderail.errors import GuiderailError
-from guiderail.guidance.mechanism import MECHANISMS
 from guiderail.io.files import digest
 from guiderail.io.options import OPTIONS, packed_options
-from guiderail.pipeline.tracking.objects import UnknowableError, fingerprint
-from guiderail.rl.interfaces import Step
-from guiderail.studies.gymnasium.config import GymnasiumConfig
+from guiderail.pipeline.reads.places import Places, is_users
 
 KEYS = ("environment", "describe", "rule", "situation", "trainer", *MEASURES)  # that name code
 TABLES = ("goals", "skills")  # of functions, by name
-TRIAL = 300  # steps of random play
+UNKNOWN = (
+    "guiderail cannot tell whether `%s` has changed, as it %s. The runs that use it are trained "
+    "again in every call"
+)
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +33,13 @@ log = logging.getLogger(__name__)
 @dataclass
 class Code:
     functions: dict[tuple[str, str], Callable[..., Any]] = field(default_factory=dict)
+    _texts: list[tuple[str, str]] = field(default_factory=list)  # ids and names, with their keys
 
     def named_in(self, keys: Mapping[str, Any]) -> dict[str, Any]:
         """The keys of a study or a task as config has them, with a name for each function."""
         named = {key: self._value(key, value) for key, value in keys.items()}
         if isinstance(tasks := keys.get("tasks"), Mapping):
+            self._texts += [("environment", str(name)) for name in tasks]  # each may be an id
             named["tasks"] = {name: self._task(task) for name, task in tasks.items()}
         elif isinstance(tasks, list | tuple):
             named["tasks"] = [self._task(task) for task in tasks]
@@ -61,6 +64,7 @@ class Code:
 
     def _name(self, key: str, code: Any) -> str | None:
         if code is None or isinstance(code, str):
+            self._texts += [(key, code)] if code else []
             return code
         if key == "environment" and hasattr(code, "step") and not isinstance(code, type):
             raise GuiderailError(
@@ -72,63 +76,54 @@ class Code:
                 f"guiderail.run: {key}: should be a function, but is {brief(code)}"
             )
         stem = getattr(getattr(code, "func", code), "__name__", "")  # `func`, of a partial
-        stem = f"{GIVEN}:{stem if stem.isidentifier() else key}"
+        module = code.__module__ if is_importable(code) else GIVEN
+        stem = f"{module}:{stem if stem.isidentifier() else key}"
         names = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
         return next(name for name in names if self.functions.setdefault((key, name), code) is code)
 
-    def fingerprints(self, config: GymnasiumConfig, *, kept: bool) -> dict[tuple[str, str], str]:
-        """Of each piece of code in each task, and of what it does."""
-        found = {}
-        for name, task in config.tasks_to_run.items():
-            behaviour = _behaviour(task)
-            own = {arm.mechanism for arm in task.arms_to_run.values()} - {None, *MECHANISMS}
-            names: dict[str, Any] = {f"mechanism {one}": [one] for one in own} | {
-                key: [*given.values()] if key in TABLES else [given]
-                for key in (*KEYS, *TABLES)
-                if (given := getattr(task, key))
-            }
-            for label, listed in names.items():
-                key = label.partition(" ")[0]
-                code = [self.functions.get((key, one), one) for one in listed]
-                source = "".join(_source(key, one) for one in code) if kept else ""
-                found[name, label] = digest([source, behaviour.get(key)])[:16]
+    @cached_property
+    def digests(self) -> dict[tuple[str, str], Digest | str]:
+        """By key and name. A text says why there is none."""
+        for module, colon, _ in (name.partition(":") for _, name in self._texts):
+            if colon and module not in REGISTRIES:
+                with suppress(Exception, SystemExit):  # the stage that needs it says what is wrong
+                    import_module(module)
+        found: dict[tuple[str, str], Digest | str] = {}
+        for key, name in (*self.functions, *self._texts):
+            try:
+                own = Digest([self.functions.get((key, name), name), jax_switches()], Places())
+                found[key, name] = f"uses `{min(own.dynamic)}`" if own.dynamic else own
+            except Exception as error:  # an object's own methods may raise anything
+                found[key, name] = f"cannot be pickled ({error})"
         return found
 
+    def states(self) -> dict[str, str]:
+        """For the plan, by name. Code that has no digest is new each time."""
+        found: dict[str, str] = {}
+        for (key, name), own in sorted(self.digests.items()):
+            if isinstance(own, str):
+                log.warning(UNKNOWN, key, own)
+            state = uuid4().hex if isinstance(own, str) else own.text
+            found[name] = digest([found.get(name), state])[:16]
+        return found
 
-def _source(key: str, code: Any) -> str:
-    """Code that cannot be read is new each time."""
-    try:
-        return fingerprint(code)
-    except UnknowableError as error:
-        log.warning(
-            "guiderail cannot tell whether `%s` has changed, as %s. The runs that use it are "
-            "trained again in every call",
-            *(key, error),
-        )
-        return uuid4().hex
+    @contextmanager
+    def read_afresh(self) -> Iterator[None]:
+        """For a call in the caller's own process, so that a watch sees all that this code reads.
 
-
-def _behaviour(config: GymnasiumConfig) -> dict[str, str]:
-    """This catches much that reading the code cannot, such as a change to a file that it opens."""
-    totals = defaultdict[str, Any](hashlib.sha256)
-    reader = (task := Task.of(config.task, config.words())).reader
-    goals = [of_observations("goals", name) for name in config.goals.values()]
-    others = [
-        *reader.functions.items(),
-        *product(["skills"], reader.skills.values()),
-        *product(["goals"], goals),
-    ]
-
-    def watch(step: Step) -> None:
-        totals["environment"].update(step.inputs.tobytes() + step.legal.tobytes())
-        for row in step.active.nonzero()[0]:
-            text, ruled = reader.read(*(seen := (step.obs[row], step.info[row])))
-            totals["describe"].update(repr(text).encode())
-            totals["rule"].update(repr(ruled).encode())
-            for key, function in others:
-                totals[key].update(repr(function(*seen)).encode())
-
-    for *_, after in islice(random_play(task.env, TRIAL, seed=1, watch=watch), TRIAL):
-        outcome = after.inputs, after.reward, after.active, after.truncated
-        totals["environment"].update(b"".join(part.tobytes() for part in outcome))
-    return {key: total.hexdigest() for key, total in totals.items()}
+        Its caches are emptied first, and the user's modules that it loads are forgotten after.
+        """
+        for own in self.digests.values():
+            for cached in () if isinstance(own, str) else own.caches:
+                cached.cache_clear()
+        before = set(sys.modules)
+        try:
+            yield
+        finally:
+            for name in sys.modules.keys() - before:
+                file = vars(sys.modules[name]).get("__file__") or ""
+                if file.endswith(".py") and is_users(file):
+                    parent, _, own_name = name.rpartition(".")
+                    del sys.modules[name]
+                    if parent in before:
+                        vars(sys.modules[parent]).pop(own_name, None)

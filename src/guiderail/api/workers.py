@@ -11,40 +11,48 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from guiderail.api import processes
+from guiderail.api.arithmetic import jax_as_in_a_job, torch_on_one_core
 from guiderail.api.handover import Handover
 from guiderail.api.models import reworded
 from guiderail.api.progress_bar import ProgressBar
 from guiderail.api.schedule import Schedule, Task
 from guiderail.api.shared_model import SharedModel
+from guiderail.api.user_code import Code
+from guiderail.envs.adapters.user.user_code import giving
 from guiderail.errors import GuiderailError
 from guiderail.io.progress import listening
 from guiderail.llm.record import Request
 from guiderail.pipeline.cache.provenance import Stopwatch
 from guiderail.pipeline.plan.nodes import Node, Plan
+from guiderail.pipeline.reads.watch import Watch
 from guiderail.pipeline.runner import help_with_stage, perform_stage
 
 ALONE = "%s. So all the work is done in this process; `workers=1` does that without a warning"
+PAUSE_SECONDS = 0.1
 CURE = "give `ask_again=True` to `guiderail.run`"
 
 Ask = Callable[[str, list[Request]], float]  # as `SharedModel.ask`
 
 log = logging.getLogger(__name__)
 
-
-class _Cancelled(BaseException):
-    """Ends the caller's own stage, once another worker has failed."""
+_watch: Watch  # in a child
+_for_life = ExitStack()
 
 
 def run_stages(
-    plan: Plan, todo: Sequence[Node], workers: int, handover: Handover | None, *, show_bar: bool
+    plan: Plan, todo: Sequence[Node], code: Code, workers: int, *, show_bar: bool
 ) -> None:
-    """The caller's thread is one of the `workers`. Without a `handover`, it is the only one."""
-    pool = _Pool(plan, todo, workers if handover else 1, show_bar)
+    """With no `workers`, or if they cannot have the code, all is done in the caller's process.
+
+    Only a new process shows all that a run loads and reads, and nothing else.
+    """
+    pool = _Pool(plan, todo, show_bar)
     with _warnings_once():
         try:
-            if handover:
-                pool.start_children(workers - 1, handover)
-            pool.work(partial(_perform, plan, ask=pool.model.ask))
+            if workers:
+                pool.work_in_children(workers, code)
+            if not pool.schedule.is_over:
+                pool.work_here(code)
         except BaseException as error:
             pool.schedule.fail(error)
             if isinstance(error, KeyboardInterrupt):
@@ -55,31 +63,65 @@ def run_stages(
         raise pool.schedule.error
 
 
-def _perform(plan: Plan, task: Task, ask: Ask = processes.ask_parent) -> None:
+@contextmanager
+def as_a_worker(plan: Plan, code: Code) -> Iterator[Watch]:
+    """The caller's thread, for the time."""
+    with giving(code.functions), jax_as_in_a_job(), torch_on_one_core(), code.read_afresh():
+        watch = Watch(plan.folders, plan.experiment)
+        with watch.watching(in_caller=True):
+            yield watch
+
+
+def _start_worker(plan: Plan, handover: Handover) -> None:
+    global _watch
+    _watch = _for_life.enter_context(Watch(plan.folders, plan.experiment).watching())
+    handover.install(_for_life)
+
+
+def _perform_in_child(plan: Plan, task: Task) -> None:
+    _perform(plan, _watch, processes.ask_parent, task)
+
+
+def _perform(plan: Plan, watch: Watch, ask: Ask, task: Task) -> None:
     def holder(requests: list[Request]) -> None:
         Stopwatch.add_cpu(ask(task.node.id, requests))
 
-    (help_with_stage if task.helping else perform_stage)(plan, task.node, holder=holder)
+    (help_with_stage if task.helping else perform_stage)(plan, task.node, watch, holder=holder)
 
 
 class _Pool:
     """A thread of the caller's process stands in for each child, and passes on what it says."""
 
-    def __init__(self, plan: Plan, todo: Sequence[Node], workers: int, show_bar: bool) -> None:
+    def __init__(self, plan: Plan, todo: Sequence[Node], show_bar: bool) -> None:
         self._plan, self.schedule = plan, Schedule(todo)
-        self.model = SharedModel(plan, workers)
+        self.model = SharedModel(plan, workers=1)
         self._bar = ProgressBar(todo, shown=show_bar)
         self._children: list[processes.Child] = []
         self._threads: list[threading.Thread] = []
         self._closed = False
-        self._unwarned = threading.Semaphore()
+        self._refusals: list[GuiderailError] = []  # of children that could not take the code
 
-    def start_children(self, count: int, handover: Handover) -> None:
+    def work_in_children(self, count: int, code: Code) -> None:
+        try:
+            handover = Handover(code)
+        except GuiderailError as error:
+            log.warning(ALONE, error)
+            return
+        self.model = SharedModel(self._plan, max(2, count))
         for _ in range(count):
             self._children.append(child := processes.Child(self.model.ask))
             thread = threading.Thread(target=self._stand_in, args=(child, handover), daemon=True)
             thread.start()
             self._threads.append(thread)
+        # An interrupted `join` would take a thread for ended.
+        while not self.schedule.wait(PAUSE_SECONDS) and len(self._refusals) < count:
+            pass
+        if not self.schedule.is_over:
+            log.warning(ALONE, self._refusals[0])
+
+    def work_here(self, code: Code) -> None:
+        with as_a_worker(self._plan, code) as watch:
+            self.work(partial(_perform, self._plan, watch, self.model.ask))
 
     def work(self, perform: Callable[[Task], None]) -> None:
         """Until nothing is left."""
@@ -113,23 +155,17 @@ class _Pool:
     def _stand_in(self, child: processes.Child, handover: Handover) -> None:
         try:
             try:
-                child.call(handover.install)
+                child.call(_start_worker, self._plan, handover)
             except GuiderailError as error:
-                if not (self._closed or self.schedule.error) and self._unwarned.acquire(False):
-                    log.warning(ALONE, error)
+                self._refusals.append(error)
                 child.terminate()
             else:
-                self.work(partial(child.call, _perform, self._plan))
+                self.work(partial(child.call, _perform_in_child, self._plan))
         except BaseException as error:
             if not self._closed:
                 self.schedule.fail(error)
-                self.model.interrupt()
-                for other in self._children:  # the caller may be waiting for one's run
-                    other.terminate()
 
     def _on_progress(self, node: Node, what: str, share: float) -> None:
-        if self.schedule.error and threading.current_thread() not in self._threads:
-            raise _Cancelled
         if what.startswith("seed"):
             self.schedule.note_run(node, what)
         self._bar.show(node, what, share)

@@ -191,7 +191,7 @@ def _config(
     data |= {"environment": ENVIRONMENT, "arms": arms | {"own": {"guide": guide}}, "figures": {}}
     data |= {"model": [model.config]} if model else {}
     account = model.account if model else Account.of(None)
-    context: dict[str, Any] = account.context(account.store) | {"fingerprints": {}}
+    context: dict[str, Any] = account.context(account.store) | {"from_python": True}
     config = documents.validate(GymnasiumConfig, data, (), **context)
     if "own" not in (variant.listed for variant in config.variants.values()):
         raise GuiderailError(f"{CALLER}: guide: `blind` is only for a prior or a takeover")

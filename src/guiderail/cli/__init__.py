@@ -56,7 +56,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a model's letters
     logging.basicConfig(format="%(message)s")
-    logging.raiseExceptions = False  # a log on a full disk would print a traceback for each line
+    logging.raiseExceptions = False  # the terminal may be a file on a full disk
     logging.getLogger("guiderail").setLevel(logging.INFO)
     builtin = {getattr(info.callback, "__name__", "") for info in app.registered_commands}
     command = "".join(sys.argv[1:2]).replace("-", "_")

@@ -15,7 +15,9 @@ from guiderail.io.text import plain
 
 if TYPE_CHECKING:
     from guiderail.pipeline.plan.config import Experiment
-    from guiderail.pipeline.plan.nodes import Plan
+    from guiderail.pipeline.plan.nodes import Node, Plan
+    from guiderail.pipeline.reads.record import Reads
+    from guiderail.pipeline.reads.watch import Watch
 
 ExperimentName = Annotated[
     str | None, Argument(help="Default: the one that config/config.yaml names.", show_default=False)
@@ -46,6 +48,20 @@ def load_plan(name: str | None, file: Path | None = None) -> "Plan":
         raise GuiderailError(f"{file} is a plan of '{frozen.experiment}', not of '{name}'")
     layout.enter_project()
     return frozen
+
+
+def _watched_plan(name: str | None, file: Path | None = None) -> tuple["Plan", "Watch"]:
+    """Config may load the user's modules, which a stage then uses without loading them again."""
+    from guiderail.pipeline import layout
+    from guiderail.pipeline.plan.config import chosen_experiment
+    from guiderail.pipeline.reads.watch import Watch
+
+    file = file and file.absolute()
+    layout.enter_project()
+    layout.expose_modules()
+    watch = Watch(layout.PROJECT, name := name or chosen_experiment())
+    with nullcontext() if file else watch.watching():
+        return load_plan(name, file), watch
 
 
 def init(
@@ -119,12 +135,11 @@ def plan(
         bool, Option("--record", help="Also put finished stages in dvc.lock.")
     ] = False,
     stop_if_changed: Annotated[bool, Option("--stop-if-changed", hidden=True)] = False,
-    frozen: Annotated[Path | None, Option("--plan", hidden=True)] = None,
 ) -> None:
     """Write an experiment's dvc.yaml."""
     from guiderail.pipeline.schedulers import dvc_file, dvc_lock
 
-    made = load_plan(experiment, frozen)
+    made = load_plan(experiment)
     if record:
         dvc_lock.record(made)
         return
@@ -150,13 +165,13 @@ def stage(
     """Run one stage, and no other. Snakemake and DVC call this."""
     from guiderail.pipeline.logs import link_log
     from guiderail.pipeline.partial_report import REPORT_FOLLOWS, after_stage, verdict_lines
-    from guiderail.pipeline.runner import run_stage
+    from guiderail.pipeline.runner import perform_stage, prepare_process
     from guiderail.pipeline.schedulers.failures import Failures
     from guiderail.pipeline.schedulers.forcing import forcing_dvc, under_dvc
     from guiderail.pipeline.schedulers.supervisor import supervised
     from guiderail.pipeline.schedulers.terminal import sharing_progress
 
-    made = load_plan(experiment, plan)
+    made, watch = _watched_plan(experiment, plan)
     node = made.node(id)
     logging.basicConfig(format=f"{node.id}: %(message)s", force=True)
     with suppress(OSError):  # even for a job that only repeats a refusal; `run_stage` names a fault
@@ -165,31 +180,48 @@ def stage(
     try:
         with Failures(failures).noting(node) if failures else nullcontext(), supervised():
             with sharing_progress(failures, node) if failures else nullcontext():
-                run_stage(made, node, as_found=as_found, forced_by=forced_by)
+                prepare_process(node)
+                with watch.watching():
+                    perform_stage(made, node, watch, as_found=as_found, forced_by=forced_by)
             follows = (failures / REPORT_FOLLOWS).exists() if failures else under_dvc()
             after_stage(made, node, report_follows=follows)
             if node.kind == "report" and not failures:  # Snakemake prints these as it ends
                 print(*map(plain, verdict_lines(made, made.studies)), sep="\n")
-            if node.watched and under_dvc():  # which must now watch what it loaded, too
-                from guiderail.pipeline.schedulers.dvc_file import write_stages
-
-                write_stages(made)
     except GuiderailError as error:
         raise GuiderailError(f"{node.id}: {error}") from None
 
 
 def accept(
-    experiment: ExperimentName = None,
+    experiment: Annotated[
+        str | None,
+        Argument(
+            help="Or a `folder` of `guiderail.run`. Default: the one that config.yaml names.",
+            show_default=False,
+        ),
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List them, and change nothing.")] = False,
 ) -> None:
     """Keep finished runs as done, after a change of code or packages that you know is harmless.
 
-    Changed settings, prompts, models and data are never accepted.
+    Changed settings, prompts, models, data and variables are never accepted.
     """
-    from guiderail.pipeline.cache.accepting import accept_changes, finish_accepting
+    from guiderail.pipeline import layout
+    from guiderail.pipeline.cache.accepting import Acceptance
+    from guiderail.pipeline.runner import prepare_process, reads_of
 
-    made = load_plan(experiment)
-    kept, refused = accept_changes(made, dry_run=dry_run)
+    def trial(node: "Node") -> "Reads":
+        prepare_process(node)
+        with watch.watching():
+            return reads_of(made, node, watch)
+
+    if from_python := bool(experiment and Path(experiment, layout.OUTPUT_MARK).exists()):
+        made = _plan_in_folder(Path(str(experiment)))
+    else:
+        made, watch = _watched_plan(experiment)
+    acceptance = Acceptance(made, dry_run, None if from_python else trial)
+    with nullcontext() if dry_run else layout.sole_run(made.experiment, made.folders):
+        acceptance.accept()
+    kept, refused = acceptance.kept, acceptance.refused
     verb = "would keep" if dry_run else "kept"
     runs = sum(len(stage.seeds) for stage in kept.values())
     print(
@@ -206,8 +238,39 @@ def accept(
         print(f"not accepted, so {counted(len(refused), 'stage')} will run again:")
     for id, why in refused.items():
         print(plain(f"  {id:{width}}  {why}"))
-    if kept and not dry_run and (left := finish_accepting(made)):
-        print(f"run the pipeline for the {counted(left, 'stage')} left, with the report")
+    if kept and not dry_run and from_python:
+        print("the next call of `guiderail.run` makes the tables and the report again")
+    elif kept and not dry_run:
+        _finish_accepting(made)
+
+
+def _plan_in_folder(root: Path) -> "Plan":
+    """As the last call of `guiderail.run` left it."""
+    from guiderail.pipeline import layout
+    from guiderail.pipeline.plan.nodes import Plan
+
+    for file in root.glob(f"{layout.RESULTS}/*/plan/plan.json"):
+        return Plan.read(file).model_copy(update={"folders": layout.Folders(root.absolute())})
+    raise GuiderailError(f"{root} has no plan; give `accept=True` to `guiderail.run` instead")
+
+
+def _finish_accepting(plan: "Plan") -> None:
+    """Write the report if it alone is left, and tell DVC."""
+    from guiderail.pipeline.cache.receipts import survey
+    from guiderail.pipeline.reads.watch import Watch
+    from guiderail.pipeline.runner import perform_stage
+    from guiderail.pipeline.schedulers import dvc_lock
+
+    left = [id for id, status in survey(plan).items() if not status.done]
+    if left == ["report"]:
+        with Watch(plan.folders, plan.experiment).watching() as watch:
+            perform_stage(plan, plan.nodes[left.pop()], watch)
+    try:
+        dvc_lock.record(plan)
+    except GuiderailError as error:
+        print(plain(f"warning: {error}"), file=sys.stderr)
+    if left:
+        print(f"run the pipeline for the {counted(len(left), 'stage')} left, with the report")
 
 
 def report(experiment: ExperimentName = None) -> None:

@@ -9,7 +9,6 @@ from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
-    AliasChoices,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -24,6 +23,7 @@ from pydantic import (
 
 from guiderail.errors import GuiderailError, suggest
 from guiderail.io.files import digest
+from guiderail.io.old_keys import old_key_fault
 
 NAME = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,98}[A-Za-z0-9_])?")
 NAME_RULE = "use up to 100 letters, digits, '_', '-' and '.', starting with a letter or digit"
@@ -35,19 +35,18 @@ class KeyFaultError(ValueError):
     Args:
         keys: The way down to that key.
         message: What is wrong with it, and the cure.
-        twin: Another name of the same setting, if the fault is that both are given.
     """
 
-    def __init__(self, *keys: str | int, message: str, twin: str | None = None) -> None:
+    def __init__(self, *keys: str | int, message: str) -> None:
         super().__init__(message)
-        self.keys, self.twin = keys, twin
+        self.keys = keys
 
 
 def first_fault(errors: ValidationError) -> KeyFaultError:
     error = errors.errors()[0]
     cause = error.get("ctx", {}).get("error", error["msg"])
     keys = *error["loc"], *getattr(cause, "keys", ())
-    return KeyFaultError(*keys, message=str(cause), twin=getattr(cause, "twin", None))
+    return KeyFaultError(*keys, message=str(cause))
 
 
 def fault_in_words(errors: ValidationError) -> str:
@@ -73,7 +72,7 @@ def blaming(*keys: str) -> Iterator[None]:
         raise KeyFaultError(*keys, message=str(error)) from None
     except ValidationError as errors:
         fault = first_fault(errors)
-        raise KeyFaultError(*keys, *fault.keys, message=str(fault), twin=fault.twin) from None
+        raise KeyFaultError(*keys, *fault.keys, message=str(fault)) from None
 
 
 class Settings(BaseModel):
@@ -93,16 +92,14 @@ class Settings(BaseModel):
     def _spell_keys(cls, data: Any) -> Any:
         if not isinstance(data, Mapping):
             return data
-        keys, fields = _spellings(cls), _fields_by_key(cls)
-        given: dict[str, str] = {}
-        for key in data:
+        fields, spelt = _fields_by_key(cls), {}
+        for key, value in data.items():
             if not (field := fields.get(key.lower())):
                 current = (f.alias or name for name, f in cls.model_fields.items())
-                raise KeyFaultError(key, message=f"unknown key; {suggest(key, current)}")
-            if (twin := given.setdefault(field, key)).lower() != key.lower():
-                message = f"is another name for `{twin}`; keep one of the two"
-                raise KeyFaultError(key, message=message, twin=twin)
-        return {keys[key.lower()]: value for key, value in data.items()}
+                unknown = f"unknown key; {suggest(key, current)}"
+                raise KeyFaultError(key, message=old_key_fault(key.lower(), fields) or unknown)
+            spelt[cls.model_fields[field].alias or field] = value
+        return spelt
 
     @field_validator("*", mode="before")
     @classmethod
@@ -117,33 +114,11 @@ class Settings(BaseModel):
 S = TypeVar("S", bound=Settings)
 
 
-def renamed(new: str, old: str, **limits: Any) -> Any:
-    """A field whose key has changed its name. The old one keeps working.
-
-    Args:
-        new: The field's own name.
-        old: The name that an earlier release gave it.
-        limits: Any arguments of pydantic's `Field`.
-    """
-    return Field(validation_alias=AliasChoices(new, old), **limits)
-
-
-def _keys_of(kind: type[BaseModel]) -> Iterator[tuple[str, str]]:
-    """Each key that a field can be given under, with the field's name."""
-    for name, field in kind.model_fields.items():
-        alias = field.validation_alias
-        aliases = alias.choices if isinstance(alias, AliasChoices) else [field.alias or name]
-        yield from ((str(key), name) for key in (name, *aliases))
-
-
-@cache
-def _spellings(kind: type[BaseModel]) -> dict[str, str]:
-    return {key.lower(): key for key, _ in _keys_of(kind)}
-
-
 @cache
 def _fields_by_key(kind: type[BaseModel]) -> dict[str, str]:
-    return {key.lower(): name for key, name in _keys_of(kind)}
+    """A field whose key is a word of Python's, such as `lambda`, has another name."""
+    fields = kind.model_fields
+    return {key.lower(): name for name in fields for key in (name, fields[name].alias or name)}
 
 
 def changed(settings: S, changes: Mapping[str, Any]) -> S:

@@ -15,6 +15,7 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from guiderail.errors import GuiderailError
+from guiderail.io.old_keys import missing_key_hint
 from guiderail.io.options import OPTIONS, TypedKey
 from guiderail.io.settings import first_fault
 from guiderail.io.text import read_text
@@ -103,30 +104,13 @@ class Documents:
             return model.model_validate(data, context=context)
         except ValidationError as errors:
             error, fault = errors.errors()[0], first_fault(errors)
-        if fault.twin and (loser := self._overridden((*under, *fault.keys), fault.twin)):
-            return self.validate(model, _without(data, loser[len(under) :]), under, **context)
         message = str(fault) if "error" in error.get("ctx", {}) else _plain_words(error)
         raise self.fault((*under, *fault.keys), message)
-
-    def _overridden(self, keys: Keys, twin: str) -> Keys | None:
-        """Of a setting's two names, the one that a later file overrides under the other."""
-        both = keys, (*keys[:-1], twin)
-        ranks = [max((p[0] for p in self._places.get(_folded(k), ())), default=None) for k in both]
-        if ranks[0] is None or ranks[1] is None or ranks[0] == ranks[1]:
-            return None
-        return both[ranks[1] < ranks[0]]
-
-
-def _without(data: dict[str, Any], keys: Keys) -> dict[str, Any]:
-    own = next(key for key in data if _folded((key,)) == _folded(keys[:1]))
-    if keys[1:]:
-        return data | {own: _without(data[own], keys[1:])}
-    return {key: value for key, value in data.items() if key != own}
 
 
 def _plain_words(error: Any) -> str:
     if error["type"] == "missing":
-        return "is missing, or lacks a value"
+        return f"is missing, or lacks a value{missing_key_hint(error['loc'][-1])}"
     wanted = error["msg"].removeprefix("Input ").replace("a valid ", "a ")
     wanted = wanted.partition(", unable to")[0].partition(", got a")[0]
     if error["type"] in ("model_type", "dict_type"):

@@ -24,14 +24,14 @@ from guiderail.pipeline.advice import closing_lines
 from guiderail.pipeline.cache.receipts import Status, accept_hint, set_aside, survey
 from guiderail.pipeline.partial_report import REPORT_FOLLOWS, verdict_lines
 from guiderail.pipeline.plan.config import chosen_experiment, load_experiment
-from guiderail.pipeline.plan.nodes import KINDS, Node, Plan, not_run
-from guiderail.pipeline.plan.planner import ENDINGS, SUMMARY_FILES, make_plan
-from guiderail.pipeline.schedulers import dvc_lock, slurm
+from guiderail.pipeline.plan.nodes import Node, Plan, not_run
+from guiderail.pipeline.plan.planner import make_plan
+from guiderail.pipeline.schedulers import dvc_lock, patches
 from guiderail.pipeline.schedulers.failures import Failures
 from guiderail.pipeline.schedulers.forcing import forced_by_snakemake
 from guiderail.pipeline.schedulers.gpus import local_gpus
 from guiderail.pipeline.schedulers.terminal import BRIEF, Progress
-from guiderail.pipeline.upgrade import GPU_MODEL
+from guiderail.pipeline.upgrade import outdated_workflow
 
 # Jobs on a cluster parse the Snakefile again. This leads them to the plan that they were
 # submitted under, whatever has become of config since.
@@ -52,8 +52,9 @@ class Launch:
             return
         self.folder = Path(".snakemake", "guiderail", uuid4().hex)
         try:
+            for file in outdated_workflow():
+                raise GuiderailError(f"{file} is from an earlier release; run `guiderail upgrade`")
             self.plan = make_plan(load_experiment(_experiment(config)))
-            _require_upgraded(self.plan)
             write_atomic(self.folder / "plan.json", self.plan.model_dump_json())
             write_atomic(self.folder / "stale", "")
         except (GuiderailError, OSError) as error:
@@ -61,7 +62,7 @@ class Launch:
         sys.stderr.writelines(self.plan.warnings)
         os.environ[VARIABLE] = str(self.folder)
         if "snakemake_executor_plugin_slurm" in sys.modules:  # before its first pause
-            slurm.stop_promptly()
+            patches.stop_slurm_promptly()
         # A job that waited for its turn with the model would hold a core.
         workflow.register_resource(EMBEDDED_MODEL, 1)
         self._held, self._interrupted = ExitStack(), False
@@ -144,25 +145,6 @@ class Launch:
         force = ["--force"] if node.id in self._forced else []
         return ["--plan", str(self.folder / "plan.json"), "--failures", str(self.folder), *force]
 
-    # The next three are for the workflow that guiderail 0.1 wrote, which makes its rules in loops.
-
-    def outputs(self) -> dict[str, list[str]]:
-        """For each kind of stage, the files that Snakemake can be asked for."""
-        paths = {kind: [f"{{study}}/{kind}/{{name}}/{layout.RECEIPT}"] for kind in KINDS}
-        for kind, endings in ENDINGS.items():
-            paths[kind] += [f"figures/{{study}}/{{name}}.{ending}" for ending in endings]
-        paths["summary"] = [f"{{study}}/{f}" for f in (f"summary/{layout.RECEIPT}", *SUMMARY_FILES)]
-        paths["leaderboard"] = [f"leaderboard/{{name}}/{layout.RECEIPT}", "leaderboard/{name}.csv"]
-        paths["report"] = [f"report/{layout.RECEIPT}", "report.html"]
-        return {kind: [f"{self.plan.results}/{path}" for path in paths[kind]] for kind in KINDS}
-
-    @property
-    def targets(self) -> list[str]:
-        return [*KINDS, *self.studies]
-
-    def command(self, node: Node) -> list[str]:
-        return [*GUIDERAIL, "stage", self.plan.experiment, node.id, *self.options(node)]
-
     def start(self) -> None:
         try:
             self._held.enter_context(layout.sole_run(self.plan.experiment))
@@ -179,10 +161,10 @@ class Launch:
                 signal.signal(signal.SIGINT, self._on_interrupt)
         if not self._workflow.local_exec:  # on a cluster, each job has memory of its own
             self._workflow.register_resource(EMBEDDED_MODEL, len(self.plan.nodes))
-            slurm.watch_jobs(self._on_slurm_state)
+            patches.watch_slurm_jobs(self._on_slurm_state)
         elif any(node.resources.gpus for node in self.plan.nodes.values()):
             self._limit_gpus()
-        _rest_between_jobs(self._workflow.scheduler)
+        patches.rest_between_jobs(self._workflow.scheduler)
         self._show_progress()
         if self.plan.asking.relay:
             answer = ["answer", self.plan.experiment, "--plan", str(self.folder / "plan.json")]
@@ -248,8 +230,6 @@ class Launch:
         elif ran and dvc_lock.unrecorded(self.plan):
             # In a process of its own: DVC needs threads, which an exiting Python refuses.
             command = [*GUIDERAIL, "plan", self.plan.experiment, "--record"]
-            if dvc_lock.still_holds(self.plan, self._started):
-                command += ["--plan", str(self.folder / "plan.json")]
             subprocess.run(command, check=False)
         shutil.rmtree(self.folder, ignore_errors=True)
         if ran and not messages and "guidance" in self._workflow.dag_settings.targets:
@@ -258,26 +238,6 @@ class Launch:
             lines = verdict_lines(self.plan, self._studies_run, self._started)
             sys.stderr.writelines(f"{plain(line)}\n" for line in ("", *lines))
         self._held.close()
-
-
-def _rest_between_jobs(scheduler: Any) -> None:
-    """Snakemake sets a timer after each look at the waiting jobs, and looks when any timer rings.
-
-    So each job that ends adds a look a second, for ever. The timer is there for its limit on the
-    rate of starting jobs, and is needed only while that limit remembers one.
-    """
-    limiter, look_again = scheduler.job_rate_limiter, scheduler._schedule_reevalutation
-
-    def if_limited(seconds: float) -> None:
-        if not limiter or limiter._jobs or scheduler.workflow.dag.queue_input_jobs:
-            look_again(seconds)
-
-    scheduler._schedule_reevalutation = if_limited
-
-
-def _require_upgraded(plan: Plan) -> None:
-    if any(node.resources.gpu_model for node in plan.nodes.values()) and GPU_MODEL.is_missing:
-        raise GuiderailError(f"`gpu_model` needs a newer {GPU_MODEL.file}; run `guiderail upgrade`")
 
 
 def _experiment(config: dict[str, Any]) -> str:

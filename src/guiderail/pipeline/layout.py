@@ -18,6 +18,8 @@ CATALOG = Path("config/models.yaml")
 RESULTS = Path("results")
 STORE = Path("store")
 LOGS = Path("logs")
+OUTPUTS = RESULTS, STORE, LOGS
+DVC_EXPERIMENTS = "/.dvc/tmp/exps/"  # where `dvc exp run` puts its copies of a project
 
 RECEIPT = "receipt.json"
 PROVENANCE = "provenance.json"
@@ -53,6 +55,10 @@ class Folders:
     def runs(self) -> Path:
         return self.store / "runs"
 
+    @property
+    def work(self) -> Path:
+        return self.store / "work"
+
     def launch_lock(self, experiment: str) -> Path:
         return self.store / "locks" / "launch" / experiment
 
@@ -61,12 +67,12 @@ PROJECT = Folders()
 
 
 @contextmanager
-def sole_run(experiment: str) -> Iterator[None]:
-    lock = FileLock(PROJECT.launch_lock(experiment))
+def sole_run(experiment: str, folders: Folders = PROJECT) -> Iterator[None]:
+    lock = FileLock(folders.launch_lock(experiment))
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        message = f"another Snakemake is running '{experiment}' in this folder"
+        message = f"another Snakemake or Python is running '{experiment}' in this folder"
         raise GuiderailError(message) from None
     try:
         yield
@@ -80,8 +86,17 @@ def enter_project() -> None:
     for folder in (here, *here.parents, Path(os.environ.get("GUIDERAIL_PROJECT", here))):
         if (folder / CHOICE).is_file():
             os.chdir(folder)
+            _share_store()
             return
     raise GuiderailError(f"this is not in a guiderail project: there is no {CHOICE} here or above")
+
+
+def _share_store() -> None:
+    """A copy that DVC has made uses the project's own store, with its answers, runs and budget."""
+    project, is_copy, _ = Path.cwd().as_posix().partition(DVC_EXPERIMENTS)
+    if is_copy and not STORE.exists():
+        (project / STORE).mkdir(exist_ok=True)
+        STORE.symlink_to(project / STORE)
 
 
 def expose_modules() -> None:

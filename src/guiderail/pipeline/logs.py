@@ -18,17 +18,20 @@ def link_log(plan: Plan, node: Node) -> Path:
     kept = shown.with_name(f".{shown.name}")
     shown.parent.mkdir(parents=True, exist_ok=True)
     if not shown.is_symlink():
-        if shown.exists() and not kept.exists():  # guiderail 0.1 wrote it in place
-            shown.rename(kept)
         shown.unlink(missing_ok=True)
         with suppress(FileExistsError):  # another job of this stage was quicker
             shown.symlink_to(kept.name)
     return shown
 
 
+class _LogFile(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
+        """On a full disk, Python would print a traceback for each line."""
+
+
 @contextmanager
 def logged(plan: Plan, node: Node) -> Iterator[None]:
-    handler = logging.FileHandler(link_log(plan, node), encoding="utf-8")
+    handler = _LogFile(link_log(plan, node), encoding="utf-8")
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     handler.addFilter(lambda entry: entry.process == os.getpid())  # a worker logs its own stage
     logging.getLogger().addHandler(handler)

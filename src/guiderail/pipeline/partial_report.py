@@ -63,9 +63,14 @@ def after_stage(plan: Plan, node: Node, *, report_follows: bool) -> None:
 
 
 def _is_current(plan: Plan, node: Node) -> bool:
-    """By its receipt alone, which is far quicker than a survey."""
+    """By its receipt and its parents' alone, which is far quicker than a survey."""
     receipt = Receipt.read(plan.receipt(node))
-    return bool(receipt and receipt.lineage == node.lineage)
+    if not (receipt and receipt.lineage == node.lineage):
+        return False
+    parents = (
+        (name, Receipt.read(plan.receipt(plan.nodes[id]))) for name, id in node.needs.items()
+    )
+    return all(one and one.outputs_digest == receipt.inputs.get(name) for name, one in parents)
 
 
 def verdict_lines(plan: Plan, studies: Container[str], since: float = 0) -> Iterator[str]:
@@ -74,13 +79,14 @@ def verdict_lines(plan: Plan, studies: Container[str], since: float = 0) -> Iter
     A partial report from before the time `since` may be of other settings.
     """
     report, partial = plan.nodes["report"], plan.results / layout.PARTIAL_REPORT
+    status = survey(plan)
     for section in report.recipe.settings["sections"]:
         summary = plan.nodes[f"{section['summary']['study']}/summary"]
         path = plan.folder(summary) / VERDICT_LINES
-        if summary.study in studies and _is_current(plan, summary) and path.exists():
+        if summary.study in studies and status[summary.id].done and path.exists():
             yield section["title"]
             yield from (f"  {line}" for line in path.read_text("utf-8").splitlines())
-    if _is_current(plan, report):
+    if status[report.id].done:
         yield f"The report is {plan.public_files(report)[0]}"
     elif partial.exists() and partial.stat().st_mtime >= since:
         yield f"The report so far is {partial}"

@@ -4,7 +4,7 @@ import logging
 import os
 import shutil
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
@@ -20,48 +20,46 @@ from guiderail.io.files import (
     files_under,
     json_text,
     write_atomic,
+    write_if_changed,
 )
 from guiderail.io.locks import in_turn
 from guiderail.io.progress import NOTICE
+from guiderail.io.shipped import shipped
 from guiderail.llm.client import Client
-from guiderail.llm.question import Question, T
 from guiderail.llm.source import Holder, Source
 from guiderail.llm.store.answers import Store
 from guiderail.llm.store.ledger import Ledger
 from guiderail.llm.transcript import TRANSCRIPT, transcripts_under
 from guiderail.pipeline import layout
 from guiderail.pipeline.arithmetic import fix_arithmetic
-from guiderail.pipeline.cache.provenance import Stopwatch, processor_features
-from guiderail.pipeline.cache.receipts import Receipt, what_changed, what_differs
+from guiderail.pipeline.cache.provenance import Stopwatch, processor_features, read_provenance
+from guiderail.pipeline.cache.receipts import Receipt, recipe_changes
 from guiderail.pipeline.early_stopping import after_look, note_design
 from guiderail.pipeline.logs import logged
-from guiderail.pipeline.plan.nodes import Node, Plan
-from guiderail.pipeline.runs import AllRunsTaken, Runs
+from guiderail.pipeline.plan.nodes import KEPT_KINDS, SHIPPED, Node, Plan
+from guiderail.pipeline.reads.digests import content_digest, data_digest
+from guiderail.pipeline.reads.record import Present, Reads, what_changed
+from guiderail.pipeline.reads.watch import Watch
+from guiderail.pipeline.runs import AllRunsTaken, Runs, require_same_data
 from guiderail.pipeline.schedulers.failures import explaining
 from guiderail.pipeline.schedulers.gpus import own_gpus
-from guiderail.pipeline.tracking.code import Tracker
-from guiderail.pipeline.tracking.loaded import Loaded
-from guiderail.pipeline.tracking.watch import Watch
 from guiderail.report.terms import caption_in
 from guiderail.study import Job
 
 CAPTION = "figure.txt"
-AGAIN = "start the run again (under DVC, after `guiderail plan`)"
+AGAIN = "start the run again"
+UNWATCHED = (
+    "your code uses %s, which guiderail could not watch. Name the files that it reads in `data`, "
+    "or an edit to them will go unnoticed"
+)
 
 log = logging.getLogger(__name__)
-
-
-def run_stage(
-    plan: Plan, node: Node, *, as_found: bool = False, forced_by: str | None = None
-) -> None:
-    """Run a stage in a process that is there for it."""
-    _prepare_process(node)
-    perform_stage(plan, node, as_found=as_found, forced_by=forced_by)
 
 
 def perform_stage(
     plan: Plan,
     node: Node,
+    watch: Watch,
     *,
     as_found: bool = False,
     forced_by: str | None = None,
@@ -73,50 +71,55 @@ def perform_stage(
     embedded model of its own.
     """
     with _working(plan, node) as work:
-        clock, tracker = Stopwatch(node), Tracker()
-        parents = _parents(plan, node, tracker, as_found)
+        clock, parents = Stopwatch(node), _parents(plan, node, watch.present, as_found)
         # The old transcript may be the only copy of its answers, and is about to be replaced.
         Store(plan.folders.answers).refill(transcripts_under(plan.folder(node)))
         source = source_for(plan, node, holder) if node.model else None
         with source or nullcontext():
-            loaded, runs = _perform(plan, node, parents, work, tracker, source, forced_by)
+            reads, runs = _perform(plan, node, parents, work, watch, source, forced_by)
         if source:
             source.review_stage(work / "out")
+        before = Receipt.last(plan, node), read_provenance(plan.folder(node))
         outputs = _publish(plan, node, work / "out")
         if source:
             source.published(plan.folder(node))
-        provenance = clock.provenance(loaded, runs=runs)
-        write_atomic(plan.folder(node) / layout.PROVENANCE, json_text(provenance))
-        Receipt(
+        receipt = Receipt(
             lineage=node.recipe.lineage({name: parent.lineage for name, parent in parents.items()}),
             recipe=node.recipe,
-            loaded=loaded,
+            reads=reads,
             inputs={name: parent.outputs_digest for name, parent in parents.items()},
             outputs=outputs,
-        ).write(plan, node)
+        )
+        provenance = clock.provenance(reads, runs=runs)
+        # A figure or a table that comes out the same leaves DVC nothing to record.
+        same = node.kind not in KEPT_KINDS and before[0] == receipt and before[1]
+        write_atomic(plan.folder(node) / layout.PROVENANCE, json_text(same or provenance))
+        receipt.write(plan, node)
+        if plan.note(node).exists():
+            write_if_changed(plan.note(node), "")
+        if reads.programs:
+            log.warning(UNWATCHED, ", ".join(reads.programs))
         log.info("done in %.1f s", provenance["seconds"])
 
 
-def help_with_stage(plan: Plan, node: Node, *, holder: Holder | None = None) -> None:
+def help_with_stage(plan: Plan, node: Node, watch: Watch, *, holder: Holder | None = None) -> None:
     """Train those runs of a stage that the process which performs it has not yet come to."""
     with logged(plan, node), explaining(node), TemporaryDirectory() as work:
-        tracker, source = Tracker(), source_for(plan, node, holder) if node.model else None
+        source = source_for(plan, node, holder) if node.model else None
         with source or nullcontext(), suppress(AllRunsTaken):
-            parents = _parents(plan, node, tracker)
-            _perform(plan, node, parents, Path(work), tracker, source, helping=True)
+            parents = _parents(plan, node, watch.present)
+            _perform(plan, node, parents, Path(work), watch, source, helping=True)
 
 
-def loads_of(plan: Plan, node: Node) -> Loaded:
-    """Run a stage that asks no model, only to see what it loads."""
-    _prepare_process(node)
+def reads_of(plan: Plan, node: Node, watch: Watch) -> Reads:
+    """Run a stage that asks no model, only to see what it reads."""
     with _working(plan, node) as work:
-        tracker = Tracker()
-        return _perform(plan, node, _parents(plan, node, tracker), work, tracker)[0]
+        return _perform(plan, node, _parents(plan, node, watch.present, True), work, watch)[0]
 
 
-def _prepare_process(node: Node) -> None:
+def prepare_process(node: Node) -> None:
+    """For a process that is there to run this stage."""
     fix_arithmetic(node.recipe.threads, node.recipe.gpu)
-    layout.expose_modules()
     # Arms share their compiled programs. These suit only the kind of processor that made them.
     compiled = layout.STORE / "compiled" / digest(processor_features())[:16]
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(compiled))
@@ -126,7 +129,7 @@ def _prepare_process(node: Node) -> None:
 @contextmanager
 def _working(plan: Plan, node: Node) -> Iterator[Path]:
     """Gives an empty folder."""
-    work = plan.folders.store / "work" / plan.experiment / node.id
+    work = plan.folders.work / plan.experiment / node.id
     lock = plan.folders.store / "locks" / "stages" / plan.experiment / f"{node.id}.lock"
     with (
         logged(plan, node),
@@ -143,27 +146,25 @@ def _perform(
     node: Node,
     parents: dict[str, Receipt],
     work: Path,
-    tracker: Tracker,
+    watch: Watch,
     source: Source | None = None,
     forced_by: str | None = None,
     helping: bool = False,
-) -> tuple[Loaded, dict[int, dict[str, Any]]]:
-    """Call the stage's function. Gives what it loaded, and the provenance of each run."""
+) -> tuple[Reads, dict[int, dict[str, Any]]]:
+    """Call the stage's function. Gives what it read, and the provenance of each run."""
     (out := work / "out").mkdir()
     files = {
         Path(p): work / "files" / str(i) / Path(p).name for i, p in enumerate(node.recipe.files)
     }
-    _require_planned(node, files, tracker)
-    watch = Watch(node, tracker)
+    _require_planned(node, files)
     if not (wanted := after_look(plan, node)):
-        return Loaded(), {}
+        return Reads(), {}
     node = wanted
     with _no_exit():
-        client = partial(_WatchedClient, watch, source)
+        client = partial(Client, source)
         model = client(work / "journal.jsonl")
         runs = Runs(plan, node, parents, out, client, watch, forced_by, helping)
-        with watch.watching():
-            function = resolve_name(node.recipe.run)
+        function = resolve_name(node.recipe.run)
         settings = resolve_name(node.recipe.settings_class).model_validate(node.recipe.settings)
         inputs = {name: plan.results / plan.nodes[n].home for name, n in node.needs.items()}
         job = Job(
@@ -173,26 +174,14 @@ def _perform(
             out=out,
             model=model,
             each_seed=runs.each_seed,
-            unwatched=watch.paused,
         )
-        with watch.watching():
-            function(job)
+        function(job)
     model.save_transcript(out / TRANSCRIPT)
     note_design(plan, node, out)
     if CAPTION in node.public:
         (out / CAPTION).write_text(caption_in(out, node.caption) + "\n", "utf-8")
-    watch.require_same_data()
-    return runs.loaded | watch.loaded(), runs.provenance
-
-
-class _WatchedClient(Client):
-    def __init__(self, watch: Watch, source: Source | None, journal: Path) -> None:
-        super().__init__(source, journal)
-        self._watch = watch
-
-    def fill(self, questions: Sequence[Question], schema: type[T]) -> list[T | None]:
-        self._watch.shown(schema)
-        return super().fill(questions, schema)
+    require_same_data(node)
+    return runs.reads | watch.reads(), runs.provenance
 
 
 @contextmanager
@@ -223,39 +212,33 @@ def source_for(plan: Plan, node: Node, holder: Holder | None = None) -> Source:
 
 
 def _parents(
-    plan: Plan, node: Node, tracker: Tracker, as_found: bool = False
+    plan: Plan, node: Node, present: Present, as_found: bool = False
 ) -> dict[str, Receipt]:
     parents = {}
     for name, id in node.needs.items():
         receipt = Receipt.read(plan.receipt(plan.nodes[id]))
         fault = receipt.damaged(plan.results) if receipt else "it has not run"
         if receipt and not fault and not as_found:
-            fault = what_differs(plan.nodes[id], receipt, tracker)
+            code = receipt.reads.only("code", "packages")  # a file may change in every run
+            fault = recipe_changes(plan.nodes[id], receipt) or present.changes(code)
         if fault or not receipt:
             raise GuiderailError(f"it needs {id}, which is not up to date ({fault}); {AGAIN}")
         parents[name] = receipt
     return parents
 
 
-def _require_planned(node: Node, copies: dict[Path, Path], tracker: Tracker) -> None:
-    """Settings are frozen in the plan. Files, code and packages cannot be, so they are checked."""
-
-    def content(path: Path) -> str:
-        return file_digest(path) if path.is_file() else "missing"
-
+def _require_planned(node: Node, copies: dict[Path, Path]) -> None:
+    """Settings are frozen in the plan. Files cannot be, so they are checked."""
     for path, copy in copies.items():
-        if path.is_file():
+        name = path.as_posix()
+        source = shipped(name.removeprefix(SHIPPED)) if name.startswith(SHIPPED) else path
+        if source.is_file():
             copy.parent.mkdir(parents=True)
-            shutil.copyfile(path, copy)
+            shutil.copyfile(source, copy)
     recipe = node.recipe
-    code, packages = tracker.used_by(
-        recipe.run, recipe.settings_class, node.imports, bool(node.model)
-    )
     now = {
-        "files": {path.as_posix(): content(copy) for path, copy in copies.items()},
-        "data": {name: tracker.data(Path(name)) for name in recipe.data},
-        "code": code,
-        "packages": packages,
+        "files": {path.as_posix(): content_digest(copy) for path, copy in copies.items()},
+        "data": {name: data_digest(Path(name)) for name in recipe.data},
     }
     if changes := what_changed(recipe, recipe.model_copy(update=now)):
         raise GuiderailError(f"since the run was planned, {changes}; {AGAIN}")

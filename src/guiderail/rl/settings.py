@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.io.settings import Count, KeyFaultError, Rate, Settings, Share, renamed
+from guiderail.io.settings import Count, KeyFaultError, Rate, Settings, Share
 
 
 class OptimiserSettings(Settings):
@@ -38,12 +38,12 @@ class PpoSettings(OptimiserSettings):
         normalise: Whether advantages are standardised in each minibatch.
     """
 
-    num_envs: int = renamed("num_envs", "worlds", ge=1, le=4096)
-    num_steps: int = renamed("num_steps", "steps", ge=1, le=10_000)
+    num_envs: int = Field(ge=1, le=4096)
+    num_steps: int = Field(ge=1, le=10_000)
     epochs: int = Field(ge=1, le=100)
     minibatches: Count
     gamma: Share
-    gae_lambda: Share = renamed("gae_lambda", "gae")
+    gae_lambda: Share
     clip: Rate
     lr_decay: Share
     entropy: float = Field(ge=0, le=100)

@@ -174,14 +174,6 @@ class StudyConfig(Settings, Generic[A]):
             looks = _SeedsByLook.model_validate(study["seeds"]).looks
         return {"looks": looks} | study | {"seeds": looks[-1]}
 
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_scramble(cls, data: Any) -> Any:
-        if "scramble" in _lowered(data) and "scramble" not in cls.model_fields:
-            message = "is no longer a key; delete it, as `guiderail upgrade` does in a project"
-            raise KeyFaultError("scramble", message=message)
-        return data
-
     @model_validator(mode="after")
     def _note_own_keys(self, info: ValidationInfo) -> Self:
         self._own_keys = tuple(key.lower() for key in (info.context or {}).get("own_keys", ()))

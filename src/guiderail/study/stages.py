@@ -1,7 +1,7 @@
 """A study, the stages that it lists, and what a stage is handed when it runs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Literal, Protocol, TypeVar
@@ -56,8 +56,7 @@ class Stage:
         settings: All that can change the result, and nothing else.
         needs: The stages whose folders it reads, by names of its choice. They need no listing.
         files: Prompts and small tables, which it reads through `Job.files`.
-        data: Files and folders that it reads where they lie.
-        imports: Modules that it imports by name, such as a user's own.
+        data: Files and folders that compiled code or another program reads for it.
         arm: Whose fidelity and cost it adds to.
         model: The one that `Job.model` asks.
         questions: Gives what it will ask, if that is known before it runs.
@@ -73,7 +72,6 @@ class Stage:
     needs: Mapping[str, "Stage"] = field(default_factory=dict)
     files: tuple[Path, ...] = ()
     data: tuple[Path, ...] = ()
-    imports: tuple[str, ...] = ()
     arm: str = ""
     model: ModelConfig | None = None
     questions: Callable[[], Sequence[Question]] | None = None
@@ -112,8 +110,6 @@ class Job(Generic[S]):
         model: The stage's model.
         each_seed: Calls a function for each of `settings.seeds` that has no finished run in the
             store. Each run's output, new or stored, then lies in `out / seed_folder(seed)`.
-        unwatched: A context in which code that is loaded does not count as the stage's. It is for a
-            trial that leaves no result.
     """
 
     settings: S
@@ -122,7 +118,6 @@ class Job(Generic[S]):
     out: Path
     model: Model
     each_seed: Callable[[Callable[[Run], None]], None]
-    unwatched: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
 @dataclass(frozen=True, kw_only=True)

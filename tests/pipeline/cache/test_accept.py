@@ -15,7 +15,7 @@ from support.picks import EVALUATE, SAMPLE, TRAIN
 from support.project import Project
 from support.providers import Say
 
-HELPED = "return importlib.import_module('helper').PRIZE + len(Path('prize.txt').read_text())"
+HELPED = "return importlib.import_module('helper').PRIZE + len(Path('myenv/map.txt').read_text())"
 
 
 @pytest.fixture(scope="module")
@@ -77,9 +77,9 @@ def test_it_takes_helpers_and_packages_and_watches_what_the_new_code_loads(done)
     done.write("deeper.py", "PRIZE = 1")
     done.write("site/jaxlib-99.dist-info/METADATA", "Name: jaxlib\nVersion: 99\n")
     assert "packages changed: jaxlib" in done.command("accept")
-    assert done.stale() == {}
+    assert not done.stale().keys() & {SAMPLE, TRAIN, EVALUATE}
     done.write("deeper.py", "PRIZE = 2")
-    assert done.stale()[TRAIN] == "code changed: ./deeper.py"
+    assert done.stale()[TRAIN] == "code changed: deeper.py"
 
 
 @pytest.mark.parametrize(
@@ -87,8 +87,7 @@ def test_it_takes_helpers_and_packages_and_watches_what_the_new_code_loads(done)
     [
         (lambda p: picks.configure(p, steps=48, data="prize.txt"), "settings changed: steps"),
         (lambda p: p.write("prize.txt", "more"), "data changed: prize.txt"),
-        (lambda p: p.write("myenv/map.txt", "#"), "data changed: myenv/map.txt"),
-        (lambda p: p.write("myenv/second.txt", "#"), "data changed: myenv/second.txt"),
+        (lambda p: p.write("myenv/map.txt", "#"), "files changed: ./myenv/map.txt"),
     ],
 )
 def test_it_never_accepts_settings_or_data(done, change, why):
@@ -151,7 +150,7 @@ def test_it_still_works_once_snakemake_has_begun_to_train_again(done):
     with set_aside(plan, survey(plan)), layout.sole_run("mine"):
         done.run_here(SAMPLE)
         plan.receipt(plan.nodes[TRAIN]).unlink()
-        with pytest.raises(GuiderailError, match="another Snakemake is running"):
+        with pytest.raises(GuiderailError, match="another Snakemake or Python is running"):
             done.command("accept")
     done.command("accept")
     assert done.stale() == {}

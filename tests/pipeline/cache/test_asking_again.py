@@ -57,10 +57,10 @@ class _AskedError(Exception):
 
 @pytest.mark.parametrize("own_store", [False, True])
 def test_run_asks_again_and_redoes_the_stage(served, server, tmp_path, monkeypatch, own_store):
-    def perform(plan, node, real=workers.perform_stage, **options):
+    def perform(plan, node, watch, real=workers.perform_stage, **options):
         if node.kind not in ("dataset", "guidance"):
             raise _AskedError
-        real(plan, node, **options)
+        real(plan, node, watch, **options)
 
     def run(**keys):
         model = guiderail.get_model(**served, store=tmp_path / "own") if own_store else served

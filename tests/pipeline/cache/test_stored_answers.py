@@ -24,10 +24,9 @@ from guiderail.pipeline import answering
 from guiderail.pipeline.cache.receipts import survey
 from guiderail.pipeline.plan.config import load_experiment
 from guiderail.pipeline.plan.planner import make_plan
-from guiderail.pipeline.runner import run_stage
 from guiderail.pipeline.schedulers import dvc_file
 from guiderail.pipeline.upgrade import upgrade_project
-from support.project import ROOT, lacking, wait_for
+from support.project import ROOT, lacking, run_stage, wait_for
 from support.providers import Fail, Providers, Say, right_and_certain
 from support.reading import bytes_read
 

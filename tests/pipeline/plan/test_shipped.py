@@ -1,4 +1,3 @@
-import re
 import sys
 
 import pytest
@@ -62,12 +61,3 @@ def test_planning_and_help_import_nothing_heavy(project, command):
     imported = {line.rpartition("|")[2].strip() for line in output.splitlines()}
     assert "guiderail.errors" in imported
     assert not imported & {"jax", "torch", "litellm", "transformers", "matplotlib"}
-
-
-def test_no_stage_depends_on_planning_code_or_on_the_grammar_of_orders():
-    planning = re.compile(
-        r"/studies/\w+/(stages|config|commands(/app)?|notes)\.py|/orders/grammar\.py"
-    )
-    for node in make_plan(load_experiment("laptop")).nodes.values():
-        if node.kind in ("train", "evaluate"):
-            assert not list(filter(planning.search, node.recipe.code)), node.id

@@ -1,10 +1,12 @@
 """Snakemake and DVC agree on what is done, and rerun no more and no less than a change needs."""
 
 import os
+import re
 import shutil
 
 import pytest
 
+from guiderail.pipeline.cache.receipts import Receipt
 from support import picks
 from support.project import SMALL, wait_for
 
@@ -25,7 +27,7 @@ def test_after_snakemake_nothing_is_left_even_if_every_file_is_touched(finished)
     for path in sorted(finished.root.rglob("*"), reverse=True):
         os.utime(path)
     finished.assert_idle()
-    assert "Running stage" not in finished.run("dvc", "repro")
+    assert finished.dvc_repro() == set()
 
 
 def test_dvc_from_nothing_gives_the_same_bytes_and_leaves_snakemake_nothing(project, finished):
@@ -41,6 +43,7 @@ def test_dvc_from_nothing_gives_the_same_bytes_and_leaves_snakemake_nothing(proj
 def test_a_clone_has_nothing_to_do_and_redraws_from_the_tables_alone(finished, tmp_path):
     clone = finished.clone(tmp_path / "clone")
     clone.run("dvc", "pull")
+    assert clone.dvc_repro() == set()
     clone.assert_idle()
     for kind in ("guidance", "train", "evaluate"):
         shutil.rmtree(clone / "results/mine/say_select" / kind)
@@ -76,6 +79,7 @@ def test_a_second_experiment_leaves_the_first_alone(finished, tmp_path):
 
     clone = finished.clone(tmp_path / "clone")
     clone.run("dvc", "pull")
+    assert clone.dvc_repro() == clone.dvc_repro("dvc/b/dvc.yaml") == set()
     clone.assert_idle("b")
 
     # Making it the default hands it the root files, and each experiment keeps its own lock.
@@ -95,6 +99,26 @@ def test_editing_plot_code_reruns_only_figures_and_the_report(finished):
     finished.replace("src/guiderail/report/style.py", "DOTS_PER_INCH = 200", "DOTS_PER_INCH = 90")
     assert finished.snakemake("all", "-n") == {"figure/listener_policy", "report"}
     assert finished.dvc_repro() == {"figure/listener_policy", "report"}
+    finished.assert_idle()
+
+
+def test_a_stage_depends_on_what_it_loaded_and_on_nothing_that_plans_or_asks(finished):
+    def reads(id):
+        return Receipt.read(finished / f"results/mine/say_select/{id}/receipt.json").reads
+
+    train, asked = reads("train/model"), reads("guidance/model")
+    assert {"jax", "jaxlib", "numpy", "python"} <= train.packages.keys()
+    assert not {"matplotlib", "rich", "tensorboard", "typer"} & train.packages.keys()
+    assert "jinja2" in asked.packages
+    assert not {"torch", "transformers"} & asked.packages.keys()
+    assert "guiderail/llm/prompt.py" in asked.code
+    for one in (train, asked, reads("figure/listener_policy")):
+        assert not any(dict(one.only("files", "paths", "folders", "programs")).values())
+        assert all(name.startswith("JAX_") for name in one.variables)
+        assert not [name for name in one.code if re.search(r"select/(stages|config)|/plan/", name)]
+    for path in (finished / "src").rglob("*.py"):
+        path.write_text(re.sub(r'^"""', '# A comment.\n"""New words. ', path.read_text(), count=1))
+    finished.append("src/guiderail/studies/say_select/stages.py", "\nLIMIT = 7\n")
     finished.assert_idle()
 
 
@@ -154,7 +178,7 @@ def test_a_half_written_output_never_counts_as_done(finished):
     table.write_bytes(whole[:100])
     assert "episodes.csv was changed" in finished.stage("say_select/summary", fails=True)
     finished.run("guiderail", "plan", "--record")
-    assert "say_select/evaluate/model" in finished.run("dvc", "status")
+    assert "say_select/evaluate/model" in finished.stale_for_dvc()
     assert finished.snakemake("all") == {"evaluate/model"} | CLOSING
     assert table.read_bytes() == whole
 
@@ -198,7 +222,7 @@ def test_a_second_snakemake_is_refused_and_a_killed_one_leaves_no_lock(project):
     project.write("dawdle", "")
     first = project.start("snakemake", "all")
     wait_for((project / "dawdling").exists)
-    assert "another Snakemake is running" in project.run("snakemake", "all", fails=True)
+    assert "another Snakemake or Python is running" in project.run("snakemake", "all", fails=True)
     os.killpg(first.pid, 9)
     first.communicate()
     (project / "dawdle").unlink()
@@ -216,14 +240,13 @@ def test_bad_config_stops_both_tools_with_one_message(finished):
     assert "only experiment=NAME" in finished.run("snakemake", "--config", "seeds=3", fails=True)
 
 
-PRIZE = "return json.loads(Path('prize.json').read_text())"
 EPISODES = f"results/mine/{picks.EVALUATE}/receipt.json"
 UNGUIDED = {"dataset/environment", "train/unguided", "evaluate/unguided"}
 
 
 def test_forcing_really_trains_again_under_either_scheduler(project):
-    """The prize lies in a file that `data` does not name, so that only forcing can see it."""
-    picks.write(project, PRIZE, seeds=1)
+    """Another program reads the prize, so that only forcing can see it."""
+    picks.write(project, "return int(os.popen('cat prize.json').read())", seeds=1)
     project.write("prize.json", "100")
     project.snakemake(EPISODES)
     calls = ("snakemake", EPISODES, "--forceall"), ("dvc", "repro", "--force", picks.EVALUATE)

@@ -22,12 +22,10 @@ def test_each_kind_of_stage_has_a_rule_by_name_with_its_log():
 def test_a_log_outlives_its_deletion_by_snakemake(here, caplog):
     caplog.set_level("INFO", "guiderail")
     log = here / "logs/smoke/say_select/guidance/scripted.log"
-    here.write(log, "from an earlier release\n")
     for _ in range(2):
         here.run_here("say_select/guidance/scripted")
         text = log.read_text()
         log.unlink()
-    assert text.startswith("from an earlier release")
     assert text.count("done in") == 2
 
 

@@ -26,7 +26,6 @@ from guiderail.studies.excavation.learning.improving import Standing, promoted
 from guiderail.studies.excavation.learning.policy import Policy
 from guiderail.studies.excavation.learning.settings import Curriculum
 from guiderail.studies.excavation.maps import read_level, write_level
-from support.dependencies import Dependencies
 from support.providers import Say
 
 
@@ -110,22 +109,6 @@ def test_arms_share_a_policy_machines_and_rounds_and_paper_has_a_job_a_level(pla
     assert rates == "excavation/evaluate/triple.model.seed3"
 
 
-def test_an_edit_runs_again_only_the_stages_that_run_that_code(planning):
-    planning.experiment("{extends: smoke}")
-    stages = Dependencies(planning, "excavation")
-    asking = {"guidance/model", "guidance/model_partition"}
-    for file, wanted in {
-        "guidance/prompts.py": {*asking, "evaluate/model"},
-        "guidance/model_guides.py": {*asking, "evaluate/model"},
-        "guidance/model_partitions.py": asking,
-        "learning/cloning.py": {"train/clone"},
-        "learning/improving.py": {"train/policy"},
-    }.items():
-        assert stages.counting(file) == wanted, file
-    assert stages.counting("learning/scripted/planner.py", "train") == {"clone"}
-    assert not stages.on_planning()
-
-
 def test_the_curriculum_goes_up_down_and_from_the_top_anywhere():
     rules, at, seen = (
         Curriculum(levels=[0, 1, 2], up_after=2, down_after=3),
@@ -141,7 +124,7 @@ def test_the_curriculum_goes_up_down_and_from_the_top_anywhere():
 
 @pytest.mark.slow
 def test_the_papers_network_and_curriculum_train_on_a_users_maps(here, maps):
-    policy = {"maps": 2, "ppo": {"rounds": 2, "worlds": 4, "steps": 4, "minibatches": 2}}
+    policy = {"maps": 2, "ppo": {"iterations": 2, "num_envs": 4, "num_steps": 4, "minibatches": 2}}
     write_level(maps, "foundations_large", [generate("foundations_large", 5, n) for n in range(4)])
     nodes = plan(
         here, json.dumps({"dataset": "maps", "test_maps": 2, "policy": policy}), "paper"
@@ -232,7 +215,7 @@ def test_each_role_is_asked_with_the_prompts_that_its_stages_were_given(here, se
         "operates": {"partition": "manual", "force": "operator"},
     }
     arms = {name: {"guide": "model", "questions": questions} | keys for name, keys in roles.items()}
-    keys = {"seeds": 1, "levels": "single", "driver": "planner", "rounds": 2, "arms": arms}
+    keys = {"seeds": 1, "levels": "single", "driver": "planner", "max_steps": 2, "arms": arms}
     model = {"name": "gpt-4o", "api_base": server.address()}
     study = json.dumps(keys | {"delegation": {"every": 1}, "model": model})
     nodes = plan(here, f"{study}\nbudget_usd: 5\nmax_unusable: 1").nodes

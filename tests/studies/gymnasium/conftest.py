@@ -19,7 +19,7 @@ BASE = {
     "samples": 300,
     "steps": 1024,
     "episodes": 2,
-    "ppo": {"worlds": 4, "steps": 32},
+    "ppo": {"num_envs": 4, "num_steps": 32},
 }
 
 

@@ -159,18 +159,15 @@ def test_editing_a_function_or_what_it_imports_reruns_what_depends_on_it(here, c
     here.write("words/names.py", "import tenacity\nNAMES = 'abcdefghijklmnop'")
     keys = {"environment": "FrozenLake-v1", "describe": "words.lake:describe", "rule": None}
     keys["actions"] = ["left", "down", "right", "up"]
-    before = make_plan(configure(**keys)).nodes
-    here.replace("words/names.py", "abc", "xyz")
-    after = make_plan(configure(**keys)).nodes
-    kept = {id for id in after if after[id].lineage == before[id].lineage}
-    names = ("dataset/environment", "train/unguided", "evaluate/unguided", "evaluate/random.alone")
-    assert kept == {f"gymnasium/{name}" for name in names}
+    configure(**keys)
     here.run_here(*(f"gymnasium/dataset/{name}" for name in ("environment", "descriptions")))
     receipt = Receipt.read(here / "results/mine/gymnasium/dataset/descriptions/receipt.json")
-    assert "tenacity" in receipt.loaded.packages
+    assert "tenacity" in receipt.reads.packages
+    here.replace("words/names.py", "abc", "xyz")
+    assert here.stale()["gymnasium/dataset/descriptions"] == "code changed: words/names.py"
     here.append("words/names.py", "\ndef (")
     with pytest.raises(GuiderailError, match=r"names\.py, line 3"):
-        make_plan(configure(**keys))
+        here.run_here("gymnasium/dataset/environment")
 
 
 def test_instructions_of_any_length_and_alphabet_can_be_swept(configure):

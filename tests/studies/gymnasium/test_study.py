@@ -75,7 +75,7 @@ def test_a_continuous_policy_is_drawn_to_the_prototypes(here, configure):
 def test_a_time_limit_is_not_taken_for_the_end(here, configure):
     """Each step pays 1, so the value is 1 / (1 - 0.8). An end after two steps would give 1.4."""
     keys = {"environment": "corridor:Treadmill", "describe": "corridor:constant"}
-    configure(**keys, max_episode_steps=2, steps=12_000, ppo={"gamma": 0.8, "worlds": 4})
+    configure(**keys, max_episode_steps=2, steps=12_000, ppo={"gamma": 0.8, "num_envs": 4})
     here.run_here(*TRAIN)
     shape, params = Policy.load(
         here / "results/mine/gymnasium/train/unguided/seed_0" / "weights.safetensors"

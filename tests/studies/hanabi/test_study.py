@@ -10,7 +10,7 @@ from PIL import Image
 from guiderail.envs.hanabi.variants import VARIANTS
 from guiderail.errors import GuiderailError
 from guiderail.pipeline.plan.config import load_experiment
-from guiderail.pipeline.plan.planner import make_plan, study_stages
+from guiderail.pipeline.plan.planner import make_plan
 from guiderail.studies.hanabi.guidance import prior_file
 from guiderail.studies.hanabi.guidance import stage as guides
 from guiderail.studies.hanabi.learning.agents import Agent, load_agent, save_agent
@@ -107,19 +107,6 @@ def test_all_arms_share_a_start_and_a_budget_and_have_controls_of_their_own_lear
     comparisons = nodes["hanabi/summary"].recipe.settings["comparisons"]
     baselines = [c["baseline"] for c in comparisons if c["primary"] and c["arm"] == "q_model_rank"]
     assert baselines == ["q_unguided", "q_blind_rank", "q_scrambled_rank"]
-
-
-def test_a_run_depends_on_its_own_learner_and_not_on_how_priors_are_asked_for(here):
-    here.experiment("extends: paper\nstudies: {hanabi: {seeds: 1}}")
-    nodes = make_plan(load_experiment("mine")).nodes
-    stages = study_stages(load_experiment("mine"), "hanabi")
-    for arm, learner, other in (("unguided", "ppo", "q"), ("q_model_rank", "q", "ppo")):
-        id = f"hanabi/train/{arm}.seed0"
-        assert stages[id].imports == (f"guiderail.studies.hanabi.learning.instruct_{learner}",)
-        code = " ".join(nodes[id].recipe.code)
-        assert "hanabi/learning" in code
-        for unused in (f"instruct_{other}", "hanabi/questions", "hanabi/prior_file", "hanabi/conf"):
-            assert unused not in code
 
 
 def test_weights_come_back_as_they_were_saved(tmp_path, new_agent):

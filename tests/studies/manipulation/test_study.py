@@ -17,7 +17,6 @@ from guiderail.studies.manipulation.animation import find_renderer
 from guiderail.studies.manipulation.commands import app
 from guiderail.studies.manipulation.guidance.plan_file import read_plan
 from guiderail.studies.manipulation.guidance.scripted import scripted_plan
-from support.dependencies import Dependencies
 from support.project import SMALL, lacking
 from support.providers import Say
 
@@ -74,31 +73,6 @@ def test_paper_trains_every_arm_on_every_task_with_equal_budgets(planning, manis
         "unguided_td3",
         "scrambled_td3",
     }
-
-
-def test_an_edit_runs_again_only_the_stages_that_run_that_code(planning, maniskill, rlbench):
-    arms = {"td3": {"guide": "scripted", "learner": "td3", "controller": "clone"}}
-    keys = {"backends": ["rlbench", "sapien_stand_in"], "arms": arms}
-    planning.experiment(json.dumps({"extends": "smoke", "studies": {"manipulation": keys}}))
-    stages = Dependencies(planning, "manipulation")
-    ppo = {"scripted_ppo.pick_cube", "unguided_ppo.pick_cube"}
-    problems = ("pick_cube", "put_box.rlbench", "put_box.sapien_stand_in")
-    for file, wanted in {
-        "envs/manipulation/backends/rlbench.py": {"td3.put_box.rlbench"},
-        "envs/manipulation/backends/stand_ins.py": {"td3.put_box.sapien_stand_in"},
-        "envs/manipulation/backends/stock.py": {*ppo, "td3.pick_cube"},
-        "learning/ppo.py": ppo,
-        "learning/td3.py": {f"td3.{problem}" for problem in problems},
-        "learning/cloning.py": {f"scripted_plan.clone.{problem}" for problem in problems},
-        "envs/manipulation/backends/installed.py": set(),
-        "evaluation/film.py": set(),
-    }.items():
-        assert stages.counting(file, "train") == wanted, file
-    for file in ("guidance/wording.py", "guidance/prompts.py", "guidance/choosing.py"):
-        assert stages.counting(file) == {"guidance/model_plan"}
-    for kind in ("dataset", "evaluate", "animation"):
-        assert stages.counting("envs/manipulation/backends/stand_ins.py", kind)
-    assert not stages.on_planning()
 
 
 def test_the_stages_clone_train_and_test_on_the_fake_of_rlbench(here, rlbench):

@@ -16,7 +16,6 @@ from guiderail.studies.wildfire.commands import app as commands
 from guiderail.studies.wildfire.evaluation.hivex.cards import read_card
 from guiderail.studies.wildfire.plots import learning_curves
 from support import unity_stand_in
-from support.dependencies import Dependencies
 from support.providers import Say
 
 CARD = "guiderail-wildfire-sim-PPO-model-task-0-difficulty-1"
@@ -94,40 +93,6 @@ def test_every_arm_has_the_same_budget_and_cases_and_only_help_off_is_primary(he
     ]
     drawn = nodes["wildfire/figure/help_on_off_secondary"].recipe.settings["arms"]
     assert [arm["name"] for arm in drawn if "(biased)" in arm["label"]] == ["scripted_upstream"]
-
-
-def test_an_edit_trains_again_only_the_arms_that_run_that_code(here):
-    unity_stand_in.install(here / "build")
-    here.write("orders.csv", "step,text\n3,all north")
-    arms = dict.fromkeys(("scripted_upstream", "unguided_plain", "unguided_document"))
-    arms["human"] = {"guide": "human", "file": "orders.csv"}
-    keys = {"backends": ["jax", "unity"], "unity": {"build": "build"}, "arms": arms}
-    here.experiment(json.dumps({"extends": "smoke", "studies": {"wildfire": keys}}))
-    stages, every = Dependencies(here, "wildfire"), "unguided scripted model blind scrambled human"
-    for file, backends, names in (
-        ("guidance/orders/grammar.py", "jax unity", "human"),
-        ("guidance/prompts.py", "jax unity", "model blind scrambled human"),
-        ("guidance/controllers.py", "jax unity", "model blind scrambled"),
-        ("guidance/scrambling.py", "jax unity", "blind scrambled"),
-        ("guidance/rule.py", "jax unity", "scripted"),
-        ("learning/unity/bridge.py", "unity", every),
-        ("envs/wildfire/rules.py", "jax", every),
-        *(
-            (file, "", "")
-            for file in (
-                "evaluation/pilots.py",
-                "evaluation/stage.py",
-                "envs/wildfire/picture.py",
-                "learning/unity/keys.py",
-            )
-        ),
-    ):
-        wanted = {f"{backend}.{name}" for backend in backends.split() for name in names.split()}
-        assert stages.counting(file, "train") == wanted, file
-    assert stages.counting("guidance/orders/grammar.py", "evaluate") == {"jax.human", "unity.human"}
-    assert "jax.unguided" in stages.counting("guidance/rule.py", "evaluate")
-    assert "jax.pilots.shaped" in stages.counting("envs/wildfire/rules.py", "evaluate")
-    assert not stages.on_planning()
 
 
 def test_a_run_too_short_to_end_an_episode_still_has_its_curves_drawn(shipped, tmp_path):

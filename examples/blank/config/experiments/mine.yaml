@@ -11,7 +11,7 @@ studies:
     # A Gymnasium id, `module:Id-v0`, or `module:function` for a function that makes it.
     environment: FrozenLake-v1
     options: {is_slippery: false}
-    # Files or folders that your code reads, so that a change to them trains again.
+    # Files that compiled code or another program reads for you. What Python reads is noticed.
     # data: [maps/]
 
     # What the model is told, and a name for each action, in the order of their numbers.

@@ -8,7 +8,7 @@ from pydantic import Field
 from guiderail.io.options import Options
 from guiderail.io.settings import Settings
 
-GIVEN = "__main__"  # the module in the name of a function that was given as an object
+GIVEN = "__main__"  # the module in the name of a function that no module has under its name
 # In `package:id`, these have ids of their own, which this function makes.
 REGISTRIES = {
     "guiderail": "guiderail.envs.registry:make_jax",
@@ -26,12 +26,6 @@ def title_of(code: Code) -> str:
     return code if isinstance(code, str) else getattr(code, "__name__", type(code).__name__)
 
 
-def modules_of(*names: Code | None) -> tuple[str, ...]:
-    """The modules in those that are `module:name`, for `Stage.imports`."""
-    modules = (name.partition(":")[0] for name in names if isinstance(name, str) and ":" in name)
-    return tuple(module for module in modules if module != GIVEN)
-
-
 class EnvSpec(Settings):
     """A user's environment: Gymnasium's, a vector of them, PettingZoo's, gymnax's or a `JaxEnv`.
 
@@ -44,7 +38,6 @@ class EnvSpec(Settings):
         actions: A name for each action. With none, they go by their numbers.
         prototypes: What each name stands for, unless that is its number.
         goals: A test of the observation for each name. The policy sees which have been met.
-        fingerprint: Of an environment that was defined in the calling program.
     """
 
     # Steps of an episode, where no time limit is known. An Atari game ends itself at 27,000.
@@ -59,7 +52,6 @@ class EnvSpec(Settings):
     actions: tuple[str, ...] = ()
     prototypes: tuple[Any, ...] | None = None
     goals: dict[str, Code] = Field(default_factory=dict)
-    fingerprint: str = ""
 
     @staticmethod
     def name_of(environment: str) -> str:
@@ -78,11 +70,6 @@ class EnvSpec(Settings):
         package, _, id = self.title.partition(":")
         return REGISTRIES.get(package) if id not in ("", "make") else None
 
-    @property
-    def modules(self) -> tuple[str, ...]:
-        """For `Stage.imports`. Gymnasium is one, since it imports whatever an id stands for."""
-        return "gymnasium", *modules_of(self.registry or self.environment, *self.goals.values())
-
 
 class Words(Settings):
     """The user's functions of an observation.
@@ -93,7 +80,6 @@ class Words(Settings):
         situation: For `jit`. It gives a few whole numbers, which the other two then take.
         functions: Any of `stuck`, `progress` and `features`, by key.
         skills: By name. Each gives an action, or None when it has ended.
-        fingerprint: Of functions that were defined in the calling program.
     """
 
     describe: Code = ""
@@ -101,10 +87,3 @@ class Words(Settings):
     situation: Code | None = None
     functions: dict[str, Code] = Field(default_factory=dict)
     skills: dict[str, Code] = Field(default_factory=dict)
-    fingerprint: str = ""
-
-    @property
-    def modules(self) -> tuple[str, ...]:
-        """For `Stage.imports`."""
-        others = *self.functions.values(), *self.skills.values()
-        return modules_of(self.describe, self.rule, self.situation, *others)

@@ -17,7 +17,8 @@ from pydantic import Field
 from guiderail.io.files import read_json
 from guiderail.pipeline import layout
 from guiderail.pipeline.plan.nodes import Frozen, Node
-from guiderail.pipeline.tracking.loaded import Loaded
+from guiderail.pipeline.reads.packages import PYTHON
+from guiderail.pipeline.reads.record import Reads
 
 FORMAT = 1
 EMBEDDED_PACKAGES = ("torch", "transformers")
@@ -119,7 +120,7 @@ class Stopwatch:
         self._date = datetime.now(UTC).isoformat(timespec="seconds")
         self._wall, self._cpu = time.monotonic(), self.cpu_time()
 
-    def provenance(self, loaded: Loaded, **more: Any) -> dict[str, Any]:
+    def provenance(self, reads: Reads, **more: Any) -> dict[str, Any]:
         recipe, model = self._node.recipe, self._node.model
         elsewhere = EMBEDDED_PACKAGES if model and model.embedded else ()  # a worker may hold it
         used = (name for name in MODEL_PACKAGES if name in sys.modules or name in elsewhere)
@@ -131,7 +132,7 @@ class Stopwatch:
             "model": model and {"id": model.id, "revision": model.revision},
             "code_version": code_version(),
             "python": platform.python_version(),
-            "packages": recipe.packages | loaded.packages | asking,
+            "packages": {n: v for n, v in reads.packages.items() if n != PYTHON} | asking,
             "hardware": ", ".join([processor(), *_accelerators(), platform.system()]),
             "threads": recipe.threads,
             "started": self._date,

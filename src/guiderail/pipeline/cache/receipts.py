@@ -6,19 +6,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from guiderail.errors import GuiderailError
 from guiderail.io.files import digest, file_digest, json_text, read_json, write_atomic
+from guiderail.pipeline.cache.migrations import current_receipt
 from guiderail.pipeline.cache.provenance import read_provenance
 from guiderail.pipeline.plan.nodes import Frozen, Node, Plan, Recipe
-from guiderail.pipeline.tracking.code import Tracker
-from guiderail.pipeline.tracking.loaded import Loaded
+from guiderail.pipeline.reads.record import Present, Reads, what_changed
 
-FORMAT = 2
-UPGRADED = "guiderail was upgraded"
-
-Parts = TypeVar("Parts", Recipe, Loaded)
+FORMAT = 3
+UPGRADED, AFTER_ANOTHER = "guiderail was upgraded", "a stage before it changed"
 
 
 class Receipt(Frozen):
@@ -27,7 +25,7 @@ class Receipt(Frozen):
     format: int = FORMAT
     lineage: str
     recipe: Recipe
-    loaded: Loaded = Loaded()
+    reads: Reads
     inputs: dict[str, str]  # a digest of each parent's outputs
     outputs: dict[str, str]  # digests, by path in the experiment's results
 
@@ -37,9 +35,14 @@ class Receipt(Frozen):
             data = read_json(path)
             if data["format"] > FORMAT:
                 raise GuiderailError(f"{path} was written by a newer guiderail; upgrade to use it")
-            return cls.model_validate(data)
+            return cls.model_validate(data if data["format"] == FORMAT else current_receipt(data))
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
+
+    @classmethod
+    def last(cls, plan: Plan, node: Node) -> Self | None:
+        """Even if Snakemake has deleted it, to run the stage again."""
+        return cls.read(plan.receipt(node)) or cls.read(set_aside_path(plan, node))
 
     def write(self, plan: Plan, node: Node) -> None:
         write_atomic(plan.receipt(node), json_text(self.model_dump()))
@@ -89,22 +92,22 @@ class Status:
 
 def survey(plan: Plan, forced: Container[str] = ()) -> dict[str, Status]:
     read = {id: Receipt.read(plan.receipt(node)) for id, node in plan.nodes.items()}
-    receipts, tracker = {id: receipt for id, receipt in read.items() if receipt}, Tracker()
+    receipts, present = {id: one for id, one in read.items() if one}, Present(plan.folders)
     found: dict[str, Status] = {}
     for id, node in plan.nodes.items():
         waits_for = next((need for need in node.needs.values() if not found[need].done), None)
-        stale = "forced" if id in forced else why_stale(plan, node, read[id], receipts, tracker)
+        stale = "forced" if id in forced else why_stale(plan, node, read[id], receipts, present)
         found[id] = Status(stale, waits_for)
     return found
 
 
 def why_stale(
-    plan: Plan, node: Node, receipt: Receipt | None, others: Mapping[str, Receipt], tracker: Tracker
+    plan: Plan, node: Node, receipt: Receipt | None, others: Mapping[str, Receipt], present: Present
 ) -> str | None:
     """`others` has the receipts of the stages that have run."""
     if receipt is None:
         return "has not run"
-    if changes := what_differs(node, receipt, tracker):
+    if changes := recipe_changes(node, receipt) or present.changes(receipt.reads):
         return changes
     for name, need in node.needs.items():
         if need in others and receipt.inputs.get(name) != others[need].outputs_digest:
@@ -113,35 +116,18 @@ def why_stale(
     return receipt.damaged(plan.results) or lost
 
 
-def what_differs(node: Node, receipt: Receipt, tracker: Tracker) -> str:
-    """Between what a stage was made from, and what it would be made from today."""
-    if receipt.lineage != node.lineage:
-        return recipe_changes(receipt, node.recipe) or "a stage before it changed"
-    return what_changed(receipt.loaded, receipt.loaded.now(node.recipe, tracker))
+def recipe_changes(node: Node, receipt: Receipt) -> str:
+    """Between what a stage was asked to do, and what it would be asked today."""
+    if receipt.format < FORMAT:
+        return UPGRADED
+    if receipt.lineage == node.lineage:
+        return ""
+    return what_changed(receipt.recipe, node.recipe) or AFTER_ANOTHER
 
 
-def recipe_changes(receipt: Receipt, recipe: Recipe) -> str:
-    if receipt.format == FORMAT:
-        return what_changed(receipt.recipe, recipe)
-    # Format 1 has digests of whole files, which cannot be set beside today's.
-    return what_changed(receipt.recipe.with_code_of(recipe), recipe) or UPGRADED
-
-
-def accept_hint(status: Mapping[str, Status]) -> str | None:
+def accept_hint(status: Mapping[str, Status], how: str = "`guiderail accept`") -> str | None:
     """For a user who is about to train again for a change of code."""
     reasons = (s.stale or "" for id, s in status.items() if "/train/" in id)
-    if any(reason.startswith((UPGRADED, "run ", "code ", "packages ")) for reason in reasons):
-        return "if the change of code or packages is harmless, `guiderail accept` keeps the runs"
+    if any(r.startswith((UPGRADED, "run ", "functions ", "code ", "packages ")) for r in reasons):
+        return f"if the change of code or packages is harmless, {how} keeps the runs"
     return None
-
-
-def what_changed(old: Parts, new: Parts) -> str:
-    changes = []
-    for (part, before), (_, after) in zip(old, new, strict=True):
-        if isinstance(before, dict) and isinstance(after, dict):
-            keys = [key for key in after | before if before.get(key) != after.get(key)]
-            more = f" and {len(keys) - 3} more" if len(keys) > 3 else ""
-            changes += [f"{part} changed: {', '.join(keys[:3])}{more}"] if keys else []
-        elif before != after:
-            changes.append(f"{part} changed")
-    return "; ".join(changes)

@@ -1,26 +1,26 @@
-"""Finished runs, kept under a digest of all that made them."""
+"""Finished runs, kept under a digest of their recipe and inputs, each with what it read."""
 
 import logging
 import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from guiderail.errors import GuiderailError
 from guiderail.io.files import digest, file_digest, files_under, json_text, read_json, write_atomic
 from guiderail.io.locks import if_free, in_turn
-from guiderail.pipeline import layout
+from guiderail.pipeline.cache.migrations import old_reads
 from guiderail.pipeline.cache.provenance import RunProvenance
 from guiderail.pipeline.cache.receipts import Receipt
 from guiderail.pipeline.plan.nodes import CODE_PARTS, Frozen, Node, Plan
-from guiderail.pipeline.tracking.loaded import Loaded
+from guiderail.pipeline.reads.record import Present, Reads
 from guiderail.report.specs import GATE
 from guiderail.study import seed_folder
 
-FORMAT = 2
+FORMAT = 3
 SEED_FOLDER = re.compile(r"seed_\d+")
 
 Inputs = list[tuple[str, str, str]]  # a parent, a path in it, and a digest
@@ -34,7 +34,7 @@ class Finished(Frozen):
     format: int = FORMAT
     stage: str = ""  # the folder of the one that made it
     given: str = ""
-    loaded: Loaded = Loaded()
+    reads: Reads
     outputs: dict[str, str]
     provenance: dict[str, Any]
 
@@ -43,7 +43,7 @@ class Finished(Frozen):
 class StoredRun:
     folder: Path
     seed: int
-    given: str  # a digest of what made it, apart from code and packages
+    given: str  # a digest of what made it, apart from code and what it read
 
     @property
     def out(self) -> Path:
@@ -57,6 +57,11 @@ class StoredRun:
     def journal(self) -> Path:
         return self.folder / "journal.jsonl"
 
+    @property
+    def reads_so_far(self) -> Path:
+        """What its checkpoints depend on."""
+        return self.folder / "reads.jsonl"
+
     @classmethod
     def of(cls, plan: Plan, node: Node, parents: Mapping[str, Receipt]) -> list[Self]:
         """One for each seed of the stage."""
@@ -65,7 +70,7 @@ class StoredRun:
         code = [recipe.pop(part) for part in CODE_PARTS]
         for seed in node.seeds:
             recipe["settings"]["seeds"] = [seed]
-            given = digest([recipe, node.recipe.assets, *_inputs_of(seed, inputs)])
+            given = digest([recipe, *_inputs_of(seed, inputs)])
             runs.append(cls(plan.folders.runs / digest([given, code])[:32], seed, given))
         return runs
 
@@ -90,31 +95,44 @@ class StoredRun:
         log.warning("the finished run in %s is damaged, so it is trained again", self.folder)
         return None
 
-    def finish(self, stage: Path, loaded: Loaded, provenance: dict[str, Any]) -> Finished:
+    def finish(self, stage: Path, reads: Reads, provenance: dict[str, Any]) -> Finished:
         record = Finished(
             stage=stage.as_posix(),
             given=self.given,
-            loaded=loaded,
+            reads=reads,
             outputs=_digests(self.out),
             provenance=provenance,
         )
         write_atomic(self.folder / "finished.json", json_text(record.model_dump()))
         shutil.rmtree(self.checkpoints, ignore_errors=True)
-        (self.folder / "loaded.json").unlink(missing_ok=True)
+        self.reads_so_far.unlink(missing_ok=True)
         return record
 
-    def note_loaded(self, loaded: Loaded) -> None:
-        """What its checkpoints depend on."""
-        write_atomic(self.folder / "loaded.json", loaded.model_dump_json())
+    def shelve(self) -> None:
+        """Keep a finished run beside its folder, for when what it read is as it was again."""
+        if record := self.finished():
+            name = f"{self.folder.name}.{digest(record.reads.model_dump())[:12]}"
+            self._move_to(replace(self, folder=self.folder.with_name(name)))
+        self.discard()
 
-    def loaded_so_far(self) -> Loaded | None:
-        try:
-            return Loaded.model_validate_json((self.folder / "loaded.json").read_bytes())
-        except (FileNotFoundError, ValueError):
-            return None
+    def take_from_shelf(self, present: Present) -> Finished | None:
+        for folder in self.folder.parent.glob(f"{self.folder.name}.*"):
+            record = (shelved := replace(self, folder=folder)).record()
+            if record and not present.changes(record.reads):
+                shelved._move_to(self)
+                shutil.rmtree(folder)
+                return self.finished()
+        return None
+
+    def _move_to(self, other: Self) -> None:
+        other.discard()
+        shutil.rmtree(other.out, ignore_errors=True)
+        other.folder.mkdir(exist_ok=True)
+        for name in ("out", "finished.json"):
+            (self.folder / name).rename(other.folder / name)
 
     def discard(self) -> None:
-        for file in (self.folder / "finished.json", self.folder / "loaded.json", self.journal):
+        for file in (self.folder / "finished.json", self.reads_so_far, self.journal):
             file.unlink(missing_ok=True)
         shutil.rmtree(self.checkpoints, ignore_errors=True)
 
@@ -126,8 +144,8 @@ class StoredRun:
             write_atomic(mark, call)
 
 
-def every_finished() -> Iterator[tuple[StoredRun, Finished]]:
-    for path in layout.PROJECT.runs.glob("*/finished.json"):
+def every_finished(plan: Plan) -> Iterator[tuple[StoredRun, Finished]]:
+    for path in plan.folders.runs.glob("*/finished.json"):
         if record := _read(path):
             seed = record.provenance["settings"]["seeds"][0]
             yield StoredRun(path.parent, seed, record.given), record
@@ -139,7 +157,7 @@ def _read(path: Path) -> Finished | None:
         if data["format"] > FORMAT:
             raise GuiderailError(f"{path} was written by a newer guiderail; upgrade to use it")
         RunProvenance.model_validate(data["provenance"])
-        return Finished.model_validate(data)
+        return Finished.model_validate({"reads": old_reads(data)} | data)
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None
 

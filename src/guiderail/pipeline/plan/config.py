@@ -1,7 +1,7 @@
 """An experiment's config: its file, laid over those that it extends and its studies' own."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property, partial, reduce
 from pathlib import Path
 from typing import Annotated, Any
@@ -60,6 +60,7 @@ class Experiment:
     studies: dict[str, tuple[Study[Any], StudyConfig[Any]]]
     documents: Documents
     folders: layout.Folders = layout.PROJECT
+    functions: dict[str, str] = field(default_factory=dict)  # digests, by their names in config
 
     @cached_property
     def left_out(self) -> dict[str, str]:

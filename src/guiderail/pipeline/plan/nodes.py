@@ -10,13 +10,15 @@ from guiderail.io.files import digest
 from guiderail.llm.config import Asking, ModelConfig
 from guiderail.pipeline import layout
 from guiderail.pipeline.plan.resources import Resources
-from guiderail.pipeline.tracking.modules import CODE
 
 KINDS = (
     *("dataset", "guidance", "train", "evaluate", "summary"),
     *("figure", "animation", "leaderboard", "report"),
 )
-CODE_PARTS = ("run", "settings_class", "code", "packages")  # of a recipe
+# `accept` keeps these. Tables, verdicts and figures take seconds, so today's code makes them.
+KEPT_KINDS = ("dataset", "guidance", "train", "evaluate")
+CODE_PARTS = ("run", "settings_class", "functions")  # of a recipe
+SHIPPED = "guiderail:"  # starts the name of a prompt that lies in the installed package
 RANKING = "leaderboard/leaderboard"  # the stage that ranks the arms of every study
 
 
@@ -29,7 +31,7 @@ class Frozen(BaseModel):
 
 
 class Recipe(Frozen):
-    """All that can change a stage's result, apart from its inputs."""
+    """What a stage is asked to do. What it reads as it does so is known only afterwards."""
 
     run: str
     settings_class: str
@@ -39,14 +41,7 @@ class Recipe(Frozen):
     gpu: bool
     files: dict[str, str]  # digests
     data: dict[str, str] = {}
-    code: dict[str, str]
-    packages: dict[str, str]  # versions
-
-    @property
-    def assets(self) -> dict[str, str]:
-        """The files in a user's package that are not code, such as a map."""
-        ours = "guiderail/"
-        return {n: v for n, v in self.code.items() if not (n.endswith(CODE) or n.startswith(ours))}
+    functions: dict[str, str] = {}  # digests of those that `guiderail.run` was given
 
     def with_code_of(self, other: "Recipe") -> Self:
         return self.model_copy(update={part: getattr(other, part) for part in CODE_PARTS})
@@ -66,7 +61,6 @@ class Node(Frozen):
     model: ModelConfig | None
     home: str  # the folder that other stages read
     public: dict[str, str]  # files that are moved there, from the name that the job gave them
-    imports: tuple[str, ...] = ()  # modules that it imports by name
     tasks: tuple[str, ...] = ()  # those that it serves, if not all
     interim: bool = False  # only a look before the last needs it
     caption: str = ""  # of a figure
@@ -85,19 +79,12 @@ class Node(Frozen):
         """Of its runs."""
         return list(self.recipe.settings.get("seeds", ()))
 
-    @property
-    def watched(self) -> bool:
-        """It runs code that is not guiderail's, and so may load what its imports do not show."""
-        return any(
-            name.partition(".")[0] != "guiderail" for name in (self.recipe.run, *self.imports)
-        )
-
 
 class Plan(Frozen):
     format: Literal[1] = 1
     experiment: str
     asking: Asking
-    config_files: list[str]
+    config_files: list[str]  # none, from Python
     studies: list[str]  # in the experiment's order
     nodes: dict[str, Node]  # parents first
     left_out: dict[str, str] = {}  # the studies that this machine cannot run, and why
@@ -128,6 +115,11 @@ class Plan(Frozen):
         return self.folders.results / self.experiment
 
     @property
+    def file(self) -> Path:
+        """Where it is kept for DVC's stages, and for `guiderail accept`."""
+        return self.results / "plan" / "plan.json"
+
+    @property
     def figures(self) -> list[Path]:
         """Each one's PNG."""
         paths = (path for node in self.nodes.values() for path in self.public_files(node))
@@ -138,6 +130,10 @@ class Plan(Frozen):
 
     def receipt(self, node: Node) -> Path:
         return self.folder(node) / layout.RECEIPT
+
+    def note(self, node: Node) -> Path:
+        """Tells DVC why the stage is stale. It is empty if the stage is not."""
+        return self.file.parent / f"{node.id}.stale"
 
     def public_files(self, node: Node) -> list[Path]:
         return [self.results / node.home / name for name in node.public.values()]

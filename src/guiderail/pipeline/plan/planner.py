@@ -1,5 +1,6 @@
 """The one list of stages: each study's own, and then summaries, the leaderboard and the report."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -13,16 +14,17 @@ from pydantic import BaseModel
 from guiderail.errors import GuiderailError, suggest
 from guiderail.io.files import file_digest
 from guiderail.io.settings import NAME, NAME_RULE
+from guiderail.io.shipped import shipped
 from guiderail.llm.config import ModelConfig, refusal
 from guiderail.llm.record import ASKING_VERSION
 from guiderail.pipeline import layout
 from guiderail.pipeline.plan.analysis import analysis_of
 from guiderail.pipeline.plan.config import Experiment
 from guiderail.pipeline.plan.looks import with_looks
-from guiderail.pipeline.plan.nodes import KINDS, RANKING, Node, Plan, Recipe, not_run
+from guiderail.pipeline.plan.nodes import KINDS, RANKING, SHIPPED, Node, Plan, Recipe, not_run
 from guiderail.pipeline.plan.registry import study_names
 from guiderail.pipeline.plan.resources import Resources
-from guiderail.pipeline.tracking.code import Tracker
+from guiderail.pipeline.reads.digests import data_digest
 from guiderail.report.specs import (
     ArmSpec,
     LeaderboardSpec,
@@ -54,7 +56,6 @@ class _Draft:
     needs: dict[str, str]
     files: tuple[Path, ...] = ()
     data: tuple[Path, ...] = ()
-    imports: tuple[str, ...] = ()
     model: ModelConfig | None = None
     home: str | None = None
     public: dict[str, str] = field(default_factory=dict)
@@ -165,27 +166,23 @@ def make_plan(experiment: Experiment) -> Plan:
         raise GuiderailError(not_run(*next(iter(experiment.left_out.items()))))
     drafts = {draft.id: draft for draft in _drafts(experiment)}
     _require_known_resource_keys(experiment, drafts)
-    digest_of, tracker = cache(file_digest), Tracker()
+    digest_of, data_of = cache(file_digest), cache(data_digest)
     nodes: dict[str, Node] = {}
     for id in TopologicalSorter({d.id: d.needs.values() for d in drafts.values()}).static_order():
         draft = drafts[id]
         resources = _resources(experiment, draft)
-        kind = type(draft.settings)
-        settings_class = f"{kind.__module__}:{kind.__qualname__}"
-        code, packages = tracker.used_by(
-            draft.run, settings_class, draft.imports, bool(draft.model)
-        )
+        kind, settings = type(draft.settings), _portable(draft.settings.model_dump(mode="json"))
+        texts = json.dumps(settings) if experiment.functions else ""
         recipe = Recipe(
             run=draft.run,
-            settings_class=settings_class,
-            settings=draft.settings.model_dump(mode="json"),
+            settings_class=f"{kind.__module__}:{kind.__qualname__}",
+            settings=settings,
             model=draft.model.identity | {"asking": ASKING_VERSION} if draft.model else None,
             threads=resources.threads,
             gpu=resources.gpus > 0,
-            files={path.as_posix(): digest_of(path) for path in draft.files},
-            data={path.as_posix(): tracker.data(path) for path in draft.data},
-            code=code,
-            packages=packages,
+            files=_portable({path.as_posix(): digest_of(path) for path in draft.files}),
+            data={path.as_posix(): data_of(path) for path in draft.data},
+            functions={n: d for n, d in experiment.functions.items() if json.dumps(n) in texts},
         )
         nodes[id] = Node(
             id=id,
@@ -197,12 +194,11 @@ def make_plan(experiment: Experiment) -> Plan:
             model=draft.model,
             home=draft.home or id,
             public=draft.public,
-            imports=draft.imports,
             tasks=draft.tasks,
             interim=draft.interim,
             caption=draft.caption,
         )
-    files = [*experiment.documents.files, *filter(Path.exists, [layout.CATALOG])]
+    files = experiment.documents.files if experiment.folders == layout.PROJECT else []
     return Plan(
         experiment=experiment.name,
         asking=experiment.asking,
@@ -212,6 +208,12 @@ def make_plan(experiment: Experiment) -> Plan:
         left_out=experiment.left_out,
         folders=experiment.folders,
     )
+
+
+def _portable(data: dict[str, Any]) -> Any:
+    """The same wherever guiderail is installed."""
+    prompts = json.dumps(f"{shipped('prompts')}/").removesuffix('"')
+    return json.loads(json.dumps(data).replace(prompts, f'"{SHIPPED}prompts/'))
 
 
 def _drafts(experiment: Experiment) -> list[_Draft]:
@@ -338,7 +340,6 @@ def _draft(study: str, stage: Stage) -> _Draft:
         needs=needs,
         files=stage.files,
         data=stage.data,
-        imports=stage.imports,
         model=stage.model,
         tasks=stage.tasks,
         **placed,
@@ -354,7 +355,6 @@ def _summary_draft(summary: SummarySpec) -> _Draft:
         run="guiderail.report.summary:run",
         settings=summary,
         needs={id: id for id in needed},
-        imports=(summary.diagnose.partition(":")[0],) if summary.diagnose else (),
         home=study,
         public={file: file for file in (*SUMMARY_FILES, *(f"{t}.csv" for t in summary.tables))},
     )

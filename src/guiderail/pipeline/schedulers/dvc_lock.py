@@ -1,7 +1,6 @@
 """Tells DVC what Snakemake has done, so that it has nothing to do again."""
 
 import logging
-import time
 from functools import cache
 from pathlib import Path
 
@@ -9,7 +8,6 @@ from guiderail.errors import GuiderailError
 from guiderail.io.files import (
     digest,
     file_digest,
-    files_under,
     json_text,
     read_json,
     write_atomic,
@@ -22,20 +20,6 @@ from guiderail.pipeline.plan.nodes import Plan
 from guiderail.pipeline.schedulers import dvc_file
 
 OWN_FILES = "dvc.yaml and dvc.lock"  # the name of no stage
-SHORT_SECONDS, CLOCK_SECONDS = 30, 5  # a file server's clock may be that far out
-
-
-def _files_in(paths: list[Path]) -> list[Path]:
-    inside = (path / name for path in paths if path.is_dir() for name in files_under(path))
-    return [path for path in (*paths, *inside) if path.is_file() and path.suffix != ".pyc"]
-
-
-def still_holds(plan: Plan, made_at: float) -> bool:
-    """Whether planning again can be spared. Only a short call would notice the time it takes."""
-    return time.time() < made_at + SHORT_SECONDS and all(
-        path.stat().st_ctime < made_at - CLOCK_SECONDS
-        for path in _files_in(dvc_file.plan_inputs(plan))
-    )
 
 
 def _marks(plan: Plan) -> dict[str, str]:
@@ -48,15 +32,13 @@ def _marks(plan: Plan) -> dict[str, str]:
     def contents(*paths: Path) -> str:
         return digest([(str(path), path.is_file() and digest_of(path)) for path in paths])
 
-    files = _files_in([*dvc_file.plan_inputs(plan), plan.results / "plan"])
-    # By size and time, as DVC first looks: data and a model's weights may be gigabytes.
-    marks = {"plan": digest([(str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in files])}
+    marks = {"plan": digest(plan.model_dump_json())}
     for id, status in survey(plan).items():
         if status.done:
             node = plan.nodes[id]
             receipts = (plan.receipt(plan.nodes[stage]) for stage in (id, *node.needs.values()))
             provenance = plan.folder(node) / layout.PROVENANCE
-            marks[id] = contents(*receipts, provenance, dvc_file.stage_file(plan, node))
+            marks[id] = contents(*receipts, provenance)
     path = dvc_file.dvc_path(plan.experiment)
     return marks | {OWN_FILES: contents(path, path.with_suffix(".lock"))}
 

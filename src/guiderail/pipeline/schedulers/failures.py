@@ -1,6 +1,5 @@
 """What a job that fails leaves for the Snakemake that started it, which may be on another node."""
 
-import errno
 import os
 import sys
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 from uuid import uuid4
 
-from guiderail.errors import NOT_ALLOWED, GuiderailError, in_words
+from guiderail.errors import NO_ROOM, NOT_ALLOWED, GuiderailError, in_words
 from guiderail.io.files import write_atomic
 from guiderail.pipeline.plan.nodes import Node, Plan
 
@@ -36,7 +35,7 @@ def _jax_has_no_device() -> bool:
 def _explained(node: Node, error: Exception) -> str | None:
     if isinstance(error, GuiderailError):
         return str(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
         return f"a write failed ({error.strerror}); make room, and the same command resumes"
     if isinstance(error, OSError) and error.errno in NOT_ALLOWED:
         return in_words(error)

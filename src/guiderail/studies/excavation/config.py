@@ -14,7 +14,6 @@ from guiderail.io.settings import (
     blaming,
     checked_by,
     checked_by_key,
-    renamed,
     some_keys_of,
 )
 from guiderail.llm.config import Form
@@ -190,7 +189,7 @@ class ExcavationConfig(StudyConfig[ExcavationArm]):
     machines: Machines
     exact: bool
     exclusive: bool
-    max_steps: Steps = renamed("max_steps", "rounds")
+    max_steps: Steps
     driver: Annotated[Driver, AnyCase]
     interventions: Interventions
     delegation: Delegation

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from guiderail.io.settings import renamed
 from guiderail.llm.config import Form
 from guiderail.study import Count, FigureSettings, Settings
 
@@ -100,7 +99,7 @@ class Working(Settings):
 
     machines: int
     driver: Driver
-    max_steps: int = renamed("max_steps", "rounds")
+    max_steps: int
     exclusive: bool  # a cell in two regions belongs to the machine that starts nearer
     delegation: Delegation
     stuck: Stuck

@@ -9,8 +9,6 @@ from guiderail.studies.excavation.config import FIGURES, ExcavationArm, Excavati
 from guiderail.studies.excavation.learning.settings import Cloning, Imported, Training
 from guiderail.studies.excavation.notes import CAVEAT, notes, paper
 from guiderail.studies.excavation.settings import (
-    GUIDING,
-    PARTITIONING,
     Asking,
     Dataset,
     DigSettings,
@@ -73,7 +71,7 @@ class _Levels:
             offers=config.offers(arm) if partitioning.asking else (),
         )
         stage = partial(
-            self._of_arm(name, partitioning.asking, PARTITIONING),
+            self._of_arm(name, partitioning.asking),
             run=f"{HERE}.guidance.stage:{run}",
         )
         return stage(kind="guidance", name=self.prefix + name, settings=settings, needs=needs)
@@ -90,7 +88,7 @@ class _Levels:
         asking = config.asking(arm) if arm.asks_in_episodes else None
         groups = config.seed_groups(self.prefix + name).items()
         return [
-            self._of_arm(name, asking, GUIDING)(
+            self._of_arm(name, asking)(
                 kind="evaluate",
                 name=group,
                 run=f"{HERE}.evaluation.stage:run",
@@ -110,10 +108,10 @@ class _Levels:
             for (group, seeds), more in zip(groups, rates, strict=False)
         ]
 
-    def _of_arm(self, name: str, asking: Asking | None, module: str) -> partial[Stage]:
+    def _of_arm(self, name: str, asking: Asking | None) -> partial[Stage]:
         if asking:
             files, model = tuple(asking.prompts.values()), self.config.arms_to_run[name].answered_by
-            return partial(Stage, arm=name, files=files, model=model, imports=(module,))
+            return partial(Stage, arm=name, files=files, model=model)
         return partial(Stage, arm=name)
 
 

@@ -35,10 +35,8 @@ def advice_of(task: GymnasiumConfig, arm: GymnasiumArm, *, training: bool = Fals
     def wanted(key: str) -> bool:
         return kind.takes("describe" if key == "situation" else key) and (scripted or key != "rule")
 
-    words = task.words(wanted)
-    code = words.fingerprint + task.fingerprint(f"mechanism {arm.mechanism}")
     return Advice(
-        words=words.model_copy(update={"fingerprint": code}),
+        words=task.words(wanted),
         prompt=None if scripted else _prompt(task, arm),
         instruction="" if scripted else arm.instruction or task.instruction,
         noise=arm.noise,

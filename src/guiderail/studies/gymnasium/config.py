@@ -11,7 +11,6 @@ from pydantic import (
     Field,
     PrivateAttr,
     StringConstraints,
-    ValidationInfo,
     model_validator,
 )
 
@@ -125,7 +124,7 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
     mechanism: MechanismName = "prior"
     prompt: Prompt
     prompts: dict[str, ProjectFile] = Field(default_factory=dict)
-    calibration: Calibration = 0  # as in the release that had no such key
+    calibration: Calibration
     strength: float | None = Field(None, alias="lambda", ge=0, le=1000)
     steps: Count
     network: MlpSettings
@@ -136,10 +135,9 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
     primary: Annotated[Primary, AnyCase] = "return"
     episodes: int = Field(ge=1, le=100_000)
     greedy: Annotated[bool | Literal["auto"], AnyCase, either("true, false or auto")]
-    guides_alone: bool = False  # an earlier release's stored answers may not cover that play
+    guides_alone: bool
 
     _name: str = PrivateAttr("")  # of the task, if it is one of several
-    _fingerprints: Mapping[tuple[str, str], str] = PrivateAttr({})  # by that name, and a key
 
     @model_validator(mode="before")
     @classmethod
@@ -218,8 +216,7 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
         return any(test(self.model_copy(update=keys), arm) for keys in [*own] or [{}])
 
     @model_validator(mode="after")
-    def _can_be_run(self, info: ValidationInfo) -> Self:
-        self._fingerprints = (info.context or {}).get("fingerprints", {})
+    def _can_be_run(self) -> Self:
         self.require_figures_among(FIGURES)
         for name, task in self.tasks.items():
             self._check_learner(task, "tasks", name)
@@ -293,9 +290,6 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
     def is_one_of_several(self) -> bool:
         return bool(self._name)
 
-    def fingerprint(self, *keys: str) -> str:
-        return "".join(self._fingerprints.get((self.name, key), "") for key in keys)
-
     @property
     def task(self) -> EnvSpec:
         prototypes = tuple(self.actions.values())
@@ -307,21 +301,18 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
             flatten=self.flatten,
             actions=tuple(self.actions),
             prototypes=None if not prototypes or prototypes[0] in (None, {}) else prototypes,
-            fingerprint=self.fingerprint("environment"),
         )
 
     def task_of(self, arm: GymnasiumArm) -> EnvSpec:
         if not arm.sees_goals:
             return self.task
-        fingerprint = self.fingerprint("environment", "goals")
-        return self.task.model_copy(update={"goals": self.goals, "fingerprint": fingerprint})
+        return self.task.model_copy(update={"goals": self.goals})
 
     @property
     def own_trainer(self) -> Trainer | None:
         if not self.trainer:
             return None
-        fingerprint = self.fingerprint("trainer")
-        return Trainer(function=self.trainer, options=self.trainer_options, fingerprint=fingerprint)
+        return Trainer(function=self.trainer, options=self.trainer_options)
 
     def words(self, wanted: Callable[[str], bool] = lambda _: True) -> Words:
         """The user's functions under those keys that are `wanted`."""
@@ -335,7 +326,6 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
             situation=given.get("situation"),
             functions={key: given[key] for key in MEASURES if key in given},
             skills=given.get("skills", {}),
-            fingerprint=self.fingerprint(*keys),
         )
 
     @property

@@ -42,7 +42,7 @@ MAX_SAMPLES = 1_000_000
 
 
 def _module_is_there(name: str, info: ValidationInfo) -> str:
-    if "fingerprints" in (info.context or {}):  # `guiderail.run` loads the code itself
+    if "from_python" in (info.context or {}):  # `guiderail.run` loads the code itself
         return name
     module, colon, _ = name.partition(":")
     if colon and (module.endswith(".py") or not all(map(str.isidentifier, module.split(".")))):
@@ -161,7 +161,8 @@ class TaskKeys(MechanismKeys):  # type: ignore[misc]
             for a function that returns one, or a vector of them. Or `envpool:ID`, `gymnax:ID` or
             `craftax:ID`.
         options: Keyword arguments for the environment.
-        data: Files or folders that your code reads, so that a change to them trains again.
+        data: Files or folders that compiled code or another program reads for your code, so that a
+            change to them trains again.
         instruction: What the model is told to do.
         actions: Names, in the order of their numbers. For continuous actions, a typical action for
             each name.

@@ -3,15 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import model_validator
-
-from guiderail.envs.adapters.spec import EnvSpec, Words, modules_of
+from guiderail.envs.adapters.spec import EnvSpec, Words
 from guiderail.envs.adapters.user.trainer import Trainer
 from guiderail.envs.success import Success
 from guiderail.experiment.arm import Arm
-from guiderail.guidance.mechanism import MECHANISMS, mechanism_named
-from guiderail.io.retired import retired
-from guiderail.io.settings import renamed
+from guiderail.guidance.mechanism import mechanism_named
 from guiderail.report.terms import Twin
 from guiderail.rl import MlpSettings, PpoSettings
 from guiderail.studies.gymnasium.keys import MechanismKeys
@@ -43,17 +39,6 @@ class Advice(Settings):
     mechanism: str = "prior"
     keys: MechanismKeys = MechanismKeys()
 
-    _stored = retired("scrambled")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_a_release(cls, data: Any) -> Any:
-        """Its `keys` also had four that were never set there, and an empty text for no formula."""
-        if not (isinstance(keys := data.get("keys"), dict) and "noise" in keys):
-            return data
-        unset = "noise", "calibration", "prior", "lambda_decay"
-        return data | {"keys": {k: v for k, v in keys.items() if k not in unset and v != ""}}
-
     def task(self, spec: EnvSpec, samples: int) -> "Task":
         from guiderail.envs import Task  # planning does without Gymnasium
 
@@ -70,10 +55,6 @@ class Advice(Settings):
     def asks(self) -> bool:
         return bool(self.instruction) and not self.twin
 
-    @property
-    def modules(self) -> tuple[str, ...]:
-        return *self.words.modules, *modules_of(MECHANISMS.get(self.mechanism, self.mechanism))
-
 
 class Guiding(Settings):
     """How advice reaches the learner."""
@@ -81,17 +62,6 @@ class Guiding(Settings):
     advice: Advice
     strength: float  # lambda
     gamma: float = 0  # of shaping
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_a_release(cls, data: Any) -> Any:
-        """It had the prior's keys beside the advice."""
-        if "shaping" not in data:
-            return data
-        rest, advice = dict(data), Advice.model_validate(data["advice"])
-        own = {"prior": rest.pop("shaping"), "lambda_decay": rest.pop("decay")}
-        keys = MechanismKeys(**dict(advice.keys) | (own if advice.mechanism == "prior" else {}))
-        return rest | {"advice": advice.model_copy(update={"keys": keys})}
 
 
 class Trial(Settings):
@@ -120,7 +90,7 @@ class Learning(Settings):
     seeds: tuple[int, ...]
     task: EnvSpec
     steps: int
-    penalty: Guiding | None = renamed("penalty", "pull")
+    penalty: Guiding | None
 
 
 class Training(Learning):

@@ -69,14 +69,12 @@ METRICS = (
 )
 
 
-def _stage(task: GymnasiumConfig, name: str, run: str, *modules: str, **fields: Any) -> Stage:
+def _stage(task: GymnasiumConfig, name: str, run: str, **fields: Any) -> Stage:
     """One that runs the user's environment."""
-    imports = tuple(sorted({*task.task.modules, *modules}))
     return Stage(
         name=_named(task, name),
         run=f"{HERE}.jobs.{run}",
         data=task.data,
-        imports=imports,
         tasks=(task.name,),
         **fields,
     )
@@ -87,11 +85,11 @@ def _named(task: GymnasiumConfig, name: str) -> str:
 
 
 def _datasets(task: GymnasiumConfig) -> tuple[Stage, Stage]:
-    """The first does not depend on the source of the words, so an edit spares the unguided arm."""
+    """The unguided arm needs only the first, whose output does not depend on the words."""
     stage = partial(_stage, task, kind="dataset", settings=task.sampling)
     environment = stage("environment", "datasets:environment")
-    words, needs = task.sampling.words.modules, {"environment": environment}
-    return environment, stage("descriptions", "datasets:descriptions", *words, needs=needs)
+    needs = {"environment": environment}
+    return environment, stage("descriptions", "datasets:descriptions", needs=needs)
 
 
 def _environment(task: GymnasiumConfig, arm: GymnasiumArm) -> Stage:
@@ -101,7 +99,7 @@ def _environment(task: GymnasiumConfig, arm: GymnasiumArm) -> Stage:
     spec = task.task_of(arm)
     settings = task.sampling.model_copy(update={"task": spec})
     run = "datasets:environment"
-    return _stage(task, "goals", run, *spec.modules, kind="dataset", settings=settings)
+    return _stage(task, "goals", run, kind="dataset", settings=settings)
 
 
 def _asking(arm: GymnasiumArm, advice: Advice | None, asks: bool) -> dict[str, Any]:
@@ -129,8 +127,6 @@ def _guidance(task: GymnasiumConfig, name: str) -> Stage:
     needs = {"descriptions": _datasets(task)[1]} if arm.kind.takes("describe") else {}
     needs |= {"model": _guidance(task, arm.of)} if arm.of else {}
     needs |= {"environment": _environment(task, arm)} if trial else {}
-    modules = (*advice.modules, *task.task_of(arm).modules) if plays else advice.modules[-1:]
-    modules += trial.trainer.modules if trial and trial.trainer else ()
     return Stage(
         kind="guidance",
         name=_named(task, name),
@@ -139,7 +135,6 @@ def _guidance(task: GymnasiumConfig, name: str) -> Stage:
         settings=settings,
         needs=needs,
         data=task.data * plays,
-        imports=tuple(sorted({*modules})),
         questions=partial(checks.questions, task, arm),
         tasks=(task.name,),
         **_asking(arm, advice, asks),
@@ -162,11 +157,10 @@ def _arm_stages(task: GymnasiumConfig, name: str) -> Iterator[Stage]:
     advice, dataset = guiding.advice if guiding else None, {"environment": _environment(task, arm)}
     test = dict(_test(task)) | {"task": spec, "arm": name}
 
-    def guided(called: str, run: str, *modules: str, **fields: Any) -> Stage:
+    def guided(called: str, run: str, **fields: Any) -> Stage:
         needs = dataset | ({"guidance": _guidance(task, arm.plays_for or name)} if advice else {})
-        modules += (*spec.modules, *(advice.modules if advice else ()))
         fields |= _asking(arm, advice, arm.kind.asks_in_training)
-        return _stage(task, called, run, *modules, needs=needs, arm=name, **fields)
+        return _stage(task, called, run, needs=needs, arm=name, **fields)
 
     if arm.plays_for:
         shared = shared_guidance(name, _guidance(task, arm.plays_for))
@@ -178,7 +172,7 @@ def _arm_stages(task: GymnasiumConfig, name: str) -> Iterator[Stage]:
     if trainer := own.own_trainer:
         common |= {"episodes": task.episodes, "success": task.success, "trainer": trainer}
         lent = OwnTraining(**common, penalty=guiding, guidance_in=task.guidance_in)
-        train = guided(name, "learning:run", *trainer.modules, kind="train", settings=lent)
+        train = guided(name, "learning:run", kind="train", settings=lent)
     else:
         ours = Training(**common, penalty=guiding, network=own.network, ppo=own.ppo)
         train = guided(name, "learning:run", kind="train", settings=ours)
@@ -189,7 +183,7 @@ def _arm_stages(task: GymnasiumConfig, name: str) -> Iterator[Stage]:
     yield from train_and_evaluate(
         task,
         train,
-        evaluate(name, "evaluation:policies", *spec.modules, kind="evaluate", settings=tested),
+        evaluate(name, "evaluation:policies", kind="evaluate", settings=tested),
     )
     if advice and task.guides_alone and _can_play(arm):
         alone = GuideTest(**test, advice=advice_of(task, arm))

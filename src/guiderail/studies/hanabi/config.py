@@ -19,7 +19,6 @@ from guiderail.io.settings import (
     blaming,
     checked_by,
     checked_by_key,
-    renamed,
     some_keys_of,
     without_removed,
 )
@@ -96,7 +95,7 @@ class WarmStart(Settings):
     """
 
     seed: int = Field(ge=0, lt=2**31)
-    iterations: Count = renamed("iterations", "rounds")
+    iterations: Count
     lr: Rate | None = None
     lr_decay: Share | None = None
     bomb_ramp: Share | None = None

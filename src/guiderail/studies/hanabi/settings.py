@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from guiderail.envs.hanabi.variants import Hint, VariantName
-from guiderail.io.settings import AnyCase, OneOrMore, ProjectFile, Rate, Share, renamed
+from guiderail.io.settings import AnyCase, OneOrMore, ProjectFile, Rate, Share
 from guiderail.report.terms import Twin
 from guiderail.rl.settings import OptimiserSettings
 from guiderail.study import Count, Settings
@@ -63,7 +63,7 @@ class Learner(OptimiserSettings):
 
     MODULE: ClassVar[str]  # imported by name, so that a run depends on its own learner alone
 
-    iterations: Count = renamed("iterations", "rounds")
+    iterations: Count
     games: int = Field(ge=1, le=1_000_000)
     gamma: Share
     lr_decay: Share
@@ -92,7 +92,7 @@ class Ppo(Learner):
     moves: int | None = Field(ge=1, le=10_000)
     epochs: int = Field(ge=1, le=100)
     minibatches: Count
-    gae_lambda: Share = renamed("gae_lambda", "gae")
+    gae_lambda: Share
     clip: Rate
     value_weight: float = Field(ge=0)
     normalise: bool

@@ -202,7 +202,6 @@ def _train(
         settings=settings,
         needs=needs,
         files=tuple(filter(None, (config.start, instruction))),
-        imports=(settings.learner.MODULE,),
     )
 
 

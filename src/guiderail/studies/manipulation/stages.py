@@ -7,13 +7,11 @@ from itertools import chain
 
 from guiderail.envs.manipulation.backends.checking import scene_faults
 from guiderail.envs.manipulation.backends.installed import missing
-from guiderail.envs.manipulation.backends.opening import module_of
 from guiderail.envs.manipulation.tasks import Problem
 from guiderail.studies.manipulation.config import FIGURES, ManipulationArm, ManipulationConfig
 from guiderail.studies.manipulation.learning.settings import Budget
 from guiderail.studies.manipulation.notes import CAVEAT, budgets, notes, paper
 from guiderail.studies.manipulation.settings import (
-    ASKING,
     Cloning,
     Demonstrating,
     Drawing,
@@ -84,7 +82,6 @@ def _plans(config: ManipulationConfig, name: str) -> Stage:
             tasks=tasks, asking=asking, files=files or None, noise=arm.noise, seeds=seeds
         ),
         files=(*files.values(), *(asking.prompts.values() if asking else ())),
-        imports=(ASKING,) if asking else (),
     )
 
 
@@ -118,7 +115,6 @@ class _Runs:
             run=f"{HERE}.learning.cloning:demonstrate",
             settings=Demonstrating(seeds=self.seeds, problem=problem, episodes=clone.episodes),
             needs=self.plans,
-            imports=(module_of(problem),),
             tasks=(problem.task,),
         )
         return Stage(
@@ -146,7 +142,6 @@ class _Runs:
             ),
             needs=self.plans
             | ({"clone": self.clone(problem)} if arm.controller == "clone" else {}),
-            imports=(module_of(problem), learner.MODULE),
             arm=self.name,
             tasks=(problem.task,),
         )
@@ -166,7 +161,6 @@ class _Runs:
                 seeds=self.seeds, arm=self.name, problems=problems, episodes=self.config.episodes
             ),
             needs=needs,
-            imports=tuple(sorted(set(map(module_of, problems)))),
             arm=self.name,
             tasks=tuple(problem.task for problem in problems),
         )
@@ -198,10 +192,7 @@ def _figures(config: ManipulationConfig, tests: dict[str, list[Stage]]) -> Itera
         if stage.name == "films":
             needs = {arm.name: tests[arm.name][0] for arm in settings.arms}
             run = f"{HERE}.animation:films"
-            imports = tuple(sorted({module for test in needs.values() for module in test.imports}))
-            yield replace(
-                stage, kind="animation", run=run, settings=settings, needs=needs, imports=imports
-            )
+            yield replace(stage, kind="animation", run=run, settings=settings, needs=needs)
         else:
             yield replace(stage, settings=settings)
 

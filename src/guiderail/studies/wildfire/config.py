@@ -172,7 +172,7 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     random_village: bool
     override_mode: Annotated[OverrideMode, AnyCase]
     mediator: Annotated[Literal["model", "grammar"], AnyCase]
-    ask_ahead: bool = False  # an earlier release's stored answers may not cover those questions
+    ask_ahead: bool
     prompts: PromptFiles
     steps: Count
     train_maps: Maps

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from guiderail.envs.wildfire.tasks import TASKS, Rewards
-from guiderail.io.retired import retired
 from guiderail.io.settings import AnyCase
 from guiderail.llm.config import Form
 from guiderail.report.terms import Twin
@@ -14,13 +13,6 @@ from guiderail.rl import PpoSettings
 from guiderail.study import Settings
 
 HERE = "guiderail.studies.wildfire"
-SCRAMBLING = f"{HERE}.guidance.scrambling"
-CONTROLLERS = {
-    "rule": "rule",
-    "rule_llm": "controllers",
-    "language": "controllers",
-    "human": "person",
-}
 
 Phase = Literal["train", "test"]
 BASE_SEEDS: dict[Phase, int] = {"train": 5000, "test": 6000}
@@ -122,16 +114,6 @@ class Control(Settings):
     form: Form | None = None  # of the questions; None asks no model
     prompts: dict[str, Path] = Field(default_factory=dict)
     log: Path | None = None  # of a person's orders
-
-    _stored = retired("scrambled")
-
-    @property
-    def modules(self) -> tuple[str, ...]:
-        """Its controller's and then, with noise, the scrambler's. They too are imported by name."""
-        if self.controller == "none":
-            return ()
-        module = f"{HERE}.guidance.{CONTROLLERS[self.controller]}"
-        return (module, SCRAMBLING) if self.noise or self.twin else (module,)
 
 
 class Training(Settings):

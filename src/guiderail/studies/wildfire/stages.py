@@ -129,14 +129,12 @@ def _train_and_test(config: WildfireConfig, entry: Entry, *, filmed: bool) -> tu
     def stage(
         kind: Kind, run: str, settings: Training | Evaluation, needs: dict[str, Stage]
     ) -> Stage:
-        imports = (settings.scenario.module, *settings.control.modules)
         return _of_arm(config, entry.arm)(
             kind=kind,
             name=entry.stage,
             run=run,
             settings=settings,
             needs=needs,
-            imports=imports,
             tasks=(training.scenario.name,),
         )
 
@@ -169,7 +167,6 @@ def _yardsticks(config: WildfireConfig) -> Iterator[Stage]:
             run=run,
             settings=settings,
             needs=needs,
-            imports=(scenario.module,),
             tasks=(scenario.name,),
         )
 

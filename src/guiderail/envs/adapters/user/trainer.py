@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from guiderail.envs.adapters.spec import Code, modules_of, title_of
+from guiderail.envs.adapters.spec import Code, title_of
 from guiderail.envs.adapters.user.user_code import brief, called, load
 from guiderail.errors import GuiderailError
 from guiderail.io.options import Options
@@ -24,17 +24,10 @@ class Trainer(Settings):
     Attributes:
         function: Itself, or its name as `module:function`.
         options: Further keyword arguments for it.
-        fingerprint: Of one that was defined in the calling program.
     """
 
     function: Code
     options: Options = Field(default_factory=dict)
-    fingerprint: str = ""
-
-    @property
-    def modules(self) -> tuple[str, ...]:
-        """For `Stage.imports`."""
-        return modules_of(self.function)
 
     def load(self) -> Callable[..., Any]:
         """The function, if it can be imported and takes these arguments."""

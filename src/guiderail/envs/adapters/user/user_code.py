@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from guiderail.envs.adapters.spec import GIVEN, Code
+from guiderail.envs.adapters.spec import Code
 from guiderail.errors import GuiderailError, suggest
 
 FAULTS = (Exception, SystemExit)  # `sys.exit()` would end a job as if it had succeeded
@@ -42,7 +42,7 @@ def raised(error: BaseException) -> str:
 
 @contextmanager
 def giving(functions: Given) -> Iterator[None]:
-    """In this thread, config may name these, with GIVEN as their module."""
+    """In this thread, these names in config stand for these very functions."""
     token = _given.set(functions)
     try:
         yield
@@ -53,9 +53,9 @@ def giving(functions: Given) -> Iterator[None]:
 def load(key: str, name: Code) -> Callable[..., Any]:
     if not isinstance(name, str):
         return name
-    module_name, _, attribute = name.partition(":")
-    if module_name == GIVEN and (key, name) in _given.get({}):
+    if (key, name) in _given.get({}):
         return _given.get()[key, name]
+    module_name, _, attribute = name.partition(":")
     try:
         module = import_module(module_name)
     except FAULTS as error:

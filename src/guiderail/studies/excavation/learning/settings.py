@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from guiderail.envs.excavation.site import Level
-from guiderail.io.settings import AnyCase, KeyFaultError, Rate, renamed
+from guiderail.io.settings import AnyCase, KeyFaultError, Rate
 from guiderail.rl import PpoSettings
 from guiderail.rl.settings import OptimiserSettings
 from guiderail.study import Count, Settings
@@ -59,9 +59,9 @@ class Ppo(PpoSettings):
         value_clip: The clip range of the value, if any.
     """
 
-    iterations: Count = renamed("iterations", "rounds")
-    num_envs: Count = renamed("num_envs", "worlds")  # MAX_BATCH bounds these two together
-    num_steps: Count = renamed("num_steps", "steps")
+    iterations: Count
+    num_envs: Count  # MAX_BATCH bounds these two together
+    num_steps: Count
     gamma: Rate
     value_clip: float | None = Field(gt=0)
 

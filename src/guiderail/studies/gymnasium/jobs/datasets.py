@@ -44,8 +44,7 @@ def environment(job: Job[Sampling]) -> None:
     """It tries the user's functions too, so that not even the unguided arm trains in vain."""
     task = task_of(job.settings)
     require_what_is_needed(task, job.settings)
-    with job.unwatched():
-        try_functions(job.settings)
+    try_functions(job.settings)
     for doubt in doubts(task.env):
         log.warning("warning: %s: %s", task.title, doubt)
     write_atomic(job.out / SAMPLE, task.scales.model_dump_json())

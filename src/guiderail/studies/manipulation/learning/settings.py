@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.io.settings import KeyFaultError, Rate, Share, renamed
+from guiderail.io.settings import KeyFaultError, Rate, Share
 from guiderail.study import Count, Settings
 
 Widths = Annotated[
@@ -57,7 +57,7 @@ class Ppo(Settings):
     epochs: Count
     minibatches: Count
     gamma: Share
-    gae_lambda: Share = renamed("gae_lambda", "gae")
+    gae_lambda: Share
     clip: Rate
     value_clip: Size
     value_weight: Size

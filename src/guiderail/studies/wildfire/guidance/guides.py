@@ -4,9 +4,18 @@ from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 
-from guiderail.studies.wildfire.guidance.intervention import Crew, Guide
-from guiderail.studies.wildfire.settings import BASE_SEEDS, SCRAMBLING, Control, Phase
+from guiderail.studies.wildfire.guidance import scrambling
+from guiderail.studies.wildfire.guidance.intervention import Crew
+from guiderail.studies.wildfire.settings import BASE_SEEDS, Control, Phase
 from guiderail.study import Model, Settings
+
+# Each one's module. Only that which is used is loaded, so an edit to another trains nothing again.
+CONTROLLERS = {
+    "rule": "rule",
+    "rule_llm": "controllers",
+    "language": "controllers",
+    "human": "person",
+}
 
 
 def crew_for(
@@ -18,13 +27,14 @@ def crew_for(
     heard: list[Settings] | None = None,
 ) -> Crew:
     """A person's orders are added to `heard`, as they were understood."""
-    if not control.modules:
+    if control.controller == "none":
         return Crew()
-    guide: Guide = import_module(control.modules[0]).make_guide(control, files, model, phase, heard)
+    module = import_module(f"{__package__}.{CONTROLLERS[control.controller]}")
+    guide = module.make_guide(control, files, model, phase, heard)
     if control.twin == "scrambled":
-        guide = import_module(SCRAMBLING).scrambled(guide, seed)
+        guide = scrambling.scrambled(guide, seed)
     if control.noise:
-        guide = import_module(SCRAMBLING).noisy(guide, (BASE_SEEDS[phase], seed), control.noise)
+        guide = scrambling.noisy(guide, (BASE_SEEDS[phase], seed), control.noise)
     if control.twin == "blind":
-        guide = import_module(SCRAMBLING).Blind(guide, (BASE_SEEDS[phase], seed))
+        guide = scrambling.Blind(guide, (BASE_SEEDS[phase], seed))
     return Crew(guide, has_person=control.controller == "human")

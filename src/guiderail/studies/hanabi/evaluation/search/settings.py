@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from guiderail.envs.hanabi.variants import VariantName
-from guiderail.io.settings import AnyCase, KeyFaultError, Share, renamed
+from guiderail.io.settings import AnyCase, KeyFaultError, Share
 from guiderail.rl.settings import OptimiserSettings
 from guiderail.study import Count, Settings
 
@@ -39,7 +39,7 @@ class Believing(OptimiserSettings):
     """
 
     network: BeliefNetwork
-    iterations: Count = renamed("iterations", "rounds")
+    iterations: Count
     games: Games
     minibatches: Count
     lr_decay: Share

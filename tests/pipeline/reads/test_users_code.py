@@ -1,10 +1,9 @@
 """A result is done only while all that a user's environment is made of stays as it was."""
 
-import base64
-import hashlib
 import json
+import os
+import re
 import shutil
-import sys
 from unittest import mock
 
 import pytest
@@ -12,6 +11,7 @@ import pytest
 from guiderail.errors import GuiderailError
 from guiderail.rl import checkpoint, loop
 from support import picks
+from support.installing import install
 from support.picks import EVALUATE, SAMPLE, TRAIN
 
 THREE = (SAMPLE, TRAIN, EVALUATE)
@@ -19,23 +19,6 @@ BY_PATH = (
     "spec = importlib.util.spec_from_file_location('h', '../far/helper.py'); "
     "h = importlib.util.module_from_spec(spec); spec.loader.exec_module(h); return h.PRIZE"
 )
-
-
-def install(project, name, version, files, requires=()):
-    """As pip leaves a package."""
-    site = project.root.parent / "site-packages"
-    for old in site.glob(f"{name}-*"):
-        shutil.rmtree(old)
-    record = ""
-    for file, text in files.items():
-        project.write(site / file, text)
-        digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode()
-        record += f"{file},sha256={digest},{len(text)}\n"
-    about = site / f"{name}-{version}.dist-info"
-    needs = "".join(f"Requires-Dist: {other}\n" for other in requires)
-    project.write(about / "METADATA", f"Name: {name}\nVersion: {version}\n{needs}")
-    project.write(about / "RECORD", f"{record}{about.name}/RECORD,,\n")
-    sys.path.insert(0, str(site))
 
 
 def test_an_edit_to_a_registered_environment_trains_again(mine):
@@ -59,30 +42,139 @@ def test_an_edit_to_a_registered_environment_trains_again(mine):
         ("sys.path.append('lib'); import helper; return helper.PRIZE", "lib/helper.py"),
         ("sys.path.append('../far'); import helper; return helper.PRIZE", "../far/helper.py"),
         (BY_PATH, "../far/helper.py"),
-        ("return runpy.run_path('lib/helper.py')['PRIZE']", "lib/helper.py"),
-        ("exec(Path('helper.py').read_text(), found := {}); return found['PRIZE']", "helper.py"),
     ],
 )
 def test_a_helper_counts_however_it_is_loaded(mine, prize, helper):
     picks.write(mine, prize)
     mine.write(helper, "PRIZE = 100")
     mine.run_here(SAMPLE)
-    mine.write(helper, '"""The prize."""\nPRIZE = (100)  # in points')
+    mine.write(helper, "PRIZE = (100)  # in points")
     assert SAMPLE not in mine.stale()
     mine.write(helper, "PRIZE = -100")
     assert helper in mine.stale()[SAMPLE]
     assert str(mine.root.parent) not in (mine / f"results/mine/{SAMPLE}/receipt.json").read_text()
 
 
-def test_every_file_of_the_package_counts_but_its_documents(mine):
-    mine.write("myenv/maps/first.txt", "..#")
-    mine.write("myenv/old.py", "print 'nothing imports this'")
+def reading(expression):
+    return f"import glob, numpy, pkgutil, sqlite3; return len(str({expression}))"
+
+
+def in_thread(call):
+    return f"__import__('concurrent.futures').futures.ThreadPoolExecutor().submit({call}).result()"
+
+
+@pytest.mark.parametrize(
+    ("expression", "file", "why"),
+    [
+        ("(Path('maps') / 'a.txt').read_text()", "maps/a.txt", "files changed: ./maps/a.txt"),
+        ("numpy.loadtxt('maps/a.txt')", "maps/a.txt", "files changed: "),
+        ("open('maps/a.txt', 'r+').read()", "maps/a.txt", "files changed: ./maps/a.txt"),
+        (in_thread("Path('maps/a.txt').read_text"), "maps/a.txt", "files changed: ./maps/a.txt"),
+        ("pkgutil.get_data('myenv', 'a.txt')", "myenv/a.txt", "files changed: myenv/a.txt"),
+        ("Path('logs/a.txt').read_text()", "logs/a.txt", "files changed: ./logs/a.txt"),
+        ("runpy.run_path('maps/a.txt')['__name__']", "maps/a.txt", "code changed: maps/a.txt"),
+        ("os.path.getsize('maps/a.txt')", "maps/a.txt", "paths changed: ./maps/a.txt"),
+        ("Path('hard').exists()", "hard", "paths changed: ./hard"),
+        ("glob.glob('*.map')", "b.map", "folders changed: ./."),
+        ("list(os.walk('maps'))", "maps/b.txt", "folders changed: ./maps"),
+        (
+            "os.makedirs('new', exist_ok=True) or os.listdir('new')",
+            "new/b",
+            "folders changed: ./new",
+        ),
+        ("importlib.util.find_spec('extra')", "extra.py", "code changed: extra.py"),
+    ],
+)
+def test_what_it_reads_counts_and_nothing_beside_it(mine, expression, file, why):
+    for folder in ("maps", "myenv", "logs"):
+        mine.write(f"{folder}/a.txt", "1")
+    picks.write(mine, reading(expression))
     mine.run_here(SAMPLE)
-    for name in ("README.md", ".pick.py.swp", "run.log", "__pycache__/pick.nbi"):
-        mine.write(f"myenv/{name}", "new")
+    mine.write("myenv/unread.txt", "#")
+    mine.write("myenv/unloaded.py", "print 'nothing imports this'")
     assert SAMPLE not in mine.stale()
-    mine.write("myenv/maps/first.txt", "#..")
-    assert mine.stale()[SAMPLE] == "code changed: myenv/maps/first.txt"
+    mine.write(file, "22")
+    assert mine.stale()[SAMPLE].startswith(why)
+
+
+@pytest.mark.parametrize(
+    ("expression", "name"),
+    [
+        ("os.getenv('PRIZE')", "PRIZE"),
+        ("'PRIZE' in os.environ", "PRIZE"),
+        ("os.path.expandvars('$PRIZE')", "PRIZE"),
+        ("[name for name in os.environ if name == 'PRIZE']", "(all)"),
+    ],
+)
+def test_a_variable_that_it_looks_up_counts_and_is_not_shown(mine, monkeypatch, expression, name):
+    monkeypatch.setenv("MY_API_KEY", "secret")
+    picks.write(
+        mine, reading(f"[{expression}, os.getenv('MY_API_KEY'), os.getenv('SLURM_JOB_ID')]")
+    )
+    mine.run_here(SAMPLE)
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    assert SAMPLE not in mine.stale()
+    monkeypatch.setenv("PRIZE", "golden")
+    assert mine.stale()[SAMPLE] == f"variables changed: {name}"
+    mine.run_here(SAMPLE)
+    receipt = (mine / f"results/mine/{SAMPLE}/receipt.json").read_text()
+    assert not re.search("golden|secret|MY_API_KEY", receipt)
+
+
+@pytest.mark.parametrize(
+    "writing",
+    [
+        "print(Path('my.log').exists(), file=open('my.log', 'a'))",
+        "Path('count').write_text(Path('count').read_text() + '.')",
+        "os.makedirs('tb', exist_ok=True); Path('tb', str(len(os.listdir('tb')))).mkdir()",
+        "Path(str(time.time())).touch(); os.listdir()",
+        "import tempfile; d = tempfile.mkdtemp(); os.path.exists(d + '/x'); os.rmdir(d)",
+        "import torch; torch.save(time.time(), 'best.pt'); torch.load('best.pt')",
+    ],
+)
+def test_what_it_writes_is_no_input(mine, writing):
+    mine.write("count", "")
+    picks.write(mine, f"{writing}; return 1", seeds=1)
+    mine.run_here(*THREE)
+    assert not mine.stale().keys() & THREE
+
+
+def test_a_file_that_is_edited_as_it_runs_and_then_put_back_is_stale(mine):
+    mine.write("prize", "1")
+    edit = "os.system('echo 2 > prize; sleep 0.02; printf 1 > prize')"
+    picks.write(mine, f"found = int(Path('prize').read_text()); {edit}; return found", samples=1)
+    mine.run_here(SAMPLE)
+    assert mine.stale()[SAMPLE] == "files changed: ./prize"
+
+
+@pytest.mark.parametrize(
+    ("starting", "name"),
+    [
+        ("import subprocess; subprocess.run(['true', 'secret'])", "true"),
+        (
+            "import multiprocessing as m; m.get_context('spawn').Process(target=int).start()",
+            "another process",
+        ),
+    ],
+)
+def test_it_says_that_it_could_not_watch_another_program(mine, caplog, starting, name):
+    picks.write(
+        mine, f"Path('once').exists() or exec({starting!r}); Path('once').touch(); return 1"
+    )
+    mine.run_here(SAMPLE)
+    assert f"uses {name}, which guiderail could not watch" in caplog.text
+    assert SAMPLE not in mine.stale()
+
+
+def test_an_edit_that_python_would_miss_runs_as_it_is_recorded(mine, monkeypatch):
+    """Bytecode is kept by the size of its source, and its time in whole seconds."""
+    monkeypatch.setattr("sys.dont_write_bytecode", False)
+    mine.run_here(*THREE)
+    times = (mine / "myenv/pick.py").stat()
+    mine.replace("myenv/pick.py", "return 100", "return -10")
+    os.utime(mine / "myenv/pick.py", ns=(times.st_atime_ns, times.st_mtime_ns))
+    mine.run_here(*THREE)
+    assert picks.smallest_return(mine) <= -10
 
 
 def test_a_helper_that_only_training_loads_counts_for_its_runs_and_checkpoints(mine):
@@ -93,9 +185,9 @@ def test_a_helper_that_only_training_loads_counts_for_its_runs_and_checkpoints(m
     mine.write("late", "")
     mine.run_here(TRAIN)
     mine.write("helper.py", "PRIZE = 200")
-    assert SAMPLE not in mine.stale()
-    assert mine.stale()[TRAIN] == "code changed: ./helper.py"
-    with pytest.raises(GuiderailError, match=r"not up to date \(code changed: ./helper.py"):
+    assert "helper.py" not in mine.stale()[SAMPLE]
+    assert mine.stale()[TRAIN] == "code changed: helper.py"
+    with pytest.raises(GuiderailError, match=r"not up to date \(code changed: helper.py"):
         mine.run_here(EVALUATE)
     save = checkpoint.save
 
@@ -141,22 +233,31 @@ def test_a_package_that_was_loaded_before_the_environment_counts(mine):
     assert mine.stale()[SAMPLE] == "packages changed: scipy"
 
 
-def test_an_installed_environment_counts_when_it_is_installed_again_or_edited(mine):
+def test_an_installed_environment_counts_when_it_is_installed_again_edited_or_hidden(
+    mine, monkeypatch
+):
     files = {f"myenv/{path.name}": path.read_text() for path in (mine / "myenv").iterdir()}
     shutil.rmtree(mine / "myenv")
     install(mine, "my_env", "1.0", files)
     mine.run_here(SAMPLE)
     assert SAMPLE not in mine.stale()
     mine.replace("../site-packages/myenv/pick.py", "return 100", "return -100")
-    assert mine.stale()[SAMPLE] == "code changed: myenv/pick.py"
+    assert mine.stale()[SAMPLE] == "packages changed: my-env"
+    install(mine, "my_env", "1.0", files)
+    assert SAMPLE not in mine.stale()
     install(mine, "my_env", "1.0", files | {"myenv/map.txt": "new"})
+    assert mine.stale()[SAMPLE] == "packages changed: my-env"
+    install(mine, "my_env", "1.0", files)
+    mine.write("site/myenv/__init__.py", "")
+    monkeypatch.syspath_prepend(mine / "site")
     assert mine.stale()[SAMPLE] == "packages changed: my-env"
 
 
 def test_new_words_spare_the_unguided_arm(mine):
-    mine.run_here(SAMPLE)
+    mine.run_here(SAMPLE, TRAIN)
     mine.replace("words.py", "Step", "Turn")
-    assert SAMPLE not in mine.stale()
+    mine.run_here(SAMPLE)
+    assert TRAIN not in mine.stale()
 
 
 def test_a_docstring_counts_where_the_code_reads_it(mine):
@@ -188,7 +289,7 @@ def test_data_that_is_missing_or_changes_in_a_job_is_named(mine):
 
 def test_forcing_makes_every_run_afresh_once_for_each_call(mine):
     mine.write("prize.json", "100")
-    picks.write(mine, "return json.loads(Path('prize.json').read_text())")
+    picks.write(mine, "return int(os.popen('cat prize.json').read())")
     mine.run_here(*THREE)
     mine.write("prize.json", "-100")
     mine.run_here(TRAIN, EVALUATE, forced_by="a call")

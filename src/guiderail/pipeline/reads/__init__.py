@@ -1,0 +1,1 @@
+"""What a stage really read as it ran, and whether that has changed since."""
