@@ -97,9 +97,12 @@ def test_each_number_that_can_be_reached_counts_and_no_other():
 @pytest.mark.slow
 def test_another_process_in_another_folder_gets_the_same():
     show = """
-import jax, pathlib, torch
+import attrs, flax.linen, jax, pathlib, pydantic, threading, torch
 from guiderail.api.pickling import Digest, Places
 torch.manual_seed(0)
+class Net(flax.linen.Module): width: int = 2
+class Keys(pydantic.BaseModel, typing.Generic[typing.TypeVar("T")]): width: int = 2
+given += [Net, Keys, attrs.make_class("Pair", ["a"], frozen=True), threading.Lock()]
 given += [torch.nn.Linear(2, 2), jax.jit(helper), pathlib.Path("map.txt").absolute()]
 print(Digest(given, Places()).text)
 """

@@ -8,9 +8,10 @@ import marshal
 import os
 import re
 import sys
+import threading
 from contextlib import ExitStack, suppress
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 import gymnasium
@@ -21,15 +22,17 @@ from guiderail.pipeline.reads.readers import INERT, LIBRARIES
 Cached: type[Any] = type(functools.cache(print))
 # They reach what no pickle holds.
 DYNAMIC = {"eval", "exec", "globals"}
-# What Python and cloudpickle keep in a function, a class or a module for themselves.
+# What Python, cloudpickle and Pydantic keep in a function, a class or a module for themselves.
 BOOKKEEPING = re.compile(
     r"_abc_impl|_cloudpickle_submodules|__(builtins|cached|dict|file|firstlineno|loader|path|"
-    r"slotnames|spec|warningregistry|weakref)__"
+    r"slotnames|spec|warningregistry|weakref|signature|pydantic_(?!fields__)\w+)__"
 )
+ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]+(?=>)")  # as in the docstring that a dataclass is given
 CODE_PARTS = (
     *("code", "consts", "names", "varnames", "freevars", "cellvars", "exceptiontable"),
     *("argcount", "posonlyargcount", "kwonlyargcount", "flags"),
 )
+LOCKS = type(threading.Lock()), type(threading.RLock())
 COMPILERS = ("jax", "jaxlib", "numba")  # their wrappers hold caches, and change no result
 
 
@@ -66,6 +69,11 @@ def _is_users_module(module: ModuleType | None) -> bool:
     return module.__name__ != "guiderail" and any(map(is_users, filter(None, files)))
 
 
+def _is_users_function(function: FunctionType) -> bool:
+    """The methods that attrs writes for a class hold hashes, which differ between processes."""
+    return is_users(file := function.__code__.co_filename) and not file.startswith("<attrs")
+
+
 def _is_library(module: ModuleType | None) -> bool:
     """Python's own, or a framework. An installed environment is neither."""
     name = module.__name__ if module else "__main__"
@@ -82,7 +90,7 @@ def _settable(owner: ModuleType | type) -> dict[str, Any]:
         if isinstance(value, ModuleType):  # one beside it, such as its package's settings
             return is_plain_module and value.__package__ == getattr(owner, "__package__", None)
         if isinstance(value, FunctionType):
-            return is_users(value.__code__.co_filename)
+            return _is_users_function(value)
         return isinstance(value, Cached) or _is_data(value)
 
     return {
@@ -132,7 +140,7 @@ class Digest(cloudpickle.Pickler):  # type: ignore[misc]
         """What stands for a value whose bytes would depend on the process, or on its folder."""
         if type(value) is str:
             folder = next((f for f in self._folders if f"{value}/".startswith(f"{f}/")), "")
-            text = value.removeprefix(folder).encode(errors="surrogatepass")
+            text = ADDRESS.sub("", value.removeprefix(folder)).encode(errors="surrogatepass")
             return [bool(folder), bytearray(text), *self._named_by(value)]
         if isinstance(value, os.PathLike):
             return [None, os.fspath(value)]
@@ -189,6 +197,8 @@ class Digest(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, Cached):
             self.caches += [] if _is_library(sys.modules.get(value.__module__)) else [value]
             return [value.__wrapped__]
+        if isinstance(value, (TypeVar, *LOCKS)):
+            return [type(value).__name__]
         if isinstance(value, functools.cached_property):
             return [value.func]
         if type(value).__module__.startswith(COMPILERS) and hasattr(value, "__wrapped__"):
@@ -207,7 +217,7 @@ class Digest(cloudpickle.Pickler):  # type: ignore[misc]
 
     def _of_definition(self, value: FunctionType | type) -> list[Any] | None:
         module = sys.modules.get(value.__module__ or "")
-        if isinstance(value, FunctionType) and not is_users(value.__code__.co_filename):
+        if isinstance(value, FunctionType) and not _is_users_function(value):
             name = value.__globals__.get("__name__"), value.__code__.co_qualname
             home = None if _is_library(module) or _is_users_module(module) else module
             return [*name, home, *(value.__closure__ or ())]  # it may wrap one of the user's

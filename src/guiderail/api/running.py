@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,9 +19,10 @@ from guiderail.api.models import (
     model_config,
     split_asking,
 )
+from guiderail.api.reruns import accept_changes, explain_reruns
 from guiderail.api.result import Result, read_result
 from guiderail.api.user_code import Code
-from guiderail.api.workers import as_a_worker, run_stages
+from guiderail.api.workers import run_stages
 from guiderail.envs.adapters.user.user_code import giving
 from guiderail.errors import NO_ROOM, NOT_ALLOWED, GuiderailError
 from guiderail.io.files import write_if_changed
@@ -31,9 +31,8 @@ from guiderail.io.shipped import shipped
 from guiderail.io.yaml_file import Documents
 from guiderail.llm.config import DEFAULT_MODEL, Asking, ModelConfig
 from guiderail.pipeline import layout
-from guiderail.pipeline.cache.accepting import Acceptance
 from guiderail.pipeline.cache.provenance import read_provenance
-from guiderail.pipeline.cache.receipts import AFTER_ANOTHER, Receipt, Status, accept_hint, survey
+from guiderail.pipeline.cache.receipts import survey
 from guiderail.pipeline.cache.unusable import discard_unusable
 from guiderail.pipeline.plan.config import (
     Experiment,
@@ -41,10 +40,8 @@ from guiderail.pipeline.plan.config import (
     require_own_answers,
     require_removals_to_bite,
 )
-from guiderail.pipeline.plan.nodes import KEPT_KINDS, Node, Plan
+from guiderail.pipeline.plan.nodes import Node, Plan
 from guiderail.pipeline.plan.planner import make_plan
-from guiderail.pipeline.reads.record import Reads
-from guiderail.pipeline.runner import UNWATCHED, reads_of
 from guiderail.studies.gymnasium.config import GymnasiumConfig
 from guiderail.studies.gymnasium.stages import STUDY
 
@@ -52,8 +49,6 @@ CALLER, STUDY_NAME = "guiderail.run", "gymnasium"
 
 Environment = str | Callable[..., Any]
 OneModel = str | Mapping[str, Any] | StoredModel
-
-log = logging.getLogger(__name__)
 
 
 def run(
@@ -133,38 +128,21 @@ def run(
         if ask_again or any(isinstance(m, StoredModel) and m.ask_again for m in _listed(model)):
             discard_unusable(plan)
         if accept:
-            Acceptance(plan, dry_run=False, trial=partial(_trial, plan, code)).accept()
+            accept_changes(plan, code)
         status = survey(plan)
-        reruns = _explained(plan, status)
+        reruns = explain_reruns(plan, status)
         todo = [plan.nodes[id] for id in status if not status[id].done]
-        runs = sum(len(node.seeds) for node in todo if node.kind == "train")
-        cores = workers or cpu_count()
-        here = cores == 1 or os.name != "posix" or not todo or (runs < 2 and not folder)
-        children = 0 if here else min(cores, runs) or 1
+        children = _children(todo, workers or cpu_count(), kept=bool(folder))
         run_stages(plan, todo, code, children, show_bar=progress_bar and bool(progress))
         return read_result(plan, STUDY_NAME, _trained(plan, todo), reruns, kept=bool(folder))
 
 
-def _trial(plan: Plan, code: Code, node: Node) -> Reads:
-    with as_a_worker(plan, code) as watch:
-        return reads_of(plan, node, watch)
-
-
-def _explained(plan: Plan, status: dict[str, Status]) -> dict[str, str]:
-    """Says why stages that have run must run again, and gives the same by their names."""
-    receipts = {id: Receipt.read(plan.receipt(node)) for id, node in plan.nodes.items()}
-    reruns = {id: why for id, one in status.items() if (why := one.reason) and receipts[id]}
-    of_runs = [status[id].stale for id in reruns if plan.nodes[id].kind in KEPT_KINDS]
-    for why in dict.fromkeys(why for why in of_runs if why and why != AFTER_ANOTHER):
-        first, *others = (plan.nodes[id].name for id in reruns if status[id].stale == why)
-        more = f" and {len(others)} more" if others else ""
-        log.warning("running %s%s again: %s", first, more, why)
-    if hint := accept_hint(status, "`accept=True`"):
-        log.warning(hint)
-    done = (receipt for id, receipt in receipts.items() if receipt and status[id].done)
-    if programs := sorted({name for receipt in done for name in receipt.reads.programs}):
-        log.warning(UNWATCHED, ", ".join(programs))
-    return {plan.nodes[id].name: why for id, why in reruns.items()}
+def _children(todo: Sequence[Node], cores: int, *, kept: bool) -> int:
+    """How many workers to start. What is kept gets one at least, which knows best what it read."""
+    runs = sum(len(node.seeds) for node in todo if node.kind == "train")
+    if cores == 1 or os.name != "posix" or not todo or (runs < 2 and not kept):
+        return 0
+    return min(cores, runs) or 1
 
 
 @contextmanager

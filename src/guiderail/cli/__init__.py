@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 
 import typer
 
-from guiderail.cli import advice, experiments, leaderboard, models, tables
+from guiderail.cli import accepting, advice, experiments, leaderboard, models, tables
 from guiderail.cli.project import Project
 from guiderail.errors import GuiderailError, in_words
 from guiderail.io.text import plain
@@ -28,7 +28,7 @@ for command in (
     experiments.upgrade,
     experiments.check,
     advice.advice,
-    experiments.accept,
+    accepting.accept,
     experiments.report,
     tables.compare,
     *models.COMMANDS,

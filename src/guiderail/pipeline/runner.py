@@ -48,10 +48,6 @@ from guiderail.study import Job
 
 CAPTION = "figure.txt"
 AGAIN = "start the run again"
-UNWATCHED = (
-    "your code uses %s, which guiderail could not watch. Name the files that it reads in `data`, "
-    "or an edit to them will go unnoticed"
-)
 
 log = logging.getLogger(__name__)
 
@@ -97,8 +93,7 @@ def perform_stage(
         receipt.write(plan, node)
         if plan.note(node).exists():
             write_if_changed(plan.note(node), "")
-        if reads.programs:
-            log.warning(UNWATCHED, ", ".join(reads.programs))
+        watch.warn_of(reads.programs)
         log.info("done in %.1f s", provenance["seconds"])
 
 

@@ -89,7 +89,7 @@ def _typed_as(carry: Carry, like: Carry) -> Carry:
 
 
 # Runs share them, if their envs and guidance are equal.
-_programs: Callable[..., _Programs] = lru_cache(maxsize=4)(_Programs)
+_programs: Callable[..., _Programs] = lru_cache(maxsize=8)(_Programs)
 
 
 class JittedRollouts:

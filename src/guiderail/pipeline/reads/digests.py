@@ -33,7 +33,7 @@ def remembered(key: Any, compute: Callable[[], str]) -> str:
 def signature(path: str | Path) -> tuple[int, ...] | None:
     """It changes whenever the file is written. None if there is no file."""
     try:
-        found = os.stat(path)  # noqa: PTH116  # a package has thousands
+        found = os.stat(path)  # a package has thousands
     except OSError:
         return None
     return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns

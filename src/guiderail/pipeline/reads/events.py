@@ -17,12 +17,8 @@ from typing import Any
 Listener = Callable[[str, tuple[Any, ...], FrameType], None]  # an event, its arguments, its caller
 
 STARTS = (
-    "subprocess.Popen",
-    "os.system",
-    "os.posix_spawn",
-    "os.spawn",
-    "os.fork",
-    "socket.connect",
+    *("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.fork"),
+    *("socket.connect", "process"),
 )
 EVENTS = {
     *("exec", "import", "ctypes.dlopen", "open", "sqlite3.connect", "os.listdir", "os.scandir"),

@@ -55,7 +55,7 @@ class Places:
 
     def name(self, given: str) -> str:
         """Of a path as some code gave it. A relative one follows the working folder."""
-        path = Path(os.path.abspath(given))  # noqa: PTH100  # a link must stay a link
+        path = Path(os.path.abspath(given))  # a link must stay a link
         if not Path(given).is_absolute():
             return f"./{os.path.relpath(path, self.root)}"
         for start in reversed(range(1, len(path.parts))):

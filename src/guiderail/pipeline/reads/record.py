@@ -126,5 +126,5 @@ class Present:
             path.name
             for path in (folder.iterdir() if folder.is_dir() else ())
             if not (path.name in LITTER or path in self._outputs or self._entry(path) in created)
-            and not os.path.exists(path / layout.OUTPUT_MARK)  # noqa: PTH110  # it never raises
+            and not os.path.exists(path / layout.OUTPUT_MARK)  # it never raises
         )

@@ -4,13 +4,15 @@ One watch lasts as long as its process, since a later stage may use what an earl
 """
 
 import json
+import logging
 import os
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import source_from_cache
+from os.path import abspath  # unlike `Path.resolve`, it leaves a link as it is
 from pathlib import Path
 from types import CodeType, FrameType, ModuleType
 from typing import Any, Self, TextIO
@@ -24,7 +26,12 @@ from guiderail.pipeline.reads.record import ALL, CONFLICT, OWN_CODE, Present, Re
 
 SYSTEM = ("/proc/", "/sys/", "/etc/", "/lib/", "/usr/lib/", "/usr/share/", *STANDARD)
 OVERWRITES = os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL
-LOOKS = {"stat": "paths", "os.listdir": "folders", "os.scandir": "folders"}
+UNWATCHED = (
+    "your code uses %s, which guiderail could not watch. Name the files that it reads in `data`, "
+    "or an edit to them will go unnoticed"
+)
+
+log = logging.getLogger(__name__)
 
 
 def read_journal(path: Path) -> Reads | None:
@@ -45,6 +52,7 @@ class Watch:
         self._opened: dict[str, tuple[str, object]] = {}  # by path: its digest and signature then
         self._written: set[str] = set()
         self._set_aside: dict[str, str | None] = {}  # by module: a package that no result needs yet
+        self._warned_of: set[str] = set()
         self._journal: tuple[int, TextIO] | None = None
 
     @contextmanager
@@ -84,6 +92,12 @@ class Watch:
             finally:
                 self._journal = None
 
+    def warn_of(self, programs: Iterable[str]) -> None:
+        """Once for each."""
+        if new := sorted({*programs} - self._warned_of):
+            log.warning(UNWATCHED, ", ".join(new))
+            self._warned_of.update(new)
+
     def _set(self, kind: str, name: str, state: str | None) -> None:
         self._states[kind, name] = state
         if self._journal and self._journal[0] == os.getpid():
@@ -95,25 +109,42 @@ class Watch:
         return kind, name
 
     def _on_event(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
-        first = arguments[0] if arguments else None
-        if event == "exec" and isinstance(first, CodeType):
-            self._on_code(first.co_filename, frame)
-            for module in self._set_aside.keys() & _names_in(first) if self._set_aside else ():
-                if readers.loads_for_result(frame) and (package := self._set_aside.pop(module)):
-                    self._note("packages", package)
-        elif event in ("import", "ctypes.dlopen"):
-            self._on_code(_as_text(arguments[event == "import"]), frame)
-        elif event in ("missed", "environ"):
-            if readers.is_called_by_user(frame):
-                file = f"{_as_text(first).replace('.', '/')}.py"
-                self._note(*("code", file) if event == "missed" else ("variables", ALL))
-        elif event == "getenv":
-            self._on_variable(_as_text(arguments[1]), frame)
-        elif event in (*events.STARTS, "process"):
-            if readers.counts(frame):
-                self._note("programs", _program(event, first))
-        elif given := _as_text("." if first is None and event in LOOKS else first):
-            self._on_path(event, given, arguments, frame)
+        match event, *arguments:
+            case "exec", CodeType() as code:
+                self._on_code(code.co_filename, frame)
+                self._count_imported(code, frame)
+            case ("import", _, str(file), *_) | ("ctypes.dlopen", str(file)):
+                self._on_code(file, frame)
+            case "missed", module if readers.is_called_by_user(frame):
+                self._note("code", f"{module.replace('.', '/')}.py")
+            case "environ", _ if readers.is_called_by_user(frame):
+                self._note("variables", ALL)
+            case "getenv", _, name if not readers.MACHINE.fullmatch(name := _as_text(name)):
+                if readers.counts(frame, through_libraries=False):
+                    self._note("variables", name)
+            case "open", file, _, flags:
+                self._on_open(_as_text(file), flags, frame)
+            case "sqlite3.connect", file if file != ":memory:":
+                self._on_open(_as_text(file), os.O_RDWR, frame)
+            case "stat", file, *_:
+                self._on_read("paths", _as_text(file), frame)
+            case "os.listdir" | "os.scandir", folder:
+                self._on_read("folders", "." if folder is None else _as_text(folder), frame)
+            case "os.mkdir", folder, *_ if not signature(folder):
+                self._on_write(_as_text(folder))
+            case "os.rename", _, file, *_:
+                self._on_write(_as_text(file))
+            case "tempfile.mkdtemp", folder:
+                self._unread += (f"{abspath(_as_text(folder))}/",)
+            case _ if event in events.STARTS and readers.counts(frame):
+                self._note("programs", _program(event, arguments))
+
+    def _count_imported(self, code: CodeType, frame: FrameType) -> None:
+        """A package that was set aside is not loaded again, when a result comes to need it."""
+        modules = self._set_aside.keys() & _names_in(code) if self._set_aside else ()
+        if modules and readers.loads_for_result(frame):
+            for package in filter(None, map(self._set_aside.pop, modules)):
+                self._note("packages", package)
 
     def _keep_first_state(self, module: ModuleType, key: tuple[str, str]) -> None:
         """Python goes on with a module as it loaded it, whatever has become of its file."""
@@ -125,9 +156,8 @@ class Watch:
         """Gives what it counts as."""
         if file.startswith(OURS):
             name = OWN_CODE + file.removeprefix(OURS)
-            return (
-                None if readers.SERVING.match(name.replace("/", ".")) else self._note("code", name)
-            )
+            serves = readers.SERVING.match(name.replace("/", "."))
+            return None if serves else self._note("code", name)
         if (place := INSTALLED.match(file)) and place["top"] in readers.INERT:
             return None
         package = package_of(file)
@@ -139,47 +169,29 @@ class Watch:
                 self._note("variables", variable)
         if package:
             return self._note("packages", package)
-        path = re.sub(r"(?<=\.zip)/.*", "", os.path.abspath(file))  # noqa: PTH100
+        path = re.sub(r"(?<=\.zip)/.*", "", abspath(file))
         if self._may_be_input(path) and path not in self._written and signature(path) and file:
             return self._note("code", self.present.places.name(path))
         return None
 
-    def _on_variable(self, name: str, frame: FrameType) -> None:
-        new = (
-            name and ("variables", name) not in self._states and not readers.MACHINE.fullmatch(name)
-        )
-        if new and readers.counts(frame, through_libraries=False):
-            self._note("variables", name)
-
-    def _on_path(
-        self, event: str, given: str, arguments: tuple[Any, ...], frame: FrameType
-    ) -> None:
-        path = os.path.abspath(given)  # noqa: PTH100
-        flags = arguments[2] if event == "open" else os.O_RDWR
-        if event in LOOKS:
-            self._on_read(LOOKS[event], given, path, frame)
-        elif event == "tempfile.mkdtemp":
-            self._unread += (f"{path}/",)
-        elif event == "os.rename":
-            self._on_write(os.path.abspath(_as_text(arguments[1])))  # noqa: PTH100
-        elif event == "os.mkdir":
-            if not signature(path):
-                self._on_write(path)
-        elif flags & OVERWRITES:
-            self._on_write(path)
-        elif path.endswith(".pyc"):
-            _refuse_if_doubtful(path)
-        elif not path.endswith(":memory:"):
-            self._on_read("files", given, path, frame)
-            if flags & os.O_RDWR:
-                self._on_write(path)
+    def _on_open(self, given: str, flags: int, frame: FrameType) -> None:
+        if given.endswith(".pyc"):
+            _refuse_if_doubtful(given)
+        elif not flags & OVERWRITES:
+            self._on_read("files", given, frame)
+        if flags & (OVERWRITES | os.O_RDWR):
+            self._on_write(given)
 
     def _may_be_input(self, path: str) -> bool:
         system = path.startswith(SYSTEM) and not INSTALLED.match(path)
         return not (system or f"{path}/".startswith(self._unread))
 
-    def _on_read(self, kind: str, given: str, path: str, frame: FrameType) -> None:
-        if (kind, path) in self._names or not self._may_be_input(path) or not readers.counts(frame):
+    def _on_read(self, kind: str, given: str, frame: FrameType) -> None:
+        path = abspath(given)
+        is_new = given and (kind, path) not in self._names
+        if not (is_new and self._may_be_input(path)):
+            return
+        if not readers.counts(frame, through_libraries=kind != "paths"):
             return
         if (
             (kind != "folders" and path in self._written)
@@ -203,8 +215,9 @@ class Watch:
         loading = frame.f_globals.get("__name__") == "torch.serialization"
         return loading and Path(path).exists() and Path(path).stat().st_ctime > self._started
 
-    def _on_write(self, path: str) -> None:
-        if path in self._written or not self._may_be_input(path):
+    def _on_write(self, given: str) -> None:
+        path = abspath(given)
+        if not given or path in self._written or not self._may_be_input(path):
             return
         self._written.add(path)
         if not signature(path) and not path.startswith(self._store) and "__pycache__" not in path:
@@ -225,9 +238,9 @@ def _names_in(code: CodeType) -> set[str]:
     return own.union(*map(_names_in, inner)) if is_users(code.co_filename) else own
 
 
-def _program(event: str, first: object) -> str:
+def _program(event: str, arguments: tuple[Any, ...]) -> str:
     """Its name alone. Its arguments and a server's address may be secret."""
-    if event == "subprocess.Popen" and (name := Path(_as_text(first)).name):
+    if event == "subprocess.Popen" and (name := Path(_as_text(arguments[0])).name):
         return name
     return {"socket.connect": "a server", "os.system": "a shell"}.get(event, "another process")
 
