@@ -18,6 +18,7 @@ from guiderail.pipeline.cache.receipts import FORMAT, UPGRADED, Receipt, why_sta
 from guiderail.pipeline.cache.run_store import Finished, StoredRun, every_finished
 from guiderail.pipeline.plan.nodes import KEPT_KINDS, Node, Plan, Recipe
 from guiderail.pipeline.reads.digests import MISSING
+from guiderail.pipeline.reads.packages import PYTHON
 from guiderail.pipeline.reads.readers import SERVING
 from guiderail.pipeline.reads.record import OWN_CODE, Present, Reads, what_changed
 from guiderail.study import seed_folder
@@ -127,6 +128,7 @@ class Acceptance:
         new = [entry for reads in found for entry in reads.states() if OWN_CODE not in entry[1]]
         if any(old.code[name] != now.code[name] for name in now.code if name.startswith(OWN_CODE)):
             new += [("code", n, self._present.state("code", n)) for n in _own_modules(node.study)]
+        new.append(("packages", PYTHON, self._present.state("packages", PYTHON)))
         gone = [(k, n, None) for k, n, state in now.states() if OWN_CODE in n and state == MISSING]
         return Reads.of([*new, *now.states(), *gone])
 

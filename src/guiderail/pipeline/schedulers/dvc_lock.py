@@ -7,7 +7,6 @@ from pathlib import Path
 from guiderail.errors import GuiderailError
 from guiderail.io.files import (
     digest,
-    file_digest,
     json_text,
     read_json,
     write_atomic,
@@ -17,30 +16,26 @@ from guiderail.io.locks import in_turn
 from guiderail.pipeline import layout
 from guiderail.pipeline.cache.receipts import survey
 from guiderail.pipeline.plan.nodes import Plan
+from guiderail.pipeline.reads.digests import content_digest
 from guiderail.pipeline.schedulers import dvc_file
 
 OWN_FILES = "dvc.yaml and dvc.lock"  # the name of no stage
 
 
 def _marks(plan: Plan) -> dict[str, str]:
-    """For each stage that is done, a digest of all that DVC records of it.
-
-    Only stages whose receipts hold: a bare `dvc commit` would bless stale outputs too.
-    """
-    digest_of = cache(file_digest)
-
-    def contents(*paths: Path) -> str:
-        return digest([(str(path), path.is_file() and digest_of(path)) for path in paths])
-
+    """For each stage, a digest that changes with all that DVC records of it."""
+    digest_of = cache(content_digest)
     marks = {"plan": digest(plan.model_dump_json())}
-    for id, status in survey(plan).items():
-        if status.done:
-            node = plan.nodes[id]
-            receipts = (plan.receipt(plan.nodes[stage]) for stage in (id, *node.needs.values()))
-            provenance = plan.folder(node) / layout.PROVENANCE
-            marks[id] = contents(*receipts, provenance)
+    for id, node in plan.nodes.items():
+        receipts = (plan.receipt(plan.nodes[stage]) for stage in (id, *node.needs.values()))
+        marks[id] = digest([*map(digest_of, (*receipts, plan.folder(node) / layout.PROVENANCE))])
     path = dvc_file.dvc_path(plan.experiment)
-    return marks | {OWN_FILES: contents(path, path.with_suffix(".lock"))}
+    return marks | {OWN_FILES: digest([*map(digest_of, (path, path.with_suffix(".lock")))])}
+
+
+def _not_done(plan: Plan) -> set[str]:
+    """They are never recorded. A bare `dvc commit` would bless their outputs too."""
+    return {id for id, status in survey(plan).items() if not status.done}
 
 
 def _noted(plan: Plan) -> Path:
@@ -55,7 +50,7 @@ def unrecorded(plan: Plan) -> set[str]:
     except (FileNotFoundError, ValueError, TypeError):
         before = {}
     changed = {id for id, mark in marks.items() if before.get(id) != mark}
-    return set(marks) if OWN_FILES in changed else changed
+    return changed and (set(marks) if OWN_FILES in changed else changed) - _not_done(plan)
 
 
 def record(plan: Plan) -> None:
@@ -69,7 +64,8 @@ def record(plan: Plan) -> None:
             dvc_file.refresh(plan)
             if Path(".dvc").is_dir():
                 _commit(dvc_file.dvc_path(plan.experiment), unrecorded(plan))
-                write_atomic(_noted(plan), json_text(_marks(plan)))
+                marks, left = _marks(plan), _not_done(plan)
+                write_atomic(_noted(plan), json_text({n: marks[n] for n in marks if n not in left}))
     except (DvcException, SCMError, OSError) as error:
         raise GuiderailError(
             f"DVC could not record the stages that finished ({error}). They are whole; "

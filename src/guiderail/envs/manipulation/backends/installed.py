@@ -7,7 +7,8 @@ from guiderail.envs.manipulation.tasks import Backend
 RLBENCH = "git+https://github.com/stepjam/RLBench.git@02720bba4c73fe02eb75df946b8791b806028a9d"
 NO_MANISKILL = (
     "ManiSkill is not installed. `./run` and the extra guiderail[mani_skill] install it on x86-64 "
-    "Linux with Python 3.11 or 3.12, where it has wheels; elsewhere, use such a machine or a container"
+    "Linux with Python 3.11 or 3.12, where it has wheels; elsewhere, use such a machine or a "
+    "container"
 )
 NO_RLBENCH = (
     "RLBench is not installed. To install it: (1) unpack CoppeliaSim Edu 4.1.0, from "
