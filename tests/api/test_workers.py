@@ -148,7 +148,7 @@ def test_workers_share_the_runs_of_a_stage_and_take_up_a_new_function():
             result = run(folder="runs", **UNGUIDED)
             print(result.trained, set(result.episodes["return"]))
         """)
-    assert re.search(r"3 {1}\n.* again: functions changed: Signs-v0\n.*\n3 {5}\n", output)
+    assert re.search(r"3 \{1}\n.* again: functions changed: Signs-v0\n.*\n3 \{5}\n", output)
 
 
 @pytest.mark.slow
