@@ -2,7 +2,6 @@
 
 import logging
 import os
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -99,8 +98,8 @@ def test_a_change_to_what_a_lambda_uses_trains_again(run, tmp_path):
 
 
 def test_what_cannot_be_read_is_never_reused(run, caplog):
-    lock = threading.Lock()
-    trained = [run(lambda: lock and Signs(), folder="runs", **UNGUIDED).trained for _ in range(2)]
+    steps = (step for step in range(3))
+    trained = [run(lambda: steps and Signs(), folder="runs", **UNGUIDED).trained for _ in range(2)]
     assert trained == [1, 1]
     assert "cannot tell whether `environment` has changed" in caplog.text
 

@@ -72,7 +72,8 @@ def sole_run(experiment: str, folders: Folders = PROJECT) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        message = f"another Snakemake or Python is running '{experiment}' in this folder"
+        other = "Snakemake" if folders == PROJECT else "call"
+        message = f"another {other} is running '{experiment}' in this folder"
         raise GuiderailError(message) from None
     try:
         yield

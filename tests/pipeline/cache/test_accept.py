@@ -150,7 +150,7 @@ def test_it_still_works_once_snakemake_has_begun_to_train_again(done):
     with set_aside(plan, survey(plan)), layout.sole_run("mine"):
         done.run_here(SAMPLE)
         plan.receipt(plan.nodes[TRAIN]).unlink()
-        with pytest.raises(GuiderailError, match="another Snakemake or Python is running"):
+        with pytest.raises(GuiderailError, match="another Snakemake is running"):
             done.command("accept")
     done.command("accept")
     assert done.stale() == {}

@@ -222,7 +222,7 @@ def test_a_second_snakemake_is_refused_and_a_killed_one_leaves_no_lock(project):
     project.write("dawdle", "")
     first = project.start("snakemake", "all")
     wait_for((project / "dawdling").exists)
-    assert "another Snakemake or Python is running" in project.run("snakemake", "all", fails=True)
+    assert "another Snakemake is running" in project.run("snakemake", "all", fails=True)
     os.killpg(first.pid, 9)
     first.communicate()
     (project / "dawdle").unlink()

@@ -122,7 +122,7 @@ class Watch:
             case "getenv", _, name if not readers.MACHINE.fullmatch(name := _as_text(name)):
                 if readers.counts(frame, through_libraries=False):
                     self._note("variables", name)
-            case "open", file, _, flags:
+            case "open", file, _, int(flags):
                 self._on_open(_as_text(file), flags, frame)
             case "sqlite3.connect", file if file != ":memory:":
                 self._on_open(_as_text(file), os.O_RDWR, frame)

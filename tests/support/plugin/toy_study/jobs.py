@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import safetensors.numpy
 
+from guiderail.pipeline.reads.events import unheard
 from guiderail.rl import loop
 from guiderail.study import Question, seed_folder
 
@@ -34,7 +35,9 @@ def train(job):
         }
 
         def chunk(weights, index):
-            if index >= 2 and DAWDLE.exists():
+            with unheard():  # it changes no result
+                dawdles = DAWDLE.exists()
+            if index >= 2 and dawdles:
                 time.sleep(1)
                 Path("dawdling").touch()
             rate = 0.1
