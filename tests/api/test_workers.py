@@ -25,6 +25,7 @@ from pathlib import Path
 import gymnasium
 
 import guiderail
+from guiderail.pipeline.reads.events import unheard
 
 CALLER = os.getpid()
 
@@ -44,7 +45,8 @@ def wait_until(condition):
 def meet():
     """Neither process trains on until the other does too."""
     Path(f"{os.getpid()}.pid").touch()
-    wait_until(lambda: len(list(Path().glob("*.pid"))) > 1)
+    with unheard():  # it changes no result
+        wait_until(lambda: len(list(Path().glob("*.pid"))) > 1)
 
 
 def in_training():
@@ -231,7 +233,9 @@ def test_a_stopped_call_leaves_no_process_and_resumes_to_the_same_bytes(stop):
         def in_training():
             meet()
             resets.append(None)
-            if len(resets) > 100 and not Path("resumed.flag").is_dir():
+            with unheard():
+                resumed = Path("resumed.flag").is_dir()
+            if len(resets) > 100 and not resumed:
                 Path(f"{os.getpid()}.halted").touch()
                 time.sleep(0.05)
 

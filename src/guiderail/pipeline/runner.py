@@ -36,7 +36,7 @@ from guiderail.pipeline.cache.provenance import Stopwatch, processor_features, r
 from guiderail.pipeline.cache.receipts import Receipt, recipe_changes
 from guiderail.pipeline.early_stopping import after_look, note_design
 from guiderail.pipeline.logs import logged
-from guiderail.pipeline.plan.nodes import KEPT_KINDS, SHIPPED, Node, Plan
+from guiderail.pipeline.plan.nodes import KEPT_KINDS, NOT_STALE, SHIPPED, Node, Plan
 from guiderail.pipeline.reads.digests import content_digest, data_digest
 from guiderail.pipeline.reads.record import Present, Reads, what_changed
 from guiderail.pipeline.reads.watch import Watch
@@ -91,8 +91,8 @@ def perform_stage(
         same = node.kind not in KEPT_KINDS and before[0] == receipt and before[1]
         write_atomic(plan.folder(node) / layout.PROVENANCE, json_text(same or provenance))
         receipt.write(plan, node)
-        if plan.note(node).exists():
-            write_if_changed(plan.note(node), "")
+        if plan.folders == layout.PROJECT:
+            write_if_changed(plan.note(node), NOT_STALE)
         watch.warn_of(reads.programs)
         log.info("done in %.1f s", provenance["seconds"])
 

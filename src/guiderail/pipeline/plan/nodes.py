@@ -19,6 +19,7 @@ KINDS = (
 KEPT_KINDS = ("dataset", "guidance", "train", "evaluate")
 CODE_PARTS = ("run", "settings_class", "functions")  # of a recipe
 SHIPPED = "guiderail:"  # starts the name of a prompt that lies in the installed package
+NOT_STALE = "not stale"
 RANKING = "leaderboard/leaderboard"  # the stage that ranks the arms of every study
 
 
@@ -132,7 +133,7 @@ class Plan(Frozen):
         return self.folder(node) / layout.RECEIPT
 
     def note(self, node: Node) -> Path:
-        """Tells DVC why the stage is stale. It is empty if the stage is not."""
+        """Tells DVC why the stage is stale. Otherwise it holds NOT_STALE."""
         return self.file.parent / f"{node.id}.stale"
 
     def public_files(self, node: Node) -> list[Path]:
