@@ -22,7 +22,7 @@ def accept_changes(plan: Plan, code: Code) -> None:
     Acceptance(plan, dry_run=False, trial=trial).accept()
 
 
-def explain_reruns(plan: Plan, status: dict[str, Status]) -> dict[str, str]:
+def explain_reruns(plan: Plan, status: dict[str, Status], *, accepted: bool) -> dict[str, str]:
     """Says why stages that have run must run again, and gives the same by their names."""
     receipts = {id: Receipt.read(plan.receipt(node)) for id, node in plan.nodes.items()}
     reruns = {id: why for id, one in status.items() if (why := one.reason) and receipts[id]}
@@ -31,7 +31,7 @@ def explain_reruns(plan: Plan, status: dict[str, Status]) -> dict[str, str]:
         first, *others = (plan.nodes[id].name for id in reruns if status[id].stale == why)
         more = f" and {len(others)} more" if others else ""
         log.warning("running %s%s again: %s", first, more, why)
-    if hint := accept_hint(status, "`accept=True`"):
+    if not accepted and (hint := accept_hint(status, "`accept=True`")):
         log.warning(hint)
     done = (receipt for id, receipt in receipts.items() if receipt and status[id].done)
     if programs := sorted({name for receipt in done for name in receipt.reads.programs}):

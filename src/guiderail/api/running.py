@@ -130,7 +130,7 @@ def run(
         if accept:
             accept_changes(plan, code)
         status = survey(plan)
-        reruns = explain_reruns(plan, status)
+        reruns = explain_reruns(plan, status, accepted=accept)
         todo = [plan.nodes[id] for id in status if not status[id].done]
         children = _children(todo, workers or cpu_count(), kept=bool(folder))
         run_stages(plan, todo, code, children, show_bar=progress_bar and bool(progress))

@@ -200,12 +200,13 @@ def _own_modules(study: str) -> list[str]:
 
 
 def _respelt(old: Recipe, new: Recipe) -> Recipe:
-    """With its settings as today's class spells them, and today's name for a prompt that moved."""
+    """With its settings as today's class spells them, and today's names for prompts and functions."""
     if old.settings == new.settings:
         return old
     text, names = json.dumps(old.settings), {state: name for name, state in new.files.items()}
     moved = {n: names[state] for n, state in old.files.items() if n[0] == "/" and state in names}
-    for name, today in moved.items():
+    given = {f"__main__:{name.partition(':')[2]}": name for name in new.functions}
+    for name, today in (given | moved).items():
         text = text.replace(json.dumps(name), json.dumps(today))
     files = {moved.get(name, name): state for name, state in old.files.items()}
     try:
