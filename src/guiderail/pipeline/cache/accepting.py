@@ -200,7 +200,7 @@ def _own_modules(study: str) -> list[str]:
 
 
 def _respelt(old: Recipe, new: Recipe) -> Recipe:
-    """With its settings as today's class spells them, and today's names for prompts and functions."""
+    """With its settings, and the names of its prompts and functions, as they are spelt today."""
     if old.settings == new.settings:
         return old
     text, names = json.dumps(old.settings), {state: name for name, state in new.files.items()}
