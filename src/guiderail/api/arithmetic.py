@@ -9,14 +9,9 @@ from functools import cache
 from typing import Any
 
 from guiderail.pipeline.arithmetic import MKL_MODE
+from guiderail.pipeline.reads.readers import JAX_SWITCHES
 
 THREADS = "PJRT_NPROC"
-USUAL = {
-    "jax_enable_x64": False,
-    "jax_default_matmul_precision": None,
-    "jax_default_prng_impl": "threefry2x32",
-    "jax_threefry_partitionable": True,
-}
 
 _lock = threading.Lock()
 
@@ -52,7 +47,8 @@ def jax_options() -> dict[str, Any]:
 
 def jax_switches() -> dict[str, Any]:
     """Those that change its numbers, and are not as usual."""
-    return {name: value for name, value in jax_options().items() if USUAL.get(name, value) != value}
+    options = jax_options().items()
+    return {name: value for name, value in options if JAX_SWITCHES.get(name, value) != value}
 
 
 def set_jax_options(options: Mapping[str, Any]) -> None:

@@ -17,7 +17,7 @@ import cloudpickle
 import gymnasium
 
 from guiderail.pipeline.reads.places import Places, is_users
-from guiderail.pipeline.reads.readers import INERT, LIBRARIES
+from guiderail.pipeline.reads.readers import INERT, is_framework
 
 Cached: type[Any] = type(functools.cache(print))
 # They reach what no pickle holds.
@@ -78,8 +78,8 @@ def _is_library(module: ModuleType | None) -> bool:
     """Python's own, or a framework. An installed environment is neither."""
     name = module.__name__ if module else "__main__"
     top = name.partition(".")[0]
-    is_framework = top in INERT or (top in LIBRARIES and not name.startswith("gymnasium.envs."))
-    return is_framework or top in sys.stdlib_module_names or name == "gymnasium.envs.registration"
+    is_plumbing = top in INERT or top in sys.stdlib_module_names
+    return is_plumbing or is_framework(name) or name == "gymnasium.envs.registration"
 
 
 def _settable(owner: ModuleType | type) -> dict[str, Any]:
@@ -204,9 +204,8 @@ class Digest(cloudpickle.Pickler):  # type: ignore[misc]
         if type(value).__module__.startswith(COMPILERS) and hasattr(value, "__wrapped__"):
             return [value.__wrapped__]
         if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
-            flat = (
-                value.detach().cpu().to_dense().contiguous().flatten()
-            )  # a pickle has its address
+            # Its own pickle has its address in memory.
+            flat = value.detach().cpu().to_dense().contiguous().flatten()
             return [
                 str(value.dtype),
                 value.requires_grad,

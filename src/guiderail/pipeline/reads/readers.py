@@ -60,13 +60,18 @@ MACHINE = re.compile(
     | \w*(API_KEY|ACCESS_KEY(_ID)?|_TOKEN|_SECRET|PASSWORD)""",
     re.VERBOSE,
 )
-# Those with which a library's numbers change, by its module.
-SWITCHES = {
-    "jax": (
-        *("JAX_ENABLE_X64", "JAX_DEFAULT_MATMUL_PRECISION"),
-        *("JAX_DEFAULT_PRNG_IMPL", "JAX_THREEFRY_PARTITIONABLE"),
-    )
+# The options with which JAX's numbers change, and their usual values. Each is also a variable.
+JAX_SWITCHES = {
+    "jax_enable_x64": False,
+    "jax_default_matmul_precision": None,
+    "jax_default_prng_impl": "threefry2x32",
+    "jax_threefry_partitionable": True,
 }
+
+
+def is_framework(module: str) -> bool:
+    """One of LIBRARIES. Gymnasium's own environments count as any installed one does."""
+    return module.partition(".")[0] in LIBRARIES and not module.startswith("gymnasium.envs.")
 
 
 def frames(frame: FrameType | None) -> Iterator[tuple[str, str, str]]:
@@ -87,7 +92,7 @@ def _role(module: str, function: str, file: str) -> str:
         return "end"
     if top in sys.stdlib_module_names:
         return "aside" if function == "<module>" else "python"
-    if top in LIBRARIES and not module.startswith("gymnasium.envs."):
+    if is_framework(module):
         return "aside" if function == "<module>" else "library"
     return "package"
 

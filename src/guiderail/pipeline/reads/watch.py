@@ -165,8 +165,8 @@ class Watch:
             if frame and not readers.loads_for_result(frame):
                 self._set_aside[place["top"]] = package
                 return None
-            for variable in readers.SWITCHES.get(place["top"], ()):
-                self._note("variables", variable)
+            for option in readers.JAX_SWITCHES if place["top"] == "jax" else ():
+                self._note("variables", option.upper())
         if package:
             return self._note("packages", package)
         path = re.sub(r"(?<=\.zip)/.*", "", abspath(file))

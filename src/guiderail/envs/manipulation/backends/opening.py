@@ -13,7 +13,7 @@ MODULES = {"maniskill": "stock", "sapien_stand_in": "stand_ins", "rlbench": "rlb
 
 
 def module_of(problem: Problem) -> str:
-    """It is imported by name, so that it counts only for the stages that list it."""
+    """It is imported by name, so that it counts only for the stages that use it."""
     return f"{__package__}.{MODULES[problem.backend]}"
 
 
