@@ -942,6 +942,8 @@ stages:
         persist: true
     - results/laptop/wildfire/overall.csv:
         persist: true
+    - results/laptop/wildfire/speedup.csv:
+        persist: true
     - results/laptop/wildfire/summary.tex:
         persist: true
     - results/laptop/wildfire/verdicts.tex:
@@ -1067,6 +1069,8 @@ stages:
         persist: true
     - results/laptop/manipulation/overall.csv:
         persist: true
+    - results/laptop/manipulation/speedup.csv:
+        persist: true
     - results/laptop/manipulation/summary.tex:
         persist: true
     - results/laptop/manipulation/verdicts.tex:
@@ -1115,6 +1119,8 @@ stages:
     - results/laptop/say_select/decisions.csv:
         persist: true
     - results/laptop/say_select/overall.csv:
+        persist: true
+    - results/laptop/say_select/speedup.csv:
         persist: true
     - results/laptop/say_select/summary.tex:
         persist: true
@@ -1429,6 +1435,8 @@ stages:
         persist: true
     - results/laptop/hanabi/overall.csv:
         persist: true
+    - results/laptop/hanabi/speedup.csv:
+        persist: true
     - results/laptop/hanabi/summary.tex:
         persist: true
     - results/laptop/hanabi/verdicts.tex:
@@ -1485,6 +1493,8 @@ stages:
     - results/laptop/excavation/decisions.csv:
         persist: true
     - results/laptop/excavation/overall.csv:
+        persist: true
+    - results/laptop/excavation/speedup.csv:
         persist: true
     - results/laptop/excavation/summary.tex:
         persist: true

@@ -5,6 +5,8 @@ from .api.result import Result as Result
 from .api.running import run as run
 from .api.wrapper import GuidedEnv as GuidedEnv
 from .errors import GuiderailError as GuiderailError
+from .experiment.policies import TrainedPolicy as TrainedPolicy
+from .experiment.policies import load_policy as load_policy
 from .guidance.calibration import calibrated as calibrated
 from .guidance.guides import ModelGuide as ModelGuide
 from .guidance.scrambling import scrambled as scrambled

@@ -59,7 +59,7 @@ def test_with_more_situations_than_slots_a_visit_may_be_forgotten_and_is_never_i
 
 
 def test_an_observation_is_new_unless_the_very_same_came_in_its_episode(through):
-    novelty = ExactNovelty(inputs=2)
+    novelty = ExactNovelty()
     steps = episodes([[0, 1], [1, 0], [0, 1], [1, 1], [1, 0], [0, 1.001]], [[0, 1]])
     found = through(novelty.init, novelty.is_new, steps)
     assert np.ravel(found).tolist() == [True, True, False, True, False, True, True]

@@ -36,6 +36,8 @@ def compare(
     looks: Sequence[int] | None = None,
     margin: float | None = None,
     overall: bool = False,
+    speedup: bool = False,
+    threshold: float | None = None,
     figure: str | Path | None = None,
     arm: str | None = None,
     seed: str | None = None,
@@ -67,6 +69,10 @@ def compare(
         looks: Such as `[10, 15, 20]`. Each arm stops at the first that decides it.
         margin: The least gain that would matter. It allows the verdict `no_gain`.
         overall: Whether to give one verdict over all tasks, in place of those on each.
+        speedup: Whether to give each arm's speed-up in place of the verdicts. It needs logs, or a
+            table whose steps `last` names.
+        threshold: The value that a speed-up waits for. By default it is 90% of the way from the
+            curves' start to the best arm's end.
         figure: A PNG or PDF file to draw the comparison in. Its caption is saved beside it.
         arm: The column that names the arms, if it has another name.
         seed: The column that tells an arm's runs apart, if it has another name.
@@ -95,7 +101,7 @@ def compare(
         found = comparing.compare(*given, at_looks=looks, margin=margin, marked=marked)
         if figure:
             compared.draw(found, Path(figure))
-        return found.over_tasks() if overall else found.verdicts
+        return found.table(overall=overall, speedup=speedup, threshold=threshold)
     except GuiderailError as error:
         raise GuiderailError(_for_python(str(error), in_memory=text is not None)) from None
 

@@ -1,21 +1,28 @@
 """What `guiderail.run` returns."""
 
 from base64 import b64encode
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from guiderail.api.trained_runs import TrainedRuns
 from guiderail.io.tables import read_table
 from guiderail.io.text import plain
 from guiderail.pipeline.plan.nodes import Plan
 from guiderail.report import display, printed
 from guiderail.report.specs import SummarySpec
+from guiderail.report.weights_and_biases import log_to_wandb
+
+if TYPE_CHECKING:
+    from guiderail.experiment.policies import TrainedPolicy
 
 TABLES = (
     *("verdicts", "episodes", "summary", "guidance", "curves", "yardsticks", "diagnosis"),
-    *("decisions", "overall"),
+    *("decisions", "overall", "speedup", "tuning"),
 )
 
 
@@ -41,6 +48,9 @@ class Result:
         decisions: The `outcome` of each model arm on each task, with its `luck`, the control that
             it was `matched_by`, and the seeds that it took or needs.
         overall: With several tasks, each model arm against its controls over them all.
+        speedup: For each `arm` and `baseline`, the `ratio` of their mean steps to a `threshold`,
+            from `low` to `high`. It is `censored` if some run never got there.
+        tuning: With `tune`, a row for each candidate, with its score and its cost.
     """
 
     verdicts: pd.DataFrame
@@ -58,8 +68,60 @@ class Result:
     advice: dict[str, str]
     decisions: pd.DataFrame
     overall: pd.DataFrame
-    reruns: dict[str, str] = field(default_factory=dict)
-    _blocks: list[printed.Block] = field(default_factory=list)
+    speedup: pd.DataFrame
+    tuning: pd.DataFrame
+    reruns: dict[str, str]
+    _blocks: list[printed.Block]
+    _runs: TrainedRuns
+
+    def policy(
+        self, arm: str = "model", seed: int | None = None, task: str | None = None
+    ) -> "TrainedPolicy":
+        """One run's policy, which acts as in its test: `policy(observation)` gives an action.
+
+        Args:
+            arm: One that guiderail's PPO trained.
+            seed: By default, the first.
+            task: Its name, if there are several.
+        """
+        return self._runs.policy(arm, seed, task)
+
+    def film(
+        self,
+        arms: str | Sequence[str],
+        path: str | Path,
+        seed: int | None = None,
+        task: str | None = None,
+    ) -> Path:
+        """Save a GIF of a run's first test episode. The environment must render as `rgb_array`.
+
+        Args:
+            arms: One, or several to show side by side.
+            path: The file, which it also returns.
+            seed: By default, the first.
+            task: Its name, if there are several.
+        """
+        path = Path(path).expanduser()
+        self._runs.film([arms] if isinstance(arms, str) else arms, path, seed, task)
+        return path
+
+    def run_folder(
+        self, arm: str = "model", seed: int | None = None, task: str | None = None
+    ) -> Path:
+        """Where one run's weights are, for `load_policy`. Your own trainer's are in its `trainer`.
+
+        The arguments are as for `policy`. If the call had no `folder`, it lasts as long as this.
+        """
+        return self._runs.find(arm, seed, task).folder
+
+    def to_wandb(self, project: str, **options: Any) -> None:
+        """Send each run's curve, and the verdicts, to Weights & Biases.
+
+        Args:
+            project: Its name there.
+            options: For `wandb.init`, such as `entity` or `mode`.
+        """
+        log_to_wandb({name: getattr(self, name) for name in TABLES}, project, **options)
 
     @property
     def _notes(self) -> tuple[str, ...]:
@@ -87,7 +149,7 @@ class Result:
 
 
 def read_result(
-    plan: Plan, study: str, trained: int, reruns: dict[str, str], *, kept: bool
+    plan: Plan, study: str, trained: int, reruns: dict[str, str], runs: TrainedRuns
 ) -> Result:
     tables = {name: read_table(plan.results / study / f"{name}.csv") for name in TABLES}
     spec = SummarySpec.model_validate(plan.nodes[f"{study}/summary"].recipe.settings)
@@ -103,6 +165,7 @@ def read_result(
         figures={path.stem: path.read_bytes() for path in plan.figures},
         trained=trained,
         reruns=reruns,
-        report=plan.results / "report.html" if kept else None,
+        report=plan.results / "report.html" if runs.kept else None,
         _blocks=blocks,
+        _runs=runs,
     )

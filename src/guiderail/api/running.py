@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from loky import cpu_count
@@ -21,6 +20,7 @@ from guiderail.api.models import (
 )
 from guiderail.api.reruns import accept_changes, explain_reruns
 from guiderail.api.result import Result, read_result
+from guiderail.api.trained_runs import Scratch, TrainedRuns
 from guiderail.api.user_code import Code
 from guiderail.api.workers import run_stages
 from guiderail.envs.adapters.user.user_code import giving
@@ -70,8 +70,8 @@ def run(
 ) -> Result:
     """Find out whether a model's guidance helps learning in your environment.
 
-    It trains the arms unguided, scripted, model, blind and scrambled, tests each with no guide, and
-    compares them. The numbers are those of the same experiment under Snakemake.
+    It trains the arms unguided, novelty, scripted, model, blind and scrambled, tests each with no
+    guide, and compares them. The numbers are those of the same experiment under Snakemake.
 
     Args:
         environment: An id, `module:Id-v0`, or a function that returns a new environment. For
@@ -87,7 +87,8 @@ def run(
         model: A name, a dict of a model's keys, or what `get_model` returns, which brings its
             store and budget. A list compares several. By default, the embedded model.
         trainer: Your own learner, in place of guiderail's PPO. It takes `(env, seed, steps)`, and
-            gives a function from an observation to an action.
+            gives a function from an observation to an action. If it takes `folder` too, what it
+            saves there is kept with the run.
         folder: Keeps the answers, the finished runs and the report, so that a second call is
             free. Without it, only the answers are kept, in the user's cache.
         progress: For `mechanism="preferences"`, a function that says how far along an observation
@@ -101,7 +102,8 @@ def run(
             The results are the same for any number. They get copies of your functions. With 1, all
             runs in your own process, so that they can change an object of yours, or be debugged.
         keys: Any other key of the study `gymnasium`, such as `mechanism`, `seeds`, `margin`,
-            `steps` and `ppo`, or of asking, such as `budget_usd`. Write `lambda_` for `lambda`.
+            `steps`, `network`, `ppo` and `tune`, or of asking, such as `budget_usd`. Write
+            `lambda_` for `lambda`.
     """
     if workers is not None and (type(workers) is not int or workers < 1):
         raise GuiderailError(f"{CALLER}: workers: should be 1 or more, but is {workers!r:.60}")
@@ -116,7 +118,8 @@ def run(
     named = code.named_in(keys)
     prepare_torch()
     with ExitStack() as stack:
-        root = Path(folder or stack.enter_context(TemporaryDirectory())).expanduser().absolute()
+        scratch = None if folder else Scratch()
+        root = scratch.path if scratch else Path(folder or "").expanduser().absolute()
         stack.enter_context(giving(code.functions))
         stack.enter_context(_warnings_shown())
         experiment = _experiment(code, named, model, root, kept=bool(folder))
@@ -134,7 +137,8 @@ def run(
         todo = [plan.nodes[id] for id in status if not status[id].done]
         children = _children(todo, workers or cpu_count(), kept=bool(folder))
         run_stages(plan, todo, code, children, show_bar=progress_bar and bool(progress))
-        return read_result(plan, STUDY_NAME, _trained(plan, todo), reruns, kept=bool(folder))
+        runs = TrainedRuns(plan, code.functions, scratch)
+        return read_result(plan, STUDY_NAME, _trained(plan, todo), reruns, runs)
 
 
 def _children(todo: Sequence[Node], cores: int, *, kept: bool) -> int:

@@ -30,6 +30,7 @@ for command in (
     advice.advice,
     accepting.accept,
     experiments.report,
+    experiments.wandb,
     tables.compare,
     *models.COMMANDS,
     experiments.plan,

@@ -128,6 +128,24 @@ def check(experiment: ExperimentName = None) -> None:
     raise Exit(bool(preflight.problems))
 
 
+def wandb(
+    project: Annotated[str, Option(help="Its name in Weights & Biases.")],
+    experiment: ExperimentName = None,
+) -> None:
+    """Send a finished experiment's curves and verdicts to Weights & Biases."""
+    from guiderail.io.tables import read_table
+    from guiderail.pipeline.cache.receipts import survey
+    from guiderail.report.weights_and_biases import log_to_wandb
+
+    status = survey(planned := load_plan(experiment))
+    for study in (study for study in planned.studies if not status[f"{study}/summary"].done):
+        raise GuiderailError(f"the results of {study} are not up to date; run the experiment first")
+    for study in planned.studies:
+        files = (planned.results / study).glob("*.csv")
+        log_to_wandb({file.stem: read_table(file) for file in files}, project)
+        print(f"logged {study}")
+
+
 def plan(
     experiment: ExperimentName = None,
     record: Annotated[

@@ -42,6 +42,8 @@ def compare(
     margin: Annotated[float | None, Option(help="The least gain that would matter.")] = None,
     format: Annotated[Literal["csv", "table"], Option(help="A table is for reading.")] = "csv",
     overall: Annotated[bool, Option("--overall", help="One verdict over all tasks.")] = False,
+    speedup: Annotated[bool, Option("--speedup", help="Speed-ups, from curves.")] = False,
+    threshold: Annotated[float | None, Option(help="What a speed-up waits for.")] = None,
     figure: Annotated[Path | None, Option(help="Draw the comparison in this PNG or PDF.")] = None,
     control: Annotated[Arms, _arm("Another arm that it must beat.")] = None,
     scrambled: Annotated[Arms, _arm("The control with its answers in a random order.")] = None,
@@ -73,9 +75,10 @@ def compare(
     if figure:
         compared.draw(found, figure)
     if format == "table":
-        print(plain(compared.in_words(found)))
+        print(plain(compared.in_words(found, threshold)))
     else:
-        print(plain(csv_text(found.over_tasks() if overall else found.verdicts)), end="")
+        table = found.table(overall=overall, speedup=speedup, threshold=threshold)
+        print(plain(csv_text(table)), end="")
 
 
 def _counts(looks: str | None) -> list[int] | None:

@@ -34,6 +34,7 @@ class Arm:
         strength: The key `lambda`, in place of the mechanism's usual one.
         calibration: How much of a model's liking for some actions is taken off, from 0 to 1.
         noise: The probability that each piece of advice is corrupted on purpose.
+        novelty: The strength of a novelty bonus, in an arm with no guide.
         advice: What `advise` gave for this run earlier, so that it is not worked out again.
     """
 
@@ -46,6 +47,11 @@ class Arm:
     calibration: float = 0
     noise: float = 0
     advice: Advice | None = None
+    novelty: float = 0
+
+    def __post_init__(self) -> None:
+        if self.novelty and self.guide != "none":
+            raise GuiderailError("`novelty`: is only for `guide: none`")
 
     @property
     def kind(self) -> type[Mechanism]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from guiderail.io.shipped import shipped
 from guiderail.rl import curves
 from guiderail.rl.external.trainer_env import TrainerEnv, Training
 from guiderail.rl.interfaces import Actor, Guidance, RunContext, State, Step
-from guiderail.rl.settings import MlpSettings, PpoSettings
+from guiderail.rl.settings import NetworkSettings, PpoSettings
 
 GUIDES_SHARE = 0.1  # of the budget. A trainer cannot count a guide's steps, so it gets the rest.
 
@@ -56,13 +57,13 @@ class PPO:
 
     steps: int
     ppo: PpoSettings
-    network: MlpSettings
+    network: NetworkSettings
 
     @classmethod
     def usual(cls, steps: int, network: dict[str, Any] | None = None, **ppo: Any) -> Self:
         """With the defaults of `guiderail.run`, and any changes to its `network` and `ppo`."""
         usual = yaml.safe_load(shipped("config/studies/gymnasium.yaml").read_text("utf-8"))
-        layers = changed(MlpSettings(**usual["network"]), network or {})
+        layers = changed(NetworkSettings(**usual["network"]), network or {})
         return cls(steps, changed(PpoSettings(**usual["ppo"]), ppo), layers)
 
     @property
@@ -99,18 +100,22 @@ class OwnTrainer:
         gamma: Its discount.
         pays_prior: Whether the weighted log prior of each action, less its recent mean, joins the
             reward.
+        folder: Keeps what the function saves in its own argument `folder`.
     """
 
     steps: int
     trainer: Trainer | Callable[..., Any]
     gamma: float = 0.99
     pays_prior: bool = True
+    folder: Path | None = None
 
-    def _call(self, env: TrainerEnv, seed: int, steps: int) -> UserPolicy:
+    def _call(
+        self, env: TrainerEnv, seed: int, steps: int, folder: Path | None = None
+    ) -> UserPolicy:
         named = (
             self.trainer if isinstance(self.trainer, Trainer) else Trainer(function=self.trainer)
         )
-        return named(env, seed, steps)
+        return named(env, seed, steps, folder)
 
     def train(self, task: Task, guidance: Guidance, run: RunContext) -> Trained:
         """Train one seed, by calling the function on an environment that holds the guidance."""
@@ -120,7 +125,7 @@ class OwnTrainer:
         with ExitStack() as stack:
             training = Training(guidance, run.seed, steps, task.scales.value, stack, allowance)
             training.pays_prior = self.pays_prior
-            policy = self._call(TrainerEnv(training, env), run.seed, steps - allowance)
+            policy = self._call(TrainerEnv(training, env), run.seed, steps - allowance, self.folder)
             taken = training.steps
             share = training.taken_over / max(taken, 1) if takes_over else None
             for copy in training.copies:

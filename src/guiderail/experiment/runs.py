@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from guiderail.envs import Task
@@ -17,7 +18,9 @@ from guiderail.envs.success import Success
 from guiderail.experiment.arm import Arm
 from guiderail.experiment.episodes import play_episodes
 from guiderail.experiment.learners import Learner, users_actor
+from guiderail.guidance.novelty import Novelty
 from guiderail.rl.interfaces import UNGUIDED, Guidance, RunContext
+from guiderail.rl.rollout import play
 
 VALIDATION = 10  # episodes on which `greedy: auto` is decided
 TRIAL_SEED = 2**31  # no run can have it, so a verdict rests on fresh seeds
@@ -32,7 +35,7 @@ def run_arm(task: Task, arm: Arm, learner: Learner, seed: int | RunContext = 0) 
             also has a folder for its checkpoints.
     """
     with _scratch_run(seed) if isinstance(seed, int) else nullcontext(seed) as run:
-        guidance = UNGUIDED
+        guidance = Novelty(task, arm.novelty) if arm.novelty else UNGUIDED
         if arm.guide != "none":
             trial = partial(trial_return, task, arm, learner, TRIAL_SHARE)
             mechanism = arm.mechanism_on(task, gamma=learner.gamma, trial=trial)
@@ -91,21 +94,32 @@ class RunResult:
             return test(None).assign(helped_return=test(self.guidance)["return"])
         return test(None)
 
+    def first_actions(self, *, greedy: bool) -> np.ndarray:
+        """Those of the test's first episode, from which a film can be made."""
+        guidance, env = self.guidance if self.guidance.overrides("adjust") else None, self.task.env
+        if isinstance(self.policy, UserPolicy):
+            actor = users_actor(self.policy, env)
+        else:
+            actor = self.policy.actor(env.agents, self.seed, greedy=greedy)
+        with env.batch(1, "test", self.seed) as envs:
+            steps = play(envs, actor, guidance, seed=self.seed, episodes=1)
+            return np.array([one.played if guidance else one.action for one in steps])
+
     def _test(
         self, guidance: Guidance | None, episodes: int, greedy: bool | str, success: Success
     ) -> pd.DataFrame:
         """The episodes of the way that counts, with the returns of both ways beside them."""
         task, env = self.task, self.task.env
-        play = partial(play_episodes, task, guidance=guidance, seed=self.seed, success=success)
+        test = partial(play_episodes, task, guidance=guidance, seed=self.seed, success=success)
         if isinstance(self.policy, UserPolicy):
-            return play(users_actor(self.policy, env), episodes, copies=1)
+            return test(users_actor(self.policy, env), episodes, copies=1)
         actor = partial(self.policy.actor, env.agents, self.seed)
 
         def tried(greedy: bool) -> float:
-            trial = play(actor(greedy=greedy), min(VALIDATION, episodes), phase="validation")
+            trial = test(actor(greedy=greedy), min(VALIDATION, episodes), phase="validation")
             return float(trial["return"].mean())
 
         chosen = tried(True) > tried(False) if greedy == "auto" else bool(greedy)
-        ways = {way: play(actor(greedy=way), episodes) for way in (True, False)}
+        ways = {way: test(actor(greedy=way), episodes) for way in (True, False)}
         returns = {"greedy_return": ways[True]["return"], "sampled_return": ways[False]["return"]}
         return ways[chosen].assign(greedy=chosen, **returns)

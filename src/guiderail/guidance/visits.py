@@ -1,11 +1,13 @@
 """What each agent has met in its episode, in arrays of a fixed size."""
 
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from guiderail.envs.adapters.random_play import sampled
 from guiderail.rl.interfaces import Array, Step
+from guiderail.rl.scaling.cells import RECURRING
 from guiderail.rl.scaling.outliers import usual_range
 
 if TYPE_CHECKING:
@@ -14,7 +16,6 @@ if TYPE_CHECKING:
 SLOTS = 1024  # for each agent. A situation is forgotten when another takes its slot.
 ODD = np.uint32(0x9E3779B1)  # multiplying by it spreads a number's low bits over the high ones
 MAX_SAMPLES = 2000  # steps of random play
-RECURRING = 0.25  # the share of random steps that repeat an observation, where they are discrete
 NEAR = 5  # steps; observations are near if random play usually goes further in so many
 PLACES = 64  # continuous observations that are remembered
 MAX_AXES = 16  # with more inputs, distances are taken along so many random directions
@@ -48,18 +49,25 @@ class VisitCounts(NamedTuple):
         return VisitCounts(_put(self.keys, slots, keys), _put(self.counts, slots, counts)), counts
 
 
+@cache
+def _multipliers(count: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(2**32, size=count, dtype=np.uint32) | 1
+
+
+def hash_of(rows: Array) -> Array:
+    """32 bits for each row of single-precision numbers."""
+    bits = rows.view(np.uint32)
+    return (bits ^ (bits >> 15)) @ _multipliers(rows.shape[1])
+
+
 class ExactNovelty:
     """An observation is new unless its episode has had the very same."""
-
-    def __init__(self, inputs: int) -> None:
-        self._weights = np.random.default_rng(0).integers(2**32, size=inputs, dtype=np.uint32) | 1
 
     def init(self, step: Step) -> VisitCounts:
         return VisitCounts.empty(step)
 
     def is_new(self, visits: Any, step: Step) -> tuple[Any, Array]:
-        bits = step.inputs.view(np.uint32)
-        visits, counts = visits.visit(step, (bits ^ (bits >> 15)) @ self._weights)
+        visits, counts = visits.visit(step, hash_of(step.inputs))
         return visits, counts == 1
 
 

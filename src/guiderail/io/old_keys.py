@@ -5,6 +5,7 @@ from collections.abc import Container
 # Under `ppo`. Elsewhere `rounds` is `iterations` in Hanabi, and `max_steps` in excavation.
 RENAMED = {"worlds": "num_envs", "steps": "num_steps", "gae": "gae_lambda", "rounds": "iterations"}
 REMOVED = "scramble"
+NOVELTY_ARM = "novelty: {guide: none, novelty: 1}"
 # By study, the keys that have become required, with what they were taken to be.
 ADDED = {
     "gymnasium": {"calibration": "0", "guides_alone": "false"},

@@ -13,7 +13,7 @@ from yaml import MappingNode, Node, SequenceNode
 
 from guiderail.errors import GuiderailError
 from guiderail.io.files import write_atomic
-from guiderail.io.old_keys import ADDED, REMOVED, RENAMED
+from guiderail.io.old_keys import ADDED, NOVELTY_ARM, REMOVED, RENAMED
 from guiderail.io.options import OPTIONS
 from guiderail.io.yaml_file import MAX_DEPTH
 from guiderail.pipeline import layout
@@ -94,6 +94,8 @@ def _upgraded(file: Path, text: str) -> str:
                 edits.update(_added(ADDED.get(name, {}), study, text))
             if is_study and name in HAVE_BLIND_ARMS:
                 edits.update(_blind_arms(_entries(study).get("arms"), text))
+            if is_study and name == "gymnasium":
+                edits.update(_novelty_arm(_entries(study).get("arms"), text))
     for start, end, new in sorted(edits, reverse=True):
         text = text[:start] + new + text[end:]
     return text
@@ -145,6 +147,14 @@ def _without(name: str, mapping: MappingNode, text: str) -> Iterator[Edit]:
             yield Edit(pairs[at - 1][1].end_mark.index, end, "")
         else:
             yield Edit(start, pairs[1][0].start_mark.index, "")
+
+
+def _novelty_arm(arms: Node | None, text: str) -> Iterator[Edit]:
+    """After the first arm, unless the study has one."""
+    if isinstance(arms, MappingNode):
+        names = [*_entries(arms), *(key for _, arm in arms.value for key in _entries(arm))]
+        for name, _ in arms.value[1:2] if "novelty" not in names else ():
+            yield _inserted(NOVELTY_ARM, name, arms, text)
 
 
 def _blind_arms(arms: Node | None, text: str) -> Iterator[Edit]:

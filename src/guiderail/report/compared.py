@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from guiderail.errors import GuiderailError
-from guiderail.report import display, findings
+from guiderail.report import contrasts, display, findings
 from guiderail.report.terms import DrawnArm
 from guiderail.stats.comparing import VALUE, Compared
 from guiderail.stats.design import ENOUGH_SEEDS
@@ -37,7 +37,7 @@ def _fields(table: pd.DataFrame) -> list[str]:
     return [field for field in Setting._fields if table[field].nunique() > 1]
 
 
-def in_words(compared: Compared) -> str:
+def in_words(compared: Compared, threshold: float | None = None) -> str:
     analysis, metric = compared.analysis, compared.metric
     table = verdict_table(compared.decisions, compared.samples(), analysis)
     levels = {(*one.setting, one.arm): one.level for one in compared.decisions}
@@ -72,6 +72,13 @@ def in_words(compared: Compared) -> str:
         who = row["arm"] + (f" against {row['baseline']}" if against else "")
         lines += ["", f"{who} over the tasks as a whole{where}: {_verdict(row)}."]
         lines += [textwrap.fill(text, 100) for text in findings.of_all_tasks(pd.DataFrame([row]))]
+    if compared.curves is not None and len(rows := compared.speedups(threshold)):
+        lines += ["", *contrasts.speedups(rows, _fields(table), str, metric.meaning)]
+        for _, row in (
+            rows[rows["baseline_rising"]].drop_duplicates([*Setting._fields, "baseline"]).iterrows()
+        ):
+            place = "".join(f" on {row[field]}" for field in _fields(table))
+            lines.append(f"{row['baseline']} is still improving at its last step{place}.")
     return "\n".join(lines)
 
 

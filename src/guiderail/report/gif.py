@@ -26,6 +26,13 @@ class Reel(NamedTuple):
     draw: Callable[[int, int], tuple[str, Image.Image]]
 
 
+def write_no_gif(out: Path, why: str) -> None:
+    """For an animation stage that has nothing to show. The report says why instead."""
+    style.save_note(out, why, drawn=False)
+    blank = Reel(1, lambda *_: ("", Image.new("RGB", (1, 1), WHITE)))
+    write_gif(out / "figure.gif", [blank], FigureStyle(), why, [], AT_THE_END, 1)
+
+
 def write_gif(
     path: Path,
     reels: Sequence[Reel],

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from guiderail.report import findings
+from guiderail.report import contrasts, findings
 from guiderail.report.decisions import Tables
 from guiderail.report.diagnosis import GOOD_NEWS
 from guiderail.report.display import metric_label, number
@@ -83,7 +83,8 @@ def notes(spec: SummarySpec, tables: Tables, results: Path) -> list[str]:
     """Only what applies, a line each."""
     diagnosis, verdicts = tables["diagnosis"], verdicts_of(spec, tables)
     heeded = diagnosis[~diagnosis["finding"].isin(GOOD_NEWS)]
-    lines = findings.diagnosis(tables | {"diagnosis": heeded})
+    lines = [*contrasts.of_models(spec, tables), *contrasts.between_models(spec, tables)]
+    lines += findings.diagnosis(tables | {"diagnosis": heeded})
     for verdict in verdicts:
         doubts = findings.over_outcomes(verdict, partial(findings.doubts, spec, verdict, results))
         if verdict.guidance["list_price_usd"] or verdict.guidance["unusable_share"]:

@@ -56,6 +56,7 @@ class SummarySpec(StudyAnalysis):
     diagnose: str | None = None
     budgets: dict[str, str] = Field(default_factory=dict)
     caveat: str = ""
+    thresholds: dict[str, float | None] = Field(default_factory=dict)
     unused_keys: tuple[str, ...] = ()
 
     def budget_of(self, task: str) -> str:

@@ -29,7 +29,7 @@ from guiderail.report.specs import (
     Work,
 )
 from guiderail.report.terms import TWINS
-from guiderail.stats import looks, overall, verdicts
+from guiderail.stats import looks, overall, speedup, verdicts
 from guiderail.stats.terms import Fidelity
 from guiderail.stats.verdicts import Setting
 
@@ -92,10 +92,20 @@ def with_verdicts(spec: SummarySpec, tables: Tables, answers: looks.AnswersByTas
     samples = verdicts.seed_means(tables["episodes"], spec.metrics)
     tables = tables | {"summary": verdicts.summarise(samples, spec.metrics)}
     tables["verdicts"] = looks.verdict_table(decided, samples, spec)
+    tables["speedup"] = _speedups(spec, tables)
     tables["diagnosis"] = diagnosis.diagnose(spec, tables)
     tables["decisions"] = decisions.decisions(spec, samples, decided)
     tables["overall"] = overall.judge(samples, spec, answers)
     return tables
+
+
+def _speedups(spec: SummarySpec, tables: Tables) -> pd.DataFrame:
+    if not spec.thresholds or tables["curves"].empty:
+        return pd.DataFrame(columns=speedup.COLUMNS)
+    players = tables.get("yardsticks", pd.DataFrame(columns=["task", "player", "return"]))
+    random_play: Any = players[players["player"] == "random"].groupby("task")["return"].mean()
+    pairs = ((one.arm, one.baseline) for one in spec.comparisons)
+    return speedup.speedups(tables["curves"], pairs, dict(random_play), spec.thresholds)
 
 
 def joined(study: str, folders: Sequence[Path], name: str) -> pd.DataFrame:

@@ -6,4 +6,5 @@ from .interfaces import Guidance as Guidance
 from .interfaces import Step as Step
 from .policy.actor_critic import Policy as Policy
 from .settings import MlpSettings as MlpSettings
+from .settings import NetworkSettings as NetworkSettings
 from .settings import PpoSettings as PpoSettings

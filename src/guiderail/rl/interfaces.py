@@ -140,7 +140,8 @@ class Environment(Protocol):
         """For training under `jit`, if the environment is written in JAX."""
 
 
-# From its carry, such as a recurrent network's memory, and a step, to the next carry and an action.
+# From its memory and a step, to the next memory and an action. A memory is `()`, or an array whose
+# rows are cleared as their episodes begin.
 Actor = Callable[[State, Step], tuple[State, Array]]
 
 

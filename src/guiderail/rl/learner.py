@@ -18,12 +18,16 @@ from guiderail.rl.curves import POINTS, EpisodeLog, learning_curve
 from guiderail.rl.interfaces import Array, Environment, Guidance, State, Step
 from guiderail.rl.jitted import JittedRollouts, can_be_jitted
 from guiderail.rl.optimiser import TrainState
+from guiderail.rl.policy.memory import sequences
 from guiderail.rl.rollout import ENDLESS, GUIDANCE_NOISE, Carry, HostRollouts, Noise, Play, Rollout
 from guiderail.rl.scaling.reward_unit import RewardUnit
 from guiderail.rl.schedule import ramp
 from guiderail.rl.settings import PpoSettings
 
 MAX_ROLLOUT = 500_000_000  # inputs, of four bytes each
+# In units of reward. Where a rollout earns nothing, its advantages are only the critic's noise.
+# Scaled up in full, they would drive the policy into a corner before it has found any reward.
+ADVANTAGE_NOISE = 0.03
 WIDE_VECTORS: Any = {"xla_cpu_prefer_vector_width": 512}  # where the processor has them
 
 # A rollout on the host is many small calls, and handing one to another thread takes longer than
@@ -40,6 +44,8 @@ class Sample(NamedTuple):
     action: Array
     noise: Array  # that drew the action
     log_prior: Array  # None, if there is no prior
+    memory: State = ()
+    follows: Array = None  # in a recurrent policy, whether its episode has the step before
     imitation: Array = None  # the weight of copying the action, for a network that does so
 
 
@@ -91,7 +97,7 @@ def as_batch(
     sample, reward, done, chosen, last, counts, played = experience
     counts = chosen if counts is None else counts
     sample = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), sample)
-    output = network.evaluate(params, sample)
+    output = network.evaluate(params, sample._replace(follows=None))
     if played is not None:
         sample = sample._replace(action=played.reshape(sample.action.shape))
     value = output.value.reshape(reward.shape)
@@ -152,9 +158,10 @@ class Trainer:
         settings: PpoSettings,
         seed: int,
         iterations: int,
+        epsilon: float = ppo.EPSILON,
     ) -> None:
         self._rollouts, self._network, self._settings = rollouts, network, settings
-        self._seed, self._iterations = seed, iterations
+        self._seed, self._iterations, self._epsilon = seed, iterations, epsilon
         envs, self._guidance = rollouts.game.envs, rollouts.game.guidance
         self.length, self.rows = (
             _rollout_length(settings, envs.num_envs),
@@ -184,8 +191,13 @@ class Trainer:
         reward = rollout.reward.astype(float) / unit + self._settings.gamma * rollout.bootstrap
         log_prior = self._guidance.log_prior(rollout.situations, rollout.active)
         taken_over = np.False_ if rollout.taken_over is None else rollout.taken_over
+        sample = Sample(rollout.inputs, rollout.legal, rollout.action, noise, log_prior)
+        if not isinstance(rollout.memory, tuple):
+            follows = rollout.memory.any(axis=-1)  # it is cleared as an episode begins
+            follows[0] = False
+            sample = sample._replace(memory=rollout.memory, follows=follows)
         return Experience(
-            sample=Sample(rollout.inputs, rollout.legal, rollout.action, noise, log_prior),
+            sample=sample,
             reward=np.float32(reward + _checked_shaping(rollout)),
             done=rollout.terminated | rollout.truncated,
             chosen=rollout.active & ~taken_over,
@@ -197,9 +209,14 @@ class Trainer:
     ) -> tuple[TrainState, ppo.Diagnostics]:
         settings, progress = self._settings, index / self._iterations
         lr = settings.lr * ramp(1 - progress, settings.lr_decay)
-        weights = ppo.Coefficients(lr, settings.entropy, self._guidance.kl_weight(progress))
+        kl_weight = self._guidance.kl_weight(progress)
+        weights = ppo.Coefficients(lr, settings.entropy, kl_weight, self._epsilon)
         (random,) = np.random.default_rng([self._seed, index]).spawn(1)
-        order = ppo.permutations(random, self.length * self.rows, settings.epochs)
+        size, epochs = self.length * self.rows, settings.epochs
+        if experience.sample.follows is None:
+            order = ppo.permutations(random, size, epochs)
+        else:
+            order = sequences(random, self.length, self.rows, epochs, size // settings.minibatches)
         network = self._network.for_inputs(experience.sample.inputs)
         learning, diagnostics = update(network, settings, learning, experience, order, weights)
         return learning, diagnostics
@@ -233,7 +250,7 @@ def learn(
     params = network.init(jax.random.key(run.seed), settings.gamma)
     with open_rollouts(env, network, params, guidance, settings.num_envs, run.seed) as rollouts:
         envs, iterations = rollouts.game.envs, -(-steps // settings.batch_size)
-        trainer = Trainer(rollouts, network, settings, run.seed, iterations)
+        trainer = Trainer(rollouts, network, settings, run.seed, iterations, ADVANTAGE_NOISE)
         if (inputs := trainer.length * trainer.carry.step.inputs.size) > MAX_ROLLOUT:
             raise GuiderailError(
                 f"`ppo`: one rollout would take {inputs * 4e-9:.1f} GB; lower `num_envs` or "

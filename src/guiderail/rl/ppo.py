@@ -31,6 +31,7 @@ __all__ = [
 ]
 
 FORBIDDEN = -1e9  # the logit of an illegal action; minus infinity would make 0 * log 0 a NaN
+EPSILON = 1e-8
 
 Steps = Float[Array, "items ..."]  # an item is one step, or a whole sequence of them
 Envs = TypeVar("Envs")
@@ -58,11 +59,13 @@ class Coefficients(NamedTuple):
         lr: The learning rate.
         entropy: The weight of the entropy bonus.
         kl_weight: The weight of the KL divergence from the prior.
+        epsilon: Is added to the advantages' deviation before that divides them.
     """
 
     lr: Array | float
     entropy: Array | float
     kl_weight: Array | float = 0.0
+    epsilon: Array | float = EPSILON
 
 
 class PolicyOutput(NamedTuple):
@@ -233,7 +236,7 @@ def loss(
     if settings.normalise:
         count = jnp.maximum(chosen.sum(), 1)
         advantage -= (advantage * chosen).sum() / count
-        advantage /= jnp.sqrt((advantage**2 * chosen).sum() / count) + 1e-8
+        advantage /= jnp.sqrt((advantage**2 * chosen).sum() / count) + coefficients.epsilon
     ratio = jnp.exp(jnp.where(chosen, output.log_prob - batch.log_prob, 0))
     clipped = jnp.clip(ratio, 1 - settings.clip, 1 + settings.clip)
     gain = jnp.minimum(ratio * advantage, clipped * advantage)

@@ -41,6 +41,7 @@ class Transition(NamedTuple):
     """What happened in one step. A part that the guidance has no hand in is None."""
 
     step: Step
+    memory: State  # with which the policy met it
     action: Array  # the policy's own
     played: Array  # what the guidance made of it
     taken_over: Array
@@ -86,8 +87,9 @@ class Play:
         if self.takes_over and self._training and self.guidance.spares_episodes:
             may_act = may_act & (step.episode % UNHELPED > 0)
         state, guided, taken = self.consult(carry.guidance, step, Context(progress, noise, may_act))
-        policy, action = actor(carry.policy, step)
-        return self.advance(Carry(env, step, policy, state), action, guided, taken)
+        memory = () if isinstance(carry.policy, tuple) else carry.policy * ~step.first[:, None]
+        policy, action = actor(memory, step)
+        return self.advance(Carry(env, step, policy, state), action, guided, taken, memory)
 
     def consult(self, state: State, step: Step, context: Context) -> tuple[State, Array, Array]:
         """Before the policy acts: the guidance's state, its actions, and the rows that it takes."""
@@ -99,7 +101,7 @@ class Play:
         return state, action, taken_over & context.may_act
 
     def advance(
-        self, carry: Carry, action: Array, guided: Array, taken_over: Array
+        self, carry: Carry, action: Array, guided: Array, taken_over: Array, memory: State = ()
     ) -> tuple[Carry, Transition]:
         """Step the environments, given what the policy and the guide chose."""
         guidance, (env, step, policy, state) = self.guidance, carry
@@ -114,7 +116,7 @@ class Play:
         if self._cuts:
             next_step = self.envs.cut(next_step, guidance.cuts_short(state, next_step))
         after = shaping, guidance.record(state, next_step), next_step
-        transition = Transition(step, action, played, taken_over, situations, *after)
+        transition = Transition(step, memory, action, played, taken_over, situations, *after)
         return Carry(env, next_step, policy, state), transition
 
 
@@ -126,7 +128,6 @@ def play(
     seed: int = 0,
     episodes: int = ENDLESS,
     steps: float = np.inf,
-    policy_carry: State = (),
 ) -> Iterator[Transition]:
     """Whole episodes on the host, outside training.
 
@@ -136,7 +137,7 @@ def play(
         steps: No episode begins once so many have been taken.
     """
     game = Play(envs, guidance or Guidance(), training=False)
-    carry, random = Carry.blank(envs, game.guidance, policy_carry), np.random.default_rng([seed, 1])
+    carry, random = Carry.blank(envs, game.guidance), np.random.default_rng([seed, 1])
     while True:
         last, shape = episodes if steps > 0 else 0, (len(carry.step.over), GUIDANCE_NOISE)
         if carry.step.over.all() and carry.step.episode.min() + envs.num_envs >= last:
@@ -152,6 +153,7 @@ class Rollout(NamedTuple):
 
     inputs: Array
     legal: Array
+    memory: State
     active: Array
     episode: Array
     action: Array
@@ -170,9 +172,9 @@ class Rollout(NamedTuple):
 
     @classmethod
     def row(cls, transition: Transition, bootstrap: Array) -> "Rollout":
-        step, action, played, taken_over, situations, shaping, record, after = transition
+        step, memory, action, played, taken_over, situations, shaping, record, after = transition
         return cls(
-            *(step.inputs, step.legal, step.active, step.episode),
+            *(step.inputs, step.legal, memory, step.active, step.episode),
             *(action, played, taken_over, situations, after.reward, shaping),
             *(after.terminated, after.truncated, bootstrap, after.over, after.time, after.score),
             record,
@@ -184,6 +186,11 @@ class Noise(NamedTuple):
 
     policy: Array
     guidance: Array
+
+
+def on_host(memory: State) -> State:
+    """NumPy clears a few rows far faster than JAX does outside `jit`."""
+    return () if isinstance(memory, tuple) else np.asarray(memory)
 
 
 def _stacked(steps: tuple[Any, ...]) -> Any:
@@ -212,7 +219,7 @@ class HostRollouts:
 
         def actor(noise: Array, policy: State, step: Step) -> tuple[State, Array]:
             policy, action = self._act(params, policy, step.inputs, step.legal, noise)
-            return policy, np.asarray(action)
+            return on_host(policy), np.asarray(action)
 
         rows, nothing = [], np.zeros(len(carry.step.over), np.float32)
         for own, guides in zip(*noise, strict=True):

@@ -75,6 +75,16 @@ class MlpSettings(Settings):
     layers: int = Field(ge=1, le=16)
 
 
+class NetworkSettings(MlpSettings):
+    """The standard policy's layers.
+
+    Attributes:
+        memory: Whether the policy is recurrent. It then has a GRU of `width` units.
+    """
+
+    memory: bool = False
+
+
 class ImageScales(Settings):
     shape: tuple[int, int, int]  # height, width and channels
     codes: int  # the kinds of cell in a channel, or 0 where it holds brightness
@@ -101,6 +111,8 @@ class Scales(Settings):
         ends: The share of steps that terminate an episode.
         images: Each one's shape and scales. They follow the plain numbers.
         texts: Their count and vocabulary. They come last.
+        cell: The width of the grid on which observations are counted, if they never recur.
+        masked: Whether a mask ruled out some action.
     """
 
     format: Literal[1] = 1
@@ -111,6 +123,8 @@ class Scales(Settings):
     ends: float = 1.0
     images: tuple[ImageScales, ...] = ()
     texts: TextScales | None = None
+    cell: float | None = None
+    masked: bool = False
 
     @property
     def flat(self) -> bool:

@@ -16,11 +16,12 @@ from guiderail.stats import direction, looks, overall, verdicts
 from guiderail.stats.design import Design, Looks, Margin
 from guiderail.stats.readers.charts import as_chart, read_chart
 from guiderail.stats.readers.folders import read_folders
-from guiderail.stats.readers.layout import Layout, episodes_in
+from guiderail.stats.readers.layout import Layout, curves_in, episodes_in
 from guiderail.stats.readers.tables import read_table
 from guiderail.stats.roles import Marked, analysis_of, arm_named
+from guiderail.stats.speedup import speedups
 from guiderail.stats.terms import Analysis, Metric
-from guiderail.stats.verdicts import Samples
+from guiderail.stats.verdicts import Samples, Setting
 
 VALUE = "value"
 FOR_CURVES, FOR_TABLES = ("step", "window"), ("task", "condition", "pool", "last", "arm", "seed")
@@ -41,6 +42,7 @@ class Compared:
     analysis: Analysis
     decisions: list[looks.Decision]
     verdicts: pd.DataFrame
+    curves: pd.DataFrame | None  # of logs, a chart, or a table with a column for steps
 
     @property
     def has_controls(self) -> bool:
@@ -51,6 +53,27 @@ class Compared:
         return verdicts.seed_means(
             self.episodes[looks.places(self.episodes) <= seeds], [self.metric]
         )
+
+    def table(self, *, overall: bool, speedup: bool, threshold: float | None) -> pd.DataFrame:
+        """The one that the caller asked for. A threshold asks for speed-ups."""
+        if not (speedup or threshold is not None):
+            return self.over_tasks() if overall else self.verdicts
+        if overall:
+            raise GuiderailError("a speed-up is for each task, so leave out `overall`")
+        if (rows := self.speedups(threshold)).empty:
+            log.warning("no arm clearly improves on its start, so there is no speed-up")
+        return rows
+
+    def speedups(self, threshold: float | None = None) -> pd.DataFrame:
+        """Of each comparison, in the tasks where some arm has learned."""
+        if self.curves is None:
+            raise GuiderailError(
+                "a speed-up needs curves: give logs, or name a table's steps with `--last step`"
+            )
+        curves = self.curves.rename(columns={VALUE: "return"})
+        curves = curves.assign(**{name: "" for name in Setting._fields if name not in curves})
+        pairs = self.verdicts[["arm", "baseline"]].itertuples(index=False, name=None)
+        return speedups(curves, pairs, {}, {"": threshold}, self.metric.sign)
 
     def over_tasks(self) -> pd.DataFrame:
         if (rows := self.overall).empty:
@@ -86,7 +109,7 @@ def compare(
         planned = _Planned.model_validate({"looks": at_looks, "margin": margin})
     except ValidationError as errors:
         raise GuiderailError(fault_in_words(errors)) from None
-    episodes, name = _read(paths, metric, baseline, layout or Layout(), text)
+    episodes, curves, name = _read(paths, metric, baseline, layout or Layout(), text)
     path, arms, marked = paths[0], list(episodes["arm"].unique()), marked or Marked()
     lower = direction.lower_is_better(name, lower_is_better)
     measure = Metric(name=VALUE, meaning=name, lower_is_better=lower, yes_or_no=True)
@@ -112,7 +135,7 @@ def compare(
         table = _with_outcomes(table, decided)
     if not any(marked):  # a row for each arm, whatever its name
         table = table[table["baseline"] == baseline].reset_index(drop=True)
-    return Compared(episodes, measure, baseline, analysis, decided, table)
+    return Compared(episodes, measure, baseline, analysis, decided, table, curves)
 
 
 def _with_outcomes(table: pd.DataFrame, decided: list[looks.Decision]) -> pd.DataFrame:
@@ -127,11 +150,11 @@ def _with_outcomes(table: pd.DataFrame, decided: list[looks.Decision]) -> pd.Dat
 
 def _read(
     paths: Sequence[Path], metric: str | None, baseline: str, layout: Layout, text: str | None
-) -> tuple[pd.DataFrame, str]:
+) -> tuple[pd.DataFrame, pd.DataFrame | None, str]:
     if text is None and all(path.is_dir() for path in paths):
         _refuse(paths[0], layout, FOR_TABLES, "a table, whose columns it names")
-        table, name = read_folders(paths, metric, baseline, layout)
-        return episodes_in(table, VALUE, Layout()), name
+        (table, curves), name = read_folders(paths, metric, baseline, layout)
+        return episodes_in(table, VALUE, Layout()), curves, name
     path, *others = paths
     if others:
         odd = next(path for path in paths if not path.is_dir())
@@ -139,11 +162,12 @@ def _read(
     text = read_text(path, MAX_BYTES) if text is None else text
     if chart := as_chart(path, text):
         _refuse(path, layout, FOR_TABLES, "a table of runs, and this is a W&B chart's export")
-        table, name = read_chart(chart, metric, baseline, layout)
-        return episodes_in(table, VALUE, Layout()), name
+        (table, curves), name = read_chart(chart, metric, baseline, layout)
+        return episodes_in(table, VALUE, Layout()), curves, name
     _refuse(path, layout, FOR_CURVES, "folders of logs, or a W&B chart; see `--last step`")
     table, column = read_table(path, metric, baseline, layout, text)
-    return episodes_in(table, column, layout), metric or column
+    episodes = episodes_in(table, column, layout)
+    return episodes, curves_in(table, column, layout) if layout.last else None, metric or column
 
 
 def _refuse(path: Path, layout: Layout, flags: Sequence[str], meant_for: str) -> None:

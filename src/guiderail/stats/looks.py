@@ -167,7 +167,7 @@ def stopped_at(decided: Sequence[Decision]) -> dict[tuple[str, ...], int]:
 def verdict_table(
     decided: Sequence[Decision], samples: Samples, analysis: Analysis
 ) -> pd.DataFrame:
-    """The primary comparisons as they were decided, and then the others, each at 5%."""
+    """The primary comparisons as they were decided, then the others at 5%, which rivals share."""
     return verdicts.as_table(_verdict_rows(decided, samples, analysis), analysis.metrics)
 
 
@@ -178,6 +178,9 @@ def _verdict_rows(
         for wanted, test in decision.tests.items():
             yield verdicts.as_row(decision.setting, wanted, test, decision.level)
     others = [one for one in analysis.comparisons if not one.primary]
-    for setting, wanted, *_ in verdicts.pairs(samples, others):
-        test = verdicts.judge(samples[setting], wanted, analysis.metric(wanted.metric))
-        yield verdicts.as_row(setting, wanted, test)
+    found = [(setting, wanted) for setting, wanted, *_ in verdicts.pairs(samples, others)]
+    rivals = Counter(setting for setting, wanted in found if wanted.rival)
+    for setting, wanted in found:
+        level = ALPHA / rivals[setting] if wanted.rival else ALPHA
+        test = verdicts.judge(samples[setting], wanted, analysis.metric(wanted.metric), level)
+        yield verdicts.as_row(setting, wanted, test, level)

@@ -67,6 +67,7 @@ class Comparison(Settings):
         metric: The metric's name.
         primary: Whether the baseline is one of the controls that the arm must beat to have helped.
         condition: The one condition to compare in. By default, each.
+        rival: Whether the two differ only in their model, or in their prompt. Such pairs share 5%.
     """
 
     arm: str
@@ -74,6 +75,7 @@ class Comparison(Settings):
     metric: str
     primary: bool
     condition: str | None = None
+    rival: bool = False
 
 
 class Analysis(Settings):

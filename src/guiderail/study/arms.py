@@ -140,6 +140,11 @@ class Arm(Settings):
     def corrupted(self) -> bool:
         return False
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it can be the plain unguided arm, as it adds nothing to the learner."""
+        return self.guide == "none" and not self.control
+
 
 class NoisyArm(Arm):
     """Of a study that can corrupt guidance on purpose, to find how good it must be.

@@ -146,6 +146,8 @@ class Study(Generic[C]):
         budgets: Gives what one run may spend, such as `20,000 steps`, for the verdict's sentence.
             They go by task, and the one under `""` stands for every other task.
         caveat: A sentence that stands beside each of its verdicts.
+        thresholds: Gives the tasks that get a speed-up, from `return` in the table `curves`. Each
+            has the return to reach, or None for the usual one.
     """
 
     title: str
@@ -166,6 +168,7 @@ class Study(Generic[C]):
     bounds: Callable[[C], Mapping[str, Bounds]] = lambda _: {}
     budgets: Callable[[C], Mapping[str, str]] = lambda _: {}
     caveat: str = ""
+    thresholds: Callable[[C], Mapping[str, float | None]] = lambda _: {}
 
     def metrics_in(self, config: C) -> tuple[Metric, ...]:
         """Its metrics, with the primary one that an experiment has chosen."""

@@ -9,7 +9,7 @@ import numpy as np
 from guiderail.envs.adapters.backends.drivers import Driver
 from guiderail.envs.adapters.backends.score import recorded_score
 from guiderail.envs.adapters.batch import Batch, Results
-from guiderail.envs.adapters.user.user_code import brief
+from guiderail.envs.adapters.user.user_code import brief, called
 from guiderail.errors import GuiderailError
 from guiderail.rl.evaluation import ROUNDING
 from guiderail.rl.interfaces import Array, Phase, State, Step
@@ -31,6 +31,9 @@ class Backend(Protocol):
 
     def step(self, actions: np.ndarray, playing: np.ndarray) -> Results:
         """Both have a row for each agent."""
+
+    def render(self) -> Any:
+        """The first environment's picture, if it can draw one."""
 
     def close(self) -> None: ...
 
@@ -88,6 +91,13 @@ class HostBatch(Batch):
         after = super().cut(step, rows)
         return self._scored(after, after.over & ~step.over)
 
+    def render(self) -> np.ndarray:
+        """The first environment, as pixels."""
+        pixels = called(f"{self.env.subject} render", self._backend.render)
+        if np.ndim(pixels) not in (2, 3):
+            raise self._fault("it has no render mode `rgb_array`")
+        return np.asarray(pixels, np.uint8)
+
     def _observed(self, step: Step, results: Results, rows: Array) -> Step:
         after = super()._observed(step, results, rows)
         if results.mask is not None:
@@ -96,17 +106,10 @@ class HostBatch(Batch):
         return after
 
     def _inputs(self, obs: Any, achieved: Array) -> Array:
-        if (inputs := self._encoded(obs, achieved)) is not None:
+        if (inputs := self.env.encoder.checked(obs, achieved)) is not None:
             return inputs
-        bad = next((one for one in obs if self._encoded([one], None) is None), obs)
+        bad = next((one for one in obs if self.env.encoder.checked([one]) is None), obs)
         raise self._fault(f"gave {brief(bad)}, which is not in {brief(self.env.own_space)}")
-
-    def _encoded(self, obs: Any, achieved: Array) -> Array:
-        try:
-            inputs = self.env.encoder(obs, achieved)
-        except (AttributeError, LookupError, TypeError, ValueError):
-            return None
-        return inputs if np.count_nonzero(np.isfinite(inputs)) == inputs.size else None
 
     def _scored(self, step: Step, ended: np.ndarray) -> Step:
         """An episode's return is the score that its environment records, if it records one."""

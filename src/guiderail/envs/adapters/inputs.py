@@ -163,6 +163,14 @@ class Encoder:
         parts += [_words_of_all(tuple(values(leaf))) for leaf in self._texts]
         return xp.concatenate(parts, axis=1, dtype=np.float32)
 
+    def checked(self, obs: Any, achieved: Any = None) -> np.ndarray | None:
+        """On the host. None, if an observation does not fit the space or is not finite."""
+        try:
+            inputs: np.ndarray = self(obs, achieved)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return None
+        return inputs if np.count_nonzero(np.isfinite(inputs)) == inputs.size else None
+
 
 def _size(space: Space[Any]) -> int:
     try:

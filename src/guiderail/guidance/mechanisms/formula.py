@@ -104,6 +104,7 @@ class Formula(Mechanism):
     needs = ("features",)
     reads = ()
     script = "formula"
+    strength = 0.5
     asks_in_training = False
     method = (
         "Formula: the potential is the guide's sum over the features, scaled by its spread in "

@@ -103,6 +103,7 @@ class Preferences(Mechanism):
     Options = ShapingKeys
     needs = ("describe",)
     script = "progress"
+    strength = 0.5
     method = (
         "Preferences: the potential is the guide's score for how far along a situation is. A "
         "small model rates each description, and a large one compares pairs in both orders, for "

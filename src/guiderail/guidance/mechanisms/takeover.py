@@ -21,9 +21,9 @@ from guiderail.rl.rollout import play
 if TYPE_CHECKING:
     from guiderail.envs.situations import Situation
 
-FADED = 0.5  # the share of training by which help at the start has ended
+FADED = 0.8  # the share of training by which help at the start has ended
 # In units of the guide's median episode: the first horizon, and the learner's try after it.
-REACH, TRY = 2, 5
+REACH, TRY = 1.5, 1
 TRIAL = 10  # episodes that give the guide's median length
 PATIENCE, TURN, REST = 20, 5, 20  # steps
 MOST = 0.1  # of all steps, that a guide takes from a learner who is stuck
@@ -62,7 +62,8 @@ class AtStart(Helping):
     """The guide plays the first h steps. h is uniform up to a horizon, which falls to zero.
 
     Until it has, the learner gets a short try. Episodes that it fails are otherwise so much longer
-    than the guide's that few would be helped.
+    than the guide's that few would be helped. Each reward starts that try afresh, so that a learner
+    who outlives a poor guide plays on.
     """
 
     fades = True
@@ -89,7 +90,9 @@ class AtStart(Helping):
         rows = context.may_act & (step.time < state.hand_over)
         noise = context.noise[:, 0]
         playing, action, acting = self._player.act(state.playing, step, noise, rows, rows)
-        return Start(playing, state.hand_over, state.deadline), action, acting
+        renewed = step.xp.maximum(state.deadline, step.time + TRY * self._length + 1)
+        deadline = step.xp.where(step.reward > 0, renewed, state.deadline)
+        return Start(playing, state.hand_over, deadline), action, acting
 
     def cuts_short(self, state: Start, step: Step) -> Array:
         return step.time >= state.deadline
@@ -231,7 +234,7 @@ class Takeover(ActionScores):
         if self.task.stuck:
             return WhenStuck(player, strength * MOST, self.task.reader.functions["stuck"])
         near = advice.get("resolution")
-        novelty = NearNovelty(**near) if near else ExactNovelty(self.task.env.encoder.size)
+        novelty = NearNovelty(**near) if near else ExactNovelty()
         return WhenStuck(player, strength * MOST, novelty)
 
     def alone(self, advice: Advice, seed: int) -> GuideAlone:

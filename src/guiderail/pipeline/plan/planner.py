@@ -41,7 +41,7 @@ from guiderail.study.figures import sweep_stages
 MAX_STAGES = 20_000
 SUMMARY_FILES = (
     *("episodes.csv", "summary.csv", "verdicts.csv", "guidance.csv", "diagnosis.csv"),
-    *("decisions.csv", "overall.csv"),
+    *("decisions.csv", "overall.csv", "speedup.csv"),
     *("summary.tex", "verdicts.tex", "summary.json"),
 )
 ENDINGS = {"figure": ("png", "pdf", "csv"), "animation": ("gif",)}  # the report shows the first
@@ -316,6 +316,7 @@ def _summary_spec(experiment: Experiment, name: str, stages: dict[str, Stage]) -
         diagnose=study.diagnose,
         budgets=dict(study.budgets(config)),
         caveat=study.caveat,
+        thresholds=dict(study.thresholds(config)),
         unused_keys=tuple(config.unused_keys),
         tables=study.tables,
         evaluations=tuple(id for id, stage in stages.items() if stage.kind == "evaluate"),

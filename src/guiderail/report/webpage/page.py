@@ -15,14 +15,23 @@ from PIL import Image
 
 from guiderail.io.files import read_json
 from guiderail.io.tables import read_table
-from guiderail.report import display, findings
+from guiderail.report import contrasts, display, findings
 from guiderail.report.decisions import Tables
 from guiderail.report.outcomes import ANSWERS, Verdict, verdicts_of
 from guiderail.report.specs import PictureSpec, ReportSpec, SectionSpec, SummarySpec, Work
 from guiderail.report.terms import NOTHING_DRAWN, capitalised, caption_in
 from guiderail.report.webpage import history, overview, questions
 
-TABLES = ("episodes", "summary", "verdicts", "guidance", "diagnosis", "decisions", "overall")
+TABLES = (
+    "episodes",
+    "summary",
+    "verdicts",
+    "guidance",
+    "diagnosis",
+    "decisions",
+    "overall",
+    "speedup",
+)
 CSS_PIXELS_PER_INCH = 100  # at which a figure's letters are as large as the page's small ones
 METRICS_IN_A_TABLE = 4  # more would not fit on paper
 
@@ -65,6 +74,7 @@ def render(spec: ReportSpec, inputs: Mapping[str, Path], unfinished: Mapping[str
         ],
         most_lines=overview.lines_for(len(spec.sections)),
         unfinished=unfinished,
+        has_novelty=any(arm.name == "novelty" for arm in arms),
         models=dict.fromkeys(findings.model_in_words(a) for a in arms if a.guide == "model"),
         dates=history.dates(stages),
         time=display.cpu_time(history.cpu_seconds(stages)),
@@ -95,6 +105,8 @@ def _section(
         ),
         "lines": [overview.line(spec, verdict) for verdict in verdicts],
         "verdicts": [_verdict(spec, tables, verdict, results) for verdict in verdicts],
+        "speedups": contrasts.of_models(spec, tables),
+        "rivals": contrasts.between_models(spec, tables),
         "diagnosis": [
             *findings.diagnosis(tables),
             *(line for v in verdicts if not spec.diagnose for line in findings.fidelity(v)),

@@ -16,11 +16,16 @@ from guiderail.rl.evaluation import episode_randoms
 from guiderail.rl.interfaces import Actor, State, Step
 from guiderail.rl.learner import Sample
 from guiderail.rl.policy.features import features, first_word
+from guiderail.rl.policy.memory import Memory
 from guiderail.rl.policy.prototypes import prior_width
-from guiderail.rl.settings import MlpSettings, Scales
+from guiderail.rl.rollout import on_host
+from guiderail.rl.settings import NetworkSettings, Scales
 
 KEY = "guiderail.gymnasium"
 FIRST_LOG_STD = -0.5
+# Of the last layers. A new policy is uniform, and a new critic is flat: its noise would otherwise
+# drown the first rewards.
+FIRST_SCALE = 1e-4
 MAX_HORIZON = 1000  # steps
 # The channels of an image's first layer, and its features. The narrow one scores as well on a grid
 # of coded cells, unless a mission has to pick among them.
@@ -31,7 +36,7 @@ class Architecture(Settings):
     """The header of a policy's file."""
 
     format: Literal[1] = 1
-    network: MlpSettings
+    network: NetworkSettings
     scales: Scales
     names: int
     points: tuple[tuple[float, ...], ...] | None  # the prototypes, if actions are continuous
@@ -39,7 +44,9 @@ class Architecture(Settings):
     cnn: tuple[int, int] = WIDE_CNN
 
     @classmethod
-    def of(cls, network: MlpSettings, scales: Scales, inputs: int, names: int, points: Any) -> Self:
+    def of(
+        cls, network: NetworkSettings, scales: Scales, inputs: int, names: int, points: Any
+    ) -> Self:
         cells = all(image.codes for image in scales.images)
         one_mission = scales.texts is None or scales.texts.constant
         return cls(
@@ -52,17 +59,27 @@ class Architecture(Settings):
         )
 
 
+class Outputs(NamedTuple):
+    policy: Array  # logits, or the mean of a continuous action
+    log_std: Array  # of a continuous action
+    value: Array
+    memory: State
+
+
 class Net(nn.Module):
-    """The actor and the critic share only the features of images and texts."""
+    """The actor and the critic share only the features of images and texts, and any memory."""
 
     architecture: Architecture
     same_text: bool = False
 
     @nn.compact
-    def __call__(self, inputs: Array) -> tuple[Array, Array, Array]:
+    def __call__(self, inputs: Array, memory: State, follows: Array | None = None) -> Outputs:
         scales, shape = self.architecture.scales, self.architecture.network
         points = self.architecture.points
         inputs = features(scales, self.architecture.cnn, inputs, self.same_text)
+        if shape.memory:
+            memory = Memory()(inputs, memory, follows)
+            inputs = jnp.concatenate([inputs, memory], axis=-1)
 
         def tower(outputs: int, scale: float) -> Array:
             x = networks.mlp(inputs, shape.width, shape.layers, nn.tanh)
@@ -70,11 +87,11 @@ class Net(nn.Module):
 
         size = len(points[0]) if points else self.architecture.names
         log_std = self.param("log_sigma", nn.initializers.constant(FIRST_LOG_STD), (size,))
-        return tower(size, 1e-4), log_std, tower(1, 1)[..., 0]
+        return Outputs(tower(size, FIRST_SCALE), log_std, tower(1, FIRST_SCALE)[..., 0], memory)
 
 
 class StandardActorCritic:
-    """The `ActorCritic` of an architecture. It has no memory, so its carry is empty."""
+    """The `ActorCritic` of an architecture."""
 
     def __init__(self, architecture: Architecture, same_text: bool = False) -> None:
         self._architecture, self._net = architecture, Net(architecture, same_text)
@@ -82,17 +99,21 @@ class StandardActorCritic:
         self.init, self.act = jax.jit(self._init), jax.jit(self._act)
         self.value = jax.jit(self._value)
 
-    def _forward(self, params: Any, inputs: Array) -> tuple[Array, Array, Array]:
-        """Logits or a mean, the log of a continuous policy's standard deviation, and the value."""
-        return self._net.apply(params, inputs)  # type: ignore[return-value]
+    def _forward(self, params: Any, *given: Any) -> Outputs:
+        return self._net.apply(params, *given)  # type: ignore[return-value]
 
     def _init(self, key: Array, gamma: float) -> Any:
-        """The critic starts at random play's value. From 0, advantages would be its error."""
+        """The critic starts at random play's value, or at 0 if that is higher.
+
+        From too low, the policy would be drawn to what it has seen already. From too high, it is
+        drawn to what it has not.
+        """
         architecture, scales = self._architecture, self._architecture.scales
-        params: Any = self._net.init(key, jnp.zeros((1, architecture.inputs or len(scales.middle))))
+        inputs = jnp.zeros((1, architecture.inputs or len(scales.middle)))
+        params: Any = self._net.init(key, inputs, self.blank_carry(1))
         critic = f"Dense_{2 * architecture.network.layers + 1}"
         horizon = 1 / jnp.maximum(1 - gamma * (1 - scales.ends), 1 / MAX_HORIZON)
-        params["params"][critic]["bias"] += horizon * scales.reward / scales.value
+        params["params"][critic]["bias"] += horizon * max(0, scales.reward) / scales.value
         return params
 
     def for_inputs(self, inputs: np.ndarray) -> "StandardActorCritic":
@@ -105,7 +126,8 @@ class StandardActorCritic:
         return StandardActorCritic(self._architecture, same_text=True)
 
     def blank_carry(self, rows: int) -> State:
-        return ()
+        shape = self._architecture.network
+        return np.zeros((rows, shape.width), np.float32) if shape.memory else ()
 
     def noise(self, random: np.random.Generator, *shape: int) -> np.ndarray:
         if self._points is not None:
@@ -115,16 +137,17 @@ class StandardActorCritic:
     def _act(
         self, params: Any, carry: State, inputs: Array, legal: Array, noise: Array
     ) -> tuple[State, Array]:
-        output, log_std, _ = self._forward(params, inputs)
+        output, log_std, _, carry = self._forward(params, inputs, carry)
         if self._points is not None:
             return carry, output + jnp.exp(log_std) * noise
         return carry, jnp.where(legal, output + noise, -jnp.inf).argmax(axis=-1)
 
     def _value(self, params: Any, carry: State, inputs: Array) -> Array:
-        return self._forward(params, inputs)[2]
+        return self._forward(params, inputs, carry).value
 
     def evaluate(self, params: Any, sample: Sample) -> ppo.PolicyOutput:
-        output, log_std, value = self._forward(params, sample.inputs)
+        given = sample.inputs, sample.memory, sample.follows
+        output, log_std, value, _ = self._forward(params, *given)
         if (points := self._points) is None:
             log_prior = output if sample.log_prior is None else sample.log_prior
             found = ppo.categorical(output, value, sample.legal, sample.action, log_prior)
@@ -175,7 +198,8 @@ class Policy(NamedTuple):
         def act(carry: State, step: Step) -> tuple[State, np.ndarray]:
             noise = np.concatenate([network.noise(random, agents) for random in randoms(step)])
             noise *= not greedy
+            carry = carry if len(carry) else network.blank_carry(len(noise))
             carry, action = network.act(self.params, carry, step.inputs, step.legal, noise)
-            return carry, np.asarray(action)
+            return on_host(carry), np.asarray(action)
 
         return act

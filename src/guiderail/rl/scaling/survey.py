@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from guiderail.rl.rollout import Transition
+from guiderail.rl.scaling.cells import cell_width
 from guiderail.rl.scaling.outliers import usual_range, winsorised
 from guiderail.rl.scaling.reward_unit import HEADROOM, typical_return
 from guiderail.rl.settings import ImageScales, Scales, TextScales
@@ -57,10 +58,11 @@ class Survey:
         self._rows, self._seen, self._random = list[np.ndarray](), 0, np.random.default_rng(0)
         self._texts = set[tuple[float, ...]]()
         self._rewards = defaultdict[int, list[float]](list)  # of each episode
-        self._ends = 0
+        self._ends, self._masked = 0, False
 
     def add(self, transition: Transition) -> None:
         step, after, agents = transition.step, transition.next_step, self._agents
+        self._masked |= not step.legal.all()
         for inputs in step.inputs[step.active]:
             self._keep(inputs)
         for row in range(0, len(step.over), agents):
@@ -82,17 +84,20 @@ class Survey:
 
     def scales(self) -> Scales:
         """From all that it has seen."""
-        numbers, *images, _ = np.split(np.array(self._rows), self._ends_of_parts, axis=1)
+        rows = np.array(self._rows)
+        numbers, *images, _ = np.split(rows, self._ends_of_parts, axis=1)
         episodes = list(self._rewards.values())
         rewards, unit = np.concatenate(episodes), typical_return(episodes)
-        return Scales(
+        scales = Scales(
             **_Spread(numbers[:, None]).scales(),
             value=unit,
             reward=winsorised(rewards).clip(-HEADROOM * unit, HEADROOM * unit).mean(),
+            masked=self._masked,
             ends=self._ends / len(rewards),
             images=[_image(*pair) for pair in zip(self._encoder.images, images, strict=True)],
             texts=self._text_scales() if self._encoder.texts else None,
         )
+        return scales.model_copy(update={"cell": cell_width(scales, rows)})
 
     def _text_scales(self) -> TextScales:
         words = np.array(list(self._texts), int)

@@ -9,7 +9,7 @@ from guiderail.errors import GuiderailError
 from guiderail.io.user_table import UserTable, read_user_table
 from guiderail.stats.readers import other_columns
 from guiderail.stats.readers.layout import Layout
-from guiderail.stats.readers.scores import Series, curve, holds_episodes, score_table
+from guiderail.stats.readers.scores import Scored, Series, curve, holds_episodes, score_table
 
 BAND = ("__MIN", "__MAX")
 OF_RUN = " - "  # between a run's name and its metric's
@@ -29,8 +29,8 @@ def as_chart(path: Path, text: str) -> UserTable | None:
 
 def read_chart(
     chart: UserTable, metric: str | None, baseline: str, layout: Layout
-) -> tuple[UserTable, str]:
-    """With `task`, `arm`, `seed` and `value`. The metric's name comes second."""
+) -> tuple[Scored, str]:
+    """The metric's name comes second."""
     where, (axis, *titles) = f"{chart.path} (a W&B chart's export)", chart.titles
     if other_columns.is_clock(axis.casefold()) and layout.step != "last":
         raise GuiderailError(
@@ -51,10 +51,10 @@ def read_chart(
         for run, title in columns[metric].items()
     }
     episodes = holds_episodes(metric, series.values())
-    table = score_table(
+    scored = score_table(
         Path(where), series, baseline, layout, source=f"'{metric}'", episodes=episodes
     )
-    return table, metric
+    return scored, metric
 
 
 def _series(where: str, chart: UserTable, run: str, title: str) -> Series:

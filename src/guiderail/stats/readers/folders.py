@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from guiderail.errors import GuiderailError
-from guiderail.io.user_table import UserTable
 from guiderail.stats.readers.layout import Layout
 from guiderail.stats.readers.logs import KINDS, MONITOR, TENSORBOARD
-from guiderail.stats.readers.scores import Series, holds_episodes, score_table
+from guiderail.stats.readers.scores import Scored, Series, holds_episodes, score_table
 
 RETURN = ("return", "reward")  # other names of a kind's usual metric
 
@@ -18,8 +17,8 @@ Runs = dict[tuple[str, ...], dict[str, Series]]  # by the run's path, and then t
 
 def read_folders(
     folders: Sequence[Path], metric: str | None, baseline: str, layout: Layout
-) -> tuple[UserTable, str]:
-    """With `task`, `arm`, `seed` and `value`. The metric's name comes second."""
+) -> tuple[Scored, str]:
+    """The metric's name comes second."""
     absolute = [Path(os.path.abspath(folder)) for folder in folders]  # noqa: PTH100
     top = Path(os.path.commonpath(absolute))
     root = folders[0] if len(folders) == 1 else top

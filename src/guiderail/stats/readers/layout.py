@@ -61,6 +61,14 @@ def episodes_in(table: UserTable, metric: str, layout: Layout) -> pd.DataFrame:
     return rows
 
 
+def curves_in(table: UserTable, metric: str, layout: Layout) -> pd.DataFrame:
+    """Each run's mean `value` at each `step`, which is the column that `layout.last` names."""
+    steps = table.numbers(layout.last or "step")
+    rows = pd.DataFrame(_runs(table, layout) | {"step": steps, "value": table.numbers(metric)})
+    points = rows.groupby([*RUN, "step"], as_index=False)[["value"]]
+    return points.last() if layout.repeats == "last" else points.mean()
+
+
 def _runs(table: UserTable, layout: Layout) -> dict[str, Sequence[str]]:
     arms = _names(table, "arm", table.filled("arm"))
     if arms[-1].casefold().rstrip(":") in TOTALS and arms.count(arms[-1]) == 1:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from guiderail.errors import GuiderailError
@@ -34,6 +35,11 @@ class Series(NamedTuple):
     values: NDArray[np.float64]
     slack: float = 0  # how far short of its run's end the last step can be
     environment: str = ""
+
+
+class Scored(NamedTuple):
+    table: UserTable  # with `task`, `arm`, `seed` and `value`
+    curves: pd.DataFrame  # with `step` too, and the score that each run had by then
 
 
 def curve(points: Iterable[tuple[float, float]]) -> Series:
@@ -63,8 +69,8 @@ def score_table(
     *,
     source: str,
     episodes: bool,
-) -> UserTable:
-    """With `task`, `arm`, `seed` and `value`. `episodes` says that each point is an episode."""
+) -> Scored:
+    """`episodes` says that each point is an episode."""
     if layout.window is not None and layout.window < 1:
         raise GuiderailError(f"{root}: --window should be at least 1")
     window = layout.window or (WINDOW if episodes else 1)
@@ -85,8 +91,20 @@ def score_table(
     mean = f"the mean of its last {window} {points}" if window > 1 else "its last value"
     by = f" by step {layout.step}" if layout.step not in (None, "last") else ""
     log.info(plain(f"{len(rows)} runs, each scored by {mean} of {source}{by}"))
+    curves = pd.concat(
+        _running(tasks[task][run], _step(layout.step), window).assign(task=task, arm=arm, seed=seed)
+        for task, arm, seed, run in rows
+    )
     rows = [[*row[:3], repr(scores[row[3]])] for row in rows]
-    return UserTable(root, ",", ["task", "arm", "seed", "value"], rows, [0] * len(rows))
+    table = UserTable(root, ",", ["task", "arm", "seed", "value"], rows, [0] * len(rows))
+    return Scored(table, curves)
+
+
+def _running(series: Series, last: float, window: int) -> pd.DataFrame:
+    """A point waits for a whole window, or one lucky first episode would reach any threshold."""
+    values = pd.Series(series.values[series.steps <= last])
+    means = values.rolling(min(window, len(values))).mean()
+    return pd.DataFrame({"step": series.steps[: len(values)], "value": means}).dropna()
 
 
 def _unrepeated(run: Path, series: Series, layout: Layout) -> Series:

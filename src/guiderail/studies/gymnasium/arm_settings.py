@@ -54,11 +54,16 @@ def guiding_of(task: GymnasiumConfig, arm: GymnasiumArm) -> Guiding | None:
     return Guiding(advice=advice, strength=task.strength_of(arm), gamma=gamma)
 
 
+def own_changes(task: GymnasiumConfig, arm: GymnasiumArm) -> dict[str, float]:
+    """An arm's own settings of PPO hold over those that `tune` chooses."""
+    ppo = task.with_learner(arm).ppo
+    return {key.lower(): getattr(ppo, key.lower()) for key in arm.ppo} if task.tune else {}
+
+
 def trial_of(task: GymnasiumConfig, arm: GymnasiumArm) -> Trial | None:
     guiding, own = guiding_of(task, arm), task.with_learner(arm)
     if not guiding or guiding.advice.keys.candidates == 1:
         return None
     steps = -(-task.steps // TRIAL_SHARE)
-    return Trial(
-        guiding=guiding, steps=steps, network=own.network, ppo=own.ppo, trainer=own.own_trainer
-    )
+    learner = {"network": own.network, "ppo": own.ppo, "trainer": own.own_trainer}
+    return Trial(guiding=guiding, steps=steps, changes=own_changes(task, arm), **learner)

@@ -34,6 +34,7 @@ class GymnasiumArm(PriorArm, Learner, MechanismKeys):  # type: ignore[misc]
         instruction: In place of the study's.
         calibration: In place of the study's.
         mechanism_options: In place of the study's.
+        novelty: With `guide: none`, the strength of a novelty bonus. It is usually 1.
     """
 
     LACKS = ("file", "human")
@@ -43,6 +44,7 @@ class GymnasiumArm(PriorArm, Learner, MechanismKeys):  # type: ignore[misc]
         **dict.fromkeys(MechanismKeys.model_fields, ("scripted", "model")),
         **dict.fromkeys(("instruction", "calibration", "prompts"), ("model",)),
         **{key: ("model",) for kind in _KINDS for key in kind.Options.OF_MODEL},
+        "novelty": ("none",),
         **{kind.script: ("scripted",) for kind in _KINDS if kind.script},
     }
 
@@ -52,6 +54,7 @@ class GymnasiumArm(PriorArm, Learner, MechanismKeys):  # type: ignore[misc]
     instruction: Text | None = None
     calibration: Calibration | None = None
     mechanism_options: SweptOptions = Field(default_factory=dict)
+    novelty: float = Field(0, ge=0, le=1000)
 
     _plays_for: str = PrivateAttr("")
 
@@ -70,6 +73,10 @@ class GymnasiumArm(PriorArm, Learner, MechanismKeys):  # type: ignore[misc]
     def key(self, name: str, task: Any) -> Any:
         """Its own value for a key of its mechanism, or else the task's."""
         return getattr(self if name in self.model_fields_set else task, name, None)
+
+    @property
+    def is_plain(self) -> bool:
+        return super().is_plain and not self.novelty
 
     @property
     def sees_goals(self) -> bool:

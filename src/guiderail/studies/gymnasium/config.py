@@ -28,7 +28,7 @@ from guiderail.io.settings import (
     changed,
     without_removed,
 )
-from guiderail.rl import MlpSettings, PpoSettings
+from guiderail.rl import NetworkSettings, PpoSettings
 from guiderail.studies.gymnasium import requirements
 from guiderail.studies.gymnasium.arms import GymnasiumArm
 from guiderail.studies.gymnasium.keys import (
@@ -45,7 +45,8 @@ from guiderail.studies.gymnasium.keys import (
 from guiderail.studies.gymnasium.settings import Sampling
 from guiderail.study import Count, StudyConfig
 
-FIGURES = ("learning_curves", "results")
+FIGURES = ("learning_curves", "results", "film")
+MAX_TUNED = 200
 MAX_ITERATIONS = MAX_BATCH = 1_000_000
 MAX_TASKS = 200
 OWN_KEYS = "mechanism_options"
@@ -97,11 +98,13 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
         prompts: The templates of the other mechanisms, by name.
         calibration: How much of a model's liking for some actions is taken off, from 0 to 1. `auto`
             is 0.5 for an embedded model, and otherwise 0.
-        strength: The strength of the guidance. By default it is 0.5 for `prior`, and 1 for the
-            others.
+        strength: The strength of the guidance. By default it is 1 for `takeover` and `subgoals`,
+            and 0.5 for the others.
         steps: Of each training run. Most tasks need more than the default.
         network: The policy's and the critic's.
         ppo: The settings of PPO.
+        tune: How many settings of PPO to try on the unguided arm, with other seeds. Every arm gets
+            the best. The strength of `novelty` is then tuned too.
         trainer: Your own learner in place of PPO, as `module:function`.
         trainer_options: More keyword arguments for it.
         guidance_in: Whether your trainer gets a prior as reward, or only in each step's `info`.
@@ -127,8 +130,9 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
     calibration: Calibration
     strength: float | None = Field(None, alias="lambda", ge=0, le=1000)
     steps: Count
-    network: MlpSettings
+    network: NetworkSettings
     ppo: PpoSettings
+    tune: int = Field(0, ge=0, le=MAX_TUNED, strict=True)
     trainer: Function | None = None
     trainer_options: Options = Field(default_factory=dict)
     guidance_in: Annotated[Literal["reward", "info"], AnyCase] = "reward"

@@ -62,6 +62,7 @@ def diagnose(evidence: Evidence) -> Findings:
         _farming,
         _takeovers,
         _speed,
+        _rising,
         _metric,
         _budgets,
     ):
@@ -205,6 +206,17 @@ def _speed(task: _Task) -> Findings:
                 "better. If speed is the question, set `primary: training_return`, with new seeds."
             )
             yield "learned_sooner", text
+
+
+def _rising(task: _Task) -> Findings:
+    rows = task.evidence.tables["speedup"]
+    rows = rows[rows["baseline_rising"] & (rows["baseline"].map(task.evidence.guides) == "none")]
+    if rising := " and ".join(rows["baseline"].unique()):
+        cure = "Any gap may close with more `steps`."
+        yield (
+            "baseline_still_rising",
+            f"At the budget, the curve of {rising} is still rising. {cure}",
+        )
 
 
 def _metric(task: _Task) -> Findings:

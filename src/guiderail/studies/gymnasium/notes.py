@@ -26,6 +26,7 @@ def notes(config: GymnasiumConfig) -> list[str]:
         f"new episodes a seed. A policy then has no guide, and {acts}.",
         *[f"The learner is the user's own, {_short(config.trainer)}."] * bool(config.trainer),
         *_of_mechanisms(config),
+        *_of_baselines(config),
         *(
             f"The scores of {name} are calibrated on random play's descriptions, with a strength "
             f"of {strength:g}."
@@ -73,6 +74,19 @@ def _of_mechanisms(config: GymnasiumConfig) -> Iterator[str]:
             "Where each goal has a skill, the policy only corrects the user's skills, so they "
             "follow the plan in the test too. An arm that ends in _alone is the skills alone."
         )
+
+
+def _of_baselines(config: GymnasiumConfig) -> Iterator[str]:
+    if exploring := config.arms_where(lambda arm: arm.novelty):
+        yield (
+            f"A novelty bonus joins the reward of {exploring}, and fades over the last half of "
+            "training. It pays for an observation's first visit in an episode, less and less as "
+            "more episodes meet it. Curves and tests leave it out."
+        )
+    if config.network.memory and not config.trainer:
+        yield "The policy is recurrent."
+    if config.tune and not config.trainer:
+        yield "PPO's settings were tuned on the unguided arm, and every arm got the winner."
 
 
 def _of_prior(config: GymnasiumConfig, usual: str) -> Iterator[str]:

@@ -107,6 +107,8 @@ def is_used(config: Any, key: str) -> bool:
     """Whether a key of the study has any effect, given its trainer and its arms' mechanisms."""
     if key in ("network", "greedy"):
         return not config.trainer
+    if key == "tune":
+        return not config.trainer or any(arm.novelty for arm in config.arms_to_run.values())
     arms = [arm for arm in config.arms_to_run.values() if arm.guide != "none" or arm.sees_goals]
     if key == "ppo":  # shaping takes its discount, if the trainer is told none
         return not config.trainer or any(arm.kind.takes("bonus") for arm in arms)

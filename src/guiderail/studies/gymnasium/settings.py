@@ -3,20 +3,22 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import Field
+
 from guiderail.envs.adapters.spec import EnvSpec, Words
 from guiderail.envs.adapters.user.trainer import Trainer
 from guiderail.envs.success import Success
 from guiderail.experiment.arm import Arm
 from guiderail.guidance.mechanism import mechanism_named
-from guiderail.report.terms import Twin
-from guiderail.rl import MlpSettings, PpoSettings
+from guiderail.report.terms import FigureSettings, Twin
+from guiderail.rl import NetworkSettings, PpoSettings
 from guiderail.studies.gymnasium.keys import MechanismKeys
 from guiderail.study import Settings
 
 if TYPE_CHECKING:
     from guiderail.envs import Task
 
-WEIGHTS, CURVE, TEST = "weights.safetensors", "curve.csv", "test.csv"  # of a trained run
+CURVE, TEST, ACTIONS = "curve.csv", "test.csv", "actions.npy"  # in a run's folder
 
 
 class Sampling(Settings):
@@ -69,9 +71,10 @@ class Trial(Settings):
 
     guiding: Guiding
     steps: int
-    network: MlpSettings
+    network: NetworkSettings
     ppo: PpoSettings
     trainer: Trainer | None
+    changes: dict[str, float] = Field(default_factory=dict)
 
 
 class Guidance(Settings):
@@ -91,20 +94,35 @@ class Learning(Settings):
     task: EnvSpec
     steps: int
     penalty: Guiding | None
+    novelty: float = 0
+    # To `ppo` or `novelty`, over any that `tune` chose.
+    changes: dict[str, float] = Field(default_factory=dict)
 
 
 class Training(Learning):
-    network: MlpSettings
+    network: NetworkSettings
     ppo: PpoSettings
 
 
 class OwnTraining(Learning):
-    """The policy cannot be saved, so it is tested at once."""
+    """guiderail cannot load the policy again, so it is tested at once."""
 
     trainer: Trainer
     guidance_in: Literal["reward", "info"]
     episodes: int
     success: Success
+
+
+class Search(Settings):
+    name: str  # of the task
+    task: EnvSpec
+    search: Literal["learner", "novelty"]
+    candidates: tuple[dict[str, float], ...]
+
+
+class Film(FigureSettings):
+    task: EnvSpec
+    seed: int
 
 
 class Test(Settings):

@@ -8,19 +8,21 @@ from typing import Any
 from guiderail.guidance import Mechanism
 from guiderail.io.settings import safe_name
 from guiderail.studies.gymnasium import checks
-from guiderail.studies.gymnasium.arm_settings import advice_of, guiding_of, trial_of
+from guiderail.studies.gymnasium.arm_settings import advice_of, guiding_of, own_changes, trial_of
 from guiderail.studies.gymnasium.arms import GymnasiumArm, title_of
 from guiderail.studies.gymnasium.config import GymnasiumConfig
 from guiderail.studies.gymnasium.notes import notes
 from guiderail.studies.gymnasium.settings import (
     Advice,
     Evaluation,
+    Film,
     Guidance,
     GuideTest,
     OwnTraining,
     Test,
     Training,
 )
+from guiderail.studies.gymnasium.tuning import tuning_stages
 from guiderail.study import (
     Comparison,
     Metric,
@@ -34,6 +36,7 @@ from guiderail.study import (
 from guiderail.study.standard import shared_guidance
 
 HERE = "guiderail.studies.gymnasium"
+MAX_FILMED = 4  # arms
 _optional = partial(Metric, optional=True)
 COMPARED = (
     Metric(name="return", meaning="the return of the trained policy, acting alone", primary=True),
@@ -102,6 +105,30 @@ def _environment(task: GymnasiumConfig, arm: GymnasiumArm) -> Stage:
     return _stage(task, "goals", run, kind="dataset", settings=settings)
 
 
+def _training(task: GymnasiumConfig, arm: GymnasiumArm) -> Training | OwnTraining:
+    own = task.with_learner(arm)
+    common: dict[str, Any] = {"seeds": task.seeds, "task": task.task_of(arm), "steps": task.steps}
+    common |= {"penalty": guiding_of(task, arm), "novelty": arm.novelty}
+    if trainer := own.own_trainer:
+        common |= {"episodes": task.episodes, "success": task.success, "trainer": trainer}
+        return OwnTraining(**common, guidance_in=task.guidance_in)
+    return Training(**common, network=own.network, ppo=own.ppo, changes=own_changes(task, arm))
+
+
+def _tuning(task: GymnasiumConfig) -> tuple[dict[str, Stage], list[Stage]]:
+    if not task.tune:
+        return {}, []
+    unguided = _training(task, GymnasiumArm(guide="none"))
+    return tuning_stages(task, partial(_stage, task), unguided, _datasets(task)[0])
+
+
+def _tuned(task: GymnasiumConfig, arm: GymnasiumArm) -> dict[str, Stage]:
+    """The stage that has the settings for this arm, if any are tuned."""
+    winners = _tuning(task)[0]
+    winner = (winners.get("novelty") if arm.novelty else None) or winners.get("learner")
+    return {"tuned": winner} if winner else {}
+
+
 def _asking(arm: GymnasiumArm, advice: Advice | None, asks: bool) -> dict[str, Any]:
     """The fields of a stage that may ask the model."""
     if not (asks and advice and advice.asks):
@@ -126,7 +153,7 @@ def _guidance(task: GymnasiumConfig, name: str) -> Stage:
     )
     needs = {"descriptions": _datasets(task)[1]} if arm.kind.takes("describe") else {}
     needs |= {"model": _guidance(task, arm.of)} if arm.of else {}
-    needs |= {"environment": _environment(task, arm)} if trial else {}
+    needs |= {"environment": _environment(task, arm)} | _tuned(task, arm) if trial else {}
     return Stage(
         kind="guidance",
         name=_named(task, name),
@@ -153,7 +180,7 @@ def _test(task: GymnasiumConfig) -> Test:
 
 def _arm_stages(task: GymnasiumConfig, name: str) -> Iterator[Stage]:
     arm = task.arms_to_run[name]
-    guiding, own, spec = guiding_of(task, arm), task.with_learner(arm), task.task_of(arm)
+    guiding, spec = guiding_of(task, arm), task.task_of(arm)
     advice, dataset = guiding.advice if guiding else None, {"environment": _environment(task, arm)}
     test = dict(_test(task)) | {"task": spec, "arm": name}
 
@@ -168,15 +195,9 @@ def _arm_stages(task: GymnasiumConfig, name: str) -> Iterator[Stage]:
         played = GuideTest(**test, advice=advice_of(task, arm))
         yield guided(name, "evaluation:plan_alone", kind="evaluate", settings=played)
         return
-    common: dict[str, Any] = {"seeds": task.seeds, "task": spec, "steps": task.steps}
-    if trainer := own.own_trainer:
-        common |= {"episodes": task.episodes, "success": task.success, "trainer": trainer}
-        lent = OwnTraining(**common, penalty=guiding, guidance_in=task.guidance_in)
-        train = guided(name, "learning:run", kind="train", settings=lent)
-    else:
-        ours = Training(**common, penalty=guiding, network=own.network, ppo=own.ppo)
-        train = guided(name, "learning:run", kind="train", settings=ours)
-    helps = guiding if arm.kind.acts and not trainer else None
+    train = guided(name, "learning:run", kind="train", settings=_training(task, arm))
+    train = replace(train, needs={**train.needs, **_tuned(task, arm)})
+    helps = guiding if arm.kind.acts and not task.trainer else None
     tested = Evaluation(**test, greedy=task.greedy, threshold=task.threshold, guiding=helps)
     unguided: Callable[..., Stage] = partial(_stage, task, needs=dataset, arm=name)
     evaluate = guided if helps else unguided
@@ -197,9 +218,13 @@ def _can_play(arm: GymnasiumArm) -> bool:
 
 def _task_stages(task: GymnasiumConfig) -> Iterator[Stage]:
     yield from (datasets := _datasets(task))
+    yield from _tuning(task)[1]
+    tests: dict[str, Stage] = {}  # of each arm that learns, that of its first seeds
     for name, arm in task.arms_to_run.items():
-        if task.has(arm):
-            yield from _arm_stages(task, name)
+        for stage in _arm_stages(task, name) if task.has(arm) else ():
+            yield stage
+            if "train" in stage.needs:
+                tests.setdefault(name, stage)
     needs = {"environment": datasets[0]}
     yield _stage(
         task,
@@ -213,6 +238,29 @@ def _task_stages(task: GymnasiumConfig) -> Iterator[Stage]:
         only = task.name if task.is_one_of_several else None
         panels = {"return": "return in training"}
         yield curves_figure(task, "steps", panels, only, _by_mechanism(task))
+    if "film" in task.figures:
+        yield from _film(task, tests)
+
+
+def _film(task: GymnasiumConfig, tests: dict[str, Stage]) -> Iterator[Stage]:
+    """Unless config names its arms, they are plain unguided and the first model arms."""
+    figure = task.figure_settings("film")
+    arms = [arm for arm in figure.arms if arm.name in tests]
+    if not task.figures["film"].arms:
+        plain = [arm for arm in arms if task.arms_to_run[arm.name].is_plain]
+        models = [arm for arm in arms if arm.guide == "model"]
+        arms = [*plain[:1], *models][:MAX_FILMED] if models else []
+    if arms:
+        place = f" on {task.name}" if task.is_one_of_several else ""
+        yield _stage(
+            task,
+            "film",
+            "filming:run",
+            kind="animation",
+            settings=Film(**dict(figure) | {"arms": arms}, task=task.task, seed=task.seeds[0]),
+            needs={arm.name: tests[arm.name] for arm in arms},
+            caption=f"The first test episode of seed {task.seeds[0]}{place}, with no guide.",
+        )
 
 
 def _by_mechanism(task: GymnasiumConfig) -> dict[str, list[str]]:
@@ -260,7 +308,8 @@ STUDY: Study[GymnasiumConfig] = Study(
     primary=lambda config: config.primary,
     stages=stages,
     comparisons=comparisons,
-    tables=("curves", "yardsticks"),
+    tables=("curves", "yardsticks", "tuning"),
+    thresholds=lambda config: {name: task.threshold for name, task in config.tasks_to_run.items()},
     notes=notes,
     budgets=lambda config: {
         name: f"{task.steps:,} steps" for name, task in config.tasks_to_run.items()

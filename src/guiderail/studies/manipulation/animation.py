@@ -10,7 +10,7 @@ from PIL import Image
 from guiderail.envs.manipulation.backends.opening import sapien_scene
 from guiderail.envs.manipulation.tasks import Problem
 from guiderail.report import style
-from guiderail.report.gif import Reel, write_gif
+from guiderail.report.gif import Reel, write_gif, write_no_gif
 from guiderail.studies.manipulation.evaluation.film import Film, films_in
 from guiderail.studies.manipulation.settings import Drawing
 from guiderail.study import FigureStyle, Job
@@ -38,10 +38,7 @@ def films(job: Job[Drawing]) -> None:
             recorded[film.problem][style.label(arm)] = film
     renderer = find_renderer() if recorded else None
     if renderer is None:
-        blank = Reel(1, lambda *_: ("", Image.new("RGB", (1, 1), "white")))
-        note = NO_RENDERER if recorded else NO_EPISODE
-        style.save_note(job.out, note, drawn=False)
-        return write_gif(job.out / "figure.gif", [blank], FigureStyle(), note, [], MILLISECONDS, 1)
+        return write_no_gif(job.out, NO_RENDERER if recorded else NO_EPISODE)
     # SAPIEN keeps its shaders only while a scene that has used them lives. A software device
     # takes far longer to compile them than to draw a film.
     keeper = sapien_scene(next(iter(recorded)), renderer)

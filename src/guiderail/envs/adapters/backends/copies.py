@@ -79,6 +79,9 @@ class Copies:
                 f"terminated and truncated, not {brief(result[1:4])}"
             ) from None
 
+    def render(self) -> Any:
+        return self._drivers[0].render()
+
     def close(self) -> None:
         for driver in self._drivers:
             driver.close()

@@ -73,6 +73,13 @@ class Driver:
     def step(self, actions: Sequence[Any]) -> list[Result]:
         raise NotImplementedError
 
+    def render(self) -> Any:
+        """It need not have been made with a `render_mode`, which few read before they draw."""
+        if "rgb_array" not in getattr(self.env, "metadata", {}).get("render_modes", ()):
+            return None
+        self.env.render_mode = "rgb_array"
+        return self._env.render()
+
     def close(self) -> None:
         self._env.close()
 

@@ -12,6 +12,8 @@ from guiderail.envs.adapters.spec import EnvSpec
 from guiderail.envs.minigrid_start import from_start
 from guiderail.errors import GuiderailError, suggest
 
+SMALLEST_VIEW = 7
+
 
 def make(id: str, num_envs: int, seed: int, **options: Any) -> Any:
     """With one thread, since runs already go side by side."""
@@ -20,6 +22,11 @@ def make(id: str, num_envs: int, seed: int, **options: Any) -> Any:
     if id not in (known := envpool.list_all_envs()):
         hint = suggest(id, known)
         raise GuiderailError(f"`environment`: EnvPool knows no id '{id}'; {hint:.200}")
+    if options.get("agent_view_size", SMALLEST_VIEW) < SMALLEST_VIEW:
+        raise GuiderailError(
+            f"`options`: with an `agent_view_size` below {SMALLEST_VIEW}, EnvPool writes past the "
+            f"end of its observations. Use `minigrid:{id}`"
+        )
     return envpool.make_gymnasium(id, num_envs=num_envs, seed=seed, **{"num_threads": 1} | options)
 
 

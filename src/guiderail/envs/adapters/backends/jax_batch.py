@@ -154,5 +154,8 @@ class FromPython:
         reward, mask = np.where(present, reward, np.float64(0)), mask if self._masks else None
         return Results(Rows(obs, unstacked), infos, present, reward, terminated, truncated, mask)
 
+    def render(self) -> None:
+        """It draws nothing."""
+
     def close(self) -> None:
         """It holds nothing that needs closing."""

@@ -107,5 +107,9 @@ class Vector:
         mask = masks_in(obs, info, ends, self, self._subject) if masked else None
         return Results(obs, info, present, reward, ends[0], ends[1], mask)
 
+    def render(self) -> Any:
+        frames = self.env.render() if self.env.render_mode == "rgb_array" else None
+        return None if frames is None else frames[0]
+
     def close(self) -> None:
         self.env.close()

@@ -31,10 +31,13 @@ class Goals:
                 raise GuiderailError(f"`goals`: the observation already has a key '{GOALS}'")
             self.space = spaces.Dict(parts | {GOALS: flags})
 
+    def at(self, observation: Any, info: Any) -> list[bool]:
+        """Which tests are true of one observation."""
+        return [test(observation, info) for test in self._tests]
+
     def holding(self, step: Step, rows: Array) -> Array:
         """Which tests are true in these rows."""
-        none = [False] * len(self._tests)
-        return step.map(lambda *seen: [test(*seen) for test in self._tests], rows, none)
+        return step.map(self.at, rows, [False] * len(self._tests))
 
     def shown(self, observation: Any, achieved: np.ndarray) -> Any:
         """One observation, as a user's own learner gets it."""

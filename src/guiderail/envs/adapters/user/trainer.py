@@ -1,9 +1,12 @@
 """A user's own learner, and the policy that it gives, which may have a memory."""
 
 import inspect
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -19,7 +22,7 @@ from guiderail.io.settings import Settings
 class Trainer(Settings):
     """A user's function `(env, seed, steps)`, which gives a function from observation to action.
 
-    Calling this calls that, and explains its faults.
+    Calling this calls that, and explains its faults. If it takes `folder`, it gets an empty one.
 
     Attributes:
         function: Itself, or its name as `module:function`.
@@ -29,11 +32,17 @@ class Trainer(Settings):
     function: Code
     options: Options = Field(default_factory=dict)
 
+    def _given(self, function: Callable[..., Any], folder: Path) -> dict[str, Any]:
+        takes_folder = "folder" in inspect.signature(function).parameters
+        return ({"folder": folder} if takes_folder else {}) | deepcopy(self.options)
+
     def load(self) -> Callable[..., Any]:
         """The function, if it can be imported and takes these arguments."""
         function = load("trainer", self.function)
         try:
-            inspect.signature(function).bind("env", "seed", "steps", **self.options)
+            inspect.signature(function).bind(
+                "env", "seed", "steps", **self._given(function, Path())
+            )
         except TypeError as error:
             raise GuiderailError(
                 f"`trainer`: {title_of(self.function)} should take (env, seed, steps) and any "
@@ -41,10 +50,15 @@ class Trainer(Settings):
             ) from None
         return function
 
-    def __call__(self, env: Any, seed: int, steps: int) -> "UserPolicy":
+    def __call__(self, env: Any, seed: int, steps: int, folder: Path | None = None) -> "UserPolicy":
         name, function = title_of(self.function), self.load()
         subject = f"`trainer`: {name}"
-        policy = called(subject, function, env, seed, steps, **deepcopy(self.options))
+        with TemporaryDirectory() as scratch:
+            policy = called(
+                subject, function, env, seed, steps, **self._given(function, Path(scratch))
+            )
+            if folder and any(Path(scratch).iterdir()):
+                shutil.copytree(scratch, folder, dirs_exist_ok=True)
         if not callable(policy):
             raise GuiderailError(
                 f"{subject} should return a function from an observation to an action, such as "

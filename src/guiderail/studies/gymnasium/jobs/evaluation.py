@@ -1,21 +1,25 @@
 """The evaluate stages: each policy, and the players that learn nothing, on the same episodes."""
 
+import shutil
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from guiderail.envs import Task
 from guiderail.envs.adapters.contract import doubts
 from guiderail.experiment.episodes import always, at_random, best_constant, play_episodes
+from guiderail.experiment.policies import WEIGHTS
 from guiderail.experiment.runs import RunResult
 from guiderail.io.tables import labelled, read_table, write_table
 from guiderail.rl.interfaces import Actor, Guidance
+from guiderail.stats.speedup import steps_to
 from guiderail.studies.gymnasium.jobs.inputs import arm_of, task_of
-from guiderail.studies.gymnasium.settings import CURVE, TEST, WEIGHTS, Evaluation, GuideTest, Test
+from guiderail.studies.gymnasium.settings import ACTIONS, CURVE, TEST, Evaluation, GuideTest, Test
 from guiderail.study import Fidelity, Job, Run, evaluate_each_seed, folder_for, seed_folder
 
-DRAWN = ("step", "return", "shaped_return")
+DRAWN = ("step", "return", "ended", "shaped_return")
 SOLVED = 0.5  # of a run's test episodes
 
 
@@ -35,31 +39,28 @@ def policies(job: Job[Evaluation]) -> None:
             guidance = arm.guidance(arm.mechanism_on(task), run.seed)
         result = RunResult(task, run.seed, guidance, policy, curve, curve["step"].max())
         episodes = result.test(settings.episodes, settings.greedy, settings.success)
+        np.save(run.out / ACTIONS, result.first_actions(greedy=episodes["greedy"].iloc[0]))
         return episodes.assign(training_steps=result.steps)
 
     def test_seed(run: Run) -> dict[str, pd.DataFrame]:
         folder = job.inputs["train"] / seed_folder(run.seed)
         curve = read_table(folder / CURVE)
         episodes = read_table(folder / TEST) if (folder / TEST).exists() else tested(run, curve)
+        if (folder / ACTIONS).exists():
+            shutil.copy(folder / ACTIONS, run.out)
         if "training_steps" not in episodes:  # the first releases did not count a trainer's
             episodes["training_steps"] = curve["step"].max()
         episodes["training_return"] = curve["return"].mean()
         if "taken_over" in curve:
             episodes["taken_over"] = curve["taken_over"].iloc[0]
         if settings.threshold is not None:
-            episodes["steps_to_threshold"] = steps_to(settings.threshold, curve)
+            episodes["steps_to_threshold"] = int(steps_to(settings.threshold, curve))
         of_run = partial(
             labelled, task=settings.name, backend=task.env.backend, arm=settings.arm, seed=run.seed
         )
         return {"episodes": of_run(_with_solved(episodes)), "curves": of_run(curve.filter(DRAWN))}
 
     evaluate_each_seed(job, test_seed, "episodes", "curves")
-
-
-def steps_to(threshold: float, curve: pd.DataFrame) -> int:
-    """A run that never gets there counts as its whole budget."""
-    known = curve["ended" if "ended" in curve else "step"]
-    return int(min([curve["step"].max(), *known[curve["return"] >= threshold]]))
 
 
 def _with_solved(episodes: pd.DataFrame) -> pd.DataFrame:

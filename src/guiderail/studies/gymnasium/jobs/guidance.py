@@ -11,10 +11,11 @@ from guiderail.experiment import PPO, OwnTrainer
 from guiderail.experiment.runs import trial_return
 from guiderail.guidance.mechanism import Advice, Mechanism
 from guiderail.io.files import json_text, write_atomic
+from guiderail.io.settings import changed
 from guiderail.io.tables import write_table
 from guiderail.llm.cases import save_cases
 from guiderail.stats.terms import ADVICE_TEXT
-from guiderail.studies.gymnasium.jobs.inputs import ADVICE, arm_of, read_advice, task_of
+from guiderail.studies.gymnasium.jobs.inputs import ADVICE, arm_of, read_advice, task_of, tuned
 from guiderail.studies.gymnasium.settings import Guidance
 from guiderail.study import Job
 from guiderail.study.stages import folders_by_seed
@@ -29,8 +30,10 @@ def run(job: Job[Guidance]) -> None:
     if trial:
         arm, gamma = replace(arm, strength=trial.guiding.strength), trial.guiding.gamma
         own = trial.trainer and OwnTrainer(trial.steps, trial.trainer, gamma)
-        learner = own or PPO(trial.steps, trial.ppo, trial.network)
-        more |= {"gamma": gamma, "trial": partial(trial_return, task, arm, learner, 1)}
+        learner = own or PPO(
+            trial.steps, changed(trial.ppo, tuned(job) | trial.changes), trial.network
+        )
+        more |= {"gamma": learner.gamma, "trial": partial(trial_return, task, arm, learner, 1)}
     mechanism = arm.mechanism_on(task, **more)
     if settings.advice.asks:
         require_few_descriptions(mechanism, settings.steps, settings.max_descriptions)

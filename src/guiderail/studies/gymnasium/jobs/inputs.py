@@ -13,7 +13,7 @@ from guiderail.rl.settings import Scales
 from guiderail.studies.gymnasium.settings import Advice
 from guiderail.study import Job, Run, Settings, seed_folder
 
-SAMPLE, SUCCESS, ADVICE = "sample.json", "success.json", "answers.json"
+SAMPLE, SUCCESS, ADVICE, TUNED = "sample.json", "success.json", "answers.json", "tuned.json"
 
 S = TypeVar("S", bound=Settings)
 
@@ -44,6 +44,12 @@ def arm_of(job: Job[Any], advice: Advice | None, run: Run | None = None, **more:
     stored = read_advice(job.inputs["guidance"], run.seed) if run else None
     prompt = job.files.get(advice.prompt or Path())  # a stage that asks nothing has no copy of it
     return advice.arm(model=(run or job).model, prompt=prompt, advice=stored, **more)
+
+
+def tuned(job: Job[Any]) -> dict[str, Any]:
+    """The settings that `tune` chose, if the stage has any."""
+    chosen = dict(read_json(job.inputs["tuned"] / TUNED)) if "tuned" in job.inputs else {}
+    return {key: value for key, value in chosen.items() if key != "format"}
 
 
 def read_advice(folder: Path, seed: int | None = None) -> dict[str, Any]:
