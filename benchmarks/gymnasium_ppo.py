@@ -23,6 +23,7 @@ from peers import installed
 REJAX, SB3 = "rejax==0.1.3", "Stable-Baselines3's PPO"
 UNIT = "steps a CPU-second"
 DOOR_KEY, CRAFTAX = "MiniGrid-DoorKey-5x5-v0", "Craftax-Classic-Symbolic-v1"
+MEMORY = "MiniGrid-MemoryS9-v0"
 
 Side = Callable[[int], float]  # from the steps of a turn, to its CPU-seconds
 
@@ -40,15 +41,18 @@ def speeds(sides: dict[str, Side], steps: int, tiny: bool) -> dict[str, float]:
     return {name: steps / median(row[name] for row in rows) for name in sides}
 
 
-def ours(task: Any, arm: Any = None) -> Side:
+def ours(task: Any, arm: Any = None, **network: Any) -> Side:
     """All of training: checkpoints, TensorBoard, the curve, and the episodes that finish it."""
     from guiderail.experiment import PPO
+    from guiderail.guidance.novelty import Novelty
     from guiderail.rl.interfaces import UNGUIDED
 
-    guidance = arm.guidance(arm.mechanism_on(task, gamma=0.99), 0) if arm else UNGUIDED
+    guidance = Novelty(task, arm.novelty) if arm and arm.novelty else UNGUIDED
+    if arm and arm.guide != "none":
+        guidance = arm.guidance(arm.mechanism_on(task, gamma=0.99), 0)
 
     def turn(steps: int) -> float:
-        learner = PPO.usual(steps)
+        learner = PPO.usual(steps, network)
         with scratch_run() as run:
             return timed(partial(learner.train, task, guidance, run))
 
@@ -104,6 +108,27 @@ def minigrid(tiny: bool) -> None:
     ):
         pair = found[f"ours on {own}"], found[f"peer on {other}"]
         report(f"gymnasium_ppo/{name}", UNIT, *pair, f"{SB3}, on {other}'s MiniGrid")
+
+
+def memory(tiny: bool) -> None:
+    """The peer has one LSTM as wide as our GRU, which its actor and critic share."""
+    from sb3_contrib import RecurrentPPO
+    from sb3_minigrid import Cells, PoolOfImages
+    from stable_baselines3.common.env_util import make_vec_env
+
+    recurrent = {"kind": RecurrentPPO, "lstm_hidden_size": 64}
+    recurrent |= {"shared_lstm": True, "enable_critic_lstm": False}
+    cells = {"features_extractor_class": Cells, "normalize_images": False}
+    for name, environment, make, layers in (
+        ("memory_s9", f"envpool:{MEMORY}", partial(PoolOfImages, MEMORY), cells),
+        ("cartpole", "CartPole-v1", partial(make_vec_env, "CartPole-v1"), {}),
+    ):
+        sides = {
+            "ours": ours(our_task(environment, tiny), memory=True),
+            "peer": stable_baselines(make, **recurrent, **layers),
+        }
+        found = speeds(sides, 10_240, tiny).values()
+        report(f"gymnasium_ppo/recurrent/{name}", UNIT, *found, "sb3-contrib's RecurrentPPO")
 
 
 def serve_rejax(ppo: dict[str, Any], layers: list[int], steps: int) -> None:
@@ -254,6 +279,7 @@ def mechanisms(environment: str, tiny: bool) -> None:
         "preferences": ours(task, Arm("model", "preferences", {"form": "simple"}, model)),
         "formula": ours(task, Arm("scripted", "formula", {"formula": "-lean - 0.1 * drift"})),
     }
+    guided["novelty"] = ours(task, Arm(novelty=1))
     sides = guided if jitted else {name: clock.without(side) for name, side in guided.items()}
     found = speeds(sides | {"unguided": ours(task)}, 409_600 if jitted else 102_400, tiny)
     for name in guided:
@@ -264,6 +290,7 @@ def mechanisms(environment: str, tiny: bool) -> None:
 PARTS: dict[str, Callable[[bool], None]] = {
     "minigrid": minigrid,
     "cartpole": cartpole,
+    "memory": memory,
     "jax": in_jax,
     "mechanisms": partial(mechanisms, "CartPole-v1"),
     "jax_mechanisms": partial(mechanisms, "gymnax:CartPole-v1"),

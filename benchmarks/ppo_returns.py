@@ -11,7 +11,7 @@ import guiderail
 from guiderail import experiment
 from guiderail.pipeline.arithmetic import fix_arithmetic
 
-SEEDS, STEPS = 5, 102_400
+SEEDS, STEPS = 10, 102_400
 ACTIONS = {
     "CartPole-v1": ["left", "right"],
     "Acrobot-v1": ["back", "rest", "forth"],
@@ -19,13 +19,13 @@ ACTIONS = {
 }
 
 
-def their_ppo(ours: Any, envs: Any, seed: int, **policy: Any) -> Any:
-    """With the settings and the layers of our learner."""
+def their_ppo(ours: Any, envs: Any, seed: int, kind: Any = None, **policy: Any) -> Any:
+    """With the settings and the layers of our learner. Any other `kind` is recurrent."""
     from stable_baselines3 import PPO
 
     ppo, network = ours.ppo, ours.network
-    return PPO(
-        "MlpPolicy",
+    return (kind or PPO)(
+        "MlpLstmPolicy" if kind else "MlpPolicy",
         envs,
         learning_rate=lambda left: ppo.lr * min(1, left / ppo.lr_decay),
         n_steps=ppo.num_steps,
@@ -65,7 +65,7 @@ def main() -> None:
                 instruction="None.",
                 actions=actions,
                 describe=lambda _: "Anywhere.",
-                arms={"scripted": None, "model": None, "scrambled": None},
+                arms={"novelty": None, "model": None},
                 seeds=seeds,
                 steps=steps,
                 greedy=True,

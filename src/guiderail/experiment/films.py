@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from guiderail.envs import Task
 from guiderail.report.display import number
@@ -15,7 +15,8 @@ from guiderail.report.gif import Reel, write_gif
 from guiderail.report.terms import FigureStyle
 
 MAX_FRAMES = 100  # a longer episode is shown at every second step, or third, and so on
-SIDE, MILLISECONDS, INKS = 260, 120, 254
+SIDE, LINE = 280, 18  # pixels of a panel, and of the text in it
+LETTERS, MILLISECONDS, INKS = 36, 120, 254
 
 
 class Take(NamedTuple):
@@ -37,9 +38,7 @@ def _without_a_screen() -> Iterator[None]:
 def _take(task: Task, seed: int, actions: np.ndarray, every: int) -> Take:
     def frame() -> tuple[int, Image.Image]:
         image = Image.fromarray(envs.render()).convert("RGB")
-        return int(step.time[0]), ImageOps.contain(
-            image, (2 * SIDE, 2 * SIDE), Image.Resampling.BOX
-        )
+        return int(step.time[0]), ImageOps.contain(image, (SIDE, SIDE), Image.Resampling.BOX)
 
     with _without_a_screen(), task.env.batch(1, "test", seed) as envs:
         state, step = envs.restart(*envs.blank(), 1)
@@ -66,7 +65,12 @@ def write_film(
         def draw(index: int, side: int) -> tuple[str, Image.Image]:
             step, image = take.frames[index]
             end = f", return {number(take.score)}" if index == len(take.frames) - 1 else ""
-            return f"{title:.18}: step {step}{end}", ImageOps.contain(image, (side, side))
+            panel = Image.new("RGB", (side, side), "white")
+            panel.paste(ImageOps.contain(image, (side, side - LINE)), (0, LINE))
+            pen = ImageDraw.Draw(panel)
+            pen.fontmode = "1"
+            pen.text((2, 0), f"step {step}{end}", "black", font_size=12)
+            return title if len(title) <= LETTERS else f"...{title[-LETTERS:]}", panel
 
         return Reel(len(take.frames), draw)
 

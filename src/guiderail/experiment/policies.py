@@ -77,13 +77,14 @@ class TrainedPolicy:
 
     def reset(self) -> None:
         """Forget the episode so far."""
-        self._memory, self._achieved = self._network.blank_carry(1), np.False_
+        self._memory = self._network.blank_carry(1)
+        self._achieved: Any = None
 
     def __call__(self, observation: Any, info: Mapping[str, Any] | None = None) -> Any:
-        achieved = None
         if self._goals:
-            achieved = self._achieved = self._achieved | [self._goals.at(observation, info or {})]
-        if (inputs := self._encoder.checked([observation], achieved)) is None:
+            holds = np.array([self._goals.at(observation, info or {})], bool)
+            self._achieved = holds if self._achieved is None else self._achieved | holds
+        if (inputs := self._encoder.checked([observation], self._achieved)) is None:
             raise GuiderailError(
                 f"the policy takes one observation of its environment, not {brief(observation)}"
             )

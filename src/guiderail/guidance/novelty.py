@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from guiderail.envs import Task
 
 SLOT_BITS = 18  # of the run's table. Observations that share a slot share a count.
-UNIT = 0.01  # of a typical return: what a strength of 1 pays for something quite new
+UNIT = 0.02  # of a typical return: what a strength of 1 pays for something quite new
 FADE = 0.5  # the last share of training, over which the bonus falls to zero
 
 

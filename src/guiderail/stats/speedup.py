@@ -45,7 +45,7 @@ def ratio_of_means(
 
     def means(steps: Sample, *unseen: float) -> Sample:
         weights = random.dirichlet([1] * len(steps) + [UNSEEN] * len(unseen), RESAMPLES)
-        return weights @ np.append(steps, unseen)
+        return np.asarray(weights @ np.append(steps, unseen))
 
     low = np.quantile(means(baseline) / means(arm, slowest), ALPHA / 2)
     high = np.quantile(means(baseline, budget) / means(arm), 1 - ALPHA / 2)
