@@ -28,7 +28,7 @@ ALL = list(MECHANISMS)
 SMALL = hall.KEYS | {"seeds": 1, "steps": 384, "episodes": 2, "progress_bar": False}
 SMALL |= {"ppo": {"num_envs": 2, "num_steps": 32, "epochs": 1, "minibatches": 1}, "greedy": False}
 SMALL |= {"figures": {"results": None, "learning_curves": None}, "guides_alone": False}
-ONLY_SCRIPTED = {"model": None, "scrambled": None}
+ONLY_SCRIPTED = {"novelty": None, "model": None}
 
 
 @pytest.fixture
@@ -51,7 +51,9 @@ def test_a_list_compares_all_five_and_replays_offline(run, server, tmp_path):
         (f"model_{name}", control)
         for name in ALL
         for control in ("unguided" + "_subgoals" * (name == "subgoals"), f"scrambled_{name}")
-    } | {(f"model_{name}", f"blind_{name}") for name in ("prior", "takeover")}
+    } | {(f"model_{name}", f"blind_{name}") for name in ("prior", "takeover")} | {
+        (f"model_{name}", "novelty" + "_subgoals" * (name == "subgoals")) for name in ALL
+    }
     guidance = result.guidance.set_index("arm")
     for name in ALL:
         model, twin = guidance.loc[f"model_{name}"], guidance.loc[f"scrambled_{name}"]
@@ -103,7 +105,7 @@ def test_with_no_strength_each_is_its_unguided_arm_byte_for_byte(run, tmp_path):
 @pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_bytes(run, tmp_path, keys):
     save = checkpoint.save
-    keys = keys | {"arms": {"unguided": None, "scripted": None, "scrambled": None}}
+    keys = keys | {"arms": dict.fromkeys(["unguided", "novelty", "scripted", "scrambled"])}
     keys["ppo"] = SMALL["ppo"] | {"num_steps": 96}  # it dies in the middle of a later episode
 
     def save_and_die(folder, point):

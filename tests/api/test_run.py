@@ -43,7 +43,7 @@ SMALL = {
     "ppo": {"num_envs": 2, "num_steps": 8, "epochs": 1, "minibatches": 1},
     "figures": {"results": None, "learning_curves": None},
 }
-UNGUIDED = {"arms": {"model": None, "scripted": None, "scrambled": None}}
+UNGUIDED = {"arms": dict.fromkeys(["novelty", "model", "scripted"])}
 
 
 @pytest.fixture
@@ -57,12 +57,10 @@ def test_it_gives_a_verdict_and_a_second_call_is_free(run, server, capsys):
     folder, variables = Path.cwd(), dict(os.environ)
     first = run(**keys)
     assert "100%" in capsys.readouterr().err
-    assert (first.trained, len(server.seen), Path.cwd()) == (15, 2, folder)
+    assert (first.trained, len(server.seen), Path.cwd()) == (18, 2, folder)
     assert {name: os.environ[name] for name in variables} == variables
     assert first.verdicts.query("primary")["baseline"].tolist() == [
-        "unguided",
-        "blind",
-        "scrambled",
+        *("unguided", "novelty", "blind", "scrambled")
     ]
     assert first.episodes.groupby("arm")["return"].mean()["model"] == 1
     assert first.guidance.set_index("arm")["fidelity"]["model"] == 1
@@ -79,7 +77,7 @@ def test_it_gives_a_verdict_and_a_second_call_is_free(run, server, capsys):
     assert second.episodes.equals(first.episodes)
     # The unguided arm does not depend on the rule, and one more seed spares the others.
     assert run(**keys | {"rule": lambda sign: 1 - sign}).trained == 12
-    assert run(**keys | {"seeds": 4}).trained == 5
+    assert run(**keys | {"seeds": 4}).trained == 6
 
 
 def test_a_change_to_what_a_lambda_uses_trains_again(run, tmp_path):
@@ -107,7 +105,8 @@ def test_what_cannot_be_read_is_never_reused(run, caplog):
 def test_a_stages_warning_is_shown_where_no_logging_is_set_up(run, server, monkeypatch, capsys):
     monkeypatch.setattr(logging.getLogger(), "handlers", [])
     server.answer = lambda _: Say("I would rather not say.")
-    result = run(max_unusable=1, arms=dict.fromkeys(["unguided", "scripted", "blind", "scrambled"]))
+    others = dict.fromkeys(["unguided", "novelty", "scripted", "blind", "scrambled"])
+    result = run(max_unusable=1, arms=others)
     assert "2 of 2 answers are unusable" in capsys.readouterr().err
     assert result.guidance["unusable_share"].tolist() == [1]
 

@@ -12,7 +12,7 @@ from support.project import ROOT, lacking
 from support.providers import Say
 from support.toys import SIDES, Lottery, PureSigns, Relay, Signs, Zigzag
 
-UNGUIDED = {"model": None, "scripted": None, "scrambled": None}
+UNGUIDED = dict.fromkeys(["novelty", "model", "scripted"])
 SMALL = {
     "instruction": "Obey.",
     "actions": SIDES,
@@ -99,7 +99,7 @@ def test_with_looks_each_task_trains_only_until_it_is_decided(run):
     result = run(tasks, **keys, describe=in_lane, guides_alone=False)
     decided = result.decisions.set_index("task")[["seeds", "outcome"]].T.to_dict("list")
     assert decided == {"signs": [8, "helped"], "flat": [9, "not_shown"]}
-    assert result.trained == 5 * (8 + 9)
+    assert result.trained == 6 * (8 + 9)
     assert result.curves.groupby("task")["seed"].max().to_dict() == {"signs": 7, "flat": 8}
     assert result.findings[0].startswith("Over the tasks as a whole")
 
@@ -111,7 +111,7 @@ def test_a_model_that_matches_the_rule_is_said_to_have_helped(run):
     assert result.decisions["fidelity_luck"].item() == pytest.approx(1 / 924, abs=0.002)
     lines = repr(result).splitlines()
     assert [line.partition(" ")[0] for line in lines[2:]] == [
-        *("Arm", "Model", "Unguided", "Blind", "Scrambled", "Scripted")
+        *("Arm", "Model", "Unguided", "Novelty", "Blind", "Scrambled", "Scripted")
     ]
     assert list(found(result)) == ["learned", "scripted_helps"]
     alone = result.yardsticks.groupby(["player", "arm"])["return"].mean()
@@ -173,12 +173,12 @@ def test_several_tasks_have_their_own_keys_verdicts_and_figures(run):
     result = run(tasks, **keys, guides_alone=False, episodes=2, folder="runs")
     assert set(result.verdicts.query("primary")["metric"]) == {"steps_to_threshold"}
     assert result.episodes.groupby("task", sort=False)["arm"].nunique().to_dict() == {
-        "short signs": 5,
-        "long": 4,
-        "FrozenLake-v1": 4,
+        "short signs": 6,
+        "long": 5,
+        "FrozenLake-v1": 5,
     }
     assert set(result.episodes.query("task == 'long'")["steps_to_threshold"]) == {32}
-    assert "12 of 12 runs did not reach" in found(result, "long")["threshold_not_reached"]
+    assert "15 of 15 runs did not reach" in found(result, "long")["threshold_not_reached"]
     assert "threshold_not_reached" not in found(result, "short signs")
     assert len(result.figures) == 3
     assert (
@@ -226,7 +226,7 @@ def test_a_rule_may_call_several_actions_right(run, server):
     """The third action does as the first, and the model prefers it."""
     server.answer = lambda seen: Say("right" if "says right" in seen.text else "port")
     keys = {"actions": {"left": 0, "right": 1, "port": 0}, "seeds": 1, "folder": "runs"}
-    keys["arms"] = dict.fromkeys(["unguided", "blind", "scrambled"])
+    keys["arms"] = dict.fromkeys(["unguided", "novelty", "blind", "scrambled"])
     result = run(rule=lambda sign: "right" if sign else ["left", "port"], **keys)
     assert result.guidance.set_index("arm")["fidelity"].to_dict() == {"scripted": 1, "model": 1}
     assert "2 questions: 2 right" in result.report.read_text()

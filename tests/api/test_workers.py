@@ -81,7 +81,7 @@ KEYS = {
     "progress_bar": False,
     "workers": 2,
 }
-UNGUIDED = {"arms": {"model": None, "scripted": None}}
+UNGUIDED = {"arms": dict.fromkeys(["novelty", "model", "scripted"])}
 
 
 def run(**keys):

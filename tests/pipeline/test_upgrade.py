@@ -57,6 +57,12 @@ def _empty(tmp_path, monkeypatch):
             "calibration: 1\nguides_alone: false\n"
             "arms: {blind: {guide: blind}, scrambled: {guide: scrambled}}",
         ),
+        (
+            STUDY,
+            "calibration: 1\nguides_alone: true\narms:\n  unguided: {}\n  model: {}\n",
+            "calibration: 1\nguides_alone: true\narms:\n  unguided: {}\n"
+            "  novelty: {guide: none, novelty: 1}\n  model: {}\n",
+        ),
     ],
 )
 def test_only_what_must_change_does(name, old, new):

@@ -33,6 +33,11 @@ def is_twin(id):
     return id.rpartition("/")[2].startswith(("blind", "scrambled"))
 
 
+def is_new(id):
+    """Also the novelty bonus, and training under a mechanism whose usual `lambda` has changed."""
+    return is_twin(id) or bool(re.search("train/(novelty|.*_preferences|.*_formula)", id))
+
+
 def test_all_its_configs_load(old):
     names = [path.stem for path in (old / "config/experiments").glob("*.yaml")]
     assert "mine" in names
@@ -53,8 +58,8 @@ def test_after_accept_only_the_corrected_controls_are_left_to_train(old):
     nodes = (plan := old.plan()).nodes
     made = {id for id in nodes if nodes[id].kind in ("dataset", "guidance", "train")}
     left = {id for id, status in survey(plan).items() if id in made and not status.done}
-    assert left == set(filter(is_twin, made))
-    assert {id.rpartition("/")[2].partition("_")[0] for id in left} == {"blind", "scrambled"}
+    assert left == set(filter(is_new, made))
+    assert {id.rpartition("/")[2].partition("_")[0] for id in left} >= {"blind", "novelty"}
     assert stored(old, "results/mine/*/train/*/seed_*/*") == weights
 
 
@@ -91,10 +96,12 @@ def test_after_an_upgrade_and_accept_both_schedulers_train_only_the_controls(unt
     ran = old.snakemake("all")
     assert "report" in ran
     made = [id for id in ran if id.partition("/")[0] in ("dataset", "guidance", "train")]
-    assert {is_twin(id) for id in made} == {True}
+    assert {is_new(id) for id in made} == {True}
     old.assert_idle()
     after = pd.read_csv(old / "results/mine/gymnasium/summary.csv")
-    both = before[~before["arm"].map(is_twin)].merge(after, how="left", on=["arm", "metric"])
+    both = before[~("train/" + before["arm"]).map(is_new)].merge(
+        after, how="left", on=["arm", "metric"]
+    )
     assert both["mean_y"].tolist() == both["mean_x"].tolist()  # from the old weights
     assert "accepted as harmless" in (old / "results/mine/report.html").read_text()
 

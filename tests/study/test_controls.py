@@ -42,8 +42,8 @@ def controls(config):
 def test_a_blind_arm_is_made_only_where_the_mean_answer_guides():
     config = config_of(mechanism=["takeover", "formula"])
     assert controls(config) == {
-        "model_takeover": ["unguided", "blind_takeover", "scrambled_takeover"],
-        "model_formula": ["unguided", "scrambled_formula"],
+        "model_takeover": ["unguided", "novelty", "blind_takeover", "scrambled_takeover"],
+        "model_formula": ["unguided", "novelty", "scrambled_formula"],
     }
     assert config.references("model_formula") == ["scripted_formula"]
 
@@ -53,9 +53,9 @@ def test_a_swept_model_arm_has_the_scripted_arm_of_its_own_setting_as_its_refere
 
 
 def test_removing_a_model_arm_removes_the_controls_that_are_made_from_it():
-    assert list(config_of(arms={"model": None}).arms_to_run) == ["unguided", "scripted"]
+    assert list(config_of(arms={"model": None}).arms_to_run) == ["unguided", "novelty", "scripted"]
     named = {"model": None, "scrambled": {"of": "model"}}
-    assert list(config_of(arms=named).arms_to_run) == ["unguided", "scripted"]
+    assert list(config_of(arms=named).arms_to_run) == ["unguided", "novelty", "scripted"]
     with pytest.raises(GuiderailError, match="did you mean 'model'"):
         config_of(arms={"scrambled": {"of": "modle"}})
 
@@ -63,8 +63,8 @@ def test_removing_a_model_arm_removes_the_controls_that_are_made_from_it():
 def test_without_an_arm_called_model_each_model_arm_gets_the_usual_twins():
     arms = {"model": None, "model_a": {"guide": "model"}, "b": {"guide": "model"}}
     assert controls(config_of(arms=arms)) == {
-        "model_a": ["unguided", "blind_a", "scrambled_a"],
-        "b": ["unguided", "blind_b", "scrambled_b"],
+        "model_a": ["unguided", "novelty", "blind_a", "scrambled_a"],
+        "b": ["unguided", "novelty", "blind_b", "scrambled_b"],
     }
 
 
@@ -75,8 +75,16 @@ def test_without_an_arm_called_model_each_model_arm_gets_the_usual_twins():
 )
 def test_any_arm_can_be_marked_as_a_control(arm):
     config = config_of(arms={"rival": arm | {"control": True}})
-    assert controls(config) == {"model": ["unguided", "rival", "blind", "scrambled"]}
+    assert controls(config) == {"model": ["unguided", "novelty", "rival", "blind", "scrambled"]}
     assert config.references("model") == ["scripted"]
+
+
+def test_model_arms_are_rivals_where_only_their_model_or_only_their_words_differ():
+    other = TASK["model"] | {"name": "openai/other"}
+    arms = {"big": {"model": other}, "terse": {"instruction": "Stay."}, "firm": {"lambda": 2}}
+    config = config_of(arms={name: arm | {"guide": "model"} for name, arm in arms.items()})
+    rivals = {(one.arm, one.baseline) for one in comparisons(config) if one.rival}
+    assert rivals == {("big", "model"), ("terse", "model")}
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ STUDY = {
     "instruction": "Take it.",
     "actions": ["leave", "take"],
     "describe": "words:describe",
-    "arms": {"model": None, "scrambled": None},
+    "arms": {"novelty": None, "model": None},
     "figures": {"learning_curves": None, "results": None},
     "seeds": 2,
     "samples": 10,

@@ -150,10 +150,10 @@ def _without(name: str, mapping: MappingNode, text: str) -> Iterator[Edit]:
 
 
 def _novelty_arm(arms: Node | None, text: str) -> Iterator[Edit]:
-    """After the first arm, unless the study has one."""
+    """After the first arm, if the study has an unguided arm and no novelty bonus."""
     if isinstance(arms, MappingNode):
         names = [*_entries(arms), *(key for _, arm in arms.value for key in _entries(arm))]
-        for name, _ in arms.value[1:2] if "novelty" not in names else ():
+        for name, _ in arms.value[1:2] if "unguided" in names and "novelty" not in names else ():
             yield _inserted(NOVELTY_ARM, name, arms, text)
 
 

@@ -27,7 +27,7 @@ def speedups(
         late = {arm: row["unreached"], baseline: row["baseline_unreached"]}
         goal = f"{number(row['threshold'])} in {measure}"
         if min(late.values()) >= row["seeds"]:
-            yield f"{_opening(row, fields)}No run of {arm} or {baseline} reached {goal} in time."
+            yield f"{_opening(row, fields)}No run of {arm} or {baseline} reached {goal}."
             continue
         bound = ("", "at most ", "at least ", "about ")[bool(late[arm]) + 2 * bool(late[baseline])]
         interval = "" if pd.isna(row["low"]) else f" ({row['low']:.2g} to {row['high']:.2g})"
@@ -40,8 +40,9 @@ def speedups(
 
 
 def of_models(spec: SummarySpec, tables: Tables) -> list[str]:
-    """Each model arm's speed-up over each arm with no guide."""
+    """Each model arm's speed-up over each arm with no guide, if some run of the two arrived."""
     rows = tables["speedup"]
+    rows = rows[rows[["unreached", "baseline_unreached"]].min(axis=1) < rows["seeds"]]
     judged = rows["arm"].isin([one.arm for one in spec.comparisons if one.primary])
     rows = rows[judged & (rows["baseline"].map(spec.role_of) == "unguided")]
     return list(speedups(rows, varying(tables["summary"]), spec.label_of))

@@ -1,5 +1,6 @@
 """What a takeover does to the learner, and when the guide steps in, with known values."""
 
+from dataclasses import replace
 from unittest import mock
 
 import gymnasium
@@ -11,6 +12,7 @@ import guiderail
 from guiderail.envs import mountain_car
 from guiderail.experiment import PPO
 from guiderail.rl import Guidance, learner
+from guiderail.rl.rollout import Carry, Play
 from support import hall
 from support.given import always, run_in, transitions
 from support.scripted import LEFT, RIGHT, guidance_of, guided, scripted_arm
@@ -187,19 +189,33 @@ def test_a_car_that_saves_its_fuel_is_stuck_again_and_again():
     assert hand_overs >= 5
 
 
-def test_help_at_the_start_fades_by_half_of_training():
+def test_help_at_the_start_fades_by_four_fifths_of_training():
     env, starts = guided("takeover", steps=4000), []
     while env._training.steps < 4000:
         env.reset()
         starts.append((env._training.steps, env.unwrapped.steps))
         env.step(LEFT)
     assert max(taken for step, taken in starts if step < 400) >= 7
-    assert {taken for step, taken in starts if step > 2000} == {0}
+    assert {taken for step, taken in starts if step > 3200} == {0}
 
 
-def test_while_help_at_the_start_lasts_a_failing_episode_is_cut_after_five_of_the_guides():
+def test_while_help_at_the_start_lasts_a_failing_episode_is_cut_after_one_of_the_guides():
     env, lengths = guided("takeover", steps=1000), []
-    for _ in range(20):
+    while env._training.steps < 1000:
         env.reset()
         lengths.append(next(n for n in range(1, 99) if env.step(LEFT)[3]))
-    assert (lengths[0], lengths[-1]) == (np.ceil(5 * env.advice["horizon"]), hall.LIMIT)
+    assert (lengths[0], lengths[-1]) == (np.ceil(env.advice["horizon"]), hall.LIMIT)
+
+
+@pytest.mark.parametrize(("pays", "steps"), [(0, 3), (1, 100)])
+def test_a_learner_that_goes_on_earning_outlives_a_poor_guide(pays, steps):
+    task = toy(lambda: Treadmill(int, lambda _: pays), describe=str, rule=lambda _: "right")
+    arm = replace(scripted_arm("takeover", 1e-9), advice={"answers": {}, "horizon": 3})
+    with task.env.batch(1, "train", 0) as envs:
+        game = Play(envs, guidance_of(task, arm), training=True)
+        carry = Carry.blank(envs, game.guidance)
+        for _ in range(2):  # the first episode of four has no help
+            carry = game.restart(carry, 2)
+            while not carry.step.over.all():
+                carry, _ = game.step(carry, always(LEFT), 0.0, np.zeros((1, 2)))
+    assert carry.step.time.item() == steps

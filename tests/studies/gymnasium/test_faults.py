@@ -123,7 +123,7 @@ def test_the_check_names_a_broken_contract(configure):
 
 def test_the_scripted_arm_comes_with_a_rule(configure):
     arms = configure(rule=None).studies["gymnasium"][1].arms_to_run
-    assert list(arms) == ["unguided", "model", "blind", "scrambled"]
+    assert list(arms) == ["unguided", "novelty", "model", "blind", "scrambled"]
 
 
 def test_the_check_counts_questions_and_warns_of_too_many(here, configure, server):

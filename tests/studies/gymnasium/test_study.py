@@ -13,7 +13,7 @@ from guiderail.rl.settings import Scales
 from support.providers import Say
 
 TRAIN = ("gymnasium/dataset/environment", "gymnasium/train/unguided")
-SCRIPTED = {"unguided": None, "model": None, "scrambled": None}
+SCRIPTED = dict.fromkeys(["unguided", "novelty", "model"])
 
 
 def table(project, name, experiment="mine"):
@@ -33,7 +33,7 @@ def test_dict_observations_with_masks_run_and_each_description_is_asked_once(
     fidelity = table(here, "guidance").set_index("arm")["fidelity"]
     assert fidelity["model"] == fidelity["scripted"] == fidelity["scrambled"] == 1
     verdicts = table(here, "verdicts").query("primary")
-    assert list(verdicts["baseline"]) == ["unguided", "blind", "scrambled"]
+    assert list(verdicts["baseline"]) == ["unguided", "novelty", "blind", "scrambled"]
     for figure in ("results", "learning_curves"):
         assert (here / f"results/mine/figures/gymnasium/{figure}.pdf").exists()
 

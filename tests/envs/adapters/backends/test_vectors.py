@@ -145,3 +145,9 @@ def test_craftax_trains_in_one_program_with_a_new_world_for_each_episode():
     assert len(np.unique(np.concatenate(firsts), axis=0)) == 32
     result = run_arm(task, Arm(), PPO.usual(128, num_steps=8))
     assert (task.env.backend, len(result.curve), result.steps) == ("jax", 1, 128)
+
+
+def test_a_view_that_envpool_would_write_past_is_refused():
+    task = Task(environment="envpool:MiniGrid-Empty-5x5-v0", options={"agent_view_size": 3})
+    with pytest.raises(GuiderailError, match="minigrid:MiniGrid-Empty-5x5-v0"):
+        _ = task.env
