@@ -153,5 +153,5 @@ def test_curves_and_verdicts_reach_weights_and_biases_from_python_and_the_comman
     for folder in (project.root, project / "python"):
         runs = [path.read_bytes() for path in folder.glob("wandb/offline-run-*/*.wandb")]
         assert (len(runs), sum(b"CartPole-v1/novelty/seed_1" in run for run in runs)) == (5, 1)
-        (table,) = folder.glob("wandb/*/files/media/table/verdicts*.json")
+        (table,) = folder.glob("wandb/offline-run-*/files/media/table/verdicts*.json")
         assert "novelty" in json.loads(table.read_text())["data"][0]

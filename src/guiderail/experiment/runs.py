@@ -23,6 +23,7 @@ from guiderail.rl.interfaces import UNGUIDED, Guidance, RunContext
 from guiderail.rl.rollout import play
 
 VALIDATION = 10  # episodes on which `greedy: auto` is decided
+LEAD = 0.02  # that greedy needs there. A smaller share is not worth the risk of a rare loop.
 TRIAL_SEED = 2**31  # no run can have it, so a verdict rests on fresh seeds
 TRIAL_SHARE = 4  # a trial trains for one step in so many of a run's
 
@@ -119,7 +120,10 @@ class RunResult:
             trial = test(actor(greedy=greedy), min(VALIDATION, episodes), phase="validation")
             return float(trial["return"].mean())
 
-        chosen = tried(True) > tried(False) if greedy == "auto" else bool(greedy)
+        chosen = bool(greedy)
+        if greedy == "auto":
+            drawing = tried(False)
+            chosen = tried(True) > drawing + LEAD * abs(drawing)
         ways = {way: test(actor(greedy=way), episodes) for way in (True, False)}
         returns = {"greedy_return": ways[True]["return"], "sampled_return": ways[False]["return"]}
         return ways[chosen].assign(greedy=chosen, **returns)
