@@ -139,7 +139,7 @@ def test_a_faulty_formula_goes_back_once_and_is_never_run(run, server, tmp_path)
     result = run(
         mechanism="formula", max_unusable=1, folder=tmp_path / "a", arms={"scripted": None}
     )
-    assert "has a string" in server.seen[1].text
+    assert "mkdir is no function" in server.seen[1].text
     assert len(server.seen) == 2
     assert not (tmp_path / "ran").exists()
     assert "no usable formula" in result.advice["model"]
@@ -337,7 +337,7 @@ def test_an_edit_retrains_only_the_arms_that_use_it(run, tmp_path):
         ({"arms": {"model": {"guide": "model", "bonus": True}}}, "bonus: has no effect"),
         ({"arms": {"model": {"guide": "model", "plan": hall.PLAN}}}, "only for `guide: scripted`"),
         ({"mechanism": "formula", "arms": {"model": {"noise": 0.5}}}, "noise: has no effect"),
-        ({"mechanism": "formula", "formula": "key ** 2"}, "formula: it has a power"),
+        ({"mechanism": "formula", "formula": "key ^ 2"}, "a power is written with"),
         ({"prompts": {"formulas": __file__}}, "did you mean 'formula'"),
     ],
 )

@@ -26,6 +26,8 @@ def _template(source: str) -> Template:
 def read_prompt(path: Path, choices: tuple[str, ...] = (), **values: Any) -> Question:
     """A question from a Jinja template. A last line `Answer: ...` gives its lead.
 
+    `{% set max_tokens = 1000 %}` in the template makes room for a longer answer.
+
     Args:
         path: The template.
         choices: The answers to score, if any.
@@ -35,7 +37,8 @@ def read_prompt(path: Path, choices: tuple[str, ...] = (), **values: Any) -> Que
     lead = LEAD.search(source)
     parts = (source[: lead.start()], lead[1]) if lead else (source, "")
     try:
-        text, opening = (_template(part).render(values).strip() for part in parts)
+        body, opening = (_template(part).make_module(values) for part in parts)
+        max_tokens = int(getattr(body, "max_tokens", Question.max_tokens))
     except TemplateSyntaxError as error:
         raise GuiderailError(f"{path}, line {error.lineno}: {error.message}") from None
     except TemplateNotFound as error:
@@ -45,6 +48,6 @@ def read_prompt(path: Path, choices: tuple[str, ...] = (), **values: Any) -> Que
         ) from None
     except Exception as error:  # a template can raise whatever its expressions do
         raise GuiderailError(f"{path}: {error}; this prompt can use {', '.join(values)}") from None
-    if not text:
+    if not (text := str(body).strip()):
         raise GuiderailError(f"{path}: the prompt is empty")
-    return Question(text, choices, opening)
+    return Question(text, choices, str(opening).strip(), max_tokens=max_tokens)

@@ -35,6 +35,7 @@ class Step(NamedTuple):
         score: That episode's return so far, as a mean over its agents.
         holds: For each of the task's goals, whether its test is true now.
         achieved: Whether it has been true in this episode.
+        action: What is done in this step. A guidance has it in `reward` and `situations`.
     """
 
     obs: Any
@@ -52,6 +53,7 @@ class Step(NamedTuple):
     score: Array
     holds: Array = None
     achieved: Array = None
+    action: Array = None
 
     @property
     def xp(self) -> Any:
@@ -167,6 +169,7 @@ class Guidance:
     """
 
     fades = False  # whether what it does depends on `Context.progress`
+    replaces_reward = False  # whether `reward` is all that the learner is paid
     spares_episodes = True  # whether some training episodes are kept from `act`, for a fair curve
 
     def overrides(self, method: str) -> bool:

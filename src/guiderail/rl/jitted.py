@@ -138,9 +138,9 @@ def can_be_jitted(game: Play, action_for: Callable[[Step], Array]) -> bool:
     def trial(step: Step) -> None:
         context = Context(0.0, jnp.zeros((len(step.over), GUIDANCE_NOISE)), step.active)
         state = game.consult(guidance.init(step), step, context)[0]
-        guidance.situations(step)
-        guidance.adjust(state, step, action_for(step))
-        guidance.reward(state, step, step)
+        acting = step._replace(action=guidance.adjust(state, step, action_for(step)))
+        guidance.situations(acting)
+        guidance.reward(state, acting, step)
 
     try:
         step = game.envs.blank()[1]

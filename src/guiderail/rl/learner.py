@@ -188,7 +188,8 @@ class Trainer:
 
     def experience(self, rollout: Rollout, noise: Array, unit: float) -> Experience:
         """Of the last rollout, with its rewards divided by `unit`."""
-        reward = rollout.reward.astype(float) / unit + self._settings.gamma * rollout.bootstrap
+        own = 0.0 if self._guidance.replaces_reward else rollout.reward.astype(float) / unit
+        reward = own + self._settings.gamma * rollout.bootstrap
         log_prior = self._guidance.log_prior(rollout.situations, rollout.active)
         taken_over = np.False_ if rollout.taken_over is None else rollout.taken_over
         sample = Sample(rollout.inputs, rollout.legal, rollout.action, noise, log_prior)

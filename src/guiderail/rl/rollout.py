@@ -105,13 +105,14 @@ class Play:
     ) -> tuple[Carry, Transition]:
         """Step the environments, given what the policy and the guide chose."""
         guidance, (env, step, policy, state) = self.guidance, carry
-        situations, shaping = guidance.situations(step), None
         played = guidance.adjust(state, step, action) if self._adjusts else None
         if self.takes_over:
             played = where(taken_over, guided, action if played is None else played)
-        env, next_step = self.envs.step(env, step, action if played is None else played)
+        acting = Step._make((*step[:-1], action if played is None else played))
+        situations, shaping = guidance.situations(acting), None
+        env, next_step = self.envs.step(env, step, acting.action)
         if self.shapes:
-            state, shaping = guidance.reward(state, step, next_step)
+            state, shaping = guidance.reward(state, acting, next_step)
             shaping = step.xp.where(step.active, shaping, 0.0)
         if self._cuts:
             next_step = self.envs.cut(next_step, guidance.cuts_short(state, next_step))

@@ -90,7 +90,7 @@ class Batch:
         inputs = self._inputs(results.obs, achieved)
         if self.agents > 1:  # one that is absent shows nothing of an earlier episode
             inputs = inputs * (step.active | step.truncated)[:, None]
-        return Step(results.obs, results.info, inputs, legal, *step[4:-2], holds, achieved)
+        return Step(results.obs, results.info, inputs, legal, *step[4:-3], holds, achieved)
 
     def _inputs(self, obs: Any, achieved: Array) -> Array:
         raise NotImplementedError

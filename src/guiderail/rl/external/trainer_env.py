@@ -178,7 +178,8 @@ class TrainerEnv(gymnasium.Env[Any, Any]):
         """The trainer's reward for the last step, and the prior's part of it."""
         unit = self._training.reward_unit or 1
         prior_reward = -weight * unit * shortfall
-        paid = self._training.scaled(reward) + unit * shaping + prior_reward
+        own = 0.0 if self._training.guidance.replaces_reward else self._training.scaled(reward)
+        paid = own + unit * shaping + prior_reward
         self._monitors.correct(reward - paid)
         if weight and self._is_first_step and not self._stored:
             self._stored = StoredRewards.find(self._outermost)

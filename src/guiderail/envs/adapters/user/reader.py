@@ -17,7 +17,7 @@ from guiderail.errors import GuiderailError, UntraceableError
 
 MAX_LETTERS = 4000  # of a description
 MAX_SITUATION = 64  # numbers
-MAX_FEATURES = 64
+MAX_FEATURES, MAX_VECTOR = 64, 256
 NUMBERS = {bool, int, float, np.bool_, np.int64, np.float32, np.float64}  # quick to check
 
 Info = Mapping[str, Any]
@@ -63,13 +63,24 @@ def as_number(value: Any) -> Any:
     return float(given.item())
 
 
-def as_features(value: Any) -> dict[str, float]:
-    try:
+def _as_feature(value: Any) -> Any:
+    """A vector becomes a list."""
+    if type(value) in NUMBERS or (not isinstance(value, list | tuple) and np.size(value) == 1):
+        return as_number(value)
+    numbers = value if isinstance(value, list | tuple) else value.ravel()
+    if not 0 < len(numbers) <= MAX_VECTOR:
+        raise ValueError
+    return [*map(as_number, numbers)] if len(numbers) > 1 else as_number(numbers[0])
+
+
+def as_features(value: Any) -> dict[str, Any]:
+    with suppress(ValueError):
         if isinstance(value, dict | Mapping) and 0 < len(value) <= MAX_FEATURES:
-            return {str(name): as_number(number) for name, number in value.items()}
-    except ValueError:
-        pass
-    raise ValueError(f"a dict of 1 to {MAX_FEATURES} names, each with one finite number")
+            return {str(name): _as_feature(feature) for name, feature in value.items()}
+    raise ValueError(
+        f"a dict of 1 to {MAX_FEATURES} names, each with one finite number or a vector of up to "
+        f"{MAX_VECTOR}"
+    )
 
 
 READ = {"stuck": as_truth, "progress": as_number, "features": as_features}

@@ -1,0 +1,1 @@
+"""Rewards as models write them: their language, and how they are paid."""
