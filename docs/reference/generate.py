@@ -26,7 +26,8 @@ from guiderail.study.config import FigureConfig
 HERE = Path(__file__).parent
 STUDIES = ("gymnasium", "say_select", "hanabi", "wildfire", "excavation", "manipulation")
 MODULES = (
-    *("experiment", "envs", "envs.minigrid", "envs.mountain_car", "study", "guidance"),
+    *("experiment", "envs", "envs.minigrid", "envs.mountain_car"),
+    *("envs.craftax_classic", "envs.taxi", "envs.lunar_lander", "study", "guidance"),
     *("rl", "rl.loop", "rl.ppo", "rl.optimiser"),
     *("report", "report.style", "io"),
 )

@@ -20,7 +20,15 @@ from guiderail.io.files import digest
 from guiderail.io.options import OPTIONS, packed_options
 from guiderail.pipeline.reads.places import Places, is_users
 
-KEYS = ("environment", "describe", "rule", "situation", "trainer", *MEASURES)  # that name code
+KEYS = (
+    "environment",
+    "describe",
+    "picture",
+    "rule",
+    "situation",
+    "trainer",
+    *MEASURES,
+)  # that name code
 TABLES = ("goals", "skills")  # of functions, by name
 UNKNOWN = (
     "guiderail cannot tell whether `%s` has changed, as it %s. The runs that use it are trained "
@@ -62,7 +70,9 @@ class Code:
     def _task(self, task: Any) -> Any:
         return self.named_in(task) if isinstance(task, Mapping) else self._name("environment", task)
 
-    def _name(self, key: str, code: Any) -> str | None:
+    def _name(self, key: str, code: Any) -> str | bool | None:
+        if key == "picture" and isinstance(code, bool):
+            return code
         if code is None or isinstance(code, str):
             self._texts += [(key, code)] if code else []
             return code

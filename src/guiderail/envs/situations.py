@@ -1,7 +1,8 @@
 """What random play meets, in the user's words."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator
 
@@ -17,6 +18,21 @@ def _as_places(ruled: Any) -> Any:
     if ruled is None:
         return ()
     return (ruled,) if isinstance(ruled, int) else ruled
+
+
+class Met(NamedTuple):
+    """One step, with what the scripted guides make of it."""
+
+    description: str
+    legal: Sequence[int] | None
+    ruled: Sequence[int]
+    progress: float | None
+
+    @classmethod
+    def at(cls, reader: Reader, obs: Any, info: Any, legal: Any = None) -> Self:
+        (text, ruled), progress = reader.read(obs, info), reader.functions.get("progress")
+        places = None if legal is None or legal.all() else legal.nonzero()[0].tolist()
+        return cls(text, places, ruled, progress(obs, info) if progress else None)
 
 
 class Situation(Settings):
@@ -70,5 +86,6 @@ class Situations(Settings):
         return (
             f"`describe` gives too many descriptions: {len(counts):,} in {counts.total():,} random "
             f"steps, so about {self.expected(steps):,} in training, and each is a question for the "
-            "model. Use words or round numbers, and leave out what does not bear on the choice"
+            "model. Set `questions: 300` to ask about that many, and fit a student for the rest. "
+            "Or use words or round numbers, and leave out what does not bear on the choice"
         )

@@ -1,6 +1,6 @@
 """A task: an environment, the user's functions of it, and what random play shows of both."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
@@ -11,7 +11,7 @@ from guiderail.envs.adapters.environment import Environment
 from guiderail.envs.adapters.random_play import random_play, sampled
 from guiderail.envs.adapters.spec import MEASURES, Code, EnvSpec, Words
 from guiderail.envs.adapters.user.reader import Reader
-from guiderail.envs.situations import Situations
+from guiderail.envs.situations import Met, Situation, Situations
 from guiderail.envs.success import SuccessSigns, UsualSuccess
 from guiderail.errors import GuiderailError
 from guiderail.rl.scaling.survey import Survey
@@ -28,6 +28,7 @@ class Task(EnvSpec):
     Attributes:
         instruction: What the agent should do.
         describe: From an observation to a text.
+        picture: From an observation to an image. `True` stands for what the environment renders.
         rule: From an observation to the action that a script would advise.
         situation: In JAX: from an observation to whole numbers, which those two then take.
         stuck: Whether the learner is stuck.
@@ -39,6 +40,7 @@ class Task(EnvSpec):
 
     instruction: str = ""
     describe: Code = ""
+    picture: bool | Code = False
     rule: Code | None = None
     situation: Code | None = None
     stuck: Code | None = None
@@ -66,6 +68,24 @@ class Task(EnvSpec):
         vars(self).update(found)
         return self
 
+    def having_met(self, steps: Sequence[Met]) -> Self:
+        """A copy in which these steps take the place of random play's."""
+        seen = (
+            Situation(description=s.description, legal=s.legal, ruled=s.ruled, steps=1)
+            for s in steps
+        )
+        measured = [(s.description, s.progress) for s in steps if s.progress is not None]
+        found = {"situations": Situations(seen=tuple(seen)), "progress_met": measured}
+        return self.model_copy().knowing(**found)
+
+    @cached_property
+    def drawable(self) -> Self:
+        """With an environment that can render. EnvPool must be told so when it is made."""
+        if not self.title.startswith("envpool:"):
+            return self
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return type(self)(**fields | {"options": self.options | {"render_mode": "rgb_array"}})
+
     @cached_property
     def env(self) -> Environment:
         """It opens batches of copies."""
@@ -75,7 +95,7 @@ class Task(EnvSpec):
     def reader(self) -> Reader:
         """The user's functions, behind checks of what they give."""
         functions = {key: code for key in MEASURES if (code := getattr(self, key))}
-        named = {key: getattr(self, key) for key in ("describe", "rule", "situation", "skills")}
+        named = {key: getattr(self, key) for key in Words.model_fields.keys() - {"functions"}}
         return Reader(Words(**named, functions=functions), self.actions, bool(self.prototypes))
 
     @cached_property
@@ -86,6 +106,12 @@ class Task(EnvSpec):
         if self.situation and self.env.backend != "jax":
             raise GuiderailError("`situation` is only for an environment that is written in JAX")
         return Situations.met(self.env, self.reader, self.samples)
+
+    @cached_property
+    def progress_met(self) -> list[tuple[str, float]]:
+        """The description and the `progress` at each step of random play."""
+        reader, progress = self.reader, self.reader.functions["progress"]
+        return self.sampled(lambda *at: (reader.read(*at, ruled=False)[0], progress(*at)))
 
     def sampled(self, measure: Callable[[Any, Any], T]) -> list[T]:
         """A function of each observation of random play and its info, the same in each call."""

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import ValidationError
 
 from guiderail.errors import GuiderailError
-from guiderail.guidance.mechanism import Advice, Mechanism, Problem, mechanism_named
+from guiderail.guidance.mechanism import Advice, Mechanism, Problem, StudentKeys, mechanism_named
+from guiderail.guidance.students.examples import ARRAYS
+from guiderail.guidance.students.taught import Taught
 from guiderail.io.files import json_text
 from guiderail.io.settings import fault_in_words
 from guiderail.llm.question import Model
@@ -76,7 +78,9 @@ class Arm:
             "noise": self.noise,
             "calibration": self.calibration,
         }
-        return self.kind(Problem(task=task, keys=keys, **usual | more))
+        problem = Problem(task=task, keys=keys, **usual | more)
+        is_taught = isinstance(keys, StudentKeys) and (keys.questions or task.picture)
+        return Taught(problem, self.kind) if is_taught else self.kind(problem)
 
     def advise(self, mechanism: Mechanism, seed: int, answers: Advice | None = None) -> Advice:
         """The advice of one run. A control is made from the model's `answers`, if given."""
@@ -102,10 +106,17 @@ class Arm:
         return guidance if self.weight or guidance.overrides("kl_weight") else Guidance()
 
 
+def without_arrays(advice: Advice) -> tuple[Advice, dict[str, Any]]:
+    """The part that is stored as JSON, and a student's examples."""
+    plain = dict(advice)
+    return plain, plain.pop(ARRAYS, {})
+
+
 def as_stored(advice: Advice) -> Advice:
     """As it reads back from a file, so that a run is the same whether or not it was stored."""
     try:
-        return dict(json.loads(json_text(dict(advice))))
+        plain, arrays = without_arrays(advice)
+        return dict(json.loads(json_text(plain))) | ({ARRAYS: arrays} if arrays else {})
     except (TypeError, ValueError) as error:
         message = f"`mechanism`: its advice should be a dict for JSON: {error}"
         raise GuiderailError(message) from None

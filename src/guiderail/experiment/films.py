@@ -1,8 +1,6 @@
 """Films of test episodes. A run keeps its first one's actions, and a film plays them again."""
 
-import os
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,23 +22,12 @@ class Take(NamedTuple):
     score: float
 
 
-@contextmanager
-def _without_a_screen() -> Iterator[None]:
-    """pygame would look for a display and a speaker, and complain where there are none."""
-    names = [name for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER") if name not in os.environ]
-    with ExitStack() as stack:
-        for name in names:
-            os.putenv(name, "dummy")
-            stack.callback(os.unsetenv, name)
-        yield
-
-
 def _take(task: Task, seed: int, actions: np.ndarray, every: int) -> Take:
     def frame() -> tuple[int, Image.Image]:
         image = Image.fromarray(envs.render()).convert("RGB")
         return int(step.time[0]), ImageOps.contain(image, (SIDE, SIDE), Image.Resampling.BOX)
 
-    with _without_a_screen(), task.env.batch(1, "test", seed) as envs:
+    with task.drawable.env.batch(1, "test", seed) as envs:
         state, step = envs.restart(*envs.blank(), 1)
         frames = []
         for action in actions:
@@ -56,8 +43,6 @@ def write_film(
     path: Path, task: Task, seed: int, episodes: Mapping[str, np.ndarray], style: FigureStyle
 ) -> None:
     """A panel for each title, with the actions of that seed's first test episode."""
-    if task.title.startswith("envpool:"):  # which must be told when it is made
-        task = Task(**dict(task) | {"options": task.options | {"render_mode": "rgb_array"}})
     every = -(-max(map(len, episodes.values())) // MAX_FRAMES)
     takes = {title: _take(task, seed, actions, every) for title, actions in episodes.items()}
 

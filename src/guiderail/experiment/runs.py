@@ -17,8 +17,9 @@ from guiderail.envs.adapters.user.trainer import UserPolicy
 from guiderail.envs.success import Success
 from guiderail.experiment.arm import Arm
 from guiderail.experiment.episodes import play_episodes
-from guiderail.experiment.learners import Learner, users_actor
+from guiderail.experiment.learners import Learner, Trained, users_actor
 from guiderail.guidance.novelty import Novelty
+from guiderail.guidance.students.examples import Player
 from guiderail.rl.interfaces import UNGUIDED, Guidance, RunContext
 from guiderail.rl.rollout import play
 
@@ -38,19 +39,28 @@ def run_arm(task: Task, arm: Arm, learner: Learner, seed: int | RunContext = 0) 
     with _scratch_run(seed) if isinstance(seed, int) else nullcontext(seed) as run:
         guidance = Novelty(task, arm.novelty) if arm.novelty else UNGUIDED
         if arm.guide != "none":
-            trial = partial(trial_return, task, arm, learner, TRIAL_SHARE)
-            mechanism = arm.mechanism_on(task, gamma=learner.gamma, trial=trial)
+            brief = replace(learner, steps=-(-learner.steps // TRIAL_SHARE))  # type: ignore[type-var]
+            mechanism = arm.mechanism_on(task, **trials(task, arm, brief))
             guidance = arm.guidance(mechanism, run.seed)
         return RunResult(task, run.seed, guidance, *learner.train(task, guidance, run))
 
 
-def trial_return(
-    task: Task, arm: Arm, learner: Learner, share: int, guidance: Callable[[float], Guidance]
-) -> float:
-    """The mean return in a training of one step in every `share` of the learner's."""
-    brief = replace(learner, steps=-(-learner.steps // share))  # type: ignore[type-var]
-    with _scratch_run(TRIAL_SEED) as run:
-        return float(brief.train(task, guidance(arm.weight), run).curve["return"].mean())
+def trials(task: Task, arm: Arm, brief: Learner) -> dict[str, Any]:
+    """The fields of a `Problem` by which a mechanism may train while it gets its advice."""
+
+    def trained(guidance: Guidance) -> Trained:
+        with _scratch_run(TRIAL_SEED) as run:
+            return brief.train(task, guidance, run)
+
+    def trial(guidance: Callable[[float], Guidance]) -> float:
+        return float(trained(guidance(arm.weight)).curve["return"].mean())
+
+    def practice(guidance: Guidance) -> Player:
+        if isinstance(policy := trained(guidance).policy, UserPolicy):
+            return Player(users_actor(policy, task.env), copies=1)
+        return Player(policy.actor(task.env.agents, TRIAL_SEED, greedy=False))
+
+    return {"gamma": brief.gamma, "trial": trial, "practice": practice}
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """What a prior and a takeover share: the guide scores each named action, in each situation."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,11 +9,13 @@ import numpy as np
 
 from guiderail.envs.adapters.user.reader import Reading
 from guiderail.errors import GuiderailError
+from guiderail.guidance.advice_table import AdviceTable
 from guiderail.guidance.calibration import calibrated
 from guiderail.guidance.fidelity import alike, constant_share, fidelity_luck, top_choice_share
 from guiderail.guidance.guides import Guide, ModelGuide, action_question
 from guiderail.guidance.mechanism import Advice, Mechanism, Problem, Review
 from guiderail.guidance.scrambling import blind, scrambled, with_actions_permuted
+from guiderail.guidance.students.student import Student
 from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
 from guiderail.stats.terms import Fidelity
@@ -82,6 +84,21 @@ class ActionScores(Mechanism):
     def advisor(self, advice: Advice, seed: int) -> Advisor:
         return Advisor(self.problem, self.names, advice, seed)
 
+    def labels(self, advice: Advice, seed: int) -> np.ndarray:
+        """The scores in each of the task's situations."""
+        readings = [(one.description, one.ruled) for one in self.situations()]
+        return self.advisor(advice, seed).scores(readings)
+
+    def table(
+        self, advice: Advice, seed: int, then: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> AdviceTable | Student:
+        """The scores in any situation. Those of a rollout are passed through `then`."""
+        task, problem = self.task, self.problem
+        if problem.examples:
+            return Student(task.scales, problem.examples, self.labels(advice, seed), then)
+        scores, width = self.advisor(advice, seed).scores, len(self.names)
+        return AdviceTable(task.reader, lambda at: then(scores(at)), width, ruled=not problem.model)
+
     def questions(self) -> list[Question]:
         return [*map(self._question, sorted(self.task.situations.descriptions))]
 
@@ -110,13 +127,18 @@ class ActionScores(Mechanism):
 
     def review(self, advice: Advice, seed: int) -> Review:
         advisor, seen = self.advisor(advice, seed), self.situations()
-        scores = advisor.scores([(one.description, one.ruled) for one in seen])
+        scores = self.labels(advice, seed)
         answers = advisor.sample if self.problem.model else scores
         return Review(
             _fidelity(scores, seen, answers, with_luck=advisor.is_model),
-            list(map(self._linked, _cases(scores, seen, self.names), seen)),
+            self.cases(advice, seed),
             tables={"prior": _by_description(scores, seen, self.names)},
         )
+
+    def cases(self, advice: Advice, seed: int) -> list[Case]:
+        """The choice in each of the task's situations, beside the rule's."""
+        seen, scores = self.situations(), self.labels(advice, seed)
+        return list(map(self._linked, _cases(scores, seen, self.names), seen))
 
     def _linked(self, case: Case, situation: "Situation") -> Case:
         if not (self.problem.model and self.problem.prompt):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from guiderail.envs.adapters.user.reader import Reader, Reading
+from guiderail.envs.situations import Met
 from guiderail.rl.interfaces import Array, Step, where
 
 LEAST_ROWS, GROWTH = 64, 4  # of a table under `jit`, which is compiled again when it grows
@@ -40,6 +41,7 @@ class AdviceTable:
     ) -> None:
         self._reader, self._advise, self._ruled = reader, advise, ruled
         self._numbers: dict[Reading, int] = {}
+        self._met: dict[Reading, Met] = {}  # for a witness, until they are asked about
         self._advice = np.zeros((1, width), np.float32)  # the first row is for no situation
         self._of_situation = cache(lambda situation: self._number(reader.look_up(situation)))
 
@@ -47,13 +49,19 @@ class AdviceTable:
         return self._numbers.setdefault(reading, len(self._numbers) + 1)
 
     def _number_of(self, obs: Any, info: Any) -> int:
-        return self._number(self._reader.read(obs, info, ruled=self._ruled))
+        reading = self._reader.read(obs, info, ruled=self._ruled)
+        if self._reader.witness and reading not in self._numbers:
+            self._met[reading] = Met.at(self._reader, obs, info)
+        return self._number(reading)
 
     def _rows(self, numbers: np.ndarray) -> Array:
         """This is where the guide is asked, about all that is new at once."""
         if len(self._numbers) >= len(self._advice):
             new = list(self._numbers)[len(self._advice) - 1 :]
             self._advice = np.vstack([self._advice, self._advise(new)], dtype=np.float32)
+            if witness := self._reader.witness:
+                for text, ruled in new:
+                    witness(self._met.pop((text, ruled), Met(text, None, ruled, None)))
         return self._advice[numbers]
 
     def situations(self, step: Step) -> Any:

@@ -8,7 +8,6 @@ import numpy as np
 
 from guiderail.errors import GuiderailError
 from guiderail.io.shipped import shipped
-from guiderail.llm.client import Client
 from guiderail.llm.prompt import read_prompt
 from guiderail.llm.question import Model, Question
 
@@ -38,7 +37,7 @@ def texts_in(name: str, given: Iterable[str]) -> list[str]:
 
 
 def is_embedded(model: Model | None) -> bool:
-    return isinstance(model, Client) and model.identity.embedded
+    return bool((identity := getattr(model, "identity", None)) and identity.embedded)
 
 
 def action_question(
@@ -101,4 +100,4 @@ class ModelGuide:
     @property
     def ignores_batch(self) -> bool:
         """Whether an answer is the same, bit for bit, whatever it was asked together with."""
-        return not isinstance(self._model, Client) or self._model.identity.ignores_batch
+        return not (identity := getattr(self._model, "identity", None)) or identity.ignores_batch

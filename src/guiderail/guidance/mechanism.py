@@ -23,11 +23,14 @@ from guiderail.stats.terms import Fidelity
 
 if TYPE_CHECKING:
     from guiderail.envs import Task
+    from guiderail.guidance.students.examples import Examples, Player
 
 MECHANISMS = {
     module.name: f"{mechanisms.__name__}.{module.name}:{module.name.capitalize()}"
     for module in iter_modules(mechanisms.__path__)
 }
+
+MIN_QUESTIONS, MAX_QUESTIONS = 10, 100_000
 
 Advice = dict[str, Any]  # it is stored as JSON
 
@@ -49,12 +52,24 @@ class UndeclaredKeys(Keys):
     mechanism_options: options.Options = Field(default_factory=dict)
 
 
+class StudentKeys(Keys):
+    """For a mechanism whose advice a student can learn.
+
+    Attributes:
+        questions: For `prior`, `takeover` and `preferences`: how many situations the guide is asked
+            about. A student learns from the answers, and advises in all others. A list compares
+            several. By default every description is asked about, or 300 with a `picture`.
+    """
+
+    questions: int | None = Field(None, ge=MIN_QUESTIONS, le=MAX_QUESTIONS, strict=True)
+
+
 class FormKeys(Keys):
     """For a mechanism whose questions have two forms.
 
     Attributes:
-        form: The form of the questions. `auto` is `simple` for an embedded model, and `open` for
-            any other.
+        form: The form of the questions. `auto` is `simple` for an embedded model or with
+            `questions`, and otherwise `open`.
     """
 
     OF_MODEL: ClassVar[tuple[str, ...]] = ("form",)
@@ -76,6 +91,8 @@ class Problem:
         calibration: Its strength.
         trial: Trains briefly with some guidance, on a seed that no run has, and gives the mean
             return. It takes a function from the strength to the guidance.
+        practice: Trains as briefly with some guidance, and gives the policy as a player.
+        examples: With `questions`, the steps that a student learns from.
         expects_embedded: Stands for `embedded` where there is no model yet, as in a check.
     """
 
@@ -87,6 +104,8 @@ class Problem:
     noise: float = 0
     calibration: float = 0
     trial: Callable[[Callable[[float], Guidance]], float] | None = None
+    practice: "Callable[[Guidance], Player] | None" = None
+    examples: "Examples | None" = None
     expects_embedded: bool = False
 
     @property
@@ -103,7 +122,7 @@ class Problem:
     def simple(self) -> bool:
         """Whether questions take the form that a small model can answer."""
         form = getattr(self.keys, "form", "auto")
-        return self.embedded if form == "auto" else form == "simple"
+        return self.embedded or bool(self.examples) if form == "auto" else form == "simple"
 
     @property
     def asked(self) -> Model:

@@ -2,9 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from guiderail.guidance.action_scores import Advisor
-from guiderail.guidance.advice_table import AdviceTable
-from guiderail.guidance.mechanism import Problem
+from guiderail.guidance.action_scores import ActionScores
+from guiderail.guidance.mechanism import Advice
 from guiderail.guidance.skills import NO_SKILL, Skills
 from guiderail.rl.interfaces import Array, Context, Guidance, Step, where
 
@@ -17,9 +16,11 @@ class Playing(NamedTuple):
 class Player:
     """If `greedy`, it takes its top choice among the legal ones, and chance only breaks a tie."""
 
-    def __init__(self, problem: Problem, advisor: Advisor, *, greedy: bool = False) -> None:
-        task, names = problem.task, advisor.names
-        self._table = AdviceTable(task.reader, advisor.scores, len(names), ruled=not problem.model)
+    def __init__(
+        self, guide: ActionScores, advice: Advice, seed: int, *, greedy: bool = False
+    ) -> None:
+        task, names = guide.task, guide.names
+        self._table: Any = guide.table(advice, seed)
         skills = [name for name in names if name in task.skills]  # they come after any actions
         self._skills = Skills(task, skills) if skills else None
         self._actions, self._greedy, self._plain = (

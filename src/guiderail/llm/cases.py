@@ -1,6 +1,7 @@
 """What a guide chose in each situation, for the report and for `guiderail advice`."""
 
 from collections.abc import Iterable, Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -10,14 +11,19 @@ from guiderail.llm.question import Question
 FILE = "cases.json"
 
 
-def question_key(text: str, lead: str) -> str:
+def question_key(text: str, lead: str, images: Sequence[bytes] = ()) -> str:
     """The same for a question and for its record in a transcript, whatever model was asked.
 
     Args:
         text: The question's.
-        lead: Likewise.
+        lead: The first words of its answer.
+        images: Its pictures.
     """
-    return digest([text, lead])[:15]
+    return digest([text, lead, *(sha256(image).hexdigest() for image in images)])[:15]
+
+
+def key_of(question: Question) -> str:
+    return question_key(question.text, question.lead, question.images)
 
 
 class Case(NamedTuple):
@@ -49,7 +55,7 @@ class Case(NamedTuple):
         Args:
             questions: Those that the choice came from.
         """
-        return self._replace(questions=tuple(question_key(q.text, q.lead) for q in questions))
+        return self._replace(questions=tuple(map(key_of, questions)))
 
     @classmethod
     def scored(cls, situation: str, names: Sequence[str], scores: Iterable[float]) -> Self:
@@ -82,6 +88,6 @@ def save_cases(folder: Path, cases: Iterable[Case]) -> None:
 
 
 def read_cases(folder: Path) -> list[Case]:
-    path = folder / FILE
-    rows = read_json(path)["cases"] if path.exists() else []
+    """Those of its seeds too."""
+    rows = (row for path in sorted(folder.rglob(FILE)) for row in read_json(path)["cases"])
     return [Case(**row | {"questions": tuple(row.get("questions", ()))}) for row in rows]

@@ -69,6 +69,11 @@ class Request(Frozen):
         return digest(self.model_dump(exclude_defaults=True))
 
     @property
+    def pictures(self) -> list[bytes]:
+        """Its `images`, as PNG files."""
+        return [base64.b64decode(image.partition(",")[2]) for image in self.images]
+
+    @property
     def excerpt(self) -> str:
         """The end of the question, which is where questions with a shared opening differ."""
         return repr(textwrap.shorten(self.text[::-1], 200, placeholder="...")[::-1])

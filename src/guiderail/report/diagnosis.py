@@ -11,7 +11,7 @@ from guiderail.stats.design import MIN_SEEDS
 from guiderail.stats.terms import Metric
 
 PLACE = ["study", "task", "backend"]
-GOOD_NEWS = ("learned", "scripted_helps")  # findings that need no heed
+GOOD_NEWS = ("learned", "scripted_helps", "student")  # findings that need no heed
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """A batch of environments on the host, behind checks that explain what is wrong with them."""
 
 import math
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -36,6 +38,17 @@ class Backend(Protocol):
         """The first environment's picture, if it can draw one."""
 
     def close(self) -> None: ...
+
+
+@contextmanager
+def _without_a_screen() -> Iterator[None]:
+    """pygame would look for a display and a speaker, and complain where there are none."""
+    names = [name for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER") if name not in os.environ]
+    with ExitStack() as stack:
+        for name in names:
+            os.putenv(name, "dummy")
+            stack.callback(os.unsetenv, name)
+        yield
 
 
 class HostBatch(Batch):
@@ -93,7 +106,8 @@ class HostBatch(Batch):
 
     def render(self) -> np.ndarray:
         """The first environment, as pixels."""
-        pixels = called(f"{self.env.subject} render", self._backend.render)
+        with _without_a_screen():
+            pixels = called(f"{self.env.subject} render", self._backend.render)
         if np.ndim(pixels) not in (2, 3):
             raise self._fault("it has no render mode `rgb_array`")
         return np.asarray(pixels, np.uint8)

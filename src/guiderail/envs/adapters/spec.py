@@ -76,6 +76,7 @@ class Words(Settings):
 
     Attributes:
         describe: Gives the situation in words.
+        picture: Gives it as an image. `True` stands for what the environment renders.
         rule: Gives the action that a script would advise.
         situation: For `jit`. It gives a few whole numbers, which the other two then take.
         functions: Any of `stuck`, `progress` and `features`, by key.
@@ -83,6 +84,7 @@ class Words(Settings):
     """
 
     describe: Code = ""
+    picture: bool | Code = False
     rule: Code | None = None
     situation: Code | None = None
     functions: dict[str, Code] = Field(default_factory=dict)

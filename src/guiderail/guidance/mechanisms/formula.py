@@ -76,7 +76,7 @@ class Formula(Mechanism):
     method = (
         "Formula: the guide writes a function of the features, which is scaled by its size in "
         "random play. A scrambled arm permutes the features and redraws the signs of its terms. "
-        "Fidelity is the share of pairs of random steps that it orders as the scripted formula does."
+        "Fidelity is the share of pairs of random steps that it orders as the scripted one does."
     )
 
     @cached_property

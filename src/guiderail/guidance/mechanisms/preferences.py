@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,10 @@ from guiderail.envs.adapters.user.reader import Reading
 from guiderail.errors import GuiderailError
 from guiderail.guidance.advice_table import AdviceTable
 from guiderail.guidance.fidelity import agreement_in_rank, alike, luck_in_rank
-from guiderail.guidance.mechanism import Advice, Mechanism, Review
+from guiderail.guidance.mechanism import Advice, Mechanism, Review, StudentKeys
 from guiderail.guidance.scrambling import exchanged, random_for
 from guiderail.guidance.shaping import Scale, Shaped, Shaping, ShapingKeys
+from guiderail.guidance.students.student import Student
 from guiderail.guidance.visits import VisitCounts
 from guiderail.llm.cases import Case
 from guiderail.llm.question import Question
@@ -28,6 +30,7 @@ ALL_PAIRS = 20  # descriptions, up to which every pair is asked about
 PARTNERS = 8  # of each description beyond that, and of one that is met later
 RIDGE = 0.05
 SHOWN = 10  # descriptions at each end of a ranking
+LEVELS = 32  # of a student's score, which stand in for descriptions where visits are counted
 THIRDS = ("early", "middle", "late")
 
 
@@ -77,7 +80,11 @@ class Ranked(Shaping):
             """With a hash of each text, short enough for single precision."""
             return [(score(text), zlib.crc32(text.encode()) >> 8) for text, _ in readings]
 
-        self._table = AdviceTable(reader, advise, 2) if self.bonus or not self._progress else None
+        self._table: Any = None
+        if examples := ranking.problem.examples:
+            self._table = Student(ranking.task.scales, examples, ranking.labels(advice, seed))
+        elif self.bonus or not self._progress:
+            self._table = AdviceTable(reader, advise, 2)
 
     def init(self, step: Step) -> Shaped:
         visits = VisitCounts.empty(step) if self.bonus else None
@@ -90,7 +97,8 @@ class Ranked(Shaping):
         score = step.map(self._progress, rows) if self._progress else advice[:, 0]
         if not self.bonus:
             return (lookup, visits), scale.potential(score)
-        visits, counts = visits.visit(step, advice[:, 1].astype(np.uint32))
+        has_hash, level = advice.shape[1] > 1, abs(score - scale.low) / scale.spread * LEVELS
+        visits, counts = visits.visit(step, (advice[:, 1] if has_hash else level).astype(np.uint32))
         above = step.xp.maximum(score - scale.mean, 0) * (score >= np.float32(scale.median))
         return (lookup, visits), above / scale.deviation / (1.0 * counts) ** 3
 
@@ -99,9 +107,14 @@ class Ranked(Shaping):
         return start._replace(inner=(lookup, start.inner[1])) if lookup else None
 
 
+class PreferencesKeys(ShapingKeys, StudentKeys):
+    """Those of `preferences`."""
+
+
 class Preferences(Mechanism):
-    Options = ShapingKeys
+    Options = PreferencesKeys
     needs = ("describe",)
+    reads = ("picture",)
     script = "progress"
     strength = 0.5
     method = (
@@ -141,16 +154,14 @@ class Preferences(Mechanism):
 
     @cached_property
     def _played(self) -> list[tuple[str, float]]:
-        """The description and the `progress` at each step of random play, with no outliers."""
-        reader, progress = self.task.reader, self.task.reader.functions["progress"]
-        steps = self.task.sampled(lambda *at: (reader.read(*at, ruled=False)[0], progress(*at)))
-        texts, values = zip(*steps, strict=True)
+        """With no outliers."""
+        texts, values = zip(*self.task.progress_met, strict=True)
         return list(zip(texts, winsorised(values).tolist(), strict=True))
 
     @cached_property
     def _right(self) -> dict[str, float]:
         """The mean of `progress` for each description, if there is such a function."""
-        if not self.task.progress:
+        if not (self.task.progress and self.task.progress_met):
             return {}
         totals, visits = Counter[str](), Counter(text for text, _ in self._played)
         for text, progress in self._played:
@@ -164,7 +175,9 @@ class Preferences(Mechanism):
                 "`progress`: it is constant in random play, so its scale is unknown. Let it tell "
                 "the first steps apart too, or raise `samples`"
             )
-        return {"scale": Scale.of(values)}
+        return {"scale": Scale.of(values)} | (
+            {"scores": self._right} if self.problem.examples else {}
+        )
 
     def ask(self) -> Advice:
         texts, measures = self._texts, {}
@@ -207,11 +220,16 @@ class Preferences(Mechanism):
 
         return score
 
+    def labels(self, advice: Advice, seed: int) -> np.ndarray:
+        """The score of each of the task's situations."""
+        score = self.scorer(advice, seed)
+        return np.array([[score(one.description)] for one in self.task.situations.seen])
+
     def guidance(self, advice: Advice, strength: float, seed: int) -> Ranked:
         return Ranked(self, advice, strength, seed)
 
     def review(self, advice: Advice, seed: int) -> Review:
-        right, visits = self._right, self.task.situations.descriptions
+        right = self._right
         scores: dict[str, float] = advice.get("scores", right)
         both = [text for text in scores if text in right]
         share, measures, luck = None, dict[str, float](), None
@@ -227,11 +245,17 @@ class Preferences(Mechanism):
             constant=None if share is None else 0.5,
             measures=measures | advice.get("measures", {}),
         )
-        own, rules = _thirds(scores), _thirds(right)
-        cases = [Case(text, own[text], rules.get(text, ""), visits=visits[text]) for text in scores]
+        return Review(fidelity, self.cases(advice, seed), _ranking(scores))
+
+    def cases(self, advice: Advice, seed: int) -> list[Case]:
+        """Where each description lies in the guide's ranking, and where in that of `progress`."""
+        score = self.scorer(advice, seed) if "scores" in advice else self._right.__getitem__
+        visits = self.task.situations.descriptions
+        own, rules = _thirds({text: score(text) for text in self._texts}), _thirds(self._right)
+        cases = [Case(text, own[text], rules.get(text, ""), visits=visits[text]) for text in own]
         if self.problem.model and self.problem.prompt:
             cases = [case.answering(*self._about(case.situation)) for case in cases]
-        return Review(fidelity, cases, _ranking(scores))
+        return cases
 
     def _about(self, text: str) -> list[Question]:
         """A comparison bears on two descriptions, so it is marked by neither."""

@@ -1,22 +1,21 @@
 """Prior: the learner is kept near the guide's scores for the actions (instructRL, LLM4Teach)."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from guiderail.envs.adapters.user.reader import Reading
 from guiderail.guidance.action_scores import ActionScores
 from guiderail.guidance.advice_table import AdviceTable
-from guiderail.guidance.mechanism import Advice, Keys
+from guiderail.guidance.mechanism import Advice, StudentKeys
 from guiderail.guidance.player import GuideAlone, Player
 from guiderail.guidance.smoothing import PriorSmoothing
+from guiderail.guidance.students.student import Student
 from guiderail.io.settings import Share
 from guiderail.rl.interfaces import Guidance, Step
 from guiderail.rl.schedule import ramp
 
 
-class PriorKeys(Keys):
+class PriorKeys(StudentKeys):
     """Those of `prior`.
 
     Attributes:
@@ -33,7 +32,7 @@ class PriorKeys(Keys):
 class KlPenalty(Guidance):
     """It is only in the loss, so a rollout's new situations are asked about after it, at once."""
 
-    def __init__(self, log_prior: AdviceTable, strength: float, decay: float) -> None:
+    def __init__(self, log_prior: AdviceTable | Student, strength: float, decay: float) -> None:
         self._table, self._strength, self._decay = log_prior, strength, decay
 
     def situations(self, step: Step) -> Any:
@@ -48,17 +47,12 @@ class KlPenalty(Guidance):
 
 class Prior(ActionScores):
     Options = PriorKeys
-    reads = ("noise", "calibration")
+    reads = ("noise", "calibration", "picture")
     strength = 0.5
 
     def guidance(self, advice: Advice, strength: float, seed: int) -> KlPenalty:
-        advisor, scripted = self.advisor(advice, seed), not self.problem.model
-
-        def log_prior(readings: Sequence[Reading]) -> Any:
-            return np.log(self.keys.prior.probs(advisor.scores(readings)))
-
-        table = AdviceTable(self.task.reader, log_prior, len(self.names), ruled=scripted)
+        table = self.table(advice, seed, lambda scores: np.log(self.keys.prior.probs(scores)))
         return KlPenalty(table, strength, self.keys.lambda_decay)
 
     def alone(self, advice: Advice, seed: int) -> GuideAlone:
-        return GuideAlone(Player(self.problem, self.advisor(advice, seed), greedy=True))
+        return GuideAlone(Player(self, advice, seed, greedy=True))

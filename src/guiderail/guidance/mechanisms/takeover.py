@@ -11,7 +11,7 @@ import numpy as np
 
 from guiderail.envs.adapters.random_play import random_actor
 from guiderail.guidance.action_scores import ActionScores
-from guiderail.guidance.mechanism import Advice, Keys
+from guiderail.guidance.mechanism import Advice, StudentKeys
 from guiderail.guidance.player import GuideAlone, Player, Playing
 from guiderail.guidance.visits import ExactNovelty, NearNovelty, resolution
 from guiderail.io.settings import AnyCase
@@ -30,7 +30,7 @@ MOST = 0.1  # of all steps, that a guide takes from a learner who is stuck
 ROUNDING = 1e-5  # of a mean reward
 
 
-class TakeoverKeys(Keys):
+class TakeoverKeys(StudentKeys):
     """Those of `takeover`.
 
     Attributes:
@@ -183,7 +183,7 @@ class WhenStuck(Helping):
 
 class Takeover(ActionScores):
     Options = TakeoverKeys
-    reads = ("noise", "calibration", "stuck", "skills")
+    reads = ("noise", "calibration", "stuck", "skills", "picture")
     acts = True
     method = (
         "Takeover: the guide plays some steps, drawing by its scores. They count against the "
@@ -228,7 +228,7 @@ class Takeover(ActionScores):
         return advice | {"horizon": float(np.median(lengths))}
 
     def guidance(self, advice: Advice, strength: float, seed: int) -> Guidance:
-        player = Player(self.problem, self.advisor(advice, seed))
+        player = Player(self, advice, seed)
         if self.keys.when == "start":
             return AtStart(player, advice["horizon"], strength)
         if self.task.stuck:
@@ -238,4 +238,4 @@ class Takeover(ActionScores):
         return WhenStuck(player, strength * MOST, novelty)
 
     def alone(self, advice: Advice, seed: int) -> GuideAlone:
-        return GuideAlone(Player(self.problem, self.advisor(advice, seed)))
+        return GuideAlone(Player(self, advice, seed))

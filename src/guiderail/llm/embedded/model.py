@@ -1,6 +1,5 @@
 """A model that runs inside the job, through transformers."""
 
-import base64
 import io
 import logging
 import textwrap
@@ -183,8 +182,7 @@ class Embedded:
 
     def _inputs(self, request: Request) -> Any:
         prompt = self._prompt(request)
-        files = (base64.b64decode(image.partition(",")[2]) for image in request.images)
-        images = [Image.open(io.BytesIO(file)).convert("RGB") for file in files]
+        images = [Image.open(io.BytesIO(file)).convert("RGB") for file in request.pictures]
         inputs = self._processor(
             text=prompt,
             add_special_tokens=not self._chats,

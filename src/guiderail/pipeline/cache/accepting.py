@@ -23,6 +23,8 @@ from guiderail.pipeline.reads.readers import SERVING
 from guiderail.pipeline.reads.record import OWN_CODE, Present, Reads, what_changed
 from guiderail.study import seed_folder
 
+HARMLESS = ("marked",)  # settings that earlier releases lacked, and that change no result
+
 
 @dataclass(frozen=True)
 class Kept:
@@ -209,8 +211,9 @@ def _respelt(old: Recipe, new: Recipe) -> Recipe:
     for name, today in (given | moved).items():
         text = text.replace(json.dumps(name), json.dumps(today))
     files = {moved.get(name, name): state for name, state in old.files.items()}
+    added = {key: new.settings[key] for key in HARMLESS if key in new.settings}
     try:
-        settings = resolve_name(new.settings_class).model_validate(json.loads(text))
+        settings = resolve_name(new.settings_class).model_validate(added | json.loads(text))
     except ValueError:
         return old
     return old.model_copy(update={"settings": settings.model_dump(mode="json"), "files": files})

@@ -11,7 +11,7 @@ function element(tag, className, ...children) {
   return made;
 }
 
-function questionItem({ mark, arms, about, question, answer, wanted, detail }) {
+function questionItem({ mark, arms, about, question, answer, wanted, detail, shown }) {
   const badge = element("span", `badge ${mark}`, mark[0].toUpperCase() + mark.slice(1));
   const gist = about || (question.length > 160 ? question.slice(-160).replace(/^\S{0,20}/, "\u2026") : question);
   const given = element("p", "", "Answer: ", element("strong", "", answer.slice(0, 300)));
@@ -19,12 +19,15 @@ function questionItem({ mark, arms, about, question, answer, wanted, detail }) {
   if (wanted) given.append(" \u00b7 Right answer: ", element("strong", "", wanted));
   const whole = [element("pre", "", question)];
   if (answer.length > 300) whole.push("Its whole answer:", element("pre", "", answer));
-  const summary = element("summary", "", badge, " ", gist, " ", element("small", "", arms), given);
+  const images = shown.map((src) => Object.assign(element("img", "shown"), { src, alt: "What the model was shown" }));
+  const summary = element("summary", "", badge, " ", gist, " ", element("small", "", arms), given, ...images);
   return element("li", "", element("details", "", summary, ...whole, element("p", "quiet", detail)));
 }
 
 function listQuestions(part) {
   const { marks, pieces, rows } = JSON.parse(part.querySelector("script").textContent);
+  const pictures = JSON.parse(part.querySelector("script.pictures").textContent);
+  const picturesOf = new Map(Object.entries(pictures).map(([at, addresses]) => [rows[at], addresses]));
   const [search, filter, list, count, more] = ["input", "select", "ol", "output", ".more"].map((name) => part.querySelector(name));
   const lowered = pieces.map((piece) => piece.toLowerCase());
   const text = (places, from) => places.map((place) => from[place]).join("");
@@ -32,9 +35,10 @@ function listQuestions(part) {
   let found = rows;
 
   function show(upTo) {
-    for (const [mark, ...texts] of found.slice(list.children.length, upTo)) {
+    for (const row of found.slice(list.children.length, upTo)) {
+      const [mark, ...texts] = row;
       const [arms, about, question, answer, wanted, detail] = texts.map((places) => text(places, pieces));
-      list.append(questionItem({ mark: marks[mark], arms, about, question, answer, wanted, detail }));
+      list.append(questionItem({ mark: marks[mark], arms, about, question, answer, wanted, detail, shown: picturesOf.get(row) ?? [] }));
     }
     count.textContent = `Showing ${list.children.length.toLocaleString("en")} of ${found.length.toLocaleString("en")}.`;
     more.hidden = list.children.length === found.length;

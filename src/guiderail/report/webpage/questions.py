@@ -1,5 +1,7 @@
 """Every question that a model was asked, marked right or wrong, for the report's search."""
 
+import base64
+import io
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2.utils import htmlsafe_json_dumps
+from PIL import Image
 
 from guiderail.llm import wording
 from guiderail.llm.cases import Case, question_key, read_cases
@@ -18,6 +21,7 @@ from guiderail.report.terms import TWINS
 
 MARKS = ("unusable", "wrong", "unmarked", "right")  # the worst first
 BYTES = 7_000_000  # for all the questions of one report
+PICTURE_BYTES, THUMBNAIL = 6_000_000, 192  # for all their pictures, and the pixels of each
 LEAST_LETTERS = 40
 RIVALS = 3  # choices that are shown beside the top one
 PIECE = re.compile(r".*?(?:\n|[.?!] |$)")  # a line or a sentence, which questions often share
@@ -32,6 +36,7 @@ class Asked:
     answer: str
     wanted: str  # the right answer, where the given one is not
     detail: str
+    pictures: tuple[bytes, ...]
     weight: tuple[float, float]  # among those with its mark, the greater comes first
 
 
@@ -50,7 +55,9 @@ def questions_of(spec: SummarySpec, inputs: Mapping[str, Path]) -> list[Asked]:
             if arm.guide in TWINS and key in keys:
                 continue
             who = f"{label}, before it was moved" if arm.guide in TWINS else label
-            asked = _asked(record, cases[question_key(request.text, request.lead)], who)
+            words = request.text, request.lead  # earlier releases left pictures out of the key
+            own = cases[question_key(*words, request.pictures)] or cases[question_key(*words)]
+            asked = _asked(record, own, who)
             if same := found.get((key, asked.mark)):
                 asked = replace(same, arms=f"{same.arms}; {who}")
             found[key, asked.mark] = asked
@@ -94,6 +101,7 @@ def _asked(record: Record, cases: list[Case], arm: str) -> Asked:
         answer=answer,
         wanted=case.rule if case and mark == "wrong" else "",
         detail=" ".join(details),
+        pictures=tuple(request.pictures),
         weight=(case.visits if case else 0, -sureness if mark == "right" else sureness),
     )
 
@@ -114,10 +122,34 @@ def packed(studies: Sequence[Sequence[Asked]]) -> Iterator[dict[str, Any]]:
             break
         fits = BYTES // sum(map(len, studies))
         letters, whole = max(LEAST_LETTERS, min(letters * 2 // 3, 4 * fits)), False
+    room = PICTURE_BYTES // max(1, sum(any(a.pictures for a in of_study) for of_study in studies))
     for of_study, text in zip(studies, data, strict=True):
         counts = Counter(asked.mark for asked in of_study)
         marks = {mark: counts[mark] for mark in MARKS if counts[mark]}
-        yield {"data": text, "total": len(of_study), "marks": marks, "shortened": not whole}
+        pictures = htmlsafe_json_dumps(dict(_thumbnails(of_study, room)))
+        yield {
+            "data": text,
+            "pictures": pictures,
+            "total": len(of_study),
+            "marks": marks,
+            "shortened": not whole,
+        }
+
+
+def _thumbnails(questions: Sequence[Asked], room: int) -> Iterator[tuple[int, list[str]]]:
+    """By the question's place. The worst answers get theirs first."""
+    for at, asked in enumerate(questions):
+        if asked.pictures and room > 0:
+            addresses = [*map(_thumbnail, asked.pictures)]
+            room -= sum(map(len, addresses))
+            yield at, addresses
+
+
+def _thumbnail(picture: bytes) -> str:
+    image, file = Image.open(io.BytesIO(picture)).convert("RGB"), io.BytesIO()
+    image.thumbnail((THUMBNAIL, THUMBNAIL))
+    image.save(file, "WEBP")
+    return f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def _pack(questions: Sequence[Asked], letters: int) -> dict[str, Any]:

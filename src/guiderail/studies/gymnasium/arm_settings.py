@@ -6,7 +6,7 @@ from typing import Any
 from guiderail.studies.gymnasium.arms import GymnasiumArm, title_of
 from guiderail.studies.gymnasium.config import GymnasiumConfig
 from guiderail.studies.gymnasium.keys import MechanismKeys
-from guiderail.studies.gymnasium.settings import Advice, Guiding, Trial
+from guiderail.studies.gymnasium.settings import Advice, Guiding, Marking, Trial
 
 TRIAL_SHARE = 4  # a candidate trains for one step in so many of a run's
 
@@ -22,7 +22,8 @@ def _keys(task: GymnasiumConfig, arm: GymnasiumArm, *, training: bool) -> Mechan
     declared = arm.kind.Options
     keys: dict[str, Any] = {key: arm.key(key, task) for key in arm.keys_in_config}
     if keys.get("form") == "auto":
-        keys["form"] = "simple" if arm.answered_by and arm.answered_by.embedded else "open"
+        is_small = arm.answered_by and arm.answered_by.embedded
+        keys["form"] = "simple" if is_small or arm.has_student(task) else "open"
     unused = () if training else declared.OF_TRAINING
     unused += declared.OF_MODEL if arm.guide == "scripted" else ()
     return MechanismKeys(**{key: value for key, value in keys.items() if key not in unused})
@@ -33,7 +34,8 @@ def advice_of(task: GymnasiumConfig, arm: GymnasiumArm, *, training: bool = Fals
     kind, scripted = arm.kind, arm.guide == "scripted"
 
     def wanted(key: str) -> bool:
-        return kind.takes("describe" if key == "situation" else key) and (scripted or key != "rule")
+        is_taken = kind.takes("describe" if key == "situation" else key)
+        return is_taken and (key != "rule" or scripted or (arm.has_student(task) and not training))
 
     return Advice(
         words=task.words(wanted),
@@ -54,6 +56,14 @@ def guiding_of(task: GymnasiumConfig, arm: GymnasiumArm) -> Guiding | None:
     return Guiding(advice=advice, strength=task.strength_of(arm), gamma=gamma)
 
 
+def marking_of(task: GymnasiumConfig, arm: GymnasiumArm) -> Marking | None:
+    """Where the model may be asked in a run, and a script knows the right answer."""
+    is_known = hasattr(arm.kind, "cases") and getattr(task, arm.kind.script, None)
+    if arm.corrupted or not (is_known and arm.asks_of_each_description(task)):
+        return None
+    return Marking(rule=task.rule if arm.kind.takes("rule") else None)
+
+
 def own_changes(task: GymnasiumConfig, arm: GymnasiumArm) -> dict[str, float]:
     """An arm's own settings of PPO hold over those that `tune` chooses."""
     ppo = task.with_learner(arm).ppo
@@ -62,7 +72,7 @@ def own_changes(task: GymnasiumConfig, arm: GymnasiumArm) -> dict[str, float]:
 
 def trial_of(task: GymnasiumConfig, arm: GymnasiumArm) -> Trial | None:
     guiding, own = guiding_of(task, arm), task.with_learner(arm)
-    if not guiding or guiding.advice.keys.candidates == 1:
+    if not guiding or not (guiding.advice.keys.candidates > 1 or arm.has_student(task)):
         return None
     steps = -(-task.steps // TRIAL_SHARE)
     learner = {"network": own.network, "ppo": own.ppo, "trainer": own.own_trainer}

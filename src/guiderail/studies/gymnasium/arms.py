@@ -74,6 +74,15 @@ class GymnasiumArm(PriorArm, Learner, MechanismKeys):  # type: ignore[misc]
         """Its own value for a key of its mechanism, or else the task's."""
         return getattr(self if name in self.model_fields_set else task, name, None)
 
+    def has_student(self, task: Any) -> bool:
+        is_guided = self.guide != "none" and self.kind.takes("questions")
+        return is_guided and bool(self.key("questions", task) or task.picture)
+
+    def asks_of_each_description(self, task: Any) -> bool:
+        return (
+            self.guide == "model" and "describe" in self.kind.needs and not self.has_student(task)
+        )
+
     @property
     def is_plain(self) -> bool:
         return super().is_plain and not self.novelty

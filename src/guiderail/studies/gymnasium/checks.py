@@ -70,7 +70,8 @@ def _faults(task: GymnasiumConfig) -> Iterator[str]:
         yield fault
         return
     for arm in task.arms_to_run.values():
-        if arm.guide in ("scripted", "model") and arm.mechanism != "prior" and task.has(arm):
+        is_tried = arm.mechanism != "prior" and not arm.has_student(task)
+        if arm.guide in ("scripted", "model") and is_tried and task.has(arm):
             try:
                 mechanism = _mechanism(task, arm)
                 with mechanism.task.env.batch(1, "sample", 0) as envs:
@@ -113,7 +114,7 @@ def _of_goals(task: GymnasiumConfig) -> str:
 
 def _of_words(task: GymnasiumConfig) -> str:
     arms = task.arms_to_run.values()
-    asks = any(arm.guide == "model" and "describe" in arm.kind.needs for arm in arms)
+    asks = any(arm.asks_of_each_description(task) for arm in arms)
     if not (asks and (found := tried(task).situations)):
         return ""
     steps, limit = task.steps * len(task.seeds), task.max_descriptions

@@ -116,7 +116,10 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
             descriptions there.
     """
 
-    HANDED_DOWN: ClassVar = {**StudyConfig.HANDED_DOWN, "mechanism": ("scripted", "model")}
+    HANDED_DOWN: ClassVar = {
+        **StudyConfig.HANDED_DOWN,
+        **dict.fromkeys(("mechanism", "questions"), ("scripted", "model")),
+    }
 
     tasks: Annotated[
         dict[TaskName, Task], Field(max_length=MAX_TASKS), BeforeValidator(_named_tasks)
@@ -320,12 +323,11 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
 
     def words(self, wanted: Callable[[str], bool] = lambda _: True) -> Words:
         """The user's functions under those keys that are `wanted`."""
-        keys = [
-            key for key in ("describe", "situation", "rule", *MEASURES, "skills") if wanted(key)
-        ]
+        keys = filter(wanted, ("describe", "picture", "situation", "rule", *MEASURES, "skills"))
         given = {key: getattr(self, key) for key in keys if getattr(self, key)}
         return Words(
             describe=given.get("describe", ""),
+            picture=given.get("picture", False),
             rule=given.get("rule"),
             situation=given.get("situation"),
             functions={key: given[key] for key in MEASURES if key in given},

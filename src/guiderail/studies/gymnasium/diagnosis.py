@@ -142,11 +142,15 @@ def _scripted(task: _Task) -> Findings:
 
 def _guides(task: _Task) -> Findings:
     """A guide that mostly agrees with the rule can still get stuck alone, so both are tried."""
+    found = task.evidence.tables["diagnosis"].reindex(columns=["arm", "finding"])
+    poor = set(found["arm"][found["finding"] == "poor_model"])
     for arm, rows in task.alone.items():
         is_model = task.evidence.guides[arm] == "model"
         if arm in task.twins or (not is_model and task.evidence.scripted_helps is False):
             continue  # `_scripted` has told of the latter
         share, constant = rows["fidelity"].mean(), rows["constant_fidelity"].mean()
+        if arm in poor:
+            continue  # the finding `poor_model` has told of it
         if is_model and share < constant + LEAD:
             text = (
                 f"In arm {arm}, the top choice agrees with the rule on {share:.0%} of steps, and "
@@ -176,7 +180,8 @@ def _farming(task: _Task) -> Findings:
             text = (
                 f"The arm {arm} farms its shaping: its shaped return rose from "
                 f"{' to '.join(map(_mean, shaped))}, while its true return went from "
-                f"{' to '.join(map(_mean, true))}. Leave out `bonus`, or lower `lambda`."
+                f"{' to '.join(map(_mean, true))}. Leave out `bonus` and `reward`, or lower "
+                "`lambda`."
             )
             yield "shaping_farmed", text
 

@@ -167,6 +167,8 @@ class TaskKeys(MechanismKeys):  # type: ignore[misc]
         actions: Names, in the order of their numbers. For continuous actions, a typical action for
             each name.
         describe: A function from an observation to a text.
+        picture: What the model sees, with or without words: `true` for what the environment
+            renders, or a function from an observation to an image.
         rule: The scripted guide: a function from an observation to an action's name or number, or
             to `None` for no advice.
         situation: For an environment in JAX: a function from an observation to whole numbers, which
@@ -193,6 +195,7 @@ class TaskKeys(MechanismKeys):  # type: ignore[misc]
         BeforeValidator(_by_name),
     ] = Field(default_factory=dict)
     describe: Function = ""
+    picture: Annotated[bool | Function, Field(union_mode="left_to_right")] = False
     rule: Function | None = None
     situation: Function | None = None
     stuck: Function | None = None

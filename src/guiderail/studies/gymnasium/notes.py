@@ -16,6 +16,12 @@ TWINS = (
     "A scrambled arm permutes the model's answers among the descriptions, afresh for each seed. A "
     "blind arm gives their mean everywhere, weighted by how often random play meets each."
 )
+STUDENTS = (
+    "With `questions` or `picture`, a guide is asked only about a sample of situations, from "
+    "random play and from brief guided training on another seed. Fidelity is on that sample. A "
+    "student learns the answers from the observation, and advises in training. The controls get "
+    "students of their own."
+)
 
 
 def notes(config: GymnasiumConfig) -> list[str]:
@@ -55,7 +61,10 @@ def _of_mechanisms(config: GymnasiumConfig) -> Iterator[str]:
     tasks = config.tasks_to_run.values()
     keys = {name: advice_of(config, arm).keys for name, arm in guided.items()}
     if shaped := [name for name, arm in guided.items() if arm.kind.takes("bonus")]:
-        if paid := [name for name in shaped if keys[name].bonus]:
+        if own := [name for name in shaped if keys[name].reward == "replace"]:
+            yield f"The formula replaces the environment's reward in training {', '.join(own)}."
+        paid = [name for name in shaped if keys[name].bonus or keys[name].reward != "shape"]
+        if paid:
             yield (
                 f"A direct bonus, which can be farmed, joins the reward of {', '.join(paid)}. "
                 "Curves and tests use the environment's own reward."
@@ -65,6 +74,8 @@ def _of_mechanisms(config: GymnasiumConfig) -> Iterator[str]:
                 "Shaping adds lambda times the discounted change in a potential from 0 to 1, in "
                 "units of a typical return. Curves and tests leave it out."
             )
+    if any(arm.has_student(task) for task in tasks for arm in guided.values()):
+        yield STUDENTS
     if tuned := [name for name in guided if keys[name].candidates > 1]:
         yield f"The best of some candidates, tried on another seed, guides {', '.join(tuned)}."
     if stuck := [name for name in guided if keys[name].when == "stuck"]:

@@ -12,7 +12,7 @@ from guiderail.studies.gymnasium.keys import MechanismKeys, TaskKeys
 MISSING = "is missing, or lacks a value"
 # One set of these may serve several calls, each with another mechanism, so none is refused.
 OF_SOME_MECHANISMS = (
-    *("stuck", "progress", "features", "meanings", "formula", "goals", "plan", "skills"),
+    *("picture", "stuck", "progress", "features", "meanings", "formula", "goals", "plan", "skills"),
     *("calibration", "lambda_decay", "prior"),
 )
 
@@ -41,7 +41,7 @@ def check_task(task: Any, *keys: str) -> None:
         for key in arm.kind.needs
     }
     for key, why in needed.items():
-        if not getattr(task, key, None):
+        if not (getattr(task, key, None) or (key == "describe" and task.picture)):
             raise KeyFaultError(*keys, key, message=MISSING + why)
     if task.rule and not task.actions:
         raise KeyFaultError(*keys, "actions", message=f"{MISSING}; `rule` needs it")

@@ -58,6 +58,16 @@ class Advice(Settings):
         return bool(self.instruction) and not self.twin
 
 
+class Marking(Settings):
+    """Of a model's answers that are first asked for in play. It changes no result."""
+
+    rule: str | None
+
+    def added_to(self, advice: Advice) -> Advice:
+        words = advice.words.model_copy(update={"rule": self.rule})
+        return advice.model_copy(update={"words": words})
+
+
 class Guiding(Settings):
     """How advice reaches the learner."""
 
@@ -67,7 +77,7 @@ class Guiding(Settings):
 
 
 class Trial(Settings):
-    """A brief training, for each candidate."""
+    """A brief training, for each candidate or each round of questions."""
 
     guiding: Guiding
     steps: int
@@ -87,6 +97,7 @@ class Guidance(Settings):
     task: EnvSpec | None = None  # where a mechanism plays to get its advice
     samples: int = 0
     trial: Trial | None = None
+    marked: Marking | None = None
 
 
 class Learning(Settings):
@@ -97,6 +108,7 @@ class Learning(Settings):
     novelty: float = 0
     # To `ppo` or `novelty`, over any that `tune` chose.
     changes: dict[str, float] = Field(default_factory=dict)
+    marked: Marking | None = None
 
 
 class Training(Learning):
@@ -136,6 +148,14 @@ class Test(Settings):
 class GuideTest(Test):
     arm: str
     advice: Advice
+    marked: Marking | None = None
+
+
+class StudentTest(Settings):
+    name: str  # of the task
+    task: EnvSpec
+    arm: str
+    guide: str
 
 
 class Evaluation(Test):

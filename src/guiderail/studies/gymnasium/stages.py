@@ -8,7 +8,13 @@ from typing import Any
 from guiderail.guidance import Mechanism
 from guiderail.io.settings import safe_name
 from guiderail.studies.gymnasium import checks
-from guiderail.studies.gymnasium.arm_settings import advice_of, guiding_of, own_changes, trial_of
+from guiderail.studies.gymnasium.arm_settings import (
+    advice_of,
+    guiding_of,
+    marking_of,
+    own_changes,
+    trial_of,
+)
 from guiderail.studies.gymnasium.arms import GymnasiumArm, title_of
 from guiderail.studies.gymnasium.config import GymnasiumConfig
 from guiderail.studies.gymnasium.notes import notes
@@ -19,6 +25,7 @@ from guiderail.studies.gymnasium.settings import (
     Guidance,
     GuideTest,
     OwnTraining,
+    StudentTest,
     Test,
     Training,
 )
@@ -109,6 +116,7 @@ def _training(task: GymnasiumConfig, arm: GymnasiumArm) -> Training | OwnTrainin
     own = task.with_learner(arm)
     common: dict[str, Any] = {"seeds": task.seeds, "task": task.task_of(arm), "steps": task.steps}
     common |= {"penalty": guiding_of(task, arm), "novelty": arm.novelty}
+    common |= {"marked": marking_of(task, arm)}
     if trainer := own.own_trainer:
         common |= {"episodes": task.episodes, "success": task.success, "trainer": trainer}
         return OwnTraining(**common, guidance_in=task.guidance_in)
@@ -139,19 +147,21 @@ def _asking(arm: GymnasiumArm, advice: Advice | None, asks: bool) -> dict[str, A
 def _guidance(task: GymnasiumConfig, name: str) -> Stage:
     arm = task.arms_to_run[name]
     advice, asks, trial = advice_of(task, arm), arm.guide == "model", trial_of(task, arm)
-    plays = arm.mechanism != "prior"  # that one needs only the descriptions
+    plays = bool(trial) or arm.mechanism != "prior"  # that one needs only the descriptions
     settings = Guidance(
         seeds=task.guidance_seeds(arm),
         actions=tuple(task.actions),
         advice=advice,
-        steps=task.steps * len(task.seeds) * asks * ("describe" in arm.kind.needs),
+        steps=task.steps * len(task.seeds) * arm.asks_of_each_description(task),
         max_descriptions=task.max_descriptions * asks,
         calibration=task.calibration_of(arm) * asks,
         task=task.task_of(arm) if plays else None,
         samples=task.samples * plays,
         trial=trial,
+        marked=marking_of(task, arm) if arm.kind.acts else None,
     )
-    needs = {"descriptions": _datasets(task)[1]} if arm.kind.takes("describe") else {}
+    is_described = arm.kind.takes("describe") and not arm.has_student(task)
+    needs = {"descriptions": _datasets(task)[1]} if is_described else {}
     needs |= {"model": _guidance(task, arm.of)} if arm.of else {}
     needs |= {"environment": _environment(task, arm)} | _tuned(task, arm) if trial else {}
     return Stage(
@@ -186,7 +196,7 @@ def _arm_stages(task: GymnasiumConfig, name: str) -> Iterator[Stage]:
 
     def guided(called: str, run: str, **fields: Any) -> Stage:
         needs = dataset | ({"guidance": _guidance(task, arm.plays_for or name)} if advice else {})
-        fields |= _asking(arm, advice, arm.kind.asks_in_training)
+        fields |= _asking(arm, advice, arm.kind.asks_in_training and not arm.has_student(task))
         return _stage(task, called, run, needs=needs, arm=name, **fields)
 
     if arm.plays_for:
@@ -206,8 +216,11 @@ def _arm_stages(task: GymnasiumConfig, name: str) -> Iterator[Stage]:
         train,
         evaluate(name, "evaluation:policies", kind="evaluate", settings=tested),
     )
+    if arm.has_student(task) and not (arm.twin or arm.corrupted):
+        judged = StudentTest(name=task.name, task=spec, arm=name, guide=arm.guide)
+        yield guided(f"{name}.student", "students:run", kind="evaluate", settings=judged)
     if advice and task.guides_alone and _can_play(arm):
-        alone = GuideTest(**test, advice=advice_of(task, arm))
+        alone = GuideTest(**test, advice=advice_of(task, arm), marked=marking_of(task, arm))
         yield guided(f"{name}.alone", "evaluation:guide_alone", kind="evaluate", settings=alone)
 
 

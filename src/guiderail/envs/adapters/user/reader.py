@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from guiderail.envs.adapters.spec import Code, Words, title_of
+from guiderail.envs.adapters.user.pictures import as_png
 from guiderail.envs.adapters.user.user_code import FAULTS, brief, called, load, raised
 from guiderail.errors import GuiderailError, UntraceableError
 
@@ -115,7 +116,8 @@ class Reader:
     """Calls the user's functions of an observation, and checks what they give.
 
     Its `functions` are `stuck`, `progress` and `features`, where they are given, and its `skills`
-    go by name. Each takes an observation and its info.
+    go by name. Each takes an observation and its info. Any `witness` is told of each situation that
+    a guide is asked about, as a `Met`.
 
     Args:
         words: Which functions.
@@ -129,6 +131,11 @@ class Reader:
         self._words, self.names = words, (*actions, *words.skills)
         self._describe = of_observations("describe", words.describe) if words.describe else None
         self._rule = of_observations("rule", words.rule) if words.rule else None
+        drawn = words.picture
+        self._picture = (
+            None if isinstance(drawn, bool) else of_observations("picture", drawn, as_png)
+        )
+        self.witness: Callable[[Any], object] | None = None
         self.functions = {k: of_observations(k, n, READ[k]) for k, n in words.functions.items()}
         self.skills = {skill: of_observations("skills", n) for skill, n in words.skills.items()}
 
@@ -137,6 +144,10 @@ class Reader:
         if self.situation:
             return self.look_up(self.situation(observation).tolist())
         return self._text(observation, info), self._choices(observation, info) if ruled else ()
+
+    def picture(self, observation: Any, info: Info, render: Callable[[], Any]) -> bytes:
+        """As a PNG file: the user's image, or else what `render` gives."""
+        return self._picture(observation, info) if self._picture else as_png(render())  # type: ignore[no-any-return]
 
     def look_up(self, situation: int | Sequence[int]) -> Reading:
         """As `read`, for one result of `situation`."""

@@ -25,6 +25,10 @@ def try_functions(settings: Sampling) -> None:
     if functions := [*task.reader.functions.values(), *task.reader.skills.values()]:
         task.sampled(lambda *seen: [function(*seen) for function in functions])
     _ = task.situations
+    if task.picture:
+        with task.drawable.env.batch(1, "sample", 0) as envs:
+            _, step = envs.restart(*envs.blank(), 1)
+            task.reader.picture(step.obs[0], step.info[0], envs.render)
 
 
 def require_what_is_needed(task: Task, settings: Sampling) -> None:

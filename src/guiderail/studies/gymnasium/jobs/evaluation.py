@@ -16,6 +16,7 @@ from guiderail.io.tables import labelled, read_table, write_table
 from guiderail.rl.interfaces import Actor, Guidance
 from guiderail.stats.speedup import steps_to
 from guiderail.studies.gymnasium.jobs.inputs import arm_of, task_of
+from guiderail.studies.gymnasium.jobs.marking import marking
 from guiderail.studies.gymnasium.settings import ACTIONS, CURVE, TEST, Evaluation, GuideTest, Test
 from guiderail.study import Fidelity, Job, Run, evaluate_each_seed, folder_for, seed_folder
 
@@ -102,7 +103,8 @@ def _alone(job: Job[GuideTest], task: Task, run: Run) -> pd.DataFrame:
     arm = arm_of(job, job.settings.advice, run)
     guidance = arm.mechanism_on(task).alone(arm.advice or {}, run.seed)
     labels = {"player": "guide", "arm": job.settings.arm}
-    return _played(job, task, run.seed, at_random(task, run.seed), guidance, **labels)
+    with marking(job, run, task, arm):
+        return _played(job, task, run.seed, at_random(task, run.seed), guidance, **labels)
 
 
 def guide_alone(job: Job[GuideTest]) -> None:

@@ -8,12 +8,15 @@ from guiderail.envs.adapters.spec import EnvSpec
 from guiderail.envs.situations import Situations
 from guiderail.envs.success import UsualSuccess
 from guiderail.experiment import Arm
+from guiderail.guidance.students.examples import ARRAYS
+from guiderail.io.arrays import read_arrays
 from guiderail.io.files import read_json
 from guiderail.rl.settings import Scales
 from guiderail.studies.gymnasium.settings import Advice
 from guiderail.study import Job, Run, Settings, seed_folder
 
 SAMPLE, SUCCESS, ADVICE, TUNED = "sample.json", "success.json", "answers.json", "tuned.json"
+EXAMPLES = "examples.npz"
 
 S = TypeVar("S", bound=Settings)
 
@@ -30,6 +33,8 @@ def task_of(job: Job[Any], spec: EnvSpec, advice: Advice | None = None, samples:
         spec = spec.model_copy(update={"flatten": found["scales"].flat})
     if descriptions := job.inputs.get("descriptions"):
         found["situations"] = _read(Situations, descriptions / SAMPLE)
+    if advice and (marked := getattr(job.settings, "marked", None)):
+        advice = marked.added_to(advice)
     return (advice.task(spec, samples) if advice else Task.of(spec)).knowing(**found)
 
 
@@ -57,4 +62,5 @@ def read_advice(folder: Path, seed: int | None = None) -> dict[str, Any]:
     own = folder / seed_folder(seed) / ADVICE if seed is not None else folder / ADVICE
     advice = dict(read_json(own if own.exists() else folder / ADVICE))
     del advice["format"]
-    return advice
+    has_examples = (folder / EXAMPLES).exists()
+    return advice | ({ARRAYS: read_arrays(folder / EXAMPLES)} if has_examples else {})
