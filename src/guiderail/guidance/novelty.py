@@ -32,10 +32,17 @@ class Novelty(Guidance):
 
     def __init__(self, task: "Task", strength: float) -> None:
         scales, self._strength = task.scales, strength
-        self._axes = None
+        self._axes, self._traced = None, (scales, strength)
         if scales.cell:
             self._axes = grid_axes(scales, task.env.encoder.size) / np.float32(scales.cell)
         self._in_run = np.zeros(2**SLOT_BITS, np.int32)  # a trainer's copies all count in it
+
+    def __eq__(self, other: object) -> bool:
+        """Runs on one task share a jitted rollout."""
+        return isinstance(other, Novelty) and self._traced == other._traced
+
+    def __hash__(self) -> int:
+        return hash(self._traced)
 
     def _hashes(self, step: Step) -> Array:
         return hash_of(step.inputs if self._axes is None else step.inputs @ self._axes // 1)

@@ -34,6 +34,14 @@ class KlPenalty(Guidance):
 
     def __init__(self, log_prior: AdviceTable | Student, strength: float, decay: float) -> None:
         self._table, self._strength, self._decay = log_prior, strength, decay
+        self._traced = Student if isinstance(log_prior, Student) else log_prior
+
+    def __eq__(self, other: object) -> bool:
+        """A rollout keeps the same of each step for every student, so they share its program."""
+        return isinstance(other, KlPenalty) and self._traced is other._traced
+
+    def __hash__(self) -> int:
+        return id(self._traced)
 
     def situations(self, step: Step) -> Any:
         return self._table.situations(step)
