@@ -32,6 +32,8 @@ nav:
       - how-to/environment.md
       - how-to/learner.md
       - how-to/mechanisms.md
+      - how-to/large-tasks.md
+      - how-to/baselines.md
       - how-to/library.md
       - how-to/advice.md
       - how-to/models.md
@@ -47,6 +49,7 @@ nav:
       - concepts/verdicts.md
       - concepts/report.md
       - concepts/mechanisms.md
+      - concepts/students.md
       - concepts/pipeline.md
       - concepts/reruns.md
       - concepts/architecture.md

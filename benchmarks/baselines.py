@@ -63,7 +63,8 @@ def novelty(tiny: bool) -> None:
         ("MountainCarContinuous", 20_000, "MountainCarContinuous-v0"),
         ("MountainCar/10000", 10_000, "MountainCar-v0"),
         ("MountainCar/100000", 100_000, "MountainCar-v0"),
-        ("DoorKey-8x8", 125_000, grid("DoorKey-8x8")),
+        ("DoorKey-8x8/125000", 125_000, grid("DoorKey-8x8")),
+        ("DoorKey-8x8/250000", 250_000, grid("DoorKey-8x8")),
         ("MultiRoom-N4-S5", 250_000, grid("MultiRoom-N4-S5")),
     )[: 1 if tiny else None]:
         against_unguided(name, steps, run(environment, steps, tiny, []))

@@ -18,7 +18,7 @@ from guiderail.experiment import PPO, Arm, run_arm
 from guiderail.experiment.runs import TRIAL_SHARE, trials
 from guiderail.llm.question import Question, Scores
 
-SEEDS = 5
+SEEDS = 10
 
 
 def describe(observation: Sequence[float]) -> str:

@@ -90,7 +90,7 @@ def rule(observation: Any) -> str | None:
         return "wait"
     wanted = {"zombie": True, "skeleton": True, "ripe plant": True}
     wanted |= {"water": has["drink"] < LOW, "cow": has["food"] < LOW, "tree": has["wood"] < PLENTY}
-    wanted |= {thing: has["wood pickaxe"] and has[thing] < PLENTY for thing in ("coal", "stone")}
+    wanted |= {thing: has[thing] < PLENTY for thing in ("coal", "stone") if has["wood pickaxe"]}
     if wanted.get(ahead):
         return "interact"
     possible = [tool for tool in TOOLS if "iron" not in tool and has[tool.split()[0]]]

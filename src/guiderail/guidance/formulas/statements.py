@@ -90,7 +90,7 @@ class _Statements(Operations):
             case ast.AnnAssign(target=target, value=ast.expr() as value):
                 self._assign_to(target, value)
             case ast.AugAssign(target=target, op=op, value=value):
-                old = target.value if _is_masked(target) else target  # type: ignore[attr-defined]
+                old = target.value if _is_masked(target) else target  # type: ignore[union-attr]
                 self._assign_to(target, ast.BinOp(old, op, value))
             case ast.If():
                 self._merge_branches(statement)

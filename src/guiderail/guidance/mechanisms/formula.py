@@ -135,8 +135,13 @@ class Formula(Mechanism):
         action = self._described(played.action_names[0]) if played.action_names else None
         if action and actions.points is None and self.task.actions:
             action["names"] = dict(zip(self.task.actions, actions.named.tolist(), strict=True))
-        values = {"features": [*map(self._described, played.features)], "action": action}
-        values |= {"language": LANGUAGE, "terms": MAX_TERMS, "reward": self.keys.reward}
+        values: dict[str, Any] = {"features": [*map(self._described, played.features)]}
+        values |= {
+            "action": action,
+            "language": LANGUAGE,
+            "terms": MAX_TERMS,
+            "reward": self.keys.reward,
+        }
         return self.problem.question(earlier=earlier, best=best, **values)
 
     def questions(self) -> list[Question]:

@@ -46,7 +46,7 @@ def sample_of(task: "Task", player: Player, steps: int, wanted: int, seed: int) 
         seen = step.obs[at], step.info[at]
         met = Met.at(task.reader, *seen, step.legal[at])
         picture = task.reader.picture(*seen, envs.render) if task.picture else b""
-        words = " ".join(filter(None, [met.description, picture and marker_of(picture)]))
+        words = f"{met.description} {marker_of(picture) if picture else ''}".strip()
         return Row(met._replace(description=words), step.inputs[at].copy(), picture)
 
     def watching(carry: State, step: Step) -> tuple[State, Any]:

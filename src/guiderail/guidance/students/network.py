@@ -47,7 +47,7 @@ class Fitted(NamedTuple):
 
 
 def _output(net: Net, params: Any, mean: Array, deviation: Array, *given: Array) -> Array:
-    output = net.apply(params, *given)
+    output: Array = net.apply(params, *given)
     return mean + deviation * output if net.outputs == 1 else jnp.log(mean + 1e-9) + output
 
 

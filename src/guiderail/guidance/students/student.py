@@ -98,7 +98,7 @@ def _taught(scales: "Scales", examples: Examples, labels: Any, hold_out: int) ->
     answers, inputs = examples.answer_of_row, examples.inputs
     is_known, is_free = (answers >= 0) & ~_is_held_out(answers, hold_out), answers < 0
     weights = is_known / np.bincount(answers + 1)[answers + 1]  # each answer counts alike
-    targets = np.float32(labels)[answers]
+    targets = np.array(labels, np.float32)[answers]
     words = _phrases_in(examples.descriptions, is_known)
     if is_free.any() and words.any():
         reader = fit(scales, inputs, words, targets, weights)

@@ -29,5 +29,5 @@ def _as_pixels(value: Any) -> np.ndarray:
     top = 255 if pixels.dtype.kind in "iu" else 1
     if not ((pixels >= 0) & (pixels <= top)).all():
         raise ValueError(WANTED)
-    whole = np.round(pixels * (255 / top)).astype(np.uint8)
+    whole: np.ndarray = np.round(pixels * (255 / top)).astype(np.uint8)
     return whole[..., 0] if whole.shape[2:] == (1,) else whole

@@ -147,7 +147,7 @@ class Reader:
 
     def picture(self, observation: Any, info: Info, render: Callable[[], Any]) -> bytes:
         """As a PNG file: the user's image, or else what `render` gives."""
-        return self._picture(observation, info) if self._picture else as_png(render())  # type: ignore[no-any-return]
+        return self._picture(observation, info) if self._picture else as_png(render())
 
     def look_up(self, situation: int | Sequence[int]) -> Reading:
         """As `read`, for one result of `situation`."""
