@@ -89,14 +89,16 @@ def words_of(module: Any) -> dict[str, Any]:
 
 
 def mechanisms(tiny: bool) -> None:
-    """With scripted guides. No mechanism's default was chosen on the last two tasks."""
+    """With scripted guides. No mechanism's default was chosen on the last three tasks."""
     cars = words_of(car) | {"actions": {"push left": [-1], "push right": [1]}}
     grids = words_of(minigrid) | {"actions": minigrid.ACTIONS}
     for name, steps, environment, words in (
         ("MountainCarContinuous", 30_000, "MountainCarContinuous-v0", cars),
         ("DoorKey-8x8", 40_000, grid("DoorKey-8x8"), grids),
+        ("DoorKey-6x6", 20_000, grid("DoorKey-6x6"), grids),
         ("Unlock", 20_000, grid("Unlock"), grids),
         ("UnlockPickup", 50_000, grid("UnlockPickup"), grids),
+        ("UnlockLocal", 40_000, "envpool:BabyAI-UnlockLocal-v0", grids),
     )[: 1 if tiny else None]:
         result = run(environment, steps, tiny, ["novelty"], mechanism=MECHANISMS, **words)
         against_unguided(f"{name}/mechanisms", steps, result)

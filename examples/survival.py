@@ -15,7 +15,8 @@ result = guiderail.run(
     rule=craftax_classic.rule,
     questions=500,
     steps=200_000,
-    seeds=5,
+    seeds=10,
+    guides_alone=False,
     folder="survival",
 )
 print(result)
