@@ -81,7 +81,8 @@ def run(
         actions: A name for each action, in the order of their numbers. For continuous actions,
             a dict from each name to a typical action.
         describe: Turns an observation, and its `info` if it takes that, into a short text. Each
-            distinct text is one question.
+            distinct text is one question, unless the key `questions` sets a budget. With the key
+            `picture`, the model sees an image too, or instead.
         rule: Gives the action that a script would advise, by its name or its number, or None.
             Without it there is no scripted arm, and no fidelity.
         model: A name, a dict of a model's keys, or what `get_model` returns, which brings its

@@ -89,5 +89,6 @@ def save_cases(folder: Path, cases: Iterable[Case]) -> None:
 
 def read_cases(folder: Path) -> list[Case]:
     """Those of its seeds too."""
-    rows = (row for path in sorted(folder.rglob(FILE)) for row in read_json(path)["cases"])
+    paths = [*folder.glob(FILE), *sorted(folder.glob(f"seed_*/{FILE}"))]
+    rows = (row for path in paths for row in read_json(path)["cases"])
     return [Case(**row | {"questions": tuple(row.get("questions", ()))}) for row in rows]
