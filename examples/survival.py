@@ -15,7 +15,7 @@ result = guiderail.run(
     rule=craftax_classic.rule,
     questions=500,
     steps=200_000,
-    seeds=10,
+    seeds=5,
     guides_alone=False,
     folder="survival",
 )

@@ -109,6 +109,10 @@ def test_figures_are_of_the_return_that_is_judged_and_never_of_the_other_way_of_
     assert "scripted, returns 9" in findings(GOOD, greedy=[20, 9, 8, 3])["learned"]
 
 
+def test_a_gain_that_is_withheld_for_fear_of_rare_successes_is_explained():
+    assert "too rare to see" in findings([2, 3, 2, 20])["scripted_does_not_help"]
+
+
 def test_a_model_that_beats_unguided_is_not_told_that_advice_cannot_help():
     assert "scripted_does_not_help" not in findings([4, 4, 8, 3])
 

@@ -128,7 +128,12 @@ def _scripted(task: _Task) -> Findings:
     rows = rows[rows["arm"].isin(task.evidence.scripted_arms(helping=False))]
     arm, unguided = rows["arm"].iloc[0], task.arms[rows["baseline"].iloc[0]]["return"]
     alone = task.alone.get(arm, task.arms[arm])["return"]
-    if arm in task.alone and not _above(alone, task.random):
+    if rows["low"].iloc[0] > 0 and not task.evidence.metric.lower_is_better:
+        cure = (
+            "It is ahead, but by so little of the best score that successes too rare to see could "
+            "make up the gap. Add seeds."
+        )
+    elif arm in task.alone and not _above(alone, task.random):
         cure = "Alone it is no better than random play. Check `rule`, and the order of `actions`."
     elif _above(unguided, task.random) and not task.falls_short(unguided, alone):
         cure = (
