@@ -56,6 +56,6 @@ def test_a_replay_moves_the_planes_that_it_moved_then_and_no_others(samples):
         logged = [json.loads(line) for line in path.read_text().splitlines()]
         assert any(line["tasks"] for line in logged)
         for order, line in zip(read_orders(path), logged, strict=True):
-            read = mediate(order.text, scene, None)
+            read = mediate(order.to_obey, scene, None)
             moved = {int(task.split()[1]) for task in line["tasks"]}
             assert {*read.tasks, *read.released} == moved, order.text

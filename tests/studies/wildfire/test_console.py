@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import signal
 import threading
 import urllib.error
 import urllib.request
@@ -11,6 +12,7 @@ from itertools import combinations
 from math import dist
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -20,14 +22,15 @@ from guiderail.cli.project import Project as Workspace
 from guiderail.envs.wildfire.picture import label_places
 from guiderail.errors import GuiderailError
 from guiderail.studies.wildfire.commands.app import app
-from guiderail.studies.wildfire.commands.console import order_queue, reader
-from guiderail.studies.wildfire.commands.console.order_queue import OrderQueue
+from guiderail.studies.wildfire.commands.console.order_queue import FULL_SPEED, OrderQueue
 from guiderail.studies.wildfire.commands.console.server import serving
 from guiderail.studies.wildfire.commands.console.setup import new_log
+from guiderail.studies.wildfire.guidance.autopilot import Queues, assign
 from guiderail.studies.wildfire.guidance.orders.log import read_orders
 from guiderail.studies.wildfire.guidance.orders.mediator import Helper
 from guiderail.studies.wildfire.guidance.prompts import Prompts
-from guiderail.studies.wildfire.guidance.reports import Plane, Scene
+from guiderail.studies.wildfire.guidance.reports import Advice
+from guiderail.studies.wildfire.learning.backend import View
 from support import unity_stand_in
 from support.browser import chromium_page
 from support.project import ROOT, wait_for
@@ -58,11 +61,15 @@ def console(project, page, *options):
         process.communicate()
 
 
-def order(page, text, reading):
+def order(page, text, story):
     page.get_by_role("textbox").fill(text)
     page.keyboard.press("Enter")
     expect(page.locator("#orders strong").first).to_have_text(text)
-    expect(page.locator("#orders span").first).to_have_text(reading)
+    expect(page.locator("#orders li").first).to_contain_text(story)
+
+
+def flown_by(page, plane):
+    return expect(page.locator("#planes tr").nth(plane).locator("td").last)
 
 
 @pytest.mark.optimised  # as the console is, whose bytes the replay must give
@@ -74,34 +81,27 @@ def test_orders_typed_in_training_and_in_a_test_replay_to_the_same_results(here)
         faults = []
         page.on("pageerror", lambda error: faults.append(error))
         with console(here, page, "--train", "--log", "train.jsonl"):
-            order(
-                page,
-                "Plane 1 to the north-west",
-                "Read by the grammar: Plane 1, go to the top left.",
-            )
-            expect(page.locator("#planes tr").nth(1)).to_contain_text("autopilot, to the top left")
-            order(page, SCRIPT, re.compile("It names no region"))
+            page.get_by_role("button", name="Plane 1").click()
+            page.get_by_role("button", name="top left").click(position={"x": 3, "y": 3})
+            flown_by(page, 1).to_have_text("autopilot, to the top left")
+            order(page, SCRIPT, "It sends no plane")
             before = page.locator("#map").get_attribute("src")
             page.get_by_role("button", name="Fly").click()
             expect(page.locator("#status")).to_have_text(re.compile(r"step [1-9]\d+\."))
             page.get_by_role("button", name="Pause").click()
             expect(page.locator("#status")).to_contain_text("paused")
-            order(
-                page,
-                "Everyone cover the village, but not 1 or 2",
-                "Read by the grammar: Plane 0, go to the bottom right.",
-            )
+            order(page, "0 to village", "Given in episode 0")
+            flown_by(page, 0).to_have_text("autopilot, to the bottom right")
             page.get_by_role("button", name="Cancel").first.click()
-            expect(page.locator("#orders strong").first).to_have_text("Plane 0, cancel.")
-            expect(page.locator("#planes tr").first).to_contain_text("policy")
-            order(
-                page,
-                "maybe 2 to the middle",
-                re.compile("Did you mean: Plane 2, go to the center.$"),
-            )
-            expect(page.locator("#planes tr").nth(2)).to_contain_text("policy")
-            page.get_by_role("button", name="Yes, do that").click()
-            expect(page.locator("#planes tr").nth(2)).to_contain_text("autopilot, to the center")
+            expect(page.locator("#order2")).to_contain_text("Plane 0 was released at step")
+            flown_by(page, 0).to_have_text("policy")
+            order(page, "that should save the village", "proposes: Plane 0, go to the bottom right")
+            page.keyboard.press("Escape")
+            expect(page.locator("#orders li").first).to_contain_text("nothing moved")
+            order(page, "maybe 2 to the middle", "proposes: Plane 2, go to the center.")
+            flown_by(page, 2).to_have_text("policy")
+            page.keyboard.press("Enter")
+            flown_by(page, 2).to_have_text("autopilot, to the center")
             page.get_by_role("button", name="End", exact=True).click()  # which asks, and is told no
             assert page.locator("#map").get_attribute("src") != before
             assert page.evaluate("document.querySelector('#map').naturalWidth") == 640
@@ -112,21 +112,22 @@ def test_orders_typed_in_training_and_in_a_test_replay_to_the_same_results(here)
                 0,
             )
         with console(here, page, "--policy", "train.safetensors", "--log", "test.jsonl") as printed:
-            order(
-                page,
-                "2 and 9 south",
-                "Read by the grammar: Plane 2, go to the bottom center. "
-                "It names a plane that is not there. The planes in the air are: 0, 1, 2.",
-            )
+            order(page, "2 and 9 to south", "The planes in the air are: 0, 1, 2.")
+            page.get_by_role("button", name="Confirm").click()
+            flown_by(page, 2).to_have_text("autopilot, to the bottom center")
+        expect(page.locator("#order0")).to_contain_text("Plane 2 arrived at step")
         assert not faults
 
     command = shlex.split(printed[0].partition("To replay the orders, run: ")[2])
     assert here.run(*command) == (here / "test.csv").read_text()
 
     logged = read_orders(here / "train.jsonl")
-    assert [(o.phase, o.episode, o.step > 0) for o in logged] == [("train", 0, False)] * 2 + [
-        ("train", 0, True)
-    ] * 4
+    assert [(order.text, order.step > 0) for order in logged] == [
+        ("Plane 1, go to the top left.", False),
+        ("0 to village", True),
+        ("Plane 0, cancel.", True),
+        ("maybe 2 to the middle", True),
+    ]
     here.write("both.jsonl", (here / "train.jsonl").read_text() + (here / "test.jsonl").read_text())
     here.replace(
         "config/experiments/mine.yaml",
@@ -172,8 +173,8 @@ def test_a_log_that_exists_is_not_written_over(planning, tmp_path):
         CliRunner().invoke(app, flags, obj=Workspace(), catch_exceptions=False)
 
 
-def test_the_server_refuses_strangers_and_floods(tmp_path):
-    queue = OrderQueue("test", tmp_path / "log.jsonl", None, "")
+def test_the_server_refuses_strangers_and_floods(desk):
+    queue = desk.queue
     with serving(queue, 0) as address:
         base, _, token = address.partition("?token=")
 
@@ -185,7 +186,7 @@ def test_the_server_refuses_strangers_and_floods(tmp_path):
             except urllib.error.HTTPError as error:
                 return error.code
 
-        wish = b'{"order": "all north"}'
+        wish = b'{"order": "all to north"}'
         for path, body in (("", None), ("state", None), ("wish", wish)):
             assert (
                 status(path, body, **{"X-Token": "\xe9"})
@@ -196,7 +197,7 @@ def test_the_server_refuses_strangers_and_floods(tmp_path):
         assert status("wish", b" " * 20_000) == 413
         for body in (b"[" * 5000, b'{"speed": -1}', b'{"order": "%s"}' % (b"x" * 501), b"\xff"):
             assert status("wish", body) == 400
-        assert not queue.waiting
+        assert not desk.step()
         assert [status("wish", wish) for _ in range(21)] == [200] * 20 + [400]
 
 
@@ -214,60 +215,105 @@ def test_the_labels_of_planes_in_one_place_stay_apart_and_on_the_map(place):
     assert all(10 <= axis <= 630 for label in labels for axis in label)
 
 
+class Desk:
+    """A queue over a flight that the test moves, whose model answers only when it is let."""
+
+    def __init__(self, log):
+        self.answer = threading.Event()
+        model = SimpleNamespace(write=lambda *_: self.answer.wait() and ["agent 0 go to top right"])
+        prompts = Prompts({"mediator": ROOT / "prompts/wildfire/mediator.txt"})
+        self.queue = OrderQueue("test", log, Helper(model, "text", prompts), "")
+        self.queue.paused, self.queue.speed = False, FULL_SPEED
+        finished, numbers = np.zeros((1, 3), bool), np.zeros((2, 1), int)
+        self.view = View(
+            np.zeros((1, 3, 8)), finished, np.zeros(1, bool), *numbers, np.zeros((1, 2))
+        )
+        self.queues = Queues.empty(1, 3)
+        self.step()
+
+    def step(self, *texts):
+        """The tasks that are given at this step."""
+        self.refusals = [self.queue.hear(text) for text in texts]
+        self.queue.watch(self.view, self.queues)
+        advice = self.queue.guide(self.view, None).get(0, Advice({}))
+        assign(self.queues, self.view.vector, 0, advice.tasks, advice.released)
+        return advice.tasks | dict.fromkeys(advice.released)
+
+    def story(self, id):
+        return " ".join(self.queue.heard[id].story)
+
+
 @pytest.fixture
-def hanging(tmp_path, monkeypatch):
-    """A queue whose model never answers, and a function that has it read its next order."""
-    freed, scene = threading.Event(), Scene({0: Plane((0, 0), True)}, (), (0, 0))
-    model = SimpleNamespace(write=lambda *_: freed.wait() and [None])
-    prompts = Prompts({"mediator": ROOT / "prompts/wildfire/mediator.txt"})
-    queue = OrderQueue("test", tmp_path / "log.jsonl", Helper(model, "text", prompts), "")
-    monkeypatch.setattr(order_queue, "scene_of", lambda *_: scene)
-    view = SimpleNamespace(episode=[0], clock=[7])
-    yield queue, lambda: queue._obey(queue.waiting[0], view, 0)
-    freed.set()
+def desk(tmp_path, monkeypatch):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    yield (made := Desk(tmp_path / "log.jsonl"))
+    made.answer.set()
 
 
-def test_orders_go_on_while_a_model_hangs_and_all_are_logged(hanging, monkeypatch):
-    queue, read_next = hanging
-    monkeypatch.setattr(reader, "PATIENCE", 0.1)
-    for text in ("0, skedaddle north", "0 go south", "0, scram west"):
-        queue.hear(text)
-        read_next()
-    timed_out, plain, refused = queue.heard
-    assert timed_out.reading.startswith("It failed: the model gave no answer in 0.1 seconds.")
-    assert (plain.planes, refused.proposal) == ({0}, "Plane 0, go to the center left.")
-    queue.hear("Yes")
-    read_next()
-    assert queue.guide(None, None)[0].tasks == {0: 3}
-    assert [o.by for o in read_orders(queue.log)] == ["nobody", "grammar", "nobody", "grammar"]
+def test_free_text_waits_for_a_yes_which_need_not_be_the_next_message(desk):
+    assert desk.step("send the second plane north", "2 to west", "7 to east") == {2: 3}
+    assert desk.step("Yes") == {1: 1}
+    assert not desk.step("yes")
+    assert desk.refusals == ["There is no proposal to confirm."]
+    logged = [order.text for order in read_orders(desk.queue.log)]
+    assert logged == ["2 to west", "send the second plane north"]
 
 
-@pytest.mark.parametrize("ending", [False, True])
-def test_an_order_at_a_hanging_model_can_be_cancelled_or_the_flight_ended(hanging, ending):
-    queue, read_next = hanging
-    queue.hear("0, skedaddle north")
-    queue.hear("0 go south")
-    threading.Timer(0.1, queue.stopping.set if ending else lambda: queue.cancel(1)).start()
-    read_next()
-    queue.close("Ended.")
-    assert not queue.guide(None, None)
-    logged = [(order.text, order.by) for order in read_orders(queue.log)]
-    assert logged == [("0, skedaddle north", "nobody"), ("0 go south", "nobody")]
+def test_a_proposal_ends_with_its_episode_or_at_the_next_one(desk):
+    assert desk.step("1 north", "2 north", "y") == {2: 1}
+    assert "Replaced by a later proposal" in desk.story(0)
+    desk.step("0 north")
+    desk.view.episode[0] = 1
+    assert not desk.step() | desk.step("y")
+    assert desk.story(1).endswith("Dropped: the episode ended.")
+
+
+@pytest.mark.parametrize("refused", ["7 to north", "x" * 501, "1 to fire"])
+def test_cancel_that_takes_back_the_last_message_and_never_an_older_one(desk, refused):
+    assert desk.step("0 to north") == {0: 1}
+    assert not desk.step(refused, "cancel that")
+    assert desk.step("1 to north") | desk.step("cancel that") == {1: None}
+
+
+def test_the_history_says_how_each_task_ended(desk):
+    desk.step("all to north")
+    desk.step("0 to south")
+    desk.queues.leg[0] = 0
+    desk.queues.busy[0, 1] = 0
+    desk.view.finished[0, 2] = True
+    desk.step()
+    ends = "0 got another order", "1 ran out of time", "2 stopped flying"
+    assert desk.story(0).endswith(" ".join(f"Plane {end} at step 0." for end in ends))
+    assert desk.story(1).endswith("Plane 0 arrived at step 0.")
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_commands_go_on_while_a_model_reads_and_its_reading_is_only_proposed(desk, cancelled):
+    assert desk.step("0, skedaddle north", "1 to south") == {1: 7}
+    if cancelled:
+        desk.queue.cancel(0)
+    desk.answer.set()
+    wait_for(lambda: not desk.queue._model_turn.locked() and desk.story(0))
+    assert not desk.step()
+    assert desk.step("y") == ({} if cancelled else {0: 2})
 
 
 @pytest.mark.slow
-def test_the_page_outlives_a_lost_connection_and_refuses_a_long_order_whole(tmp_path):
-    queue = OrderQueue("test", tmp_path / "log.jsonl", None, "")
+def test_the_page_outlives_a_lost_connection_and_refuses_a_long_order_whole(desk):
+    queue = desk.queue
+    for _ in range(120):
+        desk.step("0 to north")
     with serving(queue, 0) as address, chromium_page() as page:
         page.goto(address)
-        page.route("**/state", lambda route: route.abort())
+        expect(page.locator("#orders li")).to_have_count(120)
+        page.route("**/state?*", lambda route: route.abort())
         expect(page.locator("#status")).to_contain_text("Still trying")
         page.get_by_label("Speed").focus()
         queue.speed = 300
-        page.unroute("**/state")
+        page.unroute("**/state?*")
         expect(page.get_by_label("Speed")).to_have_value("300")
         page.get_by_role("textbox").press_sequentially("0 north " * 63 + "Actually, cancel that")
         page.keyboard.press("Enter")
         expect(page.locator("#fault")).to_contain_text("500 letters, and this has 525")
-        assert not queue.heard
+        assert not desk.step("y")
         assert not re.search("agent|center center", page.content())

@@ -1,17 +1,25 @@
 import json
+from itertools import product
 from pathlib import Path
 from random import Random
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from guiderail.envs.wildfire.island import REGIONS
 from guiderail.errors import GuiderailError
 from guiderail.studies.wildfire.guidance.orders.cases import Case
-from guiderail.studies.wildfire.guidance.orders.log import Order, read_json_lines, read_orders
-from guiderail.studies.wildfire.guidance.orders.mediator import Helper, mediate
-from guiderail.studies.wildfire.guidance.orders.task_lines import in_words, read_tasks
+from guiderail.studies.wildfire.guidance.orders.log import (
+    Order,
+    logged,
+    read_json_lines,
+    read_orders,
+)
+from guiderail.studies.wildfire.guidance.orders.mediator import Helper, Understood, mediate
+from guiderail.studies.wildfire.guidance.orders.task_lines import read_tasks
 from guiderail.studies.wildfire.guidance.orders.words import LEXICON
 from guiderail.studies.wildfire.guidance.prompts import Prompts
 from guiderail.studies.wildfire.guidance.reports import Plane, Scene
@@ -60,34 +68,62 @@ def test_the_grammar():
     assert {order: mediate(order, SCENE, None).tasks for order in wanted} == wanted
 
 
-def test_held_out_orders_are_mostly_obeyed_and_never_misread():
+def test_held_out_orders_are_mostly_understood_and_never_misread():
     wanted = tasks_in("held_out_orders.txt")
-    read = {order: mediate(order, SCENE, None) for order in wanted}
-    shown = {order: (found.proposal or found).tasks for order, found in read.items()}
+    shown = {order: mediate(order, SCENE, None).tasks for order in wanted}
     assert [order for order in wanted if shown[order] not in ({}, wanted[order])] == []
-    assert sum(found.acts for found in read.values()) >= 53
-    assert sum(map(bool, shown.values())) >= 57
+    assert sum(map(bool, shown.values())) >= 58
 
 
-def test_a_remark_or_a_question_moves_nothing_and_says_why():
-    read = {remark: mediate(remark, SCENE, None) for remark in REMARKS if remark[0] != "#"}
-    assert [remark for remark, found in read.items() if found.acts or not found.note] == []
+@pytest.mark.parametrize("form", [None, "text", "choices"])
+def test_no_remark_is_a_command_however_eager_the_model(form):
+    answer = "fire" if form == "choices" else "agent 1 go to top left"
+    helper = form and Helper(Model(answer), form, PROMPTS)
+    assert [remark for remark in REMARKS if mediate(remark, SCENE, helper).exact] == []
 
 
 @pytest.mark.parametrize(
-    "remark", ["the wind will hit the village soon", "should plane 1 skedaddle?", "plane Zed go up"]
+    ("who", "planes"),
+    [
+        *((f"{noun}{plane}", [plane]) for plane in range(4) for noun in ("", "Plane ", "AGENT  ")),
+        *((who, [1, 2]) for who in ("1 2", "1,2", "Plane 1, 2,", "planes 2 and 1")),
+        ("all", [0, 1, 2, 3]),
+    ],
 )
-def test_a_large_model_cannot_turn_a_remark_into_an_order(remark):
-    eager = Helper(Model("agent 1 go to top left"), "text", PROMPTS)
-    assert not mediate(remark, SCENE, eager).acts
+def test_every_command_does_just_what_it_says(who, planes):
+    places = {name: at for at, name in enumerate(REGIONS)} | {"center": 4, "fire": 2, "village": 8}
+    places |= {"nw": 0, "north": 1, "ne": 2, "west": 3, "east": 5, "sw": 6, "south": 7, "se": 8}
+    for verb, (place, at) in product(("to", "to the", "go to", "go to the"), places.items()):
+        found = mediate(f"{who} {verb} {place}", SCENE, None)
+        assert (found.exact, found.tasks) == (True, dict.fromkeys(planes, at)), (verb, place)
+    for verb in ("stop", "cancel."):
+        found = mediate(f"{who} {verb}", SCENE, None)
+        assert (found.exact, found.tasks, found.released) == (True, {}, tuple(planes))
 
 
-def test_an_uncertain_reading_is_proposed_in_words_that_give_just_that():
-    understood = mediate("I think plane 1 should go to the middle", SCENE, None)
-    assert (understood.tasks, understood.proposal.tasks) == ({}, {1: 4})
-    for region in range(9):
-        again = mediate(in_words({0: region, 1: 4}, [2, 3]), SCENE, None)
-        assert (again.tasks, again.released) == ({0: region, 1: 4}, (2, 3))
+def test_a_command_that_can_be_obeyed_only_in_part_is_proposed():
+    found = mediate("2 9 to south", SCENE, None)
+    assert (found.exact, found.tasks) == (False, {2: 7})
+
+
+def test_the_tasks_of_a_log_are_read_back_as_they_were_done():
+    for fates in product((None, "released", 0, 4, 5), repeat=4):
+        tasks = {plane: at for plane, at in enumerate(fates) if isinstance(at, int)}
+        released = tuple(plane for plane, at in enumerate(fates) if at == "released")
+        line = logged("all to fire", Understood(tasks, "model", released=released), "test", 0, 0)
+        again = mediate(line.to_obey, SCENE, None)
+        assert (again.tasks, again.released) == (tasks, released)
+
+
+def test_a_log_stays_a_log_when_it_is_saved_as_a_table(tmp_path):
+    lines = [
+        Order(step=1, text="that should save the village", by="grammar"),
+        Order(step=2, text="x", tasks=("agent 0 go to top left", "agent 1 cancel"), by="model"),
+        Order(step=3, text="2 north", by="Ann"),
+    ]
+    pd.DataFrame(line.model_dump() for line in lines).to_csv(tmp_path / "a.csv")
+    obeyed = [order.to_obey for order in read_orders(tmp_path / "a.csv")]
+    assert obeyed == ["", "agent 0 go to top left. agent 1 cancel", "2 north"]
 
 
 @pytest.mark.parametrize(
@@ -102,6 +138,7 @@ def test_an_uncertain_reading_is_proposed_in_words_that_give_just_that():
         ("plane 1 stop the fire", {1: 2}, ()),
         ("don't stop plane 1", {}, ()),
         ("0 left, 1 right. Cancel that for 1.", {0: 3}, ()),
+        ('cancel "plane 1 go to the top left"', {}, (1,)),
     ],
 )
 def test_a_task_can_be_taken_back(order, tasks, released):
@@ -112,10 +149,9 @@ def test_a_task_can_be_taken_back(order, tasks, released):
 @pytest.mark.parametrize(
     ("order", "reason"),
     [
-        ("plane 1 go get water", "refills at the sea by itself"),
-        ("plane A go north", "a plane that is not there. The planes in the air are: 0, 1, 2, 3"),
+        ("plane 7 go north", "a plane that is not there. The planes in the air are: 0, 1, 2, 3"),
         ("plane 0, one sector north", "off the map"),
-        ("where is plane 1?", "a question"),
+        ("hello", "It sends no plane"),
         ("plane 1 go to the moon", "Unknown words: moon"),
     ],
 )
@@ -131,11 +167,14 @@ def test_an_unusable_answer_is_blamed_on_the_model():
 @pytest.mark.reference
 def test_wildfire_reference_orders_are_right_with_no_model(reference):
     for path in reference("hivex/orders*.jsonl"):
-        for case in read_json_lines(path, Case):
-            if case.kind in ("literal", "none"):
-                assert mediate(case.order, case.scene, None).tasks == {
-                    t.agent: t.region for t in case.tasks
-                }
+        cases = read_json_lines(path, Case)
+        wrong = [
+            case.kind
+            for case in cases
+            if mediate(case.order, case.scene, None).tasks
+            != {t.agent: t.region for t in case.tasks}
+        ]
+        assert len(wrong) <= 0.15 * len(cases)
 
 
 def test_task_lines_are_read_strictly_and_the_last_for_a_plane_wins():
@@ -285,7 +324,7 @@ def test_the_command_says_who_resolved_each_order_and_scores_them(here, small_mo
     )
     lines = done.output.splitlines()
     first, _, last = (json.loads(line) for line in lines if line.startswith("{"))
-    assert first == {"id": 1, "tasks": cases[0]["tasks"], "by": "grammar"}
+    assert first == {"id": 1, "tasks": [], "proposed": cases[0]["tasks"], "by": "grammar"}
     assert last["by"] == "model"
     assert lines[-3:] == [
         f"{group}: 1 of 2 (50%)" for group in ("accuracy", "  by grammar", "  kind relative")

@@ -66,7 +66,7 @@ def orders(
     api_base: ApiBase = None,
     no_model: NoModel = False,
 ) -> None:
-    """Print each order's tasks, and who resolved it. Accuracy goes to standard error."""
+    """Print how the console would read each order. Accuracy goes to standard error."""
     cases, results = read_json_lines(file, Case), []
     with _helper(context.obj, experiment, model, api_base, no_model) as helper:
         for case in cases:
@@ -92,7 +92,7 @@ def console(
     api_base: ApiBase = None,
     no_model: NoModel = False,
 ) -> None:
-    """Open a local page with the live map, and type orders during training or a test."""
+    """Open a local page with the live map, and give orders during training or a test."""
     project: Workspace = context.obj
     if train and policy:
         raise GuiderailError("--train starts a new policy, so it takes no --policy")
@@ -107,11 +107,7 @@ def console(
 
         pilot, camera = (None, setup.training.network.camera) if train else setup.pilot()
         queue = OrderQueue("train" if train else "test", log, helper, setup.about(train=train))
-        flags = {"--experiment": experiment, "--model": model, "--api-base": api_base}
-        given = [word for pair in flags.items() if pair[1] for word in map(str, pair)]
-        if no_model:
-            given.append("--no-model")
-        hint = setup.as_arm(log) if train else setup.as_command(log, given)
+        hint = setup.as_arm(log) if train else setup.as_command(log, experiment)
         session.fly(queue, port, setup.training, setup.dataset(queue.phase), pilot, camera, hint)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from guiderail.envs.wildfire.island import BURNING, CENTRES, region_at
 from guiderail.envs.wildfire.measures import TANK
 from guiderail.studies.wildfire.guidance.intervention import Guide
-from guiderail.studies.wildfire.guidance.orders.log import UNREAD, Order, logged, read_orders
+from guiderail.studies.wildfire.guidance.orders.log import Order, logged, read_orders
 from guiderail.studies.wildfire.guidance.orders.mediator import Helper, Understood, mediate
 from guiderail.studies.wildfire.guidance.prompts import Prompts, key_of
 from guiderail.studies.wildfire.guidance.reports import Advice, Plane, Scene
@@ -56,11 +56,11 @@ def replaying(
     helper: Helper | None,
     heard: list[Settings] | None = None,
 ) -> Guide:
-    """Each order that is given is added to `heard`, with how it was understood."""
-    texts: dict[tuple[int, int | None], list[tuple[int, str]]] = defaultdict(list)
+    """A log's tasks are flown again, and other orders are read. Each is added to `heard`."""
+    texts: dict[tuple[int, int | None], list[tuple[int, Order]]] = defaultdict(list)
     for line, order in enumerate(orders):
-        if order.phase in (None, phase) and order.by != UNREAD:
-            texts[order.step, order.episode].append((line, order.text))
+        if order.phase in (None, phase):
+            texts[order.step, order.episode].append((line, order))
 
     def guide(view: View, free: np.ndarray) -> dict[int, Advice]:
         advice = {}
@@ -69,7 +69,7 @@ def replaying(
             due = sorted(texts.get((step, None), []) + texts.get((step, episode), []))
             if due and not view.over[env]:
                 scene = scene_of(view, env)
-                read = [(text, mediate(text, scene, helper)) for _, text in due]
+                read = [(order.text, mediate(order.to_obey, scene, helper)) for _, order in due]
                 advice[env] = as_advice([understood for _, understood in read])
                 if heard is not None:
                     heard.extend(logged(*pair, phase, episode, step) for pair in read)

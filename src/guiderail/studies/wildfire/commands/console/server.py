@@ -16,16 +16,17 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import make_server
 
 from guiderail.envs.wildfire import picture
-from guiderail.envs.wildfire.island import BOUNDARY, region_at
+from guiderail.envs.wildfire.island import BOUNDARY, REGIONS, region_at
 from guiderail.envs.wildfire.measures import NO_TARGET, POSITION, TANK, Frame
 from guiderail.io.settings import fault_in_words
-from guiderail.studies.wildfire.commands.console.order_queue import Heard, OrderQueue
+from guiderail.studies.wildfire.commands.console.order_queue import OrderQueue
 from guiderail.studies.wildfire.guidance.orders.task_lines import region_name
 from guiderail.study import Settings
 
 HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 10_000
 SIDE = 640
+SHOWN = "id", "text", "state", "story"  # of an order
 POLICY = (
     "default-src 'none'; img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; "
     "frame-ancestors 'none'; script-src 'nonce-{0}'; style-src 'nonce-{0}'"
@@ -70,14 +71,18 @@ def make_app(queue: OrderQueue, token: str) -> Flask:
     @app.get("/")
     def page() -> Response:
         nonce = secrets.token_urlsafe()
+        regions = map(region_name, range(len(REGIONS)))
         template = Path(__file__).with_suffix(".html").read_text("utf-8")
-        text = render_template_string(template, nonce=nonce, queue=queue)
+        text = render_template_string(template, nonce=nonce, queue=queue, regions=regions)
         return Response(text, headers={"Content-Security-Policy": POLICY.format(nonce)})
 
     @app.get("/state")
     def state() -> dict[str, Any]:
         found = {"paused": queue.paused, "speed": queue.speed, "outcome": queue.outcome}
-        found |= {"orders": list(map(_shown, queue.snapshot())), "waiting": len(queue.waiting)}
+        seen = request.args.get("seen", 0, int)
+        news = queue.changes[seen:]
+        orders = {order.id: {name: getattr(order, name) for name in SHOWN} for order in news}
+        found |= {"orders": list(orders.values()), "seen": seen + len(news)}
         if moment := queue.moment:
             found |= {"episode": moment.episode, "step": int(moment.frame.clock)}
             found |= {"map": _data_url(moment.frame), "planes": list(_planes(moment.frame))}
@@ -106,23 +111,19 @@ def make_app(queue: OrderQueue, token: str) -> Flask:
     return app
 
 
-def _shown(order: Heard) -> dict[str, Any]:
-    fields = "id", "text", "reading", "episode", "step", "state", "is_open"
-    return {name: getattr(order, name) for name in fields}
-
-
 def _data_url(frame: Frame) -> str:
     file = io.BytesIO()
     picture.draw(frame, SIDE).save(file, "png", compress_level=1)
     return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _planes(frame: Frame) -> Iterator[list[str]]:
+def _planes(frame: Frame) -> Iterator[dict[str, Any]]:
     for plane, (obs, target) in enumerate(zip(frame.vector, frame.target, strict=True)):
         flown = "policy" if target == NO_TARGET else f"autopilot, to the {region_name(target)}"
         region = region_name(region_at((BOUNDARY * obs[POSITION]).tolist()))
         tank = "full" if obs[TANK] else "empty"
-        yield [str(plane), region, tank, "finished" if frame.finished[plane] else flown]
+        cells = [str(plane), region, tank, "finished" if frame.finished[plane] else flown]
+        yield {"cells": cells, "at": obs[POSITION].tolist(), "flying": not frame.finished[plane]}
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -92,10 +92,11 @@ class Setup:
         arm = json.dumps({"guide": "human", "file": str(log)} | keys)
         return f"add this arm, and look at its seed {self.seed}: human: {arm}"
 
-    def as_command(self, log: Path, options: Sequence[str]) -> str:
+    def as_command(self, log: Path, experiment: str | None) -> str:
         flown = ["--arm", self.arm, "--seed", str(self.seed)]
         flown += ["--policy", self.policy] if self.policy else []
-        return "run: " + shlex.join(["guiderail", STUDY, "replay", str(log), *flown, *options])
+        flown += ["--experiment", experiment] if experiment else []
+        return "run: " + shlex.join(["guiderail", STUDY, "replay", str(log), *flown])
 
 
 @contextmanager

@@ -85,16 +85,10 @@ class Case(_Loose):
         )
 
     def result(self, understood: Understood) -> dict[str, Any]:
-        more = {
-            "released": list(understood.released),
-            "proposed": understood.proposal and _listed(understood.proposal.tasks),
-        }
-        found = {"id": self.id, "tasks": _listed(understood.tasks), "by": understood.by}
-        return found | {key: value for key, value in more.items() if value}
-
-
-def _listed(tasks: Mapping[int, int]) -> list[dict[str, Any]]:
-    return [{"agent": plane, "region": REGIONS[at]} for plane, at in tasks.items()]
+        tasks = [{"agent": plane, "region": REGIONS[at]} for plane, at in understood.tasks.items()]
+        keys = ("tasks", "released") if understood.exact else ("proposed", "proposed_released")
+        read = zip(keys, (tasks, understood.released), strict=True)
+        return {"id": self.id, "tasks": [], "by": understood.by} | {k: v for k, v in read if v}
 
 
 def accuracy(results: Sequence[tuple[Case, Understood]]) -> Iterator[str]:

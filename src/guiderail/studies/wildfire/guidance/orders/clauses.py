@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from guiderail.studies.wildfire.guidance.orders.phrases import Phrases, Where, Who
-from guiderail.studies.wildfire.guidance.orders.words import UNKNOWN
 
 CORRECTIONS = frozenset(("oops", "cancel"))
 NO_COMMAND = frozenset(("is", "dont", "stay"))
 PAUSES = frozenset((",", "and"))
-STRANGER = "stranger"  # an unknown word stands where the planes would: "hikers should go west"
+ANEW = "anew"  # a pause follows a cancel, as in "scratch that, 1 go west"
 
 
 @dataclass
@@ -24,19 +23,25 @@ class Clause:
         return bool(self.marks & {"go", "join"})
 
     @property
+    def releases(self) -> bool:
+        sends = ANEW in self.marks and (self.where or self.commands)
+        return bool(self.who and "cancel" in self.marks and not (sends or "dont" in self.marks))
+
+    @property
     def whole(self) -> bool:
         return bool(self.who and (self.where or "there" in self.marks))
 
 
 def clauses(phrases: Phrases, symbols: str) -> Iterator[Clause]:
     clause, between = Clause(), set[str]()  # the symbols since the last plane or place
-    for mention, _ in phrases.spans(symbols):
+    for mention in phrases.mentions(symbols):
         if isinstance(mention, str):
-            between |= {mention, STRANGER} if mention == "go" and UNKNOWN in between else {mention}
+            between |= {mention, ANEW} if mention in PAUSES and "cancel" in between else {mention}
             if mention == "go" and between & PAUSES:
                 between.discard("not")  # "leave it, and go north"
             # A remark or a denial ends at a pause, and says nothing of a command after it.
-            if mention in (",", "but") and (clause.marks | between) & NO_COMMAND:
+            ends = clause.releases and ANEW not in clause.marks
+            if mention in (",", "but") and (ends or (clause.marks | between) & NO_COMMAND):
                 clause.marks |= between
                 yield clause
                 clause, between = Clause(), set()

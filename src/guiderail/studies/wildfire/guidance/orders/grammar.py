@@ -4,15 +4,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from guiderail.envs.wildfire.island import region_at
-from guiderail.studies.wildfire.guidance.orders.clauses import (
-    CORRECTIONS,
-    STRANGER,
-    Clause,
-    clauses,
-)
-from guiderail.studies.wildfire.guidance.orders.moods import Mood, Segment, segments
+from guiderail.studies.wildfire.guidance.orders.clauses import CORRECTIONS, Clause, clauses
 from guiderail.studies.wildfire.guidance.orders.phrases import Phrases, Where, Who
-from guiderail.studies.wildfire.guidance.orders.shapes import parts_of
 from guiderail.studies.wildfire.guidance.orders.words import UNKNOWN, read_words, sentences
 from guiderail.studies.wildfire.guidance.reports import Scene
 
@@ -22,43 +15,22 @@ Planes = list[int]
 class Reading(NamedTuple):
     tasks: dict[int, int]
     released: tuple[int, ...]  # planes whose tasks are taken back
-    sure: bool  # if not, these are only what it may mean
     missing: tuple[int, ...]  # planes that the scene does not have
     nowhere: int  # planes that were sent to a place that it does not have
     unknown: tuple[str, ...]  # words
     wants_place: bool  # planes were sent somewhere, and an unknown word may say where
-    moods: frozenset[Mood]  # of the pieces that name planes or places
-    symbols: frozenset[str]
-    words: frozenset[str]
 
 
 def read_order(text: str, scene: Scene, learnt: Mapping[str, str] | None = None) -> Reading:
-    """`learnt` gives symbols for words that the grammar lacks.
-
-    It is read twice, with its doubtful pieces as remarks and as orders, and is sure if they agree.
-    """
-    phrases, unknown, read = Phrases(scene), list[str](), list[list[Segment]]()
+    """`learnt` gives symbols for words that the grammar lacks."""
+    phrases, unknown = Phrases(scene), list[str]()
+    order = _Order(phrases)
     for sentence in sentences(text):
-        words = read_words(sentence, learnt or {})
-        unknown += words.unknown
-        if 2 * len(words.unknown) <= words.total or "go" in words.symbols.split():  # in English
-            read.append(segments(parts_of(words, phrases)))
-    wary, trusting = (_Order.of(phrases, read, trusting=trust) for trust in (False, True))
-    sure = wary.outcome()[:2] == trusting.outcome()[:2]
-    tasks, released, missing, nowhere = (wary if sure else trusting).outcome()
-    pieces = [segment for sentence in read for segment in sentence]
-    return Reading(
-        tasks,
-        released,
-        sure,
-        missing,
-        nowhere,
-        tuple(dict.fromkeys(unknown)),
-        wary.wants_place,
-        frozenset(s.mood for s in pieces if {*s.shape} & {*"PLI"} and not s.addresses),
-        frozenset(symbol for segment in pieces for symbol in segment.symbols.split()),
-        frozenset(word for segment in pieces for word in segment.text.split()),
-    )
+        symbols, lacking = read_words(sentence, learnt or {})
+        unknown += lacking
+        for clause in clauses(phrases, symbols):
+            order.add(clause)
+    return order.outcome(tuple(dict.fromkeys(unknown)))
 
 
 class _Order:
@@ -71,23 +43,14 @@ class _Order:
         self._correcting = False
         self._waiting: Planes | None = None  # spoken of, and given no place yet
         self._place: Where | None = None  # spoken of last
-        self._released: list[Who] = []
-        self.wants_place = False
-
-    @classmethod
-    def of(cls, phrases: Phrases, read: list[list[Segment]], *, trusting: bool) -> "_Order":
-        order = cls(phrases)
-        for sentence in read:
-            symbols = "".join(segment.read(trusting=trusting) for segment in sentence)
-            for clause in clauses(phrases, symbols):
-                order.add(clause)
-            for segment in sentence:
-                if segment.mood == "release" or (trusting and segment.mood == "doubtful"):
-                    order._released += segment.released
-        return order
+        self._released: set[int] = set()
+        self._wants_place = False
 
     def add(self, clause: Clause) -> None:
         marks = clause.marks
+        if clause.releases:
+            self._release(self._choose(clause.who, clause.where))
+            return
         self._correcting |= bool(marks & CORRECTIONS)
         if "cancel" in marks and not self._withdrawn:
             self._withdrawn, self._kept = self._kept[-1:], self._kept[:-1]
@@ -106,9 +69,6 @@ class _Order:
             self._waiting = planes or self._waiting
         elif "is" in marks and not (clause.commands or "stay" in marks):
             self._waiting = planes or self._waiting
-        elif "cancel" in marks and planes and not (where or marks & {"oops", "go"}):
-            self._kept += self._withdrawn  # "cancel that for 1"
-            self._deny(planes, None)
         elif planes is not None or where:
             planes, where = self._completed(clause, planes, where)
             if planes is not None and where:
@@ -117,8 +77,7 @@ class _Order:
             self._correcting, self._withdrawn = False, []
         self._place = where or self._place
 
-    def outcome(self) -> tuple[dict[int, int], tuple[int, ...], tuple[int, ...], int]:
-        """The fields `tasks`, `released`, `missing` and `nowhere` of a reading."""
+    def outcome(self, unknown: tuple[str, ...]) -> Reading:
         tasks, nowhere, there = dict[int, int](), 0, self._scene.planes
         for planes, where in self._kept:
             for plane in filter(there.__contains__, planes):
@@ -128,10 +87,16 @@ class _Order:
                 elif where:
                     nowhere += 1
         sent = {plane for planes, where in self._kept if where for plane in planes}
-        released = {plane for who in self._released for plane in who.choose(None, set())} - sent
+        released = self._released - sent
         missing = tuple(sorted((sent | released) - there.keys()))
         freed = tuple(sorted(released & there.keys()))
-        return dict(sorted(tasks.items())), freed, missing, nowhere
+        tasks = dict(sorted(tasks.items()))
+        return Reading(tasks, freed, missing, nowhere, unknown, self._wants_place)
+
+    def _release(self, planes: Planes) -> None:
+        """A plane that this order has sent is only left out of it."""
+        self._released |= set(planes)
+        self._deny(planes, None)
 
     def _completed(
         self, clause: Clause, planes: Planes | None, where: Where | None
@@ -140,10 +105,10 @@ class _Order:
         if before and (self._correcting or "instead" in marks):
             return self._corrected(marks, *before[0], planes, where)
         if planes is None:
-            to_all = clause.commands and not (marks & {STRANGER, "is"} or self._kept)
+            to_all = clause.commands and not ("is" in marks or self._kept)
             return self._waiting or (list(self._scene.planes) if to_all else None), where
         if where is None and UNKNOWN in marks:
-            self.wants_place |= clause.commands or "to" in marks
+            self._wants_place |= clause.commands or "to" in marks
         elif where is None and (clause.commands or "also" in marks):
             where = self._place
         return planes, where

@@ -3,21 +3,21 @@
 import logging
 import re
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, Field, ValidationError
 
-from guiderail.envs.wildfire.island import MAX_STEPS
+from guiderail.envs.wildfire.island import MAX_STEPS, REGIONS
 from guiderail.errors import GuiderailError
 from guiderail.io.settings import AnyCase, fault_in_words
 from guiderail.io.text import plain, read_text
 from guiderail.io.user_table import UserTable, is_number, read_user_table
 from guiderail.studies.wildfire.guidance.orders.mediator import Understood
-from guiderail.studies.wildfire.guidance.orders.task_lines import lines_of
 from guiderail.studies.wildfire.settings import Phase
 from guiderail.study import Settings
 
-UNREAD = "nobody"  # under `by`: the order failed or was cancelled before it had been read
+READERS = ("grammar", "model", "refused", "nobody")  # what a log may have under `by`
+TASK = re.compile(r"agent \d+ (?:cancel|go to \w+ \w+)")
 TABLES = (".csv", ".tsv", ".txt")
 # Names of columns that only number or date the orders.
 BOOKKEEPING = re.compile(
@@ -37,14 +37,17 @@ class Order(Settings):
     episode: int | None = Field(None, ge=0)  # every one, if not given
     step: int = Field(ge=0, lt=MAX_STEPS)
     text: str
-    # How the console understood it. A replay reads the text again, in the scene that it finds.
-    tasks: tuple[str, ...] = ()
+    tasks: tuple[str, ...] = ()  # in a log, what was done
     by: str = ""
+
+    @property
+    def to_obey(self) -> str:
+        return ". ".join(self.tasks) if self.by in READERS else self.text
 
 
 def logged(text: str, understood: Understood, phase: Phase, episode: int, step: int) -> Order:
     tasks = (
-        *lines_of(understood.tasks),
+        *(f"agent {plane} go to {REGIONS[at]}" for plane, at in understood.tasks.items()),
         *(f"agent {plane} cancel" for plane in understood.released),
     )
     return Order(phase=phase, episode=episode, step=step, text=text, tasks=tasks, by=understood.by)
@@ -53,14 +56,16 @@ def logged(text: str, understood: Understood, phase: Phase, episode: int, step: 
 def read_orders(path: Path) -> list[Order]:
     if path.suffix.lower() not in TABLES:
         return read_json_lines(path, Order)
-    table = read_user_table(path, ("step", "text"), optional=("episode", "phase"))
+    table = read_user_table(path, ("step", "text"), optional=("episode", "phase", "tasks", "by"))
     _check_other_columns(table)
-    columns = {name: table.texts(name) for name in ("phase", "text") if name in table}
+    columns = {name: table.texts(name) for name in ("phase", "text", "by") if name in table}
+    done = table.texts("tasks") if "tasks" in table else None
     steps = table.numbers("step")
     episodes = table.optional_numbers("episode") if "episode" in table else [None] * len(steps)
     orders = []
     for row, (step, episode) in enumerate(zip(steps, episodes, strict=True)):
-        given = {name: cells[row] for name, cells in columns.items() if cells[row]}
+        given: dict[str, Any] = {name: cells[row] for name, cells in columns.items() if cells[row]}
+        given |= {"tasks": TASK.findall(done[row])} if done else {"by": ""}
         try:
             orders.append(Order.model_validate(given | {"step": step, "episode": episode}))
         except ValidationError as error:

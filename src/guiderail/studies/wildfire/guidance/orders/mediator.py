@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
 
+from guiderail.envs.wildfire.island import REGIONS
 from guiderail.llm.config import Form
 from guiderail.studies.wildfire.guidance.orders.grammar import Reading, read_order
-from guiderail.studies.wildfire.guidance.orders.task_lines import fault_in, read_lines, read_tasks
+from guiderail.studies.wildfire.guidance.orders.task_lines import fault_in, read_tasks
 from guiderail.studies.wildfire.guidance.prompts import Prompts
 from guiderail.studies.wildfire.guidance.reports import Scene
 from guiderail.study import Model, Question
@@ -16,11 +17,10 @@ from guiderail.study import Model, Question
 MAX_LETTERS = 500
 MAX_WORDS = 4  # of one order, that a small model is asked about
 SURE = 0.85  # below this, SmolLM2-360M takes lunch for the village
-STOP_ALL = re.compile(r"\W*(?:stop|halt|abort)\W*", re.IGNORECASE)
-UNSURE = "This may not be an order, so nothing has moved."
-UNDO = "It names no plane. To take a task back, say for example 'plane 1 cancel'."
-PLACES = frozenset(("n", "s", "e", "w", "c", "fire", "village"))
-WORDS_SHOWN = 5
+
+_PLANES = r"(?:all|(?:planes? |agents? )?[0-9](?:(?:,| |, | and )[0-9])*)"
+_PLACE = "|".join((*REGIONS, "center|fire|village|north|south|east|west|[ns][we]"))
+COMMAND = re.compile(rf"{_PLANES},? (?:(?:go )?to (?:the )?(?:{_PLACE})|stop|cancel)[.!]?")
 
 
 class Understood(NamedTuple):
@@ -29,17 +29,12 @@ class Understood(NamedTuple):
     dropped: int = 0  # lines, planes and places that could not be used
     questions: tuple[Question, ...] = ()
     released: tuple[int, ...] = ()  # planes that go back to their own policy
-    proposal: "Understood | None" = None  # what it may mean, where that is too uncertain to do
+    exact: bool = False  # it is a command, which needs no confirming
     note: str = ""  # why all or part of it does nothing
 
     @property
     def acts(self) -> bool:
         return bool(self.tasks or self.released)
-
-    def as_proposal(self, note: str) -> "Understood":
-        if not self.acts:
-            return self
-        return Understood({}, self.by, self.dropped, self.questions, proposal=self, note=note)
 
 
 @dataclass(frozen=True)
@@ -48,31 +43,38 @@ class Helper:
     form: Form
     prompts: Prompts
 
+    def is_needed(self, reading: Reading) -> bool:
+        """Its answer can only send planes, and it must not guess at one that is not there."""
+        can_help = self.form == "text" or reading.wants_place
+        return can_help and bool(reading.unknown) and not (reading.released or reading.missing)
+
 
 def mediate(text: str, scene: Scene, helper: Helper | None) -> Understood:
+    """What the text would do as an order. Whether it is one is for its writer to say."""
     if len(text) > MAX_LETTERS:
         return Understood({}, "refused", 1, note=f"An order has {MAX_LETTERS} letters at most.")
-    tasks, dropped = read_lines(text, scene.planes)
-    if tasks and not dropped and not re.search(r"\?(?!team)|-\d", text, re.IGNORECASE):
-        return Understood(dict(sorted(tasks.items())), "grammar")
-    reading = read_order("all stop" if STOP_ALL.fullmatch(text) else text, scene)
-    if helper and helper.form == "text" and _is_for_a_large_model(reading):
-        return _written(text, scene, helper, reading)
-    if helper and helper.form == "choices" and reading.wants_place:
+    reading = read_order(text, scene)
+    if helper and helper.is_needed(reading):
+        if helper.form == "text":
+            return _written(text, scene, helper)
         return _with_learnt_words(text, scene, helper, reading.unknown[-MAX_WORDS:])
-    return _understood(reading, scene)
-
-
-def _is_for_a_large_model(reading: Reading) -> bool:
-    """Its answer can only send planes, and it must not guess at one that is not there."""
-    no_order = reading.moods and reading.moods <= {"remark", "question"}
-    return bool(reading.unknown) and not (no_order or reading.released or reading.missing)
+    found = _understood(reading, scene)
+    is_command = COMMAND.fullmatch(" ".join(text.lower().split()))
+    return found._replace(exact=bool(is_command and not found.dropped))
 
 
 def _understood(reading: Reading, scene: Scene) -> Understood:
-    dropped, note = len(reading.missing) + reading.nowhere, _note_on_reading(reading, scene)
-    found = Understood(reading.tasks, "grammar", dropped, released=reading.released, note=note)
-    return found if reading.sure else found.as_proposal(UNSURE)
+    note = ""
+    if reading.missing:
+        planes = ", ".join(map(str, scene.planes)) or "none"
+        note = f"It names a plane that is not there. The planes in the air are: {planes}."
+    elif reading.nowhere:
+        note = "It names a place that is off the map, or a fire where none is burning."
+    elif not (reading.tasks or reading.released):
+        unknown = f" Unknown words: {', '.join(reading.unknown)}." if reading.unknown else ""
+        note = f"It sends no plane to a region, a fire or the village.{unknown}"
+    dropped = len(reading.missing) + reading.nowhere
+    return Understood(reading.tasks, "grammar", dropped, released=reading.released, note=note)
 
 
 def _with_learnt_words(text: str, scene: Scene, helper: Helper, words: Sequence[str]) -> Understood:
@@ -87,52 +89,11 @@ def _with_learnt_words(text: str, scene: Scene, helper: Helper, words: Sequence[
     return understood._replace(by="model", questions=questions)
 
 
-def _written(text: str, scene: Scene, helper: Helper, reading: Reading) -> Understood:
+def _written(text: str, scene: Scene, helper: Helper) -> Understood:
     question = helper.prompts.mediator(text, scene)
     (answer,) = helper.model.write([question], partial(fault_in, scene.planes))
     tasks, dropped = read_tasks(answer, scene.planes) if answer else ({}, 1)
-    note = _note_on_answer(usable=answer is not None, sent=bool(tasks), dropped=dropped)
-    found = Understood(dict(sorted(tasks.items())), "model", dropped, (question,), note=note)
-    doubtful = "order" not in reading.moods and "doubtful" in reading.moods
-    asks = text.rstrip().endswith("?") and "order" not in reading.moods
-    return found.as_proposal(UNSURE) if doubtful or asks or not reading.sure else found
-
-
-def _note_on_reading(reading: Reading, scene: Scene) -> str:
-    notes = []
-    if reading.missing:
-        planes = ", ".join(map(str, scene.planes)) or "none"
-        notes.append(f"It names a plane that is not there. The planes in the air are: {planes}.")
-    if reading.nowhere:
-        notes.append("It names a place that is off the map, or a fire where none is burning.")
-    return " ".join(notes) if notes or reading.tasks or reading.released else _why_not(reading)
-
-
-def _why_not(reading: Reading) -> str:
-    symbols, moods = reading.symbols, reading.moods
-    if "question" in moods and "order" not in moods:
-        return "This reads as a question, and the console only takes orders."
-    if "remark" in moods and "order" not in moods:
-        return "This reads as a remark, and not as an order."
-    if "cancel" in symbols and not symbols & PLACES:
-        return UNDO
-    if symbols & {"dont", "stay", "cancel"}:
-        return "It sends no plane anywhere. Planes keep the tasks that they have."
-    if symbols & {"full", "empty"} and symbols & PLACES:
-        return "No plane has such a tank at the moment."
-    unknown = ", ".join(reading.unknown[:WORDS_SHOWN])
-    lacking = "It does not say which planes go where"
-    if not symbols & PLACES:
-        lacking = "It names no region, fire or village"
-    water = " A plane that is sent anywhere with an empty tank refills at the sea by itself."
-    refill = "water" in reading.words or any(word.startswith("refil") for word in reading.words)
-    return f"{lacking}.{f' Unknown words: {unknown}.' * bool(unknown)}{water * refill}"
-
-
-def _note_on_answer(*, usable: bool, sent: bool, dropped: int) -> str:
-    """Of a model that read the whole order."""
-    if not usable:
-        return "The model's answer could not be used, though it was asked twice."
+    note = "" if tasks else "The model found no order in it."
     if dropped:
-        return "Part of the model's answer could not be used."
-    return "" if sent else "The model found no order in it."
+        note = f"{'Part of the' if tasks else 'The'} model's answer could not be used."
+    return Understood(dict(sorted(tasks.items())), "model", dropped, (question,), note=note)

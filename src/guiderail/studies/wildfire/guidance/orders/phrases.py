@@ -69,18 +69,17 @@ class Phrases:
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
 
-    def spans(self, symbols: str) -> Iterator[tuple[Mention, str]]:
-        """Each mention, with the symbols that it is made of."""
+    def mentions(self, symbols: str) -> Iterator[Mention]:
         at = 0
         while at < len(symbols):
             for pattern, read in KINDS:
                 if found := pattern.match(symbols, at):
-                    yield read(self, **found.groupdict("")), found[0]
+                    yield read(self, **found.groupdict(""))
                     at = found.end()
                     break
             else:
                 end = symbols.index(" ", at)
-                yield symbols[at:end], symbols[at : end + 1]
+                yield symbols[at:end]
                 at = end + 1
 
     def place(self, anchor: str) -> Where:

@@ -43,14 +43,10 @@ def fault_in(planes: Collection[int], answer: str) -> str | None:
 
 
 def in_words(tasks: Mapping[int, int], released: Collection[int] = ()) -> str:
-    """For a person to read. As an order, it has just these effects."""
+    """For a person to read."""
     sent = (f"Plane {plane}, go to the {region_name(at)}." for plane, at in sorted(tasks.items()))
     return " ".join([*sent, *(f"Plane {plane}, cancel." for plane in released)])
 
 
 def region_name(region: int) -> str:
     return REGIONS[region].replace("center center", "center")
-
-
-def lines_of(tasks: Mapping[int, int]) -> list[str]:
-    return [f"agent {plane} go to {REGIONS[region]}" for plane, region in sorted(tasks.items())]

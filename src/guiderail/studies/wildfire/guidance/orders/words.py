@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from guiderail.studies.wildfire.guidance.orders.task_lines import UNITY_NAME
 
@@ -20,6 +19,7 @@ _SYMBOLS = {
     "rest": "rest others remaining remainder other",
     "except": "except excluding besides bar minus",
     "but": "but",
+    ",": "before because until since",
     "full": "full loaded laden filled white",
     "empty": "empty dry empties unloaded drained black",
     "nearest": "nearest closest nearer closer",
@@ -77,8 +77,7 @@ _SYMBOLS = {
     "cruise sit loiter monitor survey inspect soak drench spray contain suppress smother reassign "
     "transfer approach visit explore occupy chase quench battle intercept respond scramble vector",
     "is": "is are was were has had did does been looks seems went flew crashed reached "
-    "spreading spread spreads saw see sees spotted nice great good thanks thank congrats "
-    "congratulations excellent brilliant awesome love loved hope think thought wonder",
+    "spreading spread spreads saw sees spotted",
     "ask": "how what where why when who wherever whats wheres whos hows",
     "there": "there it them same",
     "even": "even",
@@ -106,38 +105,21 @@ _FIRE = r"(?:the |that |this )?(?:fires?|blazes?|flames)"
 _SIDES = "top|bottom|left|right|center|centre|middle|north|south|east|west"
 # Phrases that mean other than their words do, in the order that they are tried.
 _IDIOMS = {
-    r"(?:if|when|whenever) (?:you (?:can|could|would|get a chance|dont mind|please|like)"
-    r"|possible|ready)(?= ,| [?]|$)": "",
-    r"(?:id|wed|(?:i|we) would) (?:like|prefer|rather have)|(?:i|we) could use": "need",
-    r"(?:have|take) a look at|look after": "check",
-    r"once (?:more|again)": "again",
     r"(?<=circle )above|(?<=hover )above": "over",
-    r"(?<=planes , )one fire": "seems fire",
-    r"come on|(?:its |it is )?time (?:for|to)|make sure|as soon as (?:possible|you can)": "",
-    r"(?:youre|you are) on(?! fire)|(?:youve got|you got|you have)(?= the)|keep(?= \w+ \d)": "take",
     r"youre needed|needs? to be|(?:is|are) (?:assigned|ordered|cleared|directed)": "must",
     rf"from(?: the)?(?: (?:{_SIDES}))+(?= to )|i said|(?<=all )hands": "",
     r"([^,]+) (?:is|are) yours": r"take \1",
-    rf"({_SIDES}) for (?=\d(?! s))(\d)": r"\1 for plane \2",
     r"(?:(?:a|one|two|three|\d) planes?|some(?:one|body))( [^,\d]+) , "
     r"((?:(?:planes?|agents?|and|,|\d) ?)+)$": r"\2 \1",
     r"(?:stop|drop) (?:what(?:ever)? (?:youre|you are) doing|everything and)": "",
-    r"^(?:look|listen)(?= ,)": "",
     r"(?:it would (?:help|be (?:great|good|nice|best))|(?:id|i would) appreciate it) if "
     r"([^,]*?) (?:could|went|flew)": r"\1 go",
-    r"(?:were|im|we are|i am) (?:(?:going to|gonna) (?:need|want)"
-    r"|(?:send|order|mov|putt|assign|direct)ing|\w+ing you(?= to))": "need",
     r"(?:start|begin|get|mind) (?:go|head|fly|mov)ing|keep (?:head|fly|mov)ing"
     r"|next stop is|go after": "go",
-    r"on (?:the|its|their) way|en route|halfway to|too far|sorry about|under (?:threat|attack)"
-    r"|welcome to|all (?:clear|quiet|fine)": "seems",
-    r"look (?:at|out)|watch out|check out|by now|a lot(?! of)|must be"
-    r"|(?:tell|show|remind) (?:me|us)|let me know|(?<=\d )left(?= the)|(?<=planes )left$": "seems",
-    rf"(?:\d+|{NUMBERS.replace(' ', '|')}|all|both|every|any) (?:more |new |small |big )?"
-    r"(?:fires|blazes|hotspots|houses|homes|(?:fire|blaze|village)(?= in| at| near| on| left))"
-    r"|one village": "seems fire",
     r"(destination|assignment|target|waypoint|(?<=your )sector)((?: for [^,]*?)?) is": r"go\2",
     rf"(?:stop|halt)(?= {_FIRE}| at| by| in| near)": "go",
+    r"^(?:stop|halt|abort)$": "all stop",
+    r"(?:stop|quit) \w+ing(?: (?!and )\w+)*": "stop",
     r"stand down|as you were|back to (?:the |your )?policy": "dismissed",
     r"(?<=cancel )everything|(?<=stop )everything": "all",
     r"an? (?=plane|bomber|tanker|aircraft|agent)(\w+)(?! \d)": "1 plane",
@@ -146,14 +128,12 @@ _IDIOMS = {
     r"(?:out of|without|no|not (?:holding|carrying)|(?:dont|doesnt) have|dropped|used|needs?) "
     rf"{_WATER}(?: left)?|run dry|(?:needs?|needing) (?:a |to )?refill|isnt loaded": "empty",
     rf"(?:with|has|have|got|holding|carrying|carries|holds) {_WATER}(?: left| on board)?": "full",
-    r"(?:with|has|have)(?: a| an)?(?= full| empty| dry)": "",
     r"(?<!top )(?<!bottom )(?<!upper )(?<!lower )(?<!center )(?<!centre )(?<!middle )(?<!the )"
     r"right(?= (?:now|away|there|here|above|below|at|in|into|on|onto|over|next|to the)\b)"
     r"|all right|thats right|^right(?= ,)": "",
     r"(?:this|that) one|(?<=that )actually|(?<=who )actually|actually(?= full| empty)": "",
     r"(?<=ern )one": "fire",
     r"(?<=go )2(?= top| bottom| the| cent)": "to",
-    r"(?:is|are|whats|water|time|forest|trees) left": "is",
     r"(?:everyone|everybody|anyone|all) else|whoever is left|other (?:two|three|four|five)": "rest",
     r"(?<=everyone )but|(?<=everybody )but|(?<=all )but|(?<=planes )but|(?<=agents )but"
     r"|apart from|other than|aside from|save for|with the exception of": "except",
@@ -167,7 +147,6 @@ _IDIOMS = {
     r"|better yet|change (?:that|it) to": "oops",
     r"(?:team|link|meet|pair|catch|form|group) up (?:with|on|to)|back up|take over (?:from|for)"
     r"|(?:go|fly) with|next to(?= \w+ \d)": "join",
-    r"(?:team|link|meet|form|group) up": "gather",
     r"(?:switch|change) (?:places|positions|sectors|spots)": "swap",
     r"(?:stay|remain|hold) (?:put|there|position|where \w+ (?:are|is))|carry on"
     r"|keep (?:going|doing)|stand by": "stay",
@@ -176,7 +155,7 @@ _IDIOMS = {
     r"(?:listen|hurry|fill|top|speed|wake|heads) up|(?:slow|calm) down|up to(?= the)": "",
     r"(?:is|are) (?:needed|wanted|required|to)|(?:has|have) to|should be": "must",
     r"to be|put out|keep an eye|keep the (?:fire|flames|blaze) (?:not|out of|off)": "go",
-    r"well done|way to go": "nice",
+    r"under (?:threat|attack)": "is",
     r"as well": "also",
     r"close to|next to": "near",
     r"(?:farthest|furthest) (?:away )?(?:from|not)": "farthest",
@@ -215,13 +194,6 @@ def _slips(word: str) -> set[str]:
 MENDED = {slip: word for word in reversed(_MENDABLE.split()) for slip in _slips(word)}
 
 
-class Words(NamedTuple):
-    symbols: str  # each with a space after it
-    unknown: tuple[str, ...]
-    total: int
-    pairs: tuple[tuple[str, str], ...]  # a word for each symbol, and each skipped word with ""
-
-
 def sentences(text: str) -> list[str]:
     """Each with its own closing mark. An ellipsis only pauses."""
     text = UNITY_NAME.sub("agent ", unicodedata.normalize("NFKC", text))
@@ -230,7 +202,8 @@ def sentences(text: str) -> list[str]:
     return [found.strip() for found in re.findall(r"[^.;!?\n]+[.;!?\n]*", text) if found.strip()]
 
 
-def read_words(sentence: str, learnt: Mapping[str, str]) -> Words:
+def read_words(sentence: str, learnt: Mapping[str, str]) -> tuple[str, list[str]]:
+    """Its symbols, each with a space after it, and its unknown words."""
     text = re.sub(r"(?<=\d)['\u2019]s", "", sentence.lower())
     text = re.sub(r"(?<=\d) ?[-\u2013] ?(?=\d)", " through ", re.sub(r"['\u2019]", "", text))
     text = re.sub(r"[:\u2014]| - ", ",", re.sub(r"-+>|=>|\u2192", " to ", text))
@@ -241,16 +214,10 @@ def read_words(sentence: str, learnt: Mapping[str, str]) -> Words:
     for idiom, word in IDIOMS:
         text = " ".join(idiom.sub(word, text).split())
     read = [(word, learnt.get(word) or _symbol(word)) for word in text.split()]
-    return Words(
-        symbols="".join(f"{symbol} " for _, symbol in read if symbol),
-        unknown=tuple(word for word, symbol in read if symbol == UNKNOWN),
-        total=sum(word not in ",?" for word in words),
-        pairs=tuple((word, one) for word, symbol in read for one in symbol.split() or [""]),
-    )
+    symbols = "".join(f"{symbol} " for _, symbol in read if symbol)
+    return symbols, [word for word, symbol in read if symbol == UNKNOWN]
 
 
 def _symbol(word: str) -> str:
-    if word.isascii() and (word.isdigit() or word in ",?"):
-        return word
-    past = re.fullmatch(r"[a-z]{2,}[^e]ed", word)  # a past tense tells, and does not order
-    return LEXICON.get(word, "is" if past else UNKNOWN)
+    is_own = word.isascii() and (word.isdigit() or word in ",?")
+    return word if is_own else LEXICON.get(word, UNKNOWN)
