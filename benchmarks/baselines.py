@@ -74,7 +74,7 @@ def memory(tiny: bool) -> None:
     """With a view of 3 by 3 cells and three actions, as in the published set-up."""
     keys: dict[str, Any] = {"options": {"agent_view_size": 3}}
     keys |= {"actions": {"turn left": 0, "turn right": 1, "move forward": 2}}
-    task, steps = "minigrid:MiniGrid-MemoryS9-v0", 400_000
+    task, steps = "minigrid:MiniGrid-MemoryS9-v0", 1_000_000
     ours, plain = (
         means(run(task, steps, tiny, ["novelty"], network={"memory": on}, **keys))["unguided"]
         for on in (True, False)
@@ -104,8 +104,16 @@ def mechanisms(tiny: bool) -> None:
         against_unguided(f"{name}/mechanisms", steps, result)
 
 
+def takeover(tiny: bool) -> None:
+    """On two more tasks that no default was chosen on. Both are too hard for plain PPO."""
+    words = {"describe": minigrid.describe, "rule": minigrid.rule, "actions": minigrid.ACTIONS}
+    for name in () if tiny else ("MultiRoom-N4-S5", "DoorKey-16x16"):
+        result = run(grid(name), 100_000, tiny, ["novelty"], mechanism="takeover", **words)
+        against_unguided(f"{name}/takeover", 100_000, result)
+
+
 PARTS: dict[str, Callable[[bool], None]] = {
-    part.__name__: part for part in (published, novelty, memory, mechanisms)
+    part.__name__: part for part in (published, novelty, memory, mechanisms, takeover)
 }
 
 

@@ -66,5 +66,6 @@ def test_the_examples_import_only_names_that_are_exported():
             module = getattr(node, "module", None) or ""
             if re.match(r"guiderail(?!\.studies)", module) and not SIMULATORS.match(module):
                 public = import_module(module).__all__ if module in PUBLIC else ()
-                private += [f"{module}.{a.name}" for a in node.names if a.name not in public]
+                names = (f"{module}.{a.name}" for a in node.names if a.name not in public)
+                private += [name for name in names if name not in PUBLIC]
     assert private == []

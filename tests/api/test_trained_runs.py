@@ -142,7 +142,7 @@ def test_curves_and_verdicts_reach_weights_and_biases_from_python_and_the_comman
     )
     del study["progress_bar"]
     project.experiment(json.dumps({"studies": {"gymnasium": study}}))
-    project.env |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
+    project.env |= {"WANDB_MODE": "offline"}
     assert "run the experiment first" in project.run(
         "guiderail", "wandb", "--project", "p", fails=True
     )

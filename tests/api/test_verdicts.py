@@ -325,6 +325,7 @@ def test_the_stable_baselines3_example_reaches_a_verdict_in_30_lines(served, ser
     monkeypatch.setattr(guiderail, "run", lambda *given, **own: real(*given, **own | keys))
     result = runpy.run_path(str(example))["result"]
     assert len(example.read_text().splitlines()) <= 30
-    assert len(result.verdicts.query("primary")) == 3
+    baselines = result.verdicts.query("primary")["baseline"]
+    assert sorted(baselines) == ["blind", "novelty", "scrambled", "unguided"]
     returns = result.episodes.groupby("arm")["return"].mean()
     assert returns["model"] == returns["scripted"] > 3 * returns["blind"]

@@ -25,8 +25,11 @@ MODULES = (
     "rl.optimiser",
     "rl.ppo",
     "report.style",
+    "envs.craftax_classic",
+    "envs.lunar_lander",
     "envs.minigrid",
     "envs.mountain_car",
+    "envs.taxi",
 )
 PUBLIC = ("guiderail", *(f"guiderail.{name}" for name in (*PACKAGES, *MODULES)))
 REQUIRED = " is required"

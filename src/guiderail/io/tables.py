@@ -7,7 +7,7 @@ import pandas as pd
 
 NAMES = (
     *("study", "task", "backend", "condition", "arm", "baseline", "partner_arm"),
-    *("metric", "model", "revision", "player", "action", "finding", "text", "matched_by", "search"),
+    *("metric", "model", "revision", "player", "action", "finding", "text", "matched_by"),
 )
 FORMULA = r"^(?=[=+\-@\t\r])"  # how a cell starts that a spreadsheet would run
 

@@ -1,5 +1,6 @@
 """A study's curves and verdicts, as runs in Weights & Biases."""
 
+import os
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -19,6 +20,8 @@ ONLY_RESULTS = {
 
 def log_to_wandb(tables: Mapping[str, pd.DataFrame], project: str, **options: Any) -> None:
     """A run for each curve, grouped by task and arm, and one run that holds the other tables."""
+    # Its library otherwise sends reports on itself, even in offline mode.
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     try:
         import wandb
     except ImportError:

@@ -172,7 +172,7 @@ def test_twenty_thousand_long_questions_leave_it_small_and_searchable(kept, show
 def test_questions_that_share_their_sentences_are_kept_whole():
     text = "Some long instruction, the same for all. " * 100
     asked = [
-        questions.Asked("right", "", "", f"{text}Case {n}.", "", "", "", (0, 0))
+        questions.Asked("right", "", "", f"{text}Case {n}.", "", "", "", (), (0, 0))
         for n in range(2000)
     ]
     (packed,) = questions.packed([asked])

@@ -49,8 +49,9 @@ def test_the_descriptions_that_a_rollout_meets_are_asked_about_together(here, co
     here.run_here(*GUIDANCE[:3])
     with mock.patch.object(Source, "answer", autospec=True, side_effect=Source.answer) as answer:
         here.run_here("gymnasium/train/model")
-    sizes = [len(call.args[1]) for call in answer.call_args_list if call.args[1]]
+    *sizes, marked = [len(call.args[1]) for call in answer.call_args_list if call.args[1]]
     assert len(sizes) <= 8 < sum(sizes)  # training has eight rollouts
+    assert marked == sum(sizes)  # those are read once more, to mark them
 
 
 def test_each_task_has_its_own_advice(here, configure, server):

@@ -163,3 +163,4 @@ class Evaluation(Test):
     greedy: bool | Literal["auto"]
     threshold: float | None
     guiding: Guiding | None = None  # where a guide can act in the test
+    marked: Marking | None = None

@@ -208,7 +208,10 @@ def _arm_stages(task: GymnasiumConfig, name: str) -> Iterator[Stage]:
     train = guided(name, "learning:run", kind="train", settings=_training(task, arm))
     train = replace(train, needs={**train.needs, **_tuned(task, arm)})
     helps = guiding if arm.kind.acts and not task.trainer else None
-    tested = Evaluation(**test, greedy=task.greedy, threshold=task.threshold, guiding=helps)
+    marked = marking_of(task, arm) if helps else None
+    tested = Evaluation(
+        **test, greedy=task.greedy, threshold=task.threshold, guiding=helps, marked=marked
+    )
     unguided: Callable[..., Stage] = partial(_stage, task, needs=dataset, arm=name)
     evaluate = guided if helps else unguided
     yield from train_and_evaluate(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from guiderail.envs import Task
 from guiderail.envs.adapters.contract import doubts
+from guiderail.experiment import Arm
 from guiderail.experiment.episodes import always, at_random, best_constant, play_episodes
 from guiderail.experiment.policies import WEIGHTS
 from guiderail.experiment.runs import RunResult
@@ -31,15 +32,14 @@ def policies(job: Job[Evaluation]) -> None:
     def tested(run: Run, curve: pd.DataFrame) -> pd.DataFrame:
         from guiderail.rl.policy.actor_critic import Policy  # a user's own trainer does without JAX
 
-        policy, guidance = (
-            Policy.load(job.inputs["train"] / seed_folder(run.seed) / WEIGHTS),
-            Guidance(),
-        )
+        policy = Policy.load(job.inputs["train"] / seed_folder(run.seed) / WEIGHTS)
+        arm, guidance = Arm(), Guidance()
         if guiding:
             arm = arm_of(job, guiding.advice, run, strength=guiding.strength)
             guidance = arm.guidance(arm.mechanism_on(task), run.seed)
         result = RunResult(task, run.seed, guidance, policy, curve, curve["step"].max())
-        episodes = result.test(settings.episodes, settings.greedy, settings.success)
+        with marking(job, run, task, arm):
+            episodes = result.test(settings.episodes, settings.greedy, settings.success)
         np.save(run.out / ACTIONS, result.first_actions(greedy=episodes["greedy"].iloc[0]))
         return episodes.assign(training_steps=result.steps)
 
