@@ -74,13 +74,17 @@ def memory(tiny: bool) -> None:
     """With a view of 3 by 3 cells and three actions, as in the published set-up."""
     keys: dict[str, Any] = {"options": {"agent_view_size": 3}}
     keys |= {"actions": {"turn left": 0, "turn right": 1, "move forward": 2}}
-    task, steps = "minigrid:MiniGrid-MemoryS9-v0", 1_000_000
+    task, steps = "minigrid:MiniGrid-MemoryS9-v0", 400_000
     ours, plain = (
         means(run(task, steps, tiny, ["novelty"], network={"memory": on}, **keys))["unguided"]
         for on in (True, False)
     )
     unit = f"return after {steps:,} steps"
     report("baselines/MemoryS9", unit, ours, plain, "our PPO with no memory")
+    if not tiny:
+        longer = run(task, 1_000_000, tiny, ["novelty"], network={"memory": True}, seeds=5, **keys)
+        unit, ours = "return after 1,000,000 steps, over five seeds", means(longer)["unguided"]
+        report("baselines/MemoryS9", unit, ours, plain, f"our PPO with no memory, after {steps:,}")
 
 
 def words_of(module: Any) -> dict[str, Any]:

@@ -47,8 +47,9 @@ def findings(study):
     means = table(study, "summary")
     for row in table(study, "decisions").itertuples():
         own = means.query("task == @row.task and metric == @row.metric").set_index("arm")["mean"]
-        arms = ("unguided", "blind", "scrambled", "scripted", "model")
-        yield [str(row.seeds), *(number(own[arm]) for arm in arms), ANSWERS[row.outcome]]
+        arms = ("unguided", "novelty", "blind", "scrambled", "scripted", "model")
+        levels = (number(own[arm]) if arm in own else "" for arm in arms)
+        yield [str(row.seeds), *levels, ANSWERS[row.outcome]]
 
 
 def test_the_readmes_table_is_the_kept_one():

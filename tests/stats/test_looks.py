@@ -101,7 +101,8 @@ def test_two_model_arms_share_the_level_and_each_keeps_the_look_that_decided_it(
 def test_the_seeds_to_decide_are_those_of_a_power_analysis():
     unit = np.tile([-1.0, 1], 2) * np.sqrt(3 / 4)  # a standard deviation of 1
     assert seeds_to_decide(unit + 0.5, [unit], SCORE, 0.05, None) == 64  # Cohen's table
-    assert seeds_to_decide(unit + 0.5, [unit, unit + 1.3], SCORE, 0.05, None) == 26  # as worse
+    assert seeds_to_decide(unit + 0.5, [unit + 1.3, unit], SCORE, 0.05, None) == 26  # as worse
+    assert seeds_to_decide(unit + 0.5, [unit, unit + 1.3], SCORE, 0.05, None) == 64  # as matched
     assert seeds_to_decide(unit, [unit], SCORE, 0.05, 0.5) == 64
     assert seeds_to_decide(unit, [unit], SCORE, 0.05, None) is None
     assert seeds_to_decide(unit + 3, [unit], SCORE, 0.05, None) == 10

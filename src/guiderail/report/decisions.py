@@ -57,7 +57,8 @@ def decisions(spec: StudyAnalysis, samples: Samples, decided: list[looks.Decisio
         metric, ruling, margin = one.metric, one.ruling, spec.design.margin_of(one.setting.task)
         needed = None
         if ruling.outcome in ("not_shown", "matched") and not ruling.is_final:
-            arms = one.arm, *(wanted.baseline for wanted in one.tests)
+            names = [wanted.baseline for wanted in one.tests]
+            arms = one.arm, *sorted(names, key=lambda name: spec.role_of[name] != "unguided")
             model, *controls = (samples[one.setting][arm, metric.name] for arm in arms)
             needed = seeds_to_decide(model, controls, metric, one.level, margin)
         design = metric.name, one.seeds, one.level, margin

@@ -18,6 +18,7 @@ def seeds_to_decide(
 ) -> int | None:
     """In each arm, to decide four times in five if the gaps and spreads are as they look now.
 
+    The first baseline is plain unguided. A loss to another decides only once that one is beaten.
     None if they are too many to tell, or if some arm has one seed and so no spread.
     """
     if min(map(len, (arm, *baselines))) < 2:
@@ -27,9 +28,10 @@ def seeds_to_decide(
     gains = np.array([[metric.sign * (arm.mean() - baseline.mean())] for baseline in baselines])
     variances = np.array([[_variance(arm, metric), _variance(b, metric)] for b in baselines])
     reaches = np.sqrt(variances.sum(axis=1, keepdims=True)) * reach
-    decided = (gains > reaches).all(axis=0) | (gains < -reaches).any(axis=0)
+    better, settled = gains > reaches, gains < -reaches
     if margin:
-        decided |= (gains + reaches < margin)[variances.all(axis=1)].any(axis=0)
+        settled |= (gains + reaches < margin) & variances.all(axis=1, keepdims=True)
+    decided = settled[0] | better[0] & (better.all(axis=0) | settled.any(axis=0))
     return int(seeds[decided][0]) if decided.any() else None
 
 
