@@ -322,6 +322,15 @@ stages:
     outs:
     - results/laptop/wildfire/train/scrambled:
         persist: true
+  wildfire/train/scripted_original:
+    cmd: guiderail stage laptop wildfire/train/scripted_original --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/train/scripted_original.stale
+    - results/laptop/wildfire/dataset/level1.train/receipt.json
+    outs:
+    - results/laptop/wildfire/train/scripted_original:
+        persist: true
   wildfire/train/scripted_upstream:
     cmd: guiderail stage laptop wildfire/train/scripted_upstream --plan results/laptop/plan/plan.json
     deps:
@@ -671,6 +680,16 @@ stages:
     outs:
     - results/laptop/wildfire/evaluate/scrambled:
         persist: true
+  wildfire/evaluate/scripted_original:
+    cmd: guiderail stage laptop wildfire/evaluate/scripted_original --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/evaluate/scripted_original.stale
+    - results/laptop/wildfire/dataset/level1.test/receipt.json
+    - results/laptop/wildfire/train/scripted_original/receipt.json
+    outs:
+    - results/laptop/wildfire/evaluate/scripted_original:
+        persist: true
   wildfire/evaluate/scripted_upstream:
     cmd: guiderail stage laptop wildfire/evaluate/scripted_upstream --plan results/laptop/plan/plan.json
     deps:
@@ -890,6 +909,8 @@ stages:
     - results/laptop/wildfire/evaluate/blind/receipt.json
     - results/laptop/wildfire/train/scrambled/receipt.json
     - results/laptop/wildfire/evaluate/scrambled/receipt.json
+    - results/laptop/wildfire/train/scripted_original/receipt.json
+    - results/laptop/wildfire/evaluate/scripted_original/receipt.json
     - results/laptop/wildfire/train/scripted_upstream/receipt.json
     - results/laptop/wildfire/evaluate/scripted_upstream/receipt.json
     - results/laptop/wildfire/train/unguided_plain/receipt.json
@@ -911,6 +932,7 @@ stages:
     - results/laptop/wildfire/evaluate/model/receipt.json
     - results/laptop/wildfire/evaluate/blind/receipt.json
     - results/laptop/wildfire/evaluate/scrambled/receipt.json
+    - results/laptop/wildfire/evaluate/scripted_original/receipt.json
     - results/laptop/wildfire/evaluate/scripted_upstream/receipt.json
     - results/laptop/wildfire/evaluate/unguided_plain/receipt.json
     - results/laptop/wildfire/evaluate/unguided_document/receipt.json
@@ -922,6 +944,7 @@ stages:
     - results/laptop/wildfire/train/model/receipt.json
     - results/laptop/wildfire/train/blind/receipt.json
     - results/laptop/wildfire/train/scrambled/receipt.json
+    - results/laptop/wildfire/train/scripted_original/receipt.json
     - results/laptop/wildfire/train/scripted_upstream/receipt.json
     - results/laptop/wildfire/train/unguided_plain/receipt.json
     - results/laptop/wildfire/train/unguided_document/receipt.json
@@ -1807,6 +1830,8 @@ stages:
     - results/laptop/wildfire/evaluate/blind/receipt.json
     - results/laptop/wildfire/train/scrambled/receipt.json
     - results/laptop/wildfire/evaluate/scrambled/receipt.json
+    - results/laptop/wildfire/train/scripted_original/receipt.json
+    - results/laptop/wildfire/evaluate/scripted_original/receipt.json
     - results/laptop/wildfire/train/scripted_upstream/receipt.json
     - results/laptop/wildfire/evaluate/scripted_upstream/receipt.json
     - results/laptop/wildfire/train/unguided_plain/receipt.json

@@ -11,14 +11,21 @@ studies:
   hanabi:
     seeds: *looks
     margin: 2.5  # of 25 points
-    arms: {scripted_colour: {searches: []}}
+    # The paper's 3,852 questions, with instructions that no prompt was tuned on.
+    instructions:
+      colour: {text: prompts/hanabi/colour_reworded.txt}
+      rank: {text: prompts/hanabi/rank_reworded.txt}
+    arms:
+      scripted_colour: {searches: []}
+      model_colour: {questions: yes_no}
+      model_rank: {questions: yes_no}
     games: 500
     cross_games: 100
     figures: {belief: null}
 
   wildfire:
     seeds: *looks
-    margin: 50  # trees, of about 500 that an unguided plane puts out
+    margin: 0.1  # of the fires
     arms: {scripted_upstream: null, unguided_plain: null, unguided_document: null}
     figures: {episode: null}
 

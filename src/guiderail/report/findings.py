@@ -246,7 +246,9 @@ def _listed(spec: SummarySpec, arms: Sequence[str]) -> str:
 
 def fidelity(verdict: Verdict) -> Iterator[str]:
     if pd.notna(share := verdict.guidance["fidelity"]):
-        yield f"{verdict.label}: {share:.0%} of its advice is right. That is its fidelity."
+        covers = verdict.guidance.get("fidelity_covers")
+        scope = f", which covers {covers}" if isinstance(covers, str) and covers else ""
+        yield f"{verdict.label}: {share:.0%} of its advice is right. That is its fidelity{scope}."
 
 
 def over_outcomes(verdict: Verdict, remarks_on: Callable[[Outcome], Iterator[str]]) -> list[str]:

@@ -148,6 +148,7 @@ def _of_arm(arm: ArmSpec, folders: list[Path], asked: list[Record]) -> dict[str,
         "alike": bool(found) and all(fidelity.alike for fidelity in found),
         **asdict(usage(asked)),
         "constant_fidelity": fmean(constants) if constants else None,
+        "fidelity_covers": found[0].covers if shares else "",
         **pd.DataFrame([fidelity.measures for fidelity in found]).mean(),
     }
 

@@ -120,6 +120,7 @@ class Fidelity(Settings):
     Attributes:
         format: The version of the file.
         share: Of the cases whose answer is known. None if there are none.
+        covers: What those cases are, and what counts as right, as a phrase for the report.
         in_sample: Whether those cases were seen while the prompt was written.
         alike: Whether the answers are so alike that scrambling them changes nothing.
         constant: The share that the best answer would get if it were given everywhere.
@@ -132,6 +133,7 @@ class Fidelity(Settings):
 
     format: Literal[1] = 1
     share: float | None
+    covers: str = ""
     in_sample: bool
     alike: bool = False
     constant: float | None = None

@@ -63,11 +63,12 @@ def test_right_compact_answers_give_the_exact_rule_and_ties_give_nothing():
     assert not np.any(questions.table("compact", [Scores((0.2,) * 5)] * 5, FULL, WORDS))
 
 
-def test_those_cards_can_be_played_only_after_a_hint():
+def test_an_impossible_top_choice_stands_as_the_answer_and_advises_nothing():
     eager = [Scores((0.6, 0, 0, 0.4, 0))] * len(KINDS)
     chosen = [case.choice for case in questions.cases("compact", eager, FULL, WORDS, "colour")]
-    assert chosen == ["give a colour hint"] * 3 + ["play those cards"] * 2
-    assert np.any(questions.table("compact", eager, FULL, WORDS), axis=1).all()
+    assert chosen == ["play those cards"] * 5
+    advised = np.any(questions.table("compact", eager, FULL, WORDS), axis=1)
+    assert advised.tolist() == [bool(last.touched) for last in FULL.last_moves]
 
 
 def test_right_yes_no_answers_differ_from_the_rule_in_no_case():

@@ -64,9 +64,9 @@ class Sky:
         return (position, heading, tank), as_step(view, None, ~no, no * 0.0, ~no)
 
 
-def fly(sky, guide, steps):
+def fly(sky, guide, steps, **keys):
     """The carries and the transitions. The policy circles, and always wants to drop."""
-    game, log = Play(sky, Crew(guide), training=True), []
+    game, log = Play(sky, Crew(guide, **keys), training=True), []
     carry = Carry.blank(sky, game.guidance)
     for _ in range(steps):
         carry, transition = game.transition(carry, lambda *_: ((), np.ones((3, 2))), 0, None)
@@ -128,6 +128,24 @@ def test_an_empty_plane_goes_refills_and_goes_again_until_its_time_is_up():
     assert abs(path[overridden[:, 1].argmin() - 1, 1] - 300) <= 25
     assert overridden[:, 2].tolist() == [True] * 300 + [False]
     assert not overridden[:, 0].any()
+
+
+def test_a_ferry_takes_only_planes_with_water_and_no_fire_in_sight():
+    controller = noting(rule)
+    _, moves = fly(Sky(tanks=(True, True, False)), OnReports(controller), 5, ferries=True)
+    assert controller.reports == [Report(((1, 5),), (R["top left"],), 8)]
+    assert [move.taken_over.tolist() for move in moves] == [[False, True, False]] * 5
+
+
+def test_a_ferry_hands_back_for_good_at_the_first_sight_of_fire():
+    class Glimpse(Sky):
+        def _shown(self, position, heading, tank, clock):
+            state, step = super()._shown(position, heading, tank, clock)
+            step.obs.vector[0, 1, -1] = clock == 3
+            return state, step
+
+    _, moves = fly(Glimpse(), OnReports(rule), 6, ferries=True)
+    assert [bool(move.taken_over[1]) for move in moves] == [True] * 3 + [False] * 3
 
 
 def test_nobody_is_consulted_until_fire_is_seen():

@@ -67,7 +67,7 @@ def test_more_test_maps_train_nothing_again_and_too_many_stages_are_refused(plan
     few, many = (plan(planning, f"test_maps: {count}").nodes for count in (4, 5))
     assert few["wildfire/train/model"].lineage == many["wildfire/train/model"].lineage
     assert few["wildfire/evaluate/model"].lineage != many["wildfire/evaluate/model"].lineage
-    with pytest.raises(GuiderailError, match="gives 16,000 train stages"):
+    with pytest.raises(GuiderailError, match="gives 18,000 train stages"):
         plan(planning, "{seeds: 1000, seeds_per_job: 1, levels: [1, 2]}")
 
 
@@ -80,7 +80,7 @@ def test_every_arm_has_the_same_budget_and_cases_and_only_help_off_is_primary(he
         kind: [n.recipe.settings for n in nodes.values() if n.kind == kind]
         for kind in ("train", "evaluate")
     }
-    assert [s["steps"] for s in settings["train"]] == [20_000] * 2 * 2 * 8
+    assert [s["steps"] for s in settings["train"]] == [20_000] * 2 * 2 * 9
     assert {s["episodes"] for s in settings["evaluate"]} == {4}
     assert (
         nodes["wildfire/evaluate/unity.task7.unguided"].recipe.settings["control"]["controller"]
@@ -88,8 +88,7 @@ def test_every_arm_has_the_same_budget_and_cases_and_only_help_off_is_primary(he
     )
     comparisons = nodes["wildfire/summary"].recipe.settings["comparisons"]
     assert [(c["baseline"], c["metric"], c["condition"]) for c in comparisons if c["primary"]] == [
-        (baseline, "trees_extinguished", "help_off")
-        for baseline in ("unguided", "blind", "scrambled")
+        (baseline, "fire_out", "help_off") for baseline in ("unguided", "blind", "scrambled")
     ]
     drawn = nodes["wildfire/figure/help_on_off_secondary"].recipe.settings["arms"]
     assert [arm["name"] for arm in drawn if "(biased)" in arm["label"]] == ["scripted_upstream"]
@@ -124,7 +123,14 @@ def test_the_stages_train_test_and_film_an_arm_and_write_its_card(here, shipped)
 @pytest.mark.slow
 def test_the_whole_study_with_the_embedded_model_and_then_an_upload(here, small_model, hub):
     gone = dict.fromkeys(
-        ("unguided", "scripted", "scripted_upstream", "unguided_plain", "unguided_document")
+        (
+            "unguided",
+            "scripted",
+            "scripted_original",
+            "scripted_upstream",
+            "unguided_plain",
+            "unguided_document",
+        )
     )
     keys = {"seeds": 2, "steps": 2400, "train_maps": 2, "test_maps": 2, "arms": gone}
     planned = plan(here, json.dumps(keys))

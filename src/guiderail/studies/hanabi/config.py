@@ -83,10 +83,10 @@ class Instruction(Settings):
 
 
 class WarmStart(Settings):
-    """One unguided run, with these keys in place of the learner's.
+    """An unguided run for each seed, with these keys in place of the learner's.
 
     Attributes:
-        seed: Of that run.
+        seed: Added to each run's, to give that of its warm start.
         iterations: In place of the learner's.
         lr: In place of the learner's.
         lr_decay: In place of the learner's.
@@ -159,8 +159,8 @@ class HanabiConfig(StudyConfig[HanabiArm]):
         network: The agent's network.
         ppo: The settings of instructPPO.
         q: The settings of instructQ.
-        warm_start: One unguided run that every arm and seed starts from. With `null`, they start
-            from random weights.
+        warm_start: An unguided run for each seed, which every arm starts from. With `null`, they
+            start from random weights.
         start: A checkpoint, in place of the warm start.
         tests: Points on a learning curve.
         test_games: Games for each of those.

@@ -7,10 +7,6 @@ from guiderail.studies.hanabi.settings import Ppo, Q
 from guiderail.study import Paper
 
 PAPER_UPDATES = {"ppo": 750_000, "q": 250_000}
-CAVEAT = (
-    "Not yet a fair test: a small model's impossible choices are ruled out for it after scoring, "
-    "and all seeds share one warm start."
-)
 NAMES = {"ppo": "instructPPO", "q": "instructQ"}
 
 
@@ -100,7 +96,8 @@ def _start(config: HanabiConfig, learner: str) -> str:
         )
     if not (config.start or config.warm_start):
         return f"Every run starts from random weights. {paper}"
-    source = f"the checkpoint {config.start}"
     if config.warm_start and not config.start:
-        source = f"one unguided warm start of {config.warm_start.iterations:,} iterations"
+        length = f"{config.warm_start.iterations:,} iterations"
+        return f"Each seed has an unguided warm start of {length}, which its arms share. {paper}"
+    source = f"the checkpoint {config.start}"
     return f"All arms and seeds share {source}, so intervals do not cover the chance in it. {paper}"

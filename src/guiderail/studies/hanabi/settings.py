@@ -153,6 +153,7 @@ class Training(Settings):
     learner: Ppo | Q
     start: Path | None  # a checkpoint of the user's
     instruction: Path | None = None  # whose text the checkpoint keeps
+    seed_offset: int = 0  # so that a warm start has other deals than the runs that follow it
     tests: Count  # points on the learning curve
     test_games: Count
 

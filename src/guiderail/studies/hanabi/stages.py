@@ -12,7 +12,7 @@ from guiderail.studies.hanabi.evaluation.search.settings import BeliefTraining, 
 from guiderail.studies.hanabi.guidance import questions
 from guiderail.studies.hanabi.guidance.descriptions import Dataset, describe
 from guiderail.studies.hanabi.guidance.questions import read_instruction
-from guiderail.studies.hanabi.notes import CAVEAT, budgets, notes, paper
+from guiderail.studies.hanabi.notes import budgets, notes, paper
 from guiderail.studies.hanabi.settings import (
     Adoption,
     Asked,
@@ -75,8 +75,6 @@ METRICS = (
 
 def stages(config: HanabiConfig) -> list[Stage]:
     listed = [_dataset(config)]
-    starts = {learner: _warm_start(config, learner) for learner in config.learners}
-    listed += [stage for start in starts.values() for stage in start.values()]
     given = {arm.instruction for arm in config.arms_to_run.values()}
     used = [instruction for instruction in config.instructions if instruction in given]
     entrants, trained = [], {}
@@ -92,10 +90,11 @@ def stages(config: HanabiConfig) -> list[Stage]:
             prior = {} if arm.guide == "none" else {"prior": _guidance(config, name, arm)}
             learner, groups = config.learner_of(arm), config.seed_groups(name)
             changes = {"strength": arm.strength} if arm.strength else {}
-            runs = {
-                group: _train(config, group, seeds, learner, changes, prior | starts[learner], text)
-                for group, seeds in groups.items()
-            }
+            runs = {}
+            for group, seeds in groups.items():
+                start = _warm_start(config, learner, seeds)
+                runs[group] = _train(config, group, seeds, learner, changes, prior | start, text)
+                listed += start.values()
         # An unguided arm is trained once, and stands as the control under every instruction.
         tasks = [arm.instruction] if arm.instruction else used
         runs = {group: replace(run, arm=name, tasks=tuple(tasks)) for group, run in runs.items()}
@@ -134,15 +133,17 @@ def _dataset(config: HanabiConfig) -> Stage:
     )
 
 
-def _warm_start(config: HanabiConfig, learner: str) -> dict[str, Stage]:
+def _warm_start(config: HanabiConfig, learner: str, seeds: tuple[int, ...]) -> dict[str, Stage]:
     if not config.start and (pattern := getattr(config.pretrained, f"{learner}_start")):
         return {"start": _adopt(config, f"start_{learner}", (0,), pattern)}
     if config.start or not config.warm_start:
         return {}
     known = type(getattr(config, learner)).model_fields
     changes = {key: value for key, value in config.warm_start if key in known and value is not None}
-    seeds = (config.warm_start.seed,)
-    return {"start": _train(config, f"warm_start_{learner}", seeds, learner, changes, {})}
+    names = {own: name for name, own in config.seed_groups(f"warm_start_{learner}").items()}
+    stage = _train(config, names[seeds], seeds, learner, changes, {})
+    settings = stage.settings.model_copy(update={"seed_offset": config.warm_start.seed})
+    return {"start": replace(stage, settings=settings)}
 
 
 def _adopt(
@@ -270,7 +271,6 @@ STUDY: Study[HanabiConfig] = Study(
     paper=paper,
     bounds=bounds,
     budgets=budgets,
-    caveat=CAVEAT,
     commands=f"{HERE}.commands.app:app",
 )
 

@@ -31,6 +31,7 @@ from guiderail.studies.wildfire.learning.unity.keys import USUAL, BuildKeys
 from guiderail.studies.wildfire.settings import (
     RANDOM_PILOT,
     SCRIPTED_PILOT,
+    Autopilot,
     Control,
     Dataset,
     Network,
@@ -111,6 +112,7 @@ class WildfireArm(PromptsArm):
         questions: The form of its questions. An embedded model scores `choices` by default, and any
             other writes `text`.
         file: For `guide: human`: a log of orders.
+        autopilot: In place of the study's.
         override_mode: In place of the study's.
         rewards: In place of the study's. Its control is the first unguided arm with the same
             rewards and learner.
@@ -121,12 +123,17 @@ class WildfireArm(PromptsArm):
 
     LACKS = ("file",)
     READS_FILE = "human"
-    ONLY_FOR: ClassVar = {"controller": ("model",), "questions": ("model", "human")}
+    ONLY_FOR: ClassVar = {
+        "controller": ("model",),
+        "questions": ("model", "human"),
+        "autopilot": ("scripted", "model"),
+    }
 
     controller: Annotated[Literal["language", "rule_llm"], AnyCase] | None = None
     questions: Form | None = None
     file: Annotated[ProjectFile, checked_by(read_orders)] | None = None
     # In place of the study's:
+    autopilot: Annotated[Autopilot, AnyCase] | None = None
     override_mode: Annotated[OverrideMode, AnyCase] | None = None
     rewards: Annotated[Rewards, AnyCase] | None = None
     network: dict[str, Any] = Field(default_factory=dict)
@@ -151,6 +158,8 @@ class WildfireConfig(StudyConfig[WildfireArm]):
         unity: Where that build is.
         rewards: `document` is HIVEX's, and `shaped` is the guidance paper's.
         random_village: If not, the village is in the bottom right.
+        autopilot: `ferry` only brings planes with water to where they see a fire. `original` flies
+            any plane, and refills it. A person's orders always have that one.
         override_mode: What PPO learns from a step that the autopilot flew.
         mediator: Whether a model helps the grammar to read a person's orders.
         ask_ahead: Whether the guidance stage asks all 81 of a small model's questions, so that
@@ -170,6 +179,7 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     unity: UnityConfig | None = None
     rewards: Annotated[Rewards, AnyCase]
     random_village: bool
+    autopilot: Annotated[Autopilot, AnyCase] = "ferry"
     override_mode: Annotated[OverrideMode, AnyCase]
     mediator: Annotated[Literal["model", "grammar"], AnyCase]
     ask_ahead: bool
@@ -265,14 +275,18 @@ class WildfireConfig(StudyConfig[WildfireArm]):
         return self.mediating_model if arm.guide == "human" else arm.answered_by
 
     def control(self, arm: WildfireArm) -> Control:
-        if arm.guide in ("none", "scripted"):
-            return Control(controller="none" if arm.guide == "none" else "rule", noise=arm.noise)
+        autopilot = "original" if arm.guide == "human" else arm.autopilot or self.autopilot
+        if arm.guide == "none":
+            return Control()
+        if arm.guide == "scripted":
+            return Control(controller="rule", autopilot=autopilot, noise=arm.noise)
         controller = "human" if arm.guide == "human" else arm.controller or "language"
         model = self.model_of(arm)
         form = (arm.questions or model.form) if model else None
         files = self.prompt_files(controller, form) if form else {}
         return Control(
             controller=controller,
+            autopilot=autopilot,
             noise=arm.noise,
             twin=arm.twin,
             form=form,

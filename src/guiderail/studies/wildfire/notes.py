@@ -6,10 +6,7 @@ from guiderail.studies.wildfire.config import WildfireConfig
 from guiderail.studies.wildfire.settings import Control
 from guiderail.study import Paper
 
-CAVEAT = (
-    "Not yet a fair test: guiderail's autopilot keeps even the scripted rule from helping, and a "
-    "small model only has to repeat where the fire is."
-)
+CAVEAT = "Not yet a fair test: a small model only has to repeat where the fire is."
 
 
 def paper(config: WildfireConfig) -> Paper:
@@ -33,6 +30,11 @@ def _differences(config: WildfireConfig) -> Iterator[str]:
             "and its scores cannot be compared with Unity's."
         )
     yield "The verdict here is on the trained policy with its help off."
+    if config.autopilot == "ferry":
+        yield (
+            "The autopilot only brings planes with water to where they see a fire. The paper's "
+            "flies any plane, and refills it."
+        )
     if any(control.form == "choices" for control in _asked(config)):
         yield (
             "A small model scores the nine regions for one plane at a time. In the paper a "

@@ -58,16 +58,14 @@ def learning_curves(job: Job[FigureSettings]) -> None:
 
 def help_on_off(job: Job[FigureSettings]) -> None:
     episodes, setting = _first_tasks(job, "episodes")
-    seeds = episodes.pivot_table("trees_extinguished", ["arm", "seed"], "condition")
+    seeds = episodes.pivot_table("fire_out", ["arm", "seed"], "condition")
     seeds[DIFFERENCE] = seeds[HELP_ON] - seeds[HELP_OFF]
     rows = [
         (
             arm,
             condition,
             len(values),
-            *estimate(
-                values.to_numpy(float), bounds=(None if condition == DIFFERENCE else 0, None)
-            ),
+            *estimate(values.to_numpy(float), bounds=(-1 if condition == DIFFERENCE else 0, 1)),
         )
         for arm, runs in seeds.groupby("arm")
         for condition, values in runs.dropna(axis=1).items()
@@ -103,7 +101,7 @@ def help_on_off(job: Job[FigureSettings]) -> None:
             )
         gains.axvline(0, color="#999999", linewidth=0.8)
         levels.set_yticks(range(len(arms)), [style.label(arm) for arm in arms])
-        levels.set(xlabel=PANELS["trees_extinguished"], ylim=(len(arms) - 0.5, -0.5))
+        levels.set(xlabel="share of fires that end", ylim=(len(arms) - 0.5, -0.5))
         gains.set(xlabel="help on minus help off")
         keys = [levels.plot([], [], "o", color="black", mfc=fill)[0] for fill in ("black", "white")]
         style.legend_above(figure, keys, ["help off", "help on"])

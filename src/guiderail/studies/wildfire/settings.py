@@ -20,6 +20,7 @@ USUAL_PLANES = 3
 WEIGHTS = "weights.safetensors"
 
 OverrideMode = Literal["mask", "imitate", "upstream"]
+Autopilot = Literal["ferry", "original"]
 UnityKey = Annotated[str, Field(pattern=r"^[ -~]{1,100}$")]
 HELP_ON, HELP_OFF = "help_on", "help_off"
 RANDOM_PILOT, SCRIPTED_PILOT = "random_pilot", "scripted_pilot"
@@ -109,6 +110,7 @@ class Control(Settings):
     """Who takes planes over."""
 
     controller: Literal["none", "rule", "rule_llm", "language", "human"] = "none"
+    autopilot: Autopilot = "ferry"
     noise: float = 0.0  # the chance that the regions' names are shuffled in an order
     twin: Twin | None = None  # the control that is made of the controller's answers
     form: Form | None = None  # of the questions; None asks no model

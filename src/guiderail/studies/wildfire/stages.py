@@ -24,18 +24,24 @@ from guiderail.study import Comparison, Metric, Stage, Study, against_controls, 
 from guiderail.study.stages import Kind
 
 METRICS = (
+    # A larger fire adds to the trees put out, and an early crash lowers the trees burnt.
+    Metric(
+        name="fire_out",
+        meaning="the share of fires that end",
+        label="share of fires that end",
+        share=True,
+        primary=True,
+    ),
     Metric(
         name="trees_extinguished",
         meaning="the number of burning trees that a plane puts out",
         label="trees put out by a plane",
         bounds=(0, None),
-        primary=True,
     ),
     Metric(name="reward", meaning="a plane's return"),
     Metric(
         name="crashes", meaning="the share of planes that crash", share=True, lower_is_better=True
     ),
-    Metric(name="fire_out", meaning="the share of fires that end", share=True),
     Metric(
         name="village_threatened",
         meaning="the share of fires that near the village",
@@ -140,13 +146,14 @@ def _train_and_test(config: WildfireConfig, entry: Entry, *, filmed: bool) -> tu
 
     needs = _maps(config, training.scenario, "train")
     train = stage("train", f"{HERE}.learning.training:run", training, needs)
+    # A policy that never had help is tested with the rule's.
+    rule = Control(controller="rule", autopilot=config.autopilot)
     evaluation = Evaluation(
         seeds=training.seeds,
         arm=entry.arm,
         scenario=training.scenario,
         episodes=config.test_maps,
-        # A policy that never had help is tested with the rule's.
-        control=Control(controller="rule") if guide == "none" else training.control,
+        control=rule if guide == "none" else training.control,
         judged=guide not in ("none", "human"),
         filmed_seed=training.seeds[0] if filmed else None,
     )

@@ -106,5 +106,6 @@ def _save(
     same = all(
         alike([p.regions == given[0].regions for p in given]) for given in partitions.values()
     )
-    Fidelity(share=share, in_sample=False, alike=same).save(folder)
+    covers = "whether each site is split fairly with no mending, and none of the digging"
+    Fidelity(share=share, covers=covers, in_sample=False, alike=same).save(folder)
     return cases

@@ -52,26 +52,19 @@ def table(
     form: Form, answers: Sequence[Scores], variant: Variant, words: Descriptions
 ) -> list[list[bool]]:
     """Only the top choice counts, so no model weighs more by being sure. A tie says nothing."""
+    tops = [_top(answer.probabilities) for answer in answers]
     if form == "compact":
-        chosen = {}
-        for kind, answer in zip(KINDS, answers, strict=True):
-            chances = open_choices(kind, answer)
-            top = _top(list(chances.values()))
-            chosen[kind] = "" if top is None else list(chances)[top]
+        chosen = {
+            kind: "" if top is None else list(COMPACT)[top]
+            for kind, top in zip(KINDS, tops, strict=True)
+        }
         return [
             [_group(last, a) == chosen[last.kind] for a in variant.actions]
             for last in variant.last_moves
         ]
-    tops = [_top(answer.probabilities) for answer in answers]
     distinct = list(dict.fromkeys(words.actions))
     rows = (tops[at : at + len(distinct)] for at in range(0, len(tops), len(distinct)))
     return [[row[distinct.index(action)] == 0 for action in words.actions] for row in rows]
-
-
-def open_choices(kind: str, answer: Scores) -> dict[str, float]:
-    """Only a hint touches cards, so after any other move "those cards" would name no action."""
-    chances = dict(zip(COMPACT, answer.probabilities, strict=True))
-    return {group: chances[group] for group in chances if group != "touched" or kind in HINTS}
 
 
 def cases(
@@ -80,10 +73,7 @@ def cases(
     """One for each question. `rule` is the kind of hint that the instruction is about."""
     if form == "compact":
         for kind, answer in zip(KINDS, answers, strict=True):
-            chances = open_choices(kind, answer)
-            case = Case.scored(
-                words.kinds[kind], [*map(COMPACT.__getitem__, chances)], chances.values()
-            )
+            case = Case.scored(words.kinds[kind], [*COMPACT.values()], answer.probabilities)
             yield case._replace(rule=COMPACT["touched" if kind == rule else rule] if rule else "")
         return
     actions = {text: variant.actions[words.actions.index(text)] for text in words.actions}

@@ -108,6 +108,7 @@ def _save(settings: Guidance, folder: Path, prior: np.ndarray, in_sample: bool) 
     variant = VARIANTS[settings.variant]
     prior_file.write_prior(folder, variant, prior.tolist())
     share = balanced_accuracy(variant, prior, settings.rule) if settings.rule else None
-    Fidelity(share=share, in_sample=in_sample, alike=alike(prior)).save(folder)
+    covers = "every last move and action, with the rule's yes and no weighted equally"
+    Fidelity(share=share, covers=covers, in_sample=in_sample, alike=alike(prior)).save(folder)
     if share is not None:
         log.info("balanced accuracy against the %s rule: %.3f", settings.rule, share)

@@ -1,4 +1,4 @@
-"""The train stage: runs of either learner, for an arm or for the warm start that arms share."""
+"""The train stage: runs of either learner, for an arm or for the warm starts that arms share."""
 
 from importlib import import_module
 from typing import Any
@@ -27,8 +27,9 @@ def learn(
 ) -> tuple[Agent, list[Scalars]]:
     """The last agent, never the best: choosing by test scores would flatter it."""
     variant, learner = VARIANTS[settings.variant], settings.learner
+    seed = (run.seed + settings.seed_offset) % 2**31
     method = import_module(learner.MODULE)
-    weights_key, begin_key, key = jax.random.split(jax.random.key(run.seed), 3)
+    weights_key, begin_key, key = jax.random.split(jax.random.key(seed), 3)
     first = start or Agent.new(variant, settings.network, weights_key)
     logits = np.zeros(first.bonus.shape, np.float32) if prior is None else learner.beta * prior
     logits = logits.astype(np.float32)
@@ -59,7 +60,7 @@ def learn(
         rest = ramp(share, learner.bomb_ramp), jax.random.fold_in(key, index)
         if isinstance(learner, Ppo):
             entropy = stepped(learner.entropy, share) if prior is None else 0.0
-            random = np.random.default_rng([run.seed, index])
+            random = np.random.default_rng([seed, index])
             order = ppo.permutations(random, learner.items, learner.epochs)
             given = logits, ppo.Coefficients(lr, entropy, strength(index)), order
             progress, diagnostics = method.train_iteration(progress, agent, learner, *given, *rest)
@@ -76,23 +77,27 @@ def learn(
     return agent_at(progress, learner.iterations - 1), history
 
 
+def _start(job: Job[Training], seed: int) -> Agent | None:
+    if job.settings.start:
+        return load_agent(job.files[job.settings.start], job.settings.variant)
+    if "start" not in job.inputs:
+        return None
+    (path,) = folder_for(job.inputs["start"], seed).rglob(header.FILE)
+    if (start := load_agent(path)).network != job.settings.network:
+        found = start.network.model_dump_json()
+        raise GuiderailError(f"the pretrained start has another `network`: {found}")
+    return start
+
+
 def run(job: Job[Training]) -> None:
-    settings, start = job.settings, None
-    if settings.start:
-        start = load_agent(job.files[settings.start], settings.variant)
-    elif "start" in job.inputs:
-        (path,) = job.inputs["start"].rglob(header.FILE)
-        start = load_agent(path)
-        if start.network != settings.network:
-            found = start.network.model_dump_json()
-            raise GuiderailError(f"the pretrained start has another `network`: {found}")
+    settings = job.settings
     text = read_instruction(job.files[settings.instruction]) if settings.instruction else ""
 
     def train_seed(run: Run) -> None:
         prior = None
         if "prior" in job.inputs:
             prior = np.array(load_prior(folder_for(job.inputs["prior"], run.seed)))
-        agent, history = learn(run, settings, start, prior)
+        agent, history = learn(run, settings, _start(job, run.seed), prior)
         save_agent(run.out / header.FILE, agent, text)
         write_table(run.out / "curve.csv", pd.DataFrame(history))
 

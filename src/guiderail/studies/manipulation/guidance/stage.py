@@ -50,4 +50,5 @@ def _save(folder: Path, plans: Mapping[TaskName, Planned]) -> None:
     for task, planned in plans.items():
         planned.save(folder, task)
     share = fmean(agreement(task, planned.plan) for task, planned in plans.items())
-    Fidelity(share=share, in_sample=True).save(folder)
+    covers = "the plans' agreement with the scripted ones, and not whether they work"
+    Fidelity(share=share, covers=covers, in_sample=True).save(folder)

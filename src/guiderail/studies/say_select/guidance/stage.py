@@ -75,4 +75,5 @@ def _save(folder: Path, prior: Prior) -> None:
     # There are only five cases, so whoever wrote a prompt has seen them all.
     share = top_choice_share(prior, NUMBERS)
     luck = fidelity_luck(lambda order: top_choice_share(np.array(prior)[order], NUMBERS), BALLS)
-    Fidelity(share=share, in_sample=True, alike=alike(prior), luck=luck).save(folder)
+    covers = "the top choice after each of the five numbers"
+    Fidelity(share=share, covers=covers, in_sample=True, alike=alike(prior), luck=luck).save(folder)

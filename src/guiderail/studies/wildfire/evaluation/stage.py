@@ -51,7 +51,8 @@ def arm(job: Job[Evaluation]) -> None:
             lines = (order.model_dump_json() + "\n" for order in heard)
             write_atomic(run.out / "orders.jsonl", "".join(lines))
         if settings.judged and sent:
-            Fidelity(share=sent[True] / sent.total(), in_sample=False).save(run.out)
+            covers = "whether tasks in the test go to any reported fire, and not to which"
+            Fidelity(share=sent[True] / sent.total(), covers=covers, in_sample=False).save(run.out)
         curve = _of_run(settings, run.seed, read_table(folder / "curve.csv"))
         return {"episodes": pd.concat(tables), "curves": curve}
 

@@ -9,7 +9,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from guiderail.envs.wildfire.island import BOUNDARY, WAYPOINTS
-from guiderail.envs.wildfire.measures import HEADING, POSITION, TANK
+from guiderail.envs.wildfire.measures import HEADING, POSITION, SEEN, TANK
 
 COOLDOWN = 300  # steps
 ARRIVAL = 25.0
@@ -42,6 +42,11 @@ def outwards(position: Array) -> Array:
 def steering(vector: Float[Any, "... 8"], wanted: Array) -> Float[Array, "..."]:
     angle = jnp.angle(wanted * as_complex(vector[..., HEADING]).conj())
     return jnp.clip(angle / FULL_STEERING, -1, 1)
+
+
+def is_lost(vector: Float[Any, "... 8"]) -> Bool[Any, "..."]:
+    """It has water, and no fire in sight."""
+    return (vector[..., TANK] > 0) & (vector[..., SEEN] == 0)
 
 
 def assign(

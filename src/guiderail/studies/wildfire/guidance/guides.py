@@ -37,4 +37,5 @@ def crew_for(
         guide = scrambling.noisy(guide, (BASE_SEEDS[phase], seed), control.noise)
     if control.twin == "blind":
         guide = scrambling.Blind(guide, (BASE_SEEDS[phase], seed))
-    return Crew(guide, has_person=control.controller == "human")
+    ferries = control.autopilot == "ferry"
+    return Crew(guide, ferries=ferries, has_person=control.controller == "human")

@@ -64,6 +64,7 @@ class CrewState(NamedTuple):
     waiting: Int[Any, "envs"]  # steps until the controller may be consulted again
     counts: Int[Any, "envs 6"]  # `COUNTS`, and then the steps that were overridden and flown
     episode: Int[Any, "envs"]  # that those three are of
+    ferries: Bool[Any, ""]
     guided: Bool[Any, ""]
     filming: Bool[Any, ""]
 
@@ -74,7 +75,10 @@ class CrewState(NamedTuple):
         return CrewState(queues, self.waiting * same, counts, view.episode, *self[4:])
 
     def free(self, view: View) -> Bool[Any, "envs planes"]:
-        return view.flying & (self.queues.busy == 0) & (self.waiting == 0)[:, None]
+        return self.may_take(view) & (self.queues.busy == 0) & (self.waiting == 0)[:, None]
+
+    def may_take(self, view: View) -> Bool[Any, "envs planes"]:
+        return view.flying & (autopilot.is_lost(view.vector) | ~self.ferries)
 
 
 class Crew(Guidance):
@@ -83,6 +87,8 @@ class Crew(Guidance):
     Only `attend` knows the guide. So all crews are equal, and share one compiled rollout.
 
     Args:
+        ferries: The autopilot flies a plane only while it has water and sees no fire. Aiming and
+            refilling are then left for the policy to practise.
         has_person: A person may speak with no report to answer, and so needs the host's rollout.
         watch: It is called before the guide is.
 
@@ -96,10 +102,12 @@ class Crew(Guidance):
         self,
         guide: Guide | None = None,
         *,
+        ferries: bool = False,
         has_person: bool = False,
         watch: Callable[[View, Queues], None] | None = None,
     ) -> None:
         self.guide, self.has_person, self._watch = guide, has_person, watch
+        self._ferries = ferries
         self.film: list[Frame] | None = None
         self._asked: set[int] = set()  # the keys of all questions of this run
 
@@ -112,8 +120,8 @@ class Crew(Guidance):
     def init(self, step: Step) -> CrewState:
         envs, planes = step.obs.finished.shape
         queues, counts = Queues.empty(envs, planes), np.zeros((envs, len(COUNTS) + 2), np.int32)
-        guided, filming = np.array([self.guide is not None, self.film is not None])
-        return CrewState(queues, counts[:, 0], counts, step.obs.episode, guided, filming)
+        flags = np.array([self._ferries, self.guide is not None, self.film is not None])
+        return CrewState(queues, counts[:, 0], counts, step.obs.episode, *flags)
 
     def pauses(self, state: CrewState, step: Step) -> Array:
         reports = reporting(step.obs, state.at(step.obs).free(step.obs)).any()
@@ -166,7 +174,8 @@ def _frame_is_due(view: View) -> Array:
 def _fly(state: CrewState, view: View) -> tuple[CrewState, Array, Array]:
     """The state a step later, the autopilot's actions, and the planes that it overrides."""
     state = state.at(view)
-    queues, overridden, steer = autopilot.fly(state.queues, view.vector, view.flying)
+    queues = state.queues._replace(leg=state.queues.leg * state.may_take(view))
+    queues, overridden, steer = autopilot.fly(queues, view.vector, view.flying)
     steps = jnp.stack([overridden, view.flying], axis=-1).sum(axis=1)
     counts = state.counts.at[:, len(COUNTS) :].add(steps)
     later = state._replace(queues=queues, waiting=jnp.maximum(state.waiting - 1, 0), counts=counts)
