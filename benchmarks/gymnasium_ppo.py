@@ -207,6 +207,8 @@ def bare(id: str, num_envs: int) -> Side:
 
 
 def craftax(tiny: bool) -> None:
+    if tiny:  # compiling it alone takes minutes
+        return
     sides = {"ours": ours(our_task(f"craftax:{CRAFTAX}", tiny)), "peer": bare(CRAFTAX, 16)}
     found = speeds(sides, 102_400, tiny)
     report("gymnasium_ppo/craftax", UNIT, found["ours"], found["peer"], "the environment alone")

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
     from guiderail.envs.situations import Situation
 
+COVERS = "its top allowed action beside the rule's, in the situations sampled before training"
+
 
 class Advisor:
     """Scores for some names, from the model, a control made of it or the rule, with any noise."""
@@ -129,8 +131,14 @@ class ActionScores(Mechanism):
         advisor, seen = self.advisor(advice, seed), self.situations()
         scores = self.labels(advice, seed)
         answers = advisor.sample if self.problem.model else scores
+        fidelity = _fidelity(scores, seen, answers, with_luck=advisor.is_model)
+        if advisor.is_model and advice.get("calibration") and fidelity.share is not None:
+            raw = self.labels(advice | {"calibration": 0}, seed)
+            measures = {"raw_fidelity": _fidelity(raw, seen, raw, with_luck=False).share}
+            covers = f"{COVERS}, once calibrated. Its raw scores get {measures['raw_fidelity']:.0%}"
+            fidelity = fidelity.model_copy(update={"measures": measures, "covers": covers})
         return Review(
-            _fidelity(scores, seen, answers, with_luck=advisor.is_model),
+            fidelity,
             self.cases(advice, seed),
             tables={"prior": _by_description(scores, seen, self.names)},
         )
@@ -180,7 +188,7 @@ def _fidelity(
     legal = np.array([np.isin(every, one.legal or every) for one in seen])
     right = np.array([np.isin(every, one.ruled) for one in seen]) & legal
     # It is in sample, since whoever wrote the instruction also wrote the descriptions.
-    fidelity = partial(Fidelity, in_sample=True, alike=alike(answers))
+    fidelity = partial(Fidelity, covers=COVERS, in_sample=True, alike=alike(answers))
     if not (known := right.any(axis=1)).any():
         return fidelity(share=None)
     steps = np.array([one.steps for one in seen])[known]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 
 from guiderail.llm.source import Source
 from guiderail.pipeline.advice import advised
+from guiderail.report.webpage.questions import questions_of
+from guiderail.stats.terms import Fidelity
 from support.providers import Say
 
 GUIDANCE = [f"gymnasium/dataset/{name}" for name in ("environment", "descriptions")]
@@ -41,6 +44,20 @@ def test_the_prior_is_calibrated_before_it_is_scrambled_and_answers_stay_raw(
     )
     assert prior.filter(like="cell 1", axis=0).idxmax(axis=1).item() == f"p({in_cell_1})"
     assert {*map(tuple, scrambled.to_numpy())} <= {*map(tuple, prior.to_numpy())}
+
+
+def test_an_answer_that_calibration_mended_is_not_marked_right(here, configure, server):
+    server.answer = likes_left
+    configure(calibration=0.5)
+    here.run_here(*GUIDANCE[:3])
+    folder = here / "results/mine/gymnasium/guidance/model"
+    fidelity = Fidelity.model_validate_json((folder / "fidelity.json").read_text())
+    assert fidelity.share > fidelity.measures["raw_fidelity"] == 0
+    assert fidelity.covers.endswith("Its raw scores get 0%")
+    arm = SimpleNamespace(name="model", guide="model", stages=["guidance"])
+    asked = questions_of(SimpleNamespace(arms=[arm], label_of=str), {"guidance": folder})
+    assert {one.mark for one in asked} == {"wrong"}
+    assert any(one.answer.endswith("allowed: right") for one in asked)
 
 
 def test_the_descriptions_that_a_rollout_meets_are_asked_about_together(here, configure, server):

@@ -271,7 +271,10 @@ class Formula(Mechanism):
         if right:
             share, measures = agreement_in_rank(self._values(advice), self._values(right))
         chance = None if share is None else 0.5
-        fidelity = Fidelity(share=share, in_sample=True, constant=chance, measures=measures)
+        covers = "how it orders pairs of random play's steps, beside the scripted formula"
+        fidelity = Fidelity(
+            share=share, covers=covers, in_sample=True, constant=chance, measures=measures
+        )
         tried = [f"  {mean:.3g}  {text}" for text, mean in advice.get("tried", ())]
         heading = ["", "Each candidate's return in a brief training:"] if tried else []
         return Review(fidelity, cases, "\n".join([_in_words(advice), *heading, *tried]))

@@ -239,6 +239,7 @@ class Preferences(Mechanism):
             luck = None if advice.get("scrambled") else luck_in_rank(given, wanted)
         fidelity = Fidelity(
             share=share,
+            covers="how it orders pairs of sampled situations, beside `progress`",
             in_sample=True,
             alike=alike(list(scores.values())),
             luck=luck,

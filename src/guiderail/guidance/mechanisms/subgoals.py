@@ -163,7 +163,9 @@ class Subgoals(Mechanism):
             cases = [case.answering(*self._behind(plan, at)) for at, case in enumerate(cases)]
         text = "\n".join(f"{step}. {goal}" for step, goal in enumerate(plan, 1))
         text = text or "The model gave no usable plan, so this arm has no guidance."
-        return Review(Fidelity(share=share, in_sample=True, alike=not plan, luck=luck), cases, text)
+        covers = "its plan's overlap with the scripted one, in order"
+        fidelity = Fidelity(share=share, covers=covers, in_sample=True, alike=not plan, luck=luck)
+        return Review(fidelity, cases, text)
 
     def _behind(self, plan: Sequence[str], step: int) -> list[Question]:
         """The question that gave a step of the plan, if one did."""

@@ -66,16 +66,28 @@ def questions_of(spec: SummarySpec, inputs: Mapping[str, Path]) -> list[Asked]:
 
 
 def _asked(record: Record, cases: list[Case], arm: str) -> Asked:
-    """A question that several situations rest on is wrong if half of their visits go wrong."""
+    """A question that several situations rest on is wrong if half of their visits go wrong.
+
+    The mark is for the model's own top choice, whatever calibration or a mask then made of it.
+    """
     request, reply = record.request, record.reply
+    ranked = sorted(zip(reply.probabilities, request.choices, strict=False), key=lambda r: -r[0])
+
+    def overruled(case: Case) -> bool:
+        return bool(ranked) and case.choice in request.choices and case.choice != ranked[0][1]
+
+    def is_wrong(case: Case) -> bool:
+        if overruled(case):
+            return f" or {ranked[0][1]} or " not in f" or {case.rule} or "
+        return case.differs
+
     judged = [case for case in cases if case.rule]
-    missed = [case for case in judged if case.differs]
+    missed = [*filter(is_wrong, judged)]
     wrong = 2 * sum(case.visits for case in missed) >= sum(case.visits for case in judged)
     mark = (
         "unusable" if record.fault else "unmarked" if not judged else "wrong" if wrong else "right"
     )
     case = max(missed if mark == "wrong" else cases, key=lambda case: case.visits, default=None)
-    ranked = sorted(zip(reply.probabilities, request.choices, strict=False), key=lambda r: -r[0])
     stated = wording.stated_choice(reply.text, request) if request.choices and not ranked else None
     answer = reply.text if stated is None else request.choices[stated]
     details = []
@@ -88,7 +100,7 @@ def _asked(record: Record, cases: list[Case], arm: str) -> Asked:
     if ranked:
         answer, *rivals = (f"{choice} ({chance:.0%})" for chance, choice in ranked[: 1 + RIVALS])
         details.append(f"Its next choices were {', '.join(rivals)}.")
-        if case and case.choice in request.choices and case.choice != ranked[0][1]:
+        if case and overruled(case):
             answer += f". Once calibrated or kept to what is allowed: {case.choice}"
     sureness = ranked[0][0] if ranked else 0
     return Asked(
