@@ -152,4 +152,6 @@ def test_a_vision_model_sees_images(client, named, fetch):
     Image.new("RGB", (256, 32), "red").save(file, "PNG")
     choices = ("deep blue", "red", "green")
     question = Question("What colour is this image?", choices, "It is", images=(file.getvalue(),))
-    assert client(named(name)).choose([question])[0].probabilities[1] > 0.8
+    asked = client(named(name))
+    assert asked.choose([question])[0].probabilities[1] > 0.8
+    assert asked.records()[0].reply.input_tokens < 150  # one tile, of 64 tokens

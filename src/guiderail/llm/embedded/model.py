@@ -25,6 +25,7 @@ from guiderail.llm.embedded.likelihood import Item, Scorer, continuation_logprob
 from guiderail.llm.record import Reply, Request
 
 ONE_DAY = "{% macro strftime_now(_) %}01 January 2026{% endmacro %}"
+WHOLE_SIDE = 1024  # pixels of the largest picture that is read in one piece
 
 log = logging.getLogger(__name__)
 
@@ -183,11 +184,12 @@ class Embedded:
     def _inputs(self, request: Request) -> Any:
         prompt = self._prompt(request)
         images = [Image.open(io.BytesIO(file)).convert("RGB") for file in request.pictures]
+        seen: dict[str, Any] = {"images": images} if images else {}
+        if images and getattr(self._processor.image_processor, "do_image_splitting", False):
+            # It would enlarge a small frame and read it in tiles, at over ten times the cost.
+            seen["do_image_splitting"] = any(max(image.size) > WHOLE_SIDE for image in images)
         inputs = self._processor(
-            text=prompt,
-            add_special_tokens=not self._chats,
-            return_tensors="pt",
-            **({"images": images} if images else {}),
+            text=prompt, add_special_tokens=not self._chats, return_tensors="pt", **seen
         )
         self._require_fit(request, inputs["input_ids"].shape[1] + wording.answer_tokens(request))
         return inputs.to(self.network.device)
