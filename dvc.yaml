@@ -177,13 +177,13 @@ stages:
     outs:
     - results/laptop/manipulation/guidance/model_plan:
         persist: true
-  manipulation/train/unguided_ppo.pick_cube:
-    cmd: guiderail stage laptop manipulation/train/unguided_ppo.pick_cube --plan results/laptop/plan/plan.json
+  manipulation/dataset/default_plans:
+    cmd: guiderail stage laptop manipulation/dataset/default_plans --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/first
-    - results/laptop/plan/manipulation/train/unguided_ppo.pick_cube.stale
+    - results/laptop/plan/manipulation/dataset/default_plans.stale
     outs:
-    - results/laptop/manipulation/train/unguided_ppo.pick_cube:
+    - results/laptop/manipulation/dataset/default_plans:
         persist: true
   say_select/evaluate/unguided:
     cmd: guiderail stage laptop say_select/evaluate/unguided --plan results/laptop/plan/plan.json
@@ -448,14 +448,14 @@ stages:
     outs:
     - results/laptop/manipulation/evaluate/scripted_plan:
         persist: true
-  manipulation/train/scripted_ppo.pick_cube:
-    cmd: guiderail stage laptop manipulation/train/scripted_ppo.pick_cube --plan results/laptop/plan/plan.json
+  manipulation/train/scripted_ppo.put_box.sapien_stand_in:
+    cmd: guiderail stage laptop manipulation/train/scripted_ppo.put_box.sapien_stand_in --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/first
-    - results/laptop/plan/manipulation/train/scripted_ppo.pick_cube.stale
+    - results/laptop/plan/manipulation/train/scripted_ppo.put_box.sapien_stand_in.stale
     - results/laptop/manipulation/guidance/scripted_plan/receipt.json
     outs:
-    - results/laptop/manipulation/train/scripted_ppo.pick_cube:
+    - results/laptop/manipulation/train/scripted_ppo.put_box.sapien_stand_in:
         persist: true
   manipulation/guidance/scripted_ppo:
     cmd: guiderail stage laptop manipulation/guidance/scripted_ppo --plan results/laptop/plan/plan.json
@@ -484,14 +484,14 @@ stages:
     outs:
     - results/laptop/manipulation/guidance/scrambled_plan:
         persist: true
-  manipulation/evaluate/unguided_ppo:
-    cmd: guiderail stage laptop manipulation/evaluate/unguided_ppo --plan results/laptop/plan/plan.json
+  manipulation/train/unguided_ppo.put_box.sapien_stand_in:
+    cmd: guiderail stage laptop manipulation/train/unguided_ppo.put_box.sapien_stand_in --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/first
-    - results/laptop/plan/manipulation/evaluate/unguided_ppo.stale
-    - results/laptop/manipulation/train/unguided_ppo.pick_cube/receipt.json
+    - results/laptop/plan/manipulation/train/unguided_ppo.put_box.sapien_stand_in.stale
+    - results/laptop/manipulation/dataset/default_plans/receipt.json
     outs:
-    - results/laptop/manipulation/evaluate/unguided_ppo:
+    - results/laptop/manipulation/train/unguided_ppo.put_box.sapien_stand_in:
         persist: true
   say_select/evaluate/scripted:
     cmd: guiderail stage laptop say_select/evaluate/scripted --plan results/laptop/plan/plan.json
@@ -766,7 +766,7 @@ stages:
     - results/laptop/plan/first
     - results/laptop/plan/manipulation/evaluate/scripted_ppo.stale
     - results/laptop/manipulation/guidance/scripted_plan/receipt.json
-    - results/laptop/manipulation/train/scripted_ppo.pick_cube/receipt.json
+    - results/laptop/manipulation/train/scripted_ppo.put_box.sapien_stand_in/receipt.json
     outs:
     - results/laptop/manipulation/evaluate/scripted_ppo:
         persist: true
@@ -778,6 +778,16 @@ stages:
     - results/laptop/manipulation/guidance/scrambled_plan/receipt.json
     outs:
     - results/laptop/manipulation/evaluate/scrambled_plan:
+        persist: true
+  manipulation/evaluate/unguided_ppo:
+    cmd: guiderail stage laptop manipulation/evaluate/unguided_ppo --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/first
+    - results/laptop/plan/manipulation/evaluate/unguided_ppo.stale
+    - results/laptop/manipulation/dataset/default_plans/receipt.json
+    - results/laptop/manipulation/train/unguided_ppo.put_box.sapien_stand_in/receipt.json
+    outs:
+    - results/laptop/manipulation/evaluate/unguided_ppo:
         persist: true
   say_select/evaluate/blind:
     cmd: guiderail stage laptop say_select/evaluate/blind --plan results/laptop/plan/plan.json
@@ -1072,9 +1082,9 @@ stages:
     - results/laptop/manipulation/guidance/scripted_plan/receipt.json
     - results/laptop/manipulation/guidance/model_plan/receipt.json
     - results/laptop/manipulation/guidance/scrambled_plan/receipt.json
-    - results/laptop/manipulation/train/scripted_ppo.pick_cube/receipt.json
+    - results/laptop/manipulation/train/scripted_ppo.put_box.sapien_stand_in/receipt.json
     - results/laptop/manipulation/guidance/scripted_ppo/receipt.json
-    - results/laptop/manipulation/train/unguided_ppo.pick_cube/receipt.json
+    - results/laptop/manipulation/train/unguided_ppo.put_box.sapien_stand_in/receipt.json
     outs:
     - results/laptop/manipulation/summary:
         persist: true
@@ -1880,9 +1890,10 @@ stages:
     - results/laptop/manipulation/evaluate/model_plan/receipt.json
     - results/laptop/manipulation/guidance/scrambled_plan/receipt.json
     - results/laptop/manipulation/evaluate/scrambled_plan/receipt.json
-    - results/laptop/manipulation/train/scripted_ppo.pick_cube/receipt.json
+    - results/laptop/manipulation/train/scripted_ppo.put_box.sapien_stand_in/receipt.json
     - results/laptop/manipulation/evaluate/scripted_ppo/receipt.json
-    - results/laptop/manipulation/train/unguided_ppo.pick_cube/receipt.json
+    - results/laptop/manipulation/dataset/default_plans/receipt.json
+    - results/laptop/manipulation/train/unguided_ppo.put_box.sapien_stand_in/receipt.json
     - results/laptop/manipulation/evaluate/unguided_ppo/receipt.json
     - results/laptop/manipulation/guidance/scripted_ppo/receipt.json
     - results/laptop/manipulation/figure/success/receipt.json

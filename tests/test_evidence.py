@@ -48,7 +48,8 @@ def findings(study):
     for row in table(study, "decisions").itertuples():
         own = means.query("task == @row.task and metric == @row.metric").set_index("arm")["mean"]
         arms = ("unguided", "novelty", "blind", "scrambled", "scripted", "model")
-        levels = (number(own[arm]) if arm in own else "" for arm in arms)
+        names = (row.arm.replace("model", arm) for arm in arms)  # such as `unguided_ppo`
+        levels = (number(own[name]) if name in own else "" for name in names)
         yield [str(row.seeds), *levels, ANSWERS[row.outcome]]
 
 

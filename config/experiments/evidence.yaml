@@ -1,5 +1,6 @@
 # Each study's model arms, their controls and their scripted arms, at `laptop`'s budgets, with seeds
-# added until a look decides. The margins were set before it first ran. Each is a tenth of its
+# added until a look decides, except in manipulation.
+# The margins were set before it first ran. Each is a tenth of its
 # measure's scale, except Say-Select's: twenty seeds of yes or no cannot rule out so little.
 extends: laptop
 
@@ -39,11 +40,12 @@ studies:
     figures: {dig: null, partitions: {arms: [unguided, model, scrambled]}}
 
   manipulation:
-    seeds: *looks
+    seeds: 10
     margin: 0.1  # of the episodes
-    tasks: [pick_cube]
     arms:
-      model_ppo: {guide: model, learner: ppo}
+      unguided_ppo: {tasks: &hard [stack_cube, peg_insert, put_box]}  # where the default plan fails
+      scripted_ppo: {tasks: *hard}
+      model_ppo: {guide: model, learner: ppo, tasks: *hard}
       scrambled_ppo: {guide: scrambled, of: model_ppo}
     figures: {films: null}
 

@@ -21,9 +21,9 @@ def test_the_committed_dvc_yaml_is_the_generated_one():
 @pytest.mark.parametrize(
     ("name", "trainings"),
     [
-        ("smoke", 29),
-        ("laptop", 29),
-        ("paper", 685),
+        ("smoke", 30),
+        ("laptop", 30),
+        ("paper", 745),
         ("hanabi_search", 5),
         ("excavation_long", 2),
         ("manipulation_bc", 6),

@@ -4,6 +4,7 @@ from copy import deepcopy
 from functools import reduce
 from operator import getitem
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,7 +19,7 @@ from guiderail.studies.manipulation.guidance.fidelity import agreement
 from guiderail.studies.manipulation.guidance.options import Options
 from guiderail.studies.manipulation.guidance.plan_file import plan_files, read_plan, write_plan
 from guiderail.studies.manipulation.guidance.scramble import scrambled
-from guiderail.studies.manipulation.guidance.scripted import scripted_plan
+from guiderail.studies.manipulation.guidance.scripted import default_plan, scripted_plan
 from guiderail.studies.manipulation.guidance.stage import scramble_of
 from support.project import ROOT
 from support.script import Script
@@ -219,3 +220,17 @@ def test_a_small_model_builds_a_plan_from_choices(ask):
     assert len(ask(choosing(*pick, "lift it, and stop"), "choices").plan.steps) == 1
     assert "would grasp the shelf" in ask(choosing("shelf"), "choices").fault
     assert "no usable answer about the object" in ask(Script("hm", "hm"), "choices").fault
+    carried = ask(choosing(*pick, "move it to the shelf", "bring"), "choices").plan
+    assert carried.steps[1] == default_plan("put_box").steps[1]
+
+
+def test_a_model_that_takes_the_first_option_is_not_handed_the_answers(laptop, monkeypatch):
+    class First:
+        def choose(self, questions):
+            return [Scores((1, *[0] * len(q.choices[1:]))) for q in questions]
+
+    monkeypatch.chdir(ROOT)
+    asking = laptop.asking(ModelConfig(name="test/any"), "choices")
+    _, cases = plans_and_cases(list(TASKS), First(), asking, {})
+    right = [not case.differs for case in cases if case.task == "choices" and case.rule]
+    assert 0 < np.mean(right) < 0.7

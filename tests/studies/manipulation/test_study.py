@@ -44,6 +44,10 @@ def table(project, name):
             "arms: {x: {guide: scripted, reward: sparse}}",
             "arms.x.reward: is only for `guide: none`",
         ),
+        (
+            "arms: {unguided_ppo: {reward: sparse}}",
+            "arms.unguided_ppo.reward: is for an arm with no",
+        ),
         ("arms: {x: {guide: model, learner: ppo, questions: text}}", "arms.x: needs a plan-only"),
         ("arms: {x: {guide: scripted, tasks: take_lid}}", "arms.x: has none of the study's"),
         ("arms: {x: {guide: file, file: bad.yaml}}", "arms.x.file: bad.yaml, line 4: steps[0]."),
@@ -63,7 +67,7 @@ def test_paper_trains_every_arm_on_every_task_with_equal_budgets(planning, manis
     nodes = plan(planning, "{}", "paper").nodes
     config = load_experiment("mine").studies["manipulation"][1]
     learners = [name for name, arm in config.arms_to_run.items() if arm.learner != "none"]
-    assert len(learners) == 12
+    assert len(learners) == 14
     assert [problem.task for problem in config.problems()] == list(TASKS)
     for problem in config.problems():
         stages = [f"manipulation/train/{arm}.{problem.name}.seed3" for arm in learners]
@@ -71,8 +75,21 @@ def test_paper_trains_every_arm_on_every_task_with_equal_budgets(planning, manis
     comparisons = nodes["manipulation/summary"].recipe.settings["comparisons"]
     assert {c["baseline"] for c in comparisons if c["primary"] and c["arm"] == "model_td3"} == {
         "unguided_td3",
+        "unguided_dense_td3",
         "scrambled_td3",
     }
+
+
+def test_the_control_differs_from_a_guided_arm_in_its_plan_alone(planning, maniskill):
+    arms = {"dense": {"guide": "none", "learner": "ppo"}}
+    nodes = plan(planning, {"arms": arms}).nodes
+    guided, control, dense = (
+        nodes[f"manipulation/train/{arm}.put_box.sapien_stand_in"]
+        for arm in ("scripted_ppo", "unguided_ppo", "dense")
+    )
+    assert control.recipe.settings == guided.recipe.settings != dense.recipe.settings
+    assert control.needs == {"plans": "manipulation/dataset/default_plans"}
+    assert not dense.needs
 
 
 def test_the_stages_clone_train_and_test_on_the_fake_of_rlbench(here, rlbench):
@@ -106,6 +123,7 @@ def test_the_whole_study_with_the_embedded_model(here, scenes_shared, small_mode
             "learner": "td3",
             "tasks": "pick_cube",
         },
+        "unguided_dense": {"guide": "none", "learner": "ppo", "tasks": "pick_cube"},
     }
     training = {"td3": {"warm_up": 100}, "clone": {"episodes": 3, "epochs": 2}}
     figures = {"modes": {}, "success": {"arms": ["scripted_ppo"]}}
@@ -113,7 +131,7 @@ def test_the_whole_study_with_the_embedded_model(here, scenes_shared, small_mode
     here.run_here()
     assert sys.float_info.min / 2 > 0  # training has put the processor's arithmetic back
     episodes = table(here, "manipulation/episodes")
-    assert episodes.groupby(["task", "arm"]).size().tolist() == [8] * 10
+    assert episodes.groupby(["task", "arm"]).size().tolist() == [8] * 11
     assert set(zip(episodes["task"], episodes["backend"], strict=True)) == {
         ("pick_cube", "maniskill"),
         ("put_box", "sapien_stand_in"),
@@ -131,7 +149,7 @@ def test_the_whole_study_with_the_embedded_model(here, scenes_shared, small_mode
         **dict.fromkeys(("side + lying", "top + upright", "top + lying"), False),
     }
     curves = table(here, "manipulation/curves")
-    assert curves.groupby(["task", "arm", "seed"])["step"].agg(list).tolist() == [[0, 64, 128]] * 8
+    assert curves.groupby(["task", "arm", "seed"])["step"].agg(list).tolist() == [[0, 64, 128]] * 10
     modes = table(here, "figures/manipulation/modes").query("primitive == 'pick'")
     assert modes.groupby(["kind", "seed", "mode"])["chance"].mean().sum() == pytest.approx(4)
     guidance = table(here, "manipulation/guidance").set_index("arm")
@@ -240,6 +258,9 @@ def test_the_plan_command_shows_saves_loads_and_tries_each_mode(planning, tool, 
     assert "side + upright: 2 picked, 2 succeeded in" in printed
     assert "top + upright: 2 picked, 0 succeeded, 2 collision" in printed
     assert read_plan(planning / "a/box.json") == scripted_plan("put_box")
+    assert "top + direct: 1 picked, 0 succeeded" in tool(
+        "put_box", "--guide", "default", "--episodes", 1
+    )
     assert printed.startswith(tool("put-box", "--file", "a/box.json", "--episodes", 0))
 
 

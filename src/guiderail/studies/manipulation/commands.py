@@ -13,13 +13,14 @@ from guiderail.io.text import plain
 from guiderail.llm.config import Form
 from guiderail.studies.manipulation.config import ManipulationConfig
 from guiderail.studies.manipulation.guidance.plan_file import Planned, read_plan, write_plan
-from guiderail.studies.manipulation.guidance.scripted import scripted_plan
+from guiderail.studies.manipulation.guidance.scripted import default_plan, scripted_plan
 from guiderail.studies.manipulation.guidance.wording import INSTRUCTIONS
 from guiderail.study import Workspace
 
 app = Typer(help="Make, read and try plans for the robot arm.", no_args_is_help=True)
 
-Guides = StrEnum("Guides", ("model", "scripted", "scrambled"))
+Guides = StrEnum("Guides", ("model", "scripted", "scrambled", "default"))
+WRITTEN = {"scripted": scripted_plan, "default": default_plan}
 Backends = StrEnum("Backends", ("maniskill", "sapien_stand_in", "rlbench"))
 Forms = StrEnum("Forms", ("choices", "text"))
 
@@ -51,7 +52,7 @@ def plan(
     problem = _problem(task, backend and backend.value)
     if file and guide:
         raise GuiderailError("give --file or --guide, and not both")
-    if (file or guide == "scripted") and (model or questions):
+    if (file or guide in WRITTEN) and (model or questions):
         raise GuiderailError("--model and --questions are only for a plan that a model makes")
     if api_base and not model:
         raise GuiderailError("--api-base goes with --model")
@@ -61,10 +62,10 @@ def plan(
         raise GuiderailError(f"{why}. With `--episodes 0`, a plan is shown and not tried")
     out = out and out.resolve()
 
-    if file or guide == "scripted":
-        planned = Planned(
-            plan=read_plan(file, problem.task) if file else scripted_plan(problem.task)
-        )
+    if file:
+        planned = Planned(plan=read_plan(file, problem.task))
+    elif guide in WRITTEN:
+        planned = Planned(plan=WRITTEN[guide](problem.task))
     else:
         from guiderail.studies.manipulation.guidance.asking import plans_and_cases
 

@@ -83,8 +83,9 @@ class ManipulationArm(PromptsArm):
     Attributes:
         learner: With `none`, the plan is followed alone. An arm that learns needs such an arm
             beside it.
-        controller: What follows the plan. `clone` is the paper's LLM-BC.
-        reward: Of an unguided arm.
+        controller: What follows the plan. `clone` is the paper's LLM-BC. An unguided arm has none
+            unless it is given `plan`, and then follows a default plan, for the guided arms' reward.
+        reward: Of an unguided arm with no controller.
         questions: The form of its questions. An embedded model scores `choices` by default, and any
             other writes `text`.
         file: For `guide: file`: a plan, or a folder with one for each task.
@@ -111,12 +112,17 @@ class ManipulationArm(PromptsArm):
         given, guided = self.model_fields_set, self.guide != "none"
         for key, wrong, message in (
             ("learner", not guided and self.learner == "none", "an unguided arm needs ppo or td3"),
-            ("controller", not guided and "controller" in given, "is only for an arm with a plan"),
+            ("controller", not guided and self.controller == "clone", "`clone` needs a guide"),
+            ("reward", self.has_plan and "reward" in given, "is for an arm with no `controller`"),
             ("training", self.plan_only and self.training, "this arm has no `learner`"),
         ):
             if wrong:
                 raise KeyFaultError(key, message=message)
         return self
+
+    @property
+    def has_plan(self) -> bool:
+        return self.guide != "none" or "controller" in self.model_fields_set
 
     @property
     def plan_only(self) -> bool:
@@ -175,6 +181,12 @@ class ManipulationConfig(StudyConfig[ManipulationArm]):
             for row, alone in rows.items()
             if alone.source == arm.source and {*self.tasks_of(arm)} <= {*self.tasks_of(alone)}
         } | {row: row for row in rows}
+
+    @cached_property
+    def judged(self) -> dict[str, ManipulationArm]:
+        """The model arms that get an outcome. A plan alone gets one only if none of them learns."""
+        arms = {name: arm for name, arm in self.arms_to_run.items() if arm.guide == "model"}
+        return {name: arm for name, arm in arms.items() if not arm.plan_only} or arms
 
     def tasks_of(self, arm: ManipulationArm) -> tuple[TaskName, ...]:
         planned = arm.plan_files or TASKS

@@ -7,17 +7,12 @@ from guiderail.report.terms import readable
 from guiderail.studies.manipulation.config import ManipulationConfig
 from guiderail.study import Paper
 
-CAVEAT = (
-    "Not yet a fair test: the unguided arm lacks the controller and has another reward, and the "
-    "prompts give much of the plan away."
-)
-
 
 def budgets(config: ManipulationConfig) -> dict[str, str]:
     """Of the model arms, by task."""
     found = defaultdict[str, dict[str, None]](dict)
-    for name, arm in config.arms_to_run.items():
-        for task in config.tasks_of(arm) if arm.guide == "model" else ():
+    for name, arm in config.judged.items():
+        for task in config.tasks_of(arm):
             steps = 0 if arm.learner == "none" else config.learning(task, name, arm).steps
             found[task][f"{steps:,} training steps"] = None
     return {task: " or ".join(texts) for task, texts in found.items()}
@@ -38,7 +33,7 @@ def _budgets(config: ManipulationConfig) -> Iterator[str]:
     for name, arm in trained.items():
         tasks = config.tasks_of(arm)
         budgets = (f"{config.learning(t, name, arm).steps:,} steps on {readable(t)}" for t in tasks)
-        pay = f", with no plan and a {arm.reward} reward" if arm.guide == "none" else ""
+        pay = "" if arm.has_plan else f", with no plan and a {arm.reward} reward"
         yield f"{config.label_of(name)}: {', '.join(budgets)}{pay}."
     yield "The paper trains for 1,000,000 steps on pick cube, and up to 2,000,000 on other tasks."
     if all(arm.guide != "model" for arm in trained.values()):
@@ -86,7 +81,17 @@ def _of_arms(config: ManipulationConfig) -> Iterator[str]:
             f"The plan alone, with its modes taken in turn: {alone}. Nothing is "
             "learned, so these say how good a plan is, and not whether it helps learning."
         )
-    if any(arm.guide == "none" and arm.reward == "dense" for arm in arms.values()):
+    if default := config.arms_where(lambda arm: arm.guide == "none" and arm.has_plan):
+        yield (
+            f"With the guided arms' controller and reward, on a default plan: {default}. That plan "
+            "grasps any object from above, and carries it straight to its target."
+        )
+    elif any(arm.guide == "none" for arm in arms.values()):
+        yield (
+            "No unguided arm has the controller, so a gain may be the controller's and not the "
+            "plan's. Give one `controller: plan`."
+        )
+    if any(not arm.has_plan and arm.reward == "dense" for arm in arms.values()):
         yield "The dense reward is ManiSkill's on its tasks, and PickCube's shape on the others."
     if cloned := config.arms_where(lambda arm: arm.controller == "clone"):
         yield f"LLM-BC, where a clone takes the controller's place: {cloned}."

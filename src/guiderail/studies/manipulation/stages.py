@@ -10,7 +10,7 @@ from guiderail.envs.manipulation.backends.installed import missing
 from guiderail.envs.manipulation.tasks import Problem
 from guiderail.studies.manipulation.config import FIGURES, ManipulationArm, ManipulationConfig
 from guiderail.studies.manipulation.learning.settings import Budget
-from guiderail.studies.manipulation.notes import CAVEAT, budgets, notes, paper
+from guiderail.studies.manipulation.notes import budgets, notes, paper
 from guiderail.studies.manipulation.settings import (
     Cloning,
     Demonstrating,
@@ -23,6 +23,7 @@ from guiderail.studies.manipulation.settings import (
 from guiderail.study import (
     Comparison,
     Metric,
+    Settings,
     Stage,
     Study,
     against_controls,
@@ -62,6 +63,9 @@ METRICS = (
     ),
 )
 COMPARED = METRICS[:2]
+DEFAULT_PLANS = Stage(
+    kind="dataset", name="default_plans", run=f"{HERE}.guidance.stage:defaults", settings=Settings()
+)
 
 
 def _plans(config: ManipulationConfig, name: str) -> Stage:
@@ -100,8 +104,9 @@ class _Runs:
 
     @property
     def plans(self) -> dict[str, Stage]:
-        row = self.config.plan_rows.get(self.name)
-        return {"plans": _plans(self.config, row)} if row else {}
+        if row := self.config.plan_rows.get(self.name):
+            return {"plans": _plans(self.config, row)}
+        return {"plans": DEFAULT_PLANS} if self.arm.has_plan else {}
 
     def clone(self, problem: Problem) -> Stage:
         """Arms with the same plans share one, unless they change its settings."""
@@ -138,7 +143,7 @@ class _Runs:
                 problem=problem,
                 budget=Budget(**learning.model_dump(include=set(Budget.model_fields))),
                 learner=learner,
-                dense=arm.guide == "none" and arm.reward == "dense",
+                dense=not arm.has_plan and arm.reward == "dense",
             ),
             needs=self.plans
             | ({"clone": self.clone(problem)} if arm.controller == "clone" else {}),
@@ -199,7 +204,11 @@ def _figures(config: ManipulationConfig, tests: dict[str, list[Stage]]) -> Itera
 
 def comparisons(config: ManipulationConfig) -> list[Comparison]:
     """Besides the controls, each arm against its plan alone."""
-    return against_controls(config, COMPARED, like=lambda arm: arm.learner) + [
+    controls = against_controls(config, COMPARED, like=lambda arm: arm.learner)
+    return [
+        one if one.arm in config.judged else one.model_copy(update={"primary": False})
+        for one in controls
+    ] + [
         Comparison(arm=name, baseline=row, metric=metric.name, primary=False)
         for metric in COMPARED
         for name, row in config.plan_rows.items()
@@ -221,7 +230,6 @@ STUDY = Study(
     notes=notes,
     paper=paper,
     budgets=budgets,
-    caveat=CAVEAT,
     main_figure="success",
     check=lambda config: list(scene_faults(config.problems())),
     cannot_run=cannot_run,

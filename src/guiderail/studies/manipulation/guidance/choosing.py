@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from guiderail.io.files import digest
 from guiderail.studies.manipulation.guidance.chain import (
     GOALS,
     MODES,
@@ -36,7 +37,8 @@ def steps_by_choice(chain: Chain) -> list[Step]:
     if _one(chain, SUB_TASKS, "next", nexts, **about) == LIFT_ONLY:
         return [pick]
     style = STYLES[_one(chain, PRIMITIVES, "style", STYLES, **about)]
-    return [pick, options.transport(style, *_moves(chain, options, about))]
+    moves = [options.direct()] if style == "carry" else _moves(chain, options, about)
+    return [pick, options.transport(style, *moves)]
 
 
 def _grasps(chain: Chain, options: Options, noun: str) -> list[Grasp]:
@@ -66,8 +68,11 @@ def _one(chain: Chain, link: str, kind: str, choices: Mapping[str, Any], **value
 def _likely(
     chain: Chain, link: str, kind: str, choices: Mapping[str, Any], **values: Any
 ) -> list[str]:
-    """The likeliest choice, and any close rival. A lone option is not asked about."""
-    offered = list(choices)
+    """The likeliest choice, and any close rival. A lone option is not asked about.
+
+    A task lists its likeliest options first, so they are offered in the order of their hashes.
+    """
+    offered = sorted(choices, key=lambda choice: digest([chain.name, kind, choice]))
     if len(offered) == 1:
         return offered
     question = chain.question(f"choose_{kind}", offered, **values)

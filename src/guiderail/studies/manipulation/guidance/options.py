@@ -92,6 +92,13 @@ class Options:
             **self.postures()[posture],
         )
 
+    def origin(self, thing: str) -> str:
+        return next(iter(self.parts(thing)))
+
+    def direct(self) -> Move:
+        """Straight to the target, and unturned."""
+        return self.move("direct", self.origin(self.task.graspable), self.origin(self.target))
+
     def pick(self, *modes: Grasp) -> Pick:
         return Pick(object=self.task.graspable, modes=modes)
 

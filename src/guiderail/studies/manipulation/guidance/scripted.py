@@ -1,14 +1,25 @@
-"""The scripted guide: a plan for each task, written without a model.
+"""Plans that need no model: the scripted guide's, and the default that an unguided arm follows.
 
-Where two ways look plausible both are offered, so that there is a mode to choose. The first is the
-one that can work, which only `fidelity` knows.
+Where two ways look plausible the script offers both, so that there is a mode to choose. The first
+is the one that can work, which only `fidelity` knows.
 """
 
 from guiderail.envs.manipulation.tasks import TASKS
-from guiderail.studies.manipulation.guidance.options import Options
+from guiderail.studies.manipulation.guidance.options import DOWN, Options
 from guiderail.studies.manipulation.guidance.plan import Plan, Step
 
 ABOVE, SIDE, FRONT = "from above", "from the side", "from the front"
+
+
+def default_plan(task: str) -> Plan:
+    """The same for any task: grasp the object's origin from above, and carry it to the target's.
+
+    The fingers close along its first line. On no task does another do better.
+    """
+    o = Options(TASKS[task])
+    grasp = o.grasp("top", o.origin(o.task.graspable), ABOVE, next(iter(o.closings(DOWN))))
+    steps = [o.pick(grasp), *([o.transport("carry", o.direct())] if o.task.target else [])]
+    return Plan(task=task, planner="default", steps=steps)
 
 
 def scripted_plan(task: str) -> Plan:
@@ -20,7 +31,7 @@ def _steps(task: str, o: Options) -> tuple[Step, ...]:
         case "pick_cube":
             return (
                 o.pick(o.grasp("top", "centre", ABOVE, "left and right")),
-                o.transport("carry", o.move("direct", "centre", "centre")),
+                o.transport("carry", o.direct()),
             )
         case "stack_cube":
             return (

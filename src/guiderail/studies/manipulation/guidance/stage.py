@@ -5,13 +5,21 @@ from importlib import import_module
 from pathlib import Path
 from statistics import fmean
 
-from guiderail.envs.manipulation.tasks import TaskName
+from guiderail.envs.manipulation.tasks import TASKS, TaskName
 from guiderail.studies.manipulation.guidance.fidelity import agreement
 from guiderail.studies.manipulation.guidance.plan_file import Planned, read_plan
 from guiderail.studies.manipulation.guidance.scramble import corrupted, scrambled
-from guiderail.studies.manipulation.guidance.scripted import scripted_plan
+from guiderail.studies.manipulation.guidance.scripted import default_plan, scripted_plan
 from guiderail.studies.manipulation.settings import ASKING, Planning, Scrambling
-from guiderail.study import Fidelity, Job, folder_for, folders_by_seed, save_cases, seed_folder
+from guiderail.study import (
+    Fidelity,
+    Job,
+    Settings,
+    folder_for,
+    folders_by_seed,
+    save_cases,
+    seed_folder,
+)
 
 
 def scramble_of(source: Planned, seed: int) -> Planned:
@@ -33,6 +41,11 @@ def plan(job: Job[Planning]) -> None:
         plans = {task: Planned(plan=scripted_plan(task)) for task in settings.tasks}
     for seed, folder in folders_by_seed(job.out, settings.seeds).items():
         _save(folder, {task: _noisy(given, settings.noise, seed) for task, given in plans.items()})
+
+
+def defaults(job: Job[Settings]) -> None:
+    for task in TASKS:
+        Planned(plan=default_plan(task)).save(job.out, task)
 
 
 def _noisy(given: Planned, noise: float, seed: int) -> Planned:
