@@ -1,7 +1,7 @@
 # Each study's model arms, their controls and their scripted arms, at `laptop`'s budgets, with seeds
-# added until a look decides, except in manipulation.
-# The margins were set before it first ran. Each is a tenth of its
-# measure's scale, except Say-Select's: twenty seeds of yes or no cannot rule out so little.
+# added until a look decides, except in manipulation. The margins were set before it first ran.
+# Each is a tenth of its measure's scale, except Say-Select's: twenty seeds of yes or no cannot
+# rule out so little.
 extends: laptop
 
 studies:
