@@ -53,6 +53,12 @@ def evaluated(project, laptop, id, **settings):
     if not (project / "config/experiments/laptop.yaml").exists():  # a blank project
         for part in ("config", "prompts"):
             shutil.copytree(ROOT / part, project / part, dirs_exist_ok=True)
+        for study, now, then in (
+            ("wildfire", "ferry", "original"),
+            ("manipulation", "[put_box]", "[pick_cube]"),
+        ):
+            path = project / f"config/studies/{study}.yaml"
+            path.write_text(path.read_text().replace(now, then))  # as the release ran it
     project.write("config/config.yaml", "experiment: laptop")
     plan, inputs, out = project.plan(), {}, project / "out"
     if (study := id.partition("/")[0]) in plan.left_out:

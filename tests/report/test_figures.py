@@ -74,6 +74,7 @@ def test_secondary_arms_are_drawn_apart_beside_the_unguided_one():
     ]
     assert [arm.label for arm in apart.arms] == [
         "Unguided",
+        "Scripted, the paper's autopilot",
         "Scripted, the paper's update (biased)",
         "Unguided, raw inputs",
         "Unguided, HIVEX's rewards",

@@ -21,11 +21,10 @@ FIGURES = ("hanabi/figure/results", "wildfire/figure/help_on_off")
 # An arm's level is 0.5, unless it is scripted or is listed here.
 LEVELS = {
     "say_select": {"model": 0.9},
-    "hanabi": {"model_colour": 0.9, "model_rank": 0.7, "blind_rank": 0.9},
+    "hanabi": {"model_colour": 0.5, "model_rank": 0.7, "blind_rank": 0.9},
     "wildfire": {"model": 0.2, "scripted": 0.2},
-    "excavation": {"model": 0.2},
+    "excavation": {"model": 0.2, "model_partition": [0.1, 0.9, 0.7]},
     "manipulation": {
-        "model_plan": 0.9,
         "model_ppo": 0.9,
         "scrambled_ppo": [0.2, 0.5, 0.9, 0.4, 0.6],
     },
@@ -62,6 +61,9 @@ def summarise(spec, results):
     own = spec.model_copy(update={"evaluations": tuple(inputs)[:1]})
     summary.run(SimpleNamespace(settings=own, inputs=inputs, out=folder))
     shutil.copytree(ROOT / "evidence/say_select/summary", folder / "summary")
+    for stage in {stage for arm in spec.arms for stage in arm.seeded}:  # for what more seeds cost
+        (results / stage).mkdir(parents=True, exist_ok=True)
+        shutil.copy(folder / "summary/provenance.json", results / stage)
 
 
 def draw(node, results):

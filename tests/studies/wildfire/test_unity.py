@@ -137,7 +137,7 @@ def test_the_pipeline_trains_intervenes_and_tests_on_a_build_that_dies_once(
         "unguided_document",
     )
     keys = {"backends": "unity", "unity": {"build": str(build.program)}, "seeds": 1, "steps": 3600}
-    keys["arms"] = dict.fromkeys(others)
+    keys |= {"arms": dict.fromkeys(others), "autopilot": "original"}  # which flies most steps
     here.experiment(json.dumps({"extends": "smoke", "studies": {"wildfire": keys}}))
     monkeypatch.setenv("GUIDERAIL_UNITY_SECONDS", "40")
     monkeypatch.setenv("STAND_IN_FAULT", "die 600")

@@ -179,7 +179,7 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     unity: UnityConfig | None = None
     rewards: Annotated[Rewards, AnyCase]
     random_village: bool
-    autopilot: Annotated[Autopilot, AnyCase] = "ferry"
+    autopilot: Annotated[Autopilot, AnyCase] = "original"  # for a file that predates the key
     override_mode: Annotated[OverrideMode, AnyCase]
     mediator: Annotated[Literal["model", "grammar"], AnyCase]
     ask_ahead: bool

@@ -110,7 +110,7 @@ class Control(Settings):
     """Who takes planes over."""
 
     controller: Literal["none", "rule", "rule_llm", "language", "human"] = "none"
-    autopilot: Autopilot = "ferry"
+    autopilot: Autopilot = "original"
     noise: float = 0.0  # the chance that the regions' names are shuffled in an order
     twin: Twin | None = None  # the control that is made of the controller's answers
     form: Form | None = None  # of the questions; None asks no model
