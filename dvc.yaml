@@ -42,6 +42,10 @@ plots:
 - results/laptop/figures/say_select/results.png
 - results/laptop/figures/say_select/learning_curves.png
 - results/laptop/figures/say_select/listener_policy.png
+- results/laptop/figures/excavation/completion.png
+- results/laptop/figures/excavation/efficiency.png
+- results/laptop/figures/excavation/partitions.png
+- results/laptop/figures/excavation/learning_curve.png
 - results/laptop/figures/hanabi/results.png
 - results/laptop/figures/hanabi/learning_curves.png
 - results/laptop/figures/hanabi/action_matrix.png
@@ -49,11 +53,6 @@ plots:
 - results/laptop/figures/hanabi/cross_play.png
 - results/laptop/figures/hanabi/belief.png
 - results/laptop/figures/hanabi/search.png
-- results/laptop/figures/excavation/completion.png
-- results/laptop/figures/excavation/completion_secondary.png
-- results/laptop/figures/excavation/efficiency.png
-- results/laptop/figures/excavation/partitions.png
-- results/laptop/figures/excavation/learning_curve.png
 stages:
   plan:
     cmd: guiderail plan laptop --stop-if-changed
@@ -322,6 +321,15 @@ stages:
     outs:
     - results/laptop/wildfire/train/scrambled:
         persist: true
+  wildfire/train/nearest_fire:
+    cmd: guiderail stage laptop wildfire/train/nearest_fire --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/train/nearest_fire.stale
+    - results/laptop/wildfire/dataset/level1.train/receipt.json
+    outs:
+    - results/laptop/wildfire/train/nearest_fire:
+        persist: true
   wildfire/train/scripted_original:
     cmd: guiderail stage laptop wildfire/train/scripted_original --plan results/laptop/plan/plan.json
     deps:
@@ -412,6 +420,15 @@ stages:
     outs:
     - results/laptop/excavation/guidance/model:
         persist: true
+  excavation/guidance/scripted_partition:
+    cmd: guiderail stage laptop excavation/guidance/scripted_partition --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/guidance/scripted_partition.stale
+    - results/laptop/excavation/dataset/test/receipt.json
+    outs:
+    - results/laptop/excavation/guidance/scripted_partition:
+        persist: true
   excavation/guidance/model_partition:
     cmd: guiderail stage laptop excavation/guidance/model_partition --plan results/laptop/plan/plan.json
     deps:
@@ -420,24 +437,6 @@ stages:
     - results/laptop/excavation/dataset/test/receipt.json
     outs:
     - results/laptop/excavation/guidance/model_partition:
-        persist: true
-  excavation/guidance/unguided_alone:
-    cmd: guiderail stage laptop excavation/guidance/unguided_alone --plan results/laptop/plan/plan.json
-    deps:
-    - results/laptop/plan/first
-    - results/laptop/plan/excavation/guidance/unguided_alone.stale
-    - results/laptop/excavation/dataset/test/receipt.json
-    outs:
-    - results/laptop/excavation/guidance/unguided_alone:
-        persist: true
-  excavation/guidance/scripted_planner_alone:
-    cmd: guiderail stage laptop excavation/guidance/scripted_planner_alone --plan results/laptop/plan/plan.json
-    deps:
-    - results/laptop/plan/first
-    - results/laptop/plan/excavation/guidance/scripted_planner_alone.stale
-    - results/laptop/excavation/dataset/test/receipt.json
-    outs:
-    - results/laptop/excavation/guidance/scripted_planner_alone:
         persist: true
   manipulation/evaluate/scripted_plan:
     cmd: guiderail stage laptop manipulation/evaluate/scripted_plan --plan results/laptop/plan/plan.json
@@ -680,6 +679,16 @@ stages:
     outs:
     - results/laptop/wildfire/evaluate/scrambled:
         persist: true
+  wildfire/evaluate/nearest_fire:
+    cmd: guiderail stage laptop wildfire/evaluate/nearest_fire --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/first
+    - results/laptop/plan/wildfire/evaluate/nearest_fire.stale
+    - results/laptop/wildfire/dataset/level1.test/receipt.json
+    - results/laptop/wildfire/train/nearest_fire/receipt.json
+    outs:
+    - results/laptop/wildfire/evaluate/nearest_fire:
+        persist: true
   wildfire/evaluate/scripted_original:
     cmd: guiderail stage laptop wildfire/evaluate/scripted_original --plan results/laptop/plan/plan.json
     deps:
@@ -749,16 +758,6 @@ stages:
     - results/laptop/excavation/guidance/model_partition/receipt.json
     outs:
     - results/laptop/excavation/guidance/scrambled_partition:
-        persist: true
-  excavation/evaluate/scripted_planner_alone:
-    cmd: guiderail stage laptop excavation/evaluate/scripted_planner_alone --plan results/laptop/plan/plan.json
-    deps:
-    - results/laptop/plan/first
-    - results/laptop/plan/excavation/evaluate/scripted_planner_alone.stale
-    - results/laptop/excavation/dataset/test/receipt.json
-    - results/laptop/excavation/guidance/scripted_planner_alone/receipt.json
-    outs:
-    - results/laptop/excavation/evaluate/scripted_planner_alone:
         persist: true
   manipulation/evaluate/scripted_ppo:
     cmd: guiderail stage laptop manipulation/evaluate/scripted_ppo --plan results/laptop/plan/plan.json
@@ -897,6 +896,7 @@ stages:
     - results/laptop/wildfire/evaluate/model/receipt.json
     - results/laptop/wildfire/evaluate/blind/receipt.json
     - results/laptop/wildfire/evaluate/scrambled/receipt.json
+    - results/laptop/wildfire/evaluate/nearest_fire/receipt.json
     outs:
     - results/laptop/wildfire/animation/episode:
         persist: true
@@ -919,6 +919,8 @@ stages:
     - results/laptop/wildfire/evaluate/blind/receipt.json
     - results/laptop/wildfire/train/scrambled/receipt.json
     - results/laptop/wildfire/evaluate/scrambled/receipt.json
+    - results/laptop/wildfire/train/nearest_fire/receipt.json
+    - results/laptop/wildfire/evaluate/nearest_fire/receipt.json
     - results/laptop/wildfire/train/scripted_original/receipt.json
     - results/laptop/wildfire/evaluate/scripted_original/receipt.json
     - results/laptop/wildfire/train/scripted_upstream/receipt.json
@@ -942,6 +944,7 @@ stages:
     - results/laptop/wildfire/evaluate/model/receipt.json
     - results/laptop/wildfire/evaluate/blind/receipt.json
     - results/laptop/wildfire/evaluate/scrambled/receipt.json
+    - results/laptop/wildfire/evaluate/nearest_fire/receipt.json
     - results/laptop/wildfire/evaluate/scripted_original/receipt.json
     - results/laptop/wildfire/evaluate/scripted_upstream/receipt.json
     - results/laptop/wildfire/evaluate/unguided_plain/receipt.json
@@ -954,6 +957,7 @@ stages:
     - results/laptop/wildfire/train/model/receipt.json
     - results/laptop/wildfire/train/blind/receipt.json
     - results/laptop/wildfire/train/scrambled/receipt.json
+    - results/laptop/wildfire/train/nearest_fire/receipt.json
     - results/laptop/wildfire/train/scripted_original/receipt.json
     - results/laptop/wildfire/train/scripted_upstream/receipt.json
     - results/laptop/wildfire/train/unguided_plain/receipt.json
@@ -1019,6 +1023,17 @@ stages:
     outs:
     - results/laptop/excavation/evaluate/model:
         persist: true
+  excavation/evaluate/scripted_partition:
+    cmd: guiderail stage laptop excavation/evaluate/scripted_partition --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/evaluate/scripted_partition.stale
+    - results/laptop/excavation/dataset/test/receipt.json
+    - results/laptop/excavation/guidance/scripted_partition/receipt.json
+    - results/laptop/excavation/train/policy/receipt.json
+    outs:
+    - results/laptop/excavation/evaluate/scripted_partition:
+        persist: true
   excavation/evaluate/model_partition:
     cmd: guiderail stage laptop excavation/evaluate/model_partition --plan results/laptop/plan/plan.json
     deps:
@@ -1030,16 +1045,16 @@ stages:
     outs:
     - results/laptop/excavation/evaluate/model_partition:
         persist: true
-  excavation/evaluate/unguided_alone:
-    cmd: guiderail stage laptop excavation/evaluate/unguided_alone --plan results/laptop/plan/plan.json
+  excavation/evaluate/scrambled:
+    cmd: guiderail stage laptop excavation/evaluate/scrambled --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/first
-    - results/laptop/plan/excavation/evaluate/unguided_alone.stale
+    - results/laptop/plan/excavation/evaluate/scrambled.stale
     - results/laptop/excavation/dataset/test/receipt.json
-    - results/laptop/excavation/guidance/unguided_alone/receipt.json
+    - results/laptop/excavation/guidance/scrambled/receipt.json
     - results/laptop/excavation/train/policy/receipt.json
     outs:
-    - results/laptop/excavation/evaluate/unguided_alone:
+    - results/laptop/excavation/evaluate/scrambled:
         persist: true
   excavation/evaluate/scrambled_partition:
     cmd: guiderail stage laptop excavation/evaluate/scrambled_partition --plan results/laptop/plan/plan.json
@@ -1287,18 +1302,6 @@ stages:
         persist: true
     - results/laptop/figures/wildfire/help_on_off_secondary.txt:
         persist: true
-  excavation/evaluate/scrambled:
-    cmd: guiderail stage laptop excavation/evaluate/scrambled --plan results/laptop/plan/plan.json
-    deps:
-    - results/laptop/plan/first
-    - results/laptop/plan/excavation/evaluate/scrambled.stale
-    - results/laptop/excavation/dataset/test/receipt.json
-    - results/laptop/excavation/guidance/scrambled/receipt.json
-    - results/laptop/excavation/train/policy/receipt.json
-    - results/laptop/excavation/evaluate/model/receipt.json
-    outs:
-    - results/laptop/excavation/evaluate/scrambled:
-        persist: true
   excavation/animation/dig:
     cmd: guiderail stage laptop excavation/animation/dig --plan results/laptop/plan/plan.json
     deps:
@@ -1307,13 +1310,59 @@ stages:
     - results/laptop/excavation/evaluate/unguided/receipt.json
     - results/laptop/excavation/evaluate/scripted/receipt.json
     - results/laptop/excavation/evaluate/model/receipt.json
-    - results/laptop/excavation/evaluate/unguided_alone/receipt.json
     outs:
     - results/laptop/excavation/animation/dig:
         persist: true
     - results/laptop/figures/excavation/dig.gif:
         persist: true
     - results/laptop/figures/excavation/dig.txt:
+        persist: true
+  excavation/summary:
+    cmd: guiderail stage laptop excavation/summary --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/summary.stale
+    - results/laptop/excavation/evaluate/unguided/receipt.json
+    - results/laptop/excavation/evaluate/scripted/receipt.json
+    - results/laptop/excavation/evaluate/model/receipt.json
+    - results/laptop/excavation/evaluate/scrambled/receipt.json
+    - results/laptop/excavation/evaluate/scripted_partition/receipt.json
+    - results/laptop/excavation/evaluate/model_partition/receipt.json
+    - results/laptop/excavation/evaluate/scrambled_partition/receipt.json
+    - results/laptop/excavation/guidance/unguided/receipt.json
+    - results/laptop/excavation/guidance/scripted/receipt.json
+    - results/laptop/excavation/guidance/model/receipt.json
+    - results/laptop/excavation/guidance/scrambled/receipt.json
+    - results/laptop/excavation/guidance/scripted_partition/receipt.json
+    - results/laptop/excavation/guidance/model_partition/receipt.json
+    - results/laptop/excavation/guidance/scrambled_partition/receipt.json
+    outs:
+    - results/laptop/excavation/summary:
+        persist: true
+    - results/laptop/excavation/episodes.csv:
+        persist: true
+    - results/laptop/excavation/summary.csv:
+        persist: true
+    - results/laptop/excavation/verdicts.csv:
+        persist: true
+    - results/laptop/excavation/guidance.csv:
+        persist: true
+    - results/laptop/excavation/diagnosis.csv:
+        persist: true
+    - results/laptop/excavation/decisions.csv:
+        persist: true
+    - results/laptop/excavation/overall.csv:
+        persist: true
+    - results/laptop/excavation/speedup.csv:
+        persist: true
+    - results/laptop/excavation/summary.tex:
+        persist: true
+    - results/laptop/excavation/verdicts.tex:
+        persist: true
+    - results/laptop/excavation/choices.csv:
+        persist: true
+    metrics:
+    - results/laptop/excavation/summary.json:
         persist: true
   manipulation/figure/success:
     cmd: guiderail stage laptop manipulation/figure/success --plan results/laptop/plan/plan.json
@@ -1489,54 +1538,79 @@ stages:
     metrics:
     - results/laptop/hanabi/summary.json:
         persist: true
-  excavation/summary:
-    cmd: guiderail stage laptop excavation/summary --plan results/laptop/plan/plan.json
+  excavation/figure/completion:
+    cmd: guiderail stage laptop excavation/figure/completion --plan results/laptop/plan/plan.json
     deps:
     - results/laptop/plan/first
-    - results/laptop/plan/excavation/summary.stale
-    - results/laptop/excavation/evaluate/unguided/receipt.json
-    - results/laptop/excavation/evaluate/scripted/receipt.json
-    - results/laptop/excavation/evaluate/model/receipt.json
-    - results/laptop/excavation/evaluate/scrambled/receipt.json
-    - results/laptop/excavation/evaluate/model_partition/receipt.json
-    - results/laptop/excavation/evaluate/scrambled_partition/receipt.json
-    - results/laptop/excavation/evaluate/unguided_alone/receipt.json
-    - results/laptop/excavation/evaluate/scripted_planner_alone/receipt.json
+    - results/laptop/plan/excavation/figure/completion.stale
+    - results/laptop/excavation/summary/receipt.json
+    outs:
+    - results/laptop/excavation/figure/completion:
+        persist: true
+    - results/laptop/figures/excavation/completion.png:
+        persist: true
+    - results/laptop/figures/excavation/completion.pdf:
+        persist: true
+    - results/laptop/figures/excavation/completion.csv:
+        persist: true
+    - results/laptop/figures/excavation/completion.txt:
+        persist: true
+  excavation/figure/efficiency:
+    cmd: guiderail stage laptop excavation/figure/efficiency --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/figure/efficiency.stale
+    - results/laptop/excavation/summary/receipt.json
+    outs:
+    - results/laptop/excavation/figure/efficiency:
+        persist: true
+    - results/laptop/figures/excavation/efficiency.png:
+        persist: true
+    - results/laptop/figures/excavation/efficiency.pdf:
+        persist: true
+    - results/laptop/figures/excavation/efficiency.csv:
+        persist: true
+    - results/laptop/figures/excavation/efficiency.txt:
+        persist: true
+  excavation/figure/partitions:
+    cmd: guiderail stage laptop excavation/figure/partitions --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/figure/partitions.stale
+    - results/laptop/excavation/dataset/test/receipt.json
     - results/laptop/excavation/guidance/unguided/receipt.json
     - results/laptop/excavation/guidance/scripted/receipt.json
     - results/laptop/excavation/guidance/model/receipt.json
     - results/laptop/excavation/guidance/scrambled/receipt.json
-    - results/laptop/excavation/guidance/model_partition/receipt.json
-    - results/laptop/excavation/guidance/scrambled_partition/receipt.json
-    - results/laptop/excavation/guidance/unguided_alone/receipt.json
-    - results/laptop/excavation/guidance/scripted_planner_alone/receipt.json
+    - results/laptop/excavation/summary/receipt.json
     outs:
-    - results/laptop/excavation/summary:
+    - results/laptop/excavation/figure/partitions:
         persist: true
-    - results/laptop/excavation/episodes.csv:
+    - results/laptop/figures/excavation/partitions.png:
         persist: true
-    - results/laptop/excavation/summary.csv:
+    - results/laptop/figures/excavation/partitions.pdf:
         persist: true
-    - results/laptop/excavation/verdicts.csv:
+    - results/laptop/figures/excavation/partitions.csv:
         persist: true
-    - results/laptop/excavation/guidance.csv:
+    - results/laptop/figures/excavation/partitions.txt:
         persist: true
-    - results/laptop/excavation/diagnosis.csv:
+  excavation/figure/learning_curve:
+    cmd: guiderail stage laptop excavation/figure/learning_curve --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/first
+    - results/laptop/plan/excavation/figure/learning_curve.stale
+    - results/laptop/excavation/train/policy/receipt.json
+    - results/laptop/excavation/summary/receipt.json
+    outs:
+    - results/laptop/excavation/figure/learning_curve:
         persist: true
-    - results/laptop/excavation/decisions.csv:
+    - results/laptop/figures/excavation/learning_curve.png:
         persist: true
-    - results/laptop/excavation/overall.csv:
+    - results/laptop/figures/excavation/learning_curve.pdf:
         persist: true
-    - results/laptop/excavation/speedup.csv:
+    - results/laptop/figures/excavation/learning_curve.csv:
         persist: true
-    - results/laptop/excavation/summary.tex:
-        persist: true
-    - results/laptop/excavation/verdicts.tex:
-        persist: true
-    - results/laptop/excavation/choices.csv:
-        persist: true
-    metrics:
-    - results/laptop/excavation/summary.json:
+    - results/laptop/figures/excavation/learning_curve.txt:
         persist: true
   hanabi/figure/results:
     cmd: guiderail stage laptop hanabi/figure/results --plan results/laptop/plan/plan.json
@@ -1657,97 +1731,6 @@ stages:
         persist: true
     - results/laptop/figures/hanabi/search.txt:
         persist: true
-  excavation/figure/completion:
-    cmd: guiderail stage laptop excavation/figure/completion --plan results/laptop/plan/plan.json
-    deps:
-    - results/laptop/plan/first
-    - results/laptop/plan/excavation/figure/completion.stale
-    - results/laptop/excavation/summary/receipt.json
-    outs:
-    - results/laptop/excavation/figure/completion:
-        persist: true
-    - results/laptop/figures/excavation/completion.png:
-        persist: true
-    - results/laptop/figures/excavation/completion.pdf:
-        persist: true
-    - results/laptop/figures/excavation/completion.csv:
-        persist: true
-    - results/laptop/figures/excavation/completion.txt:
-        persist: true
-  excavation/figure/completion_secondary:
-    cmd: guiderail stage laptop excavation/figure/completion_secondary --plan results/laptop/plan/plan.json
-    deps:
-    - results/laptop/plan/first
-    - results/laptop/plan/excavation/figure/completion_secondary.stale
-    - results/laptop/excavation/summary/receipt.json
-    outs:
-    - results/laptop/excavation/figure/completion_secondary:
-        persist: true
-    - results/laptop/figures/excavation/completion_secondary.png:
-        persist: true
-    - results/laptop/figures/excavation/completion_secondary.pdf:
-        persist: true
-    - results/laptop/figures/excavation/completion_secondary.csv:
-        persist: true
-    - results/laptop/figures/excavation/completion_secondary.txt:
-        persist: true
-  excavation/figure/efficiency:
-    cmd: guiderail stage laptop excavation/figure/efficiency --plan results/laptop/plan/plan.json
-    deps:
-    - results/laptop/plan/first
-    - results/laptop/plan/excavation/figure/efficiency.stale
-    - results/laptop/excavation/summary/receipt.json
-    outs:
-    - results/laptop/excavation/figure/efficiency:
-        persist: true
-    - results/laptop/figures/excavation/efficiency.png:
-        persist: true
-    - results/laptop/figures/excavation/efficiency.pdf:
-        persist: true
-    - results/laptop/figures/excavation/efficiency.csv:
-        persist: true
-    - results/laptop/figures/excavation/efficiency.txt:
-        persist: true
-  excavation/figure/partitions:
-    cmd: guiderail stage laptop excavation/figure/partitions --plan results/laptop/plan/plan.json
-    deps:
-    - results/laptop/plan/first
-    - results/laptop/plan/excavation/figure/partitions.stale
-    - results/laptop/excavation/dataset/test/receipt.json
-    - results/laptop/excavation/guidance/unguided/receipt.json
-    - results/laptop/excavation/guidance/scripted/receipt.json
-    - results/laptop/excavation/guidance/model/receipt.json
-    - results/laptop/excavation/guidance/scrambled/receipt.json
-    - results/laptop/excavation/summary/receipt.json
-    outs:
-    - results/laptop/excavation/figure/partitions:
-        persist: true
-    - results/laptop/figures/excavation/partitions.png:
-        persist: true
-    - results/laptop/figures/excavation/partitions.pdf:
-        persist: true
-    - results/laptop/figures/excavation/partitions.csv:
-        persist: true
-    - results/laptop/figures/excavation/partitions.txt:
-        persist: true
-  excavation/figure/learning_curve:
-    cmd: guiderail stage laptop excavation/figure/learning_curve --plan results/laptop/plan/plan.json
-    deps:
-    - results/laptop/plan/first
-    - results/laptop/plan/excavation/figure/learning_curve.stale
-    - results/laptop/excavation/train/policy/receipt.json
-    - results/laptop/excavation/summary/receipt.json
-    outs:
-    - results/laptop/excavation/figure/learning_curve:
-        persist: true
-    - results/laptop/figures/excavation/learning_curve.png:
-        persist: true
-    - results/laptop/figures/excavation/learning_curve.pdf:
-        persist: true
-    - results/laptop/figures/excavation/learning_curve.csv:
-        persist: true
-    - results/laptop/figures/excavation/learning_curve.txt:
-        persist: true
   leaderboard/leaderboard:
     cmd: guiderail stage laptop leaderboard/leaderboard --plan results/laptop/plan/plan.json
     deps:
@@ -1840,6 +1823,8 @@ stages:
     - results/laptop/wildfire/evaluate/blind/receipt.json
     - results/laptop/wildfire/train/scrambled/receipt.json
     - results/laptop/wildfire/evaluate/scrambled/receipt.json
+    - results/laptop/wildfire/train/nearest_fire/receipt.json
+    - results/laptop/wildfire/evaluate/nearest_fire/receipt.json
     - results/laptop/wildfire/train/scripted_original/receipt.json
     - results/laptop/wildfire/evaluate/scripted_original/receipt.json
     - results/laptop/wildfire/train/scripted_upstream/receipt.json
@@ -1865,20 +1850,17 @@ stages:
     - results/laptop/excavation/guidance/scripted/receipt.json
     - results/laptop/excavation/guidance/model/receipt.json
     - results/laptop/excavation/guidance/scrambled/receipt.json
+    - results/laptop/excavation/guidance/scripted_partition/receipt.json
     - results/laptop/excavation/guidance/model_partition/receipt.json
     - results/laptop/excavation/guidance/scrambled_partition/receipt.json
-    - results/laptop/excavation/guidance/unguided_alone/receipt.json
-    - results/laptop/excavation/guidance/scripted_planner_alone/receipt.json
     - results/laptop/excavation/evaluate/unguided/receipt.json
     - results/laptop/excavation/evaluate/scripted/receipt.json
     - results/laptop/excavation/evaluate/model/receipt.json
     - results/laptop/excavation/evaluate/scrambled/receipt.json
+    - results/laptop/excavation/evaluate/scripted_partition/receipt.json
     - results/laptop/excavation/evaluate/model_partition/receipt.json
     - results/laptop/excavation/evaluate/scrambled_partition/receipt.json
-    - results/laptop/excavation/evaluate/unguided_alone/receipt.json
-    - results/laptop/excavation/evaluate/scripted_planner_alone/receipt.json
     - results/laptop/excavation/figure/completion/receipt.json
-    - results/laptop/excavation/figure/completion_secondary/receipt.json
     - results/laptop/excavation/figure/efficiency/receipt.json
     - results/laptop/excavation/figure/partitions/receipt.json
     - results/laptop/excavation/figure/learning_curve/receipt.json

@@ -47,7 +47,9 @@ def main() -> None:
     config = load_experiment("smoke" if tiny else "laptop").studies["wildfire"][1]
     arm = config.arms_to_run["unguided"]
     scenario = next(config.scenarios(arm))
-    opened = partial(flight.opened, scenario, make_maps(config.dataset(1, "train")), "train", 0)
+    opened = partial(
+        flight.opened, scenario, make_maps(config.dataset(scenario, "train")), "train", 0
+    )
 
     # The scripted pilot flies, so that fires burn, water falls and episodes end. It is not timed.
     for name, (num_envs, steps, camera) in (TINY_SIMULATED if tiny else SIMULATED).items():

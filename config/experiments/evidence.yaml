@@ -10,7 +10,7 @@ studies:
     margin: 0.3  # of the seeds
 
   hanabi:
-    seeds: *looks
+    seeds: 10
     margin: 2.5  # of 25 points
     # The paper's 3,852 questions, with instructions that no prompt was tuned on.
     instructions:
@@ -25,19 +25,26 @@ studies:
     figures: {belief: null}
 
   wildfire:
-    seeds: *looks
-    margin: 0.1  # of the fires
+    seeds: 10
+    margin: 0.1  # of the villages
+    fires: [1, 2]
     arms: {scripted_upstream: null, unguided_plain: null, unguided_document: null}
     figures: {episode: null}
 
   excavation:
-    seeds: *looks
+    seeds: 10
     margin: 0.1  # of the sites
-    test_maps: 32
-    episodes: 1
-    interventions: [none]
-    arms: {unguided_alone: null, scripted_planner_alone: null}
-    figures: {dig: null, partitions: {arms: [unguided, model, scrambled]}}
+    test_maps: 12
+    episodes: 4
+    policy: {seed: null}
+    # Each role alone. The other of the two that drive gives right answers.
+    arms:
+      scripted_driving: {guide: scripted, partition: middle, label: "Scripted, delegator and operator"}
+      model_delegator: {guide: model, partition: middle, operator: scripted, label: "Model, delegator only"}
+      scrambled_delegator: {guide: scrambled, of: model_delegator, label: "Scrambled, delegator only"}
+      model_operator: {guide: model, partition: middle, delegator: scripted, label: "Model, operator only"}
+      scrambled_operator: {guide: scrambled, of: model_operator, label: "Scrambled, operator only"}
+    figures: {dig: null}
 
   manipulation:
     seeds: 10

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from guiderail.stats.statistics import contrast, estimate, smallest_gain
+from guiderail.stats.statistics import contrast, estimate, paired_contrast, smallest_gain
 
 TRIALS = 10_000
 SHAPES = {
@@ -79,3 +79,15 @@ def test_any_samples_give_finite_and_symmetric_results(a, b, yes_or_no):
     assert 0 <= there.p <= 1
     assert (there.p, there.difference) == pytest.approx((back.p, -back.difference))
     assert there.low is None or there.low <= there.difference <= there.high
+
+
+def test_a_paired_test_is_students_on_each_seeds_difference():
+    shared, gaps = np.random.default_rng(0).normal([[0], [0.1]], [[1], [0.05]], (2, 10))
+    found, wanted = paired_contrast(shared + gaps, shared), stats.ttest_rel(shared + gaps, shared)
+    assert (found.p, found.low, found.high) == pytest.approx(
+        (wanted.pvalue, *wanted.confidence_interval())
+    )
+    assert found.p < 0.05 < contrast(shared + gaps, shared).p
+    assert paired_contrast(shared, shared) == (0, 0, 0, "paired", 1)
+    assert paired_contrast(shared + 1, shared) is None
+    assert paired_contrast(shared, shared[1:]) is None

@@ -102,6 +102,20 @@ def contrast(
     return student if (student.p > welch.p if weaker else student.p >= alpha) else welch
 
 
+def paired_contrast(arm: Sample, baseline: Sample, alpha: float = ALPHA) -> Contrast | None:
+    """Student's test of each seed's difference, in which all that the two arms share cancels.
+
+    None where that cannot be made: the seeds are too few or not the same, or all differ alike.
+    """
+    if len(arm) != len(baseline) or len(arm) < MIN_SEEDS:
+        return None
+    gaps = (arm - baseline).round(12)
+    if _all_same(gaps):
+        return None if gaps.any() or _all_same(arm) else Contrast(0.0, 0.0, 0.0, "paired", 1.0)
+    error = math.sqrt(_variance(gaps) / len(gaps))
+    return _t_test("paired", float(gaps.mean()), error, len(gaps) - 1, alpha)
+
+
 def smallest_gain(
     arm: Sample, baseline: Sample, yes_or_no: bool, lower_is_better: bool, alpha: float
 ) -> float | None:

@@ -68,6 +68,7 @@ class Comparison(Settings):
         primary: Whether the baseline is one of the controls that the arm must beat to have helped.
         condition: The one condition to compare in. By default, each.
         rival: Whether the two differ only in their model, or in their prompt. Such pairs share 5%.
+        paired: Whether both arms of a seed share its maps. Each seed's difference is then tested.
     """
 
     arm: str
@@ -76,6 +77,7 @@ class Comparison(Settings):
     primary: bool
     condition: str | None = None
     rival: bool = False
+    paired: bool = False
 
 
 class Analysis(Settings):

@@ -116,6 +116,8 @@ def judge(
     """`arms` are those whose scores show what the task can give. By default, all."""
     arm, baseline = (scores[name, metric.name] for name in (wanted.arm, wanted.baseline))
     contrast = statistics.contrast(arm, baseline, metric.yes_or_no, wanted.primary, level)
+    if wanted.paired and not (metric.partial or metric.optional):  # which may lack some seeds
+        contrast = statistics.paired_contrast(arm, baseline, level) or contrast
     seeds, counted = (
         min(len(arm), len(baseline)),
         statistics.counts(metric.yes_or_no, arm, baseline),

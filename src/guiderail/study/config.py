@@ -206,6 +206,11 @@ class StudyConfig(Settings, Generic[A]):
         return Design(looks=self.looks or (len(self.seeds),), margin=margin, margins=by_task)
 
     @property
+    def all_seeds(self) -> tuple[int, ...]:
+        """Those of the last look, even in a copy that `with_seeds` has made."""
+        return tuple(range(self.looks[-1])) if self.looks else self.seeds
+
+    @property
     def seeds_in_words(self) -> str:
         """Such as `3 seeds`, or `10 to 20 seeds`."""
         return f"{span(self.design.looks)} seeds"

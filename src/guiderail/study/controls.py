@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import combinations
 
 from guiderail.stats.terms import Comparison, Metric
@@ -12,7 +13,11 @@ RIVALS_DIFFER_IN = {"model"}, {"prompt", "prompts", "instruction"}
 
 
 def against_controls(
-    config: StudyConfig[A], metrics: Sequence[Metric], like: Callable[[A], object] = lambda _: None
+    config: StudyConfig[A],
+    metrics: Sequence[Metric],
+    like: Callable[[A], object] = lambda _: None,
+    *,
+    paired: bool = False,
 ) -> list[Comparison]:
     """Every arm against plain unguided, and each model arm against all its controls.
 
@@ -23,6 +28,7 @@ def against_controls(
     Args:
         metrics: Those to compare on.
         like: An unguided arm is a control only for arms on which this gives the same value.
+        paired: Whether all arms of a seed share its draw of maps, or of a policy.
     """
     arms = config.arms_to_run
     plain, twins = unguided_arms(config, like), defaultdict(list)
@@ -38,14 +44,15 @@ def against_controls(
         return [plain.get(like(arm)), *(others if is_judged(arm) else ()), *twins[name]]
 
     controls = {name: dict.fromkeys(baselines(name, arm)) for name, arm in arms.items()}
+    compared = partial(Comparison, paired=paired)
     between_models = [
-        Comparison(arm=later, baseline=earlier, metric=metric.name, primary=False, rival=True)
+        compared(arm=later, baseline=earlier, metric=metric.name, primary=False, rival=True)
         for metric in metrics
         if metric.primary
         for earlier, later in _rivals({n: arm for n, arm in arms.items() if is_judged(arm)})
     ]
     return [
-        Comparison(
+        compared(
             arm=name,
             baseline=baseline,
             metric=metric.name,

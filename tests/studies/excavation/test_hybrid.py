@@ -1,4 +1,5 @@
 from collections import Counter
+from unittest import mock
 
 import pytest
 
@@ -7,24 +8,28 @@ from guiderail.llm.client import Client
 from guiderail.studies.excavation.evaluation import stuck
 from guiderail.studies.excavation.evaluation.episode import Case
 from guiderail.studies.excavation.evaluation.shift import Shift
-from guiderail.studies.excavation.guidance import guides, model_guides
+from guiderail.studies.excavation.guidance import guides, model_guides, states
 from guiderail.studies.excavation.guidance.partition import Partition, Region
-from guiderail.studies.excavation.settings import Asking
+from guiderail.studies.excavation.guidance.prompts import Prompts
+from guiderail.studies.excavation.learning.scripted.planner import Planner
 from support.project import ROOT
 from support.script import Script
 
 FILES = {path.stem: path for path in (ROOT / "prompts/excavation").iterdir()}
 WHOLE = (Region((0, 0, 63, 63), (16, 20)),)
 HALVES = (Region((0, 0, 31, 63), (16, 20)), Region((32, 0, 63, 63), (48, 20)))
+STATES = [*states.progresses([False, True]), *states.OUTLOOKS]
+RIGHT = states.right_answers(STATES)
 
 
 @pytest.fixture
 def work(laptop, site):
     """One episode of two machines that the planner drives."""
 
-    def episode(guide, intervention="none", regions=HALVES, **changes):
-        working = laptop.working(laptop.arms["scripted"]).model_copy(update=changes)
-        case = Case("any", 1, site((8, 30, 55, 33)), Partition(regions), (0,))
+    def episode(guide, intervention="none", regions=HALVES, dig=(8, 30, 55, 33), **changes):
+        usual = {"machines": 2, "max_steps": 400}
+        working = laptop.working(laptop.arms["scripted"]).model_copy(update=usual | changes)
+        case = Case("any", 1, site(dig), Partition(regions), (0,))
         (found,) = Shift(working, intervention, guide, None).work([case])
         return found, found.measures
 
@@ -35,8 +40,10 @@ def work(laptop, site):
 def model(tmp_path, laptop):
     def guide(script, form="text", **changes):
         settings = laptop.delegation.model_copy(update=changes)
-        asking = Asking(form=form, pictures=False, prompts=FILES)
-        return model_guides.make_guide(Client(script, tmp_path / "journal"), asking, settings)
+        client, prompts = Client(script, tmp_path / "journal"), Prompts(FILES, form, pictures=False)
+        if form == "text":
+            return model_guides.Writing(client, prompts, settings)
+        return states.Following(model_guides.chosen(client, prompts, STATES))
 
     return guide
 
@@ -82,7 +89,7 @@ def test_each_machine_has_its_own_mode(work, model):
 
 
 def test_an_operator_is_asked_three_more_times_and_then_the_machine_waits(work, model):
-    script = Script("no", '{"action": 7}', '{"action": true}', '{"action": 4}', *["no"] * 4)
+    script = Script("no", '{"action": 8}', '{"action": true}', '{"action": 4}', *["no"] * 4)
     episode, measures = work(model(script), regions=HALVES[:1], max_steps=2, force="operator")
     assert episode.seats[0].actions == [4, WAIT]
     assert (len(script.asked), measures["invalid_replies"], measures["fallbacks"]) == (8, 2, 1)
@@ -114,7 +121,57 @@ def test_a_small_model_is_asked_once_about_each_of_a_few_states(work, model):
     )
     episode, _ = work(guide, "script", max_steps=50)
     assert episode.seats[0].actions[15:] == [5] * 35
-    assert len({request.key for request in script.asked}) == len(script.asked) == 8 + 9
+    assert len({request.key for request in script.asked}) == len(script.asked) == len(STATES)
+    assert all(request.choices != states.DEEDS for request in script.asked)
+
+
+@pytest.mark.parametrize(
+    ("dig", "first"),
+    [
+        ((31, 56, 33, 59), "forward"),
+        ((31, 3, 33, 6), "back"),
+        ((3, 31, 6, 33), "turn left"),
+        ((57, 31, 60, 33), "turn right"),
+        ((32, 37, 32, 38), "back"),
+        ((21, 32, 23, 33), "swing left"),
+    ],
+)
+def test_right_answers_take_the_operator_to_work_on_any_side(work, dig, first):
+    middle = (Region((0, 0, 63, 63), (32, 32)),)
+    episode, measures = work(states.Following(RIGHT), regions=middle, dig=dig, force="operator")
+    assert states.DEEDS[episode.seats[0].actions[0]] == first
+    assert (measures["completed"], measures["operated"]) == (1, measures["rounds"])
+
+
+def test_an_action_that_will_fail_is_taken_all_the_same(work):
+    digs = states.Following(dict.fromkeys(RIGHT, "bucket"))
+    episode, measures = work(
+        digs, dig=(60, 60, 61, 61), regions=WHOLE, force="operator", max_steps=3
+    )
+    assert (episode.seats[0].actions, measures["coverage"]) == ([6] * 3, 0)
+
+
+def test_a_machine_that_is_handed_back_loses_no_step(work):
+    alone, _ = work(guides.Rule())
+    episode, measures = work(states.Following(dict.fromkeys(RIGHT, "hand back")), force="operator")
+    assert [seat.actions for seat in episode.seats] == [seat.actions for seat in alone.seats]
+    assert episode.tally["action_7"] == sum(-(-len(seat.actions) // 15) for seat in alone.seats)
+    assert measures["operated"] == 0
+
+
+def test_the_operator_gets_a_machine_only_while_its_driver_digs_nothing(work):
+    assert work(states.Following(RIGHT))[0].tally["to_operator"] == 0
+    with mock.patch.object(Planner, "act", return_value=WAIT):
+        episode, _ = work(states.Following(RIGHT), regions=WHOLE, max_steps=75)
+    moved = [at for at, action in enumerate(episode.seats[0].actions) if action != WAIT]
+    assert moved[0] == 45 < moved[-1] < 60
+
+
+def test_scrambling_keeps_a_tables_answers_and_each_within_its_own_choices():
+    tables = [states.corrupted(RIGHT, STATES, 1, seed) for seed in range(3)]
+    assert all(Counter(table.values()) == Counter(RIGHT.values()) for table in tables)
+    assert all(table[str(state)] in state.choices for table in tables for state in STATES)
+    assert len({str(table) for table in (RIGHT, *tables)}) == 4
 
 
 def test_the_script_acts_after_its_cooldown_and_the_planner_recovers(work, laptop):

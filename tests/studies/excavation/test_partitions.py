@@ -105,7 +105,7 @@ def test_each_map_is_judged_by_its_own_work_and_an_exact_count_is_held(ask, site
     found = ask(Script(written(TOP), written(TOP), written(BOTTOM)), maps)
     assert [partition.outcome for partition in found] == ["given", "replaced", "asked_again"]
     exact, script = TWO.model_copy(update={"exact": True}), Script(*[written(WHOLE)] * 2)
-    assert ask(script, limits=exact)[0].outcome == "replaced"
+    assert ask(script, limits=exact)[0].boxes == [TOP, BOTTOM]
     assert "among exactly 2" in script.asked[0].text
 
 
@@ -125,28 +125,39 @@ def test_the_picture_shows_work_where_its_ticks_say(site):
     assert (purple.min(axis=0).tolist(), len(purple)) == ([26 + 8 * 16, 26 + 8 * 40], 64)
 
 
-def test_a_small_model_chooses_among_cuts_and_nonsense_is_replaced(ask):
-    map = generate("foundations", 5, 1)
-    offered = list(cuts.candidates(map, TWO).values())
-    assert sorted(round(shares(regions, map)[0] * 10 / 3) for regions in offered) == [
-        1,
-        1,
-        2,
-        2,
-        3,
-        3,
-    ]
-    third = " and ".join(f"{share:.0%}" for share in shares(offered[2], map))
-    (chosen,) = ask(Script(third), [map], form="choices")
-    assert shares(chosen.regions, map) == pytest.approx(shares(offered[2], map), abs=0.01)
+def test_a_small_model_sees_the_site_and_no_shares_and_nonsense_is_replaced(ask, site):
+    map = site((16, 24, 47, 27))
+    (chosen,) = ask(script := Script("row 40"), [map], form="choices")
+    assert chosen.boxes == [(0, 0, 39, 63), (40, 0, 63, 63)]
+    (question,) = script.asked
+    assert sorted(question.choices) == ["row 24", "row 32", "row 40"]
+    assert "\n8: ........\n16: ...5....\n" in question.text
+    assert "%" not in question.text
     assert ask(Script("no", "no"), [map], form="choices")[0].outcome == "replaced"
+
+
+def test_the_rule_finds_the_even_cut_and_only_such_a_cut_is_right(site):
+    map = site((16, 8, 31, 55), (32, 8, 47, 9))
+    middle, rule = (cuts.without_a_model(way, (map, ()), TWO) for way in ("middle", "scripted"))
+    assert middle[1].box[:2] in ((32, 0), (0, 32))
+    assert max(shares(rule, map)) == 0.52
+    right = {cut: cuts.is_even(split, map, TWO) for cut, split in cuts.offered(map, TWO).items()}
+    assert {cut for cut in right if right[cut]} == {((24,), ()), ((), (32,))}
+
+
+def test_a_prompt_that_gives_the_shares_is_answered_with_them(tmp_path, site):
+    (prompt := tmp_path / "cuts.txt").write_text("{% for c in cuts %}{{ c.shares }}{% endfor %}")
+    prompts = Prompts({"partitioning_choice": prompt}, "choices", pictures=False)
+    model = Client(Script("25% and 75%"), None)
+    (chosen,) = model_partitions.by_a_model([site((16, 24, 47, 27))], TWO, model, prompts)
+    assert chosen.boxes[1] == (24, 0, 63, 63)
 
 
 def test_a_prompt_that_gives_the_cuts_letters_is_answered_with_one(tmp_path):
     (prompt := tmp_path / "cuts.txt").write_text("{% for c in cuts %}{{ c.letter }}{% endfor %}")
     prompts = Prompts({"partitioning_choice": prompt}, "choices", pictures=False)
     map, model = generate("foundations", 5, 1), Client(Script("C"), None)
-    offered = list(cuts.candidates(map, TWO).values())
+    offered = list(cuts.offered(map, TWO).values())
     assert model_partitions.by_a_model([map], TWO, model, prompts) == [Partition(offered[2])]
 
 
@@ -166,16 +177,23 @@ def test_whatever_is_given_all_the_work_ends_up_in_a_region(given, seed, kind):
     assert (outcome == "given") == is_sound([Region(box, None) for box in given], map, limits)
 
 
-@pytest.mark.parametrize("machines", [2, 3, 4])
-def test_a_random_partition_covers_the_work_in_fair_shares(machines):
-    limits, counts = TWO.model_copy(update={"machines": machines}), []
-    for seed in range(12):
-        map = generate("foundations", 5, seed)
-        found = shares(cuts.random(map, limits, np.random.default_rng(seed)), map)
-        assert sum(found) == pytest.approx(1)
-        assert min(found) >= 0.6 / machines
-        counts.append(len(found))
-    assert np.median(counts) == machines
+@pytest.mark.parametrize("method", ["middle", "random", "scripted"])
+@pytest.mark.parametrize("machines", [2, 3, 4, 8])
+def test_with_no_model_every_machine_gets_work(machines, method):
+    limits = Limits(machines=machines, exact=True, max_side=None)
+    for seed in range(4):
+        map = generate("trenches_128", 5, seed)
+        found = shares(cuts.without_a_model(method, (map, (seed,)), limits), map)
+        assert (sum(found), len(found), min(found) > 0) == (pytest.approx(1), machines, True)
+
+
+def test_another_sites_regions_are_mended_to_as_many_machines():
+    limits = Limits(machines=4, exact=True, max_side=None)
+    maps = [generate("trenches_128", 5, seed) for seed in range(8)]
+    given = [cuts.without_a_model("scripted", (map, ()), limits) for map in maps]
+    mended = [(map, cuts.made_sound(regions, map, limits)) for map in maps for regions in given]
+    assert all(is_sound(partition.regions, map, limits) for map, partition in mended)
+    assert {partition.outcome for _, partition in mended} == {"given", "repaired"}
 
 
 def test_manual_regions_are_halves_and_quadrants_that_start_at_their_centres(site):

@@ -21,6 +21,7 @@ from guiderail.rl import loop
 from guiderail.studies.excavation.commands.app import app
 from guiderail.studies.excavation.commands.original import OriginalConfig
 from guiderail.studies.excavation.guidance.partition import read_partitions
+from guiderail.studies.excavation.guidance.states import read_answers
 from guiderail.studies.excavation.learning import networks
 from guiderail.studies.excavation.learning.improving import Standing, promoted
 from guiderail.studies.excavation.learning.policy import Policy
@@ -50,6 +51,7 @@ def maps(here):
         ("machines: 9", "machines: "),
         ("interventions: always", "interventions: should be 'none', 'script' or 'planner'"),
         ("arms: {x: {guide: none, force: operator}}", "arms.x.force: is only for `guide: model`"),
+        ("arms: {x: {guide: scripted, operator: model}}", "arms.x.operator: can be `model` only"),
         ("dataset: nowhere", "dataset: nowhere: there is no such folder"),
         (
             "{dataset: maps, test_maps: 3}",
@@ -75,38 +77,34 @@ def test_a_fault_stops_the_plan(here, maps, keys, message):
     assert f"mine.yaml, line 4: studies.excavation.{message}" in str(raised.value)
 
 
-def test_arms_share_a_policy_machines_and_rounds_and_paper_has_a_job_a_level(planning):
-    nodes = plan(planning, "{}", "laptop").nodes
-    arms = [
-        nodes[f"excavation/evaluate/{arm}"]
-        for arm in ("unguided", "scripted", "model", "scrambled")
-    ]
-    assert (
-        len(
-            {
-                json.dumps([n.recipe.settings["working"], n.needs["policy"], n.needs["maps"]])
-                for n in arms
-            }
-        )
-        == 1
-    )
-    assert [node.model is not None for node in arms] == [False, False, True, False]
+def test_each_role_is_judged_against_the_same_crew_and_right_answers_in_that_role(planning):
+    nodes = plan(planning, "{}", "evidence").nodes
+    tests = [node for id, node in nodes.items() if id.startswith("excavation/evaluate/")]
+    shared = ([n.recipe.settings["working"], n.needs["policy"], n.needs["maps"]] for n in tests)
+    assert len(set(map(json.dumps, shared))) == 1
+    assert not any(node.model for node in tests)
+    summary = nodes["excavation/summary"].recipe.settings
+    assert summary["references"] == {
+        "model": ["scripted"],
+        "model_partition": ["scripted_partition"],
+        "model_delegator": ["scripted_driving"],
+        "model_operator": ["scripted_driving"],
+    }
+    primary = [c for c in summary["comparisons"] if c["primary"]]
+    assert {(c["metric"], c["paired"]) for c in primary} == {("completed", True)}
+    assert [c["baseline"] for c in primary[:2]] == ["unguided", "scrambled"]
+    drawn = nodes["excavation/dataset/test"].recipe.settings["draws"]
+    assert drawn == nodes["excavation/train/policy"].recipe.settings["seeds"] == list(range(10))
+
+
+def test_paper_has_a_job_a_level_and_a_model_that_writes_has_a_control_at_its_rates(planning):
+    keys = "{arms: {model: {questions: text}}, policy: {seed: null}}"
+    nodes = plan(planning, keys, "paper").nodes
+    needs = nodes["excavation/evaluate/triple.scrambled.seed3"].needs
+    assert needs["rates"] == "excavation/evaluate/triple.model.seed3"
+    assert needs["policy"] == "excavation/train/policy.seed3"
     comparisons = nodes["excavation/summary"].recipe.settings["comparisons"]
-    primary = [c for c in comparisons if c["primary"]]
-    assert {(c["metric"], c["condition"]) for c in primary} == {("completed", "no_intervention")}
-    assert [c["baseline"] for c in primary] == [
-        "unguided",
-        "scrambled",
-        "unguided",
-        "scrambled_partition",
-    ]
-    assert len({c["arm"] for c in comparisons if c["baseline"] == "unguided_alone"}) == 6
-    for arm in ("model_partition", "scrambled_partition"):
-        node = nodes[f"excavation/evaluate/{arm}"]
-        assert (node.model, list(node.needs)) == (None, ["maps", "partitions", "policy"])
-    nodes = plan(planning, "{}", "paper").nodes
-    rates = nodes["excavation/evaluate/triple.scrambled.seed3"].needs["rates"]
-    assert rates == "excavation/evaluate/triple.model.seed3"
+    assert len({c["arm"] for c in comparisons if c["baseline"] == "unguided_alone"}) == 7
 
 
 def test_the_curriculum_goes_up_down_and_from_the_top_anywhere():
@@ -158,8 +156,7 @@ def run(here, monkeypatch):
 
 @pytest.mark.slow
 def test_the_whole_study_with_the_embedded_model(here, run, small_model):
-    arms = dict.fromkeys(("scripted", "unguided_alone", "scripted_planner_alone"))
-    arms |= dict.fromkeys(("model_partition", "scrambled_partition"))
+    arms = dict.fromkeys(("scripted", "scripted_partition", "model_partition"))
     figures = {name: {"arms": ["model", "scrambled"]} for name in ("partitions", "dig")}
     keys = {"seeds": 2, "arms": arms, "figures": figures, "interventions": ["none", "planner"]}
     plan(here, json.dumps(keys))
@@ -174,16 +171,20 @@ def test_the_whole_study_with_the_embedded_model(here, run, small_model):
     assert alone["coverage"].mean() > 0.5
     assert not episodes.query("condition == 'no_intervention'")["interventions"].any()
     guidance = pd.read_csv(folder / "excavation/guidance.csv").set_index("arm")
-    assert guidance["questions"].to_dict() == {
-        "unguided": 0,
-        "model": 4 + 2 + 8 + 9,
-        "scrambled": 0,
-    }
+    assert guidance["questions"][["unguided", "scrambled"]].tolist() == [0, 0]
+    assert guidance["questions"]["model"] - (4 + 16 + 16) in range(1, 9)  # and up to eight sites
+    roles = guidance.loc["model"].filter(regex="r_fidelity$")
+    assert (len(roles), roles.mean()) == (3, pytest.approx(guidance["fidelity"]["model"]))
     assert guidance["fidelity"].between(0, 1).tolist() == [False, True, True]
-    given = read_partitions(folder / "excavation/guidance/model")
-    assert {partition.outcome for level in given.values() for partition in level} == {"given"}
-    twins = (folder / "excavation/guidance/scrambled").glob("seed_*")
-    assert any(read_partitions(seed) != given for seed in twins)
+    given, twin = (folder / "excavation/guidance" / arm for arm in ("model", "scrambled"))
+    split = read_partitions(given / "seed_1")["double"]
+    assert {partition.outcome for partition in split} == {"given"}
+    assert sorted(read_answers(given / "seed_1").values()) == sorted(
+        read_answers(twin / "seed_1").values()
+    )
+    assert set(episodes["machines"]) == {2}
+    first, second = (read_level(seed, "double") for seed in folder.glob("*/dataset/test/seed_*"))
+    assert not np.array_equal(first[0].target, second[0].target)
     assert len(files_under(folder / "figures/excavation")) == 4 * 4 + 2
     with Image.open(folder / "figures/excavation/dig.gif") as gif:
         assert gif.n_frames > 5
@@ -223,8 +224,8 @@ def test_each_role_is_asked_with_the_prompts_that_its_stages_were_given(here, se
     ids = [f"excavation/{kind}/{name}" for name in roles for kind in ("guidance", "evaluate")]
     here.run_here("excavation/dataset/test", *ids)
     silent = {id for id in ids if not list(transcripts_under(here / "results/mine" / id))}
-    ahead = set() if questions == "choices" else {"excavation/guidance/operates"}
-    assert silent == {"excavation/evaluate/splits", *ahead}
+    quiet = {"excavation/guidance/operates"} if questions == "text" else set(ids[1::2])
+    assert silent == {"excavation/evaluate/splits", *quiet}
     assert len(nodes["excavation/guidance/splits"].recipe.files) == 1
 
 
@@ -282,7 +283,7 @@ def test_every_key_of_the_originals_config_has_its_setting(tmp_path, laptop):
         **{
             "machines": 4,
             "driver": "policy",
-            "max_steps": 400,
+            "max_steps": laptop.max_steps,
             "exclusive": True,
             "force": "operator",
         },

@@ -24,9 +24,9 @@ from guiderail.studies.wildfire.guidance.rule import rule
 from guiderail.studies.wildfire.guidance.scrambling import Blind, noisy, relabelled, scrambled
 from guiderail.studies.wildfire.learning.backend import View, as_step
 from guiderail.studies.wildfire.settings import Control
-from guiderail.study import Scores
 from support.project import ROOT
 from support.providers import Say
+from support.script import Script
 
 PROMPTS = Prompts({path.stem: path for path in (ROOT / "prompts/wildfire").iterdir()})
 R = {name: at for at, name in enumerate(REGIONS)}
@@ -185,17 +185,21 @@ def test_a_person_pre_empts_a_task_in_the_episode_and_phase_named():
     assert flights[-1].guidance.queues.busy.tolist() == [[292, 297, 292]]
 
 
-def test_the_rule_sends_each_plane_to_its_own_nearest_fire():
-    (advice,) = rule(
-        [
-            Report(
-                ((0, R["top left"]), (2, R["bottom right"])),
-                (R["top center"], R["center right"]),
-                8,
-            )
-        ]
-    )
-    assert advice.tasks == {0: R["top center"], 2: R["center right"]}
+def test_the_rule_sends_each_plane_to_the_fire_nearest_to_it_or_to_the_village():
+    fires = R["top center"], R["center right"]
+    report = Report(((0, R["top left"]), (2, R["bottom right"])), fires, R["bottom right"])
+    assert rule([report])[0].tasks == {0: R["top center"], 2: R["center right"]}
+    assert rule([report], "village")[0].tasks == dict.fromkeys((0, 2), R["center right"])
+
+
+def test_a_lookout_reports_fires_that_no_plane_sees():
+    class Watched(Sky):
+        def _shown(self, *moment):
+            state, step = super()._shown(*moment)
+            return state, step._replace(obs=step.obs._replace(lookout=np.arange(9)[None] % 6 == 1))
+
+    fly(Watched(fire=False), OnReports(controller := noting(rule)), 1)
+    assert [report.fires for report in controller.reports] == [(1, 7)]
 
 
 def test_relabelling_keeps_the_planes_and_their_grouping_and_is_drawn_afresh():
@@ -205,24 +209,22 @@ def test_relabelling_keeps_the_planes_and_their_grouping_and_is_drawn_afresh():
     assert np.bincount([tasks[0] for tasks in shuffled]) == pytest.approx([100] * 9, abs=35)
 
 
-def test_a_small_model_scores_regions_once_for_each_plane_and_fire():
-    class Model:
-        asked = ()
+def test_a_small_model_picks_among_fires_by_pairs_that_are_each_asked_once():
+    def southmost(request):
+        (line,) = (line for line in request.text.splitlines() if line.startswith("Fire: "))
+        return max(line.removeprefix("Fire: ").split("; "), key=REGIONS.index)
 
-        def choose(self, questions):
-            self.asked += tuple(questions)
-            last = [question.text.splitlines()[-1] for question in questions]
-            sure = [0.9 if "Fire: top left" in line else 0.5 for line in last]
-            return [
-                Scores(tuple(p if f"Fire: {name}" in line else (1 - p) / 8 for name in REGIONS))
-                for p, line in zip(sure, last, strict=True)
-            ]
-
-    model = Model()
+    model = Client(script := Script(say=southmost), None)
     controller = controller_for(Control(controller="language", form="choices"), model, PROMPTS)
-    reports = [Report(((1, at),), fires, 8) for at in range(9) for fires in ((5,), (0, 5))]
-    assert [advice.tasks for advice in controller(reports)] == [{1: 5}, {1: 0}] * 9
-    assert len(model.asked) == len(set(model.asked)) == 18
+    reports = [Report(((1, at),), fires, 8) for at in range(9) for fires in ((5,), (0, 5, 7))]
+    assert [advice.tasks for advice in controller(reports)] == [{1: 5}, {1: 7}] * 9
+    assert len({request.key for request in script.asked}) == 1 + 3
+    assert "Village: bottom right" in script.asked[0].text
+
+
+def test_fires_are_named_in_no_fixed_order():
+    told = [PROMPTS.choice("strategy_choice", 4, (0, other), 8).text for other in range(1, 9)]
+    assert 0 < sum("Fire: top left" in text for text in told) < len(told)
 
 
 @pytest.fixture

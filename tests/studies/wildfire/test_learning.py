@@ -31,7 +31,7 @@ def training(config, arm, **changes):
 def opened(config, settings, phase="train", crew=None):
     crew = crew or crew_for(settings.control, {}, None, phase, 0)
     options = {"count": settings.ppo.num_envs, "camera": settings.network.camera}
-    maps = make_maps(config.dataset(1, phase))
+    maps = make_maps(config.dataset(settings.scenario, phase))
     with flight.opened(settings.scenario, maps, phase, 0, crew, **options) as flying:
         return flying
 

@@ -20,6 +20,7 @@ from guiderail.envs.wildfire.island import (
     SEA_COLOUR,
     VILLAGE_COLOUR,
     WET,
+    region_at,
 )
 from guiderail.envs.wildfire.maps import Maps, X, Y
 from guiderail.envs.wildfire.tasks import pay_for
@@ -291,6 +292,15 @@ def test_maps(level, relief):
         assert not one.trees[from_village <= 100].any()
         assert 1 <= (one.cells == BURNING).sum() <= 9
         assert from_village[one.cells == BURNING].max() > 300
+
+
+def test_several_fires_start_far_apart_and_the_lookout_names_their_regions():
+    maps = make_maps(Dataset(level=1, random_village=False, phase="test", count=16, fires=2))
+    reported = sight.burning_regions(jax.vmap(sight.flames_of)(maps.cells))
+    for cells, burns in zip(maps.cells, reported, strict=True):
+        first, second = CENTRES[np.argwhere(cells == BURNING)[:, ::-1]]
+        assert abs(first - second).max() > 500
+        assert set(np.flatnonzero(burns)) == {region_at(first), region_at(second)}
 
 
 def flown(pilot, level=1, planes=3, num_envs=64):

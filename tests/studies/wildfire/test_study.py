@@ -13,6 +13,7 @@ from guiderail.llm.cases import read_cases
 from guiderail.pipeline.plan.config import load_experiment
 from guiderail.pipeline.plan.planner import make_plan
 from guiderail.studies.wildfire.commands import app as commands
+from guiderail.studies.wildfire.datasets import read_maps
 from guiderail.studies.wildfire.evaluation.hivex.cards import read_card
 from guiderail.studies.wildfire.plots import learning_curves
 from support import unity_stand_in
@@ -33,6 +34,7 @@ def plan(project, keys):
         ("tasks: find_fier", "tasks: unknown task; did you mean 'find_fire'?"),
         ("levels: [1, 11]", "levels[1]: "),
         ("planes: 7", "planes: "),
+        ("{fires: 2, backends: unity, unity: {build: nowhere}}", "fires: Unity lights one fire"),
         ("backends: unity", "backends: needs `unity: {build: PATH}`"),
         (
             "{backends: unity, unity: {build: nowhere}}",
@@ -67,11 +69,11 @@ def test_more_test_maps_train_nothing_again_and_too_many_stages_are_refused(plan
     few, many = (plan(planning, f"test_maps: {count}").nodes for count in (4, 5))
     assert few["wildfire/train/model"].lineage == many["wildfire/train/model"].lineage
     assert few["wildfire/evaluate/model"].lineage != many["wildfire/evaluate/model"].lineage
-    with pytest.raises(GuiderailError, match="gives 18,000 train stages"):
+    with pytest.raises(GuiderailError, match="gives 20,000 train stages"):
         plan(planning, "{seeds: 1000, seeds_per_job: 1, levels: [1, 2]}")
 
 
-def test_every_arm_has_the_same_budget_and_cases_and_only_help_off_is_primary(here):
+def test_every_arm_has_the_same_budget_and_cases_and_both_claims_are_judged(here):
     unity_stand_in.install(here / "build")
     nodes = plan(
         here, "{backends: [jax, Unity], unity: {build: build}, tasks: [Find_Fire, 0]}"
@@ -80,7 +82,7 @@ def test_every_arm_has_the_same_budget_and_cases_and_only_help_off_is_primary(he
         kind: [n.recipe.settings for n in nodes.values() if n.kind == kind]
         for kind in ("train", "evaluate")
     }
-    assert [s["steps"] for s in settings["train"]] == [20_000] * 2 * 2 * 9
+    assert [s["steps"] for s in settings["train"]] == [20_000] * 2 * 2 * 10
     assert {s["episodes"] for s in settings["evaluate"]} == {4}
     assert (
         nodes["wildfire/evaluate/unity.task7.unguided"].recipe.settings["control"]["controller"]
@@ -88,10 +90,25 @@ def test_every_arm_has_the_same_budget_and_cases_and_only_help_off_is_primary(he
     )
     comparisons = nodes["wildfire/summary"].recipe.settings["comparisons"]
     assert [(c["baseline"], c["metric"], c["condition"]) for c in comparisons if c["primary"]] == [
-        (baseline, "fire_out", "help_off") for baseline in ("unguided", "blind", "scrambled")
+        (baseline, "village_saved", condition)
+        for condition in ("help_off", "help_on")
+        for baseline in ("unguided", "nearest_fire", "blind", "scrambled")
     ]
     drawn = nodes["wildfire/figure/help_on_off_secondary"].recipe.settings["arms"]
     assert [arm["name"] for arm in drawn if "(biased)" in arm["label"]] == ["scripted_upstream"]
+
+
+def test_each_seed_has_its_own_test_maps_unless_a_persons_orders_are_replayed(here):
+    here.write("orders.jsonl", '{"step": 0, "text": "plane 0 north"}\n')
+    folder = here / "results/mine/wildfire/dataset/level1.fires2.test"
+    nodes = plan(here, "{seeds: 2, fires: [1, 2]}").nodes
+    here.run_here("wildfire/dataset/level1.fires2.test")
+    first, second = (read_maps(folder / seed) for seed in ("seed_0", "seed_1"))
+    assert not {m.tobytes() for m in first.height} & {m.tobytes() for m in second.height}
+    carded = nodes["leaderboard/wildfire"].recipe.settings["entries"]
+    assert {entry["training"]["scenario"]["fires"] for entry in carded} == {1}
+    nodes = plan(here, "{seeds: 2, arms: {me: {guide: human, file: orders.jsonl}}}").nodes
+    assert not nodes["wildfire/dataset/level1.test"].recipe.settings["draws"]
 
 
 def test_a_run_too_short_to_end_an_episode_still_has_its_curves_drawn(shipped, tmp_path):
@@ -113,7 +130,14 @@ def test_the_stages_train_test_and_film_an_arm_and_write_its_card(here, shipped)
     folder = here / "results/mine"
     episodes = pd.read_csv(folder / "wildfire/evaluate/unguided/episodes.csv")
     tasks = episodes.groupby("condition")["tasks_issued"].agg(["size", "any"])
-    assert tasks.to_numpy().tolist() == [[4, False], [4, True]]
+    assert set(tasks["size"]) == {4}
+    assert tasks["any"].to_dict() == {
+        "help_in_test_only": True,
+        "help_off": False,
+        "help_on": False,
+    }
+    crashed = episodes.query("crashes == 1 and not village_threatened")
+    assert len(crashed) > crashed["village_saved"].sum() == 0
     with Image.open(folder / "figures/wildfire/episode.gif") as gif:
         assert gif.n_frames > 1
     (card,) = folder.glob("leaderboard/wildfire/cards/*/README.md")
@@ -126,6 +150,7 @@ def test_the_whole_study_with_the_embedded_model_and_then_an_upload(here, small_
         (
             "unguided",
             "scripted",
+            "nearest_fire",
             "scripted_original",
             "scripted_upstream",
             "unguided_plain",
@@ -159,9 +184,9 @@ def test_the_whole_study_with_the_embedded_model_and_then_an_upload(here, small_
     tasks = episodes.groupby("condition")["tasks_issued"].sum()
     assert tasks["help_on"] > tasks["help_off"] == 0
     asked = (folder / "wildfire/train/model/seed_0/transcript.jsonl").read_text().splitlines()
-    assert len(asked) in range(9, 82, 9)
+    assert len(asked) in range(1, 46)
     assert len(set(asked)) == len(asked)
-    assert pd.read_csv(folder / "wildfire/guidance.csv")["fidelity"].between(0, 1).all()
+    assert pd.read_csv(folder / "wildfire/guidance.csv")["fidelity"].dropna().between(0, 1).all()
     assert len(files_under(folder / "figures/wildfire")) == 2 * 4 + 2
     with Image.open(folder / "figures/wildfire/episode.gif") as gif:
         assert gif.n_frames > 5
@@ -187,7 +212,7 @@ def test_the_whole_study_with_the_embedded_model_and_then_an_upload(here, small_
     assert repository["files"]["Agent/weights.safetensors"] == weights.read_bytes()
 
 
-@pytest.mark.parametrize(("ahead", "questions"), [("true", 81), ("false", 18)])
+@pytest.mark.parametrize(("ahead", "questions"), [("true", 9 + 36), ("false", 2)])
 def test_a_small_model_is_asked_ahead_all_that_training_will_ask(here, server, ahead, questions):
     model = f"{{name: openai/stand-in, api_base: '{server.address()}'}}"
     arms = "{model: {guide: model, questions: choices}}"
@@ -196,4 +221,4 @@ def test_a_small_model_is_asked_ahead_all_that_training_will_ask(here, server, a
     here.run_here("wildfire/guidance/model")
     cases = read_cases(here / "results/mine/wildfire/guidance/model")
     assert len(server.seen) == len(cases) == questions
-    assert sum(not case.differs for case in cases) == 9
+    assert sum(not case.differs for case in cases) == 1

@@ -20,7 +20,7 @@ class Crew(NamedTuple):
     ground: Ground
     machines: Machine
     owned: Board  # where each may dig
-    outside: Board  # where it may not go; nowhere, on a site of the usual size
+    outside: Board  # where it may not go; nowhere, unless the site is too large for Terra's network
     origins: Int[Array, "machines 2"]  # of the part of the site that Terra's network is shown
     active: Bool[Array, "machines"]
 

@@ -13,6 +13,11 @@ Works = tuple[np.ndarray, np.ndarray]  # the cells to dig, and the axes
 
 BARS = {"single": 1, "double": 2, "triple": 3}
 FIRST, LAST = 9, 54  # the rows and columns that a trench may use, before it is turned
+# Of a large site: the side of the square that holds its works, how many it has, and their levels.
+LARGE = {
+    "site_128": (MAX_SIZE, (3, 5), TERRA_LEVELS),
+    "trenches_128": (76, (8, 12), ("single",)),
+}
 BORDER_METRES = 3
 TRIES = 200
 NO_AXES = np.zeros((0, 3))
@@ -20,7 +25,7 @@ NO_AXES = np.zeros((0, 3))
 
 def generate(level: str, *seeds: int) -> Map:
     rng = np.random.default_rng([LEVELS.index(level), *seeds])
-    dig, axes = _large_site(rng) if level == "site_128" else _works(level, rng)
+    dig, axes = _large_site(rng, *LARGE[level]) if level in LARGE else _works(level, rng)
     taken, trench = dig.copy(), bool(len(axes))
     obstacle, no_dump = np.zeros((2, *dig.shape), bool)
     for layer, sides, roads in (
@@ -113,16 +118,20 @@ def _foundation(rng: Generator, cells: int) -> np.ndarray:
     return np.asarray((np.abs(points) <= half).all(axis=-1) & ~cut_away)
 
 
-def _large_site(rng: Generator) -> Works:
-    """The works of three to five ordinary sites, each wherever it leaves a road to the others."""
-    dig, road = np.zeros((MAX_SIZE, MAX_SIZE), bool), FIRST
-    for _ in range(_between(rng, 3, 5)):
-        cells = np.argwhere(_works(TERRA_LEVELS[rng.integers(len(TERRA_LEVELS))], rng)[0])
+def _large_site(
+    rng: Generator, span: int, count: tuple[int, int], levels: tuple[str, ...]
+) -> Works:
+    """The works of several ordinary sites, with roads between them, in a square anywhere on it."""
+    dig, road = np.zeros((span, span), bool), FIRST
+    for _ in range(_between(rng, *count)):
+        cells = np.argwhere(_works(levels[rng.integers(len(levels))], rng)[0])
         cells -= cells.min(axis=0)
         height, width = cells.max(axis=0) + 1 + 2 * road
         for _ in range(TRIES):
-            top, left = _between(rng, 0, MAX_SIZE - height), _between(rng, 0, MAX_SIZE - width)
+            top, left = _between(rng, 0, span - height), _between(rng, 0, span - width)
             if not dig[top : top + height, left : left + width].any():
                 dig[top + road + cells[:, 0], left + road + cells[:, 1]] = True
                 break
-    return dig, NO_AXES
+    spare = MAX_SIZE - span
+    above, before = _between(rng, 0, spare), _between(rng, 0, spare)
+    return np.pad(dig, ((above, spare - above), (before, spare - before))), NO_AXES

@@ -16,9 +16,11 @@ FOLDERS = {
     "triple_diagonal": "trenches/triple_diagonal",
     "foundations_large": "foundations_large",
     "site_128": "site_128",
+    "trenches_128": "trenches_128",
 }
 LEVELS = tuple(FOLDERS)
 TERRA_LEVELS = LEVELS[:6]  # those that `--level_index` numbers
+LARGE_LEVELS = LEVELS[-2:]
 SIZE, MAX_SIZE, MIN_SIZE = 64, 128, 16  # cells a side
 MAX_AXES = 3
 

@@ -1,4 +1,4 @@
-"""Maps: terrain, forest, weather, the village and where the fire starts."""
+"""Maps: terrain, forest, weather, the village and where the fires start."""
 
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from guiderail.envs.wildfire.island import (
 MAX_TREES = 44  # in a cell
 SHORE = 100.0  # over which the land rises from the sea
 IGNITION_FROM_VILLAGE = 300.0
+BETWEEN_FIRES = 500.0
 VILLAGE_RANGE = 450.0
 
 X, Y = np.meshgrid(CENTRES, CENTRES)
@@ -49,7 +50,7 @@ def _height(level: int, rng: np.random.Generator) -> np.ndarray:
     return np.asarray(relief * (noise - noise.min()) / np.ptp(noise) * inland)
 
 
-def make_map(level: int, random_village: bool, rng: np.random.Generator) -> Maps:
+def make_map(level: int, random_village: bool, fires: int, rng: np.random.Generator) -> Maps:
     height = _height(level, rng)
     temperature, humidity, cloud = (_enlarged(rng.uniform(size=(4, 4))) for _ in range(3))
     wind = rng.uniform(0, 2 * np.pi)
@@ -58,8 +59,13 @@ def make_map(level: int, random_village: bool, rng: np.random.Generator) -> Maps
     grows = (height >= 10) & (height <= 100) & (from_village > VILLAGE_RADIUS)
     trees = np.round(MAX_TREES * np.maximum(0, 1 - abs(height - 55) / 50)) * grows
     may_ignite = (trees > 0) & (from_village > IGNITION_FROM_VILLAGE)
-    origin = np.where(may_ignite, humidity - temperature + cloud, np.inf).argmin()
-    near = np.maximum(abs(X - X.flat[origin]), abs(Y - Y.flat[origin])) < 1.5 * SIDE
+    # One fire starts in nine cells. Several start in one each, or no plane could hold any.
+    near, reach = np.zeros_like(may_ignite), SIDE * (1.5 if fires == 1 else 0.5)
+    for _ in range(fires):
+        origin = np.where(may_ignite, humidity - temperature + cloud, np.inf).argmin()
+        gap = np.maximum(abs(X - X.flat[origin]), abs(Y - Y.flat[origin]))
+        near |= gap < reach
+        may_ignite &= gap > BETWEEN_FIRES
     return Maps(
         height=height.astype(np.float32),
         trees=trees.astype(np.int8),
@@ -70,8 +76,8 @@ def make_map(level: int, random_village: bool, rng: np.random.Generator) -> Maps
     )
 
 
-def generate(level: int, random_village: bool, count: int, seed: int) -> Maps:
+def generate(level: int, random_village: bool, count: int, seed: int, fires: int = 1) -> Maps:
     """A map stays the same, however many are asked for."""
     generators = (np.random.default_rng([seed, level, at]) for at in range(count))
-    maps = [make_map(level, random_village, rng) for rng in generators]
+    maps = [make_map(level, random_village, fires, rng) for rng in generators]
     return Maps(*map(np.stack, zip(*maps, strict=True)))

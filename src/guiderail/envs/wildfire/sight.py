@@ -1,4 +1,4 @@
-"""The nearest fire that a plane sees.
+"""The nearest fire that a plane sees, and the regions that a lookout sees burn.
 
 Looking at the 225 cells around each plane would take most of a step. So burning cells are also kept
 as bits, and a plane finds the nearest one in each of its 15 rows from one word.
@@ -17,6 +17,7 @@ MARGIN = 16  # empty columns before the first, for a plane at sea
 STRIDE = 16  # columns between words. They overlap, so that any plane's row lies in one.
 WORDS = 5
 WINDOW = 2 * REACH + 1
+THIRD = CELLS // 3  # the side of a region
 NONE = 2**31 - 1
 
 Flames = UInt32[Array, "cells words"]
@@ -27,6 +28,12 @@ def flames_of(cells: Int[Array, "cells cells"]) -> Flames:
     bits = jnp.pad(cells >= BURNING, ((0, 0), (MARGIN, after))).reshape(CELLS, -1, STRIDE)
     halves = (bits.astype(jnp.uint32) << np.arange(STRIDE, dtype=np.uint32)).sum(axis=-1)
     return halves[:, :-1] | halves[:, 1:] << STRIDE
+
+
+def burning_regions(flames: UInt32[Array, "envs cells words"]) -> Bool[Array, "envs 9"]:
+    word, shift = np.divmod(MARGIN + THIRD * np.arange(3), STRIDE)
+    rows = flames[..., word] >> shift.astype(np.uint32) & (1 << THIRD) - 1
+    return rows.reshape(-1, 3, THIRD, 3).any(axis=2)[:, ::-1].reshape(-1, 9)
 
 
 def nearest_fire(

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from guiderail.envs.excavation.site import SIZE, Level
+from guiderail.envs.excavation.site import LARGE_LEVELS, SIZE, Level
 from guiderail.io.settings import (
     AnyCase,
     KeyFaultError,
@@ -23,6 +23,7 @@ from guiderail.studies.excavation.learning.settings import Clone, Curriculum, Ne
 from guiderail.studies.excavation.maps import level_files
 from guiderail.studies.excavation.settings import (
     Asking,
+    Cast,
     Dataset,
     Delegation,
     Driver,
@@ -32,6 +33,7 @@ from guiderail.studies.excavation.settings import (
     Machines,
     Method,
     Partitioning,
+    Player,
     Steps,
     Stuck,
     Working,
@@ -43,11 +45,10 @@ FIGURES = {
     "completion": "Whole sites finished within the steps allowed, by level and arm.",
     "efficiency": "What a finished site took. Lower is better.",
     "partitions": "How each arm split the first test map of each level, in the first seed.",
-    "learning_curve": "The one policy that every arm shares, as PPO trained it.",
+    "learning_curve": "A policy that drives in every arm, as PPO trained it.",
     "dig": "The first test episode of the first level and seed.",
 }
 MAX_MAPS = 10_000
-METHODS: dict[str, Method] = {"none": "random", "scripted": "manual"}  # otherwise the model's
 
 Maps = Annotated[int, Field(ge=1, le=MAX_MAPS)]
 Interventions = Listed[Annotated[Intervention, AnyCase]]
@@ -84,8 +85,9 @@ class ExcavationArm(PromptsArm):
     """An arm of the study `excavation`.
 
     Attributes:
-        partition: Who splits the site in place of the model, which then only delegates.
-        delegator: With `rule`, the model only partitions.
+        partition: Who splits the site, in place of the guide. With no guide it is `middle`.
+        delegator: Who delegates, in place of the guide. With `rule`, the operator never drives.
+        operator: Who operates, in place of the guide.
         force: Who always drives, so that nobody delegates.
         questions: The form of its questions. An embedded model scores `choices` by default, and any
             other writes `text`.
@@ -97,10 +99,14 @@ class ExcavationArm(PromptsArm):
     """
 
     LACKS = ("blind", "file", "human")
-    ONLY_FOR: ClassVar = dict.fromkeys(("partition", "delegator", "force", "questions"), ("model",))
+    ONLY_FOR: ClassVar = {
+        "questions": ("model",),
+        **dict.fromkeys(("delegator", "operator", "force"), ("model", "scripted")),
+    }
 
     partition: Annotated[Method, AnyCase] | None = None
-    delegator: Annotated[Literal["model", "rule"], AnyCase] = "model"
+    delegator: Annotated[Literal["model", "scripted", "rule"], AnyCase] | None = None
+    operator: Annotated[Player, AnyCase] | None = None
     force: Annotated[Literal["driver", "operator"], AnyCase] | None = None
     questions: Form | None = None
     # In place of the study's:
@@ -110,20 +116,29 @@ class ExcavationArm(PromptsArm):
     interventions: Interventions | None = None
     prompts: Annotated[dict[str, Path], some_keys_of(PromptFiles)] = Field(default_factory=dict)
 
+    @model_validator(mode="after")
+    def _has_a_model_to_ask(self) -> Self:
+        for key in ("partition", "delegator", "operator"):
+            if getattr(self, key) == "model" and self.guide != "model":
+                raise KeyFaultError(key, message="can be `model` only with `guide: model`")
+        return self
+
     @property
-    def asks_in_episodes(self) -> bool:
-        """For a scrambled arm, whether its model arm does."""
-        if self.guide not in ("model", "scrambled"):
-            return False
-        return self.force == "operator" if self.force else self.delegator != "rule"
+    def player(self) -> Player | None:
+        """Who plays a role unless a key says otherwise. A scrambled arm's is its model."""
+        return None if self.guide == "none" else "scripted" if self.guide == "scripted" else "model"
+
+    @property
+    def method(self) -> Method:
+        return self.partition or self.player or "middle"
 
 
 class PolicyConfig(Settings):
-    """The one policy that all arms share.
+    """The policy that drives in all arms.
 
     Attributes:
         file: A policy to import, in place of training.
-        seed: Of its training.
+        seed: Of its training. With `null` each seed trains its own, so that intervals cover that.
         levels: Those that it trains on.
         maps: Training maps of each level.
         mirrored: Whether each map also serves turned and mirrored, in eight ways.
@@ -136,7 +151,7 @@ class PolicyConfig(Settings):
     """
 
     file: Annotated[ProjectFile, checked_by(read_policy)] | None
-    seed: int = Field(ge=0, lt=2**31)
+    seed: Annotated[int, Field(ge=0, lt=2**31)] | None
     levels: Listed[Level]
     maps: Maps
     mirrored: bool
@@ -164,7 +179,7 @@ class ExcavationConfig(StudyConfig[ExcavationArm]):
         levels: The kinds of site. Each is a task.
         levels_per_job: Levels in one guidance or evaluate stage. By default, all.
         dataset: A folder of your own maps, in place of the generators.
-        test_maps: Of each level.
+        test_maps: Of each level. Each seed draws its own, unless they come from `dataset`.
         episodes: On each map, for each seed.
         machines: The most regions that a site is split into.
         exact: Whether there must be exactly `machines` regions.
@@ -178,7 +193,7 @@ class ExcavationConfig(StudyConfig[ExcavationArm]):
         pictures: Whether a model with `vision` gets pictures, in place of a text map.
         prompts: The prompt files.
         film: The look of the GIF.
-        policy: The one policy that all arms share.
+        policy: The policy that drives in all arms.
     """
 
     levels: Listed[Level]
@@ -206,13 +221,14 @@ class ExcavationConfig(StudyConfig[ExcavationArm]):
             raise KeyFaultError(
                 "test_maps", message="a scrambled or noisy arm needs two, to swap partitions"
             )
-        if self.trains and "site_128" in self.policy.trained_on:
+        if self.trains and any(level in LARGE_LEVELS for level in self.policy.trained_on):
             raise KeyFaultError("policy", "levels", message=f"are of {SIZE} cells a side")
         for name, arm in self.arms_to_run.items():
             limits = self.partitioning(arm).limits
-            if "site_128" in self.levels and limits.max_side and limits.machines not in (4, 6, 8):
-                message = f"with Terra's network, site_128 needs 4, 6 or 8 machines in arm '{name}'"
-                raise KeyFaultError("levels", message=message)
+            for level in (level for level in self.levels if level in LARGE_LEVELS):
+                if limits.max_side and limits.machines not in (4, 6, 8):
+                    needs = f"{level} needs 4, 6 or 8 machines in arm '{name}'"
+                    raise KeyFaultError("levels", message=f"with Terra's network, {needs}")
         with blaming("dataset"):
             self.files_of(self.test_set(self.levels))
             if self.trains:
@@ -235,8 +251,9 @@ class ExcavationConfig(StudyConfig[ExcavationArm]):
         return {f"{self.levels[at]}.": self.levels[at : at + each] for at in starts}
 
     def test_set(self, levels: tuple[str, ...]) -> Dataset:
+        count, draws = self.test_maps, () if self.dataset else self.all_seeds
         return Dataset(
-            phase="test", levels=levels, first=1, count=self.test_maps, source=self.dataset
+            phase="test", levels=levels, first=1, count=count, source=self.dataset, draws=draws
         )
 
     @property
@@ -280,25 +297,36 @@ class ExcavationConfig(StudyConfig[ExcavationArm]):
             exact=self.is_exact(arm),
             max_side=self.policy.window if working.driver == "policy" else None,
         )
-        method = METHODS.get(arm.guide) or arm.partition or "model"
-        return Partitioning(method=method, limits=limits, asking=self.asking(arm))
+        return Partitioning(method=arm.method, limits=limits, asking=self.asking(arm))
 
-    def offers(self, arm: ExcavationArm) -> tuple[bool, ...]:
-        """For each way in which a model is asked to delegate, whether it may intervene."""
-        delegates = arm.asks_in_episodes and not arm.force
-        return tuple(sorted({kind != "none" for kind in self.interventions_of(arm) if delegates}))
+    def cast(self, arm: ExcavationArm) -> Cast:
+        delegator = None if arm.force or arm.delegator == "rule" else arm.delegator or arm.player
+        operates = delegator or arm.force == "operator"
+        offers = {kind != "none" for kind in self.interventions_of(arm) if delegator}
+        operator = (arm.operator or arm.player) if operates else None
+        return Cast(delegator=delegator, operator=operator, offers=tuple(sorted(offers)))
+
+    def writes(self, arm: ExcavationArm) -> bool:
+        """Whether its model, or its model arm's, answers in writing."""
+        return bool((model := arm.answered_by) and (arm.questions or model.form) == "text")
 
     def asking(self, arm: ExcavationArm) -> Asking | None:
         """With only the prompts that the arm reads, so that a sweep of another is refused."""
         if arm.guide != "model" or not (model := arm.answered_by):
             return None
-        form = arm.questions or model.form
+        form, partitions = arm.questions or model.form, arm.method == "model"
         names = prompts.needed(
-            form,
-            partitions=arm.partition in (None, "model"),
-            exact=self.is_exact(arm),
-            offers=self.offers(arm),
-            operates=arm.asks_in_episodes,
+            form, self.cast(arm), partitions=partitions, exact=self.is_exact(arm)
         )
         files = {name: arm.prompts.get(name, getattr(self.prompts, name)) for name in names}
         return Asking(form=form, pictures=self.pictures and model.vision, prompts=files)
+
+    def references(self, name: str) -> list[str]:
+        """Those that give right answers in the roles that are guided here, and in no others."""
+
+        def roles(arm: ExcavationArm) -> tuple[object, ...]:
+            cast, method = self.cast(arm), arm.method.replace("model", "scripted")
+            return method, bool(cast.delegator), bool(cast.operator), self.working(arm)
+
+        arms = self.arms_to_run
+        return [one for one in super().references(name) if roles(arms[one]) == roles(arms[name])]

@@ -23,7 +23,7 @@ from guiderail.errors import GuiderailError
 from guiderail.io.settings import fault_in_words
 from guiderail.io.text import read_text
 from guiderail.studies.excavation.settings import Dataset
-from guiderail.study import Job
+from guiderail.study import Job, folders_by_seed
 
 LONE_TARGET = "image.npy"
 MAX_METADATA_BYTES = 1_000_000
@@ -198,17 +198,19 @@ def write_level(root: Path, level: str, maps: Sequence[Map]) -> None:
             files.metadata.write_text(json.dumps({"axes_ABC": axes}) + "\n", "utf-8")
 
 
-def maps_of(dataset: Dataset) -> dict[str, list[Map]]:
+def maps_of(dataset: Dataset, seed: int = 0) -> dict[str, list[Map]]:
     if dataset.source:
         return {
             level: read_level(dataset.source, level, dataset.numbers) for level in dataset.levels
         }
     stream = int(dataset.phase == "test")
     return {
-        level: [generate(level, stream, n) for n in dataset.numbers] for level in dataset.levels
+        level: [generate(level, stream, n, seed) for n in dataset.numbers]
+        for level in dataset.levels
     }
 
 
 def run(job: Job[Dataset]) -> None:
-    for level, maps in maps_of(job.settings).items():
-        write_level(job.out, level, maps)
+    for seed, folder in folders_by_seed(job.out, job.settings.draws).items():
+        for level, maps in maps_of(job.settings, seed).items():
+            write_level(folder, level, maps)

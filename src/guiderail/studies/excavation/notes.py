@@ -3,13 +3,7 @@
 from collections.abc import Iterator
 
 from guiderail.studies.excavation.config import ExcavationConfig
-from guiderail.studies.excavation.guidance.partition import FAIR
 from guiderail.study import Paper
-
-CAVEAT = (
-    "Not yet a fair test: right answers, given through the model's own prompts, fail as badly as "
-    "the model's."
-)
 
 
 def paper(config: ExcavationConfig) -> Paper:
@@ -30,7 +24,7 @@ def _differences(config: ExcavationConfig) -> Iterator[str]:
     )
     if "choices" in _forms(config):
         yield (
-            "A small model chooses among a few cuts, whose shares of the work it is told. It "
+            "A small model chooses among a few cuts, from a coarse sketch of the site. It "
             "delegates and operates from one of a few states. In the original a large one "
             "writes the regions, and sees the site at every call."
         )
@@ -41,19 +35,22 @@ def _forms(config: ExcavationConfig) -> set[str]:
 
 
 def notes(config: ExcavationConfig) -> list[str]:
-    maps = "the dataset's first" if config.dataset else "the same"
+    maps = (
+        "All seeds share the dataset's first maps, so a verdict is about those."
+        if config.dataset
+        else "Each seed draws maps of its own, so the intervals cover the choice of maps."
+    )
     return [
-        f"Every arm works {maps} {config.test_maps:,} unseen maps a level, {config.episodes:,} "
-        f"times for each of {config.seeds_in_words}, with {config.max_steps:,} steps allowed. A "
-        "seed draws starts, actions, random partitions and scrambles, but no new maps: a verdict "
-        "is about these maps.",
-        "The unguided arm's partitions are random, and the scripted arm's are halves or quadrants. "
-        "In both, a rule delegates: an intervention for a stuck machine, or else the driver. "
-        "A script intervention is the original's recovery, and a planner intervention hands a "
-        "stuck machine to guiderail's scripted planner.",
-        "A scrambled arm permutes the model's partitions among sites, and draws delegations and "
-        "the operator's actions at the model's own rates. Fidelity is the share of sites whose "
-        f"partition is sound, and gives every machine {FAIR:.0%} of an equal share of the work.",
+        f"Every arm works the same {config.test_maps:,} unseen maps a level, {config.episodes:,} "
+        f"times, in each of {config.seeds_in_words}, with {config.max_steps:,} steps allowed.",
+        maps,
+        "With no guide, a site is cut as near its middle as leaves work for every machine, and the "
+        "policy does all the driving. The scripted guide takes the cut that shares the work most "
+        "evenly, gives a machine that has stopped digging to the operator, and steers it to the "
+        "nearest work.",
+        "A scrambled arm permutes the model's partitions among sites, with as many machines at "
+        "work. It permutes a small model's other answers among states, and draws a large one's "
+        "at its own rates.",
         "The steps taken and both efficiencies are of finished sites only, so an arm "
         "that finishes only the easy ones looks good in them.",
         *_of_arms(config),
@@ -65,8 +62,13 @@ def _of_the_policy(config: ExcavationConfig) -> Iterator[str]:
     if config.trains:
         start = "cloned from the scripted planner, then " if policy.clone else ""
         steps = policy.ppo.iterations * policy.ppo.batch_size
+        whose = (
+            "Each seed has a policy of its own, which its arms share"
+            if policy.seed is None
+            else "The intervals do not cover the policy, as all seeds and arms share one"
+        )
         yield (
-            f"All seeds and arms that a policy drives share one: the {policy.network.kind} "
+            f"{whose}: the {policy.network.kind} "
             f"network, {start}trained by PPO for {steps:,} steps, alone on whole maps. "
             "Terra's settings ask for 7.5 billion steps."
         )
@@ -77,7 +79,3 @@ def _of_the_policy(config: ExcavationConfig) -> Iterator[str]:
 def _of_arms(config: ExcavationConfig) -> Iterator[str]:
     if planned := config.arms_where(lambda arm: config.working(arm).driver == "planner"):
         yield f"Driven by the scripted planner, which learns nothing: {planned}."
-    if _forms(config):
-        yield "All seeds of a model arm share its partition of a map."
-    if ruled := config.arms_where(lambda arm: arm.delegator == "rule"):
-        yield f"Only the partition is the model's, and the rule delegates: {ruled}."

@@ -107,7 +107,7 @@ def partitions(job: Job[FigureSettings]) -> None:
         for arm in arms:
             folder = folder_for(job.inputs[maps + arm.name], seed)
             for level, (first, *_) in read_partitions(folder).items():
-                (sites[level],) = read_level(job.inputs[maps], level, range(1, 2))
+                (sites[level],) = read_level(folder_for(job.inputs[maps], seed), level, range(1, 2))
                 pairs = zip(first.regions, shares(first.regions, sites[level]), strict=True)
                 rows += [(level, arm.name, first.outcome, *r.box, share) for r, share in pairs]
     numbers = pd.DataFrame(rows, columns=["task", "arm", "outcome", *BOX, "share"])
@@ -137,9 +137,9 @@ def _draw_partition(ax: Axes, site: Map, regions: pd.DataFrame) -> None:
 
 
 def learning_curve(job: Job[FigureSettings]) -> None:
-    curve = read_table(next(job.inputs["policy"].rglob("curve.csv")))
+    curve = read_table(min(job.inputs["policy"].rglob("curve.csv")))
     note = (
-        "One policy, alone on its training maps. Shaped rewards end an episode that stalls. "
+        "The first policy, alone on its training maps. Shaped rewards end an episode that stalls. "
         "At the very start, only short episodes have had time to end."
     )
     with style.drawing(job.settings, job.out, (5, 3), curve, note) as figure:

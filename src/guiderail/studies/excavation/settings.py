@@ -14,7 +14,8 @@ GUIDING = f"{__package__}.guidance.model_guides"
 PARTITIONING = f"{__package__}.guidance.model_partitions"
 MAX_MACHINES, MAX_STEPS = 8, 10_000
 
-Method = Literal["manual", "random", "model"]
+Method = Literal["middle", "manual", "random", "scripted", "model"]
+Player = Literal["scripted", "model"]
 Driver = Literal["policy", "planner"]
 Intervention = Literal["none", "script", "planner"]
 Mode = Literal["driver", "operator", "intervention"]
@@ -28,6 +29,7 @@ class Dataset(Settings):
     first: int
     count: int
     source: Path | None  # a user's dataset, in place of the generators
+    draws: tuple[int, ...] = ()  # the seeds that get maps of their own; with none, all share them
 
     @property
     def numbers(self) -> range:
@@ -86,12 +88,26 @@ class Partitioning(Settings):
     asking: Asking | None
 
 
+class Cast(Settings):
+    """Who delegates and who operates. With no delegator, only a stuck machine changes hands."""
+
+    delegator: Player | None
+    operator: Player | None
+    offers: tuple[bool, ...]  # for each way in which the delegator is asked, if it may intervene
+
+    @property
+    def has_model(self) -> bool:
+        return "model" in (self.delegator, self.operator)
+
+
 class Guidance(Settings):
-    seeds: tuple[int, ...]  # none, where all seeds share the partitions
+    draws: tuple[int, ...]  # the seeds that get answers of their own; with none, all share them
     levels: tuple[str, ...]
+    guide: Player  # whose roles are judged, and corrupted
     partitioning: Partitioning
-    noise: float  # the chance that a site gets another's partition
-    offers: tuple[bool, ...]  # for each delegator that is asked ahead, whether it may intervene
+    cast: Cast
+    writes: bool  # whether the guide is a model that is asked afresh at each moment
+    noise: float  # the chance that a site, or a state, gets another's answer
 
 
 class Working(Settings):
@@ -113,7 +129,8 @@ class Evaluation(Settings):
     episodes: int  # on each map
     interventions: tuple[Intervention, ...]
     working: Working
-    asking: Asking | None
+    cast: Cast
+    asking: Asking | None  # of a model that is asked afresh at each moment
     filmed: tuple[int, str]  # the seed and the level whose first episode is kept
 
 

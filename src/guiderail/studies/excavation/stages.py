@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import repeat
+from itertools import cycle, repeat
 
 from guiderail.studies.excavation.config import FIGURES, ExcavationArm, ExcavationConfig
 from guiderail.studies.excavation.learning.settings import Cloning, Imported, Training
-from guiderail.studies.excavation.notes import CAVEAT, notes, paper
+from guiderail.studies.excavation.notes import notes, paper
 from guiderail.studies.excavation.settings import (
     Asking,
     Dataset,
@@ -55,44 +55,45 @@ class _Levels:
     config: ExcavationConfig
     prefix: str
     maps: Stage
-    policy: Stage | None
+    policies: list[Stage]  # one that all share, or one for each job's worth of seeds
 
     def guidance(self, name: str) -> Stage:
         config, arm = self.config, self.config.arms_to_run[name]
-        partitioning, run, needs = config.partitioning(arm), "partition", {"maps": self.maps}
-        if arm.of and partitioning.method == "model":
-            run, needs = "permute", needs | {"partitions": self.guidance(arm.of)}
-        noise = 1 if run == "permute" else arm.noise
+        partitioning, levels = config.partitioning(arm), config.level_groups()[self.prefix]
+        needs = {"maps": self.maps} | ({"answers": self.guidance(arm.of)} if arm.of else {})
+        noise = 1 if arm.of else arm.noise
+        drawn = noise or partitioning.method == "random"
         settings = Guidance(
-            seeds=config.seeds if noise or partitioning.method == "random" else (),
-            noise=noise,
-            levels=config.level_groups()[self.prefix],
+            draws=config.all_seeds if drawn else config.test_set(levels).draws,
+            levels=levels,
+            guide=arm.player or "scripted",
             partitioning=partitioning,
-            offers=config.offers(arm) if partitioning.asking else (),
+            cast=config.cast(arm),
+            writes=config.writes(arm),
+            noise=noise,
         )
-        stage = partial(
-            self._of_arm(name, partitioning.asking),
-            run=f"{HERE}.guidance.stage:{run}",
-        )
-        return stage(kind="guidance", name=self.prefix + name, settings=settings, needs=needs)
+        run = f"{HERE}.guidance.stage:{'permute' if arm.of else 'answer'}"
+        stage = partial(self._of_arm(name, partitioning.asking), run=run, settings=settings)
+        return stage(kind="guidance", name=self.prefix + name, needs=needs)
 
     def tests(self, name: str) -> list[Stage]:
         """One for each job's worth of seeds."""
         config, arm = self.config, self.config.arms_to_run[name]
-        needs = {"maps": self.maps, "partitions": self.guidance(name)}
-        if self.policy and config.working(arm).driver == "policy":
-            needs["policy"] = self.policy
+        needs = {"maps": self.maps, "answers": self.guidance(name)}
+        drivers = self.policies if config.working(arm).driver == "policy" else []
+        policies = cycle([{"policy": policy} for policy in drivers] or [{}])
+        asks = config.writes(arm) and config.cast(arm).has_model
         rates: Iterable[dict[str, Stage]] = repeat({})
-        if arm.of and arm.asks_in_episodes:
+        if arm.of and asks:
             rates = ({"rates": test} for test in self.tests(arm.of))
-        asking = config.asking(arm) if arm.asks_in_episodes else None
+        asking = config.asking(arm) if asks else None
         groups = config.seed_groups(self.prefix + name).items()
         return [
             self._of_arm(name, asking)(
                 kind="evaluate",
                 name=group,
                 run=f"{HERE}.evaluation.stage:run",
-                needs=needs | more,
+                needs=needs | policy | more,
                 tasks=config.level_groups()[self.prefix],
                 settings=Evaluation(
                     seeds=seeds,
@@ -101,11 +102,12 @@ class _Levels:
                     episodes=config.episodes,
                     interventions=config.interventions_of(arm),
                     working=config.working(arm),
+                    cast=config.cast(arm),
                     asking=asking,
                     filmed=(config.seeds[0], config.levels[0]),
                 ),
             )
-            for (group, seeds), more in zip(groups, rates, strict=False)
+            for (group, seeds), policy, more in zip(groups, policies, rates, strict=False)
         ]
 
     def _of_arm(self, name: str, asking: Asking | None) -> partial[Stage]:
@@ -116,11 +118,11 @@ class _Levels:
 
 
 def stages(config: ExcavationConfig) -> list[Stage]:
-    listed = list(_training(config))
-    policy, groups = listed[-1] if listed else None, []
+    policies, groups = list(_policies(config)), []
+    listed = list(policies)
     for prefix, levels in config.level_groups().items():
         maps = _maps(config, f"{prefix}test", config.test_set(levels))
-        groups.append(group := _Levels(config, prefix, maps, policy))
+        groups.append(group := _Levels(config, prefix, maps, policies))
         listed += [maps, *map(group.guidance, config.arms_to_run)]
         listed += [test for arm in config.arms_to_run for test in group.tests(arm)]
     return [*listed, *_figures(config, groups)]
@@ -131,36 +133,28 @@ def _maps(config: ExcavationConfig, name: str, settings: Dataset) -> Stage:
     return Stage(kind="dataset", name=name, run=run, settings=settings, files=files)
 
 
-def _training(config: ExcavationConfig) -> Iterator[Stage]:
-    """The last of them gives the policy."""
+def _policies(config: ExcavationConfig) -> Iterator[Stage]:
     policy, module = config.policy, f"{HERE}.learning"
     if policy.file and config.needs_policy:
         run, settings = f"{module}.policy:run_import", Imported(file=policy.file)
         yield Stage(kind="train", name="imported", run=run, settings=settings, files=(policy.file,))
-    if not config.trains:
-        return
-    needs = {"maps": _maps(config, "train", config.train_set)}
-    yield needs["maps"]
-    lessons = {
-        "seeds": (policy.seed,),
-        "levels": policy.trained_on,
-        "mirrored": policy.mirrored,
-        "network": policy.network,
-    }
-    if policy.clone:
-        cloning = Cloning.model_validate(
-            lessons | {"clone": policy.clone, "gamma": policy.ppo.gamma}
-        )
-        start = Stage(
-            kind="train", name="clone", run=f"{module}.cloning:run", settings=cloning, needs=needs
-        )
-        needs = needs | {"start": start}
-        yield start
-    method = {"rewards": policy.rewards, "curriculum": policy.curriculum, "ppo": policy.ppo}
-    training = Training.model_validate(lessons | method)
-    yield Stage(
-        kind="train", name="policy", run=f"{module}.improving:run", settings=training, needs=needs
-    )
+    groups = config.seed_groups("") if policy.seed is None else {"": (policy.seed,)}
+    for ending, seeds in groups.items() if config.trains else ():
+        needs = {"maps": _maps(config, "train", config.train_set)}
+        lessons = {
+            "seeds": seeds,
+            "levels": policy.trained_on,
+            "mirrored": policy.mirrored,
+            "network": policy.network,
+        }
+        if policy.clone:
+            imitation = lessons | {"clone": policy.clone, "gamma": policy.ppo.gamma}
+            start = partial(Stage, run=f"{module}.cloning:run", needs=dict(needs))
+            cloning = Cloning.model_validate(imitation)
+            needs["start"] = start(kind="train", name=f"clone{ending}", settings=cloning)
+        method = {"rewards": policy.rewards, "curriculum": policy.curriculum, "ppo": policy.ppo}
+        run, training = f"{module}.improving:run", Training.model_validate(lessons | method)
+        yield Stage(kind="train", name=f"policy{ending}", run=run, settings=training, needs=needs)
 
 
 def _figures(config: ExcavationConfig, groups: list[_Levels]) -> Iterator[Stage]:
@@ -177,8 +171,8 @@ def _figures(config: ExcavationConfig, groups: list[_Levels]) -> Iterator[Stage]
             yield replace(stage, needs=needs)
         elif stage.name != "learning_curve":
             yield stage
-        elif config.trains and groups[0].policy:
-            yield replace(stage, needs={"policy": groups[0].policy})
+        elif config.trains:
+            yield replace(stage, needs={"policy": groups[0].policies[0]})
 
 
 def comparisons(config: ExcavationConfig) -> list[Comparison]:
@@ -188,7 +182,7 @@ def comparisons(config: ExcavationConfig) -> list[Comparison]:
         return config.working(arm).machines, config.working(arm).driver
 
     controlled = []
-    for comparison in against_controls(config, COMPARED, like=crew):
+    for comparison in against_controls(config, COMPARED, like=crew, paired=True):
         for at, kind in enumerate(config.interventions_of(config.arms_to_run[comparison.arm])):
             changes = {"condition": condition_of(kind), "primary": comparison.primary and at == 0}
             controlled.append(comparison.model_copy(update=changes))
@@ -213,7 +207,6 @@ STUDY = Study(
     paper=paper,
     bounds=lambda config: {"rounds": (0, config.max_steps)},
     budgets=lambda config: {"": f"{config.max_steps:,} steps a site"},
-    caveat=CAVEAT,
     main_figure="completion",
     commands=f"{HERE}.commands.app:app",
 )

@@ -37,6 +37,7 @@ from guiderail.studies.wildfire.settings import (
     Network,
     OverrideMode,
     Phase,
+    Rule,
     Scenario,
     Training,
     Unity,
@@ -112,6 +113,7 @@ class WildfireArm(PromptsArm):
         questions: The form of its questions. An embedded model scores `choices` by default, and any
             other writes `text`.
         file: For `guide: human`: a log of orders.
+        rule: In place of the study's.
         autopilot: In place of the study's.
         override_mode: In place of the study's.
         rewards: In place of the study's. Its control is the first unguided arm with the same
@@ -126,6 +128,7 @@ class WildfireArm(PromptsArm):
     ONLY_FOR: ClassVar = {
         "controller": ("model",),
         "questions": ("model", "human"),
+        "rule": ("scripted",),
         "autopilot": ("scripted", "model"),
     }
 
@@ -133,6 +136,7 @@ class WildfireArm(PromptsArm):
     questions: Form | None = None
     file: Annotated[ProjectFile, checked_by(read_orders)] | None = None
     # In place of the study's:
+    rule: Annotated[Rule, AnyCase] | None = None
     autopilot: Annotated[Autopilot, AnyCase] | None = None
     override_mode: Annotated[OverrideMode, AnyCase] | None = None
     rewards: Annotated[Rewards, AnyCase] | None = None
@@ -151,23 +155,27 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     """The keys of the study `wildfire`.
 
     Attributes:
-        tasks: By number or name. Every arm runs on each combination of this and the next three.
+        tasks: By number or name. Every arm runs on each combination of this and the next four.
         levels: Of the terrain.
         planes: In the air.
+        fires: That start far apart. With several, a lookout reports every region that burns.
         backends: guiderail's own simulator, or HIVEX's Unity build.
         unity: Where that build is.
         rewards: `document` is HIVEX's, and `shaped` is the guidance paper's.
         random_village: If not, the village is in the bottom right.
+        rule: The scripted guide sends a plane to the fire that is `nearest` to it, as in the paper,
+            or to the one that is nearest to the `village`.
         autopilot: `ferry` only brings planes with water to where they see a fire. `original` flies
             any plane, and refills it. A person's orders always have that one.
         override_mode: What PPO learns from a step that the autopilot flew.
         mediator: Whether a model helps the grammar to read a person's orders.
-        ask_ahead: Whether the guidance stage asks all 81 of a small model's questions, so that
-            later training need not load it.
+        ask_ahead: Whether the guidance stage asks all of a small model's questions, so that later
+            training need not load it.
         prompts: The prompt files.
         steps: Plane steps of each training run, rounded up to whole iterations.
         train_maps: How many.
-        test_maps: How many. Each is one episode.
+        test_maps: How many. Each is one episode. Each seed draws its own, unless an arm replays a
+            person's orders.
         network: The policy's and the critic's.
         ppo: The settings of PPO.
     """
@@ -175,10 +183,12 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     tasks: Listed[Task]
     levels: Listed[Annotated[int, Field(ge=1, le=10)]]
     planes: Listed[Annotated[int, Field(ge=3, le=6)]]
+    fires: Listed[Annotated[int, Field(ge=1, le=3)]] = (1,)
     backends: Listed[Annotated[Literal["jax", "unity"], AnyCase]]
     unity: UnityConfig | None = None
     rewards: Annotated[Rewards, AnyCase]
     random_village: bool
+    rule: Annotated[Rule, AnyCase] = "nearest"
     autopilot: Annotated[Autopilot, AnyCase] = "original"  # for a file that predates the key
     override_mode: Annotated[OverrideMode, AnyCase]
     mediator: Annotated[Literal["model", "grammar"], AnyCase]
@@ -197,13 +207,17 @@ class WildfireConfig(StudyConfig[WildfireArm]):
             if name.lower() in (RANDOM_PILOT, SCRIPTED_PILOT, "pilots"):
                 raise KeyFaultError("arms", name, message="this name is taken by a yardstick")
             self._check_learner(name, arm)
-        varied = (self.backends, self.tasks, self.levels, self.planes, self.seed_groups(""))
-        if (jobs := math.prod(map(len, varied)) * len(self.arms_to_run)) > MAX_JOBS:
+        varied = (*self._combined, self.seed_groups(""), self.arms_to_run)
+        if (jobs := math.prod(map(len, varied))) > MAX_JOBS:
             message = f"gives {jobs:,} train stages, past the limit of {MAX_JOBS:,}"
             raise ValueError(f"{message}; raise `seeds_per_job`, or list fewer tasks")
         if "unity" in self.backends:
             self._check_unity()
         return self
+
+    @property
+    def _combined(self) -> tuple[tuple[Any, ...], ...]:
+        return self.backends, self.tasks, self.levels, self.planes, self.fires
 
     def _check_learner(self, name: str, arm: WildfireArm) -> None:
         for key in ("network", "ppo"):
@@ -219,6 +233,8 @@ class WildfireConfig(StudyConfig[WildfireArm]):
     def _check_unity(self) -> None:
         if not self.unity:
             raise KeyFaultError("backends", message="needs `unity: {build: PATH}` for that backend")
+        if self.fires != (1,):
+            raise KeyFaultError("fires", message="Unity lights one fire, so write `fires: 1`")
         if self.random_village and {"model", "human"} & {arm.guide for arm in self.arms.values()}:
             message = "a model or a person must know the village, and Unity does not tell it"
             raise KeyFaultError("random_village", message=message)
@@ -246,12 +262,12 @@ class WildfireConfig(StudyConfig[WildfireArm]):
         return changed(self.network, arm.network), changed(self.ppo, arm.ppo)
 
     def scenarios(self, arm: WildfireArm) -> Iterator[Scenario]:
-        settings = product(self.backends, self.tasks, self.levels, self.planes)
-        for backend, task, level, planes in settings:
+        for backend, task, level, planes, fires in product(*self._combined):
             scenario = Scenario(
                 task=task,
                 level=level,
                 planes=planes,
+                fires=fires,
                 rewards=arm.rewards or self.rewards,
                 random_village=self.random_village,
             )
@@ -263,9 +279,20 @@ class WildfireConfig(StudyConfig[WildfireArm]):
                 scenario = scenario.model_copy(update=build)
             yield scenario
 
-    def dataset(self, level: int, phase: Phase) -> Dataset:
-        count = self.train_maps if phase == "train" else self.test_maps
-        return Dataset(level=level, random_village=self.random_village, phase=phase, count=count)
+    @property
+    def seeds_share_maps(self) -> bool:
+        """A person's orders make sense only on the maps on which they were given."""
+        return any(arm.guide == "human" for arm in self.arms_to_run.values())
+
+    def dataset(self, scenario: Scenario, phase: Phase) -> Dataset:
+        return Dataset(
+            level=scenario.level,
+            fires=scenario.fires,
+            random_village=self.random_village,
+            phase=phase,
+            count=self.train_maps if phase == "train" else self.test_maps,
+            draws=() if phase == "train" or self.seeds_share_maps else self.all_seeds,
+        )
 
     @property
     def mediating_model(self) -> ModelConfig | None:
@@ -279,13 +306,15 @@ class WildfireConfig(StudyConfig[WildfireArm]):
         if arm.guide == "none":
             return Control()
         if arm.guide == "scripted":
-            return Control(controller="rule", autopilot=autopilot, noise=arm.noise)
+            rule = arm.rule or self.rule
+            return Control(controller="rule", rule=rule, autopilot=autopilot, noise=arm.noise)
         controller = "human" if arm.guide == "human" else arm.controller or "language"
         model = self.model_of(arm)
         form = (arm.questions or model.form) if model else None
         files = self.prompt_files(controller, form) if form else {}
         return Control(
             controller=controller,
+            rule="nearest" if controller == "rule_llm" else self.rule,
             autopilot=autopilot,
             noise=arm.noise,
             twin=arm.twin,

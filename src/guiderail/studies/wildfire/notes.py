@@ -6,8 +6,6 @@ from guiderail.studies.wildfire.config import WildfireConfig
 from guiderail.studies.wildfire.settings import Control
 from guiderail.study import Paper
 
-CAVEAT = "Not yet a fair test: a small model only has to repeat where the fire is."
-
 
 def paper(config: WildfireConfig) -> Paper:
     return Paper(
@@ -29,7 +27,7 @@ def _differences(config: WildfireConfig) -> Iterator[str]:
             "The backend jax is guiderail's own simulator. It has the Unity build's interface, "
             "and its scores cannot be compared with Unity's."
         )
-    yield "The verdict here is on the trained policy with its help off."
+    yield "The paper's claim is the verdict with help on. The one with help off is our own."
     if config.autopilot == "ferry":
         yield (
             "The autopilot only brings planes with water to where they see a fire. The paper's "
@@ -47,15 +45,18 @@ def _asked(config: WildfireConfig) -> list[Control]:
 
 
 def notes(config: WildfireConfig) -> list[str]:
+    maps = (
+        "All seeds share the maps, so a verdict is about those."
+        if config.seeds_share_maps
+        else "Each seed draws test maps of its own, so the intervals cover the choice of maps."
+    )
     return [
-        f"Every policy is tested on the same {config.test_maps:,} unseen maps, with its guide "
-        "(help on) and without (help off). For an unguided arm, help means the scripted rule, "
-        "which it never trained with.",
+        f"Every policy is tested on {config.test_maps:,} unseen maps, with its guide (help on) and "
+        f"without (help off). {maps} An unguided arm has no help in either, and is also tested "
+        "with the scripted rule's (help in test only).",
         "The random pilot and the scripted pilot learn nothing. A task's name ends in its rewards. "
         "An episode ends when every plane has crashed, so a pilot that crashes early has few trees "
         "burnt.",
-        "Fidelity is the share of tasks in the tests that send a plane to a region where fire was "
-        "reported.",
         "A scrambled arm follows the model's answer to another report, with the regions of the "
         "fires and of the planes permuted afresh for each seed. A blind arm follows its answer to "
         "any report that it has lately met.",
@@ -64,6 +65,8 @@ def notes(config: WildfireConfig) -> list[str]:
 
 
 def _of_arms(config: WildfireConfig) -> Iterator[str]:
+    if _asked(config) and 1 in config.fires:
+        yield "With one fire, a model has little to decide. It can repeat where the fire is."
     if _asked(config):
         yield "All seeds of a model arm get the same answer to the same question."
     if biased := config.arms_where(lambda arm: config.mode_of(arm) == "upstream"):

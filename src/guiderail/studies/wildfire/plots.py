@@ -16,7 +16,13 @@ from guiderail.report.curves import draw_curves
 from guiderail.report.gif import Reel, write_gif
 from guiderail.report.terms import readable
 from guiderail.stats.statistics import estimate
-from guiderail.studies.wildfire.settings import HELP_OFF, HELP_ON, RANDOM_PILOT, SCRIPTED_PILOT
+from guiderail.studies.wildfire.settings import (
+    HELP_IN_TEST,
+    HELP_OFF,
+    HELP_ON,
+    RANDOM_PILOT,
+    SCRIPTED_PILOT,
+)
 from guiderail.study import FigureSettings, Job
 
 PANELS = {
@@ -58,7 +64,9 @@ def learning_curves(job: Job[FigureSettings]) -> None:
 
 def help_on_off(job: Job[FigureSettings]) -> None:
     episodes, setting = _first_tasks(job, "episodes")
-    seeds = episodes.pivot_table("fire_out", ["arm", "seed"], "condition")
+    seeds = episodes.pivot_table("village_saved", ["arm", "seed"], "condition")
+    if HELP_IN_TEST in seeds:
+        seeds[HELP_ON] = seeds.pop(HELP_IN_TEST).fillna(seeds[HELP_ON])
     seeds[DIFFERENCE] = seeds[HELP_ON] - seeds[HELP_OFF]
     rows = [
         (
@@ -101,7 +109,7 @@ def help_on_off(job: Job[FigureSettings]) -> None:
             )
         gains.axvline(0, color="#999999", linewidth=0.8)
         levels.set_yticks(range(len(arms)), [style.label(arm) for arm in arms])
-        levels.set(xlabel="share of fires that end", ylim=(len(arms) - 0.5, -0.5))
+        levels.set(xlabel="share of villages saved", ylim=(len(arms) - 0.5, -0.5))
         gains.set(xlabel="help on minus help off")
         keys = [levels.plot([], [], "o", color="black", mfc=fill)[0] for fill in ("black", "white")]
         style.legend_above(figure, keys, ["help off", "help on"])

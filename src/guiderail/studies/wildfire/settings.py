@@ -21,8 +21,10 @@ WEIGHTS = "weights.safetensors"
 
 OverrideMode = Literal["mask", "imitate", "upstream"]
 Autopilot = Literal["ferry", "original"]
+Rule = Literal["nearest", "village"]
 UnityKey = Annotated[str, Field(pattern=r"^[ -~]{1,100}$")]
 HELP_ON, HELP_OFF = "help_on", "help_off"
+HELP_IN_TEST = "help_in_test_only"  # an unguided policy with the rule, which it never trained with
 RANDOM_PILOT, SCRIPTED_PILOT = "random_pilot", "scripted_pilot"
 
 
@@ -46,6 +48,8 @@ class Dataset(Settings):
     random_village: bool
     phase: Phase
     count: int  # of maps
+    fires: int = 1
+    draws: tuple[int, ...] = ()  # the seeds that get maps of their own; with none, all share them
 
 
 class Unity(Settings):
@@ -67,6 +71,7 @@ class Scenario(Settings):
     level: int
     planes: int
     rewards: Rewards
+    fires: int = 1
     random_village: bool = False
     unity: Unity | None = None
     build_digest: str = ""
@@ -74,8 +79,9 @@ class Scenario(Settings):
     @property
     def name(self) -> str:
         """The `task` of its results. Rewards are in it, so that their units are never mixed."""
-        planes = f".planes{self.planes}" * (self.planes != USUAL_PLANES)
-        return f"{TASKS[self.task]}.level{self.level}{planes}.{self.rewards}"
+        planes = f".planes{self.planes}" if self.planes != USUAL_PLANES else ""
+        fires = f".fires{self.fires}" if self.fires > 1 else ""
+        return f"{TASKS[self.task]}.level{self.level}{planes}{fires}.{self.rewards}"
 
     @property
     def backend(self) -> str:
@@ -110,6 +116,7 @@ class Control(Settings):
     """Who takes planes over."""
 
     controller: Literal["none", "rule", "rule_llm", "language", "human"] = "none"
+    rule: Rule = "nearest"  # that the scripted guide follows, and any other is judged by
     autopilot: Autopilot = "original"
     noise: float = 0.0  # the chance that the regions' names are shuffled in an order
     twin: Twin | None = None  # the control that is made of the controller's answers
@@ -133,7 +140,8 @@ class Evaluation(Settings):
     arm: str
     scenario: Scenario
     episodes: int
-    control: Control = Control()  # with help on
+    control: Control = Control()  # with help
+    helped: str = HELP_ON  # the condition in which it has that
     judged: bool = False  # the guide is the arm's own, and has a fidelity
     filmed_seed: int | None = None
 

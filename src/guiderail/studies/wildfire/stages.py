@@ -6,8 +6,9 @@ from functools import partial
 from importlib.util import find_spec
 
 from guiderail.studies.wildfire.config import FIGURES, WildfireArm, WildfireConfig
-from guiderail.studies.wildfire.notes import CAVEAT, notes, paper
+from guiderail.studies.wildfire.notes import notes, paper
 from guiderail.studies.wildfire.settings import (
+    HELP_IN_TEST,
     HELP_OFF,
     HELP_ON,
     HERE,
@@ -24,13 +25,19 @@ from guiderail.study import Comparison, Metric, Stage, Study, against_controls, 
 from guiderail.study.stages import Kind
 
 METRICS = (
-    # A larger fire adds to the trees put out, and an early crash lowers the trees burnt.
+    # A larger fire adds to the trees put out, and ends sooner, once it has nothing left to burn.
+    Metric(
+        name="village_saved",
+        meaning="the share of episodes in which fire is kept from the village to the end",
+        label="share of villages saved",
+        share=True,
+        primary=True,
+    ),
     Metric(
         name="fire_out",
         meaning="the share of fires that end",
         label="share of fires that end",
         share=True,
-        primary=True,
     ),
     Metric(
         name="trees_extinguished",
@@ -67,7 +74,7 @@ METRICS = (
         lower_is_better=True,
     ),
 )
-COMPARED = METRICS[:4]
+COMPARED = METRICS[:5]
 
 
 def stages(config: WildfireConfig) -> list[Stage]:
@@ -77,7 +84,8 @@ def stages(config: WildfireConfig) -> list[Stage]:
             for group, seeds in config.seed_groups(_prefix(config, scenario) + name).items():
                 entry = Entry(arm=name, stage=group, training=config.training(arm, scenario, seeds))
                 train, test = _train_and_test(config, entry, filmed=name not in films)
-                entries.append(entry)
+                if scenario.fires == 1:  # HIVEX has no task with more
+                    entries.append(entry)
                 runs |= {f"train/{group}": train, f"evaluate/{group}": test}
                 films.setdefault(name, test)
     export = Stage(
@@ -103,13 +111,15 @@ def _prefix(config: WildfireConfig, scenario: Scenario) -> str:
         (config.tasks, f"task{scenario.task}"),
         (config.levels, f"level{scenario.level}"),
         (config.planes, f"planes{scenario.planes}"),
+        (config.fires, f"fires{scenario.fires}"),
     )
     return "".join(f"{part}." for values, part in parts if len(values) > 1)
 
 
 def _maps(config: WildfireConfig, scenario: Scenario, phase: Phase) -> dict[str, Stage]:
     """A stage for each phase, so that more test maps train nothing again."""
-    name, settings = f"level{scenario.level}.{phase}", config.dataset(scenario.level, phase)
+    fires = f".fires{scenario.fires}" if scenario.fires > 1 else ""
+    name, settings = f"level{scenario.level}{fires}.{phase}", config.dataset(scenario, phase)
     stage = Stage(kind="dataset", name=name, run=f"{HERE}.datasets:run", settings=settings)
     return {} if scenario.unity else {"maps": stage}
 
@@ -147,13 +157,14 @@ def _train_and_test(config: WildfireConfig, entry: Entry, *, filmed: bool) -> tu
     needs = _maps(config, training.scenario, "train")
     train = stage("train", f"{HERE}.learning.training:run", training, needs)
     # A policy that never had help is tested with the rule's.
-    rule = Control(controller="rule", autopilot=config.autopilot)
+    rule = Control(controller="rule", rule=config.rule, autopilot=config.autopilot)
     evaluation = Evaluation(
         seeds=training.seeds,
         arm=entry.arm,
         scenario=training.scenario,
         episodes=config.test_maps,
         control=rule if guide == "none" else training.control,
+        helped=HELP_IN_TEST if guide == "none" else HELP_ON,
         judged=guide not in ("none", "human"),
         filmed_seed=training.seeds[0] if filmed else None,
     )
@@ -188,17 +199,16 @@ def _figures(config: WildfireConfig, films: dict[str, Stage]) -> Iterator[Stage]
 
 
 def comparisons(config: WildfireConfig) -> list[Comparison]:
-    """Only the policy on its own can show that guidance taught it anything."""
+    """The paper's claim is of the team with help on. Ours is of what the policy has learned."""
 
     def learner(arm: WildfireArm) -> object:
         return config.learner(arm), arm.rewards or config.rewards
 
+    paired = "unity" not in config.backends and not config.seeds_share_maps
     controlled = [
-        c.model_copy(
-            update={"condition": condition, "primary": c.primary and condition == HELP_OFF}
-        )
+        comparison.model_copy(update={"condition": condition})
         for condition in (HELP_OFF, HELP_ON)
-        for c in against_controls(config, COMPARED, like=learner)
+        for comparison in against_controls(config, COMPARED, like=learner, paired=paired)
     ]
     return controlled + [
         Comparison(arm=name, baseline=RANDOM_PILOT, metric=metric, primary=False)
@@ -224,7 +234,6 @@ STUDY = Study(
     notes=notes,
     paper=paper,
     budgets=lambda config: {"": f"{config.steps:,} plane steps"},
-    caveat=CAVEAT,
     main_figure="help_on_off",
     check=check,
     warnings=WildfireConfig.unity_doubts,

@@ -21,6 +21,7 @@ app = Typer(help="Work sites with the planner, a policy, or the hybrid.", no_arg
 STUDY = "excavation"
 MAX_EPISODES = 100_000
 USUAL_CONFIGS = ("config_llm.yaml", "llm/config_llm.yaml")
+USUAL_CREW = {"machines": 2, "exact": False}  # the original's
 Drivers = StrEnum("Drivers", ("planner", "policy"))
 Interventions = StrEnum("Interventions", ("none", "script", "planner"))
 
@@ -31,7 +32,7 @@ def run(
     dataset_path: Annotated[
         Path | None,
         Option(
-            envvar="DATASET_PATH", help="Levels, or a lone map. Default: the pipeline's test maps."
+            envvar="DATASET_PATH", help="Levels, or a lone map. Default: test maps of Terra's six."
         ),
     ] = None,
     dataset_size: Annotated[
@@ -96,7 +97,7 @@ def run(
     policy, out = policy and policy.resolve(), out and out.resolve()
 
     config: ExcavationConfig = project.config(STUDY, experiment)
-    config = original.applied_to(config) if original else config
+    config = original.applied_to(config) if original else config.model_copy(update=USUAL_CREW)
     arm = original.arm if original else _plain_arm(bool(model_name), machines or config.machines)
     models = (model_of(project, model_name, model_key, **keys),) if model_name else config.model
     if arm.guide == "model" and not models:
@@ -112,7 +113,7 @@ def run(
         policy = policy or config.policy.file or _trained(config, project.results(experiment))
     changes = {"max_steps": steps, "policy": config.policy.model_copy(update={"file": policy})}
     if not maps:
-        tests = config.test_set((level,) if level else config.levels)
+        tests = config.test_set((level,) if level else TERRA_LEVELS)
         maps = maps_of(tests.model_copy(update={"count": dataset_size or tests.count}))
     if original and (fault := original.size_fault(maps)):
         raise GuiderailError(f"{config_file}: {fault}")
@@ -126,11 +127,14 @@ def run(
 
 def _plain_arm(has_model: bool, machines: int) -> ExcavationArm:
     """One machine with no guide starts anywhere, as it does in Terra's own evaluation."""
-    return ExcavationArm(guide="model" if has_model else "scripted" if machines > 1 else "none")
+    if has_model:
+        return ExcavationArm(guide="model")
+    return ExcavationArm(guide="none", partition="manual" if machines > 1 else "random")
 
 
 def _trained(config: ExcavationConfig, results: Path) -> Path:
-    path = results / STUDY / "train" / "policy" / seed_folder(config.policy.seed) / FILE
+    seed = config.seeds[0] if config.policy.seed is None else config.policy.seed
+    path = results / STUDY / "train" / "policy" / seed_folder(seed) / FILE
     if not path.is_file():
         fix = f"run `snakemake {STUDY}`, or give -run FILE or --driver planner"
         raise GuiderailError(f"there is no {path}; {fix}")

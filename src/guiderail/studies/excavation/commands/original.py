@@ -60,11 +60,13 @@ class OriginalConfig(Settings):
         partition = "manual" if manual else "random" if random else "model"
         llm, rl = self.force_delegate_to_llm, self.force_delegate_to_rl
         force = "operator" if llm else "driver" if rl else None
-        if force == "driver" and partition != "model":
-            return ExcavationArm(guide="scripted" if manual else "none", interventions=("none",))
-        return ExcavationArm.model_validate(
-            {"guide": "model", "partition": partition, "force": force}
+        asks = force != "driver" or partition == "model"
+        keys = (
+            {"guide": "model", "force": force}
+            if asks
+            else {"guide": "none", "interventions": "none"}
         )
+        return ExcavationArm.model_validate(keys | {"partition": partition})
 
     def size_fault(self, maps: Mapping[str, Sequence[Map]]) -> str | None:
         for level, (map, *_) in maps.items():

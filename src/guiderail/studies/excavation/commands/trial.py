@@ -23,9 +23,9 @@ from guiderail.studies.excavation.commands.original import OriginalConfig
 from guiderail.studies.excavation.config import ExcavationArm, ExcavationConfig
 from guiderail.studies.excavation.evaluation.episode import Case, Episode
 from guiderail.studies.excavation.evaluation.shift import Shift
-from guiderail.studies.excavation.guidance import guides, model_guides
+from guiderail.studies.excavation.guidance.cast import guide_for, states_of
 from guiderail.studies.excavation.guidance.cuts import partition_sites
-from guiderail.studies.excavation.guidance.guides import Guide
+from guiderail.studies.excavation.guidance.model_guides import Writing, chosen
 from guiderail.studies.excavation.guidance.model_partitions import by_a_model
 from guiderail.studies.excavation.guidance.prompts import Prompts
 from guiderail.studies.excavation.learning.policy import Policy
@@ -54,9 +54,12 @@ class Trial:
         policy = Policy.load(config.policy.file) if config.policy.file else None
         prompts = Prompts.of(asking) if asking else None
         cases = self._cases(model, prompts)
-        guide: Guide = guides.Rule()
-        if model and asking and self.arm.asks_in_episodes:
-            guide = model_guides.make_guide(model, asking, config.delegation)
+        cast, table, writing = config.cast(self.arm), {}, None
+        if model and prompts and config.writes(self.arm):
+            writing = Writing(model, prompts, config.delegation)
+        elif model and prompts:
+            table = dict(chosen(model, prompts, states_of(cast, "model")))
+        guide = guide_for(cast, table, writing)
         shift = Shift(config.working(self.arm), config.interventions_of(self.arm)[0], guide, policy)
         by_size = sorted(cases, key=lambda case: case.map.size)
         return shift.work(by_size, cases[0] if filming else None)

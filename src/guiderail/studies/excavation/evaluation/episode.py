@@ -41,15 +41,18 @@ class Seat:
     planner: Planner = field(default_factory=Planner)
     actions: list[int] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
+    least_left: float = math.inf  # of its work, whenever a guide has looked
+    idle_since: int = 0  # the step at which that last fell, or the operator last had it
     calm_until: int = 0  # the step before which no intervention may act
     rescued_until: int | None = None
 
 
 class Episode:
-    def __init__(self, case: Case, working: Working) -> None:
+    def __init__(self, case: Case, working: Working, confined: bool) -> None:
+        """`confined` keeps a machine in its region, on a site that its network cannot see whole."""
         self.case = case
         placing, self.driving, self.guiding = np.random.default_rng(case.seeds).spawn(3)
-        self.crew = _crew(case, working, placing)
+        self.crew = _crew(case, working, confined, placing)
         self.seats = [Seat(region, working.force or "driver") for region in case.partition.regions]
         self.snapshots: list[Snapshot] = []
         self.measures: dict[str, Any] = {}
@@ -83,7 +86,7 @@ class Episode:
         }
 
 
-def _crew(case: Case, working: Working, rng: np.random.Generator) -> Crew:
+def _crew(case: Case, working: Working, confined: bool, rng: np.random.Generator) -> Crew:
     """A machine with nothing to do, or with no room to stand, stays off the site."""
     map, regions = case.map, case.partition.regions
     owned, outside = np.zeros((2, working.machines, map.size, map.size), bool)
@@ -91,7 +94,7 @@ def _crew(case: Case, working: Working, rng: np.random.Generator) -> Crew:
     origins, closed = np.zeros((working.machines, 2), np.int32), starts.closed_cells(map)
     for slot, region in enumerate(regions):
         owned[slot] = region.cells(map.size)
-        if map.size > SIZE:
+        if confined and map.size > SIZE:
             outside[slot], origins[slot] = ~owned[slot], region.box[:2]
         if (owned[slot] & map.work).any() or not map.work.any():
             start = _start(region, closed | outside[slot], rng)

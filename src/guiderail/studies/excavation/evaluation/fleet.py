@@ -14,7 +14,7 @@ from jaxtyping import Array
 
 from guiderail.envs.excavation import bits, crew, rewards, rules
 from guiderail.envs.excavation.crew import Crew
-from guiderail.envs.excavation.features import far_off
+from guiderail.envs.excavation.features import INNER, far_off
 from guiderail.envs.excavation.machine import DIRECTIONS
 from guiderail.envs.excavation.rules import State
 from guiderail.envs.excavation.site import Map, Snapshot
@@ -41,8 +41,10 @@ def _sight(state: State) -> Sight:
     layers = jnp.stack([near.diggable, near.piles, near.free])
     in_reach = bits.count(layers[:, None] & rules.WORKSPACES)[:, (machine.arm + every) % DIRECTIONS]
     work = rules.work_left(site, ground) & ~site.barred
-    far = far_off(work, machine.at)[(machine.base + every) % DIRECTIONS]
-    return Sight(scene, Glance._make((*in_reach, far, bits.total(work), scene.pose, scene.allowed)))
+    off = jnp.stack([bits.count(bits.window(work, machine.at) & INNER), far_off(work, machine.at)])
+    close, far = off[:, (machine.base + every) % DIRECTIONS]
+    rest = bits.total(work), scene.pose, scene.allowed
+    return Sight(scene, Glance._make((*in_reach, close, far, *rest)))
 
 
 def _views(crews: Crew, slot: Array) -> State:

@@ -14,7 +14,7 @@ from guiderail.envs.excavation import bits, rules
 from guiderail.envs.excavation.site import Snapshot
 from guiderail.studies.excavation.evaluation import fleet, stuck
 from guiderail.studies.excavation.evaluation.episode import Case, Episode, Seat
-from guiderail.studies.excavation.guidance.guides import Glance, Guide, Moment
+from guiderail.studies.excavation.guidance.guides import HAND_BACK, Glance, Guide, Moment
 from guiderail.studies.excavation.learning.policy import Policy
 from guiderail.studies.excavation.learning.scripted.planner import Scene
 from guiderail.studies.excavation.settings import Intervention, Mode, Working
@@ -34,10 +34,12 @@ class Shift:
 
     def work(self, cases: Sequence[Case], filmed: Case | None = None) -> Iterator[Episode]:
         """Each episode once it has ended, in order. One of them may keep a snapshot a step."""
+        confined = bool(self.policy and self.policy.network.kind == "terra")
         for _, group in groupby(cases, lambda case: case.map.size):
             alike = list(group)
             for first in range(0, len(alike), BATCH):
-                episodes = [Episode(case, self.working) for case in alike[first : first + BATCH]]
+                batch = alike[first : first + BATCH]
+                episodes = [Episode(case, self.working, confined) for case in batch]
                 _Batch(self, episodes, min(BATCH, len(alike))).run(filmed)
                 yield from episodes
 
@@ -78,15 +80,17 @@ class _Batch:
 
     def _turn(self, seats: dict[int, Seat], noise: np.ndarray) -> None:
         """Of the machines in one slot, by the episodes in which they are still at work."""
-        due = self.step_count and self.step_count % self.working.delegation.every == 0
-        if due and not self.working.force:
+        if self.step_count and self.step_count % self.working.delegation.every == 0:
             self._delegate(seats)
+        actions = np.zeros(len(noise), np.int32)
+        if operated := [at for at, seat in seats.items() if seat.mode == "operator"]:
+            actions[operated] = self._operate({at: seats[at] for at in operated})
         hands = defaultdict[Hand, list[int]](list)
         for at, seat in seats.items():
             hands[self._hand(seat)].append(at)
-        driven, actions = hands.pop("policy", []), np.zeros(len(noise), np.int32)
-        for hand, which in hands.items():
-            actions[which] = self._choices(hand, which)
+        driven = hands.pop("policy", [])
+        for hand in hands.keys() - {"operator"}:
+            actions[hands[hand]] = self._choices(hand, hands[hand])
         told = [at for which in hands.values() for at in which]
         for which, given, policy in ((told, actions, None), (driven, noise, self.shift.policy)):
             self.crews, taken = fleet.step(self.crews, self.slot, which, given, policy)
@@ -106,12 +110,17 @@ class _Batch:
             seat.planner.forget()
         return hand
 
+    def _operate(self, seats: dict[int, Seat]) -> list[int]:
+        """A machine that is handed back is the driver's at once, until the next delegation."""
+        told = self.shift.guide.operate(self._moments(dict.fromkeys(seats)))
+        for (at, seat), action in zip(seats.items(), told, strict=True):
+            self.episodes[at].tally[f"action_{action}"] += 1
+            seat.idle_since = self.step_count + 1
+            if action == HAND_BACK:
+                seat.mode = "driver"
+        return told
+
     def _choices(self, hand: Hand, which: list[int]) -> list[int]:
-        if hand == "operator":
-            told = self.shift.guide.operate(self._moments(dict.fromkeys(which)))
-            for at, action in zip(which, told, strict=True):
-                self.episodes[at].tally[f"action_{action}"] += 1
-            return told
         seats = [self.episodes[at].seats[self.slot] for at in which]
         if hand == "script":
             return [stuck.scripted_recovery(seat.actions, self._why_stuck(seat)) for seat in seats]
@@ -120,6 +129,10 @@ class _Batch:
 
     def _delegate(self, seats: dict[int, Seat]) -> None:
         """A machine that is at work has moved in every step, so these count its own."""
+        if self.working.force:
+            for seat in seats.values():
+                seat.mode = self.working.force
+            return
         offered = self.shift.intervention != "none"
         checked = offered and self.step_count % self.working.stuck.check_every == 0
         moments = self._moments(
@@ -145,6 +158,8 @@ class _Batch:
     def _moment(self, at: int, reason: stuck.Reason | None, glance: Glance) -> Moment:
         episode = self.episodes[at]
         seat = episode.seats[self.slot]
+        if glance.work_left < seat.least_left:
+            seat.least_left, seat.idle_since = int(glance.work_left), self.step_count
         return Moment(
             level=episode.case.level,
             number=episode.case.number,
@@ -154,6 +169,7 @@ class _Batch:
             rewards=seat.rewards,
             glance=glance,
             snapshot=partial(self._snapshot, at),
+            idle=self.step_count - seat.idle_since,
             stuck=reason,
             rng=episode.guiding,
             tally=episode.tally,

@@ -1,7 +1,7 @@
 """The evaluate stage. Every arm works the same unseen maps, once for each kind of intervention."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 
@@ -13,8 +13,10 @@ from guiderail.studies.excavation.evaluation import film
 from guiderail.studies.excavation.evaluation.episode import Case
 from guiderail.studies.excavation.evaluation.shift import Shift
 from guiderail.studies.excavation.guidance import guides
+from guiderail.studies.excavation.guidance.cast import guide_for
 from guiderail.studies.excavation.guidance.guides import Guide
 from guiderail.studies.excavation.guidance.partition import read_partitions
+from guiderail.studies.excavation.guidance.states import read_answers
 from guiderail.studies.excavation.learning.policy import Policy
 from guiderail.studies.excavation.learning.policy_file import FILE
 from guiderail.studies.excavation.maps import read_levels
@@ -24,10 +26,11 @@ from guiderail.study import Job, Run, evaluate_each_seed, folder_for, seed_folde
 
 def run(job: Job[Evaluation]) -> None:
     settings = job.settings
-    maps = read_levels(job.inputs["maps"], settings.levels)
-    policy = Policy.load(next(job.inputs["policy"].rglob(FILE))) if "policy" in job.inputs else None
 
     def test_seed(run: Run) -> dict[str, pd.DataFrame]:
+        maps = read_levels(folder_for(job.inputs["maps"], run.seed), settings.levels)
+        trained = folder_for(job.inputs["policy"], run.seed) if "policy" in job.inputs else None
+        policy = Policy.load(next(trained.rglob(FILE))) if trained else None
         cases, rows, choices = _cases(job, maps, run.seed), [], []
         filmed = next((case for case in cases if (run.seed, case.level) == settings.filmed), None)
         for intervention in settings.interventions:
@@ -58,7 +61,7 @@ def run(job: Job[Evaluation]) -> None:
 
 
 def _cases(job: Job[Evaluation], maps: Mapping[str, list[Map]], seed: int) -> list[Case]:
-    partitions = read_partitions(folder_for(job.inputs["partitions"], seed))
+    partitions = read_partitions(folder_for(job.inputs["answers"], seed))
     return [
         Case(level, at + 1, map, partitions[level][at], (seed, LEVELS.index(level), at, again))
         for level in maps
@@ -68,12 +71,16 @@ def _cases(job: Job[Evaluation], maps: Mapping[str, list[Map]], seed: int) -> li
 
 
 def _guide(job: Job[Evaluation], run: Run, condition: str) -> Guide:
+    settings, writing = job.settings, None
     if "rates" in job.inputs:
-        return _at_rates(job.inputs["rates"] / seed_folder(run.seed), condition)
-    if asking := job.settings.asking:
-        make: Callable[..., Guide] = import_module(GUIDING).make_guide
-        return make(run.model, asking, job.settings.working.delegation, job.files)
-    return guides.Rule()
+        writing = _at_rates(job.inputs["rates"] / seed_folder(run.seed), condition)
+    elif settings.asking:
+        asking = import_module(GUIDING)
+        prompts = asking.Prompts.of(settings.asking, job.files)
+        writing = asking.Writing(run.model, prompts, settings.working.delegation)
+    return guide_for(
+        settings.cast, read_answers(folder_for(job.inputs["answers"], run.seed)), writing
+    )
 
 
 def _at_rates(folder: Path, condition: str) -> Guide:

@@ -1,14 +1,13 @@
-"""Partitions that need no model: manual, random, and the cuts that a small model chooses among."""
+"""The cuts that are on offer for a site, and the partitioners that need no model."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise, product
+from itertools import combinations, islice, pairwise, product
 
 import numpy as np
 
 from guiderail.envs.excavation.site import Map
 from guiderail.errors import GuiderailError
 from guiderail.studies.excavation.guidance.partition import (
-    FAIR,
     Partition,
     Region,
     centred,
@@ -17,14 +16,28 @@ from guiderail.studies.excavation.guidance.partition import (
     shares,
     trimmed,
 )
-from guiderail.studies.excavation.settings import Limits, Partitioning
+from guiderail.studies.excavation.settings import Limits, Method, Partitioning
 
-DRAWS = 100
-SKEWS = (2.3, 1, 0.32)  # a cut in two leaves a fifth, half or four fifths of the work before it
+BLOCKS = 8  # a side, in a site's sketch. A cut runs between blocks, and not beside an outer one.
+MAX_OFFERED = 26  # each can have a letter
+LEEWAY = 1.1  # times the rule's largest share, which a right partition's may be
 
 Cuts = tuple[tuple[int, ...], tuple[int, ...]]  # the first row of each later band, and column
 Site = tuple[Map, tuple[int, ...]]  # with the seeds of its random partition
 Ask = Callable[[list[Map], Limits], list[Partition]]  # a model
+
+
+def edges(map: Map) -> np.ndarray:
+    """The first row of each block, which is also its first column."""
+    return np.arange(BLOCKS) * map.size // BLOCKS
+
+
+def sketch(map: Map) -> np.ndarray:
+    """The ninths of each block that are to be dug, rounded up. A small model sees only this."""
+    starts = edges(map)
+    cells = np.add.reduceat(np.add.reduceat(map.work.astype(int), starts), starts, axis=1)
+    sides = np.diff(starts, append=map.size)
+    return np.asarray(-(-9 * cells // np.outer(sides, sides)))
 
 
 def _grid(machines: int) -> tuple[int, int]:
@@ -39,10 +52,6 @@ def regions_of(cuts: Cuts, map: Map, limits: Limits) -> tuple[Region, ...]:
     return tuple(trimmed(centred(box), map, limits.max_side) for box in boxes)
 
 
-def _busy(regions: Sequence[Region], map: Map) -> tuple[Region, ...]:
-    return tuple(r for r, share in zip(regions, shares(regions, map), strict=True) if share)
-
-
 def manual(map: Map, limits: Limits) -> tuple[Region, ...]:
     """The whole site, its halves, its quadrants and so on, whatever lies in them."""
     rows, cols = (tuple(map.size * at // n for at in range(1, n)) for n in _grid(limits.machines))
@@ -54,46 +63,50 @@ def manual(map: Map, limits: Limits) -> tuple[Region, ...]:
     return regions_of((rows, cols), map, limits)
 
 
-def random(map: Map, limits: Limits, rng: np.random.Generator) -> tuple[Region, ...]:
-    """Of the draws that cover the work in fair shares, the first with the most regions."""
+def offered(map: Map, limits: Limits) -> dict[Cuts, tuple[Region, ...]]:
+    """The cuts that leave work for every machine, in a shuffled order."""
+    lines, grid = edges(map)[2:-1].tolist(), _grid(limits.machines)
+    every = [
+        cuts
+        for bands in dict.fromkeys((grid, grid[::-1]))
+        for cuts in product(combinations(lines, bands[0] - 1), combinations(lines, bands[1] - 1))
+    ]
+    order = np.random.default_rng(np.argwhere(map.work).sum()).permutation(len(every))
+    split = ((every[at], regions_of(every[at], map, limits)) for at in order)
+    return dict(islice((one for one in split if is_sound(one[1], map, limits)), MAX_OFFERED))
+
+
+def _heaviest(cuts: Cuts, map: Map) -> int:
+    """The most that any region holds, as the sketch shows it."""
+    rows, cols = (np.searchsorted(edges(map), (0, *along)) for along in cuts)
+    return int(np.add.reduceat(np.add.reduceat(sketch(map), rows), cols, axis=1).max())
+
+
+def _off_centre(cuts: Cuts, map: Map) -> float:
+    """How unequal the regions are in size, whatever lies in them."""
+    sizes = np.outer(*(np.diff((0, *along, map.size)) for along in cuts))
+    return float(sizes.var())
+
+
+def without_a_model(method: Method, site: Site, limits: Limits) -> tuple[Region, ...]:
+    """All but `manual` choose among the cuts that a small model is offered."""
+    map, seeds = site
+    if method == "manual":
+        return manual(map, limits)
     if limits.machines == 1:
         return (manual(map, limits)[0]._replace(start=None),)
-    margin = int(map.size * (0.3 if limits.machines == 2 else 0.2))
-    best: tuple[Region, ...] = ()
-    for _ in range(DRAWS):
-        places = np.arange(margin, map.size - margin)
-        bands = rng.permutation(_grid(limits.machines))
-        rows, cols = (tuple(sorted(rng.choice(places, n - 1, False).tolist())) for n in bands)
-        regions = _busy(regions_of((rows, cols), map, limits), map)
-        fair = all(share >= FAIR / limits.machines for share in shares(regions, map))
-        if len(regions) > len(best) and fair and is_sound(regions, map, _at_most(limits)):
-            best = regions
-        if len(best) == limits.machines:
-            break
-    whole_fits = map.size <= (limits.max_side or map.size)
-    return best or manual(map, limits.model_copy(update={"machines": 1}) if whole_fits else limits)
+    if not (among := offered(map, limits)):
+        return made_sound((), map, limits).regions
+    if method == "random":
+        return list(among.values())[np.random.default_rng(seeds).integers(len(among))]
+    cost = _heaviest if method == "scripted" else _off_centre
+    return among[min(among, key=lambda cuts: cost(cuts, map))]
 
 
-def _at_most(limits: Limits) -> Limits:
-    return limits.model_copy(update={"exact": False})
-
-
-def _cuts_of(places: np.ndarray, bands: int, skew: float) -> tuple[int, ...]:
-    quantiles = np.quantile(places, (np.arange(1, bands) / bands) ** skew)
-    return tuple(np.unique(np.ceil(quantiles).astype(int)).tolist())
-
-
-def candidates(map: Map, limits: Limits) -> dict[Cuts, tuple[Region, ...]]:
-    """Sound cuts, fair and unfair, in an order that says nothing of which is which."""
-    cells, grid = np.argwhere(map.work), _grid(limits.machines)
-    found = {}
-    for bands, skew in product(dict.fromkeys((grid, grid[::-1])), SKEWS) if len(cells) else ():
-        rows, cols = (_cuts_of(along, n, skew) for along, n in zip(cells.T, bands, strict=True))
-        regions = _busy(regions_of((rows, cols), map, limits), map)
-        if len(regions) >= min(2, limits.machines) and is_sound(regions, map, limits):
-            found[rows, cols] = regions
-    order = np.random.default_rng(cells.sum()).permutation(len(found))
-    return dict(list(found.items())[at] for at in order)
+def is_even(regions: Sequence[Region], map: Map, limits: Limits) -> bool:
+    """Whether its busiest machine has about as little to dig as under the rule's partition."""
+    best = without_a_model("scripted", (map, ()), limits)
+    return max(shares(regions, map)) <= LEEWAY * max(shares(best, map))
 
 
 def made_sound(regions: Sequence[Region], map: Map, limits: Limits) -> Partition:
@@ -101,16 +114,14 @@ def made_sound(regions: Sequence[Region], map: Map, limits: Limits) -> Partition
         return Partition(tuple(regions))
     if mended := repaired(regions, map, limits):
         return Partition(mended, "repaired")
-    return Partition(manual(map, limits), "replaced")
+    fixed = manual(map, limits)
+    return Partition(repaired(fixed, map, limits) or fixed, "replaced")
 
 
 def partition_sites(
     settings: Partitioning, sites: Sequence[Site], ask: Ask | None = None
 ) -> list[Partition]:
-    limits, rng = settings.limits, np.random.default_rng
-    if settings.method == "random":
-        return [Partition(random(map, limits, rng(seeds))) for map, seeds in sites]
-    if settings.method == "manual":
-        return [Partition(manual(map, limits)) for map, _ in sites]
+    if settings.method != "model":
+        return [Partition(without_a_model(settings.method, one, settings.limits)) for one in sites]
     assert ask
-    return ask([map for map, _ in sites], limits)
+    return ask([map for map, _ in sites], settings.limits)

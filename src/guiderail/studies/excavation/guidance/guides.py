@@ -14,7 +14,8 @@ from guiderail.studies.excavation.guidance.partition import Region
 from guiderail.studies.excavation.settings import Mode
 
 MODES: tuple[Mode, ...] = get_args(Mode)
-CHOICES = (*(f"to_{mode}" for mode in MODES), *(f"action_{a}" for a in range(WAIT, ACTIONS)))
+HAND_BACK = ACTIONS  # the operator's further action, after which the driver has the machine
+CHOICES = (*(f"to_{mode}" for mode in MODES), *(f"action_{a}" for a in range(WAIT, HAND_BACK + 1)))
 # What is drawn from, evenly, where the model never made any of the choices that are open.
 UNTRIED = ("to_driver", *(f"action_{action}" for action in range(ACTIONS)))
 
@@ -25,7 +26,8 @@ class Glance(NamedTuple):
     to_dig: np.ndarray
     piles: np.ndarray
     room: np.ndarray  # for soil
-    far_work: np.ndarray  # in each direction from the base's on; higher is nearer
+    close_work: np.ndarray  # cells inside the workspaces, in each direction from the base's on
+    far_work: np.ndarray  # in the same directions; higher is nearer
     work_left: np.ndarray  # in the machine's region, in cells
     pose: np.ndarray
     allowed: np.ndarray
@@ -41,9 +43,13 @@ class Moment:
     rewards: Sequence[float]
     glance: Glance
     snapshot: Callable[[], Snapshot]
+    idle: int  # steps that its driver has had it with no gain
     stuck: Reason | None
     rng: np.random.Generator  # the episode's own
     tally: Counter[str]  # likewise; a guide adds its invalid replies and fallbacks
+
+    def fall_back(self) -> None:
+        self.tally.update(("invalid_replies", "fallbacks"))
 
 
 class Guide(Protocol):
@@ -52,6 +58,17 @@ class Guide(Protocol):
 
     def operate(self, moments: Sequence[Moment]) -> list[int]:
         """An action for each."""
+
+
+class Pair(NamedTuple):
+    delegator: Guide
+    operator: Guide
+
+    def delegate(self, moments: Sequence[Moment], may_intervene: bool) -> list[Mode]:
+        return self.delegator.delegate(moments, may_intervene)
+
+    def operate(self, moments: Sequence[Moment]) -> list[int]:
+        return self.operator.operate(moments)
 
 
 def by_rule(moment: Moment) -> Mode:
@@ -69,7 +86,7 @@ class Rule:
 
 @dataclass
 class AtRates:
-    """Each choice is drawn as often as a model made it on that level, whatever the state."""
+    """The control of a model that writes. Each choice is drawn as often as it made it."""
 
     counts: Mapping[str, Counter[str]]  # of `CHOICES`, by level
 
@@ -78,9 +95,9 @@ class AtRates:
         return [MODES[self._draw(moment, CHOICES[: len(MODES)], offered)] for moment in moments]
 
     def operate(self, moments: Sequence[Moment]) -> list[int]:
-        """Among the actions that would work, as a small model's are."""
+        """Among the actions that would work, since the model was told which those are."""
         names = CHOICES[len(MODES) :]
-        return [WAIT + self._draw(m, names, np.append(True, m.glance.allowed)) for m in moments]
+        return [WAIT + self._draw(m, names, np.r_[True, m.glance.allowed, True]) for m in moments]
 
     def _draw(self, moment: Moment, names: Sequence[str], possible: np.ndarray) -> int:
         counts = np.array([self.counts[moment.level][name] for name in names]) * possible

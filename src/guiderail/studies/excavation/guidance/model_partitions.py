@@ -1,6 +1,5 @@
 """A model's partition of each map. It is checked, and mended if it must be."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -9,17 +8,17 @@ import numpy as np
 
 from guiderail.envs.excavation.site import Map
 from guiderail.studies.excavation.guidance import cuts
-from guiderail.studies.excavation.guidance.cuts import Ask
-from guiderail.studies.excavation.guidance.model_guides import Choosing, scored_cases
+from guiderail.studies.excavation.guidance.cast import states_of
+from guiderail.studies.excavation.guidance.model_guides import chosen
 from guiderail.studies.excavation.guidance.partition import Partition, Region, faults
 from guiderail.studies.excavation.guidance.prompts import Prompts
 from guiderail.studies.excavation.guidance.replies import UnreadableError, read_regions
+from guiderail.studies.excavation.guidance.stage import Asked
+from guiderail.studies.excavation.guidance.states import State
 from guiderail.studies.excavation.settings import Guidance, Limits
-from guiderail.study import Case, Job, Model, Question
+from guiderail.study import Job, Model, Question
 
 FAULTS_SHOWN = 6
-
-Questions = Callable[[Map, Limits], list[Question]]
 
 
 def by_a_model(maps: list[Map], limits: Limits, model: Model, prompts: Prompts) -> list[Partition]:
@@ -30,8 +29,8 @@ def by_a_model(maps: list[Map], limits: Limits, model: Model, prompts: Prompts) 
 
 
 def _chosen(maps: list[Map], limits: Limits, model: Model, prompts: Prompts) -> list[Partition]:
-    pairs = [(map, cuts.candidates(map, limits)) for map in maps]
-    offered = [[among[cut] for cut in prompts.offered(map, among).values()] for map, among in pairs]
+    pairs = [(map, cuts.offered(map, limits)) for map in maps]
+    offered = [[among[cut] for cut in prompts.named(map, among).values()] for map, among in pairs]
     asked = [prompts.cut(*pair) for pair, among in zip(pairs, offered, strict=True) if among[1:]]
     scores, partitions = iter(model.choose(asked)), []
     for map, among in zip(maps, offered, strict=True):
@@ -74,20 +73,24 @@ def _written(maps: list[Map], limits: Limits, model: Model, prompts: Prompts) ->
     return [reviewer.partition() for reviewer in reviewers]
 
 
-def prepare(job: Job[Guidance]) -> tuple[Ask, Questions, list[Case]]:
-    """For a guidance stage, which also asks ahead what a small model is asked in episodes."""
-    assert job.settings.partitioning.asking
-    prompts, ahead = Prompts.of(job.settings.partitioning.asking, job.files), list[Case]()
-    if "excavator_choice" in prompts.files:
-        # Asked now, the few states are in the store, and the evaluation need not load the model.
-        ahead += scored_cases(Choosing(job.model, prompts), job.settings.offers)
-    ask = partial(by_a_model, model=job.model, prompts=prompts)
-    return ask, partial(partition_questions, prompts), ahead
+def prepare(job: Job[Guidance]) -> Asked:
+    """For a guidance stage, in which a small model also answers for every state."""
+    settings = job.settings
+    assert settings.partitioning.asking
+    prompts = Prompts.of(settings.partitioning.asking, job.files)
+    states = [] if settings.writes else states_of(settings.cast, "model")
+    return Asked(
+        partitions=partial(by_a_model, model=job.model, prompts=prompts),
+        table=chosen(job.model, prompts, states),
+        questions=partial(_questions, prompts, settings.partitioning.limits),
+    )
 
 
-def partition_questions(prompts: Prompts, map: Map, limits: Limits) -> list[Question]:
+def _questions(prompts: Prompts, limits: Limits, about: Map | State) -> list[Question]:
     """None where there was no choice to make."""
+    if not isinstance(about, Map):
+        return [prompts.about(about)]
     if prompts.form != "choices":
-        return [prompts.partition(map, limits)]
-    among = cuts.candidates(map, limits) if map.work.any() else {}
-    return [prompts.cut(map, among)] if len(prompts.offered(map, among)) > 1 else []
+        return [prompts.partition(about, limits)]
+    among = cuts.offered(about, limits)
+    return [prompts.cut(about, among)] if len(prompts.named(about, among)) > 1 else []

@@ -11,8 +11,6 @@ from guiderail.errors import GuiderailError
 from guiderail.io.files import json_text, read_json, write_atomic
 from guiderail.studies.excavation.settings import Limits
 
-FAIR = 0.6  # of an equal share of the work, which each region should have at least
-
 Outcome = Literal["given", "asked_again", "repaired", "replaced"]
 FILE, FORMAT = "partitions.json", 1
 
@@ -89,12 +87,6 @@ def told_shares(regions: Sequence[Region], map: Map) -> list[str]:
     return [f"{share:.0%}" for share in shares(regions, map)]
 
 
-def is_fair(regions: Sequence[Region], map: Map, limits: Limits) -> bool:
-    """Sound, and with a fair share of the work for every machine. Fidelity counts these."""
-    fair = sum(share >= FAIR / limits.machines for share in shares(regions, map))
-    return is_sound(regions, map, limits) and fair == limits.machines
-
-
 def trimmed(region: Region, map: Map, max_side: int | None) -> Region:
     """No longer than `max_side`, with its work in the middle."""
     cells = np.argwhere(map.work & region.cells(map.size))
@@ -108,7 +100,7 @@ def trimmed(region: Region, map: Map, max_side: int | None) -> Region:
 
 
 def repaired(regions: Sequence[Region], map: Map, limits: Limits) -> tuple[Region, ...] | None:
-    """Cut to the site, without the idle regions, and grown over the work left out."""
+    """Cut to the site, rid of idle regions, grown over the work left out, and split if too few."""
     inside: dict[Box, Region] = {}
     for region in regions:
         rows, cols = (
@@ -124,6 +116,9 @@ def repaired(regions: Sequence[Region], map: Map, limits: Limits) -> tuple[Regio
         added = [_area(new.box) - _area(old.box) for old, new in zip(kept, grown, strict=True)]
         at = added.index(min(added))
         kept[at] = grown[at]
+    while limits.exact and 0 < len(kept) < limits.machines:
+        at = int(np.argmax(shares(kept, map)))
+        kept[at : at + 1] = _halved(kept[at], map)
     mended = tuple(trimmed(region, map, limits.max_side) for region in kept)
     return mended if is_sound(mended, map, limits) else None
 
@@ -131,6 +126,17 @@ def repaired(regions: Sequence[Region], map: Map, limits: Limits) -> tuple[Regio
 def _grown(region: Region, row: int, col: int) -> Region:
     top, left, bottom, right = region.box
     return region._replace(box=(min(top, row), min(left, col), max(bottom, row), max(right, col)))
+
+
+def _halved(region: Region, map: Map) -> tuple[Region, Region]:
+    """Across the longer side of its work."""
+    cells = np.argwhere(map.work & region.cells(map.size))
+    axis = int(np.ptp(cells, axis=0).argmax())
+    line = int(cells[:, axis].min() + cells[:, axis].max()) // 2
+    top, left, bottom, right = region.box
+    if axis:
+        return centred((top, left, bottom, line)), centred((top, line + 1, bottom, right))
+    return centred((top, left, line, right)), centred((line + 1, left, bottom, right))
 
 
 def _area(box: Box) -> int:

@@ -17,17 +17,15 @@ from guiderail.errors import GuiderailError
 from guiderail.io.text import read_text
 from guiderail.llm.config import Form
 from guiderail.llm.prompt import read_prompt
-from guiderail.studies.excavation.evaluation.stuck import REASONS, Reason
+from guiderail.studies.excavation.evaluation.stuck import REASONS
 from guiderail.studies.excavation.guidance import words
-from guiderail.studies.excavation.guidance.cuts import Cuts
+from guiderail.studies.excavation.guidance.cuts import BLOCKS, Cuts
 from guiderail.studies.excavation.guidance.guides import Glance, Moment
 from guiderail.studies.excavation.guidance.partition import Region, centred, told_shares
-from guiderail.studies.excavation.guidance.words import WHEREABOUTS, Whereabouts
-from guiderail.studies.excavation.settings import Asking, Delegation, Limits, Mode
+from guiderail.studies.excavation.guidance.states import OUTLOOKS, Outlook, Progress, State
+from guiderail.studies.excavation.settings import Asking, Cast, Delegation, Limits
 from guiderail.study import Question
 
-WHO: dict[Mode, str] = {"driver": "autopilot", "operator": "operator", "intervention": "rescue"}
-DEEDS = ("forward", "back", "turn right", "turn left", "swing right", "swing left", "bucket")
 PARTITION_TOKENS, TOKENS_A_REGION = 400, 80
 MAX_PROMPT_BYTES = 1_000_000
 RECENT = 10  # actions and rewards that a model is told of
@@ -56,24 +54,27 @@ class Prompts:
         )
         return replace(question, max_tokens=PARTITION_TOKENS + TOKENS_A_REGION * limits.machines)
 
-    def offered(self, map: Map, candidates: Mapping[Cuts, Sequence[Region]]) -> dict[str, Cuts]:
-        """The choices: letters if the prompt gives any, and otherwise the shares themselves."""
-        if "letter" in read_text(self.files["partitioning_choice"], MAX_PROMPT_BYTES):
-            return dict(zip(ascii_uppercase, candidates, strict=False))
-        return {" and ".join(told_shares(candidates[cuts], map)): cuts for cuts in candidates}
+    def named(self, map: Map, offered: Mapping[Cuts, Sequence[Region]]) -> dict[str, Cuts]:
+        """The choices. They are the cuts' lines, unless the prompt gives letters or shares."""
+        source = read_text(self.files["partitioning_choice"], MAX_PROMPT_BYTES)
+        if ".letter" in source:
+            return dict(zip(ascii_uppercase, offered, strict=False))
+        if ".shares" in source:
+            return {" and ".join(told_shares(offered[cuts], map)): cuts for cuts in offered}
+        return {" and ".join(_lines(cuts)): cuts for cuts in offered}
 
-    def cut(self, map: Map, candidates: Mapping[Cuts, Sequence[Region]]) -> Question:
-        offered = self.offered(map, candidates)
+    def cut(self, map: Map, offered: Mapping[Cuts, Sequence[Region]]) -> Question:
+        named = self.named(map, offered)
         told = [
-            {
-                "letter": letter,
-                "lines": [*(f"row {at}" for at in rows), *(f"column {at}" for at in cols)],
-                "shares": told_shares(candidates[rows, cols], map),
-            }
-            for letter, (rows, cols) in offered.items()
+            {"letter": name, "lines": _lines(cuts), "shares": told_shares(offered[cuts], map)}
+            for name, cuts in named.items()
         ]
         sketch = "" if self.pictures else words.sketch(map)
-        question = self._read("partitioning_choice", tuple(offered), cuts=told, sketch=sketch)
+        sizes = {"map_size": map.size, "block": map.size // BLOCKS}
+        sizes["machines"] = len(next(iter(offered.values())))
+        question = self._read(
+            "partitioning_choice", tuple(named), cuts=told, sketch=sketch, **sizes
+        )
         whole = (0, 0, map.size - 1, map.size - 1)
         return self._pictured(question, Snapshot(map, NO_MACHINES), whole)
 
@@ -86,20 +87,21 @@ class Prompts:
             map_number=moment.number,
             step=moment.step,
             cells_left=int(moment.glance.work_left),
+            idle=moment.idle,
             stuck=REASONS[moment.stuck] if moment.stuck else "",
             actions=list(moment.actions[-RECENT:]) if recent else [],
             rewards=[f"{reward:.4f}" for reward in moment.rewards[-RECENT:]] if recent else [],
             around=words.around(moment.glance) if settings.progress_context else [],
         )
 
-    def who(self, nearly_done: bool, stuck: Reason | None, may_intervene: bool) -> Question:
-        return self._read(
-            "delegation_choice",
-            tuple(WHO.values())[: 2 + may_intervene],
-            nearly_done=nearly_done,
-            stuck=REASONS[stuck] if stuck else "",
-            may_intervene=may_intervene,
-        )
+    def about(self, state: State) -> Question:
+        """Its choices come in a shuffled order, which is the same for all states."""
+        order = np.random.default_rng(0).permutation(len(state.choices))
+        choices = tuple(state.choices[at] for at in order)
+        if isinstance(state, Outlook):
+            return self._read("excavator_choice", choices, options=choices, **state._asdict())
+        values = state._asdict() | {"stuck": REASONS[state.stuck] if state.stuck else ""}
+        return self._read("delegation_choice", choices, options=choices, **values)
 
     def command(self, moment: Moment) -> Question:
         return replace(self.action(moment), system=self._read("excavator_llm_simple").text)
@@ -119,9 +121,6 @@ class Prompts:
             actions=list(moment.actions[-RECENT:]),
             around=words.around(moment.glance),
         )
-
-    def deed(self, loaded: bool, where: Whereabouts) -> Question:
-        return self._read("excavator_choice", DEEDS, loaded=loaded, where=WHEREABOUTS[where])
 
     def _showing(self, name: str, snapshot: Snapshot, box: Box, **values: Any) -> Question:
         legend = words.PICTURE_LEGEND if self.pictures else words.TEXT_LEGEND
@@ -143,10 +142,13 @@ class Prompts:
         return question
 
 
-def needed(
-    form: Form, *, partitions: bool, exact: bool, offers: Sequence[bool], operates: bool
-) -> list[str]:
+def _lines(cuts: Cuts) -> list[str]:
+    return [*(f"row {at}" for at in cuts[0]), *(f"column {at}" for at in cuts[1])]
+
+
+def needed(form: Form, cast: Cast, *, partitions: bool, exact: bool) -> list[str]:
     """The names of the prompts that a model in these roles is asked with."""
+    offers, operates = cast.offers if cast.delegator == "model" else (), cast.operator == "model"
     if form == "choices":
         read = {
             "partitioning_choice": partitions,
@@ -172,10 +174,10 @@ def trial(name: str) -> Callable[[Path], object]:
         prompts = Prompts({name: path}, "text", pictures=False)
         blank, counts = np.zeros((MIN_SIZE, MIN_SIZE), int), np.zeros(DIRECTIONS, int)
         map, region = Map(blank, blank > 0, blank > 0, blank, blank[:0, :3]), centred((0, 0, 9, 9))
-        glance = Glance(counts, counts, counts, counts, counts[0], counts[:5], counts[:ACTIONS])
+        glance = Glance._make((*[counts] * 5, counts[0], counts[:5], counts[:ACTIONS]))
         moment = Moment(
             *("single", 1, 1, region, [0], [0.0], glance, lambda: Snapshot(map, NO_MACHINES)),
-            *("low_reward", np.random.default_rng(0), Counter()),
+            *(0, "low_reward", np.random.default_rng(0), Counter()),
         )
         limits = Limits(machines=2, exact=name.endswith("exact"), max_side=None)
         delegation = Delegation(every=1, stuck_context=True, progress_context=True)
@@ -185,10 +187,10 @@ def trial(name: str) -> Callable[[Path], object]:
                 map, {((at,), ()): [region] * at for at in (1, 2)}
             ),
             "delegation": lambda: prompts.delegation(moment, name == "delegation", delegation),
-            "delegation_choice": lambda: prompts.who(True, "low_reward", True),
+            "delegation_choice": lambda: prompts.about(Progress(True, True, True, "low_reward")),
             "excavator_llm_simple": lambda: read_prompt(path),
             "excavator_action": lambda: prompts.action(moment),
-            "excavator_choice": lambda: prompts.deed(True, "under"),
+            "excavator_choice": lambda: prompts.about(OUTLOOKS[0]),
         }
         return trials[name.removesuffix("_exact").removesuffix("_no_intervention")]()
 

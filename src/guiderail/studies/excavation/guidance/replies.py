@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field, StrictInt, TypeAdapter, ValidationError
 
-from guiderail.envs.excavation.machine import BUCKET, DIRECTIONS, WAIT
+from guiderail.envs.excavation.machine import DIRECTIONS, WAIT
 from guiderail.io.settings import fault_in_words
 from guiderail.llm.replies import final_option
+from guiderail.studies.excavation.guidance.guides import HAND_BACK
 from guiderail.studies.excavation.guidance.partition import Region
 from guiderail.studies.excavation.settings import Mode
 
@@ -35,7 +36,7 @@ class _Written(BaseModel):
 
 class Command(BaseModel):
     reasoning: str = ""
-    action: StrictInt = Field(ge=WAIT, le=BUCKET)
+    action: StrictInt = Field(ge=WAIT, le=HAND_BACK)
 
 
 _REGIONS = TypeAdapter(list[_Written])

@@ -90,7 +90,7 @@ class Curriculum(Settings):
 class Lessons(Settings):
     """What a network is trained on."""
 
-    seeds: tuple[int]
+    seeds: tuple[int, ...]
     levels: tuple[Level, ...]
     mirrored: bool  # each map is also used turned and flipped
     network: Network

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +28,8 @@ def controller_for(control: Control, model: Model, prompts: Prompts) -> Controll
 class _Choosing:
     """For a small model, which scores the nine regions for one plane at a time.
 
-    `language` asks about one fire at a time and adds the scores up, so that a fixed village gives
-    81 questions at most. `rule_llm` must pick the nearest fire, so it is told of all at once.
+    `language` is asked about each pair of fires, and the scores are added up, so that the questions
+    are few. `rule_llm` is told of all at once.
     """
 
     def __init__(self, model: Model, prompts: Prompts, *, free_form: bool) -> None:
@@ -40,7 +41,8 @@ class _Choosing:
         return [self._advise(report) for report in reports]
 
     def _advise(self, report: Report) -> Advice:
-        told = [(fire,) for fire in report.fires] if self._split else [report.fires]
+        together = min(2, len(report.fires)) if self._split else len(report.fires)
+        told = combinations(report.fires, together)
         answers = [self._answers(fires, report.village) for fires in told]
         totals = {plane: sum(a[at][1] for a in answers) for plane, at in report.planes}
         tasks = {plane: int(np.argmax(total)) for plane, total in totals.items() if np.any(total)}

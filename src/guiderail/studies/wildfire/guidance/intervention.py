@@ -33,8 +33,8 @@ class Remembering(Protocol):
 
 
 def reporting(view: View, free: Bool[Any, "envs planes"]) -> Bool[Any, "envs"]:
-    """Where some plane sees fire, and some plane is free."""
-    seeing = (view.vector[..., SEEN] > 0) & view.flying
+    """Where the lookout or some plane sees fire, and some plane is free."""
+    seeing = (view.vector[..., SEEN] > 0) & view.flying if view.lookout is None else view.lookout
     return free.any(axis=1) & seeing.any(axis=1)
 
 
@@ -54,7 +54,7 @@ def report_of(view: View, env: int, free: np.ndarray) -> Report:
     places = enumerate(map(region_at, view.positions(env)))
     return Report(
         planes=tuple((plane, region) for plane, region in places if free[plane]),
-        fires=tuple(sorted(set(map(region_at, view.fires(env))))),
+        fires=view.reported(env),
         village=region_at(view.village[env].tolist()),
     )
 
@@ -149,7 +149,7 @@ class Crew(Guidance):
         return state
 
     def act(self, state: CrewState, step: Step, context: Context) -> tuple[CrewState, Array, Array]:
-        flown = _fly(state, step.obs._replace(ground=None, tally=None))
+        flown = _fly(state, step.obs._replace(ground=None, tally=None, lookout=None))
         return jax.tree.map(step.xp.asarray, flown)  # type: ignore[no-any-return]
 
     def record(self, state: CrewState, next_step: Step) -> tuple[Array, Array, Array]:

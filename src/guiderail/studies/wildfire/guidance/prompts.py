@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from guiderail.envs.wildfire.island import REGIONS, region_at
+from guiderail.io.files import digest
 from guiderail.llm.cases import question_key
 from guiderail.llm.config import Form
 from guiderail.llm.prompt import read_prompt
@@ -40,8 +41,9 @@ class Prompts:
         return cls({name: copies[path] for name, path in control.prompts.items()})
 
     def choice(self, name: str, region: int, fires: Sequence[int], village: int) -> Question:
-        """Where one plane should go."""
-        values = {"fires": [REGIONS[fire] for fire in fires], "village": REGIONS[village]}
+        """Where one plane should go. The fires are named in a shuffled order."""
+        named = sorted((REGIONS[fire] for fire in fires), key=lambda one: digest([one, *fires]))
+        values = {"fires": named, "village": REGIONS[village]}
         return read_prompt(self.files[name], REGIONS, region=REGIONS[region], **values)
 
     def strategy(self, report: Report) -> Question:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Protocol
 
 from jaxtyping import Bool, Float, Int
 
-from guiderail.envs.wildfire.island import BOUNDARY
+from guiderail.envs.wildfire.island import BOUNDARY, region_at
 from guiderail.envs.wildfire.measures import FIRE, POSITION, SEEN
 from guiderail.rl.interfaces import Array, Envs, Step
 
@@ -36,6 +36,7 @@ class View(NamedTuple):
     village: Float[Any, "envs 2"]
     tally: Array = None  # for each env, a `Tally` on the step that ends its episode, or zeros
     ground: Array = None  # the state of each cell, for a person or a film, if the backend tells it
+    lookout: Array = None  # whether each region burns, where there are several fires
 
     @property
     def flying(self) -> Bool[Any, "envs planes"]:
@@ -48,6 +49,12 @@ class View(NamedTuple):
         """The nearest fire of each flying plane that sees one."""
         seeing = (self.vector[env, :, SEEN] > 0) & self.flying[env]
         return (BOUNDARY * self.vector[env, seeing, FIRE]).tolist()  # type: ignore[no-any-return]
+
+    def reported(self, env: int) -> tuple[int, ...]:
+        """The regions with fire that a controller is told of, by the lookout or the planes."""
+        if self.lookout is not None:
+            return tuple(region for region, burns in enumerate(self.lookout[env]) if burns)
+        return tuple(sorted(set(map(region_at, self.fires(env)))))
 
 
 def as_step(view: View, image: Array | None, may_drop: Array, reward: Array, flew: Array) -> Step:

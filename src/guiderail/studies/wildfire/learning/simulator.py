@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array
 
-from guiderail.envs.wildfire import camera, rules
+from guiderail.envs.wildfire import camera, rules, sight
 from guiderail.envs.wildfire.island import MAX_STEPS
 from guiderail.envs.wildfire.maps import Maps
 from guiderail.envs.wildfire.measures import Tally
@@ -21,14 +21,14 @@ from guiderail.rl.interfaces import Step
 from guiderail.studies.wildfire.datasets import read_maps
 from guiderail.studies.wildfire.learning.backend import Backend, View, as_step
 from guiderail.studies.wildfire.settings import BASE_SEEDS, Phase, Scenario
+from guiderail.study import folder_for
 
 
 class State(NamedTuple):
-    """The task and the key are data, so that one compiled program serves every arm and seed."""
+    """The game and the key are data, so that one compiled program serves every arm and seed."""
 
     envs: rules.State
-    task: Array
-    pay: Array
+    game: rules.Game
     key: Array
 
 
@@ -43,15 +43,15 @@ class Simulator(Backend):
     agents: int
     camera: bool
     shows_ground: bool
-    maps_hash: int
+    has_lookout: bool
     maps: Maps = field(compare=False)
     scenario: Scenario = field(compare=False)
     key: Array = field(compare=False)
 
     def blank(self) -> tuple[State, Step]:
         pay = np.array(pay_for(self.scenario.task, self.scenario.rewards), np.float32)
-        state = State(None, np.int32(self.scenario.task), pay, self.key)  # type: ignore[arg-type]
-        return self._blank(state)  # type: ignore[no-any-return]
+        game = jax.device_put(rules.Game(self.maps, np.int32(self.scenario.task), pay))  # type: ignore[arg-type]
+        return self._blank(State(None, game, self.key))  # type: ignore[arg-type, no-any-return]
 
     @partial(jax.jit, static_argnums=0)
     def _blank(self, state: State) -> tuple[State, Step]:
@@ -80,7 +80,7 @@ class Simulator(Backend):
 
     @partial(jax.jit, static_argnums=0)
     def step(self, state: State, step: Step, action: Array) -> tuple[State, Step]:
-        game, before = self._game(state), step.obs
+        game, before = state.game, step.obs
         steer, drop = action.T.reshape(2, self.num_envs, self.agents)
         envs, vector, reward = rules.step(game, state.envs, steer, drop > 0)
 
@@ -92,13 +92,10 @@ class Simulator(Backend):
         after = self._step(game, envs, vector, before.episode, reward, before.flying, tally)
         return state._replace(envs=envs), after
 
-    def _game(self, state: State) -> rules.Game:
-        return rules.Game(jax.tree.map(jnp.asarray, self.maps), state.task, state.pay)
-
     def _fresh(self, state: State, episode: Array) -> tuple[rules.State, Step]:
         """The start of an episode, as a batch of one environment."""
-        game, key = self._game(state), jax.random.fold_in(state.key, episode)
-        one = rules.init(game, episode % len(self.maps.wind), self.agents, key)
+        game, key = state.game, jax.random.fold_in(state.key, episode)
+        one = rules.init(game, episode % len(game.maps.wind), self.agents, key)
         envs = jax.tree.map(lambda leaf: leaf[None], one)
         nothing = jnp.zeros((1, self.agents)), envs.finished, jnp.zeros((1, len(Tally._fields)))
         return envs, self._step(game, envs, rules.observe(envs), episode[None], *nothing)
@@ -116,6 +113,8 @@ class Simulator(Backend):
         village, over = game.maps.village[envs.map], rules.is_over(envs)
         ground = envs.forest.cells if self.shows_ground else None
         view = View(vector, envs.finished, over, episode, envs.clock, village, tally, ground)
+        if self.has_lookout:
+            view = view._replace(lookout=sight.burning_regions(envs.forest.flames))
         image = camera.images(game, envs) if self.camera else None
         return as_step(view, image, rules.may_drop(game, envs), reward, flew)
 
@@ -155,9 +154,8 @@ def opened(
     on_host: bool,
     **_: object,
 ) -> nullcontext[Simulator]:
-    maps = read_maps(maps) if isinstance(maps, Path) else maps
-    maps_hash = hash(tuple(layer.tobytes() for layer in maps))
+    maps = read_maps(folder_for(maps, seed)) if isinstance(maps, Path) else maps
     key = jax.random.fold_in(jax.random.PRNGKey(BASE_SEEDS[phase]), seed)
     kind = HostSimulator if on_host else Simulator
     shape = num_envs, scenario.planes, camera, on_host or phase == "test"
-    return nullcontext(kind(*shape, maps_hash, maps, scenario, key))
+    return nullcontext(kind(*shape, scenario.fires > 1, maps, scenario, key))

@@ -52,7 +52,7 @@ class Setup:
         return self.config.training(settings, next(self.config.scenarios(settings)), (self.seed,))
 
     def dataset(self, phase: Phase) -> Dataset:
-        return self.config.dataset(self.training.scenario.level, phase)
+        return self.config.dataset(self.training.scenario, phase)
 
     def pilot(self) -> tuple["Pilot", bool]:
         """The one to test, and whether it needs the camera."""
