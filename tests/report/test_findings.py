@@ -140,7 +140,7 @@ def test_latex_has_labels_escaped_and_no_word_for_a_missing_test():
     assert "Arm & Seeds & Win rate \\\\" in text
     assert "50\\% \\& up & 2 & 0.5 [0.0945, 0.905] \\\\" in text
     text = verdicts_latex(spec, tables["verdicts"])
-    assert "win rate & 0.5 &  &  & not shown & primary" in text
+    assert "win rate & 0.5 &  &  & unclear & primary" in text
 
 
 def outcome_of(scores, **metric):
@@ -168,8 +168,8 @@ def test_a_gain_that_is_withheld_says_why():
     assert sentence == UNDECIDED
     assert "The gain over unguided is small beside the best score" in details
     assert list(display.verdicts_view(tables["verdicts"])["verdict"]) == [
-        "not shown, as a success may be rare",
-        "not shown",
+        "unclear, as a success may be rare",
+        "unclear",
     ]
 
 

@@ -29,17 +29,18 @@ LEVELS = {
         "scrambled_ppo": [0.2, 0.5, 0.9, 0.4, 0.6],
     },
 }
+BY_TASK = {("put_box", "scrambled_ppo"): 0.5}
 
 
 def episodes_of(spec):
     random, rows = np.random.default_rng(0), []
     conditions = dict.fromkeys(one.condition or "" for one in spec.comparisons if one.primary)
-    conditions = ["help_off", "help_on"] if spec.study == "wildfire" else conditions
     for arm in spec.arms:
         level = LEVELS[spec.study].get(arm.name, 0.9 if arm.guide == "scripted" else 0.5)
         tasks = dict.fromkeys(task for own in arm.seeded.values() for task in own)
         for task, condition, seed in product(tasks or [spec.study], conditions, range(20)):
-            value = np.resize(level, 20)[seed] + random.normal(0, 0.02)
+            own = BY_TASK.get((task, arm.name), level)
+            value = np.resize(own, 20)[seed] + random.normal(0, 0.02)
             row = {
                 metric.name: value > 0.7 if metric.yes_or_no else value for metric in spec.metrics
             }

@@ -12,8 +12,8 @@ from guiderail.stats.terms import ADVICE_TEXT, Metric
 
 UNITS = ("hours", 3600), ("minutes", 60), ("seconds", 1)
 SETTING = ["task", "backend", "condition"]
-VERDICTS = {"no_gain": "no gain above the margin", "unclear": "not shown"}
-WITHHELD = "not shown, as a success may be rare"  # though its test passes
+VERDICTS = {"no_gain": "no gain above the margin"}
+WITHHELD = "unclear, as a success may be rare"  # though its test passes
 
 
 def number(value: float) -> str:

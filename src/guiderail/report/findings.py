@@ -62,18 +62,19 @@ def gap_in_words(gaps: Sequence[Gap]) -> str:
     """One with its interval, or the range of several."""
     if len(gaps) > 1:
         differences = [gap.difference for gap in gaps]
-        return f"{signed(min(differences))} to {signed(max(differences))} by task"
+        return f"{signed(min(differences))} to {signed(max(differences))} among them"
     (gap,) = gaps
     return signed_range(gap.difference, gap.low, gap.high)
 
 
 def scope(verdict: Verdict) -> str:
-    """What follows the answer, for an arm with several tasks."""
-    (_, count), *others = verdict.tally
-    if not others:
-        return {1: "", 2: "on both tasks"}.get(count, f"on all {count} tasks")
-    rest = "".join(f"; {ANSWERS[answer].lower()} on {some}" for answer, some in others)
-    return f"on {count} of {len(verdict.outcomes)} tasks{rest}"
+    """What follows the answer, for an arm with several tasks or conditions."""
+    count = len(verdict.outcomes)
+    noun = "tests" if len({one.condition for one in verdict.outcomes}) > 1 else "tasks"
+    if verdict.answer != "mixed":
+        return {1: "", 2: f"on both {noun}"}.get(count, f"on all {count} {noun}")
+    parts = (f"{ANSWERS[answer].lower()} on {some}" for answer, some in verdict.tally)
+    return f"over {count} {noun} ({', '.join(parts)})"
 
 
 def control_names(spec: SummarySpec, verdict: Verdict) -> dict[str, str]:
@@ -229,11 +230,12 @@ def remarks(spec: SummarySpec, tables: Tables, results: Path) -> Iterator[str]:
             rows = summary[summary["metric"] == metric.name]
             short = rows[(rows["mean"] - metric.top).abs() > NEAR_TOP * abs(metric.top)]
             top = f"the top {metric_label(metric)} of {metric.top:g}"
+            aside = "" if metric.primary else " That is not what the verdict rests on."
             if short.empty:
                 worst = rows["mean"].max() if metric.lower_is_better else rows["mean"].min()
                 nearly = f", to within 1% (the worst mean is {worst:.4g})"
                 nearly = "" if worst == metric.top else nearly
-                yield f"Every arm reaches {top}{nearly}, with or without a guide."
+                yield f"Every arm reaches {top}{nearly}, with or without a guide.{aside}"
             else:
                 yield f"Short of {top}: {_listed(spec, short['arm'].unique().tolist())}."
     if scripted := [arm.name for arm in spec.arms if arm.guide == "scripted"]:

@@ -17,15 +17,15 @@ from guiderail.stats.statistics import ALPHA, Sample
 from guiderail.stats.terms import Metric
 from guiderail.stats.verdicts import Setting, seed_means
 
-# Where two outcomes are as common, the earlier one stands for the arm.
 ANSWERS = {
-    "not_shown": "Not shown",
+    "not_shown": "Inconclusive",
     "uninformative": "Uninformative",
     "no_gain": "No gain",
     "worse": "Did worse",
     "matched": "Matched",
     "could_be_luck": "Could be luck",
     "helped": "Helped",
+    "mixed": "Mixed",  # of an arm whose tasks have different outcomes
 }
 NEEDED = {"none": "unguided", "scrambled": "scrambled"}  # the controls, by their guides
 
@@ -39,14 +39,14 @@ class Gap:
     difference: float
     low: float | None
     high: float | None
-    p: float
+    p: float | None  # None where no test ran
     verdict: str
     findable: float | None  # the least gain that these seeds could have shown, if one is possible
 
     @property
     def is_withheld(self) -> bool:
         """Whether it passes the test, but a rare success of the control could make it up."""
-        return self.verdict not in ("better", "worse") and self.p < ALPHA
+        return self.verdict not in ("better", "worse") and self.p is not None and self.p < ALPHA
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,10 @@ class Outcome:
     matched_by: str
     gaps: tuple[Gap, ...]
     references: dict[str, float]  # the mean of each scripted arm that guides in the same way
+
+    @property
+    def is_first_look(self) -> bool:
+        return self.seeds < ENOUGH_SEEDS
 
     @property
     def missing_controls(self) -> list[str]:
@@ -93,11 +97,7 @@ class Verdict:
 
     @property
     def answer(self) -> str:
-        return self.tally[0][0]
-
-    @property
-    def first_look(self) -> bool:
-        return any(outcome.seeds < ENOUGH_SEEDS for outcome in self.outcomes)
+        return "mixed" if self.tally[1:] else self.tally[0][0]
 
     @property
     def by_control(self) -> dict[str, list[Gap]]:
@@ -114,6 +114,8 @@ def verdicts_of(spec: SummarySpec, tables: Tables) -> list[Verdict]:
     metrics = {metric.name: metric for metric in spec.metrics}
     primary = tables["verdicts"][tables["verdicts"]["primary"].astype(bool)]
     comparisons, fields = primary.groupby(looks.ARM), varying(primary)
+    if fields == ["condition"]:  # which alone would read as the name of a task
+        fields.insert(0, "task")
     steps = episodes.reindex(columns=["task", "arm", "training_steps"])
     taken = steps.groupby(["task", "arm"])["training_steps"].max()
     found: dict[tuple[str, str], list[Outcome]] = {}
@@ -187,7 +189,8 @@ def _gap(
     ):
         gain = None
     ends = _or_none(row["low"]), _or_none(row["high"])
-    figures = row["difference"], *ends, row["p_adjusted"], row["verdict"]
+    p = None if row["test"] == "none" else row["p_adjusted"]
+    figures = row["difference"], *ends, p, row["verdict"]
     return Gap(control, float(baseline.mean()), *figures, gain)
 
 

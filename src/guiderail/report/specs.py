@@ -110,6 +110,7 @@ class PictureSpec(Settings):
 
 class SectionSpec(Settings):
     title: str
+    about: str = ""
     summary: SummarySpec
     notes: tuple[str, ...]
     pictures: tuple[PictureSpec, ...]

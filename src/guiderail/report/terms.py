@@ -39,7 +39,7 @@ def readable(name: str) -> str:
     if not name.islower() or name in SIMULATORS:
         return SIMULATORS.get(name, name)
     words = re.sub(r"\.(?=[a-z])", ", ", name).replace("_", " ")
-    words = re.sub(r"\b(level|planes)(?=\d)", r"\1 ", words)
+    words = re.sub(r"\b(level|planes|fires)(?=\d)", r"\1 ", words)
     return ACRONYMS.sub(lambda word: word[0].upper(), words)
 
 

@@ -130,6 +130,7 @@ class Study(Generic[C]):
         metrics: What it measures. One is primary.
         stages: Lists its stages. It is pure, cheap, and the same on every machine.
         comparisons: Lists the arms to compare.
+        about: What its agents do, in a phrase for the report's first screen.
         tables: The CSV files that evaluate stages write beside `episodes.csv`.
         notes: Gives sentences for the report, on method, budget and caveats.
         check: Lists what this machine lacks, for `guiderail check`. It may be slow.
@@ -155,6 +156,7 @@ class Study(Generic[C]):
     metrics: tuple[Metric, ...]
     stages: Callable[[C], list[Stage]]
     comparisons: Callable[[C], list[Comparison]]
+    about: str = ""
     tables: tuple[str, ...] = ()
     notes: Callable[[C], list[str]] = lambda _: []
     check: Callable[[C], list[str]] = lambda _: []

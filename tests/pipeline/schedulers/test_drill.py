@@ -148,7 +148,7 @@ def test_one_failed_study_leaves_the_others_and_a_report(finished):
     page = (finished / finished.run("guiderail", "report").strip()).read_text()
     assert re.search("Gymnasium</strong>.*This study has not finished", page)
     assert "&lt;b&gt;Nowhere-v0" in page
-    assert re.search("Say-Select</a><small>.*?>Not shown<", page, re.DOTALL)
+    assert re.search("Say-Select</a><small>.*?>Inconclusive<", page, re.DOTALL)
     assert "data:image/png" in page
 
 

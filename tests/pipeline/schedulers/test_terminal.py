@@ -45,7 +45,9 @@ def test_one_study_ends_with_its_verdict_and_a_report_which_the_whole_one_replac
     assert not any("Select jobs" in line or "% " in line for line in lines)
     *_, title, verdict, gaps, where = lines
     assert title == "Say-Select"
-    assert verdict.startswith("  Model: not shown. At 1,000 episodes and 3 seeds (a first look),")
+    assert verdict.startswith(
+        "  Model: inconclusive. At 1,000 episodes and 3 seeds (a first look),"
+    )
     assert re.search(r"instruction: \S+ \(.*\) against scrambled", gaps)
     assert where == "The report so far is results/mine/partial-report.html"
     assert "1,000 episodes" in (partial := finished / where.split()[-1]).read_text()

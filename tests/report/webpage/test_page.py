@@ -74,25 +74,41 @@ def unfold(tab):
 
 
 @pytest.mark.slow
-def test_every_verdict_is_on_the_first_screen_with_the_numbers_of_its_table(kept, show):
+def test_every_outcome_is_on_the_first_screen_with_the_level_of_each_arm(kept, show):
     tab = show()
-    assert (
-        tab.locator("#overview").bounding_box()["y"]
-        + tab.locator("#overview").bounding_box()["height"]
-        < 800
-    )
-    for row, study in zip(tab.locator(".study:not(.heads)").all(), STUDIES, strict=True):
-        primary = read_table(kept[1][f"{study}/summary"] / "verdicts.csv").query("primary")
-        wanted = []
-        for _, gaps in primary.groupby(["arm", "baseline"], sort=False):
-            one, several = gaps[["difference", "low", "high"]].iloc[0], gaps["difference"]
-            wanted.append([*map(number, one if len(gaps) == 1 else (several.min(), several.max()))])
-        texts = row.locator(".gap").all_inner_texts()
-        assert sorted(re.findall(r"-?\d[\d.,]*", text) for text in texts) == sorted(wanted)
-        assert row.locator("svg circle").count() == len(primary)
+    overview = tab.locator("#overview")
+    assert overview.bounding_box()["y"] + overview.bounding_box()["height"] < 800
+    for row, study in zip(tab.locator(".study:not(.heads)").all(), kept[0].sections, strict=True):
+        assert study.about
+        assert study.about in row.inner_text()
+        folder = kept[1][f"{study.summary.study}/summary"]
+        names = ("decisions", "verdicts", "summary")
+        decisions, verdicts, means = (read_table(folder / f"{name}.csv") for name in names)
+        by_arm = (one for _, rows in decisions.groupby("arm", sort=False) for one in rows.index)
+        for line, at in zip(row.locator(".line").all(), by_arm, strict=True):
+            decision = decisions.loc[[at], ["task", "condition", "metric", "arm"]]
+            gaps = verdicts.query("primary").merge(decision)
+            level = means.merge(decision.drop(columns="arm")).set_index("arm")["mean"]
+            *levels, scripted = line.locator(".levels span").all_inner_texts()
+            assert levels == [*map(number, level[[*decision["arm"], *gaps["baseline"]]])]
+            assert scripted in map(number, level.filter(like="scripted"))
+            hardest = gaps.loc[gaps["difference"].idxmin(), ["difference", "low", "high"]]
+            written = re.findall(r"-?\d[\d.e-]*", line.locator(".gap span").inner_text())
+            assert written == [*map(number, hardest)]
     answers = tab.locator("#overview .badge").all_inner_texts()
-    assert set(answers) == set(ANSWERS.values())
-    assert "_" not in tab.locator("#overview").inner_text()
+    assert {*answers, "Mixed"} == set(ANSWERS.values())
+    assert "_" not in overview.inner_text()
+
+
+@pytest.mark.slow
+def test_it_claims_no_more_than_was_measured(show):
+    tab = show()
+    mixed = tab.locator("#manipulation .card h3")
+    assert mixed.inner_text().startswith("Mixed")
+    assert "helped on 1" in mixed.inner_text()
+    assert tab.locator("#manipulation .card.helped").count() == 0
+    assert "on both tests" not in tab.locator("#hanabi").inner_text()
+    assert "on all 4 tests" in tab.locator("#wildfire .card h3").inner_text()
 
 
 @pytest.mark.slow
@@ -113,8 +129,8 @@ def test_nothing_widens_the_page_and_figures_stay_readable(show, width):
     assert tab.evaluate("document.documentElement.scrollWidth") <= width
     for image in tab.locator("img").all():  # so letters of 9 points are 8 pixels high
         assert image.bounding_box()["width"] >= 0.64 * int(image.get_attribute("width")) > 450
-    clipped = "[...document.querySelectorAll('.scroll')].some((s) => s.scrollWidth > s.clientWidth)"
-    assert tab.evaluate(clipped) == (width == 390)
+    tables = "[...document.querySelectorAll('.scroll:has(table)')]"
+    assert not tab.evaluate(f"{tables}.some((s) => s.scrollWidth > s.clientWidth)")
 
 
 @pytest.mark.slow
@@ -126,12 +142,15 @@ def test_it_follows_the_colour_scheme(show, scheme, dark):
 
 
 @pytest.mark.slow
-def test_print_has_the_folded_parts_and_clips_no_table(show):
-    tab = show(scheme="dark")
+def test_print_has_what_the_verdicts_rest_on_and_every_wrong_answer(kept, show, tmp_path):
+    ask(tmp_path, [f"Which way, {at}?" for at in range(27)])
+    tab = show(inputs=kept[1] | {ASKS: tmp_path}, scheme="dark")
     pages = pypdf.PdfReader(io.BytesIO(tab.pdf(format="A4"))).pages
     text = " ".join(" ".join(sheet.extract_text() for sheet in pages).split())
-    for words in ("Not yet a fair test", "one in twenty", "train_maps: 256", "Resumed runs"):
+    assert len(pages) < 30
+    for words in ("Each seed draws", "share the 5%", "Means over seeds"):
         assert words in text
+    assert text.count("Right answer") == 13
     tab.emulate_media(media="print")
     tab.set_viewport_size({"width": 700, "height": 800})  # A4, within its margins
     unfold(tab)
@@ -155,6 +174,18 @@ def test_questions_are_marked_searchable_and_stay_text(show):
     assert items.count() == 2
     assert tab.title() == "guiderail: evidence"
     assert not re.search('(src|href)="(?!data:|#)', tab.content())
+
+
+@pytest.mark.slow
+def test_search_takes_spaces_for_underscores_and_is_in_step_after_back(kept, show, tmp_path):
+    ask(tmp_path, ["On double_diagonal?", "On single?", "On triple?"])
+    tab = show(inputs=kept[1] | {ASKS: tmp_path})
+    search, items = tab.locator("#wildfire input"), tab.locator("#wildfire .questions li")
+    search.fill("double diagonal")
+    assert items.count() == 1
+    tab.goto("about:blank")
+    tab.go_back()
+    assert items.count() == (1 if search.input_value() else 3)
 
 
 @pytest.mark.slow

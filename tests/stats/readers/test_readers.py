@@ -87,7 +87,7 @@ def test_a_table_to_read_and_a_figure(saved, tmp_path):
         path, "--baseline", "unguided", "--format", "table", "--figure", tmp_path / "f.png"
     )
     assert [line.split()[-1] for line in text.splitlines()[2:]] == ["verdict", "better", "decide"]
-    assert "not shown; about 11" in text
+    assert "unclear; about 11" in text
     assert (tmp_path / "f.png").read_bytes().startswith(b"\x89PNG")
     assert "A dot is a seed" in (tmp_path / "f.caption.txt").read_text()
 

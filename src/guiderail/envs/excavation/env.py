@@ -15,7 +15,15 @@ from guiderail.envs.excavation import bits, picture, rewards, rules, sight
 from guiderail.envs.excavation.features import features
 from guiderail.envs.excavation.generators import generate
 from guiderail.envs.excavation.machine import ACTIONS, DIRECTIONS, REMEMBERED
-from guiderail.envs.excavation.site import MAX_SIZE, SIZE, Level, Map, Snapshot, max_steps
+from guiderail.envs.excavation.site import (
+    LARGE_LEVELS,
+    MAX_SIZE,
+    SIZE,
+    Level,
+    Map,
+    Snapshot,
+    max_steps,
+)
 from guiderail.envs.excavation.training_maps import TrainingMaps, training_maps
 from guiderail.envs.interfaces.single_agent import SingleAgentEnv
 from guiderail.envs.registry import checked
@@ -57,7 +65,7 @@ class Excavation(JaxEnv):
         if self.observation == "features":
             obs = jax.eval_shape(lambda key: self.observe(self.init(key)), jax.random.key(0))
             return spaces.Box(-1, 1, obs.shape, np.float32)
-        size = MAX_SIZE if self.level == "site_128" else SIZE
+        size = MAX_SIZE if self.level in LARGE_LEVELS else SIZE
         highest = np.array([size, size, DIRECTIONS, DIRECTIONS, 1, size**2], np.float32)
         return spaces.Dict(
             agent=spaces.Box(0, highest, dtype=np.float32),

@@ -236,6 +236,7 @@ def _drafts(experiment: Experiment) -> list[_Draft]:
         )
         section = SectionSpec(
             title=study.title,
+            about=study.about,
             summary=summary,
             notes=tuple(study.notes(config)),
             pictures=pictures,

@@ -2,6 +2,10 @@
 "use strict";
 const FIRST = 5; // questions
 const MORE = 50;
+const PRINTED = 50; // wrong or unusable answers of a study, at most
+
+// Names are written both with spaces and with underscores.
+const plain = (text) => text.toLowerCase().replaceAll("_", " ");
 
 // Text is only ever appended as text, never parsed as HTML.
 function element(tag, className, ...children) {
@@ -29,7 +33,7 @@ function listQuestions(part) {
   const pictures = JSON.parse(part.querySelector("script.pictures").textContent);
   const picturesOf = new Map(Object.entries(pictures).map(([at, addresses]) => [rows[at], addresses]));
   const [search, filter, list, count, more] = ["input", "select", "ol", "output", ".more"].map((name) => part.querySelector(name));
-  const lowered = pieces.map((piece) => piece.toLowerCase());
+  const lowered = pieces.map(plain);
   const text = (places, from) => places.map((place) => from[place]).join("");
   const searched = [];
   let found = rows;
@@ -45,7 +49,7 @@ function listQuestions(part) {
   }
 
   function find() {
-    const wanted = search.value.trim().toLowerCase();
+    const wanted = plain(search.value.trim());
     const has = ([, ...texts], at) => (searched[at] ??= texts.map((places) => text(places, lowered)).join("\n")).includes(wanted);
     found = rows.filter((row, at) => (!filter.value || marks[row[0]] === filter.value) && (!wanted || has(row, at)));
     list.replaceChildren();
@@ -54,6 +58,11 @@ function listQuestions(part) {
 
   search.oninput = filter.onchange = find;
   more.onclick = () => show(list.children.length + MORE);
+  addEventListener("pageshow", find); // after Back, a browser may refill the fields
+  addEventListener("beforeprint", () => {
+    const faulty = found.filter(([mark]) => ["wrong", "unusable"].includes(marks[mark]));
+    show(Math.min(faulty.length, PRINTED));
+  });
   show(FIRST);
 }
 
@@ -69,10 +78,10 @@ for (const button of document.querySelectorAll(".play")) {
   };
 }
 
-// Paper has no folds.
+// Paper has no folds. It gets those that a verdict rests on, and any that the reader has opened.
 let unfolded = [];
 addEventListener("beforeprint", () => {
-  unfolded = [...document.querySelectorAll("details:not([open])")];
+  unfolded = [...document.querySelectorAll("details.printed:not([open])")];
   for (const part of unfolded) part.open = true;
 });
 addEventListener("afterprint", () => unfolded.forEach((part) => (part.open = false)));

@@ -103,7 +103,7 @@ def _section(
         "conditions": dict.fromkeys(
             o.condition for v in verdicts for o in v.outcomes if o.condition
         ),
-        "lines": [overview.line(spec, verdict) for verdict in verdicts],
+        "lines": [line for verdict in verdicts for line in overview.lines(spec, verdict)],
         "verdicts": [_verdict(spec, tables, verdict, results) for verdict in verdicts],
         "speedups": contrasts.of_models(spec, tables),
         "rivals": contrasts.between_models(spec, tables),
@@ -138,6 +138,7 @@ def _verdict(spec: SummarySpec, tables: Tables, verdict: Verdict, results: Path)
     caveats = partial(findings.caveats, spec, verdict, results)
     return {
         "of": verdict,
+        "scope": findings.scope(verdict),
         "controls": findings.control_names(spec, verdict),
         "caveats": findings.over_outcomes(verdict, caveats),
         "cost": findings.cost(verdict),

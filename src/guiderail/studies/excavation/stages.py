@@ -198,6 +198,7 @@ def comparisons(config: ExcavationConfig) -> list[Comparison]:
 
 STUDY = Study(
     title="Excavation",
+    about="Excavators share a site",
     config=ExcavationConfig,
     metrics=METRICS,
     stages=stages,

@@ -262,6 +262,7 @@ def bounds(config: HanabiConfig) -> dict[str, tuple[float, float]]:
 
 STUDY: Study[HanabiConfig] = Study(
     title="Hanabi",
+    about="A card game of hints",
     config=HanabiConfig,
     metrics=METRICS,
     stages=stages,

@@ -222,6 +222,7 @@ def cannot_run(config: ManipulationConfig) -> str | None:
 
 STUDY = Study(
     title="Manipulation",
+    about="A robot arm follows a plan",
     config=ManipulationConfig,
     metrics=METRICS,
     stages=stages,

@@ -128,6 +128,7 @@ def notes(_: SaySelectConfig) -> list[str]:
 
 STUDY = Study(
     title="Say-Select",
+    about="Two players pick balls",
     config=SaySelectConfig,
     metrics=METRICS,
     stages=stages,

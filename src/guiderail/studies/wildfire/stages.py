@@ -226,6 +226,7 @@ def check(config: WildfireConfig) -> list[str]:
 
 STUDY = Study(
     title="Wildfire",
+    about="Water bombers are sent to fires",
     config=WildfireConfig,
     metrics=METRICS,
     stages=stages,

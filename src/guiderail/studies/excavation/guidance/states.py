@@ -25,7 +25,7 @@ from guiderail.studies.excavation.evaluation.stuck import REASONS, Reason
 from guiderail.studies.excavation.guidance.guides import Glance, Moment, by_rule
 from guiderail.studies.excavation.settings import Mode
 
-FILE, FORMAT = "answers.json", 1
+FILE, FORMAT = "roles.json", 1
 FEW_CELLS = 10
 STALL = 30  # steps in which nothing was dug
 WHO: dict[str, Mode] = {"autopilot": "driver", "operator": "operator", "rescue": "intervention"}

@@ -105,10 +105,9 @@ def console(
         from guiderail.studies.wildfire.commands.console import session
         from guiderail.studies.wildfire.commands.console.order_queue import OrderQueue
 
-        pilot, camera = (None, setup.training.network.camera) if train else setup.pilot()
         queue = OrderQueue("train" if train else "test", log, helper, setup.about(train=train))
         hint = setup.as_arm(log) if train else setup.as_command(log, experiment)
-        session.fly(queue, port, setup.training, setup.dataset(queue.phase), pilot, camera, hint)
+        session.fly(queue, port, setup, hint)
 
 
 @app.command()
@@ -132,7 +131,7 @@ def replay(
     setup = Setup.of(context.obj, experiment, arm, seed, policy)
     with _helper(context.obj, experiment, model, api_base, no_model) as helper:
         guide = replaying(given, "test", helper)
-        flown = session.replay(guide, setup.training, setup.dataset("test"), *setup.pilot())
+        flown = session.replay(guide, setup)
     print(csv_text(flown), end="")
 
 

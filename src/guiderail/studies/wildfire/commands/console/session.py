@@ -13,29 +13,23 @@ import pandas as pd
 from guiderail.io import write_table
 from guiderail.studies.wildfire.commands.console.order_queue import OrderQueue, StoppedError
 from guiderail.studies.wildfire.commands.console.server import serving
+from guiderail.studies.wildfire.commands.console.setup import Setup
 from guiderail.studies.wildfire.datasets import make_maps
 from guiderail.studies.wildfire.guidance.intervention import Crew, Guide
 from guiderail.studies.wildfire.learning.flight import Flight, Pilot, opened
 from guiderail.studies.wildfire.learning.training import learn
-from guiderail.studies.wildfire.settings import Dataset, Training
+from guiderail.studies.wildfire.settings import Training
 
 FAREWELL_SECONDS = 0.5  # for the page to fetch the outcome
 
 
-def fly(
-    queue: OrderQueue,
-    port: int,
-    training: Training,
-    dataset: Dataset,
-    pilot: Pilot | None,
-    camera: bool,
-    to_replay: str,
-) -> None:
-    """With no pilot, it trains one. What it makes is saved beside the log."""
-    (seed,) = training.seeds
+def fly(queue: OrderQueue, port: int, setup: Setup, to_replay: str) -> None:
+    """What it makes is saved beside the log."""
+    training, dataset = setup.training, setup.dataset(queue.phase)
+    pilot, camera = setup.pilot() if queue.phase == "test" else (None, training.network.camera)
     count = dataset.count if pilot else training.ppo.num_envs
     crew = Crew(queue.guide, has_person=True, watch=queue.watch)
-    planes = training.scenario, make_maps(dataset), queue.phase, seed, crew
+    planes = training.scenario, make_maps(dataset), queue.phase, setup.seed, crew
     with (
         serving(queue, port) as address,
         opened(*planes, count=count, camera=camera, operator=queue.hear) as flight,
@@ -58,14 +52,11 @@ def fly(
         time.sleep(FAREWELL_SECONDS)
 
 
-def replay(
-    guide: Guide, training: Training, dataset: Dataset, pilot: Pilot, camera: bool
-) -> pd.DataFrame:
+def replay(guide: Guide, setup: Setup) -> pd.DataFrame:
     """The console's test, with no page."""
-    (seed,) = training.seeds
-    scenario, maps = training.scenario, make_maps(dataset)
-    crew = Crew(guide, has_person=True)
-    with opened(scenario, maps, "test", seed, crew, count=dataset.count, camera=camera) as flight:
+    dataset, (pilot, camera) = setup.dataset("test"), setup.pilot()
+    planes, crew = (setup.training.scenario, make_maps(dataset)), Crew(guide, has_person=True)
+    with opened(*planes, "test", setup.seed, crew, count=dataset.count, camera=camera) as flight:
         return pd.DataFrame(flight.test(pilot, dataset.count)).sort_values("episode")
 
 

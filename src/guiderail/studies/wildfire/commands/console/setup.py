@@ -104,22 +104,15 @@ def new_log(log: Path) -> Iterator[Path]:
     """It is made at once, so that no other console takes the name, and removed if left empty."""
     if log.suffix != ".jsonl":
         raise GuiderailError(f"{log}: the name of a log should end in .jsonl")
-    for path in filter(Path.exists, map(log.with_suffix, (".csv", ".safetensors"))):
-        raise _taken(path)
+    for path in filter(Path.exists, map(log.with_suffix, (".jsonl", ".csv", ".safetensors"))):
+        raise GuiderailError(f"{path} exists already; give --log another name")
     log.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        log.touch(exist_ok=False)
-    except FileExistsError:
-        raise _taken(log) from None
+    log.touch(exist_ok=False)
     try:
         yield _from_root(log)
     finally:
         if log.exists() and not log.stat().st_size:
             log.unlink()
-
-
-def _taken(path: Path) -> GuiderailError:
-    return GuiderailError(f"{path} exists already; give --log another name")
 
 
 def _from_root(path: Path) -> Path:

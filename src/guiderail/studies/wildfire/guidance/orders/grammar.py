@@ -48,8 +48,9 @@ class _Order:
 
     def add(self, clause: Clause) -> None:
         marks = clause.marks
-        if clause.releases:
-            self._release(self._choose(clause.who, clause.where))
+        if clause.releases:  # a plane that this order has sent is only left out of it
+            self._released.update(freed := self._choose(clause.who, clause.where))
+            self._deny(freed, None)
             return
         self._correcting |= bool(marks & CORRECTIONS)
         if "cancel" in marks and not self._withdrawn:
@@ -92,11 +93,6 @@ class _Order:
         freed = tuple(sorted(released & there.keys()))
         tasks = dict(sorted(tasks.items()))
         return Reading(tasks, freed, missing, nowhere, unknown, self._wants_place)
-
-    def _release(self, planes: Planes) -> None:
-        """A plane that this order has sent is only left out of it."""
-        self._released |= set(planes)
-        self._deny(planes, None)
 
     def _completed(
         self, clause: Clause, planes: Planes | None, where: Where | None
