@@ -55,6 +55,14 @@ def evaluated(project, laptop, id, **settings):
             shutil.copytree(ROOT / part, project / part, dirs_exist_ok=True)
         for study, now, then in (
             ("wildfire", "ferry", "original"),
+            ("wildfire", "rule: village", "rule: nearest"),
+            ("excavation", "[trenches_128]", "[single]"),
+            ("excavation", "max_steps: 150", "max_steps: 400"),
+            (
+                "excavation",
+                "  unguided:",
+                "  unguided_alone: {guide: none, machines: 1}\n  unguided:",
+            ),
             ("manipulation", "[put_box]", "[pick_cube]"),
         ):
             path = project / f"config/studies/{study}.yaml"
@@ -116,6 +124,7 @@ def test_hanabis_agent_and_belief_score_as_before(laptop):
 @pytest.mark.optimised
 def test_wildfires_weights_score_as_before(old, laptop):
     after = evaluated(old, laptop, "wildfire/evaluate/unguided", filmed_seed=None)
+    after = after.query("condition != 'help_on'").replace("help_in_test_only", "help_on")
     before = pd.read_csv(laptop / "wildfire/episodes.csv").query("arm == 'unguided' and seed == 0")
     means = [t.groupby("condition")["trees_extinguished"].mean().to_dict() for t in (after, before)]
     assert means[0] == pytest.approx(means[1], rel=0.1)  # another processor rounds differently

@@ -62,6 +62,18 @@ def test_a_band_stays_within_what_its_metric_can_be(tmp_path, values, bounds, en
     assert (band.low, band.high) == pytest.approx(ends, abs=0.05)
 
 
+def test_twelve_long_labels_leave_the_curves_their_room(tmp_path):
+    def height(count):
+        names = [f"model_SmolLM2-1.7B-Instruct_prompt_a_long_name_{n}" for n in range(count)]
+        arms = [DrawnArm(name=name, guide="model", nth=n) for n, name in enumerate(names)]
+        curves = pd.DataFrame({"arm": names, "step": 1, "seed": 0, "y": 1})
+        job = SimpleNamespace(settings=FigureSettings(arms=arms), out=tmp_path)
+        draw_curves(job, curves, "steps", {"y": "y"})
+        return pypdf.PdfReader(tmp_path / "figure.pdf").pages[0].mediabox.height
+
+    assert height(12) - height(2) > 9 * 10  # points, for ten more lines of legend
+
+
 def test_secondary_arms_are_drawn_apart_beside_the_unguided_one():
     config = shipped("laptop", "wildfire")
     usual, apart = (config.figure_settings(f"learning_curves{end}") for end in ("", "_secondary"))
@@ -71,6 +83,7 @@ def test_secondary_arms_are_drawn_apart_beside_the_unguided_one():
         "Model",
         "Blind",
         "Scrambled",
+        "Nearest fire (scripted)",
     ]
     assert [arm.label for arm in apart.arms] == [
         "Unguided",

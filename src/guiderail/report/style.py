@@ -40,6 +40,7 @@ COLOURS = {
     "human": ["#CC6677", "#661100"],
 }
 DASHES = {"scripted": (0, (6, 2)), "blind": (0, (2.5, 1.5)), "scrambled": (0, (4, 1.5, 1, 1.5))}
+LEGEND_INCHES = 0.5  # that a figure's own size has room for
 
 _drawing = threading.RLock()  # all threads share Matplotlib's settings
 
@@ -123,6 +124,9 @@ def drawing(
     """
     with _figure(settings, size) as figure:
         yield figure
+        for legend in () if settings.size else figure.legends:  # a long one must not squeeze it
+            inches = legend.get_window_extent().height / figure.dpi
+            figure.set_figheight(figure.get_figheight() + max(0, inches - LEGEND_INCHES))
         save_note(out, note, drawn=bool(figure.axes))
         if not figure.axes:
             points = mpl.rcParams["font.size"]

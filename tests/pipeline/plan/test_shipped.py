@@ -21,8 +21,8 @@ def test_the_committed_dvc_yaml_is_the_generated_one():
 @pytest.mark.parametrize(
     ("name", "trainings"),
     [
-        ("smoke", 30),
-        ("laptop", 30),
+        ("smoke", 31),
+        ("laptop", 31),
         ("paper", 745),
         ("hanabi_search", 5),
         ("excavation_long", 2),
