@@ -23,17 +23,20 @@ def table(study, name):
     return read_table(path)
 
 
+def spec_of(study):
+    receipt = json.loads((KEPT / study / "summary/receipt.json").read_text())
+    return SummarySpec.model_validate(receipt["recipe"]["settings"])
+
+
 @pytest.mark.parametrize("study", STUDIES)
 def test_todays_code_gives_the_kept_verdicts_from_the_kept_episodes(study):
-    receipt = json.loads((KEPT / study / "summary/receipt.json").read_text())
-    spec = SummarySpec.model_validate(receipt["recipe"]["settings"])
     given = {name: table(study, name) for name in ("episodes", "diagnosis")}
     alike = table(study, "guidance").set_index("arm")["alike"]
     answers = {
         (row.arm, row.task): Answers(alike[row.arm], row.fidelity_luck)
         for row in table(study, "decisions").itertuples()
     }
-    found = with_verdicts(spec, given, answers)
+    found = with_verdicts(spec_of(study), given, answers)
     for name, columns in (
         ("decisions", ["task", "arm", "seeds", "outcome", "luck"]),
         ("verdicts", ["task", "arm", "baseline", "difference", "low", "high", "verdict"]),
@@ -44,12 +47,16 @@ def test_todays_code_gives_the_kept_verdicts_from_the_kept_episodes(study):
 
 
 def findings(study):
-    means = table(study, "summary")
+    spec, means = spec_of(study), table(study, "summary")
+    judged = table(study, "verdicts").query("primary")
     for row in table(study, "decisions").itertuples():
-        own = means.query("task == @row.task and metric == @row.metric").set_index("arm")["mean"]
-        arms = ("unguided", "novelty", "blind", "scrambled", "scripted", "model")
-        names = (row.arm.replace("model", arm) for arm in arms)  # such as `unguided_ppo`
-        levels = (number(own[name]) if name in own else "" for name in names)
+        here = "task == @row.task and condition == @row.condition and metric == @row.metric"
+        own = means.query(here).set_index("arm")["mean"]
+        controls = judged.query(f"{here} and arm == @row.arm")["baseline"]
+        by_role = {spec.role_of[control]: control for control in controls}
+        names = [by_role.get(role) for role in ("unguided", "other", "blind", "scrambled")]
+        names += [next(arm for arm in spec.references[row.arm] if arm in own), row.arm]
+        levels = (number(own[name]) if name else "" for name in names)
         yield [str(row.seeds), *levels, ANSWERS[row.outcome]]
 
 

@@ -1,12 +1,11 @@
-# Each study's model arms, their controls and their scripted arms, at `laptop`'s budgets, with seeds
-# added until a look decides, except in manipulation. The margins were set before it first ran.
-# Each is a tenth of its measure's scale, except Say-Select's: twenty seeds of yes or no cannot
-# rule out so little.
+# Each study's model arms, their controls and their scripted arms, at `laptop`'s budgets, with ten
+# seeds. The margins were set before it first ran. Each is a tenth of its measure's scale, except
+# Say-Select's: twenty seeds of yes or no cannot rule out so little.
 extends: laptop
 
 studies:
   say_select:
-    seeds: &looks {looks: [10, 15, 20]}
+    seeds: {looks: [10, 15, 20]}
     margin: 0.3  # of the seeds
 
   hanabi:
@@ -36,7 +35,7 @@ studies:
     margin: 0.1  # of the sites
     test_maps: 12
     episodes: 4
-    policy: {seed: null}
+    policy: {seed: null, ppo: {iterations: 400}}  # one for each seed, and so half as long
     # Each role alone. The other of the two that drive gives right answers.
     arms:
       scripted_driving: {guide: scripted, partition: middle, label: "Scripted, delegator and operator"}

@@ -77,14 +77,18 @@ def _by_level(
 ) -> None:
     """A panel for each of `titles`, a row for each level, and in it a mark for each arm."""
     levels, arms = list(_summary(job)[0]["task"].unique()), job.settings.arms
-    size = max(5.5, 1.4 + 2.7 * len(titles)), 1.2 + len(levels) * (0.1 * len(arms) + 0.15)
+    places, labels = (
+        0.8 * ((np.arange(len(arms)) + 0.5) / len(arms) - 0.5),
+        [*map(style.label, arms)],
+    )
+    tall = len(levels) * (0.1 * len(arms) + 0.15) if levels[1:] else 0.22 * len(arms)
+    size = max(6.5, 2.4 + 2.4 * len(titles)), 1.2 + tall
     with style.drawing(job.settings, job.out, size, rows, note) as figure:
         axes = figure.subplots(1, len(titles), sharey=True, squeeze=False)[0]
         for ax, (key, title) in zip(axes, titles.items(), strict=True):
             shown = rows[rows[panel] == key]
-            for at, arm in enumerate(arms):
+            for shift, arm in zip(places, arms, strict=True):
                 of_arm = shown[shown["arm"] == arm.name]
-                shift = 0.8 * ((at + 0.5) / len(arms) - 0.5)
                 y = of_arm["task"].map(levels.index).to_numpy(float) + shift
                 ax.hlines(y, of_arm["low"], of_arm["high"], style.colour(arm), linewidth=1)
                 fill = "white" if arm.nth % 2 else style.colour(arm)
@@ -94,9 +98,12 @@ def _by_level(
                 ax.axhline(edge, color="#e5e5e5", linewidth=0.6)
             ax.set(title=title, xlim=limits or (0, 1.25 * max(shown["mean"], default=1)))
             ax.set_xlabel("share of sites finished" if limits else "")
-        axes[0].set_yticks(range(len(levels)), list(map(readable, levels)))
+        if levels[1:]:
+            axes[0].set_yticks(range(len(levels)), list(map(readable, levels)))
+            style.legend_above(figure, axes[0].lines[: len(arms)], labels)
+        else:
+            axes[0].set_yticks(places, labels)
         axes[0].set_ylim(len(levels) - 0.5, -0.5)
-        style.legend_above(figure, axes[0].lines[: len(arms)], [style.label(arm) for arm in arms])
 
 
 def partitions(job: Job[FigureSettings]) -> None:
@@ -115,15 +122,15 @@ def partitions(job: Job[FigureSettings]) -> None:
         "The first test map of each level. Purple is to dig, black an obstacle, and on taupe no "
         "soil may lie. Beneath a site are its regions' shares of the work."
     )
-    size = 0.5 + 1.5 * max(len(sites), 2), 0.3 + 1.65 * len(arms)
+    size = 0.5 + 1.5 * max(len(arms), 3), 0.4 + 1.65 * len(sites)
     with style.drawing(job.settings, job.out, size, numbers, note) as figure:
-        axes = figure.subplots(len(arms), len(sites), squeeze=False)
+        axes = figure.subplots(len(sites), len(arms), squeeze=False)
         for (row, column), ax in np.ndenumerate(axes):
-            arm, level = arms[row], list(sites)[column]
+            arm, level = arms[column], list(sites)[row]
             regions = numbers[(numbers["arm"] == arm.name) & (numbers["task"] == level)]
             _draw_partition(ax, sites[level], regions)
-            ax.set_title(readable(level) * (row == 0))
-            ax.set_ylabel(textwrap.fill(style.label(arm), 20) * (column == 0))
+            ax.set_title("" if row else textwrap.fill(style.label(arm), 20))
+            ax.set_ylabel("" if column else readable(level))
 
 
 def _draw_partition(ax: Axes, site: Map, regions: pd.DataFrame) -> None:
