@@ -13,6 +13,7 @@ import safetensors.numpy
 from guiderail.envs.excavation import bits
 from guiderail.envs.excavation.sight import Observation
 from guiderail.errors import GuiderailError
+from guiderail.studies.excavation.config import ExcavationArm
 from guiderail.studies.excavation.evaluation.episode import Case
 from guiderail.studies.excavation.evaluation.shift import Shift
 from guiderail.studies.excavation.guidance import guides
@@ -20,9 +21,13 @@ from guiderail.studies.excavation.guidance.cuts import partition_sites
 from guiderail.studies.excavation.learning import networks, policy_file
 from guiderail.studies.excavation.learning.policy import Policy
 
+ALONE = ExcavationArm(guide="none", machines=1)
+HALVES = ExcavationArm(guide="none", machines=2, partition="manual")
 
-def results(laptop, arm, maps, policy=None):
-    settings, levels = laptop.arms[arm], [level for level in maps for _ in maps[level]]
+
+def results(laptop, settings, maps, policy=None):
+    laptop = laptop.model_copy(update={"max_steps": 400})
+    levels = [level for level in maps for _ in maps[level]]
     sites = [(map, (at, len(level))) for level in maps for at, map in enumerate(maps[level])]
     made = partition_sites(laptop.partitioning(settings), sites)
     cases = [
@@ -55,7 +60,7 @@ def test_the_imported_excavation_policy_gives_the_reference_logits(reference, th
 @pytest.mark.slow
 @pytest.mark.reference
 def test_the_imported_excavation_policy_works_as_it_did(laptop, theirs, evaluation_maps):
-    episodes = results(laptop, "unguided_alone", evaluation_maps, theirs)
+    episodes = results(laptop, ALONE, evaluation_maps, theirs)
     levels = episodes.groupby("level", sort=False)
     assert episodes["completed"].mean() >= 0.92
     assert levels["completed"].sum().min() >= 27
@@ -71,13 +76,13 @@ def test_the_imported_excavation_policy_works_as_it_did(laptop, theirs, evaluati
 @pytest.mark.reference
 def test_two_machines_share_excavation_sites_under_it(laptop, theirs, evaluation_maps):
     maps = {level: evaluation_maps[level][:16] for level in ("foundations", "double")}
-    assert results(laptop, "scripted", maps, theirs)["completed"].mean() >= 0.65
+    assert results(laptop, HALVES, maps, theirs)["completed"].mean() >= 0.65
 
 
 @pytest.mark.slow
 @pytest.mark.reference
 def test_the_planner_completes_the_excavation_maps(laptop, evaluation_maps):
-    assert results(laptop, "unguided_alone", evaluation_maps)["completed"].mean() >= 0.9
+    assert results(laptop, ALONE, evaluation_maps)["completed"].mean() >= 0.9
 
 
 def test_the_planner_clears_piles_to_a_dump_zone_and_gives_up_on_work_out_of_reach(laptop, site):
@@ -86,7 +91,8 @@ def test_the_planner_clears_piles_to_a_dump_zone_and_gives_up_on_work_out_of_rea
     zoned.terrain[30:33, 22:26] = zoned.terrain[2:5, 50:53] = 1
     walled = site((0, 0, 1, 1), (40, 40, 42, 50))
     walled.obstacle[:20, :20] = ~walled.work[:20, :20]
-    episodes = results(laptop, "scripted_planner_alone", {"any": [zoned, walled] * 16})
+    in_the_middle = ALONE.model_copy(update={"partition": "manual"})
+    episodes = results(laptop, in_the_middle, {"any": [zoned, walled] * 16})
     assert episodes["completed"].tolist() == [1, 0] * 16
     assert episodes["coverage"].tolist() == pytest.approx([1, 33 / 37] * 16)
 

@@ -45,17 +45,17 @@ def test_a_level_comes_back_as_it_was_written(tmp_path, level):
     write_level(tmp_path / "terra", level, maps)
     read = read_level(tmp_path, level)
     assert all(same(*pair) for pair in zip(read, maps, strict=True))
-    assert read[0].size == (128 if level == "site_128" else 64)
+    assert read[0].size == (128 if level.endswith("_128") else 64)
 
 
 def test_no_training_map_is_a_test_map(laptop):
-    train, test = maps_of(laptop.train_set), maps_of(laptop.test_set(laptop.levels))
+    tests = (maps_of(laptop.test_set(laptop.policy.levels), seed) for seed in range(2))
     seen = [
         {m.target.tobytes() + m.obstacle.tobytes() for ms in s.values() for m in ms}
-        for s in (train, test)
+        for s in (maps_of(laptop.train_set), *tests)
     ]
-    assert len(seen[1]) == 24
-    assert seen[0].isdisjoint(seen[1])
+    assert len(seen[1] | seen[2]) == 2 * 24
+    assert seen[0].isdisjoint(seen[1] | seen[2])
 
 
 @pytest.mark.reference

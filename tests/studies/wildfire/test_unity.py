@@ -131,6 +131,7 @@ def test_the_pipeline_trains_intervenes_and_tests_on_a_build_that_dies_once(
         "unguided",
         "model",
         "scrambled",
+        "nearest_fire",
         "scripted_original",
         "scripted_upstream",
         "unguided_plain",
