@@ -62,7 +62,7 @@ def gap_in_words(gaps: Sequence[Gap]) -> str:
     """One with its interval, or the range of several."""
     if len(gaps) > 1:
         differences = [gap.difference for gap in gaps]
-        return f"{signed(min(differences))} to {signed(max(differences))} among them"
+        return f"from {signed(min(differences))} to {signed(max(differences))}"
     (gap,) = gaps
     return signed_range(gap.difference, gap.low, gap.high)
 

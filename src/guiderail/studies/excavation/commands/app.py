@@ -21,7 +21,6 @@ app = Typer(help="Work sites with the planner, a policy, or the hybrid.", no_arg
 STUDY = "excavation"
 MAX_EPISODES = 100_000
 USUAL_CONFIGS = ("config_llm.yaml", "llm/config_llm.yaml")
-USUAL_CREW = {"machines": 2, "exact": False}  # the original's
 Drivers = StrEnum("Drivers", ("planner", "policy"))
 Interventions = StrEnum("Interventions", ("none", "script", "planner"))
 
@@ -32,7 +31,7 @@ def run(
     dataset_path: Annotated[
         Path | None,
         Option(
-            envvar="DATASET_PATH", help="Levels, or a lone map. Default: test maps of Terra's six."
+            envvar="DATASET_PATH", help="Levels, or a lone map. Default: the pipeline's test maps."
         ),
     ] = None,
     dataset_size: Annotated[
@@ -70,7 +69,7 @@ def run(
         Drivers | None, Option(case_sensitive=False, help="What drives a machine. Default: policy.")
     ] = None,
     machines: Annotated[
-        int | None, Option(min=1, max=MAX_MACHINES, help="How many share a site. Default: 2.")
+        int | None, Option(min=1, max=MAX_MACHINES, help="How many share a site.")
     ] = None,
     intervention: Annotated[
         Interventions | None,
@@ -97,7 +96,7 @@ def run(
     policy, out = policy and policy.resolve(), out and out.resolve()
 
     config: ExcavationConfig = project.config(STUDY, experiment)
-    config = original.applied_to(config) if original else config.model_copy(update=USUAL_CREW)
+    config = original.applied_to(config) if original else config
     arm = original.arm if original else _plain_arm(bool(model_name), machines or config.machines)
     models = (model_of(project, model_name, model_key, **keys),) if model_name else config.model
     if arm.guide == "model" and not models:
@@ -113,7 +112,7 @@ def run(
         policy = policy or config.policy.file or _trained(config, project.results(experiment))
     changes = {"max_steps": steps, "policy": config.policy.model_copy(update={"file": policy})}
     if not maps:
-        tests = config.test_set((level,) if level else TERRA_LEVELS)
+        tests = config.test_set((level,) if level else config.levels)
         maps = maps_of(tests.model_copy(update={"count": dataset_size or tests.count}))
     if original and (fault := original.size_fault(maps)):
         raise GuiderailError(f"{config_file}: {fault}")
