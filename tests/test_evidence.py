@@ -55,7 +55,8 @@ def findings(study):
         controls = judged.query(f"{here} and arm == @row.arm")["baseline"]
         by_role = {spec.role_of[control]: control for control in controls}
         names = [by_role.get(role) for role in ("unguided", "other", "blind", "scrambled")]
-        names += [next(arm for arm in spec.references[row.arm] if arm in own), row.arm]
+        scripted = [row.arm.replace("model", "scripted"), *spec.references[row.arm]]
+        names += [next(arm for arm in scripted if arm in own), row.arm]
         levels = (number(own[name]) if name else "" for name in names)
         yield [str(row.seeds), *levels, ANSWERS[row.outcome]]
 

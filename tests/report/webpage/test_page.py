@@ -101,12 +101,13 @@ def test_every_outcome_is_on_the_first_screen_with_the_level_of_each_arm(kept, s
 
 
 @pytest.mark.slow
-def test_it_claims_no_more_than_was_measured(show):
+def test_it_claims_no_more_than_was_measured(kept, show):
     tab = show()
     mixed = tab.locator("#manipulation .card h3")
     assert mixed.inner_text().startswith("Mixed")
     assert "helped on 1" in mixed.inner_text()
     assert tab.locator("#manipulation .card.helped").count() == 0
+    assert kept[0].sections[-1].summary.references["model_ppo"] == ("scripted_ppo",)
     assert "on both tests" not in tab.locator("#hanabi").inner_text()
     assert "on all 4 tests" in tab.locator("#wildfire .card h3").inner_text()
 

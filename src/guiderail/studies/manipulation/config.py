@@ -188,6 +188,11 @@ class ManipulationConfig(StudyConfig[ManipulationArm]):
         arms = {name: arm for name, arm in self.arms_to_run.items() if arm.guide == "model"}
         return {name: arm for name, arm in arms.items() if not arm.plan_only} or arms
 
+    def references(self, name: str) -> list[str]:
+        """Those with its learner and its controller."""
+        ways = {other: (arm.learner, arm.controller) for other, arm in self.arms_to_run.items()}
+        return [other for other in super().references(name) if ways[other] == ways[name]]
+
     def tasks_of(self, arm: ManipulationArm) -> tuple[TaskName, ...]:
         planned = arm.plan_files or TASKS
         return tuple(t for t in self.tasks if t in (arm.tasks or TASKS) and t in planned)
