@@ -59,7 +59,8 @@ def test_three_providers_that_are_right_and_certain_give_the_intuitive_listener(
     assert (summary.loc["score", "mean"] >= 0.99).all()
     report = (project / "results/mine/report.html").read_text()
     assert "gpt-4o (as served at the configured address)" in report
-    assert "<td>5</td><td>5,050</td><td>$0.013</td><td>0%</td>" in report
+    cells = {"Calls": "5", "Tokens": "5,050", "Cost": "$0.013", "Unusable": "0%"}
+    assert "".join(f'<td data-label="{name}">{cell}</td>' for name, cell in cells.items()) in report
     for path in filter(os.path.isfile, project.root.rglob("*")):
         assert not any(key.encode() in path.read_bytes() for key in KEYS.values()), path
 

@@ -82,7 +82,7 @@ def test_a_new_margin_trains_nothing_again_and_the_report_says_that_it_changed(d
 def test_looks_take_up_the_runs_of_a_plain_count_and_say_that_those_were_seen(dice):
     dice.replace("config/experiments/mine.yaml", "{looks: [10, 15, 20]}", "3")
     dice.run_here()
-    assert "3 seeds, first look" in report(dice)
+    assert "3 seeds<small>a first look" in report(dice)
     dice.replace("config/experiments/mine.yaml", "seeds: 3", "seeds: {looks: [10, 15]}")
     dice.run_here()
     assert trained(dice)["soon", "model"] == 10
