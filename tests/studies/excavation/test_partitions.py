@@ -153,8 +153,11 @@ def test_a_prompt_that_gives_the_shares_is_answered_with_them(tmp_path, site):
     assert chosen.boxes[1] == (24, 0, 63, 63)
 
 
-def test_a_prompt_that_gives_the_cuts_letters_is_answered_with_one(tmp_path):
-    (prompt := tmp_path / "cuts.txt").write_text("{% for c in cuts %}{{ c.letter }}{% endfor %}")
+@pytest.mark.parametrize("letter", ["c.letter", "c['letter']"])
+def test_a_prompt_that_gives_the_cuts_letters_is_answered_with_one(tmp_path, letter):
+    (prompt := tmp_path / "cuts.txt").write_text(
+        "{% for c in cuts %}{{" + letter + "}}{% endfor %}"
+    )
     prompts = Prompts({"partitioning_choice": prompt}, "choices", pictures=False)
     map, model = generate("foundations", 5, 1), Client(Script("C"), None)
     offered = list(cuts.offered(map, TWO).values())

@@ -73,8 +73,10 @@ class _Levels:
             noise=noise,
         )
         run = f"{HERE}.guidance.stage:{'permute' if arm.of else 'answer'}"
-        stage = partial(self._of_arm(name, partitioning.asking), run=run, settings=settings)
-        return stage(kind="guidance", name=self.prefix + name, needs=needs)
+        stage = self._of_arm(name, partitioning.asking)
+        return stage(
+            kind="guidance", name=self.prefix + name, run=run, settings=settings, needs=needs
+        )
 
     def tests(self, name: str) -> list[Stage]:
         """One for each job's worth of seeds."""

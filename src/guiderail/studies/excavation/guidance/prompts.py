@@ -57,9 +57,10 @@ class Prompts:
     def named(self, map: Map, offered: Mapping[Cuts, Sequence[Region]]) -> dict[str, Cuts]:
         """The choices. They are the cuts' lines, unless the prompt gives letters or shares."""
         source = read_text(self.files["partitioning_choice"], MAX_PROMPT_BYTES)
-        if ".letter" in source:
+        fields = re.findall(r"""[.'"](letter|shares)\b""", source)  # as cut.letter or cut["letter"]
+        if "letter" in fields:
             return dict(zip(ascii_uppercase, offered, strict=False))
-        if ".shares" in source:
+        if "shares" in fields:
             return {" and ".join(told_shares(offered[cuts], map)): cuts for cuts in offered}
         return {" and ".join(_lines(cuts)): cuts for cuts in offered}
 
