@@ -108,7 +108,7 @@ def crew_on(laptop, map, regions, seed=0, **changes):
     working = laptop.working(laptop.arms["unguided"]).model_copy(
         update={"machines": len(regions)} | changes
     )
-    return Episode(Case("any", 1, map, Partition(regions), (seed,)), working).crew
+    return Episode(Case("any", 1, map, Partition(regions), (seed,)), working, confined=True).crew
 
 
 @jax.jit
