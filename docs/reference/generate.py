@@ -27,7 +27,8 @@ HERE = Path(__file__).parent
 STUDIES = ("gymnasium", "say_select", "hanabi", "wildfire", "excavation", "manipulation")
 MODULES = (
     *("experiment", "envs", "envs.minigrid", "envs.mountain_car"),
-    *("envs.craftax_classic", "envs.taxi", "envs.lunar_lander", "study", "guidance"),
+    *("envs.craftax_classic", "envs.taxi", "envs.lunar_lander", "envs.pendulum"),
+    *("envs.cart_pole", "study", "guidance"),
     *("rl", "rl.loop", "rl.ppo", "rl.optimiser"),
     *("report", "report.style", "io"),
 )

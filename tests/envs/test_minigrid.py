@@ -109,7 +109,8 @@ def test_in_a_run_the_words_know_which_things_babyai_means():
         for right, ahead in view.places(*phrase[:2]):
             place = tuple(level.agent_pos + right * level.right_vec + ahead * level.dir_vec)
             if phrase[2] and origins[level.grid.get(*place)] == place:  # it was never moved
-                assert ((right, ahead) in view.named(*phrase, step.info[0])) == (place in targets)
+                named = view.named(*phrase, step.info[0]["from_start"])
+                assert ((right, ahead) in named) == (place in targets)
                 found.append(place)
 
     list(random_play(toy(make, minigrid.ACTIONS).env, 600, watch=check))

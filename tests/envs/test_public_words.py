@@ -1,10 +1,10 @@
-"""The words, rules and features for Taxi, LunarLander and Craftax-Classic."""
+"""The words, rules and features for Taxi, LunarLander, Pendulum, CartPole and Craftax-Classic."""
 
 import gymnasium
 import numpy as np
 import pytest
 
-from guiderail.envs import craftax_classic, lunar_lander, taxi
+from guiderail.envs import cart_pole, craftax_classic, lunar_lander, pendulum, taxi
 from guiderail.guidance.formulas.expression import Expression
 
 
@@ -47,6 +47,31 @@ def test_the_lander_lands():
     assert "Legs on the ground: 0" in lunar_lander.describe(first)
     assert lunar_lander.progress(first) < lunar_lander.progress(last)
     assert lunar_lander.progress(last) == pytest.approx(formula_of(lunar_lander, last))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_pendulum_swings_up_and_its_words_say_which_way_a_torque_turns_it(seed):
+    env = gymnasium.make("Pendulum-v1")
+    seen, _ = env.reset(seed=seed)
+    for _ in range(200):
+        seen, *_ = env.step(pendulum.ACTIONS[pendulum.rule(seen)])
+    assert "almost upright" in pendulum.describe(seen)
+    for _ in range(10):
+        seen, *_ = env.step(pendulum.ACTIONS["turn clockwise"])
+    assert "on the right. It is falling" in pendulum.describe(seen)
+    assert pendulum.describe(seen).endswith("moves clockwise.")
+
+
+def test_the_pole_is_balanced_from_what_a_policy_could_remember():
+    env = cart_pole.without_velocities()
+    seen, info = env.reset(seed=0)
+    for _ in range(150):
+        before, action = seen, cart_pole.ACTIONS.index(cart_pole.rule(seen, info))
+        seen, _, fallen, _, info = env.step(action)
+        assert (seen[1], seen[3], fallen) == (0, 0, False)
+        assert info["swing"] == seen[2] - before[2]
+    said = cart_pole.describe([0, 0, 0.2, 0], {"swing": -0.01})
+    assert said == "The pole leans far to the right. It is swinging steadily to the left."
 
 
 def scene(things, **has):

@@ -1,5 +1,6 @@
 from pkgutil import resolve_name
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 from guiderail.pipeline.plan.config import load_experiment
 from guiderail.pipeline.plan.planner import study_stages
+from guiderail.report import style
 from guiderail.report.curves import draw_curves
 from guiderail.study import DrawnArm, FigureSettings
 from support.project import shipped
@@ -72,6 +74,27 @@ def test_twelve_long_labels_leave_the_curves_their_room(tmp_path):
         return pypdf.PdfReader(tmp_path / "figure.pdf").pages[0].mediabox.height
 
     assert height(12) - height(2) > 9 * 10  # points, for ten more lines of legend
+
+
+def test_twelve_arms_get_a_panel_for_each_model_arm_with_its_controls(tmp_path):
+    own = [f"{guide}_{end}" for end in "abc" for guide in ("model", "blind", "scrambled")]
+    guides = {"unguided": "none", "novelty": "none", "scripted": "scripted"}
+    guides |= {name: name.partition("_")[0] for name in own}
+    arms = [DrawnArm(name=name, guide=guide, nth=0) for name, guide in guides.items()]
+    curves = pd.DataFrame({"arm": list(guides), "step": 1, "seed": 0, "y": 1})
+    with mock.patch("guiderail.report.style._save") as save:
+        job = SimpleNamespace(settings=FigureSettings(arms=arms), out=tmp_path)
+        draw_curves(job, curves, "steps", {"y": "y"})
+    figure = save.call_args.args[0]
+    assert [ax.get_title() for ax in figure.axes] == ["a", "b", "c"]
+    labels = ["Unguided", "Novelty", "Scripted", "Model", "Blind", "Scrambled"]
+    assert all([line.get_label() for line in ax.lines] == labels for ax in figure.axes)
+    assert [text.get_text() for text in figure.legends[0].texts] == labels
+
+
+def test_no_two_of_twelve_arms_with_one_guide_look_alike():
+    arms = [DrawnArm(name="model", guide="model", nth=nth) for nth in range(12)]
+    assert len({(style.colour(arm), style.marks(arm)["marker"]) for arm in arms}) == 12
 
 
 def test_secondary_arms_are_drawn_apart_beside_the_unguided_one():

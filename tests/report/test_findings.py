@@ -7,7 +7,7 @@ from guiderail.errors import GuiderailError
 from guiderail.report import display, findings, printed
 from guiderail.report.outcomes import verdicts_of
 from guiderail.report.specs import ArmSpec, SummarySpec
-from guiderail.report.summary import summary_latex, verdicts_latex, with_verdicts
+from guiderail.report.summary import with_verdicts
 from guiderail.report.terms import arm_label
 from guiderail.stats import verdicts
 from guiderail.stats.design import Design
@@ -130,17 +130,6 @@ def test_remarks_follow_the_numbers():
     assert "Every arm reaches the top" in next(findings.remarks(*study(unguided=10, model=10)))
     (short,) = findings.remarks(*study(unguided=9, model=10))
     assert short == "Short of the top win rate of 1: Unguided."
-
-
-def test_latex_has_labels_escaped_and_no_word_for_a_missing_test():
-    spec, tables, _ = study(seeds=2, unguided=1, model=2)
-    arms = [arm.model_copy(update={"label": "50% & up"}) for arm in spec.arms[:1]]
-    spec = SummarySpec(**spec.model_dump() | {"arms": [*arms, *spec.arms[1:]]})
-    text = summary_latex(spec, tables["summary"])
-    assert "Arm & Seeds & Win rate \\\\" in text
-    assert "50\\% \\& up & 2 & 0.5 [0.0945, 0.905] \\\\" in text
-    text = verdicts_latex(spec, tables["verdicts"])
-    assert "win rate & 0.5 &  &  & unclear & primary" in text
 
 
 def outcome_of(scores, **metric):

@@ -30,6 +30,8 @@ MODULES = (
     "envs.minigrid",
     "envs.mountain_car",
     "envs.taxi",
+    "envs.pendulum",
+    "envs.cart_pole",
 )
 PUBLIC = ("guiderail", *(f"guiderail.{name}" for name in (*PACKAGES, *MODULES)))
 REQUIRED = " is required"

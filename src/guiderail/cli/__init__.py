@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 
 import typer
 
-from guiderail.cli import accepting, advice, experiments, leaderboard, models, tables
+from guiderail.cli import accepting, advice, experiments, leaderboard, models, suite, tables
 from guiderail.cli.project import Project
 from guiderail.errors import GuiderailError, in_words
 from guiderail.io.text import plain
@@ -27,6 +27,7 @@ for command in (
     experiments.init,
     experiments.upgrade,
     experiments.check,
+    suite.suite,
     advice.advice,
     accepting.accept,
     experiments.report,
@@ -65,7 +66,7 @@ def main() -> None:
         _add_study_commands()
     try:
         # These try a user's environment. `stage` is supervised inside, where its name is known.
-        with supervised() if command in ("check", "accept") else nullcontext():
+        with supervised() if command in ("check", "accept", "suite") else nullcontext():
             app(prog_name="guiderail", obj=Project())
     except (GuiderailError, OSError) as error:
         sys.exit(f"error: {plain(in_words(error))}")

@@ -14,8 +14,10 @@ from guiderail.errors import GuiderailError
 from guiderail.io.text import plain
 
 if TYPE_CHECKING:
+    from guiderail.pipeline.cache.receipts import Status
     from guiderail.pipeline.plan.config import Experiment
     from guiderail.pipeline.plan.nodes import Plan
+    from guiderail.pipeline.plan.preflight import Preflight
     from guiderail.pipeline.reads.watch import Watch
 
 ExperimentName = Annotated[
@@ -95,9 +97,8 @@ def upgrade() -> None:
 
 def check(experiment: ExperimentName = None) -> None:
     """Validate config, prompts and keys. List what is stale and why, and the calls to expect."""
-    from guiderail.pipeline.cache.receipts import accept_hint, survey
+    from guiderail.pipeline.cache.receipts import survey
     from guiderail.pipeline.plan.planner import make_plan
-    from guiderail.pipeline.plan.preflight import run_preflight
 
     loaded = load(experiment)
     status = survey(make_plan(loaded))
@@ -108,6 +109,13 @@ def check(experiment: ExperimentName = None) -> None:
     width = max(map(len, todo), default=0)
     for id, reason in todo.items():
         print(plain(f"  {id:{width}}  {reason}"))
+    raise Exit(bool(print_preflight(loaded, status).problems))
+
+
+def print_preflight(loaded: "Experiment", status: dict[str, "Status"]) -> "Preflight":
+    from guiderail.pipeline.cache.receipts import accept_hint
+    from guiderail.pipeline.plan.preflight import run_preflight
+
     preflight = run_preflight(loaded, status)
     for calls in preflight.calls:
         more = f", and those that {counted(len(calls.unforeseen), 'stage')} will make as they go"
@@ -125,7 +133,7 @@ def check(experiment: ExperimentName = None) -> None:
     for kind, lines in found.items():
         for line in lines:
             print(plain(f"{kind}: {line}"))
-    raise Exit(bool(preflight.problems))
+    return preflight
 
 
 def wandb(

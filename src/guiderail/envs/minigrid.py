@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -41,7 +42,10 @@ NAMED = re.compile(
     rf"(?:({'|'.join(COLOURS)}) )?\b({'|'.join(THINGS)}|object)\b(?: ({'|'.join(LOCATIONS)}))?"
 )
 
+REMEMBERED = 4096  # views. Most of those in training have been seen before.
+
 Info = Mapping[str, Any] | None
+Start = tuple[int, int, int] | None  # how far right and ahead the agent has come, and its turns
 Place = tuple[int, int]  # cells to the agent's right, and ahead of it
 HERE, IN_FRONT = (0, 0), (0, 1)
 
@@ -63,7 +67,8 @@ class Cell(NamedTuple):
         return self.kind in ("empty", "floor") or (self.kind, self.state) == ("door", "open")
 
 
-class View(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class View:
     cells: dict[Place, Cell]  # those in sight
     carried: Cell | None
     mission: str
@@ -74,7 +79,7 @@ class View(NamedTuple):
         return cls._read(image.astype("u1").tobytes(), len(image), observation["mission"])
 
     @classmethod
-    @lru_cache(maxsize=1024)  # several functions read each observation
+    @lru_cache(REMEMBERED)
     def _read(cls, image: bytes, side: int, mission: str) -> "View":
         columns: Any = memoryview(image).cast("B", (side, side, 3)).tolist()
         middle, last = len(columns) // 2, len(columns) - 1
@@ -93,12 +98,12 @@ class View(NamedTuple):
         found = (p for p, c in self.cells.items() if c.kind in kinds and colour in ("", c.colour))
         return sorted(found, key=lambda place: (abs(place[0]) + place[1], place))
 
-    def named(self, colour: str, kind: str, location: str, info: Info) -> list[Place]:
+    def named(self, colour: str, kind: str, location: str, start: Start) -> list[Place]:
         """Where the things lie that a phrase of the mission may mean, the likeliest first."""
         places = self.places(colour, kind)
         if not location:
             return places
-        if start := (info or {}).get("from_start"):
+        if start:
             return [place for place in places if _lies(location, place, *start)]
         # The agent may have moved, and would then be facing what lay to one side.
         fitting = [place for place in places if place[0] == 0 or _lies(location, place, 0, 0, 0)]
@@ -123,9 +128,18 @@ def describe(observation: Mapping[str, Any], info: Info = None) -> str:
         info: In a run, it says where the agent began, from where BabyAI means "on your left".
             Without it, such a location is guessed from where the agent stands.
     """
-    view = View.of(observation)
+    return _describe(*_seen(observation, info))
+
+
+def _seen(observation: Mapping[str, Any], info: Info) -> tuple[View, Start]:
+    start = (info or {}).get("from_start")
+    return View.of(observation), None if start is None else tuple(start)
+
+
+@lru_cache(REMEMBERED)
+def _describe(view: View, start: Start) -> str:
     wanted = [*NAMED.findall(view.mission), ("", "door", "")]
-    found = (view.named(colour, kind, location, info) for colour, kind, location in wanted)
+    found = (view.named(colour, kind, location, start) for colour, kind, location in wanted)
     nearest = dict.fromkeys(places[0] for places in found if places)
     sentences = [
         f"Your mission: {view.mission}.",
@@ -151,14 +165,18 @@ def rule(observation: Mapping[str, Any], info: Info = None) -> str:
         observation: MiniGrid's own, with its `image` and `mission`.
         info: Where the agent began, as for `describe`.
     """
-    view = View.of(observation)
-    for places, act in _aims(view, info):
+    return _rule(*_seen(observation, info))
+
+
+@lru_cache(REMEMBERED)
+def _rule(view: View, start: Start) -> str:
+    for places, act in _aims(view, start):
         if places and (action := _first_move(view, places, act)):
             return action
     return FORWARD if view.cells[IN_FRONT].passable else RIGHT
 
 
-def _aims(view: View, info: Info) -> Iterator[tuple[list[Place], str]]:
+def _aims(view: View, start: Start) -> Iterator[tuple[list[Place], str]]:
     """Things to face, and what to do then, in the order of preference."""
     mission, load = view.mission, view.carried
     colour, kind, location = (NAMED.findall(mission) or [("", "goal", "")])[-1]
@@ -168,7 +186,7 @@ def _aims(view: View, info: Info) -> Iterator[tuple[list[Place], str]]:
     openable = [
         place for place, door in shut.items() if door.state == "closed" or door.colour == key
     ]
-    targets = view.named(colour, kind, location, info)
+    targets = view.named(colour, kind, location, start)
     if kind == "goal":
         yield targets, FORWARD
     elif re.search(r"\bgo to\b", mission):
@@ -179,7 +197,7 @@ def _aims(view: View, info: Info) -> Iterator[tuple[list[Place], str]]:
         yield [place for place in targets if place in openable], OPEN
     else:
         yield targets, RIGHT if load else PICK_UP
-    if location and "from_start" in (info or {}):  # it is in the first room, and known on sight
+    if location and start:  # it is in the first room, and known on sight
         return
     yield openable, OPEN
     if not load and ("use the key" in mission or len(shut) > len(openable)):

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from guiderail.io.files import json_text, write_atomic
 from guiderail.io.settings import Settings
-from guiderail.report.terms import GuideKind, Paper, arm_label, capitalised, readable
+from guiderail.report.terms import GuideKind, LatexRows, Paper, arm_label, capitalised, readable
 from guiderail.stats.terms import Analysis, Metric
 
 S_co = TypeVar("S_co", covariant=True)
@@ -58,6 +58,7 @@ class SummarySpec(StudyAnalysis):
     caveat: str = ""
     thresholds: dict[str, float | None] = Field(default_factory=dict)
     unused_keys: tuple[str, ...] = ()
+    latex: LatexRows = LatexRows()
 
     def budget_of(self, task: str) -> str:
         return self.budgets.get(task) or self.budgets.get("", "")

@@ -62,6 +62,13 @@ def line(arm: DrawnArm) -> dict[str, Any]:
     return {"color": colour(arm), "linestyle": dashes, "label": label(arm)}
 
 
+def marks(arm: DrawnArm) -> dict[str, Any]:
+    """Keywords that tell apart the lines of a guide that has more arms than colours."""
+    shapes = "", *"os^Dv"
+    shape = shapes[arm.nth // len(COLOURS[arm.guide]) % len(shapes)]
+    return {"marker": shape, "markevery": 0.2, "markersize": 4}
+
+
 def seeds_in_words(table: pd.DataFrame) -> str:
     """Such as `3 seeds`, from the column `seed`."""
     return count_of_seeds(table["seed"].nunique())

@@ -16,7 +16,7 @@ from guiderail.llm.record import Record
 from guiderail.llm.transcript import records_under, usage
 from guiderail.report import decisions, diagnosis, findings
 from guiderail.report.decisions import Tables
-from guiderail.report.display import for_readers, summary_view, verdicts_view
+from guiderail.report.latex import summary_latex, verdicts_latex
 from guiderail.report.specs import (
     GATE,
     TABLES_FORMAT,
@@ -158,22 +158,3 @@ def _dvc_metrics(summary: pd.DataFrame) -> dict[str, Any]:
     names = summary[["task", "backend", "condition", "arm", "metric"]].to_numpy()
     means = zip(("/".join(filter(None, row)) for row in names), summary["mean"], strict=True)
     return {"format": TABLES_FORMAT} | {name: float(f"{mean:.12g}") for name, mean in means}
-
-
-def _tabular(view: pd.DataFrame) -> str:
-    """For a document that loads `booktabs`."""
-    styler = (
-        view.style.hide(axis="index").format(escape="latex").format_index(escape="latex", axis=1)
-    )
-    return styler.to_latex(hrules=True, column_format="l" * len(view.columns))
-
-
-def summary_latex(spec: SummarySpec, summary: pd.DataFrame) -> str:
-    view = for_readers(summary_view(summary), spec)
-    return "% Means over seeds, with 95% intervals.\n" + _tabular(view)
-
-
-def verdicts_latex(spec: SummarySpec, verdicts: pd.DataFrame) -> str:
-    view = for_readers(verdicts_view(verdicts), spec)
-    heading = "% Arm minus baseline. Primary intervals are at their own level, others at 95%.\n"
-    return heading + _tabular(view)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
-from guiderail.io.settings import AnyCase, Settings
+from guiderail.io.settings import AnyCase, OneOrMore, Settings
 from guiderail.stats.terms import Metric
 
 GuideKind = Annotated[
@@ -77,6 +77,18 @@ class FigureStyle(Settings):
     size: tuple[Inches, Inches] | None = None
     font: str | None = None
     font_size: float | None = Field(None, ge=4, le=40)
+
+
+class LatexRows(Settings):
+    """What a study's `summary.tex` and `verdicts.tex` show.
+
+    Attributes:
+        metrics: By default, the primary one.
+        arms: By default, all. A comparison is shown if both its arms are.
+    """
+
+    metrics: Annotated[tuple[str, ...], OneOrMore] = ()
+    arms: Annotated[tuple[str, ...], OneOrMore] = ()
 
 
 class Paper(Settings):

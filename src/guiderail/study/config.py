@@ -23,6 +23,7 @@ from guiderail.report.terms import (
     DrawnArm,
     FigureSettings,
     FigureStyle,
+    LatexRows,
     arm_label,
     named_as,
     readable,
@@ -126,6 +127,7 @@ class StudyConfig(Settings, Generic[A]):
         model: One or several. By default, the experiment's.
         arms: The ways of training, by name. The first with `guide: none` is the plain unguided one.
         figures: Those to draw, by name.
+        latex: The metrics and arms that its LaTeX tables show.
     """
 
     # A list for one of these keys of a study sweeps it in every arm with such a guide.
@@ -144,6 +146,7 @@ class StudyConfig(Settings, Generic[A]):
     figures: Annotated[dict[Name, FigureConfig], BeforeValidator(without_removed)] = Field(
         default_factory=dict
     )
+    latex: LatexRows = LatexRows()
 
     _own_keys: tuple[str, ...] = PrivateAttr(())  # that an experiment lays over the study's own
 
@@ -190,12 +193,15 @@ class StudyConfig(Settings, Generic[A]):
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
         known = {*self.arms, *self.arms_to_run}
+        named: dict[tuple[str, ...], Collection[str]] = {("latex", "arms"): self.latex.arms}
         for name, figure in self.figures.items():
-            for key, arms in (("arms", figure.arms or ()), ("labels", figure.labels)):
-                for arm in arms:
-                    if arm not in known:
-                        message = f"there is no arm '{arm}'; {suggest(arm, known)}"
-                        raise KeyFaultError("figures", name, key, message=message)
+            named["figures", name, "arms"] = figure.arms or ()
+            named["figures", name, "labels"] = figure.labels
+        for keys, arms in named.items():
+            for arm in (arm for arm in arms if arm not in known):
+                raise KeyFaultError(
+                    *keys, message=f"there is no arm '{arm}'; {suggest(arm, known)}"
+                )
         return self
 
     @property
@@ -352,14 +358,19 @@ class StudyConfig(Settings, Generic[A]):
                 name=arm, guide=settings.guide, nth=guides[settings.guide], label=label
             )
             guides[settings.guide] += 1
-        chosen = [
-            arm
-            for listed in figure.arms or self._usual_arms(name)
-            for arm, variant in self.variants.items()
-            if listed in (arm, variant.listed)
-        ]
+        chosen = self.arms_named(figure.arms or self._usual_arms(name))
         style = figure.model_dump(include=set(FigureStyle.model_fields))
-        return FigureSettings(arms=tuple(shown[arm] for arm in dict.fromkeys(chosen)), **style)
+        return FigureSettings(arms=tuple(shown[arm] for arm in chosen), **style)
+
+    def arms_named(self, names: Collection[str]) -> tuple[str, ...]:
+        """Keys of `arms_to_run`, in this order. The name of a sweep stands for all its arms."""
+        found = (
+            arm
+            for name in names
+            for arm, variant in self.variants.items()
+            if name in (arm, variant.listed)
+        )
+        return tuple(dict.fromkeys(found))
 
     def _usual_arms(self, figure: str) -> list[str]:
         """Secondary arms are drawn beside the first unguided one."""

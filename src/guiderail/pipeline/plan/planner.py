@@ -284,7 +284,7 @@ def _resolved(config: StudyConfig[Any]) -> dict[str, Any]:
         | ({"model": arm.answered_by.name} if arm.answered_by and not arm.of else {})
         for name, arm in config.arms_to_run.items()
     }
-    own = config.model_dump(exclude={"model", "arms", "figures", "seeds_per_job"}, **shown)
+    own = config.model_dump(exclude={"model", "arms", "figures", "latex", "seeds_per_job"}, **shown)
     return own | {"arms": arms}
 
 
@@ -311,6 +311,10 @@ def _summary_spec(experiment: Experiment, name: str, stages: dict[str, Stage]) -
                 },
             )
         )
+    metrics = [metric.name for metric in study.metrics]
+    for unknown in (metric for metric in config.latex.metrics if metric not in metrics):
+        message = f"there is no metric '{unknown}'; {suggest(unknown, metrics)}"
+        raise experiment.documents.fault(("studies", name, "latex", "metrics"), message)
     return SummarySpec(
         **dict(analysis_of(name, study, config, stages)),
         arms=tuple(arms),
@@ -319,6 +323,7 @@ def _summary_spec(experiment: Experiment, name: str, stages: dict[str, Stage]) -
         caveat=study.caveat,
         thresholds=dict(study.thresholds(config)),
         unused_keys=tuple(config.unused_keys),
+        latex=config.latex.model_copy(update={"arms": config.arms_named(config.latex.arms)}),
         tables=study.tables,
         evaluations=tuple(id for id, stage in stages.items() if stage.kind == "evaluate"),
     )
@@ -327,7 +332,7 @@ def _summary_spec(experiment: Experiment, name: str, stages: dict[str, Stage]) -
 def _draft(study: str, stage: Stage) -> _Draft:
     needs = {name: stage_id(study, need) for name, need in stage.needs.items()}
     placed: dict[str, Any] = {}
-    if stage.kind == "figure":
+    if stage.kind in ("figure", "leaderboard"):
         needs["tables"] = f"{study}/summary"
     if stage.kind in ENDINGS:
         public = {f"figure.{end}": f"{stage.name}.{end}" for end in (*ENDINGS[stage.kind], "txt")}

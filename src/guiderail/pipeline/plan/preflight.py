@@ -30,6 +30,11 @@ class Calls:
     unforeseen: list[str] = field(default_factory=list)  # stages that ask as they go
 
     @property
+    def is_paid(self) -> bool:
+        """Whether they may cost money, as they may where the price is not known."""
+        return bool(self.new or self.unforeseen) and self.model.list_price != FREE
+
+    @property
     def input_tokens(self) -> int:
         listed = not self.model.embedded
         turns = (t for r in self.new.values() for t in wording.messages(r, list_choices=listed))

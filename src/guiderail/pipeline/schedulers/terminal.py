@@ -24,6 +24,9 @@ ROUTINE = ("Select jobs to execute", "Execute ", "Job ", "Submitted job")
 GUESSES = {"train": 60, "evaluate": 15, "asks": 50}
 USUAL_GUESS = 4
 SHARE_SECONDS, SILENCE_SECONDS = 10, 60
+LEAST_SHARE = (
+    0.1  # of a job, to tell its pace from. Before that, most of its time went on starting.
+)
 
 
 def _share_file(folder: Path, node: Node) -> Path:
@@ -109,7 +112,7 @@ class Progress(logging.Filter):
         means = {group: fmean(seconds) for group, seconds in self._took.items()}
         for job, node in self._todo.items():
             expected = means.get(_group(node)) or pace * _guess(node)
-            if job in spent and (share := self._share(node)):
+            if job in spent and (share := self._share(node)) >= LEAST_SHARE:
                 expected = spent[job] / share
             left[job] = max(expected - spent.get(job, 0), spent.get(job, 0) / 10)
         at_once = max(1, (self._busy + sum(spent.values())) / (now - self._begun))

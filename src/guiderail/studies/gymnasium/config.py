@@ -114,6 +114,7 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
             ten other episodes.
         guides_alone: Whether each guide also plays the test by itself. The model may meet new
             descriptions there.
+        leaderboard: Whether each model arm gets one row for all tasks, and a card.
     """
 
     HANDED_DOWN: ClassVar = {
@@ -143,6 +144,7 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
     episodes: int = Field(ge=1, le=100_000)
     greedy: Annotated[bool | Literal["auto"], AnyCase, either("true, false or auto")]
     guides_alone: bool
+    leaderboard: bool = False
 
     _name: str = PrivateAttr("")  # of the task, if it is one of several
 
@@ -230,6 +232,13 @@ class GymnasiumConfig(StudyConfig[GymnasiumArm], TaskKeys):
         for name, one in self.tasks_to_run.items():
             one._check_task(*("tasks", name) if self.tasks else ())
         requirements.check_arms(self)
+        if self.leaderboard and self.primary not in ("return", "training_return"):
+            raise KeyFaultError("leaderboard", message="needs a `primary` that is a return")
+        arms = self.arms_to_run.values()
+        if self.leaderboard and not (
+            any(arm.is_plain for arm in arms) and any(arm.guide == "model" for arm in arms)
+        ):
+            raise KeyFaultError("leaderboard", message="needs a model arm and an unguided one")
         if self.trainer_options and not self.trainer:
             raise KeyFaultError("trainer_options", message="needs a `trainer`")
         if self.guidance_in == "info" and not self.trainer:

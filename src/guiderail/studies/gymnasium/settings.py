@@ -164,3 +164,10 @@ class Evaluation(Test):
     threshold: float | None
     guiding: Guiding | None = None  # where a guide can act in the test
     marked: Marking | None = None
+
+
+class Leaderboard(Settings):
+    metric: str
+    models: dict[str, str]  # the short name of each model arm's
+    without_model: tuple[str, ...]  # the arms that set the scale. Plain unguided is the first.
+    steps: dict[str, int]  # by task

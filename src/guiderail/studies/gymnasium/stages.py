@@ -24,6 +24,7 @@ from guiderail.studies.gymnasium.settings import (
     Film,
     Guidance,
     GuideTest,
+    Leaderboard,
     OwnTraining,
     StudentTest,
     Test,
@@ -44,6 +45,8 @@ from guiderail.study.standard import shared_guidance
 
 HERE = "guiderail.studies.gymnasium"
 MAX_FILMED = 4  # arms
+MAX_PANELS = 24  # tasks in one figure
+CURVES = {"return": "return in training"}
 _optional = partial(Metric, optional=True)
 COMPARED = (
     Metric(name="return", meaning="the return of the trained policy, acting alone", primary=True),
@@ -252,8 +255,7 @@ def _task_stages(task: GymnasiumConfig) -> Iterator[Stage]:
     )
     if "learning_curves" in task.figures:
         only = task.name if task.is_one_of_several else None
-        panels = {"return": "return in training"}
-        yield curves_figure(task, "steps", panels, only, _by_mechanism(task))
+        yield curves_figure(task, "steps", CURVES, only, _by_mechanism(task))
     if "film" in task.figures:
         yield from _film(task, tests)
 
@@ -298,7 +300,33 @@ def _by_mechanism(task: GymnasiumConfig) -> dict[str, list[str]]:
 def stages(config: GymnasiumConfig) -> list[Stage]:
     listed = [stage for task in config.tasks_to_run.values() for stage in _task_stages(task)]
     primary = next(metric for metric in STUDY.metrics_in(config) if metric.primary)
-    return listed + [results_figure(config, primary)] * ("results" in config.figures)
+    if "learning_curves" in config.figures and 1 < len(config.tasks) <= MAX_PANELS:
+        listed.append(_curves_of_all_tasks(config))
+    if "results" in config.figures:
+        listed.append(results_figure(config, primary))
+    return [*listed, _leaderboard(config)] if config.leaderboard else listed
+
+
+def _curves_of_all_tasks(config: GymnasiumConfig) -> Stage:
+    one = curves_figure(config, "steps", CURVES)
+    return replace(one, run="guiderail.report.curves:by_task")
+
+
+def _leaderboard(config: GymnasiumConfig) -> Stage:
+    arms = {name: arm for name, arm in config.arms_to_run.items() if not arm.plays_for}
+    others = (name for name, arm in arms.items() if arm.guide in ("none", "scripted"))
+    settings = Leaderboard(
+        metric=config.primary,
+        models={
+            name: arm.answered_by.short_name
+            for name, arm in arms.items()
+            if arm.guide == "model" and arm.answered_by
+        },
+        without_model=tuple(sorted(others, key=lambda name: not arms[name].is_plain)),
+        steps={name: task.steps for name, task in config.tasks_to_run.items()},
+    )
+    run = f"{HERE}.jobs.leaderboard:run"
+    return Stage(kind="leaderboard", name="leaderboard", run=run, settings=settings)
 
 
 def comparisons(config: GymnasiumConfig) -> list[Comparison]:
