@@ -115,7 +115,9 @@ def check(experiment: ExperimentName = None) -> None:
 def print_preflight(loaded: "Experiment", status: dict[str, "Status"]) -> "Preflight":
     from guiderail.pipeline.cache.receipts import accept_hint
     from guiderail.pipeline.plan.preflight import run_preflight
+    from guiderail.pipeline.runner import prepare_process
 
+    prepare_process()
     preflight = run_preflight(loaded, status)
     for calls in preflight.calls:
         more = f", and those that {counted(len(calls.unforeseen), 'stage')} will make as they go"

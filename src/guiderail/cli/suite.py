@@ -1,5 +1,6 @@
 """`guiderail suite`: the experiment `suite`, for any model."""
 
+import os
 import subprocess
 import sys
 from collections import Counter
@@ -42,6 +43,7 @@ def suite(
     from guiderail.pipeline.plan.planner import make_plan
     from guiderail.report.display import number
 
+    variables = dict(os.environ)  # the check sets some that suit only this processor
     experiment = _experiment_of(model)
     plan = make_plan(experiment)
     print(_training_in_words(experiment), flush=True)
@@ -51,7 +53,7 @@ def suite(
     if not yes and any(calls.is_paid for calls in preflight.calls):
         confirm("Run it?", abort=True)
     sys.stdout.flush()
-    if status := subprocess.run(_command(plan, scheduler), check=False).returncode:
+    if status := subprocess.run(_command(plan, scheduler), env=variables, check=False).returncode:
         raise Exit(status)
     path = plan.results / "leaderboard" / f"{STUDY}.csv"
     for row in read_table(path).to_dict("records"):

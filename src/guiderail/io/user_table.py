@@ -136,7 +136,7 @@ def _number(cell: str, mark: str) -> float:
         return float(cell.lower() in ("true", "yes"))
     grouping = "," if mark == "." else "."
     whole, _, fraction = cell.removesuffix("%").strip().partition(mark)
-    if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(\{grouping}\d{{3}})+", whole):
+    if grouping in whole and re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(\{grouping}\d{{3}})+", whole):
         whole = whole.replace(grouping, "")
     if grouping in whole + fraction:
         return math.nan

@@ -112,9 +112,9 @@ def reads_of(plan: Plan, node: Node, watch: Watch) -> Reads:
         return _perform(plan, node, _parents(plan, node, watch.present, True), work, watch)[0]
 
 
-def prepare_process(node: Node) -> None:
-    """For a process that is there to run this stage."""
-    fix_arithmetic(node.recipe.threads, node.recipe.gpu)
+def prepare_process(node: Node | None = None) -> None:
+    """For a process that is there to run this stage or, with none, to try the environments."""
+    fix_arithmetic(*(node.recipe.threads, node.recipe.gpu) if node else (1, False))
     # Arms share their compiled programs. These suit only the kind of processor that made them.
     compiled = layout.STORE / "compiled" / digest(processor_features())[:16]
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(compiled))

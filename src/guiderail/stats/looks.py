@@ -136,9 +136,9 @@ def _with_references(decision: Decision, so_far: list[Samples], analysis: Analys
 
 def places(episodes: pd.DataFrame) -> "pd.Series[float]":
     """Of each row's seed among its arm's, from 1, in the order of their numbers."""
-    labels = episodes["seed"].astype(str)
-    padded = labels.str.replace(r"\d+", lambda digits: digits[0].zfill(30), regex=True)
-    order = pd.Series(pd.factorize(padded, sort=True)[0], episodes.index)
+    codes, labels = pd.factorize(episodes["seed"].astype(str))
+    padded = pd.Series(labels).str.replace(r"\d+", lambda digits: digits[0].zfill(30), regex=True)
+    order = pd.Series(pd.factorize(padded, sort=True)[0][codes], episodes.index)
     return order.groupby([episodes[column] for column in ARM]).rank(method="dense")
 
 

@@ -4,6 +4,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cache
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -73,10 +74,11 @@ def _runs(table: UserTable, layout: Layout) -> dict[str, Sequence[str]]:
     arms = _names(table, "arm", table.filled("arm"))
     if arms[-1].casefold().rstrip(":") in TOTALS and arms.count(arms[-1]) == 1:
         raise table.fault(len(arms) - 1, f"'{arms[-1]}' looks like no arm; delete a row of totals")
-    seeds = [_whole(seed) for seed in table.filled("seed")]
-    for row, seed in enumerate(seeds):
+    seeds = [*map(cache(_whole), table.filled("seed"))]
+    for seed in dict.fromkeys(seeds):
         if seed.casefold().rstrip(":") in STATISTICS:
-            raise table.fault(row, f"'{seed}' looks like no seed; delete a row of statistics")
+            message = f"'{seed}' looks like no seed; delete a row of statistics"
+            raise table.fault(seeds.index(seed), message)
     added = {"task": layout.task, "condition": layout.condition}
     taken = [column.casefold() for column in (*layout.task, *layout.condition, *layout.pool)]
     found: dict[str, Sequence[str]] = {}
@@ -85,7 +87,7 @@ def _runs(table: UserTable, layout: Layout) -> dict[str, Sequence[str]]:
         if field in table and field not in taken:
             columns.insert(0, field)
         # A task that is named on some rows alone may be meant for those below, as in merged cells.
-        found[field] = list(_joined(table, columns, filled=field != "condition"))
+        found[field] = _joined(table, columns, filled=field != "condition").tolist()
     return found | {"arm": arms, "seed": seeds}
 
 
@@ -108,10 +110,11 @@ def _joined(table: UserTable, columns: Sequence[str], filled: bool) -> "pd.Serie
 def _names(table: UserTable, column: str, cells: list[str]) -> list[str]:
     """Names that differ only in case, a full stop or Unicode's form may be one thing or two."""
     first: dict[str, str] = {}
-    for row, cell in enumerate(cells):
+    for cell in dict.fromkeys(cells):
         bare = unicodedata.normalize("NFKC", cell).casefold().strip(".\u200b\ufeff")
         if (other := first.setdefault(bare, cell)) != cell:
-            raise table.fault(row, f"{column} {cell!r} is also spelled {other!r}; use one spelling")
+            message = f"{column} {cell!r} is also spelled {other!r}; use one spelling"
+            raise table.fault(cells.index(cell), message)
     return cells
 
 

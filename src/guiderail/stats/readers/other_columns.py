@@ -83,7 +83,7 @@ def episode_counters(others: pd.DataFrame) -> list[str]:
     """Not a column that counts in strides, as the episodes of a learning curve do."""
 
     def counts(name: str) -> bool:
-        if (numbers := _whole(others[name])) is None:
+        if (numbers := _whole(others[name].drop_duplicates())) is None:
             return _word(name) == "episode"
         return not numbers.drop_duplicates().sort_values().diff().min() > 1
 

@@ -28,7 +28,13 @@ class Trial(NamedTuple):
 
 
 def tried(task: GymnasiumConfig) -> Trial:
-    return _tried_once(task.sampling.model_dump_json())
+    """Where students answer for every guide, nothing needs a count of all the descriptions."""
+    from guiderail.studies.gymnasium.jobs.datasets import TRIAL
+
+    sampling, guided = task.sampling, (a for a in task.arms_to_run.values() if a.guide != "none")
+    if not sampling.needs_success and all(arm.has_student(task) for arm in guided):
+        sampling = sampling.model_copy(update={"samples": min(task.samples, TRIAL)})
+    return _tried_once(sampling.model_dump_json())
 
 
 @cache
