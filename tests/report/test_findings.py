@@ -126,6 +126,14 @@ def test_the_printed_table_has_each_mean_and_the_gap_to_it():
     ]
 
 
+@pytest.mark.parametrize(("share", "shown"), [(0.994, "99%"), (0.996, "over 99%"), (1, "100%")])
+def test_only_faultless_advice_is_called_all_right(share, shown):
+    spec, tables, _ = study(unguided=1, model=2)
+    tables["guidance"] = tables["guidance"].assign(fidelity=share)
+    (sentence,) = findings.fidelity(*verdicts_of(spec, tables))
+    assert sentence.startswith(f"Model: {shown} of its advice is right.")
+
+
 def test_remarks_follow_the_numbers():
     assert "Every arm reaches the top" in next(findings.remarks(*study(unguided=10, model=10)))
     (short,) = findings.remarks(*study(unguided=9, model=10))

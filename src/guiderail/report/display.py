@@ -37,6 +37,11 @@ def cpu_time(seconds: float) -> str:
     return " CPU-".join(duration(seconds))
 
 
+def share_right(share: float) -> str:
+    """In whole per cent. Rounding must not make a guide look faultless."""
+    return "over 99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
 def p_value(p: float) -> str:
     return f"{p:.2g}"
 

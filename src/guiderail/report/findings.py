@@ -8,7 +8,15 @@ import pandas as pd
 
 from guiderail.io.files import read_json
 from guiderail.report.decisions import Tables
-from guiderail.report.display import cpu_time, dollars, metric_label, number, p_value, varying
+from guiderail.report.display import (
+    cpu_time,
+    dollars,
+    metric_label,
+    number,
+    p_value,
+    share_right,
+    varying,
+)
 from guiderail.report.outcomes import ANSWERS, Gap, Outcome, Verdict, verdicts_of, where
 from guiderail.report.specs import DESIGNS, ArmSpec, SummarySpec
 from guiderail.report.terms import capitalised, span
@@ -80,8 +88,10 @@ def scope(verdict: Verdict) -> str:
 def control_names(spec: SummarySpec, verdict: Verdict) -> dict[str, str]:
     """By the kind of control, unless there are two of a kind."""
     roles = [spec.role_of[name] for name in verdict.by_control]
+    labels = {name: spec.label_of(name) for name in verdict.by_control}
+    labels |= {name: name for name in labels if labels[name] == capitalised(name)}
     return {
-        name: role if role != "other" and roles.count(role) == 1 else spec.label_of(name)
+        name: role if role != "other" and roles.count(role) == 1 else labels[name]
         for name, role in zip(verdict.by_control, roles, strict=True)
     }
 
@@ -250,7 +260,8 @@ def fidelity(verdict: Verdict) -> Iterator[str]:
     if pd.notna(share := verdict.guidance["fidelity"]):
         covers = verdict.guidance.get("fidelity_covers")
         scope = f", which covers {covers}" if isinstance(covers, str) and covers else ""
-        yield f"{verdict.label}: {share:.0%} of its advice is right. That is its fidelity{scope}."
+        right = f"{share_right(share)} of its advice is right"
+        yield f"{verdict.label}: {right}. That is its fidelity{scope}."
 
 
 def over_outcomes(verdict: Verdict, remarks_on: Callable[[Outcome], Iterator[str]]) -> list[str]:

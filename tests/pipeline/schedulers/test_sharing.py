@@ -1,5 +1,6 @@
 """A project's results reach a co-author, and DVC's copies of a project share its store."""
 
+import html
 import json
 import re
 
@@ -52,6 +53,19 @@ def test_a_co_author_with_other_packages_draws_a_figure_by_the_guide(author, out
     assert ran == ["gymnasium/summary", "gymnasium/figure/results"]
     assert (author / f"../colleague/{FIGURE}").read_bytes() == (author / FIGURE).read_bytes()
     assert not server.seen
+
+
+def test_the_commands_that_the_report_prints_repeat_it_in_a_fresh_clone(finished, tmp_path):
+    page = (finished / "results/mine/report.html").read_text()
+    commands = html.unescape("\n".join(re.findall("<pre>(snakemake .*?)</pre>", page, re.S)))
+    assert len(commands.splitlines()) == 3
+    finished.env = WHO
+    finished.run("sh", "-ec", "git add -A && git commit -qm run && git clone -q . ../clone")
+    clone = Project(tmp_path / "clone")
+    assert not (clone / "results/mine").exists()
+    clone.run("sh", "-ec", commands)
+    assert clone.tables("mine") == finished.tables("mine")
+    assert (clone / "results/mine/report.html").exists()
 
 
 def test_copies_for_experiments_ask_nothing_twice_and_share_a_budget(author, server):

@@ -18,7 +18,10 @@ class Level(NamedTuple):
     bar: float | None  # per cent of the best possible, or else of the line's highest
 
 
-def lines_for(studies: int) -> int:
+def lines_shown(lines: list[dict[str, Any]], studies: int) -> int:
+    """Beside other studies, one with no unguided arm gets less room, as it can show no help."""
+    if studies > 1 and all("unguided" in line["outcome"].missing_controls for line in lines):
+        return 1
     return max(LEAST_LINES, LINES // studies)
 
 
@@ -41,7 +44,7 @@ def lines(spec: SummarySpec, verdict: Verdict) -> Iterator[dict[str, Any]]:
 
 
 def _limits(verdict: Verdict, outcome: Outcome, names: dict[str, str]) -> Iterator[str]:
-    if outcome.where:
+    if outcome.where and not verdict.label.endswith(f", {outcome.where}"):
         yield outcome.where
     if outcome.answer == "no_gain":
         yield f"margin {outcome.margin:g}"

@@ -72,7 +72,7 @@ def render(spec: ReportSpec, inputs: Mapping[str, Path], unfinished: Mapping[str
             _section(section, inputs, results, stages) | {"questions": of_study}
             for section, of_study in zip(spec.sections, asked, strict=True)
         ],
-        most_lines=overview.lines_for(len(spec.sections)),
+        lines_shown=partial(overview.lines_shown, studies=len(spec.sections)),
         unfinished=unfinished,
         has_novelty=any(arm.name == "novelty" for arm in arms),
         models=dict.fromkeys(findings.model_in_words(a) for a in arms if a.guide == "model"),
@@ -156,7 +156,7 @@ def _summaries(spec: SummarySpec, summary: pd.DataFrame) -> Iterator[pd.DataFram
 
 def _guidance(spec: SummarySpec, table: pd.DataFrame) -> pd.DataFrame:
     fidelity = [
-        "" if pd.isna(share) else f"{share:.0%} ({cases.replace('_', '-')})"
+        "" if pd.isna(share) else f"{display.share_right(share)} ({cases.replace('_', '-')})"
         for share, cases in zip(table["fidelity"], table["fidelity_cases"], strict=True)
     ]
     constant = table["constant_fidelity"]

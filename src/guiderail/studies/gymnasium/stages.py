@@ -347,6 +347,7 @@ def comparisons(config: GymnasiumConfig) -> list[Comparison]:
 
 STUDY: Study[GymnasiumConfig] = Study(
     title="Gymnasium",
+    about="An agent learns with advice, and without",
     config=GymnasiumConfig,
     metrics=METRICS,
     primary=lambda config: config.primary,

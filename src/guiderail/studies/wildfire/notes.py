@@ -35,8 +35,8 @@ def _differences(config: WildfireConfig) -> Iterator[str]:
         )
     if any(control.form == "choices" for control in _asked(config)):
         yield (
-            "A small model scores the nine regions for one plane at a time. In the paper a "
-            "large one writes a strategy."
+            "A small model scores the nine regions, for one or two fires at a time. In the paper "
+            "a large one writes a strategy."
         )
 
 
