@@ -54,6 +54,7 @@ nav:
       - concepts/reruns.md
       - concepts/architecture.md
   - Studies:
+      - studies/suite.md
       - studies/evidence.md
       - studies/say-select.md
       - Hanabi:

@@ -16,6 +16,7 @@ from guiderail.io.text import plain
 if TYPE_CHECKING:
     from guiderail.pipeline.plan.config import Experiment
     from guiderail.pipeline.plan.nodes import Plan
+    from guiderail.studies.gymnasium.config import GymnasiumConfig
 
 SUITE, STUDY = "suite", "gymnasium"
 
@@ -85,15 +86,22 @@ def _experiment_of(model: str | None) -> "Experiment":
     return experiment
 
 
-def _models(experiment: "Experiment") -> list[str]:
-    if STUDY not in experiment.studies or not experiment.studies[STUDY][1].leaderboard:
+def _config(experiment: "Experiment") -> "GymnasiumConfig":
+    from guiderail.studies.gymnasium.config import GymnasiumConfig
+
+    _, config = experiment.studies.get(STUDY, (None, None))
+    if not (isinstance(config, GymnasiumConfig) and config.leaderboard):
         raise GuiderailError(f"'{experiment.name}' needs the study {STUDY}, with `leaderboard`")
-    return [model.name for model in experiment.studies[STUDY][1].model or ()]
+    return config
+
+
+def _models(experiment: "Experiment") -> list[str]:
+    return [model.name for model in _config(experiment).model or ()]
 
 
 def _training_in_words(experiment: "Experiment") -> str:
     runs, steps = Counter[bool](), Counter[bool]()
-    for task in experiment.studies[STUDY][1].tasks_to_run.values():
+    for task in _config(experiment).tasks_to_run.values():
         for arm in filter(task.has, task.arms_to_run.values()):
             is_own = arm.guide not in ("none", "scripted")
             runs[is_own] += len(task.seeds)
