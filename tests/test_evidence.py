@@ -12,10 +12,13 @@ from guiderail.report.outcomes import ANSWERS
 from guiderail.report.specs import SummarySpec
 from guiderail.report.summary import with_verdicts
 from guiderail.stats.terms import Answers
-from support.project import ROOT, Project
+from guiderail.studies.gymnasium.jobs.leaderboard import TABLES, leaderboard
+from guiderail.studies.gymnasium.stages import STUDY
+from support.project import ROOT, Project, shipped
 
 KEPT = ROOT / "evidence"
-STUDIES = sorted(folder.name for folder in KEPT.iterdir())
+STUDIES = sorted(path.parent.name for path in KEPT.glob("*/summary"))
+SUITES = sorted(f"suite/{folder.name}" for folder in (KEPT / "suite").iterdir())
 
 
 def table(study, name):
@@ -28,9 +31,10 @@ def spec_of(study):
     return SummarySpec.model_validate(receipt["recipe"]["settings"])
 
 
-@pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.parametrize("study", STUDIES + SUITES)
 def test_todays_code_gives_the_kept_verdicts_from_the_kept_episodes(study):
-    given = {name: table(study, name) for name in ("episodes", "diagnosis")}
+    names = "episodes", "diagnosis", *(spec_of(study).tables if study in SUITES else ())
+    given = {name: table(study, name) for name in names}
     alike = table(study, "guidance").set_index("arm")["alike"]
     answers = {
         (row.arm, row.task): Answers(alike[row.arm], row.fidelity_luck)
@@ -53,7 +57,8 @@ def findings(study):
         here = "task == @row.task and condition == @row.condition and metric == @row.metric"
         own = means.query(here).set_index("arm")["mean"]
         controls = judged.query(f"{here} and arm == @row.arm")["baseline"]
-        by_role = {spec.role_of[control]: control for control in controls}
+        roles = spec.role_of | {"novelty": "other"}
+        by_role = {roles[control]: control for control in controls}
         names = [by_role.get(role) for role in ("unguided", "other", "blind", "scrambled")]
         scripted = [row.arm.replace("model", "scripted"), *spec.references[row.arm]]
         names += [next(arm for arm in scripted if arm in own), row.arm]
@@ -68,8 +73,46 @@ def test_the_readmes_table_is_the_kept_one():
     assert sorted(written) == sorted(row for study in STUDIES for row in findings(study))
 
 
+def rows_under(page, heading):
+    """The cells of the first table in that section, without its header."""
+    section = (ROOT / page).read_text().partition(f"# {heading}\n")[2]
+    lines = re.search(r"(^\|.*\n)+", section, re.MULTILINE)[0].splitlines()[2:]
+    return [[cell.strip() for cell in line.strip("|").split("|")] for line in lines]
+
+
+def todays_row(suite):
+    """From the kept tables, with the settings of the shipped suite."""
+    config = shipped("suite", "gymnasium")
+    (stage,) = (stage for stage in STUDY.stages(config) if stage.kind == "leaderboard")
+    settings = stage.settings.model_copy(update={"models": {"model": suite.partition("/")[2]}})
+    return leaderboard(settings, {name: table(suite, name) for name in TABLES})
+
+
+def test_the_readmes_leaderboard_follows_from_the_kept_episodes():
+    wanted = []
+    for suite in SUITES:
+        found = todays_row(suite)
+        pd.testing.assert_frame_equal(found, table(suite, "leaderboard"), check_dtype=False)
+        (row,) = found.to_dict("records")
+        outcomes = [outcome for key, outcome in row.items() if key.startswith("outcome/")]
+        counts = (str(outcomes.count(outcome)) for outcome in ("helped", "worse"))
+        figures = f"{row['iqm']:.2f}", *counts, f"{row['speedup']:.2f}", f"{row['fidelity']:.0%}"
+        wanted.append([row["model"], *figures, f"{row['questions']:,}"])
+        for arm in ("scripted", "novelty", "unguided"):
+            wanted.append([arm.capitalize(), f"{row[f'iqm/{arm}']:.2f}", *[""] * 5])
+    written = rows_under("README.md", "Models as teachers")
+    assert {*map(tuple, written)} == {*map(tuple, wanted)}
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_the_suites_page_has_every_task(suite):
+    tasks = table(suite, "decisions")["task"]
+    wanted = [[task, *row[1:]] for task, row in zip(tasks, findings(suite), strict=True)]
+    assert rows_under("docs/studies/suite.md", suite.partition("/")[2]) == wanted
+
+
 def test_it_is_small():
-    assert sum(path.stat().st_size for path in KEPT.rglob("*")) < 5_000_000
+    assert sum(path.stat().st_size for path in KEPT.rglob("*")) < 7_000_000
 
 
 @pytest.mark.slow

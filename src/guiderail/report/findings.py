@@ -67,10 +67,10 @@ def signed_range(value: float, low: float | None, high: float | None) -> str:
 
 
 def gap_in_words(gaps: Sequence[Gap]) -> str:
-    """One with its interval, or the range of several."""
+    """One with its interval. Several are counted, since their tasks may have different units."""
     if len(gaps) > 1:
-        differences = [gap.difference for gap in gaps]
-        return f"from {signed(min(differences))} to {signed(max(differences))}"
+        verdicts = [gap.verdict for gap in gaps]
+        return f"better on {verdicts.count('better')} and worse on {verdicts.count('worse')}"
     (gap,) = gaps
     return signed_range(gap.difference, gap.low, gap.high)
 
@@ -139,7 +139,8 @@ def _design(outcomes: Sequence[Outcome]) -> str:
     seeds = span(counts) + (" seed" if counts[-1] == 1 else " seeds")
     if counts[0] < ENOUGH_SEEDS:
         seeds += " (a first look)"
-    return f"{' or '.join(budgets)} and {seeds}" if budgets else seeds
+    budget = "each task's budget" if len(budgets) > 1 else "".join(budgets)
+    return f"{budget} and {seeds}" if budget else seeds
 
 
 class Overall(NamedTuple):

@@ -36,7 +36,6 @@ def made_up(model):
     cost = {"questions": 7, "input_tokens": 90, "output_tokens": 10, "list_price_usd": 0.5}
     of_model = {
         "decisions": pd.DataFrame({"task": ["a", "b"], "outcome": ["helped", "worse"]}),
-        "overall": pd.DataFrame({"outcome": ["matched"]}),
         "speedup": pd.DataFrame(ratios, columns=["task", "baseline", "ratio", "censored"]),
         "guidance": pd.DataFrame([cost]).assign(revision="r", fidelity=0.6, constant_fidelity=0.4),
         "yardsticks": pd.DataFrame({"task": [*means], "player": "random", "return": [-100, 0, 3]}),
@@ -52,7 +51,7 @@ def test_a_row_is_on_a_scale_that_no_model_moves():
         assert (row["iqm/unguided"], row["iqm/scripted"], row["tasks"]) == (0.75, 0.75, 2)
     assert weak["gain"] == pytest.approx(0.3 - 0.75)
     assert weak["speedup"] == pytest.approx(2)
-    wanted = {"outcome": "matched", "outcome/b": "worse", "speedups_censored": 1, "tokens": 100}
+    wanted = {"outcome/a": "helped", "outcome/b": "worse", "speedups_censored": 1, "tokens": 100}
     assert weak.items() >= wanted.items()
 
 

@@ -136,10 +136,9 @@ def _scripted(task: _Task) -> Findings:
     elif arm in task.alone and not _above(alone, task.random):
         cure = "Alone it is no better than random play. Check `rule`, and the order of `actions`."
     elif _above(unguided, task.random) and not task.falls_short(unguided, alone):
-        cure = (
-            f"Unguided already returns {_mean(unguided)}. Try a harder task, or "
-            "`primary: training_return` on new seeds."
-        )
+        cure = f"Unguided already returns {_mean(unguided)}. Try a harder task"
+        is_judged_on_speed = task.evidence.metric.name in ("training_return", "steps_to_threshold")
+        cure += "." if is_judged_on_speed else ", or `primary: training_return` on new seeds."
     else:
         cure = "Add seeds or steps, or try other values of `lambda`."
     yield "scripted_does_not_help", f"Even the scripted guide is not shown to help. {cure}"

@@ -15,7 +15,7 @@ from guiderail.stats.statistics import ALPHA
 from guiderail.studies.gymnasium.settings import Leaderboard
 from guiderail.study import Job
 
-TABLES = "episodes", "yardsticks", "decisions", "overall", "speedup", "guidance"
+TABLES = "episodes", "yardsticks", "decisions", "speedup", "guidance"
 DATASET = "guiderail-suite"
 OF_TASK = "outcome/"  # starts the name of a task's column
 
@@ -63,7 +63,6 @@ def _row(
         "model": settings.models[arm],
         "arm": arm,
         "revision": guidance["revision"],
-        "outcome": next(iter(own["overall"]["outcome"]), ""),
         **_over_tasks(arm, settings, scores),
         "speedup": np.exp(np.log(ratios["ratio"].astype(float)).mean()),
         "speedups_censored": int(ratios["censored"].sum()),
