@@ -904,6 +904,36 @@ stages:
         persist: true
     - results/laptop/figures/wildfire/episode.txt:
         persist: true
+  leaderboard/wildfire:
+    cmd: guiderail stage laptop leaderboard/wildfire --plan results/laptop/plan/plan.json
+    deps:
+    - results/laptop/plan/first
+    - results/laptop/plan/leaderboard/wildfire.stale
+    - results/laptop/wildfire/train/unguided/receipt.json
+    - results/laptop/wildfire/evaluate/unguided/receipt.json
+    - results/laptop/wildfire/train/scripted/receipt.json
+    - results/laptop/wildfire/evaluate/scripted/receipt.json
+    - results/laptop/wildfire/train/model/receipt.json
+    - results/laptop/wildfire/evaluate/model/receipt.json
+    - results/laptop/wildfire/train/blind/receipt.json
+    - results/laptop/wildfire/evaluate/blind/receipt.json
+    - results/laptop/wildfire/train/scrambled/receipt.json
+    - results/laptop/wildfire/evaluate/scrambled/receipt.json
+    - results/laptop/wildfire/train/nearest_fire/receipt.json
+    - results/laptop/wildfire/evaluate/nearest_fire/receipt.json
+    - results/laptop/wildfire/train/scripted_original/receipt.json
+    - results/laptop/wildfire/evaluate/scripted_original/receipt.json
+    - results/laptop/wildfire/train/scripted_upstream/receipt.json
+    - results/laptop/wildfire/evaluate/scripted_upstream/receipt.json
+    - results/laptop/wildfire/train/unguided_plain/receipt.json
+    - results/laptop/wildfire/evaluate/unguided_plain/receipt.json
+    - results/laptop/wildfire/train/unguided_document/receipt.json
+    - results/laptop/wildfire/evaluate/unguided_document/receipt.json
+    outs:
+    - results/laptop/leaderboard/wildfire:
+        persist: true
+    - results/laptop/leaderboard/wildfire.csv:
+        persist: true
   wildfire/summary:
     cmd: guiderail stage laptop wildfire/summary --plan results/laptop/plan/plan.json
     deps:
@@ -1271,37 +1301,6 @@ stages:
     - results/laptop/figures/wildfire/help_on_off_secondary.csv:
         persist: true
     - results/laptop/figures/wildfire/help_on_off_secondary.txt:
-        persist: true
-  leaderboard/wildfire:
-    cmd: guiderail stage laptop leaderboard/wildfire --plan results/laptop/plan/plan.json
-    deps:
-    - results/laptop/plan/first
-    - results/laptop/plan/leaderboard/wildfire.stale
-    - results/laptop/wildfire/train/unguided/receipt.json
-    - results/laptop/wildfire/evaluate/unguided/receipt.json
-    - results/laptop/wildfire/train/scripted/receipt.json
-    - results/laptop/wildfire/evaluate/scripted/receipt.json
-    - results/laptop/wildfire/train/model/receipt.json
-    - results/laptop/wildfire/evaluate/model/receipt.json
-    - results/laptop/wildfire/train/blind/receipt.json
-    - results/laptop/wildfire/evaluate/blind/receipt.json
-    - results/laptop/wildfire/train/scrambled/receipt.json
-    - results/laptop/wildfire/evaluate/scrambled/receipt.json
-    - results/laptop/wildfire/train/nearest_fire/receipt.json
-    - results/laptop/wildfire/evaluate/nearest_fire/receipt.json
-    - results/laptop/wildfire/train/scripted_original/receipt.json
-    - results/laptop/wildfire/evaluate/scripted_original/receipt.json
-    - results/laptop/wildfire/train/scripted_upstream/receipt.json
-    - results/laptop/wildfire/evaluate/scripted_upstream/receipt.json
-    - results/laptop/wildfire/train/unguided_plain/receipt.json
-    - results/laptop/wildfire/evaluate/unguided_plain/receipt.json
-    - results/laptop/wildfire/train/unguided_document/receipt.json
-    - results/laptop/wildfire/evaluate/unguided_document/receipt.json
-    - results/laptop/wildfire/summary/receipt.json
-    outs:
-    - results/laptop/leaderboard/wildfire:
-        persist: true
-    - results/laptop/leaderboard/wildfire.csv:
         persist: true
   excavation/animation/dig:
     cmd: guiderail stage laptop excavation/animation/dig --plan results/laptop/plan/plan.json

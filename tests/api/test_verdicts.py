@@ -180,7 +180,7 @@ def test_several_tasks_have_their_own_keys_verdicts_and_figures(run):
     assert set(result.episodes.query("task == 'long'")["steps_to_threshold"]) == {32}
     assert "15 of 15 runs did not reach" in found(result, "long")["threshold_not_reached"]
     assert "threshold_not_reached" not in found(result, "short signs")
-    assert len(result.figures) == 3
+    assert len(result.figures) == 4
     assert (
         run({"renamed": Signs}, **keys | {"figures": SMALL["figures"]}, folder="runs").trained == 0
     )

@@ -47,8 +47,8 @@ class Stage:
     An evaluate stage writes `episodes.csv` and the study's other `tables`. A figure stage finds
     these, joined for all arms, in `inputs["tables"]`, and writes `figure.png`, `.pdf` and `.csv`.
     An animation stage writes `figure.gif`. A study may have one leaderboard stage. Its id is
-    `leaderboard/<study>`. It has those tables too, and writes `table.csv` and any `cards/<name>/`
-    to upload.
+    `leaderboard/<study>`. It writes `table.csv` and any `cards/<name>/` to upload, from those
+    tables unless it has `needs`.
 
     Attributes:
         kind: What it does.

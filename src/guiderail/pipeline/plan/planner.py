@@ -332,7 +332,7 @@ def _summary_spec(experiment: Experiment, name: str, stages: dict[str, Stage]) -
 def _draft(study: str, stage: Stage) -> _Draft:
     needs = {name: stage_id(study, need) for name, need in stage.needs.items()}
     placed: dict[str, Any] = {}
-    if stage.kind in ("figure", "leaderboard"):
+    if stage.kind == "figure" or (stage.kind == "leaderboard" and not needs):
         needs["tables"] = f"{study}/summary"
     if stage.kind in ENDINGS:
         public = {f"figure.{end}": f"{stage.name}.{end}" for end in (*ENDINGS[stage.kind], "txt")}
