@@ -58,7 +58,7 @@ def test_a_co_author_with_other_packages_draws_a_figure_by_the_guide(author, out
 def test_the_commands_that_the_report_prints_repeat_it_in_a_fresh_clone(finished, tmp_path):
     page = (finished / "results/mine/report.html").read_text()
     commands = html.unescape("\n".join(re.findall("<pre>(snakemake .*?)</pre>", page, re.S)))
-    assert len(commands.splitlines()) == 3
+    assert commands.count("snakemake ") == 3
     finished.env = WHO
     finished.run("sh", "-ec", "git add -A && git commit -qm run && git clone -q . ../clone")
     clone = Project(tmp_path / "clone")

@@ -75,8 +75,8 @@ def test_the_shipped_suite_has_every_arm_on_every_task(monkeypatch):
 def small_suite(here, configure, server):
     """A corridor in place of the suite's tasks, and two hosted models that are mocks."""
     server.answer = lambda seen: Say("right" if seen.body["model"] == "wise" else "left")
-    tasks = {"far | <b>": {}}
-    keys = {"tasks": tasks, "leaderboard": True, "guides_alone": False, "greedy": False}
+    tasks = {"far | <b>": {"max_episode_steps": 7}}
+    keys = {"tasks": tasks, "leaderboard": True, "guides_alone": False, "greedy": True}
     figures = dict.fromkeys(["learning_curves", "results", "film"])
     arms = dict.fromkeys(["novelty", "blind"])
     configure(**keys, figures=figures, arms=arms, steps=256, seeds=2)
