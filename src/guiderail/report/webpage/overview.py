@@ -49,7 +49,7 @@ def _limits(verdict: Verdict, outcome: Outcome, names: dict[str, str]) -> Iterat
     if outcome.answer == "no_gain":
         yield f"margin {outcome.margin:g}"
     if outcome.matched_by:
-        yield f"by {names[outcome.matched_by]}"
+        yield f"matched by {names[outcome.matched_by]}"
     for name in outcome.missing_controls:
         yield f"no {name} control"
     if verdict.guidance["alike"]:
