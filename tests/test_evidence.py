@@ -44,9 +44,13 @@ def test_todays_code_gives_the_kept_verdicts_from_the_kept_episodes(study):
     for name, columns in (
         ("decisions", ["task", "arm", "seeds", "outcome", "luck"]),
         ("verdicts", ["task", "arm", "baseline", "difference", "low", "high", "verdict"]),
+        ("overall", ["arm", "baseline", "tasks", "improvement", "verdict", "outcome"]),
     ):
         pd.testing.assert_frame_equal(
-            found[name][columns], table(study, name)[columns], check_dtype=False
+            found[name][columns],
+            table(study, name)[columns],
+            check_dtype=False,
+            check_index_type=False,
         )
 
 

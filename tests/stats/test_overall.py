@@ -77,3 +77,21 @@ def test_no_task_weighs_more_for_its_units_or_its_seeds():
         row["iqm":"improvement_high"].tolist()
     )
     assert judged(lower_is_better=True)["improvement"] == pytest.approx(1 - row["improvement"])
+
+
+@pytest.mark.parametrize(
+    ("places", "tasks_by_backend"),
+    [
+        ("a:jax b:envpool c:envpool", {"envpool+jax": 3}),
+        ("a:jax b:jax a:unity b:unity", {"jax": 2, "unity": 2}),
+    ],
+)
+def test_every_task_counts_and_none_counts_twice(places, tasks_by_backend):
+    scores = {("model", "m"): np.arange(5.0) + 1, ("unguided", "m"): np.arange(5.0)}
+    samples = {Setting("s", *place.split(":"), ""): scores for place in places.split()}
+    wanted = [Comparison(arm="model", baseline="unguided", metric="m", primary=True)]
+    analysis = Analysis(
+        metrics=[Metric(name="m", meaning="")], comparisons=wanted, design={"looks": [5]}
+    )
+    found = overall.judge(samples, analysis, {})
+    assert dict(zip(found["backend"], found["tasks"], strict=True)) == tasks_by_backend

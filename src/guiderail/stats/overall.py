@@ -84,10 +84,10 @@ def judge(samples: Samples, analysis: Analysis, answers: looks.AnswersByTask) ->
     """
     most, rows = analysis.design.looks[0], []
     found = defaultdict[tuple[str, str, str, str], dict[Comparison, list[Setting]]](dict)
-    all_scores = defaultdict[Setting, list[float]](list)
+    all_scores, pools = defaultdict[Setting, list[float]](list), _pools(samples)
     for setting, wanted, arm, baseline in verdicts.pairs(samples, analysis.comparisons):
         if wanted.primary and min(len(arm), len(baseline)) >= MIN_SEEDS:
-            key = setting.study, setting.backend, setting.condition, wanted.arm
+            key = setting.study, pools[setting], setting.condition, wanted.arm
             all_scores[setting] += [*arm[:most], *baseline[:most]]
             found[key].setdefault(wanted, []).append(setting)
     several = {
@@ -107,6 +107,17 @@ def judge(samples: Samples, analysis: Analysis, answers: looks.AnswersByTask) ->
         outcome = _outcome(samples, controls, beats, analysis, answers, level)
         rows += [(*key, baseline, *row, *outcome) for baseline, row in by_baseline.items()]
     return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _pools(samples: Samples) -> dict[Setting, str]:
+    """The backends whose tasks count together. They stay apart where a task ran on several."""
+    pools = {}
+    for study in {setting.study for setting in samples}:
+        own = [setting for setting in samples if setting.study == study]
+        repeated = len({(s.task, s.backend) for s in own}) > len({s.task for s in own})
+        together = "+".join(sorted({setting.backend for setting in own}))
+        pools |= {setting: setting.backend if repeated else together for setting in own}
+    return pools
 
 
 def _figures(
