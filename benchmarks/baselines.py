@@ -30,6 +30,7 @@ def run(environment: str, steps: int, tiny: bool, without: list[str], **keys: An
     size = {"steps": 1024, "seeds": 2, "samples": 200, "episodes": 1} if tiny else {"steps": steps}
     arms = dict.fromkeys(["model", *without])
     usual = {"instruction": "None.", "guides_alone": False, "progress_bar": False}
+    usual["figures"] = dict.fromkeys(["results", "learning_curves", "film"])
     return guiderail.run(environment, arms=arms, **usual | size | keys)
 
 

@@ -35,10 +35,10 @@ def timed(work: Callable[[], object]) -> float:
 
 
 def speeds(sides: dict[str, Side], steps: int, tiny: bool) -> dict[str, float]:
-    """The first turn compiles, and gets the answers."""
-    steps, turns = (1024, 1) if tiny else (steps, 5)
-    _, *rows = [{name: side(steps) for name, side in sides.items()} for _ in range(1 + turns)]
-    return {name: steps / median(row[name] for row in rows) for name in sides}
+    """Of six turns, the first does not count. It compiles, and gets the answers."""
+    steps, turns = (1024, 1) if tiny else (steps, 6)
+    rows = [{name: side(steps) for name, side in sides.items()} for _ in range(turns)]
+    return {name: steps / median(row[name] for row in rows[-5:]) for name in sides}
 
 
 def ours(task: Any, arm: Any = None, **network: Any) -> Side:

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
-from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -14,8 +13,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 from guiderail.pipeline.arithmetic import fix_arithmetic
-from guiderail.pipeline.reads import record
-from support import compiler
+from support import compiler, unchanging
 from support.project import ROOT, SMALL, SUPPORT, Project, lacking
 from support.providers import KEYS, Providers
 
@@ -31,20 +29,7 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.fsync = lambda _: None  # no test cuts the power, and waiting for the disk adds up
     gc.set_threshold(100_000)  # collecting the tests imports JAX, PyTorch and much else
-    record.package_state = _known_once(record.package_state)
-
-
-def _known_once(state_of):
-    """A test process has loaded hundreds of packages, and no test edits those in its own venv."""
-    known = {}
-
-    def state(name, places):
-        package = next(iter(metadata.distributions(name=name, path=places.entries)), None)
-        if not (package and package.locate_file("").is_relative_to(sys.prefix)):
-            return state_of(name, places)
-        return known.get(name) or known.setdefault(name, state_of(name, places))
-
-    return state
+    unchanging.look_once()
 
 
 def wants_slow(config):
@@ -73,6 +58,10 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: item.path.name != "test_slurm.py")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would search all that was imported
+
+
 def pytest_runtest_setup(item):
     compiler.optimise(any(mark.name in ("optimised", "reference") for mark in item.iter_markers()))
 
@@ -96,6 +85,18 @@ def stray_connections(tmp_path_factory):
     compiler.keep_programs_in(os.environ["JAX_COMPILATION_CACHE_DIR"])
     runpy.run_path(SUPPORT / "site" / "sitecustomize.py")
     return folder / "stray"
+
+
+@pytest.fixture(autouse=True)
+def _own_search_path(monkeypatch):
+    """Entering a project adds it, and every later import would look there."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+@pytest.fixture(autouse=True)
+def _brief_trials(monkeypatch):
+    """Hundreds of tests try an environment first. The programs that they start do so in full."""
+    monkeypatch.setattr("guiderail.envs.adapters.contract.TRIAL", 25)
 
 
 @pytest.fixture(autouse=True)

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from support.compiler import QUICK_TO_COMPILE
 from support.project import ROOT, Project
 
 BENCHMARKS = [p for p in sorted(ROOT.glob("benchmarks/*.py")) if '"__main__"' in p.read_text()]
@@ -15,7 +16,8 @@ BENCHMARKS = [p for p in sorted(ROOT.glob("benchmarks/*.py")) if '"__main__"' in
 def test_a_benchmark_runs_at_a_tiny_size_and_prints_a_line_for_each_comparison(path, request):
     if "TINY_MODEL" in path.read_text():
         request.getfixturevalue("small_model")  # fetches it
-    printed = Project(ROOT).run(sys.executable, path, "--tiny")
+    (project := Project(ROOT)).env = QUICK_TO_COMPILE
+    printed = project.run(sys.executable, path, "--tiny")
     lines = [json.loads(line) for line in printed.splitlines() if line.startswith("{")]
     assert lines, printed
     assert len({(line["name"], line["unit"]) for line in lines}) == len(lines)

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from huggingface_hub import constants
 
+from guiderail.pipeline.reads.digests import MEMORY
+from support.compiler import QUICK_TO_COMPILE
 from support.project import ROOT, Project, needs_slurm
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -83,8 +85,11 @@ def follow(page, project, *within):
         for role in ("AUTHOR", "COMMITTER")
         for key in ("NAME", "EMAIL")
     }
-    caches = {"XDG_CACHE_HOME": str(project.root.parent / "cache"), "HF_HOME": constants.HF_HOME}
-    project.env |= who | caches | {"OPENAI_API_KEY": "none"}
+    (cache := project.root.parent / "cache/guiderail").mkdir(parents=True)
+    MEMORY.mkdir(parents=True, exist_ok=True)
+    (cache / MEMORY.name).symlink_to(MEMORY)  # or each page would hash every package again
+    caches = {"XDG_CACHE_HOME": str(cache.parent), "HF_HOME": constants.HF_HOME}
+    project.env |= who | caches | QUICK_TO_COMPILE | {"OPENAI_API_KEY": "none"}
     return project.run(*within, "bash", "-euc", "\n".join(script_of(page)))
 
 

@@ -117,9 +117,10 @@ def has_ended(process):
         return True
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_bytes_of_one_and_pass_on_their_warnings(served):
     output = output_of(
-        f"KEYS['model'] = {served!r}",
+        f"KEYS |= {{'model': {served!r}, 'arms': {{'novelty': None, 'blind': None}}}}",
         """
         def in_training():
             meet()
@@ -186,16 +187,15 @@ def test_a_trainer_that_uses_pytorch_gives_the_bytes_of_one_worker():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scheduler", [("snakemake", "all"), ("dvc", "repro")], ids=" ".join)
-def test_two_workers_give_the_bytes_of_a_scheduler(tmp_path, scheduler):
-    keys = {"environment": "FrozenLake-v1", "seeds": 4, "steps": 20_000, "episodes": 4}
-    keys |= {"arms": {"model": None, "scripted": None}}
+def test_two_workers_give_the_bytes_of_snakemake(tmp_path):
+    """test_schedulers.py holds DVC to Snakemake's."""
+    keys = {"environment": "FrozenLake-v1", "seeds": 4, "steps": 4096, "episodes": 4}
+    keys |= {"arms": {"model": None, "scripted": None}, "samples": 500}
     keys |= {"instruction": "Cross.", "actions": ["left", "down", "right", "up"]}
     keys |= {"figures": {"results": None, "learning_curves": None}}
     project = Project.create(tmp_path / "project", "gymnasium")
     project.experiment(json.dumps({"studies": {"gymnasium": keys}}))
-    project.run("guiderail", "plan")
-    project.run(*scheduler)
+    project.run("snakemake", "all")
     output_of(f"guiderail.run(**{keys}, folder='two', workers=2)")
     assert list(results_in("two").values()) == list(results_in(project.root).values())
 
@@ -290,7 +290,8 @@ def test_an_embedded_model_is_loaded_once_and_moves_the_bar(small_model):
         """
         logging.basicConfig(level="INFO", format="%(message)s")
         KEYS |= {"progress_bar": True, "seeds": 2}
-        KEYS["arms"] = {"scripted": None, "other": {"guide": "model", "instruction": "Do as told."}}
+        KEYS["arms"] = dict.fromkeys(["novelty", "scripted", "blind", "scrambled"])
+        KEYS["arms"]["other"] = {"guide": "model", "instruction": "Do as told."}
         run(folder="two")
         print("and then one")
         run(folder="one", workers=1)

@@ -46,7 +46,9 @@ def test_three_providers_that_are_right_and_certain_give_the_intuitive_listener(
         model: {json.dumps(models)}
         budget_usd: 1
         studies:
-          say_select: {{arms: {{unguided: null, scripted: null, blind: null, scrambled: null}}}}
+          say_select:
+            seeds: 3
+            arms: {{unguided: null, scripted: null, blind: null, scrambled: null}}
         """
     )
     project.run_here()

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import sys
 
 import pandas as pd
 import pytest
@@ -94,7 +93,6 @@ def test_a_broken_plug_in_is_named_and_spoils_nothing_else(project):
 def test_a_blank_project_has_one_experiment_and_no_papers_files(tmp_path, monkeypatch):
     starter.write_project(tmp_path, blank=True)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
     assert files_under(tmp_path / "prompts") == [
         f"gymnasium/{name}.txt" for name in ("action", "formula", "preferences", "subgoals")
     ]

@@ -1,6 +1,5 @@
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -43,7 +42,6 @@ def untouched(release, tmp_path, monkeypatch):
     project = _copied(release / "project", tmp_path / "project")
     project.run("git", "init", "-q")
     monkeypatch.chdir(project.root)
-    monkeypatch.setattr(sys, "path", list(sys.path))
     yield project
     project.forget_modules()
 

@@ -93,10 +93,15 @@ def test_after_an_upgrade_and_accept_both_schedulers_train_only_the_controls(unt
     before = pd.read_csv(old / "results/mine/gymnasium/summary.csv")
     old.run("guiderail", "upgrade")
     old.run("guiderail", "accept")
-    ran = old.snakemake("all")
-    assert "report" in ran
-    made = [id for id in ran if id.partition("/")[0] in ("dataset", "guidance", "train")]
+    planned = old.snakemake("all", "-n")
+    made = [id for id in planned if id.partition("/")[0] in ("dataset", "guidance", "train")]
     assert {is_new(id) for id in made} == {True}
+    # Its upgraded rules run a stage of each kind. This process is quicker at the many others.
+    last = next(id for id in sorted(planned) if id.startswith("evaluate/scrambled"))
+    assert last in old.snakemake(f"results/mine/gymnasium/{last}/receipt.json")
+    left = (id for id, status in survey(old.plan()).items() if not status.done)
+    old.run_here(*(id for id in left if id.startswith("gymnasium/")))
+    assert "report" in old.snakemake("all")
     old.assert_idle()
     after = pd.read_csv(old / "results/mine/gymnasium/summary.csv")
     both = before[~("train/" + before["arm"]).map(is_new)].merge(

@@ -11,6 +11,11 @@ from jax.experimental.compilation_cache import compilation_cache
 UNOPTIMISED = "jax_disable_most_optimizations"
 # Without optimisation, XLA's older code generator takes half the time. JAX 0.11 has only the newer.
 OLDER_GENERATOR = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+# The same for a program that a test starts, if it only shows that something runs.
+QUICK_TO_COMPILE = {
+    UNOPTIMISED.upper(): "1",
+    "XLA_FLAGS": " ".join(f"--{flag}={str(on).lower()}" for flag, on in OLDER_GENERATOR.items()),
+}
 users_options = compiler.get_compile_options
 
 

@@ -6,6 +6,7 @@ It is YAML 1.2, where `3e-4` is a number and `off` is a word. Keys are text, but
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -125,18 +126,25 @@ def _plain_words(error: Any) -> str:
     return f"{wanted.replace('a integer', 'a whole number')}, but is {found}"
 
 
+@lru_cache(maxsize=64)
+def _parsed(text: str) -> Node | None:
+    """Parsing is most of the time that config takes to load."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = MAX_DEPTH + 2  # it would take seconds over a line of brackets
+    return yaml.compose(text)  # type: ignore[no-any-return]
+
+
 class _Reader:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._yaml = YAML(typ="safe", pure=True)
-        self._yaml.max_depth = MAX_DEPTH + 2  # it would take seconds over a line of brackets
         self._values = 0
         self.lines: dict[Keys, int] = {}
 
     def read(self) -> dict[str, Any]:
         text = read_text(self._path, MAX_BYTES)
         try:
-            root = self._yaml.compose(text)
+            root = _parsed(text)
             data = self._value(root, ()) if root else {}
         except (MaxDepthExceededError, RecursionError):
             raise GuiderailError(

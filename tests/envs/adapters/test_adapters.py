@@ -17,6 +17,11 @@ from support.given import always, jitted_steps, played, transitions
 from support.toys import SIDES, PureSigns, Relay, Signs, toy
 
 
+@pytest.fixture
+def _brief_trials():
+    """Here they have their full length."""
+
+
 def test_plain_numbers_come_in_gymnasiums_order_on_the_host_and_under_jit():
     """Weights that an earlier release saved rely on that order."""
     inner = spaces.Tuple([spaces.MultiDiscrete([2, 3], start=[1, -1]), spaces.MultiBinary(2)])

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import sys
 import threading
 from pathlib import Path
 
@@ -48,7 +47,6 @@ def load(tmp_path, monkeypatch):
     (tmp_path / "config/experiments").mkdir()
     (tmp_path / "config/config.yaml").write_text("experiment: mine")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
 
     def write(model, name="mine", **keys):
         experiment = {"model": model, "studies": {"say_select": {}}} | keys
@@ -110,7 +108,6 @@ def test_changed_weights_change_the_recipe(load):
 
 @pytest.mark.released
 def test_a_released_projects_answers_replay_and_stay_with_their_server(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
     for released in sorted(RELEASED.glob("*/project")) or lacking(f"needs {RELEASED}"):
         monkeypatch.chdir(shutil.copytree(released, tmp_path / released.parent.name))
         config = Path("config/experiments/mine.yaml")

@@ -63,6 +63,7 @@ def test_each_task_stops_at_its_own_look_and_trains_no_later_seed(dice, per_job)
 
 @pytest.mark.slow
 def test_a_new_margin_trains_nothing_again_and_the_report_says_that_it_changed(dice):
+    dice.replace("config/experiments/mine.yaml", "late: 1, ", "")
     dice.run_here()
     before = trained(dice)
     dice.replace("config/experiments/mine.yaml", "gains:", "margin: {never: 1.5}, gains:")
@@ -80,6 +81,7 @@ def test_a_new_margin_trains_nothing_again_and_the_report_says_that_it_changed(d
 
 @pytest.mark.slow
 def test_looks_take_up_the_runs_of_a_plain_count_and_say_that_those_were_seen(dice):
+    dice.replace("config/experiments/mine.yaml", ", late: 1, never: 0.2", "")
     dice.replace("config/experiments/mine.yaml", "{looks: [10, 15, 20]}", "3")
     dice.run_here()
     assert "3 seeds<small>a first look" in report(dice)

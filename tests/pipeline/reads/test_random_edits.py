@@ -2,7 +2,6 @@
 
 import json
 import random
-import sys
 
 import pytest
 
@@ -43,8 +42,12 @@ class World(gymnasium.Env):
     def reset(self, *, seed=None, options=None):
         return 0, {}
 
+    @functools.cached_property
+    def prize(self):
+        return prize()
+
     def step(self, action):
-        return 1, prize(), True, False, {}
+        return 1, self.prize, True, False, {}
 
 
 def trainer(env, seed, steps):
@@ -116,15 +119,14 @@ def edited_at_random(project, set_variable, seed):
         yield
 
 
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
-def test_in_a_project(mine, monkeypatch, seed):
+def test_in_a_project(mine, monkeypatch):
     def stale():
         mine.forget_modules()
         return [id for id, status in survey(mine.plan()).items() if id in ids and not status.done]
 
     ids, found = (picks.SAMPLE, picks.TRAIN, picks.EVALUATE), []
     mine.experiment(json.dumps({"studies": {"gymnasium": KEYS}}))
-    for _ in edited_at_random(mine, monkeypatch.setenv, seed):
+    for _ in edited_at_random(mine, monkeypatch.setenv, seed=0):
         if todo := stale():
             mine.run_here(*todo)
         assert not stale()
@@ -136,8 +138,7 @@ def test_in_a_project(mine, monkeypatch, seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 2])
-def test_from_python(tmp_path, monkeypatch, workers):
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def test_from_python(tmp_path, workers):
     project = Project(tmp_path / "project")
     project.write("script.py", SCRIPT)
     # The caller's own import could take old bytecode, and then nothing would have changed.

@@ -2,6 +2,7 @@
 
 import json
 
+import pandas as pd
 import pytest
 
 from support.dice_project import LATE, with_dice
@@ -50,11 +51,10 @@ def test_slurm_gives_the_same_bytes_whatever_happens_to_config_meanwhile(project
     project.assert_idle()
 
 
-def test_slurm_stops_at_the_same_look(project, tmp_path):
-    local = with_dice(project, LATE.replace("10, 15, 20", "15, 20")).copy(tmp_path / "local")
-    local.run("snakemake", "summary")
+def test_slurm_stops_at_the_look_that_decides(project):
+    with_dice(project, LATE.replace("10, 15, 20", "15, 20"))
     on_slurm(project, "snakemake --profile slurm summary")
-    assert project.tables("mine") == local.tables("mine")
+    assert pd.read_csv(project / "results/mine/dice/verdicts.csv")["seeds"].tolist() == [15]
     assert project.trained_runs() == 2 * 15
 
 

@@ -24,10 +24,9 @@ BASE = {
 
 
 @pytest.fixture
-def configure(here, server, monkeypatch):
+def configure(here, server):
     """Writes an experiment with these keys, beside the user's corridor.py, and loads it."""
     shutil.copy(SUPPORT / "corridor.py", here.root)
-    monkeypatch.setattr(sys, "path", list(sys.path))
 
     def load(**keys):
         model = {"name": "openai/stand-in", "api_base": server.address()}

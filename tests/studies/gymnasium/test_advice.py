@@ -86,7 +86,8 @@ def test_each_task_has_its_own_advice(here, configure, server):
 def test_advice_shows_two_prompts_side_by_side_and_trains_nothing(here, configure, server):
     server.answer = lambda seen: Say("left" if cell(seen) == 2 and "Hm" in seen.text else "right")
     here.write("other.txt", "Hm. {{ description }}")
-    configure(arms={"other": {"guide": "model", "prompt": "other.txt"}})
+    arms = dict.fromkeys(["scripted", "blind", "scrambled"])
+    configure(arms=arms | {"other": {"guide": "model", "prompt": "other.txt"}})
     shown = here.run("guiderail", "advice", "mine")
     assert "differ in 1 of 6 situations" in shown
     assert re.search(r"cell 2.* right +right \(100%\) +\* left \(100%\)", shown)

@@ -24,6 +24,8 @@ FORMAT = 1
 EMBEDDED_PACKAGES = ("torch", "transformers")
 MODEL_PACKAGES = (*EMBEDDED_PACKAGES, "litellm")
 
+_version = cache(metadata.version)  # each run asks, and a package stays as it was loaded
+
 
 class _Accepted(Frozen):
     date: str
@@ -124,7 +126,7 @@ class Stopwatch:
         recipe, model = self._node.recipe, self._node.model
         elsewhere = EMBEDDED_PACKAGES if model and model.embedded else ()  # a worker may hold it
         used = (name for name in MODEL_PACKAGES if name in sys.modules or name in elsewhere)
-        asking = {name: metadata.version(name) for name in used}
+        asking = {name: _version(name) for name in used}
         return {
             "format": FORMAT,
             "run": recipe.run,
