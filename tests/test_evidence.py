@@ -46,12 +46,8 @@ def test_todays_code_gives_the_kept_verdicts_from_the_kept_episodes(study):
         ("verdicts", ["task", "arm", "baseline", "difference", "low", "high", "verdict"]),
         ("overall", ["arm", "baseline", "tasks", "improvement", "verdict", "outcome"]),
     ):
-        pd.testing.assert_frame_equal(
-            found[name][columns],
-            table(study, name)[columns],
-            check_dtype=False,
-            check_index_type=False,
-        )
+        kept = table(study, name)[columns]
+        pd.testing.assert_frame_equal(found[name][columns], kept, check_dtype=False)
 
 
 def findings(study):
