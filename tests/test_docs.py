@@ -23,7 +23,8 @@ QUICKER = {
     r"seeds: 10": "seeds: 1\n    samples: 200\n    episodes: 2\n    guides_alone: false"
     "\n    greedy: false",
     r"(steps[=:] ?)[\d_]{4,}": r"\g<1>1024",
-    r"(?<=into words\n)": "seeds=1, samples=200, steps=1024, episodes=2, guides_alone=False,\n",
+    r"(?<=into words\n)": "seeds=1, samples=200, steps=1024, episodes=2, guides_alone=False,\n"
+    "greedy=False, arms={'novelty': None, 'blind': None}, figures={'film': None},\n",
     r"tune=8,": "tune=1,",
     r"questions=300": "questions=10",
     r"\./run pytest": f"pytest -n0 {ROOT}/tests/test_packaging.py -k pyyaml -p no:cacheprovider",

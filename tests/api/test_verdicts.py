@@ -275,7 +275,7 @@ def test_each_disguise_of_the_lamp_is_learned_or_named(name, named):
         with pytest.raises(guiderail.GuiderailError, match=named):
             run()
         return
-    result = run(arms={"model": None, "scrambled": None}, samples=2000, figures=SMALL["figures"])
+    result = run(arms={"novelty": None, "model": None}, samples=2000, figures=SMALL["figures"])
     assert result.episodes["return"].mean() >= 9.5
     assert named in found(result)["contract"] if named else "contract" not in found(result)
 
@@ -289,7 +289,7 @@ def test_on_door_key_as_it_comes_good_advice_is_learned_from():
         actions=minigrid.ACTIONS,
         describe=minigrid.describe,
         rule=minigrid.rule,
-        arms={"unguided": None, "model": None, "scrambled": None},
+        arms=dict.fromkeys(["unguided", "novelty", "model"]),
         seeds=1,
         steps=12_000,
         samples=5000,

@@ -118,9 +118,9 @@ def has_ended(process):
 
 
 @pytest.mark.slow
-def test_two_workers_give_the_bytes_of_one_and_pass_on_their_warnings(served):
+def test_two_workers_give_the_bytes_of_one_and_pass_on_their_warnings():
     output = output_of(
-        f"KEYS |= {{'model': {served!r}, 'arms': {{'novelty': None, 'blind': None}}}}",
+        "KEYS |= {'rule': lambda sign: sign, 'arms': {'novelty': None, 'model': None}}",
         """
         def in_training():
             meet()

@@ -74,7 +74,8 @@ import sys
 import guiderail
 
 for folder in sys.argv[2:]:
-    result = guiderail.run(**{KEYS}, folder=folder, workers=int(sys.argv[1]), progress_bar=False)
+    workers = int(sys.argv[1]) if folder == "kept" else 1
+    result = guiderail.run(**{KEYS}, folder=folder, workers=workers, progress_bar=False)
     print("result", result.trained, result.episodes["return"].mean())
 """
 
