@@ -1,4 +1,5 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -132,6 +133,11 @@ def test_only_faultless_advice_is_called_all_right(share, shown):
     tables["guidance"] = tables["guidance"].assign(fidelity=share)
     (sentence,) = findings.fidelity(*verdicts_of(spec, tables))
     assert sentence.startswith(f"Model: {shown} of its advice is right.")
+
+
+def test_gaps_on_several_tasks_are_counted_by_their_verdicts():
+    gaps = [SimpleNamespace(verdict=one) for one in ("unclear", "better", "no_gain", "unclear")]
+    assert findings.gap_in_words(gaps) == "better on 1, no gain on 1, unclear on 2"
 
 
 def test_remarks_follow_the_numbers():

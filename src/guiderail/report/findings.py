@@ -1,5 +1,6 @@
 """A study's result in plain sentences: did it help, by how much, how sure, at what cost."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -69,8 +70,8 @@ def signed_range(value: float, low: float | None, high: float | None) -> str:
 def gap_in_words(gaps: Sequence[Gap]) -> str:
     """One with its interval. Several are counted, since their tasks may have different units."""
     if len(gaps) > 1:
-        verdicts = [gap.verdict for gap in gaps]
-        return f"better on {verdicts.count('better')} and worse on {verdicts.count('worse')}"
+        counts = Counter(gap.verdict.replace("_", " ") for gap in gaps)
+        return ", ".join(f"{verdict} on {count}" for verdict, count in sorted(counts.items()))
     (gap,) = gaps
     return signed_range(gap.difference, gap.low, gap.high)
 
