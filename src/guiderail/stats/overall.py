@@ -111,7 +111,7 @@ def judge(samples: Samples, analysis: Analysis, answers: looks.AnswersByTask) ->
 
 def _pools(samples: Samples) -> dict[Setting, str]:
     """The backends whose tasks count together. They stay apart where a task ran on several."""
-    pools = {}
+    pools: dict[Setting, str] = {}
     for study in {setting.study for setting in samples}:
         own = [setting for setting in samples if setting.study == study]
         repeated = len({(s.task, s.backend) for s in own}) > len({s.task for s in own})
